@@ -1,0 +1,68 @@
+import { closed, type HalfOpen, type Opening, opened, type State } from './state.js';
+import { grantedWait, type Judgement } from './verdict.js';
+
+/** How a half-open circuit finds out whether the service is back. */
+export interface ProbeRules {
+  /** How many probes decide. */
+  readonly calls: number;
+  /** How many may run at once. */
+  readonly concurrency: number;
+  /** The share of `calls` that must succeed. */
+  readonly successRatio: number;
+}
+
+/** What a half-open circuit learns from a probe or a health check. */
+export type Finding =
+  | { readonly kind: 'passed' | 'checked' | 'nothing' }
+  | { readonly kind: 'failed'; readonly reason: string }
+  /** Opens the circuit whatever the other probes say. */
+  | { readonly kind: 'reopen'; readonly reason: string };
+
+export const CLASSIFIED_AS_OUTAGE = 'a call was classified as an outage';
+
+export function mayProbe(state: HalfOpen, rules: ProbeRules, running: number): boolean {
+  return running < rules.concurrency && running + state.passed + state.failed < rules.calls;
+}
+
+export function probeFinding(judgement: Judgement, slow: boolean): Finding {
+  if (judgement.trip) return { kind: 'reopen', reason: CLASSIFIED_AS_OUTAGE };
+  switch (judgement.verdict) {
+    case 'success':
+      return slow ? { kind: 'failed', reason: 'a probe was slow' } : { kind: 'passed' };
+    case 'failure':
+      return { kind: 'failed', reason: 'a probe failed' };
+    case 'throttled':
+      return grantedWait(judgement) > 0 ? { kind: 'reopen', reason: 'a probe was told to wait' } : { kind: 'nothing' };
+    case 'ignore':
+      return { kind: 'nothing' };
+  }
+}
+
+export function healthFinding({ verdict }: Judgement): Finding {
+  return verdict === 'success' ? { kind: 'checked' } : { kind: 'reopen', reason: 'the health check failed' };
+}
+
+export function afterFinding(state: HalfOpen, finding: Finding, rules: ProbeRules, opening: Opening): State {
+  switch (finding.kind) {
+    case 'nothing':
+      return state;
+    case 'checked':
+      return { ...state, checked: true };
+    case 'passed':
+      return decided({ ...state, passed: state.passed + 1 }, rules, opening);
+    case 'failed':
+      return decided({ ...state, failed: state.failed + 1 }, rules, opening, finding.reason);
+    case 'reopen':
+      return opened(state, finding.reason, opening);
+  }
+}
+
+/** Leaves half-open as soon as the probes still to come cannot change the result. */
+export function decided(state: HalfOpen, rules: ProbeRules, opening: Opening, whyFailed = 'a probe failed'): State {
+  const { passed, failed } = state;
+  if (passed / rules.calls >= rules.successRatio) {
+    return closed(state, passed === 1 ? 'a probe succeeded' : `${passed} probes succeeded`, opening.now);
+  }
+  if ((rules.calls - failed) / rules.calls < rules.successRatio) return opened(state, whyFailed, opening);
+  return state;
+}

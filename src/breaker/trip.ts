@@ -1,0 +1,110 @@
+import { addCall, createWindow, hasSpan, type Span, slide, type Window } from './window.js';
+
+/** So many failures within a time. */
+export interface CountRule {
+  readonly failures: number;
+  readonly window: number;
+}
+
+/** At least `ratio` of the recent calls failed, given `minCalls` of them. */
+export type RateRule = Span & { readonly ratio: number; readonly minCalls: number };
+
+/** At least `ratio` of the recent calls took longer than `slowerThan`, given `minCalls` of them. */
+export type SlowRule = RateRule & { readonly slowerThan: number };
+
+export interface TripRules {
+  readonly consecutive?: number | undefined;
+  /** A streak counts only once it outnumbers the successes within this span. */
+  readonly outnumbering?: Span | undefined;
+  readonly count?: CountRule | undefined;
+  readonly rate?: RateRule | undefined;
+  readonly slow?: SlowRule | undefined;
+}
+
+/**
+ * Five failures in a row are an outage at one call a minute, and chance at a hundred thousand a second.
+ * Weighing the streak against the last second's successes makes one rule fit both.
+ */
+export const DEFAULT_RULES: TripRules = {
+  consecutive: 5,
+  outnumbering: { window: 1_000 },
+  rate: { ratio: 0.5, minCalls: 20, window: 10_000 },
+};
+
+/** What the rules need to know of the calls since the circuit closed. Updated in place. */
+export interface Counts {
+  successes: number;
+  failures: number;
+  /** Failures since the last success. */
+  streak: number;
+  /** When the latest failures happened, oldest first; as many as the count rule asks for. */
+  readonly failedAt: number[];
+  readonly recentSuccesses: Window | undefined;
+  readonly rate: Window | undefined;
+  readonly slow: Window | undefined;
+}
+
+/** Counts for `rules`, keeping whatever `earlier` counts still say under them. */
+export function createCounts(rules: TripRules, earlier?: Counts): Counts {
+  return {
+    successes: earlier?.successes ?? 0,
+    failures: earlier?.failures ?? 0,
+    streak: earlier?.streak ?? 0,
+    failedAt: earlier?.failedAt ?? [],
+    recentSuccesses: windowFor(rules.outnumbering, earlier?.recentSuccesses),
+    rate: windowFor(rules.rate, earlier?.rate),
+    slow: windowFor(rules.slow, earlier?.slow),
+  };
+}
+
+function windowFor(span: Span | undefined, earlier: Window | undefined): Window | undefined {
+  if (!span) return undefined;
+  return earlier && hasSpan(earlier, span) ? earlier : createWindow(span);
+}
+
+export function isSlow(rules: TripRules, duration: number): boolean {
+  return rules.slow !== undefined && duration > rules.slow.slowerThan;
+}
+
+export function countCall(counts: Counts, rules: TripRules, failed: boolean, slow: boolean, now: number): void {
+  if (failed) {
+    counts.failures++;
+    counts.streak++;
+    counts.failedAt.push(now);
+    while (counts.failedAt.length > (rules.count?.failures ?? 0)) counts.failedAt.shift();
+  } else {
+    counts.successes++;
+    counts.streak = 0;
+    if (counts.recentSuccesses) addCall(counts.recentSuccesses, false, now);
+  }
+  if (counts.rate) addCall(counts.rate, failed, now);
+  if (counts.slow) addCall(counts.slow, slow, now);
+}
+
+/** Why the failure just counted opens the circuit, if it does. */
+export function failureTrip(counts: Counts, rules: TripRules, now: number): string | undefined {
+  const { consecutive, count, rate } = rules;
+  const { streak, failedAt, recentSuccesses } = counts;
+
+  if (recentSuccesses) slide(recentSuccesses, now);
+  if (consecutive && streak >= consecutive && streak > (recentSuccesses?.calls ?? 0)) {
+    return streak === 1 ? 'a call failed' : `${streak} failures in a row`;
+  }
+  if (count && now - (failedAt.at(-count.failures) ?? -Infinity) < count.window) {
+    return `${count.failures} failures within ${count.window} ms`;
+  }
+  if (rate && counts.rate && reaches(counts.rate, rate)) {
+    return `${counts.rate.marked} of the last ${counts.rate.calls} calls failed`;
+  }
+  return undefined;
+}
+
+/** Why the slow call just counted opens the circuit, if it does. */
+export function slownessTrip({ slow }: Counts, rules: TripRules): string | undefined {
+  if (!slow || !rules.slow || !reaches(slow, rules.slow)) return undefined;
+  return `${slow.marked} of the last ${slow.calls} calls took over ${rules.slow.slowerThan} ms`;
+}
+
+function reaches({ calls, marked }: Window, { ratio, minCalls }: RateRule): boolean {
+  return calls >= minCalls && marked / calls >= ratio;
+}

@@ -1,0 +1,28 @@
+export const VERDICTS = ['success', 'failure', 'throttled', 'ignore'] as const;
+
+/** What a finished call says of the service. `throttled` means slow down, but no outage. */
+export type Verdict = (typeof VERDICTS)[number];
+
+/** A verdict, with what else the service's answer asked for. */
+export interface Judgement {
+  readonly verdict: Verdict;
+  /** Milliseconds for which the service wants to be left alone; at most five minutes are granted. */
+  readonly retryAfter?: number | undefined;
+  /** Opens the circuit at once. */
+  readonly trip?: boolean | undefined;
+}
+
+/** Each verdict as a judgement, made once so that a call allocates none. */
+export const JUDGED: Readonly<Record<Verdict, Judgement>> = {
+  success: { verdict: 'success' },
+  failure: { verdict: 'failure' },
+  throttled: { verdict: 'throttled' },
+  ignore: { verdict: 'ignore' },
+};
+
+/** One mistaken `Retry-After` must not switch a service off for a day. */
+const LONGEST_RETRY_AFTER = 300_000;
+
+export function grantedWait({ retryAfter = 0 }: Judgement): number {
+  return Math.min(retryAfter, LONGEST_RETRY_AFTER);
+}

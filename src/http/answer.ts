@@ -1,0 +1,46 @@
+/** The parts of an HTTP answer that a verdict depends on. */
+export interface Answer {
+  readonly status: number;
+  readonly retryAfter: string | undefined;
+}
+
+/** How the HTTP clients in common use describe an answer on the errors that they throw. */
+interface Carrier {
+  readonly status?: unknown;
+  readonly statusCode?: unknown;
+  readonly headers?: { get?: unknown; 'retry-after'?: unknown };
+  readonly response?: Carrier;
+}
+
+/** By shape, since undici, node-fetch and each realm have a `Response` class of their own. */
+export function isResponse(value: unknown): value is Response {
+  if (typeof value !== 'object' || value === null) return false;
+  const response = value as Partial<Response>;
+  return (
+    typeof response.status === 'number' &&
+    typeof response.ok === 'boolean' &&
+    typeof response.headers?.get === 'function'
+  );
+}
+
+/** The HTTP answer that a `Response` is, or that an error tells of. */
+export function answerIn(carrier: unknown): Answer | undefined {
+  if (typeof carrier !== 'object' || carrier === null) return undefined;
+  const { status, statusCode, headers, response } = carrier as Carrier;
+  const found = [status, statusCode, response?.status, response?.statusCode].find(isStatus);
+  if (found === undefined) return undefined;
+
+  const source = response?.headers ?? headers;
+  const retryAfter = typeof source?.get === 'function' ? source.get('retry-after') : source?.['retry-after'];
+  return { status: found, retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined };
+}
+
+// The range keeps out other things called `status`, such as a child process's exit code.
+function isStatus(value: unknown): value is number {
+  return typeof value === 'number' && value >= 100 && value <= 599;
+}
+
+/** Frees the connection behind a `Response` that nobody will read. */
+export function discardResponse(value: unknown): void {
+  if (isResponse(value)) value.body?.cancel?.().catch(() => {});
+}

@@ -1,0 +1,64 @@
+import type { Clock } from './clock.js';
+
+/** A timer set for longer than this fires at once. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** What Node, Bun and Deno add to a timer's handle. Other runtimes have no process to keep alive. */
+interface Handle {
+  ref?(): void;
+  unref?(): void;
+}
+
+/** Rings once at the earliest time it was set for: never sooner, however coarse or short the runtime's timers are. */
+export class Alarm {
+  readonly #clock: Clock;
+  readonly #ring: (now: number) => void;
+  #at = Infinity;
+  #handle: Handle | undefined;
+  #keepsAlive = true;
+
+  constructor(clock: Clock, ring: (now: number) => void) {
+    this.#clock = clock;
+    this.#ring = ring;
+  }
+
+  set(at: number, now: number): void {
+    // An overdue timer is replaced: it may have been lost with a request's context, or with fake timers.
+    if (this.#at <= at && now <= this.#at) return;
+    this.#start(Math.min(at, this.#at), now);
+  }
+
+  clear(): void {
+    if (this.#at === Infinity) return;
+    this.#clock.clearTimeout(this.#handle);
+    this.#at = Infinity;
+    this.#handle = undefined;
+  }
+
+  /** Whether the alarm keeps the process from exiting while it is set. It does unless told otherwise. */
+  keepAlive(wanted: boolean): void {
+    this.#keepsAlive = wanted;
+    if (wanted) this.#handle?.ref?.();
+    else this.#handle?.unref?.();
+  }
+
+  #start(at: number, now: number): void {
+    this.clear();
+    if (at === Infinity) return;
+    this.#at = at;
+    const delay = Math.min(Math.max(at - now, 0), LONGEST_TIMER);
+    this.#handle = this.#clock.setTimeout(() => this.#fire(), delay) as Handle;
+    this.keepAlive(this.#keepsAlive);
+  }
+
+  #fire(): void {
+    const now = this.#clock.now();
+    if (now < this.#at) {
+      this.#start(this.#at, now);
+      return;
+    }
+    this.#at = Infinity;
+    this.#handle = undefined;
+    this.#ring(now);
+  }
+}
