@@ -1,0 +1,163 @@
+import { JUDGED, type Judgement } from '../breaker/verdict.js';
+import type { Alarm } from '../time/alarm.js';
+import { isTimeout, onAbort } from './abort.js';
+import type { Lease } from './breaker.js';
+import { type CallContext, Context, type Controls } from './context.js';
+import type { Deadlines, Timed } from './deadlines.js';
+import { CallTimeoutError } from './errors.js';
+import type { Outcome } from './options.js';
+import { enterProbeScope, leaveProbeScope } from './probe-scope.js';
+import type { Wiring } from './wiring.js';
+
+/** The work that a circuit protects. */
+export type Action<T> = (context: CallContext) => T;
+
+/** What an attempt needs of whoever admitted it. */
+export interface AttemptHost {
+  readonly wiring: Wiring;
+  readonly deadlines: Deadlines;
+  classify(attempt: Attempt, outcome: Outcome): Judgement;
+  /** Takes the verdict. If the work goes on all the same, it returns what to call when that ends. */
+  settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): (() => void) | undefined;
+}
+
+/** One admitted try at the service, from its start to its verdict. */
+export class Attempt implements Timed, Controls {
+  readonly epoch: number;
+  readonly lease: Lease | undefined;
+  /** Made from inside a probe, whose verdict speaks for both. */
+  isPartOfProbe = false;
+  number = 1;
+  /** Set once, when the attempt is over. */
+  judgement: Judgement | undefined;
+
+  deadline = 0;
+  ownAlarm: Alarm | undefined;
+  previous: Timed | undefined;
+  next: Timed | undefined;
+
+  readonly #host: AttemptHost;
+  readonly #timeout: number | false;
+  /** Missing while the timeout is paused. */
+  #startedAt: number | undefined;
+  #controller: AbortController | undefined;
+  #stopWatching: (() => void) | undefined;
+  #reject: ((reason: unknown) => void) | undefined;
+  #onWorkEnd: (() => void) | undefined;
+  #isScoped = false;
+
+  constructor(host: AttemptHost, epoch: number, lease: Lease | undefined, timeout: number | false, now: number) {
+    this.#host = host;
+    this.epoch = epoch;
+    this.lease = lease;
+    this.#timeout = timeout;
+    this.#startTimeout(now);
+  }
+
+  /** Made on first use: on Node 20 a signal costs several times as much as the rest of a call. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    return this.#controller.signal;
+  }
+
+  duration(now: number): number {
+    return now - (this.#startedAt ?? now);
+  }
+
+  /** Settles as `action` does, unless the timeout or the caller's signal comes first. */
+  run<T>(action: Action<T>, signal: AbortSignal | undefined): Promise<Awaited<T>> {
+    return new Promise((resolve, reject) => {
+      this.begin(signal);
+      this.#reject = reject;
+      const fail = (error: unknown): void => {
+        this.end({ error });
+        reject(error);
+      };
+      const succeed = (value: Awaited<T>): void => {
+        this.end({ value });
+        resolve(value);
+      };
+      try {
+        Promise.resolve(this.#invoke(action)).then(succeed, fail);
+      } catch (error) {
+        fail(error);
+      }
+    });
+  }
+
+  /** Ties the attempt to its caller. Throws if it was given up on between its admission and now. */
+  begin(signal: AbortSignal | undefined): void {
+    if (!this.judgement && !signal?.aborted) {
+      this.#stopWatching = signal && onAbort(signal, () => this.#callerLeft(signal.reason));
+      return;
+    }
+    const { reason } = this.judgement ? this.signal : (signal as AbortSignal);
+    this.end({ error: reason }, JUDGED.ignore);
+    throw reason;
+  }
+
+  /** The work has ended. If the attempt was given up on before, its verdict stands. */
+  end(outcome: Outcome, judgement?: Judgement): void {
+    if (!this.judgement) {
+      this.#stopTimeout();
+      this.#stopWatching?.();
+      this.#conclude(judgement ?? this.#host.classify(this, outcome), outcome, false);
+      return;
+    }
+    this.#onWorkEnd?.();
+    this.#onWorkEnd = undefined;
+  }
+
+  expire(): void {
+    this.#giveUp(new CallTimeoutError(this.#host.wiring.name, this.#timeout as number), JUDGED.failure);
+  }
+
+  pauseTimeout(): void {
+    if (this.judgement) return;
+    this.#stopTimeout();
+    this.#startedAt = undefined;
+  }
+
+  restartTimeout(): void {
+    if (this.judgement) return;
+    this.#stopTimeout();
+    this.#startTimeout(this.#host.wiring.clock.now());
+  }
+
+  #invoke<T>(action: Action<T>): T {
+    const context = new Context(this);
+    if (!this.lease) return action(context);
+    this.#isScoped = true;
+    return enterProbeScope(this.lease, () => action(context));
+  }
+
+  #startTimeout(now: number): void {
+    this.#startedAt = now;
+    if (this.#timeout === false) return;
+    this.deadline = now + this.#timeout;
+    this.#host.deadlines.add(this, this.#timeout === this.#host.wiring.settings.timeout, now);
+  }
+
+  #stopTimeout(): void {
+    if (this.#timeout !== false) this.#host.deadlines.remove(this);
+  }
+
+  #callerLeft(reason: unknown): void {
+    this.#giveUp(reason, isTimeout(reason) ? JUDGED.failure : JUDGED.ignore);
+  }
+
+  #giveUp(reason: unknown, judgement: Judgement): void {
+    this.#stopTimeout();
+    this.#stopWatching?.();
+    this.#conclude(judgement, { error: reason }, true);
+    this.#controller ??= new AbortController();
+    this.#controller.abort(reason);
+    this.#reject?.(reason);
+  }
+
+  #conclude(judgement: Judgement, outcome: Outcome, workGoesOn: boolean): void {
+    this.judgement = judgement;
+    if (this.#isScoped) leaveProbeScope();
+    this.#onWorkEnd = this.#host.settle(this, outcome, workGoesOn);
+  }
+}

@@ -1,0 +1,227 @@
+import {
+  afterFinding,
+  CLASSIFIED_AS_OUTAGE,
+  decided,
+  type Finding,
+  healthFinding,
+  mayProbe,
+  probeFinding,
+} from '../breaker/probes.js';
+import {
+  type Closed,
+  closed,
+  initialState,
+  type Opening,
+  type State,
+  type StateName,
+  stateAt,
+  tripped,
+} from '../breaker/state.js';
+import { type Counts, countCall, createCounts, failureTrip, isSlow, slownessTrip } from '../breaker/trip.js';
+import { grantedWait, JUDGED, type Judgement } from '../breaker/verdict.js';
+import { CircuitOpenError } from './errors.js';
+import type { FailureSummary } from './failure-summary.js';
+import { isInsideProbe } from './probe-scope.js';
+import type { Wiring } from './wiring.js';
+
+/** An operator's override. It is kept beside the state, which moves on beneath it. */
+export interface Hold {
+  readonly state: 'open' | 'closed';
+  readonly reason: string;
+  readonly since: number;
+  readonly until: number | undefined;
+}
+
+/** The right to probe. It lapses by itself, so that half-open never sticks. */
+export interface Lease {
+  readonly until: number;
+  readonly isHealthCheck: boolean;
+}
+
+/**
+ * How a call may pass: as an ordinary `call`, as a `probe`, as `part` of the probe that made it,
+ * after a health `check`, or not at all.
+ */
+export type Passage = 'call' | 'probe' | 'part' | 'check' | 'refused';
+
+/** Keeps the state that the pure functions of `breaker/` move, together with the hold and the probes' leases. */
+export class Breaker {
+  readonly #wiring: Wiring;
+  readonly #onChange: () => void;
+  #state: State;
+  #hold: Hold | undefined;
+  #counts: Counts | undefined;
+  #leases: Set<Lease> | undefined;
+  #refusal: CircuitOpenError | undefined;
+  lastFailure: FailureSummary | undefined;
+
+  constructor(wiring: Wiring, onChange: () => void) {
+    this.#wiring = wiring;
+    this.#onChange = onChange;
+    this.#state = initialState(wiring.clock.now());
+  }
+
+  get state(): State {
+    return this.#state;
+  }
+
+  get hold(): Hold | undefined {
+    return this.#hold;
+  }
+
+  get counts(): Counts | undefined {
+    return this.#counts;
+  }
+
+  /** The state that callers meet. */
+  get visible(): StateName {
+    return this.#hold?.state ?? this.#state.kind;
+  }
+
+  /** Applies what the passing of time has changed. */
+  refresh(now: number): void {
+    if (this.#hold?.until !== undefined && now >= this.#hold.until) this.setHold(undefined, 'the hold ran out');
+    this.#enter(stateAt(this.#state, now));
+  }
+
+  /** When time alone may next let a refused call through. */
+  nextChance(): number {
+    const leaseEnds = [...(this.#leases ?? [])].map(({ until }) => until);
+    const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : Infinity;
+    return Math.min(probeAt, this.#hold?.until ?? Infinity, ...leaseEnds);
+  }
+
+  passage(now: number): Passage {
+    if (this.#state.kind === 'closed' && !this.#hold) return 'call';
+    this.refresh(now);
+    if (this.#hold?.state === 'open') return 'refused';
+    const passage = this.#passageWithoutHold(now);
+    // Held closed, calls still serve as probes, so that the state beneath the hold stays true.
+    return this.#hold && passage !== 'probe' ? 'call' : passage;
+  }
+
+  /** Whether the running code was called from one of this circuit's probes. */
+  get isInsideProbe(): boolean {
+    return this.#leases !== undefined && isInsideProbe(this.#leases);
+  }
+
+  takeLease(until: number, isHealthCheck: boolean): Lease {
+    const lease = { until, isHealthCheck };
+    this.#leases ??= new Set();
+    this.#leases.add(lease);
+    return lease;
+  }
+
+  /** Takes in the verdict on a call that was admitted in `epoch`. */
+  record(epoch: number, lease: Lease | undefined, judgement: Judgement, duration: number, now: number): void {
+    if (this.#hold) this.refresh(now);
+    const state = this.#state;
+    if (epoch !== state.epoch) return;
+
+    const slow = isSlow(this.#wiring.settings.trip, duration);
+    if (state.kind === 'closed') {
+      this.#count(state, judgement, slow, now);
+    } else if (lease) {
+      // A probe that outlived its lease is still heard: else a slow service could never be found well.
+      this.#leases?.delete(lease);
+      this.#learn(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
+    }
+  }
+
+  /** The error for every call refused in this state. */
+  refusal(): CircuitOpenError {
+    this.#refusal ??= new CircuitOpenError(
+      this.#wiring.name,
+      this.#hold ? `is held open: ${this.#hold.reason}` : `is ${this.#state.kind}: ${this.#state.reason}`,
+      () => this.retryAfter(this.#wiring.clock.now()),
+      this.#hold ? undefined : this.lastFailure,
+    );
+    return this.#refusal;
+  }
+
+  retryAfter(now: number): number {
+    if (this.#hold?.state === 'closed') return 0;
+    const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : now;
+    // Nobody knows when an open-ended hold will end; the longest cooldown is a fair time to ask again.
+    const holdEnd = this.#hold ? (this.#hold.until ?? now + this.#wiring.settings.cooldown.max) : now;
+    return Math.ceil(Math.max(probeAt, holdEnd, now) - now);
+  }
+
+  setHold(hold: Hold | undefined, reason: string): void {
+    const from = this.visible;
+    this.#hold = hold;
+    this.#refusal = undefined;
+    const to = this.visible;
+    if (to !== from) {
+      this.#state = { ...this.#state, epoch: this.#state.epoch + 1 };
+      this.#leases = undefined;
+      this.#wiring.events.emit('state', { from, to, reason });
+    }
+    this.#onChange();
+  }
+
+  reset(now: number): void {
+    this.lastFailure = undefined;
+    this.#enter({ ...closed(this.#state, 'reset', now), openings: 0 });
+  }
+
+  /** Follows a change of the settings. */
+  reconfigure(now: number): void {
+    const { trip, probes } = this.#wiring.settings;
+    this.#counts &&= createCounts(trip, this.#counts);
+    // With fewer probes asked for, those already judged may be enough, and no further one would be admitted.
+    if (this.#state.kind === 'half-open') this.#enter(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
+  }
+
+  #passageWithoutHold(now: number): Passage {
+    const state = this.#state;
+    if (state.kind !== 'half-open') return state.kind === 'closed' ? 'call' : 'refused';
+    if (this.isInsideProbe) return 'part';
+
+    for (const lease of this.#leases ?? []) if (now >= lease.until) this.#leases?.delete(lease);
+    const running = this.#leases?.size ?? 0;
+    const { healthCheck, probes } = this.#wiring.settings;
+    if (healthCheck && !state.checked && !this.#hold) return running === 0 ? 'check' : 'refused';
+    return mayProbe(state, probes, running) ? 'probe' : 'refused';
+  }
+
+  #count(state: Closed, judgement: Judgement, slow: boolean, now: number): void {
+    const rules = this.#wiring.settings.trip;
+    this.#counts ??= createCounts(rules);
+    const counts = this.#counts;
+    const failed = judgement.verdict === 'failure';
+    let reason = judgement.trip ? CLASSIFIED_AS_OUTAGE : undefined;
+
+    if (failed || judgement.verdict === 'success') {
+      countCall(counts, rules, failed, slow, now);
+      if (failed) reason ??= failureTrip(counts, rules, now);
+      if (slow) reason ??= slownessTrip(counts, rules);
+    }
+    if (reason) this.#enter(tripped(state, reason, counts.successes > 0, this.#opening(judgement, now)));
+  }
+
+  #learn(finding: Finding, judgement: Judgement, now: number): void {
+    if (this.#state.kind !== 'half-open') return;
+    this.#enter(afterFinding(this.#state, finding, this.#wiring.settings.probes, this.#opening(judgement, now)));
+  }
+
+  #opening(judgement: Judgement, now: number): Opening {
+    const { cooldown } = this.#wiring.settings;
+    return { now, cooldown, random: Math.random(), retryAfter: grantedWait(judgement) };
+  }
+
+  #enter(next: State): void {
+    const previous = this.#state;
+    this.#state = next;
+    if (next.epoch === previous.epoch) return;
+
+    this.#leases = undefined;
+    this.#refusal = undefined;
+    if (next.kind === 'closed') this.#counts = undefined;
+    if (next.kind !== previous.kind) {
+      const change = { from: previous.kind, to: next.kind, reason: next.reason };
+      this.#wiring.events.emit(this.#hold ? 'overridden' : 'state', change);
+    }
+    this.#onChange();
+  }
+}

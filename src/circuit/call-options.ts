@@ -1,0 +1,61 @@
+import { callback, duration, object, optional, type Reader, reader } from './readers.js';
+import { readTimeout } from './settings.js';
+
+/** Says whose answer it is. Calls with equal keys may be given each other's answers. */
+export type StaleKey = string | number | bigint;
+
+/** Keeps the last good answers, to give in place of a failure or a refusal. */
+export interface StaleOptions<T, Key = StaleKey> {
+  /** The age, in milliseconds, past which an answer is no longer given. */
+  maxAge: number;
+  /** Says whose answer it is. Include everything that the answer depends on, the user too. */
+  key: Key;
+  /** Labels an old answer. The caller gets what it returns. */
+  mark?: ((value: T, why: { readonly age: number; readonly error: unknown }) => T) | undefined;
+}
+
+/** The options of `acquire`, which every call has too. */
+export interface AdmissionOptions {
+  /** Gives up on the call. The caller gets the signal's reason. */
+  signal?: AbortSignal | undefined;
+  /** Replaces the circuit's timeout for this call. */
+  timeout?: number | false | undefined;
+}
+
+/** The options of one call that gives a `T`, or else its fallback's `F`. */
+export interface CallOptions<T = unknown, F = never> extends AdmissionOptions {
+  /** Gives an answer in place of a failure or a refusal. */
+  fallback?: ((error: unknown) => F | PromiseLike<F>) | undefined;
+  /** Gives the last good answer in place of a failure or a refusal. It comes before the fallback. */
+  stale?: StaleOptions<T> | undefined;
+  /** `false` keeps the circuit's `retry` from repeating this call. */
+  retry?: false | undefined;
+}
+
+export const readStaleKey = reader<StaleKey>(
+  'a string or a number that says whose answer it is',
+  (key) => typeof key === 'string' || typeof key === 'bigint' || Number.isFinite(key),
+);
+
+export const admissionFields = {
+  signal: optional(
+    reader<AbortSignal>('an AbortSignal', (value) => typeof (value as AbortSignal)?.addEventListener === 'function'),
+  ),
+  timeout: optional(readTimeout),
+};
+
+export const staleFields = {
+  maxAge: duration,
+  key: readStaleKey,
+  mark: optional(callback<NonNullable<StaleOptions<unknown>['mark']>>()),
+};
+
+export const callFields = {
+  ...admissionFields,
+  fallback: optional(callback<(error: unknown) => unknown>()),
+  stale: optional(object(staleFields)),
+  retry: optional(reader<false>('false, or leave it out; attempts are set on the circuit', (value) => value === false)),
+};
+
+export const readAdmissionOptions: Reader<AdmissionOptions> = object(admissionFields);
+export const readCallOptions: Reader<CallOptions<unknown, unknown>> = object(callFields);

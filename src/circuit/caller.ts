@@ -1,0 +1,127 @@
+import type { Judgement } from '../breaker/verdict.js';
+import { discardResponse } from '../http/answer.js';
+import { sleep } from './abort.js';
+import type { Admission, Decision } from './admission.js';
+import { type Action, Attempt } from './attempt.js';
+import type { CallOptions } from './call-options.js';
+import { isUnserved } from './classify.js';
+import { CallFailedError, isRefusal } from './errors.js';
+import type { Outcome } from './options.js';
+import { RetryBudget, retryDelay } from './retry.js';
+import { StaleAnswers } from './stale.js';
+
+/** How a call ended, after all of its attempts. A refused one has no judgement. */
+interface Result {
+  readonly outcome: Outcome;
+  readonly judgement: Judgement | undefined;
+}
+
+type Options = CallOptions<unknown, unknown>;
+
+/** Takes calls through the layers outside the breaker: fallback, then stale answer, then retry. */
+export class Caller {
+  readonly #admission: Admission;
+  #budget: RetryBudget | undefined;
+  #stale: StaleAnswers | undefined;
+
+  constructor(admission: Admission) {
+    this.#admission = admission;
+  }
+
+  /** `scope` keeps the stale answers of one function apart from another's. */
+  call(action: Action<unknown>, options: Options, scope: string): Promise<unknown> {
+    const isRetried = this.#admission.wiring.settings.retry !== undefined && options.retry !== false;
+    if (isRetried || options.fallback || options.stale) return this.#layered(action, options, scope);
+
+    // Most calls have no layers, and cost one promise.
+    const decision = this.#admission.admit(options);
+    if (decision instanceof Promise) return decision.then((later) => start(later, action, options));
+    return start(decision, action, options);
+  }
+
+  async #layered(action: Action<unknown>, options: Options, scope: string): Promise<unknown> {
+    const { name, clock, events } = this.#admission.wiring;
+    const { fallback, stale } = options;
+    const { outcome, judgement } = await this.#attempts(action, options);
+    const key = `${scope} ${typeof stale?.key} ${stale?.key}`;
+
+    if (judgement && !isUnserved(judgement) && !isRefusal(outcome.error)) {
+      if (stale && judgement.verdict === 'success') {
+        this.#stale ??= new StaleAnswers();
+        // A healthy service's "not found" or "forbidden" outdates what it said before.
+        if ('error' in outcome) this.#stale.forget(key);
+        else this.#stale.keep(key, outcome.value, stale.maxAge, clock.now());
+      }
+      return unwrap(outcome);
+    }
+
+    const old = stale && this.#stale?.recall(key, stale.maxAge, clock.now());
+    if (!old && !fallback) return unwrap(outcome);
+    const error = 'error' in outcome ? outcome.error : new CallFailedError(name, outcome.value);
+    events.emit('fallback', { source: old ? 'stale' : 'fallback', error });
+    if (!old) return fallback?.(error);
+    return stale.mark ? stale.mark(old.value, { age: old.age, error }) : old.value;
+  }
+
+  async #attempts(action: Action<unknown>, options: Options): Promise<Result> {
+    let last: Result | undefined;
+    for (let number = 1; ; number++) {
+      const pending = this.#admission.admit(options);
+      const attempt = pending instanceof Promise ? await pending : pending;
+      // What the service said tells the caller more than the refusal of a retry.
+      if (!(attempt instanceof Attempt)) return last ?? { outcome: { error: attempt }, judgement: undefined };
+
+      discardResponse(last?.outcome.value);
+      if (number === 1) this.#countCall();
+      attempt.number = number;
+      const outcome = await attempt.run(action, options.signal).then(
+        (value): Outcome => ({ value }),
+        (error: unknown): Outcome => ({ error }),
+      );
+      const judgement = attempt.judgement as Judgement;
+      last = { outcome, judgement };
+
+      const delay = this.#planRetry(number, judgement, options);
+      if (delay === undefined) return last;
+      await sleep(this.#admission.wiring.clock, delay, options.signal);
+    }
+  }
+
+  #countCall(): void {
+    const { settings, clock } = this.#admission.wiring;
+    if (!settings.retry) return;
+    this.#budget ??= new RetryBudget();
+    this.#budget.countCall(clock.now());
+  }
+
+  /** How long to wait before the next attempt, if there is to be one. */
+  #planRetry(attemptsMade: number, judgement: Judgement, options: Options): number | undefined {
+    const { wiring, breaker } = this.#admission;
+    const { retry } = wiring.settings;
+    if (!retry || options.retry === false || attemptsMade >= retry.attempts) return undefined;
+    if (!isUnserved(judgement) || options.signal?.aborted) return undefined;
+
+    const now = wiring.clock.now();
+    breaker.refresh(now);
+    if (breaker.visible === 'open' || !this.#budget?.spend(retry.budget, now)) return undefined;
+    const delay = retryDelay(retry, attemptsMade, judgement);
+    wiring.events.emit('retry', { attempt: attemptsMade + 1, delay });
+    return delay;
+  }
+}
+
+function start(decision: Decision, action: Action<unknown>, { signal }: Options): Promise<unknown> {
+  return decision instanceof Attempt ? decision.run(action, signal) : rejectSoon(decision);
+}
+
+const resolved = Promise.resolve();
+
+/** Rejects once the caller has had time to listen, which spares the runtime's costly tracking of unheard rejections. */
+function rejectSoon(error: unknown): Promise<never> {
+  return new Promise((_, reject) => void resolved.then(() => reject(error)));
+}
+
+function unwrap(outcome: Outcome): unknown {
+  if ('error' in outcome) throw outcome.error;
+  return outcome.value;
+}

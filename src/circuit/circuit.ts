@@ -1,0 +1,153 @@
+import type { StateName } from '../breaker/state.js';
+import { Admission } from './admission.js';
+import { type Action, Attempt } from './attempt.js';
+import { type AdmissionOptions, type CallOptions, readAdmissionOptions, readCallOptions } from './call-options.js';
+import { Caller } from './caller.js';
+import { Emitter, type Listener } from './emitter.js';
+import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
+import type { CircuitOptions, TunableOptions } from './options.js';
+import { AttemptPermit, type Permit } from './permit.js';
+import { type Method, type ProtectOptions, protect, readProtectOptions } from './protect.js';
+import { type Proxied, type ProxyOptions, proxy } from './proxy.js';
+import { callback, defaulted, duration, object, optional, reader, text } from './readers.js';
+import { changeSettings, readSettings, type Settings } from './settings.js';
+import { type CircuitSnapshot, takeSnapshot } from './snapshot.js';
+import type { Wiring } from './wiring.js';
+
+/** The options of `hold`. */
+export interface HoldOptions {
+  /** Milliseconds after which the hold ends by itself. By default it lasts until `release()`. */
+  for?: number | undefined;
+  /** Shown in events, snapshots and refusals. */
+  reason?: string | undefined;
+}
+
+const NO_OPTIONS = {};
+const readAction = callback<Action<unknown>>();
+const readHeldState = reader<'open' | 'closed'>('"open" or "closed"', (kind) => kind === 'open' || kind === 'closed');
+const readHoldOptions = object({ for: optional(duration), reason: defaulted(text(1_000), 'held by an operator') });
+
+/** Guards the calls to one service. Make one with `createCircuit`, and share it among all who call that service. */
+export class Circuit {
+  readonly #wiring: Wiring;
+  readonly #admission: Admission;
+  readonly #caller: Caller;
+
+  /** @internal */
+  constructor(name: string, settings: Settings, group?: Emitter<CircuitEvents>) {
+    this.#wiring = { name, settings, clock: settings.clock, events: new Emitter(name, CIRCUIT_EVENTS, group) };
+    this.#admission = new Admission(this.#wiring);
+    this.#caller = new Caller(this.#admission);
+  }
+
+  /** @internal How groups and backlogs reach what users cannot. */
+  static admissionOf(circuit: Circuit): Admission {
+    return circuit.#admission;
+  }
+
+  /** Identifies the circuit in errors and metrics. */
+  get name(): string {
+    return this.#wiring.name;
+  }
+
+  /** The state at this moment, or the one it is held in. */
+  get state(): StateName {
+    this.#refresh();
+    return this.#admission.breaker.visible;
+  }
+
+  /** Calls `action` if the circuit lets it through, and gives its result. Pass the context's `signal` on. */
+  run<T, F = never>(action: Action<T>, options?: CallOptions<Awaited<T>, F>): Promise<Awaited<T> | F> {
+    try {
+      const checked = options === undefined ? NO_OPTIONS : readCallOptions(options, '');
+      return this.#caller.call(readAction(action, 'action'), checked, '') as Promise<Awaited<T> | F>;
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** Wraps a function so that each call of it goes through the circuit. It keeps its types and its `this`. */
+  protect<This, Args extends unknown[], T, F = never>(
+    original: (this: This, ...args: Args) => T,
+    options?: ProtectOptions<NoInfer<Args>, NoInfer<Awaited<T>>, F>,
+  ): (this: This, ...args: Args) => Promise<Awaited<T> | F>;
+  protect(original: unknown, options: unknown = NO_OPTIONS): Method {
+    return protect(this.#caller, callback<Method>()(original, 'the function'), readProtectOptions(options, ''));
+  }
+
+  /** Wraps a client so that each of its methods goes through the circuit, but for those given as `false`. */
+  proxy<Target extends object, Given extends ProxyOptions<Target>>(
+    target: Target,
+    options: Given & ProxyOptions<Target>,
+  ): Proxied<Target, Given>;
+  /** Wraps a client so that each of its methods goes through the circuit. */
+  proxy<Target extends object>(target: Target): Proxied<Target>;
+  proxy(target: object, options: unknown = NO_OPTIONS): object {
+    return proxy(this.#caller, target, options);
+  }
+
+  /** Gets leave for one call that is not a promise. Rejects with the refusal, if there is one. End it with `done`. */
+  async acquire(options: AdmissionOptions = NO_OPTIONS): Promise<Permit> {
+    const request = readAdmissionOptions(options, '');
+    const decision = await this.#admission.admit(request);
+    if (!(decision instanceof Attempt)) throw decision;
+    decision.begin(request.signal);
+    return new AttemptPermit(decision);
+  }
+
+  /** The state, its reason and the counts, as plain data. */
+  snapshot(): CircuitSnapshot {
+    return takeSnapshot(this.#admission, this.#refresh());
+  }
+
+  /** Listens to an event. Returns the function that stops listening. */
+  on<Name extends keyof CircuitEvents>(event: Name, listener: Listener<CircuitEvents[Name]>): () => void {
+    return this.#wiring.events.on(event, listener);
+  }
+
+  /** Replaces the options that are named. The state, the counts and a running cooldown are kept. */
+  configure(options: TunableOptions): void {
+    const settings = changeSettings(this.#wiring.settings, options);
+    const now = this.#refresh();
+    this.#wiring.settings = settings;
+    this.#admission.limit.reconfigure();
+    this.#admission.breaker.reconfigure(now);
+    this.#admission.serveLine();
+  }
+
+  /** Keeps the circuit open or closed whatever its calls say. Held closed, it still counts them. */
+  hold(state: 'open' | 'closed', options: HoldOptions = NO_OPTIONS): void {
+    readHeldState(state, 'state');
+    const { for: length, reason } = readHoldOptions(options, '');
+    const now = this.#refresh();
+    this.#admission.breaker.setHold({ state, reason, since: now, until: length && now + length }, reason);
+  }
+
+  /** Ends a hold. The circuit takes the state that its calls have earned. */
+  release(): void {
+    this.#refresh();
+    this.#admission.breaker.setHold(undefined, 'the hold was released');
+  }
+
+  /** Closes the circuit and clears its counts. A hold stays until it is released. */
+  reset(): void {
+    this.#admission.breaker.reset(this.#refresh());
+  }
+
+  /** Rejects waiting and later calls; those in flight run to their end. A process can exit without it. */
+  async dispose(): Promise<void> {
+    this.#admission.dispose();
+  }
+
+  #refresh(): number {
+    const now = this.#wiring.clock.now();
+    this.#admission.breaker.refresh(now);
+    return now;
+  }
+}
+
+/** Creates the circuit for one service. Throws an `OptionError` for an unknown option or a value out of range. */
+export function createCircuit(options: CircuitOptions): Circuit {
+  const settings = readSettings(options, '');
+  return new Circuit(settings.name, settings);
+}

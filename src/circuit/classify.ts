@@ -1,0 +1,48 @@
+import { JUDGED, type Judgement, VERDICTS, type Verdict } from '../breaker/verdict.js';
+import { answerIn, isResponse } from '../http/answer.js';
+import { judgeStatus } from '../http/verdict.js';
+import { isRefusal } from './errors.js';
+import type { Outcome } from './options.js';
+import { boolean, delay, isObject, object, optional, type Reader, reader } from './readers.js';
+import type { Wiring } from './wiring.js';
+
+const readVerdict = reader<Verdict>(`one of ${VERDICTS.join(', ')}`, (value) => VERDICTS.includes(value as Verdict));
+
+const readFields = object({
+  verdict: readVerdict,
+  // `Number(header) * 1000` is NaN when there is no header; the verdict beside it is still meant.
+  retryAfter: (value, path) => (Number.isNaN(value) ? undefined : optional(delay)(value ?? undefined, path)),
+  trip: optional(boolean),
+});
+
+export const readJudgement: Reader<Judgement> = (value, path) =>
+  isObject(value) ? readFields(value, path) : JUDGED[readVerdict(value, path)];
+
+/** What an outcome says of the service. Never throws. */
+export function classify({ settings, events }: Wiring, outcome: Outcome): Judgement {
+  // Another circuit inside the call refused it, so the service was never asked.
+  if (isRefusal(outcome.error)) return JUDGED.ignore;
+  try {
+    const answer = settings.classify?.(outcome);
+    if (answer !== undefined) return readJudgement(answer, 'classify()');
+  } catch (error) {
+    events.emit('error', error);
+  }
+  return byDefault(outcome, settings.failureStatuses);
+}
+
+function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefined): Judgement {
+  const thrown = 'error' in outcome;
+  try {
+    const answer = thrown ? answerIn(outcome.error) : isResponse(outcome.value) && answerIn(outcome.value);
+    if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
+  } catch {
+    // A getter threw, as on a strict proxy. Then it is no HTTP answer.
+  }
+  return thrown ? JUDGED.failure : JUDGED.success;
+}
+
+/** Whether the service could not do what was asked, so that another attempt or another answer makes sense. */
+export function isUnserved({ verdict }: Judgement): boolean {
+  return verdict === 'failure' || verdict === 'throttled';
+}

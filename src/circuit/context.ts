@@ -1,0 +1,44 @@
+/** What a protected function is given for one attempt. */
+export interface CallContext {
+  /** Aborts when the attempt times out or its caller gives up; never on success. */
+  readonly signal: AbortSignal;
+  /** Which attempt this is, from 1. */
+  readonly attempt: number;
+  /** Stops the timeout while the attempt waits for something other than the service, such as a slow upload. */
+  pauseTimeout(): void;
+  /** Starts the timeout afresh, and with it the time by which the call counts as slow. */
+  restartTimeout(): void;
+}
+
+/** What a context passes on to. It is kept apart from the context, so that users see nothing else of it. */
+export interface Controls {
+  readonly signal: AbortSignal;
+  readonly number: number;
+  pauseTimeout(): void;
+  restartTimeout(): void;
+}
+
+/** All getters, so that a call pays only for what it reads, and what it reads can be destructured. */
+export class Context implements CallContext {
+  readonly #controls: Controls;
+
+  constructor(controls: Controls) {
+    this.#controls = controls;
+  }
+
+  get signal(): AbortSignal {
+    return this.#controls.signal;
+  }
+
+  get attempt(): number {
+    return this.#controls.number;
+  }
+
+  get pauseTimeout(): () => void {
+    return () => this.#controls.pauseTimeout();
+  }
+
+  get restartTimeout(): () => void {
+    return () => this.#controls.restartTimeout();
+  }
+}

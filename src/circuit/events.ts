@@ -1,0 +1,39 @@
+import type { StateName } from '../breaker/state.js';
+import type { Verdict } from '../breaker/verdict.js';
+import type { Refusal } from './errors.js';
+
+/** A move from one state to another. */
+export interface StateChange {
+  readonly from: StateName;
+  readonly to: StateName;
+  /** For people, such as "5 failures in a row". */
+  readonly reason: string;
+}
+
+/** What each of a circuit's events carries. */
+export interface CircuitEvents {
+  /** The state changed. */
+  state: StateChange;
+  /** The state would have changed, but for a hold. */
+  overridden: StateChange;
+  /** An attempt got its verdict. */
+  call: { readonly verdict: Verdict; readonly duration: number; readonly probe: boolean };
+  /** A call was not let through. */
+  refusal: Refusal;
+  /** A call will be tried again, for the `attempt`th time in all, after `delay` milliseconds. */
+  retry: { readonly attempt: number; readonly delay: number };
+  /** A failure or a refusal was answered with something else. */
+  fallback: { readonly source: 'fallback' | 'stale'; readonly error: unknown };
+  /** A listener or a classifier threw. No call's result was changed by it. */
+  error: unknown;
+}
+
+export const CIRCUIT_EVENTS: readonly (keyof CircuitEvents)[] = [
+  'state',
+  'overridden',
+  'call',
+  'refusal',
+  'retry',
+  'fallback',
+  'error',
+];

@@ -1,0 +1,36 @@
+import { answerIn } from '../http/answer.js';
+
+/** What kind of failure it was, without the message, URL or body, which may belong to another user. */
+export interface FailureSummary {
+  /** The error's name, such as `TypeError`. */
+  readonly name?: string;
+  /** The error's code, such as `ECONNREFUSED`. */
+  readonly code?: string;
+  /** The HTTP status. */
+  readonly status?: number;
+}
+
+interface Failure {
+  readonly name?: unknown;
+  readonly code?: unknown;
+  readonly cause?: Failure;
+}
+
+export function summarize(failure: unknown, thrown: boolean): FailureSummary {
+  try {
+    const status = answerIn(failure)?.status;
+    // A returned value is the user's data, in which `name` may well be a person's.
+    const error = thrown ? (failure as Failure | undefined) : undefined;
+    const name = identifier(error?.name);
+    // fetch keeps the network's code on the cause.
+    const code = identifier(error?.code) ?? identifier(error?.cause?.code);
+    return Object.freeze({ ...(name && { name }), ...(code && { code }), ...(status && { status }) });
+  } catch {
+    // A getter threw. The failure counts all the same.
+    return {};
+  }
+}
+
+function identifier(value: unknown): string | undefined {
+  return typeof value === 'string' && /^[\w.-]{1,64}$/.test(value) ? value : undefined;
+}

@@ -1,0 +1,77 @@
+import type { Backoff } from '../breaker/backoff.js';
+import type { ProbeRules } from '../breaker/probes.js';
+import type { CountRule, RateRule, SlowRule } from '../breaker/trip.js';
+import type { Judgement, Verdict } from '../breaker/verdict.js';
+import type { Clock } from '../time/clock.js';
+
+/** How a call ended: with a value or with an error. */
+export type Outcome<T = unknown> =
+  { readonly value: T; readonly error?: undefined } | { readonly error: unknown; readonly value?: undefined };
+
+/** Says what an outcome means for the service. `undefined` takes the default. */
+export type Classify = (outcome: Outcome) => Verdict | Judgement | undefined;
+
+/** Passes unless it throws, or gives `false` or a `Response` that is not `ok`. */
+export type HealthCheck = (context: { readonly signal: AbortSignal }) => unknown;
+
+/** When the circuit opens. Any one rule is enough. */
+export interface TripOptions {
+  /** So many failures in a row. */
+  consecutive?: number | undefined;
+  /** So many failures within a time. */
+  count?: CountRule | undefined;
+  /** A share of failures, over a time (`window`) or a number of calls (`lastCalls`). */
+  rate?: RateRule | undefined;
+  /** A share of slow calls, over a time (`window`) or a number of calls (`lastCalls`). */
+  slow?: SlowRule | undefined;
+}
+
+/** How many calls may be under way. */
+export interface LimitOptions {
+  /** Calls in flight. Default 1,000. */
+  concurrency?: number | undefined;
+  /** Callers who may wait for a place. Default 0. */
+  waiting?: number | undefined;
+  /** A quota for this process: at most `calls` start within any `per` milliseconds. */
+  rate?: { readonly calls: number; readonly per: number } | undefined;
+}
+
+/** How a failed or throttled call is tried again. */
+export interface RetryOptions {
+  /** Attempts in all, the first included. Default 3. */
+  attempts?: number | undefined;
+  /** The wait between attempts. A number is the first wait. Default 100 ms, doubling up to 10 s, jittered. */
+  backoff?: number | Partial<Backoff> | undefined;
+  /** Retries as a share of the last 10 s's calls; ten are always allowed. Default 0.2. */
+  budget?: number | undefined;
+}
+
+/** The options that `configure` can change. Durations are milliseconds. */
+export interface TunableOptions {
+  /** For each attempt; aborts its signal. `false` for none. Default 10 s. */
+  timeout?: number | false | undefined;
+  /** Replaces the default rules: five failures in a row that outnumber the last second's successes, or half of 10 s's calls. */
+  trip?: TripOptions | undefined;
+  /** How long the circuit stays open. A number is fixed. By default it grows from 1 s to 30 s. */
+  cooldown?: number | Partial<Backoff> | undefined;
+  /** By default three probes, one at a time, must all succeed. */
+  probes?: Partial<ProbeRules> | undefined;
+  /** Must pass before a real call is risked as a probe. */
+  healthCheck?: HealthCheck | undefined;
+  /** How many calls may be under way. */
+  limit?: LimitOptions | undefined;
+  /** Tries failed and throttled calls again. Off by default. */
+  retry?: RetryOptions | undefined;
+  /** Tells the service's normal errors from an outage. */
+  classify?: Classify | undefined;
+  /** The HTTP statuses that are failures. Default: every 5xx but 501. */
+  failureStatuses?: readonly number[] | undefined;
+}
+
+/** The options of `createCircuit`. Durations are milliseconds. */
+export interface CircuitOptions extends TunableOptions {
+  /** Identifies the circuit in errors and metrics. */
+  name: string;
+  /** The source of time. `recloser/testing` has a manual one. */
+  clock?: Clock | undefined;
+}

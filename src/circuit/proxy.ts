@@ -1,0 +1,73 @@
+import type { Caller } from './caller.js';
+import { type Method, type Options, type ProtectOptions, protect, readProtectOptions } from './protect.js';
+import { isObject, OptionError, refuse } from './readers.js';
+
+type AnyFunction = (...args: never[]) => unknown;
+
+/** For each method of `Target`: its options, or `false` to leave it unprotected. */
+export type ProxyOptions<Target> = {
+  [Name in keyof Target]?: Target[Name] extends (...args: infer Args) => infer Result
+    ? ProtectOptions<Args, Awaited<Result>, unknown> | false
+    : never;
+};
+
+type FallbackOf<Given> = Given extends { fallback: (...args: never[]) => infer F } ? Awaited<F> : never;
+
+/** An async method whose fallback fits keeps its very type, with its overloads and type parameters. */
+type ProtectedMethod<Original extends AnyFunction, F> =
+  Promise<Awaited<ReturnType<Original>> | F> extends ReturnType<Original>
+    ? Original
+    : (...args: Parameters<Original>) => Promise<Awaited<ReturnType<Original>> | F>;
+
+/** `Target`, with its methods behind a circuit. */
+export type Proxied<Target, Given = unknown> = {
+  [Name in keyof Target]: Target[Name] extends AnyFunction
+    ? Name extends symbol | keyof typeof Object.prototype
+      ? Target[Name]
+      : Name extends keyof Given
+        ? Given[Name] extends false
+          ? Target[Name]
+          : ProtectedMethod<Target[Name], FallbackOf<Given[Name]>>
+        : ProtectedMethod<Target[Name], never>
+    : Target[Name];
+};
+
+export function proxy(caller: Caller, target: object, options: unknown): object {
+  if (Object(target) !== target) refuse(target, 'target', 'an object with methods');
+  const given = readMethodOptions(target, options);
+  const wrappers = new Map<PropertyKey, { readonly original: unknown; readonly wrapper: Method }>();
+
+  function wrap(name: string | symbol, original: Method): Method {
+    // Bound to the target, so that private fields work and a method's use of its siblings is part of one call.
+    const bound = original.bind(target);
+    // `toString`, iterators and the like are expected to answer at once.
+    const isPlumbing = typeof name === 'symbol' || name in Object.prototype;
+    const methodOptions = given.get(name) ?? (isPlumbing ? false : {});
+    return methodOptions === false ? bound : protect(caller, bound, methodOptions).bind(target);
+  }
+
+  // A proxy may not give anything but the real value of a frozen property, so it stands before an heir.
+  return new Proxy(Object.isFrozen(target) ? Object.create(target) : target, {
+    get(_, name) {
+      const original: unknown = Reflect.get(target, name);
+      if (typeof original !== 'function' || name === 'constructor') return original;
+      if (wrappers.get(name)?.original !== original) {
+        wrappers.set(name, { original, wrapper: wrap(name, original as Method) });
+      }
+      return wrappers.get(name)?.wrapper;
+    },
+    set: (_, name, value) => Reflect.set(target, name, value),
+    // Some clients, such as axios, are functions too.
+    apply: (_, self, args) => protect(caller, target as Method, {}).apply(self, args),
+  });
+}
+
+function readMethodOptions(target: object, options: unknown): Map<PropertyKey, Options | false> {
+  if (!isObject(options)) refuse(options, '', 'options for each method, by its name');
+  const given = new Map<PropertyKey, Options | false>();
+  for (const [name, value] of Object.entries(options)) {
+    if (typeof Reflect.get(target, name) !== 'function') throw new OptionError(name, 'is not a method of the target');
+    if (value !== undefined) given.set(name, value === false ? false : readProtectOptions(value, name));
+  }
+  return given;
+}

@@ -1,0 +1,85 @@
+/** An option is unknown, missing or out of range. */
+export class OptionError extends TypeError {
+  override readonly name = 'OptionError';
+  readonly code = 'INVALID_OPTION';
+  /** Which option, such as `trip.rate.ratio`. */
+  readonly path: string;
+  /** What is wrong with it, and the way out. */
+  readonly problem: string;
+
+  constructor(path: string, problem: string) {
+    super(`${path || 'the options object'} ${problem}`);
+    this.path = path;
+    this.problem = problem;
+  }
+}
+
+/** Takes an option as the user gave it, and returns it typed or throws an `OptionError`. */
+export type Reader<T> = (value: unknown, path: string) => T;
+
+export function refuse(value: unknown, path: string, wanted: string): never {
+  throw new OptionError(path, `is ${describe(value)}; give ${wanted}`);
+}
+
+function describe(value: unknown): string {
+  if (value === undefined) return 'missing';
+  if (typeof value === 'string') return JSON.stringify(value.slice(0, 40));
+  if (typeof value === 'function') return 'a function';
+  if (Array.isArray(value)) return 'an array';
+  return isObject(value) ? 'an object' : String(value);
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function reader<T>(wanted: string, accepts: (value: unknown) => boolean): Reader<T> {
+  return (value, path) => (accepts(value) ? (value as T) : refuse(value, path, wanted));
+}
+
+export function number(wanted: string, accepts: (value: number) => boolean): Reader<number> {
+  return reader(wanted, (value) => Number.isFinite(value) && accepts(value as number));
+}
+
+export function integer(min: number, max: number): Reader<number> {
+  return number(`a whole number from ${min} to ${max}`, (n) => Number.isInteger(n) && n >= min && n <= max);
+}
+
+export function text(longest: number): Reader<string> {
+  const wanted = `text of 1 to ${longest} characters`;
+  return reader(wanted, (value) => typeof value === 'string' && value.length > 0 && value.length <= longest);
+}
+
+export function callback<T>(): Reader<T> {
+  return reader('a function', (value) => typeof value === 'function');
+}
+
+export const duration = number('milliseconds, more than 0', (ms) => ms > 0);
+export const delay = number('milliseconds, 0 or more', (ms) => ms >= 0);
+export const fraction = number('a fraction above 0 and up to 1, such as 0.5', (share) => share > 0 && share <= 1);
+export const boolean = reader<boolean>('true or false', (value) => typeof value === 'boolean');
+
+export function optional<T>(read: Reader<T>): Reader<T | undefined> {
+  return (value, path) => (value === undefined ? undefined : read(value, path));
+}
+
+/** Reads `standard` in place of a missing value. */
+export function defaulted<T>(read: Reader<T>, standard: unknown): Reader<T> {
+  return (value, path) => read(value === undefined ? standard : value, path);
+}
+
+/** Reads an object that has no fields but these. */
+export function object<T>(fields: { [K in keyof T]: Reader<T[K]> }): Reader<T> {
+  const names = Object.keys(fields) as (keyof T & string)[];
+  return (value, path) => {
+    if (!isObject(value)) refuse(value, path, `an object with ${names.join(', ')}`);
+    const prefix = path && `${path}.`;
+    for (const name in value) {
+      if (Object.hasOwn(fields, name)) continue;
+      throw new OptionError(prefix + name, `is not an option; there are ${names.join(', ')}`);
+    }
+    const result = {} as T;
+    for (const name of names) result[name] = fields[name](value[name], prefix + name);
+    return result;
+  };
+}

@@ -1,0 +1,168 @@
+import type { Backoff } from '../breaker/backoff.js';
+import type { ProbeRules } from '../breaker/probes.js';
+import { DEFAULT_RULES, type RateRule, type SlowRule, type TripRules } from '../breaker/trip.js';
+import { type Clock, monotonicClock } from '../time/clock.js';
+import type { Classify, HealthCheck } from './options.js';
+import {
+  callback,
+  defaulted,
+  delay,
+  duration,
+  fraction,
+  integer,
+  isObject,
+  number,
+  OptionError,
+  object,
+  optional,
+  type Reader,
+  reader,
+  refuse,
+  text,
+} from './readers.js';
+
+export interface Quota {
+  readonly calls: number;
+  readonly per: number;
+}
+
+export interface RetrySettings {
+  readonly attempts: number;
+  readonly backoff: Backoff;
+  readonly budget: number;
+}
+
+/** A circuit's options, checked and with every default filled in. */
+export interface Settings {
+  readonly name: string;
+  readonly clock: Clock;
+  readonly timeout: number | false;
+  readonly trip: TripRules;
+  readonly cooldown: Backoff;
+  readonly probes: ProbeRules;
+  readonly healthCheck: HealthCheck | undefined;
+  readonly limit: { readonly concurrency: number; readonly waiting: number; readonly rate: Quota | undefined };
+  readonly retry: RetrySettings | undefined;
+  readonly classify: Classify | undefined;
+  readonly failureStatuses: readonly number[] | undefined;
+}
+
+const MOST_CALLS = 1_000_000;
+const calls = integer(1, MOST_CALLS);
+
+export const readTimeout = reader<number | false>(
+  'milliseconds, more than 0, or false for none',
+  (value) => value === false || (Number.isFinite(value) && (value as number) > 0),
+);
+
+const rateFields = { ratio: fraction, minCalls: calls, window: optional(duration), lastCalls: optional(calls) };
+
+function withOneSpan<Rule>(
+  read: Reader<{ minCalls: number; window: number | undefined; lastCalls: number | undefined }>,
+): Reader<Rule> {
+  return (value, path) => {
+    const rule = read(value, path);
+    if ((rule.window === undefined) === (rule.lastCalls === undefined)) {
+      throw new OptionError(path, 'needs either window (a time) or lastCalls (a count), and not both');
+    }
+    if (rule.lastCalls !== undefined && rule.minCalls > rule.lastCalls) {
+      refuse(rule.minCalls, `${path}.minCalls`, `at most lastCalls (${rule.lastCalls}), or the rule can never apply`);
+    }
+    return rule as Rule;
+  };
+}
+
+const readRules = object({
+  consecutive: optional(calls),
+  count: optional(object({ failures: integer(1, 10_000), window: duration })),
+  rate: optional(withOneSpan<RateRule>(object(rateFields))),
+  slow: optional(withOneSpan<SlowRule>(object({ slowerThan: duration, ...rateFields }))),
+});
+
+const readTrip: Reader<TripRules> = (value, path) => {
+  if (value === undefined) return DEFAULT_RULES;
+  const rules = readRules(value, path);
+  if (Object.values(rules).some(Boolean)) return rules;
+  throw new OptionError(path, 'has no rule, so the circuit could never open; give one, or leave trip out');
+};
+
+const readBackoffFields = object({
+  initial: optional(delay),
+  factor: optional(number('a factor of 1 or more', (factor) => factor >= 1)),
+  max: optional(delay),
+  jitter: optional(number('a fraction from 0 to 1, such as 0.1', (share) => share >= 0 && share <= 1)),
+});
+
+function backoff(standard: Backoff, forNumber: (ms: number) => Partial<Backoff>): Reader<Backoff> {
+  return (value = {}, path = '') => {
+    const given = readBackoffFields(isObject(value) ? value : forNumber(delay(value, path)), path);
+    // A bound that was left out gives way to the one that was given.
+    const initial = given.initial ?? Math.min(standard.initial, given.max ?? Infinity);
+    const max = given.max ?? Math.max(standard.max, initial);
+    if (max < initial) refuse(max, `${path}.max`, `at least initial (${initial})`);
+    return { initial, max, factor: given.factor ?? standard.factor, jitter: given.jitter ?? standard.jitter };
+  };
+}
+
+const readStatuses: Reader<readonly number[]> = (value, path) => {
+  if (!Array.isArray(value)) refuse(value, path, 'a list of HTTP statuses, such as [502, 503, 504]');
+  return value.map((status, index) => integer(100, 599)(status, `${path}[${index}]`));
+};
+
+const readClock = reader<Clock>(
+  'an object with now, setTimeout and clearTimeout',
+  (value) => isObject(value) && ['now', 'setTimeout', 'clearTimeout'].every((key) => typeof value[key] === 'function'),
+);
+
+export const settingsFields = {
+  name: text(512),
+  clock: defaulted(readClock, monotonicClock),
+  timeout: defaulted(readTimeout, 10_000),
+  trip: readTrip,
+  cooldown: backoff({ initial: 1_000, factor: 1.1, max: 30_000, jitter: 0.1 }, (ms) => ({
+    initial: ms,
+    max: ms,
+    jitter: 0,
+  })),
+  probes: defaulted(
+    object({
+      calls: defaulted(integer(1, 1_000), 3),
+      concurrency: defaulted(integer(1, 1_000), 1),
+      successRatio: defaulted(fraction, 1),
+    }),
+    {},
+  ),
+  healthCheck: optional(callback<HealthCheck>()),
+  limit: defaulted(
+    object({
+      concurrency: defaulted(calls, 1_000),
+      waiting: defaulted(integer(0, MOST_CALLS), 0),
+      rate: optional(object({ calls, per: duration })),
+    }),
+    {},
+  ),
+  retry: optional(
+    object({
+      attempts: defaulted(integer(1, 100), 3),
+      backoff: backoff({ initial: 100, factor: 2, max: 10_000, jitter: 0.5 }, (ms) => ({ initial: ms })),
+      budget: defaulted(fraction, 0.2),
+    }),
+  ),
+  classify: optional(callback<Classify>()),
+  failureStatuses: optional(readStatuses),
+};
+
+export const readSettings: Reader<Settings> = object(settingsFields);
+
+/** `settings`, with each option that `changes` names replaced as a whole. */
+export function changeSettings(settings: Settings, changes: unknown): Settings {
+  if (!isObject(changes)) refuse(changes, '', 'the options to change');
+  const changed = readSettings({ name: settings.name, ...changes }, '');
+  const result = { ...settings };
+  for (const key of Object.keys(changes) as (keyof Settings)[]) {
+    const isFixed = key === 'name' || key === 'clock';
+    if (isFixed && changed[key] !== settings[key]) throw new OptionError(key, 'cannot change; create another circuit');
+    Object.assign(result, { [key]: changed[key] });
+  }
+  return result;
+}

@@ -1,0 +1,47 @@
+import type { StateName } from '../breaker/state.js';
+import type { Verdict } from '../breaker/verdict.js';
+import type { Admission } from './admission.js';
+import type { FailureSummary } from './failure-summary.js';
+
+/** A circuit at one moment, as plain data. Durations are milliseconds. */
+export interface CircuitSnapshot {
+  readonly name: string;
+  readonly state: StateName;
+  /** Why it is in this state. */
+  readonly reason: string;
+  /** How long it has been in this state. */
+  readonly age: number;
+  /** The time until it lets a call through again; 0 unless it is open. */
+  readonly retryAfter: number;
+  /** The hold in force: the time it has left, if it has an end, and the state that it overrides. */
+  readonly hold: { readonly timeLeft: number | undefined; readonly overrides: StateName } | undefined;
+  /** The calls counted since it last closed; `streak` is the failures in a row. */
+  readonly counts: { readonly successes: number; readonly failures: number; readonly streak: number };
+  /** The probes judged so far, while it is half-open. */
+  readonly probes: { readonly passed: number; readonly failed: number } | undefined;
+  readonly lastFailure: FailureSummary | undefined;
+  readonly inFlight: number;
+  readonly waiting: number;
+  /** Attempts by verdict, and refusals, since it was created. */
+  readonly totals: Readonly<Record<Verdict | 'refused', number>>;
+}
+
+export function takeSnapshot({ wiring, breaker, limit, waiting, totals }: Admission, now: number): CircuitSnapshot {
+  const { state, hold } = breaker;
+  const { reason, since } = hold ?? state;
+  const { successes = 0, failures = 0, streak = 0 } = breaker.counts ?? {};
+  return {
+    name: wiring.name,
+    state: breaker.visible,
+    reason,
+    age: now - since,
+    retryAfter: breaker.retryAfter(now),
+    hold: hold && { timeLeft: hold.until === undefined ? undefined : hold.until - now, overrides: state.kind },
+    counts: { successes, failures, streak },
+    probes: state.kind === 'half-open' ? { passed: state.passed, failed: state.failed } : undefined,
+    lastFailure: breaker.lastFailure,
+    inFlight: limit.inFlight(now),
+    waiting,
+    totals: { ...totals },
+  };
+}

@@ -1,0 +1,39 @@
+export type { Backoff } from './breaker/backoff.js';
+export type { ProbeRules } from './breaker/probes.js';
+export type { StateName } from './breaker/state.js';
+export type { CountRule, RateRule, SlowRule } from './breaker/trip.js';
+export type { Judgement, Verdict } from './breaker/verdict.js';
+export type { Action } from './circuit/attempt.js';
+export type { AdmissionOptions, CallOptions, StaleKey, StaleOptions } from './circuit/call-options.js';
+export { type Circuit, createCircuit, type HoldOptions } from './circuit/circuit.js';
+export type { CallContext } from './circuit/context.js';
+export type { Listener } from './circuit/emitter.js';
+export {
+  CallFailedError,
+  CallTimeoutError,
+  CircuitBusyError,
+  CircuitDisposedError,
+  CircuitError,
+  CircuitOpenError,
+  isRefusal,
+  type Refusal,
+} from './circuit/errors.js';
+export type { CircuitEvents, StateChange } from './circuit/events.js';
+export type { FailureSummary } from './circuit/failure-summary.js';
+export { type CircuitGroup, type CircuitGroupOptions, createCircuitGroup } from './circuit/group.js';
+export type {
+  CircuitOptions,
+  Classify,
+  HealthCheck,
+  LimitOptions,
+  Outcome,
+  RetryOptions,
+  TripOptions,
+  TunableOptions,
+} from './circuit/options.js';
+export type { Permit } from './circuit/permit.js';
+export type { ProtectOptions } from './circuit/protect.js';
+export type { Proxied, ProxyOptions } from './circuit/proxy.js';
+export { OptionError } from './circuit/readers.js';
+export type { CircuitSnapshot } from './circuit/snapshot.js';
+export type { Clock } from './time/clock.js';
