@@ -1,0 +1,91 @@
+import type { Dispatcher } from 'undici';
+import { answerHeaders, type RawHeaders } from './headers.js';
+
+/** Takes an answer's body as it comes. */
+export interface BodyReader {
+  /** Returns false to hold the service back until `Answer.resume` is called. */
+  data(chunk: Buffer): boolean;
+  end(): void;
+  /** The body was cut short. */
+  fail(error: Error): void;
+}
+
+/** How much of a body is read ahead while it has no reader. */
+const READ_AHEAD_BYTES = 64 * 1024;
+
+// undici decodes the phrase as UTF-8, so the bytes of one that is not ASCII are lost.
+const PRINTABLE_ASCII = /^[\t -~]*$/;
+
+/**
+ * A service's answer, from its headers on. Its owner must take the body (`whole` or `read`) or `discard` it.
+ * It is no Node stream, since most bodies have arrived by the time anyone asks, and then need none.
+ */
+export class Answer {
+  readonly status: number;
+  readonly statusText: string | undefined;
+  /** End-to-end headers only. */
+  readonly headers: RawHeaders;
+  readonly retryAfter: string | undefined;
+  readonly #controller: Dispatcher.DispatchController;
+  #chunks: Buffer[] = [];
+  #bytes = 0;
+  #ending: 'whole' | Error | undefined;
+  #reader: BodyReader | undefined;
+
+  constructor(controller: Dispatcher.DispatchController, status: number, statusText: string, retryAfter?: string) {
+    this.#controller = controller;
+    this.status = status;
+    this.statusText = PRINTABLE_ASCII.test(statusText) ? statusText : undefined;
+    this.headers = answerHeaders(controller.rawHeaders as Buffer[]);
+    this.retryAfter = retryAfter;
+  }
+
+  /** The body, if all of it is here already. */
+  whole(): Buffer | undefined {
+    if (this.#ending !== 'whole') return undefined;
+    return this.#chunks.length === 1 ? this.#chunks[0] : Buffer.concat(this.#chunks);
+  }
+
+  /** Gives `reader` what has come so far, even if that is nothing, and then the rest as it comes. */
+  read(reader: BodyReader): void {
+    if (this.#ending instanceof Error) {
+      reader.fail(this.#ending);
+      return;
+    }
+    const wantsMore = reader.data(Buffer.concat(this.#chunks));
+    this.#chunks = [];
+    this.#reader = reader;
+    if (this.#ending === 'whole') reader.end();
+    else if (wantsMore) this.resume();
+    else this.#controller.pause();
+  }
+
+  /** Lets the service go on, after the reader held it back. */
+  resume(): void {
+    // Once the body has ended, the socket may be serving another request.
+    if (this.#ending === undefined) this.#controller.resume();
+  }
+
+  /** Gives up the rest of the body, and with it the socket. */
+  discard(): void {
+    if (this.#ending === undefined) this.#controller.abort(new Error('The answer is no longer wanted'));
+  }
+
+  /** For the attempt: more of the body has come. */
+  push(chunk: Buffer): void {
+    if (this.#reader !== undefined) {
+      if (!this.#reader.data(chunk)) this.#controller.pause();
+      return;
+    }
+    this.#chunks.push(chunk);
+    this.#bytes += chunk.length;
+    if (this.#bytes > READ_AHEAD_BYTES) this.#controller.pause();
+  }
+
+  /** For the attempt: the body is over, cut short if there is an `error`. */
+  finish(error?: Error): void {
+    this.#ending = error ?? 'whole';
+    if (error === undefined) this.#reader?.end();
+    else this.#reader?.fail(error);
+  }
+}

@@ -1,0 +1,31 @@
+/** Why a request ended without telling us anything about the service. */
+export type RequestErrorCode =
+  'BAD_PATH' | 'UNSUPPORTED_ENCODING' | 'UPLOAD_CUT' | 'UPLOAD_STALLED' | 'UPLOAD_NOT_TAKEN';
+
+/** A fault of one request, and so no verdict on the service. */
+export class RequestError extends Error {
+  override readonly name = 'RequestError';
+  readonly code: RequestErrorCode;
+
+  constructor(code: RequestErrorCode, options?: ErrorOptions) {
+    super(code, options);
+    this.code = code;
+  }
+}
+
+/** The `code` of anything thrown, if it has one. */
+export function codeOf(error: unknown): string | undefined {
+  return (error as { code?: string } | null | undefined)?.code;
+}
+
+/** Whether undici would not send the request as it stood. */
+export function isUnsendable(error: unknown): boolean {
+  const code = codeOf(error);
+  return code === 'UND_ERR_INVALID_ARG' || code === 'UND_ERR_NOT_SUPPORTED';
+}
+
+/** Whether the service closed or reset a connection that had been made. */
+export function isHangUp(error: unknown): boolean {
+  const code = codeOf(error);
+  return code === 'UND_ERR_SOCKET' || code === 'ECONNRESET' || code === 'EPIPE';
+}

@@ -1,0 +1,79 @@
+import type { IncomingMessage } from 'node:http';
+
+/** Names and values in turn, as on the wire: case, order and repeats are kept, and a character is a byte. */
+export type RawHeaders = string[];
+
+// RFC 9110 §7.6.1, and `Trailer`, since the trailers that it announces are not passed on.
+const HOP_BY_HOP = new Set([
+  'connection',
+  'keep-alive',
+  'proxy-connection',
+  'te',
+  'trailer',
+  'transfer-encoding',
+  'upgrade',
+]);
+
+/** The headers that the service gets for a client's request. `Host` is left for the service's URL to give. */
+export function requestHeaders(request: IncomingMessage): RawHeaders {
+  const headers: RawHeaders = [];
+  let forwardedFor = '';
+  forEachEndToEnd(request.rawHeaders, (key, name, value) => {
+    switch (key) {
+      case 'x-forwarded-for':
+        forwardedFor += `${value}, `;
+        break;
+      case 'expect':
+      case 'host':
+      case 'x-forwarded-host':
+      case 'x-forwarded-proto':
+        break;
+      default:
+        headers.push(name, value);
+    }
+  });
+  headers.push('X-Forwarded-For', forwardedFor + (request.socket.remoteAddress ?? 'unknown'));
+  headers.push('X-Forwarded-Proto', 'http');
+  if (request.headers.host !== undefined) headers.push('X-Forwarded-Host', request.headers.host);
+  return headers;
+}
+
+/** The headers that a client gets for the service's answer. */
+export function answerHeaders(received: readonly Buffer[]): RawHeaders {
+  const raw = received.map((bytes) => bytes.toString('latin1'));
+  const headers: RawHeaders = [];
+  const length: RawHeaders = [];
+  forEachEndToEnd(raw, (key, name, value) => (key === 'content-length' ? length : headers).push(name, value));
+  // The length goes last: node:http re-encodes a Content-Disposition that follows it, and throws if that is not ASCII.
+  headers.push(...length);
+  return headers;
+}
+
+/** A copy of `raw` in which `value` is the only value of the header `key`, given in lower case. */
+export function withHeader(raw: RawHeaders, key: string, value: string): RawHeaders {
+  const headers = [key, value];
+  for (let i = 0; i < raw.length; i += 2) {
+    const name = raw[i] as string;
+    if (name.toLowerCase() !== key) headers.push(name, raw[i + 1] as string);
+  }
+  return headers;
+}
+
+function forEachEndToEnd(raw: RawHeaders, visit: (key: string, name: string, value: string) => void): void {
+  const named = namedByConnection(raw);
+  for (let i = 0; i < raw.length; i += 2) {
+    const name = raw[i] as string;
+    const key = name.toLowerCase();
+    if (!HOP_BY_HOP.has(key) && !named.includes(key)) visit(key, name, raw[i + 1] as string);
+  }
+}
+
+function namedByConnection(raw: RawHeaders): string[] {
+  const keys: string[] = [];
+  for (let i = 0; i < raw.length; i += 2) {
+    const name = raw[i] as string;
+    if (name.length !== 'connection'.length || name.toLowerCase() !== 'connection') continue;
+    for (const token of (raw[i + 1] as string).split(',')) keys.push(token.trim().toLowerCase());
+  }
+  return keys;
+}

@@ -1,0 +1,33 @@
+const SCHEME_AND_HOST = /^https?:\/\/[^/?#]*/i;
+
+// Servers differ on what they decode before they resolve a path, so these take the widest reading.
+const TWO_DOTS = /(?:\.|%2e){2}/i;
+const HIDDEN_SLASH = /\\|%2f|%5c/i;
+const PARENT = /^(?:\.|%2e){2}(?:$|[;#]|%(?:00|20|3b))/i;
+const PLAIN_NAME = /^[\w~-]/;
+
+/**
+ * The path and query of a request's target, as typed, or `undefined` if it has no path.
+ * The host of an absolute URL is dropped: a client does not choose where its request goes.
+ */
+export function pathOf(target: string): string | undefined {
+  if (target.startsWith('/')) return target;
+  if (!SCHEME_AND_HOST.test(target)) return undefined;
+  const rest = target.replace(SCHEME_AND_HOST, '');
+  return rest.startsWith('/') ? rest : `/${rest}`;
+}
+
+/** Whether a server could resolve this path to somewhere above the place where it starts. */
+export function climbsOut(pathAndQuery: string): boolean {
+  if (!TWO_DOTS.test(pathAndQuery)) return false;
+  const [path = ''] = pathAndQuery.split('?', 1);
+  let depth = 0;
+  for (const segment of path.split('/')) {
+    const climbs = segment.split(HIDDEN_SLASH).filter((part) => PARENT.test(part)).length;
+    if (climbs > 0) depth -= climbs;
+    // Only what every server takes for a step down counts as one: some drop '', '.' and ';x'.
+    else if (PLAIN_NAME.test(segment)) depth += 1;
+    if (depth < 0) return true;
+  }
+  return false;
+}

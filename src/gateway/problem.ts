@@ -1,0 +1,44 @@
+import { type ServerResponse, STATUS_CODES } from 'node:http';
+import { CallTimeoutError, CircuitBusyError, CircuitOpenError } from '../index.js';
+import { codeOf, isUnsendable, RequestError } from './errors.js';
+
+// Fixed words, never an error's message: that names the service's address, as does the circuit's default name.
+const PROBLEMS = {
+  BAD_PATH: [400, "The request needs a path that stays within the service's own."],
+  BAD_REQUEST: [400, 'The request cannot be passed on as it is.'],
+  UPLOAD_CUT: [400, 'The request ended before its body did.'],
+  UPLOAD_STALLED: [408, "The request's body stopped arriving."],
+  UNSUPPORTED_ENCODING: [501, 'The only transfer coding supported is chunked.'],
+  SERVICE_FAILED: [502, 'The service could not be reached, or gave no valid answer.'],
+  UPLOAD_NOT_TAKEN: [502, "The service hung up before it had the request's whole body."],
+  CIRCUIT_OPEN: [503, 'The service is failing, so the request was not sent to it.'],
+  CIRCUIT_BUSY: [503, 'The service has all the requests it can take, so this one was not sent to it.'],
+  CALL_TIMEOUT: [504, 'The service did not answer in time.'],
+} as const;
+
+/** Answers in the service's place, with an RFC 9457 problem that says what `error` means to the client. */
+export function sendProblem(response: ServerResponse, error: unknown): void {
+  const code = problemCode(error);
+  const [status, detail] = PROBLEMS[code];
+  const title = STATUS_CODES[status];
+  const body = JSON.stringify({ title, status, detail, code });
+  const headers = ['Content-Type', 'application/problem+json', 'Cache-Control', 'no-store'];
+  if (status === 503) headers.push('Retry-After', String(secondsToWait(error)));
+  if (status === 408) headers.push('Connection', 'close');
+  headers.push('Content-Length', String(Buffer.byteLength(body)));
+  response.writeHead(status, title, headers).end(body);
+}
+
+function problemCode(error: unknown): keyof typeof PROBLEMS {
+  if (error instanceof CircuitOpenError) return 'CIRCUIT_OPEN';
+  if (error instanceof CircuitBusyError) return 'CIRCUIT_BUSY';
+  if (error instanceof CallTimeoutError || codeOf(error) === 'UND_ERR_CONNECT_TIMEOUT') return 'CALL_TIMEOUT';
+  if (error instanceof RequestError) return error.code;
+  return isUnsendable(error) ? 'BAD_REQUEST' : 'SERVICE_FAILED';
+}
+
+/** Rounded up, and never 0, which would ask the client to come straight back. */
+function secondsToWait(refusal: unknown): number {
+  const wait = refusal instanceof CircuitOpenError ? refusal.retryAfter : 0;
+  return Math.max(1, Math.ceil(wait / 1_000));
+}

@@ -1,0 +1,36 @@
+import type { ServerResponse } from 'node:http';
+import type { Answer } from './answer.js';
+
+const NOTHING = Buffer.alloc(0);
+
+/** Passes a service's answer to a client, no faster than the client takes it. */
+export function relay(answer: Answer, response: ServerResponse): void {
+  const body = answer.whole();
+  if (body !== undefined) {
+    writeHead(answer, response).end(body);
+    return;
+  }
+
+  response.on('drain', () => answer.resume());
+  response.on('close', () => answer.discard());
+  answer.read({
+    data(chunk) {
+      // An empty chunk sends the headers too, and leaves their bytes alone, as flushHeaders() does not.
+      if (!response.headersSent) writeHead(answer, response);
+      return response.write(chunk);
+    },
+    end() {
+      // A closing server takes an ended response for a sent one, and would cut off what a slow client has yet to get.
+      if (response.writableLength === 0) response.end();
+      else response.write(NOTHING, () => response.end());
+    },
+    fail() {
+      // end() would make half an answer look whole.
+      response.destroy();
+    },
+  });
+}
+
+function writeHead({ status, statusText, headers }: Answer, response: ServerResponse): ServerResponse {
+  return response.writeHead(status, statusText, headers);
+}

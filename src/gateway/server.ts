@@ -1,0 +1,103 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { AddressInfo, Socket } from 'node:net';
+
+/** Where a server listens. Port 0 takes any free one. */
+export interface ListenAddress {
+  readonly host: string;
+  readonly port: number;
+}
+
+/** How long a client's connection may keep us waiting, in milliseconds. */
+export interface ServerLimits {
+  /** For a request's headers to arrive. */
+  readonly headers: number;
+  /** With nothing moving, during a request's body or an answer's. */
+  readonly idle: number;
+  /** For the requests in flight to finish, on closing. */
+  readonly drain: number;
+}
+
+const DEFAULT_LIMITS: ServerLimits = { headers: 30_000, idle: 300_000, drain: 15_000 };
+
+// Longer than the 60 s of common load balancers, so that it is they who close, and never as we are sent a request.
+const KEEP_ALIVE_MS = 75_000;
+const MAX_PIPELINED = 1_000;
+const DRAIN_CHECK_MS = 50;
+
+type Handler = (request: IncomingMessage, response: ServerResponse) => void;
+
+/** The side that faces clients: it accepts their connections, bounds them, and drains them on closing. */
+export class GatewayServer {
+  readonly #server: Server;
+  readonly #handler: Handler;
+  readonly #drainLimit: number;
+  /** Every open connection, with how many of its requests wait behind another. */
+  readonly #connections = new Map<Socket, { pipelined: number }>();
+
+  constructor(handler: Handler, limits: Partial<ServerLimits> = {}) {
+    const { headers, idle, drain } = { ...DEFAULT_LIMITS, ...limits };
+    this.#handler = handler;
+    this.#drainLimit = drain;
+    this.#server = createServer({
+      headersTimeout: headers,
+      // An upload may take as long as it likes, so long as it moves.
+      requestTimeout: 0,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      connectionsCheckingInterval: 1_000,
+    })
+      .setTimeout(idle)
+      .on('request', this.#accept)
+      // Heard, so that node:http does not ask for a body that we may be about to refuse.
+      .on('checkContinue', this.#accept)
+      .on('connection', (socket) => {
+        this.#connections.set(socket, { pipelined: 0 });
+        socket.on('close', () => this.#connections.delete(socket));
+      });
+  }
+
+  /** Resolves with the URL that it listens on. */
+  async listen({ host, port }: ListenAddress): Promise<string> {
+    await once(this.#server.listen(port, host), 'listening');
+    const bound = this.#server.address() as AddressInfo;
+    return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
+  }
+
+  /** Takes no more connections, lets the requests in flight finish, and cuts those that outlast the drain limit. */
+  async close(): Promise<void> {
+    // node:http closes only the connections that are idle at this moment.
+    const sweep = setInterval(() => this.#closeIdleConnections(), DRAIN_CHECK_MS);
+    const deadline = setTimeout(() => this.#server.closeAllConnections(), this.#drainLimit);
+    await new Promise((resolve) => this.#server.close(resolve));
+    clearInterval(sweep);
+    clearTimeout(deadline);
+  }
+
+  readonly #accept: Handler = (request, response) => {
+    if (!this.#server.listening) response.shouldKeepAlive = false;
+    if (response.socket === null) this.#waitForTurn(request, response);
+    else this.#handler(request, response);
+  };
+
+  /** A pipelined request starts when its turn comes: until then, it would not hear that its client has left. */
+  #waitForTurn(request: IncomingMessage, response: ServerResponse): void {
+    const connection = this.#connections.get(request.socket);
+    if (connection === undefined || connection.pipelined >= MAX_PIPELINED) {
+      request.socket.destroy();
+      return;
+    }
+    connection.pipelined += 1;
+    response.once('socket', () => {
+      connection.pipelined -= 1;
+      this.#handler(request, response);
+    });
+  }
+
+  #closeIdleConnections(): void {
+    this.#server.closeIdleConnections();
+    // node:http counts a connection that has yet to send its first byte as busy.
+    for (const socket of this.#connections.keys()) {
+      if (socket.bytesRead === 0) socket.destroy();
+    }
+  }
+}

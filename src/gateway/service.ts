@@ -1,0 +1,71 @@
+import { judgeStatus } from '../http/verdict.js';
+import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../index.js';
+import type { Answer } from './answer.js';
+import { attempt } from './attempt.js';
+import { Connections } from './connections.js';
+import { isUnsendable, RequestError } from './errors.js';
+import { withHeader } from './headers.js';
+import { isRepeatable, type ServiceRequest } from './request.js';
+import type { Upstream } from './upstream.js';
+
+/** The options of a service's circuit. Its name defaults to the service's URL, without credentials. */
+export type ServiceOptions = Partial<Omit<CircuitOptions, 'classify'>>;
+
+/** One HTTP service: where it is, the sockets to it, and the circuit that guards it. */
+export class Service {
+  readonly upstream: Upstream;
+  readonly circuit: Circuit;
+  readonly #connections: Connections;
+
+  constructor(upstream: Upstream, { name = upstream.url, ...options }: ServiceOptions = {}) {
+    this.upstream = upstream;
+    this.circuit = createCircuit({ ...options, name, classify: classifier(options.failureStatuses) });
+    this.#connections = new Connections(upstream.origin);
+  }
+
+  /** Sends a request through the circuit. Any answer resolves, also one that counts as a failure. */
+  async call(request: ServiceRequest): Promise<Answer> {
+    let latest: Answer | undefined;
+    const action = async (context: CallContext) => {
+      // An answer that a retry replaces would otherwise keep its socket.
+      latest?.discard();
+      latest = await this.send(request, context);
+      return latest;
+    };
+    try {
+      return await this.circuit.run(action, isRepeatable(request) ? undefined : { retry: false });
+    } catch (error) {
+      latest?.discard();
+      throw error;
+    }
+  }
+
+  /** Makes one attempt, within a call that the circuit has admitted. */
+  send({ method, path, headers, body }: ServiceRequest, context: CallContext): Promise<Answer> {
+    const { basePath, authorization } = this.upstream;
+    // The answer to a TRACE is the request itself, which would show our credentials to the client.
+    const signed = authorization !== undefined && method !== 'TRACE';
+    const request = {
+      method,
+      path: basePath + path,
+      headers: signed ? withHeader(headers, 'authorization', authorization) : headers,
+      body,
+    };
+    return attempt(this.#connections, request, context);
+  }
+
+  /** Ends whatever is still running. */
+  async dispose(): Promise<void> {
+    await Promise.all([this.circuit.dispose(), this.#connections.destroy()]);
+  }
+}
+
+function classifier(failureStatuses: ServiceOptions['failureStatuses']): CircuitOptions['classify'] {
+  return (outcome) => {
+    if ('error' in outcome) {
+      return outcome.error instanceof RequestError || isUnsendable(outcome.error) ? 'ignore' : 'failure';
+    }
+    const { status, retryAfter } = outcome.value as Answer;
+    return judgeStatus(status, retryAfter, failureStatuses, Date.now());
+  };
+}

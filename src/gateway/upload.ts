@@ -1,0 +1,88 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Readable } from 'node:stream';
+import { RequestError } from './errors.js';
+
+/** A body up to this size is read whole before the call, so it can be sent again and holds no place while it comes. */
+const SMALL_BODY_BYTES = 64 * 1024;
+
+/**
+ * A client's request body, as a stream that fails if the body is cut. Unlike the request itself, it can be
+ * destroyed without closing the client's connection, on which an answer is still to go.
+ */
+export class Upload extends Readable {
+  readonly #request: IncomingMessage;
+  readonly #response: ServerResponse;
+  #owesContinue: boolean;
+
+  /** The body of `request`, if it has one. */
+  static of(request: IncomingMessage, response: ServerResponse): Upload | undefined {
+    const { 'content-length': length = '0', 'transfer-encoding': coding } = request.headers;
+    if (coding === undefined && Number(length) === 0) return undefined;
+    if (coding !== undefined && coding.toLowerCase() !== 'chunked') throw new RequestError('UNSUPPORTED_ENCODING');
+    return new Upload(request, response);
+  }
+
+  private constructor(request: IncomingMessage, response: ServerResponse) {
+    super();
+    this.#request = request;
+    this.#response = response;
+    // node:http has refused any expectation but 100-continue, which HTTP/1.0 does not have.
+    this.#owesContinue = request.headers.expect !== undefined && request.httpVersion === '1.1';
+    request.on('data', this.#take).on('end', this.#end);
+    response.on('close', () => this.#settle());
+    // A refused request's body has no reader to hear that it was cut.
+    this.on('error', () => {});
+  }
+
+  /** Whether the client owes us bytes, rather than waiting for us to take them. */
+  get isStarved(): boolean {
+    return !this.#request.complete && !this.#owesContinue && this.readableLength + this.#request.readableLength === 0;
+  }
+
+  /** The body in the form to send it in: whole if it is small and on its way, or else as this stream. */
+  async body(): Promise<Buffer | Readable> {
+    const isSmall = Number(this.#request.headers['content-length']) <= SMALL_BODY_BYTES;
+    if (!isSmall || this.#owesContinue) return this;
+    const chunks: Buffer[] = [];
+    for await (const chunk of this) chunks.push(chunk);
+    return Buffer.concat(chunks);
+  }
+
+  override _read(): void {
+    // Asked for only now that the service is there to take it, so a refused client never sends its body.
+    if (this.#owesContinue && !this.#response.headersSent) this.#response.writeContinue();
+    this.#owesContinue = false;
+    this.#request.resume();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    // The rest is read and dropped: many clients look for an answer only after they have sent everything.
+    this.#detach().resume();
+    done(error);
+  }
+
+  readonly #take = (chunk: Buffer): void => {
+    if (!this.push(chunk)) this.#request.pause();
+  };
+
+  readonly #end = (): void => {
+    this.push(null);
+  };
+
+  #detach(): IncomingMessage {
+    return this.#request.off('data', this.#take).off('end', this.#end);
+  }
+
+  /** The client has left, or has had its answer. */
+  #settle(): void {
+    if (this.destroyed || this.#request.readableEnded) return;
+    if (!this.#request.complete) {
+      this.destroy(new RequestError('UPLOAD_CUT'));
+      return;
+    }
+    // A body that was sent in full still goes on, but the request ends with its socket and would keep the tail.
+    const tail = this.#detach().pause().read();
+    if (tail !== null) this.push(tail);
+    this.push(null);
+  }
+}

@@ -1,0 +1,29 @@
+import { pino } from 'pino';
+import { manualClock } from 'recloser/testing';
+import { onTestFinished } from 'vitest';
+import { startGateway } from '../../dist/gateway/gateway.js';
+import { Service } from '../../dist/gateway/service.js';
+import { parseUpstream } from '../../dist/gateway/upstream.js';
+
+/**
+ * A gateway in this process, whose circuit follows a manual clock. One failure opens it,
+ * so a circuit that is still closed shows that none was counted.
+ */
+export async function gatewayTo(upstream, { limits, ...options } = {}) {
+  const clock = manualClock();
+  const service = new Service(parseUpstream(upstream), {
+    clock,
+    timeout: 1_000,
+    trip: { consecutive: 1 },
+    cooldown: 2_500,
+    ...options,
+  });
+  const gateway = await startGateway({
+    service,
+    listen: { host: '127.0.0.1', port: 0 },
+    log: pino({ level: 'silent' }),
+    limits: { drain: 0, ...limits },
+  });
+  onTestFinished(() => gateway.close());
+  return { ...gateway, clock, circuit: service.circuit };
+}
