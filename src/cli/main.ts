@@ -1,0 +1,20 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { addServeCommand } from './serve.js';
+
+const { version, description } = createRequire(import.meta.url)('../../package.json');
+
+/** commander quotes what was typed, which may be a URL with a password, and puts its suggestions on a second line. */
+function oneSafeLine(message: string): string {
+  const line = message.trim().replaceAll('\n', ' ');
+  return `${line.replace(/:\/\/.*@/, '://…@')}\n`;
+}
+
+const program = new Command('recloser')
+  .description(description)
+  .version(version)
+  .configureOutput({ outputError: (message, write) => write(oneSafeLine(message)) });
+
+addServeCommand(program);
+await program.parseAsync();

@@ -1,0 +1,75 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { send } from '../support/clients.js';
+import { RECLOSER, runNode, serve } from '../support/command.js';
+import { httpService } from '../support/servers.js';
+
+test('--version gives the version of the package', async () => {
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+  expect(await runNode([RECLOSER, '--version']).ended).toEqual({ code: 0, stdout: `${version}\n`, stderr: '' });
+});
+
+test('the help and the manual list the same flags', async () => {
+  const { stdout } = await runNode([RECLOSER, 'serve', '--help']).ended;
+
+  const documented = readFileSync('docs/gateway.md', 'utf8').match(/(?<=^\| `)--[\w-]+/gm);
+  expect(stdout.match(/--[\w-]+(?= <)/g)).toEqual(documented);
+});
+
+test.each([
+  ['', "required option '--upstream <url>'"],
+  ['--upstream ann:secret@HOST', '--upstream is not an http:// or https:// URL'],
+  ['--upstream http://ann:12/secret@HOST', '--upstream has an @ after its host'],
+  ['--upstream http://HOST/?key=secret', '--upstream has a query'],
+  ['--upstream http://HOST --upstrem=http://ann:secret@HOST', 'unknown option'],
+  ['--upstream http://HOST --timout 2s', 'Did you mean --timeout?'],
+  ['--upstream http://HOST --timeout 2000', 'with its unit'],
+  ['--upstream http://HOST --name=', '--name '],
+  ['--upstream http://HOST --listen HOST', 'the port is in use'],
+])('serve %s fails with one line, which holds no secret', async (flags, message) => {
+  const { host } = await httpService();
+  const args = flags.replaceAll('HOST', host).split(' ').filter(Boolean);
+
+  const { code, stdout, stderr } = await runNode([RECLOSER, 'serve', '--listen', '127.0.0.1:0', ...args]).ended;
+
+  expect({ code, stdout }).toEqual({ code: 1, stdout: '' });
+  expect(stderr).toMatch(/^error: .*\n$/);
+  expect(stderr).toContain(message);
+  expect(stderr).not.toContain('secret');
+});
+
+test('a state change is logged with its reason, under a name without credentials', async () => {
+  const service = await httpService((_request, response) => response.writeHead(500).end());
+  const gateway = await serve('--upstream', `http://ann:secret@${service.host}/v2/`);
+
+  await expect.poll(async () => (await send(gateway.url)).status).toBe(503);
+  gateway.child.kill();
+
+  expect((await gateway.ended).stdout).not.toMatch(/ann|secret/);
+  expect(gateway.log[1]).toMatchObject({
+    level: 'warn',
+    circuit: `${service.url}/v2`,
+    from: 'closed',
+    to: 'open',
+    reason: expect.stringContaining('in a row'),
+  });
+});
+
+test.each(['SIGINT', 'SIGTERM'])(
+  '%s, even twice, lets a request finish, and then the exit code is 0',
+  async (signal) => {
+    const service = await httpService();
+    const gateway = await serve('--upstream', service.url, '--timeout', '1m');
+    const answer = send(gateway.url);
+    await expect.poll(() => service.seen.length).toBe(1);
+
+    gateway.child.kill(signal);
+    await expect.poll(() => gateway.log.at(-1).signal).toBe(signal);
+    gateway.child.kill(signal);
+    service.seen[0].response.end('done');
+
+    expect((await answer).text).toBe('done');
+    expect(await gateway.ended).toMatchObject({ code: 0, stderr: '' });
+  },
+);

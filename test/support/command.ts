@@ -1,0 +1,33 @@
+// The built command, and a service for it to guard, each as a process of its own.
+import { fork, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { expect, onTestFinished } from 'vitest';
+
+export const RECLOSER = 'dist/cli/main.js';
+
+/** Starts a script. `ended` resolves with its exit code and all that it printed. */
+export function runNode(args) {
+  const child = spawn(process.execPath, args);
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
+  onTestFinished(() => void child.kill());
+  return { child, ended: once(child, 'close').then(([code]) => ({ code, ...output })) };
+}
+
+/** Starts `recloser serve` on a free port, and waits until it listens. `log` grows with its JSON lines. */
+export async function serve(...flags) {
+  const { child, ended } = runNode([RECLOSER, 'serve', '--listen', '127.0.0.1:0', ...flags]);
+  const log = [];
+  createInterface(child.stdout).on('line', (line) => log.push(JSON.parse(line)));
+  await expect.poll(() => log.length).toBeGreaterThan(0);
+  return { child, ended, log, url: log[0].url };
+}
+
+/** Starts status-service.js, on the port of an earlier one if that is given. */
+export async function serviceProcess(port = 0) {
+  const child = fork('test/support/status-service.js', [String(port)], { execArgv: [] });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const [bound] = await once(child, 'message');
+  return { child, port: bound, url: `http://127.0.0.1:${bound}` };
+}
