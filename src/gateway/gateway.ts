@@ -40,8 +40,16 @@ export async function startGateway({ service, listen, log, limits }: GatewayOpti
 
 function logCircuit({ circuit }: Service, log: Logger): void {
   circuit.on('state', ({ from, to, reason }) => {
-    const level = to === 'open' ? 'warn' : 'info';
-    log[level]({ circuit: circuit.name, from, to, reason }, `Circuit ${circuit.name} is ${to}: ${reason}`);
+    const fields = { circuit: circuit.name, from, to, reason };
+    const message = `Circuit ${circuit.name} is ${to}: ${reason}`;
+    if (to !== 'open') {
+      log.info(fields, message);
+      return;
+    }
+    // Clients are not told what went wrong, so this is where an operator learns of, say, an expired certificate.
+    const { status, code, name } = circuit.snapshot().lastFailure ?? {};
+    const lastFailure = status ?? code ?? name;
+    log.warn({ ...fields, lastFailure }, lastFailure ? `${message} (last failure: ${lastFailure})` : message);
   });
   circuit.on('error', (error) => log.error({ circuit: circuit.name, err: error }, 'A circuit reported an error'));
 }

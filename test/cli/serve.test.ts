@@ -53,6 +53,7 @@ test('a state change is logged with its reason, under a name without credentials
     from: 'closed',
     to: 'open',
     reason: expect.stringContaining('in a row'),
+    lastFailure: 500,
   });
 });
 
