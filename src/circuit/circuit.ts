@@ -22,6 +22,9 @@ export interface HoldOptions {
   reason?: string | undefined;
 }
 
+/** `NoInfer` for parameters. With the real one, a callback that names fewer than the function has is refused. */
+type AsDeclared<Args extends unknown[]> = [Args][Args extends unknown ? 0 : never];
+
 const NO_OPTIONS = {};
 const readAction = callback<Action<unknown>>();
 const readHeldState = reader<'open' | 'closed'>('"open" or "closed"', (kind) => kind === 'open' || kind === 'closed');
@@ -57,20 +60,28 @@ export class Circuit {
   }
 
   /** Calls `action` if the circuit lets it through, and gives its result. Pass the context's `signal` on. */
-  run<T, F = never>(action: Action<T>, options?: CallOptions<Awaited<T>, F>): Promise<Awaited<T> | F> {
+  run<T>(action: Action<T>, options?: NoInfer<CallOptions<Awaited<T>, Awaited<T>>>): Promise<Awaited<T>>;
+  /** Calls `action` if the circuit lets it through, and gives its result, or a fallback of another type. */
+  run<T, F>(action: Action<T>, options?: CallOptions<Awaited<T>, F>): Promise<Awaited<T> | Exclude<F, Awaited<T>>>;
+  run(action: unknown, options?: unknown): Promise<unknown> {
     try {
       const checked = options === undefined ? NO_OPTIONS : readCallOptions(options, '');
-      return this.#caller.call(readAction(action, 'action'), checked, '') as Promise<Awaited<T> | F>;
+      return this.#caller.call(readAction(action, 'action'), checked, '');
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
   /** Wraps a function so that each call of it goes through the circuit. It keeps its types and its `this`. */
-  protect<This, Args extends unknown[], T, F = never>(
+  protect<This, Args extends unknown[], T>(
     original: (this: This, ...args: Args) => T,
-    options?: ProtectOptions<NoInfer<Args>, NoInfer<Awaited<T>>, F>,
-  ): (this: This, ...args: Args) => Promise<Awaited<T> | F>;
+    options?: NoInfer<ProtectOptions<Args, Awaited<T>, Awaited<T>>>,
+  ): (this: This, ...args: Args) => Promise<Awaited<T>>;
+  /** Wraps a function so that each call of it goes through the circuit, with a fallback of another type. */
+  protect<This, Args extends unknown[], T, F>(
+    original: (this: This, ...args: Args) => T,
+    options?: ProtectOptions<AsDeclared<Args>, NoInfer<Awaited<T>>, F>,
+  ): (this: This, ...args: Args) => Promise<Awaited<T> | Exclude<F, Awaited<T>>>;
   protect(original: unknown, options: unknown = NO_OPTIONS): Method {
     return protect(this.#caller, callback<Method>()(original, 'the function'), readProtectOptions(options, ''));
   }

@@ -4,10 +4,13 @@ import { isObject, OptionError, refuse } from './readers.js';
 
 type AnyFunction = (...args: never[]) => unknown;
 
+/** Anything at all. Unlike `unknown`, it lets a literal that is meant as a `T` be read as one. */
+type AnyAnswer<T> = T | NonNullable<unknown> | null | undefined | ReturnType<() => void>;
+
 /** For each method of `Target`: its options, or `false` to leave it unprotected. */
 export type ProxyOptions<Target> = {
-  [Name in keyof Target]?: Target[Name] extends (...args: infer Args) => infer Result
-    ? ProtectOptions<Args, Awaited<Result>, unknown> | false
+  [Name in keyof Target]?: NonNullable<Target[Name]> extends (...args: infer Args) => infer Result
+    ? ProtectOptions<Args, Awaited<Result>, AnyAnswer<Awaited<Result>>> | false
     : never;
 };
 
@@ -19,18 +22,23 @@ type ProtectedMethod<Original extends AnyFunction, F> =
     ? Original
     : (...args: Parameters<Original>) => Promise<Awaited<ReturnType<Original>> | F>;
 
+type ProxiedMember<Member, Given> = Member extends AnyFunction
+  ? Given extends false
+    ? Member
+    : ProtectedMethod<Member, FallbackOf<Given>>
+  : Member;
+
+/** Some clients, such as axios, are functions too. */
+type ProtectedCall<Target> = Target extends AnyFunction ? ProtectedMethod<Target, never> : unknown;
+
 /** `Target`, with its methods behind a circuit. */
-export type Proxied<Target, Given = unknown> = {
-  [Name in keyof Target]: Target[Name] extends AnyFunction
-    ? Name extends symbol | keyof typeof Object.prototype
-      ? Target[Name]
-      : Name extends keyof Given
-        ? Given[Name] extends false
-          ? Target[Name]
-          : ProtectedMethod<Target[Name], FallbackOf<Given[Name]>>
-        : ProtectedMethod<Target[Name], never>
-    : Target[Name];
+export type Proxied<Target, Given = unknown> = ProtectedCall<Target> & {
+  [Name in keyof Target]: Name extends symbol | keyof typeof Object.prototype
+    ? Target[Name]
+    : ProxiedMember<Target[Name], Name extends keyof Given ? Given[Name] : undefined>;
 };
+
+const WAYS_TO_CALL: readonly unknown[] = [Function.prototype.call, Function.prototype.apply, Function.prototype.bind];
 
 export function proxy(caller: Caller, target: object, options: unknown): object {
   if (Object(target) !== target) refuse(target, 'target', 'an object with methods');
@@ -51,13 +59,14 @@ export function proxy(caller: Caller, target: object, options: unknown): object 
     get(_, name) {
       const original: unknown = Reflect.get(target, name);
       if (typeof original !== 'function' || name === 'constructor') return original;
+      // Left unbound, these call the proxy, and so the circuit.
+      if (WAYS_TO_CALL.includes(original)) return original;
       if (wrappers.get(name)?.original !== original) {
         wrappers.set(name, { original, wrapper: wrap(name, original as Method) });
       }
       return wrappers.get(name)?.wrapper;
     },
     set: (_, name, value) => Reflect.set(target, name, value),
-    // Some clients, such as axios, are functions too.
     apply: (_, self, args) => protect(caller, target as Method, {}).apply(self, args),
   });
 }
