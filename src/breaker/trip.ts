@@ -91,7 +91,7 @@ export function failureTrip(counts: Counts, rules: TripRules, now: number): stri
     return streak === 1 ? 'a call failed' : `${streak} failures in a row`;
   }
   if (count && now - (failedAt.at(-count.failures) ?? -Infinity) < count.window) {
-    return `${count.failures} failures within ${count.window} ms`;
+    return count.failures === 1 ? 'a call failed' : `${count.failures} failures within ${count.window} ms`;
   }
   if (rate && counts.rate && reaches(counts.rate, rate)) {
     return `${counts.rate.marked} of the last ${counts.rate.calls} calls failed`;

@@ -113,11 +113,14 @@ export class Admission implements AttemptHost {
 
   /** Gives waiting callers the places that are free, or the news that the circuit has opened. */
   serveLine(): void {
-    const line = this.#line;
-    // Deciding can change the state, which asks for the line to be served.
-    if (!line || this.#isServing) return;
-    this.#isServing = true;
+    // A listener that hears of a waiter's refusal may ask for the line to be served.
+    if (!this.#line || this.#isServing) return;
     const now = this.wiring.clock.now();
+    // Listeners hear of what time has changed first: one that sent a waiter away in mid-decision would strand its place.
+    this.breaker.refresh(now);
+    const line = this.#line;
+    if (!line) return;
+    this.#isServing = true;
     line.serve((request) => {
       const passage = this.breaker.passage(now);
       // A waiter is no part of the probe whose end happens to wake it.

@@ -80,7 +80,13 @@ export class Breaker {
 
   /** Applies what the passing of time has changed. */
   refresh(now: number): void {
-    if (this.#hold?.until !== undefined && now >= this.#hold.until) this.setHold(undefined, 'the hold ran out');
+    const hold = this.#hold;
+    if (hold?.until !== undefined && now >= hold.until) {
+      // In the order they happened, or a cooldown that ended beneath the hold would be announced as an opening.
+      this.#enter(stateAt(this.#state, hold.until));
+      // A listener may have replaced it meanwhile.
+      if (this.#hold === hold) this.setHold(undefined, 'the hold ran out');
+    }
     this.#enter(stateAt(this.#state, now));
   }
 
@@ -132,7 +138,7 @@ export class Breaker {
   refusal(): CircuitOpenError {
     this.#refusal ??= new CircuitOpenError(
       this.#wiring.name,
-      this.#hold ? `is held open: ${this.#hold.reason}` : `is ${this.#state.kind}: ${this.#state.reason}`,
+      this.#whyRefused(),
       () => this.retryAfter(this.#wiring.clock.now()),
       this.#hold ? undefined : this.lastFailure,
     );
@@ -173,12 +179,18 @@ export class Breaker {
     if (this.#state.kind === 'half-open') this.#enter(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
   }
 
+  #whyRefused(): string {
+    if (this.#hold) return `is held open: ${this.#hold.reason}`;
+    if (this.#state.kind === 'open') return `is open: ${this.#state.reason}`;
+    return 'is half-open: other calls are finding out whether the service is back';
+  }
+
   #passageWithoutHold(now: number): Passage {
     const state = this.#state;
     if (state.kind !== 'half-open') return state.kind === 'closed' ? 'call' : 'refused';
+    for (const lease of this.#leases ?? []) if (now >= lease.until) this.#leases?.delete(lease);
     if (this.isInsideProbe) return 'part';
 
-    for (const lease of this.#leases ?? []) if (now >= lease.until) this.#leases?.delete(lease);
     const running = this.#leases?.size ?? 0;
     const { healthCheck, probes } = this.#wiring.settings;
     if (healthCheck && !state.checked && !this.#hold) return running === 0 ? 'check' : 'refused';

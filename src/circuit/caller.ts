@@ -1,6 +1,6 @@
 import type { Judgement } from '../breaker/verdict.js';
 import { discardResponse } from '../http/answer.js';
-import { sleep } from './abort.js';
+import { isTimeout, sleep } from './abort.js';
 import type { Admission, Decision } from './admission.js';
 import { type Action, Attempt } from './attempt.js';
 import type { CallOptions } from './call-options.js';
@@ -10,7 +10,7 @@ import type { Outcome } from './options.js';
 import { RetryBudget, retryDelay } from './retry.js';
 import { StaleAnswers } from './stale.js';
 
-/** How a call ended, after all of its attempts. A refused one has no judgement. */
+/** How a call ended, after all of its attempts. One that was refused, or ran out of time waiting, has no judgement. */
 interface Result {
   readonly outcome: Outcome;
   readonly judgement: Judgement | undefined;
@@ -59,31 +59,40 @@ export class Caller {
     if (!old && !fallback) return unwrap(outcome);
     const error = 'error' in outcome ? outcome.error : new CallFailedError(name, outcome.value);
     events.emit('fallback', { source: old ? 'stale' : 'fallback', error });
+    // A fallback may read a failed `Response`, or hand it on. Behind a stale answer, nobody will.
     if (!old) return fallback?.(error);
+    discardResponse(outcome.value);
     return stale.mark ? stale.mark(old.value, { age: old.age, error }) : old.value;
   }
 
   async #attempts(action: Action<unknown>, options: Options): Promise<Result> {
     let last: Result | undefined;
-    for (let number = 1; ; number++) {
-      const pending = this.#admission.admit(options);
-      const attempt = pending instanceof Promise ? await pending : pending;
-      // What the service said tells the caller more than the refusal of a retry.
-      if (!(attempt instanceof Attempt)) return last ?? { outcome: { error: attempt }, judgement: undefined };
+    try {
+      for (let number = 1; ; number++) {
+        const pending = this.#admission.admit(options);
+        const attempt = pending instanceof Promise ? await pending : pending;
+        // What the service said tells the caller more than the refusal of a retry.
+        if (!(attempt instanceof Attempt)) return last ?? { outcome: { error: attempt }, judgement: undefined };
 
+        discardResponse(last?.outcome.value);
+        if (number === 1) this.#countCall();
+        attempt.number = number;
+        const outcome = await attempt.run(action, options.signal).then(
+          (value): Outcome => ({ value }),
+          (error: unknown): Outcome => ({ error }),
+        );
+        const judgement = attempt.judgement as Judgement;
+        last = { outcome, judgement };
+
+        const delay = this.#planRetry(number, judgement, options);
+        if (delay === undefined) return last;
+        await sleep(this.#admission.wiring.clock, delay, options.signal);
+      }
+    } catch (error) {
       discardResponse(last?.outcome.value);
-      if (number === 1) this.#countCall();
-      attempt.number = number;
-      const outcome = await attempt.run(action, options.signal).then(
-        (value): Outcome => ({ value }),
-        (error: unknown): Outcome => ({ error }),
-      );
-      const judgement = attempt.judgement as Judgement;
-      last = { outcome, judgement };
-
-      const delay = this.#planRetry(number, judgement, options);
-      if (delay === undefined) return last;
-      await sleep(this.#admission.wiring.clock, delay, options.signal);
+      // A caller whose time runs out gets its fallback, whether that is during an attempt, before one or between two.
+      if (isTimeout(error)) return { outcome: { error }, judgement: undefined };
+      throw error;
     }
   }
 

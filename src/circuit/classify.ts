@@ -1,5 +1,5 @@
 import { JUDGED, type Judgement, VERDICTS, type Verdict } from '../breaker/verdict.js';
-import { answerIn, isResponse } from '../http/answer.js';
+import { answerIn, answerInError, isResponse } from '../http/answer.js';
 import { judgeStatus } from '../http/verdict.js';
 import { isRefusal } from './errors.js';
 import type { Outcome } from './options.js';
@@ -8,12 +8,13 @@ import type { Wiring } from './wiring.js';
 
 const readVerdict = reader<Verdict>(`one of ${VERDICTS.join(', ')}`, (value) => VERDICTS.includes(value as Verdict));
 
-const readFields = object({
-  verdict: readVerdict,
-  // `Number(header) * 1000` is NaN when there is no header; the verdict beside it is still meant.
-  retryAfter: (value, path) => (Number.isNaN(value) ? undefined : optional(delay)(value ?? undefined, path)),
-  trip: optional(boolean),
-});
+/** Reckoned from a header, it is NaN when there is none and negative for a date gone by. The verdict is still meant. */
+const readRetryAfter: Reader<number | undefined> = (value, path) => {
+  if (typeof value === 'number') return value > 0 ? value : undefined;
+  return optional(delay)(value ?? undefined, path);
+};
+
+const readFields = object({ verdict: readVerdict, retryAfter: readRetryAfter, trip: optional(boolean) });
 
 export const readJudgement: Reader<Judgement> = (value, path) =>
   isObject(value) ? readFields(value, path) : JUDGED[readVerdict(value, path)];
@@ -34,7 +35,7 @@ export function classify({ settings, events }: Wiring, outcome: Outcome): Judgem
 function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefined): Judgement {
   const thrown = 'error' in outcome;
   try {
-    const answer = thrown ? answerIn(outcome.error) : isResponse(outcome.value) && answerIn(outcome.value);
+    const answer = thrown ? answerInError(outcome.error) : isResponse(outcome.value) && answerIn(outcome.value);
     if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
   } catch {
     // A getter threw, as on a strict proxy. Then it is no HTTP answer.

@@ -51,6 +51,12 @@ export class Line<Request extends { readonly signal?: AbortSignal | undefined },
   /** Answers callers from the front, until `answer` has nothing for one. */
   serve(answer: (request: Request) => Answer | undefined): void {
     for (let waiter = this.#waiters.first; waiter; waiter = this.#waiters.first) {
+      const { signal } = waiter.request;
+      // The abort has not reached this waiter yet, if a call that shares its signal has just freed the place.
+      if (signal?.aborted) {
+        waiter.reject(signal.reason);
+        continue;
+      }
       const given = answer(waiter.request);
       if (given === undefined) return;
       waiter.resolve(given);

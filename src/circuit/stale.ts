@@ -17,7 +17,7 @@ export class StaleAnswers {
 
   keep(key: string, value: unknown, maxAge: number, now: number): void {
     this.#answers.delete(key);
-    if (isResponse(value) && value.bodyUsed) return;
+    if (isStreamed(value) && !canCopy(value)) return;
     this.#answers.set(key, { value: copy(value), at: now, until: now + maxAge });
 
     for (const [oldest, { until }] of this.#answers) {
@@ -37,7 +37,17 @@ export class StaleAnswers {
   }
 }
 
+/** Some clients give an object shaped like a `Response`, but with its body already read into plain data. */
+function isStreamed(value: unknown): value is Response {
+  return isResponse(value) && typeof value.bodyUsed === 'boolean';
+}
+
+/** Only an untouched web stream will do: an unread copy of a Node stream, as node-fetch has, stalls the original. */
+function canCopy({ body, bodyUsed }: Response): boolean {
+  return !bodyUsed && (!body || body.locked === false);
+}
+
 /** A `Response` can be read only once, so each caller needs its own. */
 function copy(value: unknown): unknown {
-  return isResponse(value) ? value.clone() : value;
+  return isStreamed(value) ? value.clone() : value;
 }

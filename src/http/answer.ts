@@ -35,7 +35,15 @@ export function answerIn(carrier: unknown): Answer | undefined {
   return { status: found, retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined };
 }
 
-// The range keeps out other things called `status`, such as a child process's exit code.
+/**
+ * The HTTP answer that is the reason for an error. A status below 300 is no reason: axios and got leave the 200 on
+ * the error for a body that broke off or hung, and a child process's exit code is called `status` too.
+ */
+export function answerInError(error: unknown): Answer | undefined {
+  const answer = answerIn(error);
+  return answer && answer.status >= 300 ? answer : undefined;
+}
+
 function isStatus(value: unknown): value is number {
   return typeof value === 'number' && value >= 100 && value <= 599;
 }

@@ -3,6 +3,9 @@ import type { Clock } from './clock.js';
 /** A timer set for longer than this fires at once. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** How long an overdue timer's replacement has to fire. Else every call of a busy process would put it off again. */
+const REPLACEMENT_GRACE = 100;
+
 /** What Node, Bun and Deno add to a timer's handle. Other runtimes have no process to keep alive. */
 interface Handle {
   ref?(): void;
@@ -14,6 +17,8 @@ export class Alarm {
   readonly #clock: Clock;
   readonly #ring: (now: number) => void;
   #at = Infinity;
+  /** Past it, the timer may have been lost with a request's context, or with fake timers, and is replaced. */
+  #trustedUntil = Infinity;
   #handle: Handle | undefined;
   #keepsAlive = true;
 
@@ -23,8 +28,7 @@ export class Alarm {
   }
 
   set(at: number, now: number): void {
-    // An overdue timer is replaced: it may have been lost with a request's context, or with fake timers.
-    if (this.#at <= at && now <= this.#at) return;
+    if (this.#at <= at && now <= this.#trustedUntil) return;
     this.#start(Math.min(at, this.#at), now);
   }
 
@@ -46,6 +50,7 @@ export class Alarm {
     this.clear();
     if (at === Infinity) return;
     this.#at = at;
+    this.#trustedUntil = at > now ? at : now + REPLACEMENT_GRACE;
     const delay = Math.min(Math.max(at - now, 0), LONGEST_TIMER);
     this.#handle = this.#clock.setTimeout(() => this.#fire(), delay) as Handle;
     this.keepAlive(this.#keepsAlive);
