@@ -1,0 +1,112 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { fail, httpError, outage, record, settled, setUp, start, TOUCHY } from '../support/circuit.js';
+
+const PATIENT = { trip: { consecutive: 1_000_000 } };
+const FIXED = { initial: 100, factor: 1, jitter: 0 };
+
+afterEach(() => vi.restoreAllMocks());
+
+/** Moves the clock in steps until the promise settles. */
+async function finish(clock, promise, step = 50) {
+  let outcome: unknown;
+  promise.then(
+    (value) => {
+      outcome = { value };
+    },
+    (error) => {
+      outcome = { error };
+    },
+  );
+  for (await settled(); !outcome; await settled()) clock.advance(step);
+  return outcome;
+}
+
+test.each([
+  [0, [0, 100, 300]],
+  [0.999_999, [0, 50, 150]],
+])('by default there are three attempts, with doubling waits less a jitter drawn as %d', async (random, times) => {
+  vi.spyOn(Math, 'random').mockReturnValue(random);
+  const { circuit, clock } = setUp({ retry: {} });
+  const seen = [];
+  const call = circuit.run(({ attempt }) => {
+    seen.push(clock.now());
+    return Promise.reject(attempt);
+  });
+  expect(await finish(clock, call)).toEqual({ error: 3 });
+  expect(seen).toEqual(times);
+});
+
+test('each attempt has its own timeout, signal and verdict, and the first success ends them', async () => {
+  const { circuit, clock } = setUp({ timeout: 200, retry: { attempts: 5, backoff: FIXED } });
+  const retries = record(circuit, 'retry');
+  const call = circuit.run(({ attempt, signal }) => (attempt === 1 ? new Promise(() => {}) : signal.aborted));
+  expect(await finish(clock, call)).toEqual({ value: false });
+  expect(retries).toEqual([{ attempt: 2, delay: 100 }]);
+  expect(circuit.snapshot().totals).toMatchObject({ failure: 1, success: 1 });
+});
+
+test.each([
+  ['a 404', httpError(404), { retry: {} }, {}],
+  ['an error classed ignore', outage, { retry: {}, classify: () => 'ignore' }, {}],
+  ['a call with retry: false', outage, { retry: {} }, { retry: false, fallback: () => 1 }],
+  ['a call on a circuit without retry', outage, {}, {}],
+  ['the failure that opens the circuit', outage, { retry: {}, ...TOUCHY }, {}],
+])('%s is not retried, nor kept waiting', async (_, error, options, callOptions) => {
+  const { circuit, clock } = setUp(options);
+  const action = vi.fn(() => Promise.reject(error));
+  await finish(clock, circuit.run(action, callOptions));
+  expect([action.mock.calls.length, clock.now()]).toEqual([1, 0]);
+});
+
+test('a throttled call is retried after its Retry-After', async () => {
+  const { circuit, clock } = setUp({ retry: {} });
+  const call = circuit.run(({ attempt }) =>
+    attempt === 1 ? Promise.reject(httpError(429, { 'retry-after': '2' })) : clock.now(),
+  );
+  expect(await finish(clock, call)).toEqual({ value: 2_000 });
+});
+
+test("when the circuit opens during the wait, no retry goes, and the caller gets the service's error", async () => {
+  const { circuit, clock } = setUp({ retry: {} });
+  const action = vi.fn(() => Promise.reject(outage));
+  const call = circuit.run(action);
+  await settled();
+  circuit.hold('open');
+  expect(await finish(clock, call)).toEqual({ error: outage });
+  expect(action).toHaveBeenCalledOnce();
+});
+
+test('an abort ends the wait at once, and frees the Response and the timer', async () => {
+  const { circuit, clock } = setUp({ retry: {}, timeout: false });
+  const caller = new AbortController();
+  const response = new Response('down', { status: 503 });
+  const call = start(circuit, { signal: caller.signal });
+  await call.succeed(response);
+  caller.abort('left');
+  await settled();
+  expect([call.outcome, response.bodyUsed, clock.timers]).toEqual([{ error: 'left' }, true, 0]);
+});
+
+test('a Response that is retried is freed, and the last is left for the caller to read', async () => {
+  const { circuit, clock } = setUp({ retry: { attempts: 2 } });
+  const responses = [new Response('first', { status: 503 }), new Response('last', { status: 503 })];
+  const { value } = await finish(
+    clock,
+    circuit.run(({ attempt }) => responses[attempt - 1]),
+  );
+  expect([responses[0].bodyUsed, await value.text()]).toEqual([true, 'last']);
+});
+
+test.each([
+  [1_000, undefined, 200],
+  [1_000, 0.5, 500],
+  [20, undefined, 10],
+])('%d failing calls with budget %s get %d retries, and as many again 10 s later', async (calls, budget, allowed) => {
+  const { circuit, clock } = setUp({ ...PATIENT, retry: { attempts: 2, budget } });
+  const retries = record(circuit, 'retry');
+  for (const round of [1, 2]) {
+    await finish(clock, Promise.all(Array.from({ length: calls }, () => fail(circuit))));
+    expect(retries).toHaveLength(round * allowed);
+    clock.advance(10_000);
+  }
+});
