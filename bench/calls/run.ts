@@ -1,0 +1,21 @@
+import { alternate, inOwnProcess } from '../rounds.js';
+import { format, median, ratios, withSpread } from '../statistics.js';
+import { CASES } from './cases.js';
+
+const ROUNDS = 5;
+
+/** The cost of one call, beside the peers'. */
+export async function run(): Promise<void> {
+  const rows: Record<string, Record<string, string>> = {};
+  for (const [index, { title, peers }] of CASES.entries()) {
+    const times = await alternate(['recloser', ...peers], ROUNDS, (name) =>
+      inOwnProcess<number>(new URL('measure.ts', import.meta.url), [name, String(index)]),
+    );
+    const [fastestPeer = []] = peers.map((peer) => times[peer]).sort((a, b) => median(a) - median(b));
+    rows[title] = {
+      ...Object.fromEntries(Object.entries(times).map(([name, ns]) => [name, `${format(median(ns))} ns`])),
+      'times as fast as the faster peer': withSpread(ratios(fastestPeer, times.recloser), 2),
+    };
+  }
+  console.table(rows);
+}

@@ -1,0 +1,19 @@
+// npm run bench [NAME…]
+import { cpus } from 'node:os';
+
+const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
+  calls: () => import('./calls/run.js'),
+};
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". There are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+  process.exit(2);
+}
+
+console.log(`Node ${process.version}, ${process.platform} ${process.arch}, ${cpus().length} cores`);
+for (const name of names) {
+  console.log(`\n# ${name}`);
+  await (await BENCHMARKS[name]?.())?.run();
+}

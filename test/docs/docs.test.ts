@@ -1,0 +1,73 @@
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { dirname, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+
+const run = promisify(execFile);
+const pages = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((p) => p.endsWith('.md'));
+
+const examples = pages.flatMap((page) =>
+  [...readFileSync(page, 'utf8').matchAll(/^```ts\n(.*?)^```$/gms)].map(([, code], index) => ({
+    title: `example ${index + 1} of ${page}`,
+    file: `${page.replace(/\W/g, '-')}-${index + 1}`,
+    code,
+  })),
+);
+
+// Inside the package, so that the examples can import it by name.
+const folder = resolve('.recloser/docs');
+const service = createServer((_, response) => response.end('[]'));
+let compilerOutput: string;
+
+beforeAll(async () => {
+  await once(service.listen(0, '127.0.0.1'), 'listening');
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  copyFileSync('test/docs/surroundings.ts', join(folder, 'surroundings.ts'));
+  for (const { file, code } of examples) {
+    const local = code.replaceAll('127.0.0.1:4000', `127.0.0.1:${service.address().port}`);
+    writeFileSync(join(folder, `${file}.ts`), `import './surroundings.js';\n${local}`);
+  }
+  const compilerOptions = { strict: true, target: 'es2023', module: 'nodenext', types: ['node'], rootDir: '.' };
+  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  compilerOutput = (await run('npx', ['--no-install', 'tsc', '-p', folder]).catch((error) => error)).stdout;
+});
+
+afterAll(() => {
+  service.close();
+  rmSync(folder, { recursive: true, force: true });
+});
+
+test('the examples compile under strict TypeScript', () => {
+  expect(examples.length).toBeGreaterThan(0);
+  expect(compilerOutput).toBe('');
+});
+
+test.each(examples)('$title runs, and ends by itself', async ({ file }) => {
+  const { stderr } = await run(process.execPath, [`${file}.js`], { cwd: folder, timeout: 30_000 });
+  expect(stderr).toBe('');
+});
+
+test('every link leads to a file, and to a heading in it', () => {
+  const broken = pages.flatMap((page) =>
+    [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)]
+      .filter(([, path, anchor]) => {
+        const target = path ? join(dirname(page), path) : page;
+        return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
+      })
+      .map(([link]) => `${page}: ${link}`),
+  );
+  expect(broken).toEqual([]);
+});
+
+function anchorsOf(page) {
+  return [...readFileSync(page, 'utf8').matchAll(/^#+ (.*)$/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+}
