@@ -1,26 +1,25 @@
 import { JUDGED, type Judgement, type Verdict } from '../breaker/verdict.js';
 import { discardResponse, isResponse } from '../http/answer.js';
-import { Alarm } from '../time/alarm.js';
 import { unlessAborted } from './abort.js';
-import { Attempt, type AttemptHost } from './attempt.js';
-import { Breaker, type Passage } from './breaker.js';
-import type { AdmissionOptions } from './call-options.js';
+import { Attempt, type AttemptHost, DEFAULT_LEASE } from './attempt.js';
+import { Breaker, type BreakerHost, type Passage } from './breaker.js';
 import { classify, isUnserved } from './classify.js';
 import { Deadlines } from './deadlines.js';
-import { CircuitBusyError, CircuitDisposedError, isRefusal, type Refusal } from './errors.js';
+import { CircuitBusyError, CircuitDisposedError, type Refusal } from './errors.js';
 import { summarize } from './failure-summary.js';
 import { Limit } from './limit.js';
-import { Line } from './line.js';
 import type { HealthCheck, Outcome } from './options.js';
+import { type Lane, Pacing } from './pacing.js';
+import { type Decision, type Request, Waiters } from './waiters.js';
 import type { Wiring } from './wiring.js';
 
-/** How long a probe with no timeout holds its lease, and how long its health check may take. */
-const DEFAULT_LEASE = 10_000;
+/** The most callers of `wait` and `whenAdmitting` at once. */
+const MOST_WAITERS = 100_000;
 
-export type Decision = Attempt | Refusal;
+export type { Decision };
 
-/** Decides which calls go to the service, by the breaker and then the limit, and hears how they end. */
-export class Admission implements AttemptHost {
+/** Decides which calls go to the service, by the breaker, the limit and the pacer, and hears how they end. */
+export class Admission implements AttemptHost, BreakerHost {
   readonly wiring: Wiring;
   readonly breaker: Breaker;
   readonly limit: Limit;
@@ -32,14 +31,14 @@ export class Admission implements AttemptHost {
     refused: 0,
   };
   #deadlines: Deadlines | undefined;
-  #line: Line<AdmissionOptions, Decision> | undefined;
-  #alarm: Alarm | undefined;
+  #waiters: Waiters | undefined;
+  #pacing: Pacing | undefined;
   #isServing = false;
   #isDisposed = false;
 
   constructor(wiring: Wiring) {
     this.wiring = wiring;
-    this.breaker = new Breaker(wiring, () => this.serveLine());
+    this.breaker = new Breaker(wiring, this);
     this.limit = new Limit(wiring);
   }
 
@@ -49,27 +48,43 @@ export class Admission implements AttemptHost {
   }
 
   get waiting(): number {
-    return this.#line?.size ?? 0;
+    return this.#waiters?.callers ?? 0;
+  }
+
+  get isDisposed(): boolean {
+    return this.#isDisposed;
   }
 
   /** Answers at once, unless the caller has to wait. Throws if the caller has given up, or the circuit is disposed. */
-  admit(request: AdmissionOptions): Decision | Promise<Decision> {
-    if (request.signal?.aborted) throw request.signal.reason;
-    if (this.#isDisposed) throw new CircuitDisposedError(this.wiring.name);
-    // Those already in line get whatever time has freed.
-    if (this.waiting > 0) this.serveLine();
-
+  admit(request: Request): Decision | Promise<Decision> {
+    this.#receive(request);
     const now = this.wiring.clock.now();
-    const passage = this.breaker.passage(now);
+    const passage = this.breaker.passage(now, !request.isBackground);
+    if (laneOf(request) === 'waiting' && passage !== 'part') return this.#admitPatient(request, passage, now);
     if (passage === 'check') {
       return unlessAborted(this.#checkHealth(now), request.signal).then(() => this.admit(request));
     }
     const decision = this.#decide(request, passage, now);
     if (decision instanceof Attempt) return decision;
-    if (decision instanceof CircuitBusyError && this.waiting < this.wiring.settings.limit.waiting) {
-      return this.#wait(request);
+    if (decision instanceof CircuitBusyError && (this.#waiters?.live.size ?? 0) < this.wiring.settings.limit.waiting) {
+      return this.#wait(({ live }) => live.join(request));
     }
     return this.#refuse(decision);
+  }
+
+  async whenAdmitting(request: Request): Promise<void> {
+    this.#receive(request);
+    // Else a probe would wait for its own end.
+    if (this.breaker.passage(this.wiring.clock.now(), true) === 'part') return;
+    const crowded = this.#crowded();
+    if (crowded) throw crowded;
+    await this.#wait(({ watchers }) => watchers.join(request));
+  }
+
+  /** The pacer, if anything still needs it. */
+  pacingAt(now: number): Pacing | undefined {
+    if (this.#pacing?.isNeeded(now) === false && this.breaker.visible === 'closed') this.#pacing = undefined;
+    return this.#pacing;
   }
 
   classify(attempt: Attempt, outcome: Outcome): Judgement {
@@ -97,8 +112,10 @@ export class Admission implements AttemptHost {
       limit.leave();
       this.totals[judgement.verdict]++;
     }
-    breaker.record(epoch, lease, judgement, duration, now);
-    this.serveLine();
+    const heard = attempt.isExcused && judgement.verdict === 'failure' && !judgement.trip ? JUDGED.ignore : judgement;
+    attempt.paced?.owner.leave(attempt.paced, heard.verdict, duration, now);
+    breaker.record(epoch, lease, heard, duration, now);
+    this.serveWaiters();
     if (isCall && events.isHeard('call')) {
       events.emit('call', { verdict: judgement.verdict, duration, probe: lease !== undefined });
     }
@@ -107,48 +124,78 @@ export class Admission implements AttemptHost {
     if (!overstay) return undefined;
     return () => {
       limit.endOverstay(overstay);
-      this.serveLine();
+      this.serveWaiters();
     };
   }
 
+  withdraw({ isPartOfProbe, admittedAt, lease, paced }: Attempt): void {
+    if (isPartOfProbe) return;
+    this.limit.leave();
+    this.limit.refund(admittedAt);
+    if (lease) this.breaker.freeLease(lease);
+    paced?.owner.leave(paced, 'ignore', 0, this.wiring.clock.now());
+    this.serveWaiters();
+    if (this.#isDisposed) this.#deadlines?.rest();
+  }
+
+  turned(isRecovery: boolean): void {
+    this.#pacing = undefined;
+    if (!isRecovery || !this.wiring.settings.ramp) return;
+    this.#pacing = new Pacing(this.wiring);
+    this.#pacing.startRamp(this.wiring.clock.now());
+  }
+
   /** Gives waiting callers the places that are free, or the news that the circuit has opened. */
-  serveLine(): void {
-    // A listener that hears of a waiter's refusal may ask for the line to be served.
-    if (!this.#line || this.#isServing) return;
+  serveWaiters(): void {
+    // A listener that hears of a waiter's refusal may ask for the waiters to be served.
+    if (!this.#waiters || this.#isServing) return;
     const now = this.wiring.clock.now();
     // Listeners hear of what time has changed first: one that sent a waiter away in mid-decision would strand its place.
     this.breaker.refresh(now);
-    const line = this.#line;
-    if (!line) return;
+    const waiters = this.#waiters;
+    if (!waiters) return;
     this.#isServing = true;
-    line.serve((request) => {
-      const passage = this.breaker.passage(now);
-      // A waiter is no part of the probe whose end happens to wake it.
-      const decision = this.#decide(request, passage === 'part' ? 'refused' : passage, now);
-      if (decision instanceof CircuitBusyError) return undefined;
-      return isRefusal(decision) ? this.#refuse(decision) : decision;
-    });
+    waiters.serve(now);
     this.#isServing = false;
 
-    if (line.size > 0) {
-      this.#alarm ??= new Alarm(this.wiring.clock, () => this.serveLine());
-      this.#alarm.set(Math.min(this.breaker.nextChance(), this.limit.nextChance(now)), now);
-    } else {
-      this.#alarm?.clear();
-      this.#line = undefined;
-    }
+    if (waiters.size === 0) this.#waiters = undefined;
+    else if (this.breaker.passage(now, false) === 'check') void this.#checkHealth(now);
   }
 
   dispose(): void {
     this.#isDisposed = true;
-    this.#line?.rejectAll(new CircuitDisposedError(this.wiring.name));
-    this.serveLine();
+    this.#waiters?.rejectAll(new CircuitDisposedError(this.wiring.name));
+    this.serveWaiters();
     this.#deadlines?.rest();
   }
 
-  #decide(request: AdmissionOptions, passage: Passage, now: number): Decision {
-    const { breaker, limit } = this;
-    if (passage === 'refused' || passage === 'check') return breaker.refusal();
+  #receive({ signal }: Request): void {
+    if (signal?.aborted) throw signal.reason;
+    if (this.#isDisposed) throw new CircuitDisposedError(this.wiring.name);
+    // Those already in line get whatever time has freed.
+    if (this.#waiters) this.serveWaiters();
+  }
+
+  #admitPatient(request: Request, passage: Passage, now: number): Decision | Promise<Decision> {
+    const decision = this.#waiters?.patient.size ? undefined : this.#decide(request, passage, now);
+    if (decision instanceof Attempt) return decision;
+    const crowded = !request.isBackground && this.#crowded();
+    if (crowded) return this.#refuse(crowded);
+
+    const lastWord = (): Refusal => {
+      if (this.breaker.visible !== 'closed') return this.#refuse(this.breaker.refusal());
+      return this.#refuse(new CircuitBusyError(this.wiring.name, `no place came free within ${request.wait} ms`));
+    };
+    return this.#wait(({ patient }) => patient.join(request, lastWord));
+  }
+
+  #crowded(): CircuitBusyError | undefined {
+    if (this.waiting - (this.#waiters?.live.size ?? 0) < MOST_WAITERS) return undefined;
+    return new CircuitBusyError(this.wiring.name, `${MOST_WAITERS} callers are waiting already`);
+  }
+
+  #decide(request: Request, passage: Passage, now: number): Decision {
+    const { breaker } = this;
     const timeout = request.timeout ?? this.wiring.settings.timeout;
     if (passage === 'part') {
       const part = new Attempt(this, breaker.state.epoch, undefined, timeout, now);
@@ -156,18 +203,43 @@ export class Admission implements AttemptHost {
       return part;
     }
 
-    const busy = limit.refusal(passage === 'probe' && !breaker.hold, now);
-    if (busy) return busy;
-    limit.enter(now);
-    const lease = passage === 'probe' ? breaker.takeLease(now + (timeout || DEFAULT_LEASE), false) : undefined;
-    return new Attempt(this, breaker.state.epoch, lease, timeout, now);
+    const lane = laneOf(request);
+    const refusal = this.#refusal(lane, passage, now);
+    if (refusal) return refusal;
+    this.limit.enter(now);
+    const lease = passage === 'probe' ? breaker.takeLease(false) : undefined;
+    const attempt = new Attempt(this, breaker.state.epoch, lease, timeout, now);
+    attempt.paced = this.#pacing?.enter(lane, now);
+    return attempt;
   }
 
-  #wait(request: AdmissionOptions): Promise<Decision> {
-    this.#line ??= new Line(() => this.serveLine());
-    const decision = this.#line.join(request);
-    this.serveLine();
-    return decision;
+  #refusal(lane: Lane, passage: Passage, now: number): Refusal | undefined {
+    const { breaker, limit, wiring } = this;
+    if (passage === 'refused' || passage === 'check') return breaker.refusal();
+    const isProbe = passage === 'probe' && !breaker.hold;
+    const busy = limit.refusal(isProbe, now);
+    if (busy || isProbe) return busy;
+
+    if (lane === 'live' && wiring.settings.limit.concurrency !== 'auto') {
+      return this.#pacing && this.pacingAt(now)?.refusal(lane, now);
+    }
+    this.#pacing ??= new Pacing(wiring);
+    return this.#pacing.refusal(lane, now);
+  }
+
+  #wait<T>(join: (waiters: Waiters) => Promise<T>): Promise<T> {
+    const { breaker, limit } = this;
+    this.#waiters ??= new Waiters(this.wiring.clock, {
+      decide: (request, now) => this.#decide(request, breaker.passage(now, false), now),
+      hasRoom: (now) => !this.#refusal('watcher', breaker.passage(now, false), now),
+      refuse: (refusal) => this.#refuse(refusal),
+      nextChance: (now) =>
+        Math.min(breaker.nextChance(), limit.nextChance(now), this.#pacing?.nextChance() ?? Infinity),
+      wake: () => this.serveWaiters(),
+    });
+    const answer = join(this.#waiters);
+    this.serveWaiters();
+    return answer;
   }
 
   #refuse(refusal: Refusal): Refusal {
@@ -180,8 +252,12 @@ export class Admission implements AttemptHost {
   async #checkHealth(now: number): Promise<void> {
     const { settings } = this.wiring;
     const timeout = settings.timeout || DEFAULT_LEASE;
-    const lease = this.breaker.takeLease(now + timeout, true);
+    const lease = this.breaker.takeLease(true);
     const check = new Attempt(this, this.breaker.state.epoch, lease, timeout, now);
     await check.run(settings.healthCheck as HealthCheck, undefined).then(discardResponse, () => {});
   }
+}
+
+function laneOf({ wait }: Request): Lane {
+  return wait === undefined || wait === false ? 'live' : 'waiting';
 }

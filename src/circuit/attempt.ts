@@ -6,8 +6,12 @@ import { type CallContext, Context, type Controls } from './context.js';
 import type { Deadlines, Timed } from './deadlines.js';
 import { CallTimeoutError } from './errors.js';
 import type { Outcome } from './options.js';
+import type { Paced } from './pacing.js';
 import { enterProbeScope, leaveProbeScope } from './probe-scope.js';
 import type { Wiring } from './wiring.js';
+
+/** How long a probe with no timeout holds its lease, and how long its health check may take. */
+export const DEFAULT_LEASE = 10_000;
 
 /** The work that a circuit protects. */
 export type Action<T> = (context: CallContext) => T;
@@ -19,6 +23,7 @@ export interface AttemptHost {
   classify(attempt: Attempt, outcome: Outcome): Judgement;
   /** Takes the verdict. If the work goes on all the same, it returns what to call when that ends. */
   settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): (() => void) | undefined;
+  withdraw(attempt: Attempt): void;
 }
 
 /** One admitted try at the service, from its start to its verdict. */
@@ -27,6 +32,10 @@ export class Attempt implements Timed, Controls {
   readonly lease: Lease | undefined;
   /** Made from inside a probe, whose verdict speaks for both. */
   isPartOfProbe = false;
+  /** Its failure may be its own fault, and so moves neither the breaker nor the pacer. */
+  isExcused = false;
+  readonly admittedAt: number;
+  paced: Paced | undefined;
   number = 1;
   /** Set once, when the attempt is over. */
   judgement: Judgement | undefined;
@@ -50,7 +59,9 @@ export class Attempt implements Timed, Controls {
     this.#host = host;
     this.epoch = epoch;
     this.lease = lease;
+    this.admittedAt = now;
     this.#timeout = timeout;
+    if (lease) lease.onLapse = () => this.#expireIfTimed();
     this.#startTimeout(now);
   }
 
@@ -88,7 +99,7 @@ export class Attempt implements Timed, Controls {
   /** Ties the attempt to its caller. Throws if it was given up on between its admission and now. */
   begin(signal: AbortSignal | undefined): void {
     if (!this.judgement && !signal?.aborted) {
-      this.#stopWatching = signal && onAbort(signal, () => this.#callerLeft(signal.reason));
+      this.#stopWatching = signal && onAbort(signal, () => this.abort(signal.reason));
       return;
     }
     const { reason } = this.judgement ? this.signal : (signal as AbortSignal);
@@ -106,6 +117,20 @@ export class Attempt implements Timed, Controls {
     }
     this.#onWorkEnd?.();
     this.#onWorkEnd = undefined;
+  }
+
+  /** Gives back an attempt that was never started, as if it had not been admitted. */
+  withdraw(): void {
+    if (this.judgement) return;
+    this.#stopTimeout();
+    this.#stopWatching?.();
+    this.judgement = JUDGED.ignore;
+    this.#host.withdraw(this);
+  }
+
+  /** The caller has given up. */
+  abort(reason: unknown): void {
+    if (!this.judgement) this.#giveUp(reason, isTimeout(reason) ? JUDGED.failure : JUDGED.ignore);
   }
 
   expire(): void {
@@ -133,6 +158,7 @@ export class Attempt implements Timed, Controls {
 
   #startTimeout(now: number): void {
     this.#startedAt = now;
+    if (this.lease) this.lease.until = now + (this.#timeout || DEFAULT_LEASE);
     if (this.#timeout === false) return;
     this.deadline = now + this.#timeout;
     this.#host.deadlines.add(this, this.#timeout === this.#host.wiring.settings.timeout, now);
@@ -142,8 +168,8 @@ export class Attempt implements Timed, Controls {
     if (this.#timeout !== false) this.#host.deadlines.remove(this);
   }
 
-  #callerLeft(reason: unknown): void {
-    this.#giveUp(reason, isTimeout(reason) ? JUDGED.failure : JUDGED.ignore);
+  #expireIfTimed(): void {
+    if (!this.judgement && this.#timeout !== false && this.#startedAt !== undefined) this.expire();
   }
 
   #giveUp(reason: unknown, judgement: Judgement): void {

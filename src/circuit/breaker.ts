@@ -34,8 +34,18 @@ export interface Hold {
 
 /** The right to probe. It lapses by itself, so that half-open never sticks. */
 export interface Lease {
-  readonly until: number;
+  until: number;
   readonly isHealthCheck: boolean;
+  /** Lets an overdue probe be judged before another takes its turn. */
+  onLapse?: () => void;
+}
+
+/** Who must follow a breaker's changes. */
+export interface BreakerHost {
+  /** The state that callers meet has changed, and no listener knows yet. A recovery is a closing that nobody forced. */
+  turned(isRecovery: boolean): void;
+  /** Something has changed that may let a waiter through. */
+  serveWaiters(): void;
 }
 
 /**
@@ -47,7 +57,7 @@ export type Passage = 'call' | 'probe' | 'part' | 'check' | 'refused';
 /** Keeps the state that the pure functions of `breaker/` move, together with the hold and the probes' leases. */
 export class Breaker {
   readonly #wiring: Wiring;
-  readonly #onChange: () => void;
+  readonly #host: BreakerHost;
   #state: State;
   #hold: Hold | undefined;
   #counts: Counts | undefined;
@@ -55,9 +65,9 @@ export class Breaker {
   #refusal: CircuitOpenError | undefined;
   lastFailure: FailureSummary | undefined;
 
-  constructor(wiring: Wiring, onChange: () => void) {
+  constructor(wiring: Wiring, host: BreakerHost) {
     this.#wiring = wiring;
-    this.#onChange = onChange;
+    this.#host = host;
     this.#state = initialState(wiring.clock.now());
   }
 
@@ -87,6 +97,7 @@ export class Breaker {
       // A listener may have replaced it meanwhile.
       if (this.#hold === hold) this.setHold(undefined, 'the hold ran out');
     }
+    if (this.#leases) this.#lapse(this.#leases, now);
     this.#enter(stateAt(this.#state, now));
   }
 
@@ -97,11 +108,12 @@ export class Breaker {
     return Math.min(probeAt, this.#hold?.until ?? Infinity, ...leaseEnds);
   }
 
-  passage(now: number): Passage {
+  /** Without `mayBePart`, the call is no part of a probe that happens to be running this code. */
+  passage(now: number, mayBePart: boolean): Passage {
     if (this.#state.kind === 'closed' && !this.#hold) return 'call';
     this.refresh(now);
     if (this.#hold?.state === 'open') return 'refused';
-    const passage = this.#passageWithoutHold(now);
+    const passage = this.#passageWithoutHold(mayBePart);
     // Held closed, calls still serve as probes, so that the state beneath the hold stays true.
     return this.#hold && passage !== 'probe' ? 'call' : passage;
   }
@@ -111,11 +123,16 @@ export class Breaker {
     return this.#leases !== undefined && isInsideProbe(this.#leases);
   }
 
-  takeLease(until: number, isHealthCheck: boolean): Lease {
-    const lease = { until, isHealthCheck };
+  /** The attempt that is given the lease sets its end. */
+  takeLease(isHealthCheck: boolean): Lease {
+    const lease = { until: Infinity, isHealthCheck };
     this.#leases ??= new Set();
     this.#leases.add(lease);
     return lease;
+  }
+
+  freeLease(lease: Lease): void {
+    this.#leases?.delete(lease);
   }
 
   /** Takes in the verdict on a call that was admitted in `epoch`. */
@@ -129,7 +146,7 @@ export class Breaker {
       this.#count(state, judgement, slow, now);
     } else if (lease) {
       // A probe that outlived its lease is still heard: else a slow service could never be found well.
-      this.#leases?.delete(lease);
+      this.freeLease(lease);
       this.#learn(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
     }
   }
@@ -161,14 +178,15 @@ export class Breaker {
     if (to !== from) {
       this.#state = { ...this.#state, epoch: this.#state.epoch + 1 };
       this.#leases = undefined;
+      this.#host.turned(to === 'closed' && !hold);
       this.#wiring.events.emit('state', { from, to, reason });
     }
-    this.#onChange();
+    this.#host.serveWaiters();
   }
 
   reset(now: number): void {
     this.lastFailure = undefined;
-    this.#enter({ ...closed(this.#state, 'reset', now), openings: 0 });
+    this.#enter({ ...closed(this.#state, 'reset', now), openings: 0 }, true);
   }
 
   /** Follows a change of the settings. */
@@ -179,17 +197,24 @@ export class Breaker {
     if (this.#state.kind === 'half-open') this.#enter(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
   }
 
+  #lapse(leases: Set<Lease>, now: number): void {
+    for (const lease of leases) {
+      if (now < lease.until) continue;
+      leases.delete(lease);
+      lease.onLapse?.();
+    }
+  }
+
   #whyRefused(): string {
     if (this.#hold) return `is held open: ${this.#hold.reason}`;
     if (this.#state.kind === 'open') return `is open: ${this.#state.reason}`;
     return 'is half-open: other calls are finding out whether the service is back';
   }
 
-  #passageWithoutHold(now: number): Passage {
+  #passageWithoutHold(mayBePart: boolean): Passage {
     const state = this.#state;
     if (state.kind !== 'half-open') return state.kind === 'closed' ? 'call' : 'refused';
-    for (const lease of this.#leases ?? []) if (now >= lease.until) this.#leases?.delete(lease);
-    if (this.isInsideProbe) return 'part';
+    if (mayBePart && this.isInsideProbe) return 'part';
 
     const running = this.#leases?.size ?? 0;
     const { healthCheck, probes } = this.#wiring.settings;
@@ -222,7 +247,7 @@ export class Breaker {
     return { now, cooldown, random: Math.random(), retryAfter: grantedWait(judgement) };
   }
 
-  #enter(next: State): void {
+  #enter(next: State, isForced = false): void {
     const previous = this.#state;
     this.#state = next;
     if (next.epoch === previous.epoch) return;
@@ -230,10 +255,11 @@ export class Breaker {
     this.#leases = undefined;
     this.#refusal = undefined;
     if (next.kind === 'closed') this.#counts = undefined;
+    if (!this.#hold) this.#host.turned(next.kind === 'closed' && !isForced);
     if (next.kind !== previous.kind) {
       const change = { from: previous.kind, to: next.kind, reason: next.reason };
       this.#wiring.events.emit(this.#hold ? 'overridden' : 'state', change);
     }
-    this.#onChange();
+    this.#host.serveWaiters();
   }
 }

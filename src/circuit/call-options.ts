@@ -20,6 +20,11 @@ export interface AdmissionOptions {
   signal?: AbortSignal | undefined;
   /** Replaces the circuit's timeout for this call. */
   timeout?: number | false | undefined;
+  /**
+   * Holds the call until the circuit and the pacer admit it, behind live calls. A number is the longest wait,
+   * in milliseconds, after which it is refused. The timeout starts on admission.
+   */
+  wait?: boolean | number | undefined;
 }
 
 /** The options of one call that gives a `T`, or else its fallback's `F`. */
@@ -42,6 +47,12 @@ export const admissionFields = {
     reader<AbortSignal>('an AbortSignal', (value) => typeof (value as AbortSignal)?.addEventListener === 'function'),
   ),
   timeout: optional(readTimeout),
+  wait: optional(
+    reader<boolean | number>(
+      'true, false, or the longest wait in milliseconds',
+      (value) => typeof value === 'boolean' || (Number.isFinite(value) && (value as number) >= 0),
+    ),
+  ),
 };
 
 export const staleFields = {

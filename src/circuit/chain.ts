@@ -18,10 +18,10 @@ export class Chain<T extends Link<T>> {
     this.size++;
   }
 
-  /** Does nothing if the item is in no chain. */
-  remove(item: T): void {
+  /** Does nothing, and says so, if the item is in no chain. */
+  remove(item: T): boolean {
     const { previous, next } = item;
-    if (!previous && this.first !== item) return;
+    if (!previous && this.first !== item) return false;
     if (previous) previous.next = next;
     else this.first = next;
     if (next) next.previous = previous;
@@ -29,5 +29,6 @@ export class Chain<T extends Link<T>> {
     item.previous = undefined;
     item.next = undefined;
     this.size--;
+    return true;
   }
 }

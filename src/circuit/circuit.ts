@@ -1,7 +1,13 @@
 import type { StateName } from '../breaker/state.js';
 import { Admission } from './admission.js';
 import { type Action, Attempt } from './attempt.js';
-import { type AdmissionOptions, type CallOptions, readAdmissionOptions, readCallOptions } from './call-options.js';
+import {
+  type AdmissionOptions,
+  admissionFields,
+  type CallOptions,
+  readAdmissionOptions,
+  readCallOptions,
+} from './call-options.js';
 import { Caller } from './caller.js';
 import { Emitter, type Listener } from './emitter.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
@@ -28,6 +34,7 @@ type AsDeclared<Args extends unknown[]> = [Args][Args extends unknown ? 0 : neve
 const NO_OPTIONS = {};
 const readAction = callback<Action<unknown>>();
 const readHeldState = reader<'open' | 'closed'>('"open" or "closed"', (kind) => kind === 'open' || kind === 'closed');
+const readWatchOptions = object({ signal: admissionFields.signal });
 const readHoldOptions = object({ for: optional(duration), reason: defaulted(text(1_000), 'held by an operator') });
 
 /** Guards the calls to one service. Make one with `createCircuit`, and share it among all who call that service. */
@@ -106,6 +113,11 @@ export class Circuit {
     return new AttemptPermit(decision);
   }
 
+  /** Resolves once the circuit and the pacer have room for a call. It keeps no place: `wait` does that. */
+  async whenAdmitting(options: Pick<AdmissionOptions, 'signal'> = NO_OPTIONS): Promise<void> {
+    await this.#admission.whenAdmitting(readWatchOptions(options, ''));
+  }
+
   /** The state, its reason and the counts, as plain data. */
   snapshot(): CircuitSnapshot {
     return takeSnapshot(this.#admission, this.#refresh());
@@ -123,7 +135,7 @@ export class Circuit {
     this.#wiring.settings = settings;
     this.#admission.limit.reconfigure();
     this.#admission.breaker.reconfigure(now);
-    this.#admission.serveLine();
+    this.#admission.serveWaiters();
   }
 
   /** Keeps the circuit open or closed whatever its calls say. Held closed, it still counts them. */

@@ -1,5 +1,6 @@
 import { Chain, type Link } from './chain.js';
 import { CircuitBusyError } from './errors.js';
+import { DEFAULT_CONCURRENCY } from './settings.js';
 import type { Wiring } from './wiring.js';
 
 /** How long a call that was given up on, but goes on running, keeps its place. */
@@ -36,7 +37,8 @@ export class Limit {
   /** Why one more call cannot start. A probe needs no free place: the calls that hang in them are the outage. */
   refusal(isProbe: boolean, now: number): CircuitBusyError | undefined {
     const { name, settings } = this.#wiring;
-    const { concurrency, rate } = settings.limit;
+    const { rate } = settings.limit;
+    const concurrency = settings.limit.concurrency === 'auto' ? DEFAULT_CONCURRENCY : settings.limit.concurrency;
     if (!isProbe && this.inFlight(now) >= concurrency) {
       this.#full ??= new CircuitBusyError(name, `limit.concurrency (${concurrency}) is reached`);
       return this.#full;
@@ -51,6 +53,8 @@ export class Limit {
   /** When time alone may next make room. */
   nextChance(now: number): number {
     const freeAt = this.#quotaFreeAt();
+    // Counting them forgets the overstays that are over, whose time would wake the waiters again and again.
+    this.inFlight(now);
     return freeAt > now ? freeAt : (this.#overstays?.first?.until ?? Infinity);
   }
 
@@ -69,6 +73,15 @@ export class Limit {
 
   leave(): void {
     this.running--;
+  }
+
+  /** Gives back the quota of a call that entered at `enteredAt`, but was never made. */
+  refund(enteredAt: number): void {
+    const starts = this.#starts;
+    if (!starts?.includes(enteredAt)) return;
+    this.#starts = starts.slice(this.#oldestStart).concat(starts.slice(0, this.#oldestStart));
+    this.#starts.splice(this.#starts.lastIndexOf(enteredAt), 1);
+    this.#oldestStart = 0;
   }
 
   /** Keeps a place for a call that has left, but whose work goes on. */

@@ -1,5 +1,13 @@
+import { Alarm } from '../time/alarm.js';
+import type { Clock } from '../time/clock.js';
 import { onAbort } from './abort.js';
 import { Chain, type Link } from './chain.js';
+
+interface Asking {
+  readonly signal?: AbortSignal | undefined;
+  readonly wait?: boolean | number | undefined;
+  readonly isBackground?: boolean | undefined;
+}
 
 interface Waiter<Request, Answer> extends Link<Waiter<Request, Answer>> {
   readonly request: Request;
@@ -8,12 +16,15 @@ interface Waiter<Request, Answer> extends Link<Waiter<Request, Answer>> {
 }
 
 /** Callers waiting their turn. Each goes on from a promise of its own, and so keeps its async context. */
-export class Line<Request extends { readonly signal?: AbortSignal | undefined }, Answer> {
+export class Line<Request extends Asking, Answer> {
+  inBackground = 0;
+  readonly #clock: Clock;
   readonly #waiters = new Chain<Waiter<Request, Answer>>();
-  /** Called when a caller leaves without an answer. */
+  /** Called when a caller leaves out of turn. */
   readonly #onLeave: () => void;
 
-  constructor(onLeave: () => void) {
+  constructor(clock: Clock, onLeave: () => void) {
+    this.#clock = clock;
     this.#onLeave = onLeave;
   }
 
@@ -21,9 +32,11 @@ export class Line<Request extends { readonly signal?: AbortSignal | undefined },
     return this.#waiters.size;
   }
 
-  join(request: Request): Promise<Answer> {
+  /** `lastWord` answers a caller whose longest wait is over. */
+  join(request: Request, lastWord?: () => Answer): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      const { signal } = request;
+      const { signal, wait, isBackground } = request;
+      let alarm: Alarm | undefined;
       const stopWatching =
         signal &&
         onAbort(signal, () => {
@@ -33,7 +46,9 @@ export class Line<Request extends { readonly signal?: AbortSignal | undefined },
       const leaving =
         <T>(settle: (result: T) => void) =>
         (result: T): void => {
-          this.#waiters.remove(waiter);
+          if (!this.#waiters.remove(waiter)) return;
+          if (isBackground) this.inBackground--;
+          alarm?.clear();
           stopWatching?.();
           settle(result);
         };
@@ -45,6 +60,16 @@ export class Line<Request extends { readonly signal?: AbortSignal | undefined },
         next: undefined,
       };
       this.#waiters.push(waiter);
+      if (isBackground) this.inBackground++;
+      if (typeof wait !== 'number' || !lastWord) return;
+
+      alarm = new Alarm(this.#clock, () => {
+        // Out of the line first: the last word reaches listeners, who may have the line served.
+        leaving(() => resolve(lastWord()))(undefined);
+        this.#onLeave();
+      });
+      const now = this.#clock.now();
+      alarm.set(now + wait, now);
     });
   }
 

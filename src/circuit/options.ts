@@ -28,8 +28,8 @@ export interface TripOptions {
 
 /** How many calls may be under way. */
 export interface LimitOptions {
-  /** Calls in flight. Default 1,000. */
-  concurrency?: number | undefined;
+  /** Calls in flight. Default 1,000. With `'auto'`, the pacer finds what the service can take, up to that. */
+  concurrency?: number | 'auto' | undefined;
   /** Callers who may wait for a place. Default 0. */
   waiting?: number | undefined;
   /** A quota for this process: at most `calls` start within any `per` milliseconds. */
@@ -58,6 +58,8 @@ export interface TunableOptions {
   probes?: Partial<ProbeRules> | undefined;
   /** Must pass before a real call is risked as a probe. */
   healthCheck?: HealthCheck | undefined;
+  /** Lets traffic back by steps after an outage. `false` admits everything on closing. Default `true`. */
+  ramp?: boolean | undefined;
   /** How many calls may be under way. */
   limit?: LimitOptions | undefined;
   /** Tries failed and throttled calls again. Off by default. */

@@ -4,6 +4,7 @@ import { DEFAULT_RULES, type RateRule, type SlowRule, type TripRules } from '../
 import { type Clock, monotonicClock } from '../time/clock.js';
 import type { Classify, HealthCheck } from './options.js';
 import {
+  boolean,
   callback,
   defaulted,
   delay,
@@ -41,7 +42,8 @@ export interface Settings {
   readonly cooldown: Backoff;
   readonly probes: ProbeRules;
   readonly healthCheck: HealthCheck | undefined;
-  readonly limit: { readonly concurrency: number; readonly waiting: number; readonly rate: Quota | undefined };
+  readonly ramp: boolean;
+  readonly limit: { readonly concurrency: number | 'auto'; readonly waiting: number; readonly rate: Quota | undefined };
   readonly retry: RetrySettings | undefined;
   readonly classify: Classify | undefined;
   readonly failureStatuses: readonly number[] | undefined;
@@ -49,6 +51,13 @@ export interface Settings {
 
 const MOST_CALLS = 1_000_000;
 const calls = integer(1, MOST_CALLS);
+
+export const DEFAULT_CONCURRENCY = 1_000;
+
+const readConcurrency = reader<number | 'auto'>(
+  `a whole number from 1 to ${MOST_CALLS}, or "auto"`,
+  (value) => value === 'auto' || (Number.isInteger(value) && (value as number) >= 1 && (value as number) <= MOST_CALLS),
+);
 
 export const readTimeout = reader<number | false>(
   'milliseconds, more than 0, or false for none',
@@ -133,9 +142,10 @@ export const settingsFields = {
     {},
   ),
   healthCheck: optional(callback<HealthCheck>()),
+  ramp: defaulted(boolean, true),
   limit: defaulted(
     object({
-      concurrency: defaulted(calls, 1_000),
+      concurrency: defaulted(readConcurrency, DEFAULT_CONCURRENCY),
       waiting: defaulted(integer(0, MOST_CALLS), 0),
       rate: optional(object({ calls, per: duration })),
     }),

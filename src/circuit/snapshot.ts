@@ -20,13 +20,17 @@ export interface CircuitSnapshot {
   /** The probes judged so far, while it is half-open. */
   readonly probes: { readonly passed: number; readonly failed: number } | undefined;
   readonly lastFailure: FailureSummary | undefined;
+  /** The calls in flight that the pacer allows, while it is at work, and whether that is in a ramp. */
+  readonly pacer: { readonly limit: number; readonly ramping: boolean } | undefined;
   readonly inFlight: number;
   readonly waiting: number;
   /** Attempts by verdict, and refusals, since it was created. */
   readonly totals: Readonly<Record<Verdict | 'refused', number>>;
 }
 
-export function takeSnapshot({ wiring, breaker, limit, waiting, totals }: Admission, now: number): CircuitSnapshot {
+export function takeSnapshot(admission: Admission, now: number): CircuitSnapshot {
+  const { wiring, breaker, limit, waiting, totals } = admission;
+  const pacing = breaker.visible === 'closed' ? admission.pacingAt(now) : undefined;
   const { state, hold } = breaker;
   const { reason, since } = hold ?? state;
   const { successes = 0, failures = 0, streak = 0 } = breaker.counts ?? {};
@@ -40,6 +44,7 @@ export function takeSnapshot({ wiring, breaker, limit, waiting, totals }: Admiss
     counts: { successes, failures, streak },
     probes: state.kind === 'half-open' ? { passed: state.passed, failed: state.failed } : undefined,
     lastFailure: breaker.lastFailure,
+    pacer: pacing && { limit: pacing.limit, ramping: pacing.isRamping(now) },
     inFlight: limit.inFlight(now),
     waiting,
     totals: { ...totals },

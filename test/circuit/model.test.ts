@@ -7,6 +7,7 @@ const OPTIONS = {
   cooldown: 100,
   timeout: 250,
   probes: { calls: 3, concurrency: 2 },
+  ramp: false,
   limit: { concurrency: 4 },
 };
 

@@ -1,0 +1,83 @@
+import { Alarm } from '../time/alarm.js';
+import type { Clock } from '../time/clock.js';
+import type { Attempt } from './attempt.js';
+import type { AdmissionOptions } from './call-options.js';
+import { CircuitBusyError, isRefusal, type Refusal } from './errors.js';
+import { Line } from './line.js';
+
+/** How far ahead a timer is set that has only to keep the process alive. */
+const A_DAY = 86_400_000;
+
+export type Decision = Attempt | Refusal;
+
+export interface Request extends AdmissionOptions {
+  /** For a replay, with `wait`: it keeps no process alive, is never refused, and is part of no probe. */
+  readonly isBackground?: boolean | undefined;
+}
+
+/** What waiters need of whoever admits them. */
+export interface Gate {
+  decide(request: Request, now: number): Decision;
+  hasRoom(now: number): boolean;
+  /** Counts a refusal that a caller is about to get. */
+  refuse(refusal: Refusal): Refusal;
+  /** When time alone may next change a decision. */
+  nextChance(now: number): number;
+  /** Asks for `serve` to be called. */
+  wake(): void;
+}
+
+/** Everyone who waits at one circuit, and the one timer that wakes them. */
+export class Waiters {
+  /** Live calls, by `limit.waiting`. They wait for a place, but not for an outage to end. */
+  readonly live: Line<Request, Decision>;
+  /** Calls with `wait`. */
+  readonly patient: Line<Request, Decision>;
+  /** Callers of `whenAdmitting`. */
+  readonly watchers: Line<Request, true>;
+  readonly #gate: Gate;
+  readonly #alarm: Alarm;
+
+  constructor(clock: Clock, gate: Gate) {
+    this.#gate = gate;
+    this.#alarm = new Alarm(clock, gate.wake);
+    this.live = new Line(clock, gate.wake);
+    this.patient = new Line(clock, gate.wake);
+    this.watchers = new Line(clock, gate.wake);
+  }
+
+  get size(): number {
+    return this.live.size + this.patient.size + this.watchers.size;
+  }
+
+  /** Those with someone behind them who wants an answer. */
+  get callers(): number {
+    return this.size - this.patient.inBackground;
+  }
+
+  serve(now: number): void {
+    const gate = this.#gate;
+    // The pacer keeps the live calls' room from patient ones, so asking these first gives them only their share.
+    this.patient.serve((request) => {
+      const decision = gate.decide(request, now);
+      return isRefusal(decision) ? undefined : decision;
+    });
+    this.live.serve((request) => {
+      const decision = gate.decide(request, now);
+      if (decision instanceof CircuitBusyError) return undefined;
+      return isRefusal(decision) ? gate.refuse(decision) : decision;
+    });
+    this.watchers.serve(() => gate.hasRoom(now) || undefined);
+
+    if (this.size === 0) {
+      this.#alarm.clear();
+      return;
+    }
+    this.#alarm.keepAlive(this.callers > 0);
+    this.#alarm.set(Math.min(gate.nextChance(now), this.callers > this.live.size ? now + A_DAY : Infinity), now);
+  }
+
+  rejectAll(error: unknown): void {
+    for (const line of [this.live, this.patient, this.watchers]) line.rejectAll(error);
+  }
+}
