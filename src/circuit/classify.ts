@@ -1,5 +1,5 @@
 import { JUDGED, type Judgement, VERDICTS, type Verdict } from '../breaker/verdict.js';
-import { answerIn, answerInError, isResponse } from '../http/answer.js';
+import { answerOf } from '../http/answer.js';
 import { judgeStatus } from '../http/verdict.js';
 import { isRefusal } from './errors.js';
 import type { Outcome } from './options.js';
@@ -33,14 +33,9 @@ export function classify({ settings, events }: Wiring, outcome: Outcome): Judgem
 }
 
 function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefined): Judgement {
-  const thrown = 'error' in outcome;
-  try {
-    const answer = thrown ? answerInError(outcome.error) : isResponse(outcome.value) && answerIn(outcome.value);
-    if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
-  } catch {
-    // A getter threw, as on a strict proxy. Then it is no HTTP answer.
-  }
-  return thrown ? JUDGED.failure : JUDGED.success;
+  const answer = answerOf(outcome);
+  if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
+  return 'error' in outcome ? JUDGED.failure : JUDGED.success;
 }
 
 /** Whether the service could not do what was asked, so that another attempt or another answer makes sense. */

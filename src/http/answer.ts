@@ -35,11 +35,24 @@ export function answerIn(carrier: unknown): Answer | undefined {
   return { status: found, retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined };
 }
 
+/** The HTTP answer that a call ended with, whether it was returned or thrown. */
+export function answerOf(outcome: { readonly value?: unknown; readonly error?: unknown }): Answer | undefined {
+  try {
+    if ('error' in outcome) return answerInError(outcome.error);
+    // With its headers beside it, a status is no field of the user's data. axios, got and undici return such values.
+    const headers = (outcome.value as Carrier | null | undefined)?.headers;
+    return typeof headers === 'object' ? answerIn(outcome.value) : undefined;
+  } catch {
+    // A getter threw, as on a strict proxy. Then it is no HTTP answer.
+    return undefined;
+  }
+}
+
 /**
  * The HTTP answer that is the reason for an error. A status below 300 is no reason: axios and got leave the 200 on
  * the error for a body that broke off or hung, and a child process's exit code is called `status` too.
  */
-export function answerInError(error: unknown): Answer | undefined {
+function answerInError(error: unknown): Answer | undefined {
   const answer = answerIn(error);
   return answer && answer.status >= 300 ? answer : undefined;
 }
