@@ -1,3 +1,17 @@
+export {
+  type Backlog,
+  type BacklogStats,
+  createBacklog,
+  type Entry,
+  type EntryList,
+  type EntrySelector,
+  type ListOptions,
+} from './backlog/backlog.js';
+export { BacklogError, type BacklogErrorCode } from './backlog/errors.js';
+export type { BacklogEvents } from './backlog/events.js';
+export type { BacklogOptions, DeadAfter, DeliveryContext, SendOptions } from './backlog/options.js';
+export type { SendResult } from './backlog/sender.js';
+export type { BacklogStore, EntrySummary } from './backlog/store.js';
 export type { Backoff } from './breaker/backoff.js';
 export type { ProbeRules } from './breaker/probes.js';
 export type { StateName } from './breaker/state.js';
@@ -36,4 +50,5 @@ export type { ProtectOptions } from './circuit/protect.js';
 export type { Proxied, ProxyOptions } from './circuit/proxy.js';
 export { OptionError } from './circuit/readers.js';
 export type { CircuitSnapshot } from './circuit/snapshot.js';
+export type { Fate } from './http/replay.js';
 export type { Clock } from './time/clock.js';

@@ -1,0 +1,65 @@
+/** How long a claim, or the replay lease, outlives a process that stops renewing it. */
+export const CLAIM_FOR = 6_000;
+
+const RENEW_AFTER = 900;
+
+/** An unrenewed claim is given up this early, so that its delivery has stopped before another process starts one. */
+const TRUSTED_FOR = 4_500;
+
+/** This process's right to deliver one entry. */
+export interface Claim {
+  readonly seq: number;
+  /** When the batch that took or last renewed it set out. The store's own count began no earlier. */
+  confirmedAt: number;
+  /** Stops the delivery. */
+  onLost: (() => void) | undefined;
+}
+
+/** The claims that this process holds, from the store's grant until their settlement. */
+export class Claims {
+  readonly #held = new Map<number, Claim>();
+
+  hold(seq: number, confirmedAt: number): Claim {
+    // The store may grant an entry again whose earlier claim it has already given up on.
+    this.#held.get(seq)?.onLost?.();
+    const claim = { seq, confirmedAt, onLost: undefined };
+    this.#held.set(seq, claim);
+    return claim;
+  }
+
+  get(seq: number): Claim | undefined {
+    return this.#held.get(seq);
+  }
+
+  /** Says whether the claim was still held, so that there is something to settle. */
+  release(claim: Claim): boolean {
+    return this.#held.get(claim.seq) === claim && this.#held.delete(claim.seq);
+  }
+
+  isTrusted(claim: Claim, now: number): boolean {
+    return this.#held.get(claim.seq) === claim && now - claim.confirmedAt < TRUSTED_FOR;
+  }
+
+  dueForRenewal(now: number): number[] {
+    const due: number[] = [];
+    for (const { seq, confirmedAt } of this.#held.values()) if (now - confirmedAt >= RENEW_AFTER) due.push(seq);
+    return due;
+  }
+
+  confirm(seqs: readonly number[], sentAt: number): void {
+    for (const seq of seqs) {
+      const claim = this.#held.get(seq);
+      if (claim) claim.confirmedAt = sentAt;
+    }
+  }
+
+  lose(seq: number): void {
+    const claim = this.#held.get(seq);
+    this.#held.delete(seq);
+    claim?.onLost?.();
+  }
+
+  stopUntrusted(now: number): void {
+    for (const claim of this.#held.values()) if (!this.isTrusted(claim, now)) claim.onLost?.();
+  }
+}

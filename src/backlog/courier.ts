@@ -1,0 +1,90 @@
+import type { Judgement } from '../breaker/verdict.js';
+import type { Attempt } from '../circuit/attempt.js';
+import { Context } from '../circuit/context.js';
+import type { Emitter } from '../circuit/emitter.js';
+import type { Outcome } from '../circuit/options.js';
+import { optional, reader } from '../circuit/readers.js';
+import type { Fate } from '../http/replay.js';
+import type { Clock } from '../time/clock.js';
+import type { Claim } from './claims.js';
+import type { BacklogEvents } from './events.js';
+import type { BacklogSettings, DeliveryContext } from './options.js';
+import { decodePayload } from './payload.js';
+import { type Report, reportOn, reportOnInterruption } from './report.js';
+import type { Letter } from './store.js';
+
+const FATES: unknown[] = ['delivered', 'retry', 'dead'];
+const readFate = optional(reader<Fate>(`one of ${FATES.join(', ')}`, (value) => FATES.includes(value)));
+
+class Delivery extends Context implements DeliveryContext {
+  readonly id: string;
+  readonly key: string | undefined;
+  readonly replay: boolean;
+
+  constructor(attempt: Attempt, { id, key }: Letter, replay: boolean) {
+    super(attempt);
+    this.id = id;
+    this.key = key;
+    this.replay = replay;
+  }
+}
+
+/** Calls the user's `deliver`, for `send` and for the replay alike, and says what came of it. */
+export class Courier {
+  readonly #settings: BacklogSettings;
+  readonly #clock: Clock;
+  readonly #events: Emitter<BacklogEvents>;
+  /** The way to stop each running delivery. */
+  readonly #running = new Set<(why: string) => void>();
+  /** When this process last delivered anything of this backlog. */
+  lastDeliveryAt = -Infinity;
+  deliveries = 0;
+
+  constructor(settings: BacklogSettings, clock: Clock, events: Emitter<BacklogEvents>) {
+    this.#settings = settings;
+    this.#clock = clock;
+    this.#events = events;
+  }
+
+  /** Never rejects. */
+  async deliver(attempt: Attempt, letter: Letter, claim: Claim | undefined, replay: boolean): Promise<Report> {
+    let interruption: Error | undefined;
+    const stop = (why: string): void => {
+      if (attempt.judgement) return;
+      interruption = new DOMException(`the delivery was stopped: ${why}`, 'AbortError');
+      attempt.abort(interruption);
+    };
+    this.#running.add(stop);
+    if (claim) claim.onLost = () => stop('its claim could not be renewed');
+
+    const { deliver } = this.#settings;
+    const outcome = await attempt
+      .run(() => deliver(decodePayload(letter.payload), new Delivery(attempt, letter, replay)), undefined)
+      .then(
+        (value): Outcome => ({ value }),
+        (error: unknown): Outcome => ({ error }),
+      );
+    this.#running.delete(stop);
+    if (interruption) return reportOnInterruption(interruption);
+
+    const report = reportOn(outcome, attempt.judgement as Judgement, this.#classify(outcome));
+    if (report.fate === 'delivered') {
+      this.lastDeliveryAt = this.#clock.now();
+      this.deliveries++;
+    }
+    return report;
+  }
+
+  stopAll(why: string): void {
+    for (const stop of this.#running) stop(why);
+  }
+
+  #classify(outcome: Outcome): Fate | undefined {
+    try {
+      return readFate(this.#settings.classify?.(outcome), 'classify()');
+    } catch (error) {
+      this.#events.emit('error', error);
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import type { Admission } from '../circuit/admission.js';
+import type { Emitter } from '../circuit/emitter.js';
+import type { Clock } from '../time/clock.js';
+import type { Claims } from './claims.js';
+import type { Courier } from './courier.js';
+import type { BacklogEvents } from './events.js';
+import type { Ledger } from './ledger.js';
+import type { BacklogSettings } from './options.js';
+import type { BacklogStorage, Letter, Setback } from './store.js';
+
+/** What the sender and the replayer of one backlog share. */
+export interface Depot {
+  readonly settings: BacklogSettings;
+  readonly clock: Clock;
+  readonly admission: Admission;
+  readonly events: Emitter<BacklogEvents>;
+  readonly storage: BacklogStorage;
+  readonly ledger: Ledger;
+  readonly claims: Claims;
+  readonly courier: Courier;
+  /** Aborts when the backlog is disposed. */
+  readonly closing: AbortSignal;
+}
+
+export function announceIfDead({ events }: Depot, { id, key }: Pick<Letter, 'id' | 'key'>, setback: Setback): void {
+  if (setback.next === 'dead') events.emit('dead', { id, key, error: setback.failure?.error ?? '' });
+}

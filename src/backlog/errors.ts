@@ -1,0 +1,33 @@
+/** Why a backlog refused. */
+export type BacklogErrorCode =
+  | 'INVALID_PAYLOAD'
+  | 'ENTRY_REJECTED'
+  | 'ENTRY_CONFLICT'
+  | 'ENTRY_DEAD'
+  | 'ENTRY_BUSY'
+  | 'BACKLOG_FULL'
+  | 'BACKLOG_STORE_FAILED'
+  | 'BACKLOG_DISPOSED';
+
+/** A backlog could not do what was asked. The errors of `deliver` itself pass through unchanged. */
+export class BacklogError extends Error {
+  override readonly name = 'BacklogError';
+  readonly code: BacklogErrorCode;
+  /** The backlog's name. */
+  readonly backlog: string;
+
+  constructor(backlog: string, code: BacklogErrorCode, problem: string, options?: ErrorOptions) {
+    super(`Backlog ${JSON.stringify(backlog)} ${problem}`, options);
+    this.code = code;
+    this.backlog = backlog;
+  }
+}
+
+export function storeFailed(backlog: string, cause: unknown): BacklogError {
+  const why = cause instanceof Error ? cause.message : String(cause);
+  return new BacklogError(backlog, 'BACKLOG_STORE_FAILED', `cannot use its store: ${why}`, { cause });
+}
+
+export function disposed(backlog: string): BacklogError {
+  return new BacklogError(backlog, 'BACKLOG_DISPOSED', 'has been disposed');
+}

@@ -1,0 +1,104 @@
+import { Circuit } from '../circuit/circuit.js';
+import type { CallContext } from '../circuit/context.js';
+import type { Outcome } from '../circuit/options.js';
+import {
+  boolean,
+  callback,
+  defaulted,
+  delay,
+  duration,
+  integer,
+  OptionError,
+  object,
+  optional,
+  type Reader,
+  reader,
+} from '../circuit/readers.js';
+import type { Fate } from '../http/replay.js';
+import type { BacklogStore } from './store.js';
+
+/** What `deliver` is given beside the payload. */
+export interface DeliveryContext extends CallContext {
+  /** The same on every attempt. Hand it to the service, so that it can tell duplicates. */
+  readonly id: string;
+  readonly key: string | undefined;
+  /** False while `send` is waiting for the result. */
+  readonly replay: boolean;
+}
+
+/** An entry that keeps failing while others are delivered dies after so many failures, over at least so long. */
+export interface DeadAfter {
+  readonly failures: number;
+  readonly over: number;
+}
+
+/** The options of `createBacklog`, for payloads of type `T` whose delivery gives an `R`. Durations are milliseconds. */
+export interface BacklogOptions<T, R> {
+  /** Identifies the backlog in its store. Backlogs with one name share their entries. */
+  name: string;
+  /** Guards the deliveries, and sets the pace of the replay. */
+  circuit: Circuit;
+  store: BacklogStore;
+  /** Hands one payload to the service. */
+  deliver: (payload: T, context: DeliveryContext) => R;
+  /** Says what becomes of an entry after an attempt. `undefined` takes the default. */
+  classify?: ((outcome: Outcome<Awaited<R>>) => Fate | undefined) | undefined;
+  /** The most entries kept, the dead included. Default 10,000,000. */
+  maxEntries?: number | undefined;
+  /** The most bytes of payload kept. Default 10 GiB. */
+  maxBytes?: number | undefined;
+  /** Default: ten failures, over ten minutes. */
+  deadAfter?: Partial<DeadAfter> | undefined;
+  /** An entry that has been pending for this long becomes dead. By default none does. */
+  expireAfter?: number | undefined;
+  /** `false` for a service that cannot tell duplicates: an attempt that may have arrived makes its entry dead. */
+  resend?: boolean | undefined;
+  /** `false` lets later entries of a key go past a dead one. */
+  deadHoldsKey?: boolean | undefined;
+}
+
+/** The options of `send`. */
+export interface SendOptions {
+  /** Identifies the entry. By default a new UUID. */
+  id?: string | undefined;
+  /** Entries with one key arrive in order, one at a time. */
+  key?: string | undefined;
+}
+
+/** What every store can keep and index as it is: no NUL, and no half of a surrogate pair. */
+export const readLabel = reader<string>(
+  'well-formed text of 1 to 512 characters, with no NUL',
+  (value) => typeof value === 'string' && /^[^\0\p{Surrogate}]{1,512}$/u.test(value),
+);
+
+export const readSendOptions: Reader<SendOptions> = object({ id: optional(readLabel), key: optional(readLabel) });
+
+const readFields = object({
+  name: readLabel,
+  circuit: reader<Circuit>('a circuit from createCircuit', (value) => value instanceof Circuit),
+  store: reader<BacklogStore>(
+    'a store that syncs to disk, such as sqliteStore(path)',
+    (value) => typeof (value as BacklogStore | undefined)?.backlog === 'function',
+  ),
+  deliver: callback<(payload: unknown, context: DeliveryContext) => unknown>(),
+  classify: optional(callback<(outcome: Outcome) => unknown>()),
+  maxEntries: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10_000_000),
+  maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10 * 2 ** 30),
+  deadAfter: defaulted(object({ failures: defaulted(integer(1, 1_000_000), 10), over: defaulted(delay, 600_000) }), {}),
+  expireAfter: optional(duration),
+  resend: defaulted(boolean, true),
+  deadHoldsKey: defaulted(boolean, true),
+});
+
+export type BacklogSettings = ReturnType<typeof readFields>;
+
+export function readBacklogSettings(options: unknown): BacklogSettings {
+  const settings = readFields(options, '');
+  if (!settings.resend && !Circuit.admissionOf(settings.circuit).wiring.settings.healthCheck) {
+    throw new OptionError(
+      'resend',
+      'is false, so each failed probe would cost an entry; give the circuit a healthCheck',
+    );
+  }
+  return settings;
+}

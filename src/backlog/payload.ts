@@ -1,0 +1,75 @@
+import { BacklogError } from './errors.js';
+import type { Payload } from './store.js';
+
+const LARGEST_PAYLOAD = 64 * 2 ** 20;
+const DEEPEST_NESTING = 500;
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+
+/** Takes a copy, so that what the caller does to its object afterwards changes no delivery. */
+export function encodePayload(backlog: string, value: unknown): Payload {
+  const refuse = (problem: string): never => {
+    throw new BacklogError(backlog, 'INVALID_PAYLOAD', `cannot keep this payload: ${problem}`);
+  };
+
+  let payload: Payload;
+  if (tagOf(value) === 'Uint8Array') {
+    const format = globalThis.Buffer?.isBuffer(value) ? 'buffer' : 'bytes';
+    payload = { format, bytes: new Uint8Array(value as Uint8Array) };
+  } else {
+    const change = changeByJson(value, []);
+    if (change) refuse(`payload${change}; send JSON values or bytes`);
+    payload = { format: 'json', bytes: encoder.encode(JSON.stringify(value)) };
+  }
+  if (payload.bytes.length > LARGEST_PAYLOAD) refuse(`it has ${payload.bytes.length} bytes, and the limit is 64 MiB`);
+  return payload;
+}
+
+export function decodePayload({ format, bytes }: Payload): unknown {
+  if (format === 'json') return JSON.parse(decoder.decode(bytes));
+  return (format === 'buffer' && globalThis.Buffer?.from(bytes)) || new Uint8Array(bytes);
+}
+
+/** The order of an object's fields makes no difference. */
+export function isSamePayload(a: Payload, b: Payload): boolean {
+  if (a.format === 'json' || b.format === 'json') return a.format === b.format && canonical(a) === canonical(b);
+  return a.bytes.length === b.bytes.length && a.bytes.every((byte, index) => byte === b.bytes[index]);
+}
+
+function canonical(payload: Payload): string {
+  return JSON.stringify(decodePayload(payload), (_, value: unknown) =>
+    tagOf(value) === 'Object'
+      ? Object.fromEntries(Object.entries(value as object).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value,
+  );
+}
+
+/** The first thing that would not come back from JSON as it went in, as the rest of a path and a complaint. */
+function changeByJson(value: unknown, parents: object[]): string | undefined {
+  if (value === null || typeof value === 'string' || typeof value === 'boolean') return undefined;
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : ` is ${value}, which JSON turns into null`;
+  if (value === undefined) return ' is undefined, which JSON drops';
+  if (typeof value !== 'object') return ` is a ${typeof value}, which JSON cannot hold`;
+  if (!isPlain(value)) return ` is a ${value.constructor?.name || 'class instance'}, which JSON would change`;
+  if (parents.includes(value)) return ' contains itself';
+  if (parents.length >= DEEPEST_NESTING) return ` is nested more than ${DEEPEST_NESTING} deep`;
+
+  parents.push(value);
+  for (const [name, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    const change = changeByJson(item, parents);
+    if (change) return (typeof name === 'number' ? `[${name}]` : `.${name}`) + change;
+  }
+  parents.pop();
+  return undefined;
+}
+
+/** Without `instanceof`, since a test runner's sandbox has an `Object` of its own. */
+function isPlain(value: object): boolean {
+  const prototype: object | null = Object.getPrototypeOf(value);
+  return Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice('[object '.length, -1);
+}

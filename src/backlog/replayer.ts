@@ -1,0 +1,216 @@
+import { type Backoff, backoffDelay } from '../breaker/backoff.js';
+import type { Decision } from '../circuit/admission.js';
+import { Attempt } from '../circuit/attempt.js';
+import { discardResponse } from '../http/answer.js';
+import type { Claim } from './claims.js';
+import { announceIfDead, type Depot } from './depot.js';
+import type { Report } from './report.js';
+import { setbackAfter, UNATTEMPTED } from './setback.js';
+import type { Batch, Claimed, Letter, Overview, Settlement } from './store.js';
+
+/** The pause after each 401 in a row. It stays short, since the next entry may have other credentials. */
+const UNAUTHORIZED_PAUSE: Backoff = { initial: 10, factor: 2, max: 200, jitter: 0 };
+
+/** The replay's share of one commit. */
+export interface ReplayTurn {
+  readonly request: Batch['replay'];
+  committed(claimed: readonly (Claimed & Letter)[], overview: Overview, sentAt: number): void;
+  failed(): void;
+}
+
+/**
+ * Delivers stored entries as fast as the circuit admits them. It gets a place first and claims an entry for it
+ * second, so that a claim always means an attempt: nothing sits claimed in memory to go stale or be blamed for a crash.
+ */
+export class Replayer {
+  readonly #depot: Depot;
+  /** Asks for `pump` to be called at a time. */
+  readonly #wakeAt: (at: number) => void;
+  /** Places that wait for the next commit to find them an entry. */
+  #places: Attempt[] = [];
+  readonly #running = new Set<Promise<void>>();
+  /** How many more entries the store is thought to have ready. */
+  #ready = 0;
+  #isAnyBackingOff = false;
+  #lease: Overview['lease'] = 'free';
+  #isInLine = false;
+  #pausedUntil = -Infinity;
+  /** Probes that failed without reopening the circuit. The replay cools down by itself after each. */
+  #rests = 0;
+  #restingUntil = -Infinity;
+  #unauthorized = 0;
+  #takesNewest = false;
+
+  constructor(depot: Depot, wakeAt: (at: number) => void) {
+    this.#depot = depot;
+    this.#wakeAt = wakeAt;
+  }
+
+  /** Asks the circuit for a place for each entry that is ready. */
+  pump(): void {
+    const { admission, closing } = this.#depot;
+    while (!this.#isInLine && this.#hasWork() && !admission.isDisposed) {
+      const decision = admission.admit({ wait: true, signal: closing, isBackground: true });
+      if (!(decision instanceof Promise)) {
+        if (!this.#take(decision)) return;
+        continue;
+      }
+      this.#isInLine = true;
+      decision.then(
+        (later) => {
+          this.#isInLine = false;
+          if (this.#take(later)) this.pump();
+        },
+        // The circuit or the backlog was disposed, which ends the replay.
+        () => {},
+      );
+    }
+  }
+
+  circuitClosed(): void {
+    this.#rests = 0;
+    this.#restingUntil = -Infinity;
+  }
+
+  nextTurn(): ReplayTurn {
+    const places = this.#places;
+    this.#places = [];
+    const isProbing = places.some(({ lease }) => lease);
+    const order = isProbing ? 'least-tried' : this.#takesNewest ? 'newest' : 'oldest';
+    return {
+      request: places.length > 0 || this.#keepsLease() ? { claim: places.length, order } : undefined,
+      committed: (claimed, overview, sentAt) => {
+        this.#lease = overview.lease;
+        this.#ready = overview.ready - this.#places.length;
+        this.#isAnyBackingOff = overview.nextDueIn !== undefined;
+        for (const [index, entry] of claimed.entries()) this.#start(places[index] as Attempt, entry, sentAt);
+        for (const place of places.slice(claimed.length)) place.withdraw();
+        this.pump();
+      },
+      failed: () => {
+        this.#ready = 0;
+        this.#isAnyBackingOff = false;
+        for (const place of places) place.withdraw();
+      },
+    };
+  }
+
+  /** Resolves once the deliveries that are running have been settled. */
+  async idle(): Promise<void> {
+    await Promise.all(this.#running);
+  }
+
+  #isClosed(): boolean {
+    return this.#depot.admission.breaker.visible === 'closed';
+  }
+
+  /** Between bursts of work the lease is free, so an entry that fails here gets its next chance from any process. */
+  #keepsLease(): boolean {
+    if (this.#lease !== 'ours' || this.#depot.closing.aborted) return false;
+    return this.#running.size > 0 || (this.#ready > 0 && this.#isClosed());
+  }
+
+  #hasWork(): boolean {
+    const { clock, closing } = this.#depot;
+    if (this.#lease === 'theirs' || closing.aborted) return false;
+    const isClosed = this.#isClosed();
+    // A probe is wanted as soon as the cooldown ends, whatever the entries' own backoff.
+    if (this.#ready <= 0 && (isClosed || !this.#isAnyBackingOff || this.#places.length > 0)) return false;
+
+    const resumeAt = Math.max(this.#pausedUntil, isClosed ? -Infinity : this.#restingUntil);
+    if (resumeAt > clock.now()) {
+      this.#wakeAt(resumeAt);
+      return false;
+    }
+    return this.#unauthorized === 0 || this.#running.size + this.#places.length === 0;
+  }
+
+  #take(decision: Decision): boolean {
+    if (!(decision instanceof Attempt)) return false;
+    if (!this.#hasWork()) {
+      decision.withdraw();
+      return false;
+    }
+    decision.pauseTimeout();
+    this.#places.push(decision);
+    this.#ready--;
+    this.#depot.ledger.commitSoon();
+    return true;
+  }
+
+  #start(attempt: Attempt, entry: Claimed & Letter, sentAt: number): void {
+    const { claims, clock, closing } = this.#depot;
+    const claim = claims.hold(entry.seq, sentAt);
+    // A process that was frozen since it asked must not send what another has delivered, and gone past.
+    if (closing.aborted || !claims.isTrusted(claim, clock.now())) {
+      attempt.withdraw();
+      this.#settle(claim, UNATTEMPTED);
+      return;
+    }
+    const delivery = this.#deliver(attempt, entry, claim).then(() => {
+      this.#running.delete(delivery);
+      this.pump();
+    });
+    this.#running.add(delivery);
+  }
+
+  async #deliver(attempt: Attempt, entry: Claimed & Letter, claim: Claim): Promise<void> {
+    const { admission, clock, courier, events, settings } = this.#depot;
+    const { history } = entry;
+    const failedAt = clock.now() - (history.sinceFailure ?? Infinity);
+    const isRepeat = failedAt >= admission.breaker.state.since;
+    const isProbe = attempt.lease !== undefined;
+
+    // An entry's first failure tells of the service. Its further ones may tell only of the entry, and move nothing.
+    attempt.isExcused = isProbe ? history.attempts >= 2 : isRepeat || history.strikes > 0;
+    attempt.number = history.attempts + 1;
+    attempt.restartTimeout();
+    const report = await courier.deliver(attempt, entry, claim, true);
+    discardResponse(report.outcome.value);
+    this.#adjustPace(report, attempt);
+
+    if (report.fate === 'delivered') {
+      this.#settle(claim, 'remove');
+      // Counting on a next entry of the key lets its claim share a commit with this removal.
+      if (entry.key !== undefined) this.#ready++;
+      events.emit('replayed', { id: entry.id, key: entry.key });
+      return;
+    }
+    // Only this process's deliveries are evidence: others' would convict the entries of one that is cut off.
+    const failsAlone =
+      !isProbe &&
+      attempt.epoch === admission.breaker.state.epoch &&
+      history.attempts > 0 &&
+      courier.lastDeliveryAt > failedAt;
+    const setback = setbackAfter(report, history, settings, { isRepeat, failsAlone, random: Math.random() });
+    if (this.#settle(claim, setback)) announceIfDead(this.#depot, entry, setback);
+  }
+
+  #settle(claim: Claim, result: Settlement['result']): boolean {
+    const isHeld = this.#depot.claims.release(claim);
+    if (isHeld) this.#depot.ledger.settle({ seq: claim.seq, result });
+    return isHeld;
+  }
+
+  /** What an answer asks of the whole replay, beyond what the pacer hears. */
+  #adjustPace({ fate, status, retryAfter }: Report, attempt: Attempt): void {
+    const { admission, clock } = this.#depot;
+    const now = clock.now();
+    const isOwnFault = attempt.isExcused && attempt.judgement?.verdict === 'failure';
+    let pause = fate === 'retry' && !isOwnFault ? retryAfter : 0;
+
+    if (fate === 'retry' && status === 401) {
+      pause = backoffDelay(UNAUTHORIZED_PAUSE, this.#unauthorized++, 0);
+      // Entries with the same credentials tend to lie together, and good ones at the other end.
+      this.#takesNewest = !this.#takesNewest;
+    } else {
+      this.#unauthorized = 0;
+    }
+    this.#pausedUntil = Math.max(this.#pausedUntil, now + pause);
+
+    if (attempt.lease && fate === 'retry' && admission.breaker.visible === 'half-open') {
+      const { cooldown } = admission.wiring.settings;
+      this.#restingUntil = now + Math.max(backoffDelay(cooldown, this.#rests++, Math.random()), retryAfter);
+    }
+  }
+}
