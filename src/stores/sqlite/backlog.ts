@@ -1,0 +1,129 @@
+import {
+  type Added,
+  type Addition,
+  type Batch,
+  type EntryPage,
+  type EntrySummary,
+  type ListQuery,
+  type Overview,
+  type Payload,
+  type Position,
+  type Receipt,
+  type Selection,
+  SWEEP_SIZE,
+  type Terms,
+} from '../../backlog/store.js';
+import { type EntryRow, toClaimed, toSummary } from '../entry-row.js';
+import type { Entries } from './entries.js';
+
+// The backlog store's contract, each operation within a transaction that the caller has opened.
+
+export function commit(entries: Entries, batch: Batch): Receipt {
+  const { header, now } = entries;
+  const { terms } = batch;
+  const claim = (row: EntryRow): Receipt['abandoned'][number] => {
+    entries.claim(row.seq, terms.owner, terms.claimFor);
+    return toClaimed(row, header.delivered_at, now);
+  };
+
+  if (batch.delivered && header.pending > 0) header.delivered_at = now;
+  for (const { seq, result } of batch.settle ?? []) {
+    const row = entries.claimedBy(terms.owner, seq);
+    if (!row) continue;
+    if (result === 'remove') entries.remove(row);
+    else entries.setBack(row, result, terms.deadHoldsKey);
+  }
+  const lost: number[] = [];
+  for (const seq of batch.renew ?? []) {
+    if (entries.claimedBy(terms.owner, seq)) entries.claim(seq, terms.owner, terms.claimFor);
+    else lost.push(seq);
+  }
+  const added = (batch.add ?? []).map((addition) => add(entries, addition, terms));
+  if (batch.wake) entries.wake();
+  const abandoned = entries.abandoned().map(claim);
+  const expired = expire(entries, terms);
+
+  const lease = updateLease(entries, terms, batch.replay !== undefined);
+  const rows = batch.replay && lease === 'ours' && expired.length < SWEEP_SIZE ? choose(entries, batch.replay) : [];
+  const claimed = rows.map((row) => ({ ...claim(row), payload: entries.payload(row.seq) }));
+
+  const { pending, dead, bytes } = header;
+  return { lost, added, abandoned, expired, claimed, overview: { pending, dead, bytes, lease, ...entries.outlook() } };
+}
+
+export function get(entries: Entries, id: string): (EntrySummary & { payload: Payload }) | undefined {
+  const row = entries.byId(id);
+  return row && { ...toSummary(row, entries.now), payload: entries.payload(row.seq) };
+}
+
+export function list(entries: Entries, { state, limit, after }: ListQuery): EntryPage {
+  const start: Position = after ?? [state === 'dead' ? 1 : 0, -1, -1];
+  const rows = entries.page(start, state === 'pending' ? 0 : 1, limit + 1);
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    entries: rows.slice(0, limit).map((row) => toSummary(row, entries.now)),
+    next: last && [last.dead, last.queued_at, last.seq],
+  };
+}
+
+export function retry(entries: Entries, selection: Selection): number {
+  const rows = select(entries, selection);
+  for (const row of rows) entries.revive(row);
+  return rows.length;
+}
+
+export function drop(entries: Entries, selection: Selection): number {
+  const rows = select(entries, selection);
+  // The latest first, so that no row's `blocked` has changed by the time its turn comes.
+  for (const row of rows.sort((a, b) => b.seq - a.seq)) entries.remove(row);
+  return rows.length;
+}
+
+function select(entries: Entries, selection: Selection): EntryRow[] {
+  if ('dead' in selection) return entries.oldest(1, entries.now, selection.dead);
+  const row = entries.byId(selection.id);
+  return row && row.owner === null ? [row] : [];
+}
+
+function add(entries: Entries, addition: Addition, terms: Terms): Added {
+  const existing = entries.byId(addition.id);
+  if (existing) {
+    const entry = { id: existing.id, key: existing.key ?? undefined, payload: entries.payload(existing.seq) };
+    return { status: 'exists', entry, isDead: existing.dead === 1 };
+  }
+  const { pending, dead, bytes } = entries.header;
+  if (pending + dead >= terms.maxEntries || bytes + addition.payload.bytes.length > terms.maxBytes) {
+    return { status: 'full' };
+  }
+
+  const row = entries.insert(addition);
+  if (addition.setback) entries.setBack(row, addition.setback, terms.deadHoldsKey);
+  if (!addition.claim || row.blocked) return { status: 'stored', seq: row.seq };
+  entries.claim(row.seq, terms.owner, terms.claimFor);
+  return { status: 'claimed', seq: row.seq };
+}
+
+function expire(entries: Entries, { expireAfter, deadHoldsKey }: Terms): EntrySummary[] {
+  if (expireAfter === undefined) return [];
+  return entries.oldest(0, entries.now - expireAfter, SWEEP_SIZE).map((row) => {
+    entries.bury(row, deadHoldsKey, 'expired');
+    return toSummary({ ...row, dead: 1, last_error: 'expired' }, entries.now);
+  });
+}
+
+function updateLease({ header, now }: Entries, { owner, claimFor }: Terms, isWanted: boolean): Overview['lease'] {
+  const isOurs = header.lease_owner === owner;
+  if (!isOurs && header.lease_owner !== null && header.lease_until > now) return 'theirs';
+  if (isWanted) {
+    header.lease_owner = owner;
+    header.lease_until = now + claimFor;
+    return 'ours';
+  }
+  if (isOurs) header.lease_owner = null;
+  return 'free';
+}
+
+function choose(entries: Entries, { order, claim }: NonNullable<Batch['replay']>): EntryRow[] {
+  const rows = entries.claimable(order, claim);
+  return order === 'newest' && rows.length === 0 ? entries.claimable('oldest', claim) : rows;
+}

@@ -1,0 +1,141 @@
+import { chmodSync, mkdirSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+import type Sqlite from 'better-sqlite3';
+import { MIGRATIONS } from './migrations.js';
+
+/** How long to wait for another process's lock. It holds up only the worker, and stays well under a claim's life. */
+const LOCK_WAIT = 3_000;
+
+export type Parameters = Record<string, string | number | Uint8Array | null>;
+
+/** One connection to the file, which it creates and migrates. Every call blocks, so it lives in a worker. */
+export class Database {
+  readonly #path: string;
+  readonly #connection: Sqlite.Database;
+  readonly #inode: bigint | undefined;
+  readonly #statements = new Map<string, Sqlite.Statement<[Parameters]>>();
+  readonly #transaction: Sqlite.Transaction<(work: () => unknown) => unknown>;
+
+  constructor(path: string) {
+    this.#path = path;
+    this.#connection = connect(path);
+    this.#inode = inodeOf(path);
+    this.#transaction = this.#connection.transaction((work) => work());
+    try {
+      this.#enterWal();
+      // This build lowers it to NORMAL in WAL mode, where a power cut can undo a commit.
+      this.#connection.pragma('synchronous = FULL');
+      this.#connection.pragma(`journal_size_limit = ${64 * 2 ** 20}`);
+      this.#migrate();
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  /** False once the file has been deleted or replaced. SQLite would go on writing to the old one, which nobody reads. */
+  get isInPlace(): boolean {
+    return inodeOf(this.#path) === this.#inode;
+  }
+
+  /** Takes the write lock first: a read that turns into a write can fail at once, whatever the timeout. */
+  write<T>(work: () => T): T {
+    return this.#transaction.immediate(work) as T;
+  }
+
+  read<T>(work: () => T): T {
+    return this.#transaction.deferred(work) as T;
+  }
+
+  run(sql: string, parameters: Parameters = {}): Sqlite.RunResult {
+    return this.#prepare(sql).run(parameters);
+  }
+
+  get<Row>(sql: string, parameters: Parameters = {}): Row | undefined {
+    return this.#prepare(sql).get(parameters) as Row | undefined;
+  }
+
+  all<Row>(sql: string, parameters: Parameters = {}): Row[] {
+    return this.#prepare(sql).all(parameters) as Row[];
+  }
+
+  close(): void {
+    this.#connection.close();
+  }
+
+  #prepare(sql: string): Sqlite.Statement<[Parameters]> {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.#connection.prepare<[Parameters]>(sql);
+      this.#statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  /** The switch ignores the lock timeout, so processes that start together have to try again. */
+  #enterWal(): void {
+    const deadline = performance.now() + LOCK_WAIT;
+    for (;;) {
+      try {
+        this.#connection.pragma('journal_mode = WAL');
+        return;
+      } catch (error) {
+        if (!(error as { code?: string }).code?.startsWith('SQLITE_BUSY') || performance.now() > deadline) throw error;
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + 20 * Math.random());
+      }
+    }
+  }
+
+  #migrate(): void {
+    // A table rather than `user_version`, which belongs to the user if the file is theirs too.
+    this.write(() =>
+      this.run('CREATE TABLE IF NOT EXISTS recloser_migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL)'),
+    );
+    while (this.write(() => this.#applyNextMigration()));
+  }
+
+  #applyNextMigration(): boolean {
+    const version = this.get<{ n: number | null }>('SELECT max(version) AS n FROM recloser_migrations')?.n ?? 0;
+    if (version > MIGRATIONS.length) {
+      throw new Error(
+        `its schema is version ${version}, from a newer Recloser; this one knows up to ${MIGRATIONS.length}. Upgrade Recloser`,
+      );
+    }
+    const migration = MIGRATIONS[version];
+    if (!migration) return false;
+    this.#connection.exec(migration.sql);
+    this.run('INSERT INTO recloser_migrations VALUES (@version, @name)', {
+      version: version + 1,
+      name: migration.name,
+    });
+    return true;
+  }
+}
+
+function connect(path: string): Sqlite.Database {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const connection = new (loadDriver())(path, { timeout: LOCK_WAIT });
+  // Entries may hold credentials. The WAL takes its mode from this file, which nothing has been written to yet.
+  if (statSync(path).size === 0) chmodSync(path, 0o600);
+  return connection;
+}
+
+function loadDriver(): typeof Sqlite {
+  try {
+    const Driver: typeof Sqlite = createRequire(import.meta.url)('better-sqlite3');
+    // The native part loads only with the first connection.
+    new Driver(':memory:').close();
+    return Driver;
+  } catch (error) {
+    const why = (error as Error).message.split('\n')[0];
+    throw new Error(
+      `SQLite needs the optional package better-sqlite3, which did not load (${why}). ` +
+        'Run "npm install better-sqlite3@12"; where it has no prebuilt binary, that needs python3, make and a C++ compiler',
+    );
+  }
+}
+
+function inodeOf(path: string): bigint | undefined {
+  return statSync(path, { bigint: true, throwIfNoEntry: false })?.ino;
+}
