@@ -1,0 +1,60 @@
+// Stores so many entries, replays them, and prints what that took: measure-scale.ts ENTRIES no-keys|hot-key
+import assert from 'node:assert/strict';
+import { createBacklog, createCircuit } from 'recloser';
+import { sqliteStore } from 'recloser/sqlite';
+import { scratchFolder } from '../scratch.js';
+import { type OrderEvent, orderEvent } from './event.js';
+
+export interface ScaleResult {
+  /** Microseconds for each entry. */
+  readonly storing: number;
+  readonly replaying: number;
+  /** The most resident memory, in MiB. */
+  readonly memory: number;
+}
+
+const CALLERS = 64;
+const entries = Number(process.argv[2]);
+
+/** One key holds six entries in ten, and a thousand others share the rest. */
+function keyOf(n: number): string | undefined {
+  if (process.argv[3] !== 'hot-key') return undefined;
+  return n % 10 < 6 ? 'hot' : `key-${Math.floor(n / 10) % 1_000}`;
+}
+
+const lastOfKey = new Map<string, number>();
+let delivered = 0;
+let outOfOrder = 0;
+const circuit = createCircuit({ name: 'bench' });
+const backlog = createBacklog({
+  name: 'bench',
+  circuit,
+  store: sqliteStore(`${scratchFolder()}/scale.db`),
+  deliver({ n }: OrderEvent, { key }) {
+    delivered++;
+    if (key === undefined) return;
+    if (n <= (lastOfKey.get(key) ?? -1)) outOfOrder++;
+    lastOfKey.set(key, n);
+  },
+});
+
+async function perEntry(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return ((performance.now() - start) * 1_000) / entries;
+}
+
+let sent = 0;
+async function caller(): Promise<void> {
+  for (let n = sent++; n < entries; n = sent++) await backlog.send(orderEvent(n), { key: keyOf(n) });
+}
+
+circuit.hold('open');
+const storing = await perEntry(() => Promise.all(Array.from({ length: CALLERS }, caller)));
+circuit.release();
+const replaying = await perEntry(() => backlog.drained());
+
+assert.deepEqual({ delivered, outOfOrder }, { delivered: entries, outOfOrder: 0 });
+console.log(
+  JSON.stringify({ storing, replaying, memory: process.resourceUsage().maxRSS / 1_024 } satisfies ScaleResult),
+);
