@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander';
+import { DEFAULT_BACKLOG_STORE, openBacklogStore, StoreUrlError } from '../gateway/backlog/store-url.js';
 import { startGateway } from '../gateway/gateway.js';
 import type { ListenAddress } from '../gateway/server.js';
 import { Service } from '../gateway/service.js';
 import { parseUpstream, UpstreamError } from '../gateway/upstream.js';
-import { OptionError } from '../index.js';
-import { parseDuration, parseListenAddress, parseStatuses } from './flags.js';
+import { BacklogError, OptionError } from '../index.js';
+import { parseBodySize, parseDuration, parseListenAddress, parseStatuses } from './flags.js';
 import { createLog } from './log.js';
 
 interface ServeFlags {
@@ -13,6 +14,9 @@ interface ServeFlags {
   name?: string;
   timeout?: number;
   failureStatuses?: number[];
+  backlog?: boolean;
+  backlogStore?: string;
+  backlogMaxBody?: number;
 }
 
 const DEFAULT_LISTEN = '127.0.0.1:8080';
@@ -35,19 +39,38 @@ export function addServeCommand(program: Command): void {
         .argParser(parseListenAddress)
         .default(parseListenAddress(DEFAULT_LISTEN), DEFAULT_LISTEN),
     )
-    .option('--name <name>', "the circuit's name (default: the URL, without credentials)")
+    .option('--name <name>', 'the name of the circuit and its backlog (default: the URL, without credentials)')
     .option('--timeout <duration>', "the longest wait for an answer's headers (default: 10s)", parseDuration)
     .option('--failure-statuses <list>', 'the statuses that mean an outage (default: 5xx but 501)', parseStatuses)
+    .option('--backlog', 'store the writes that the service cannot take, answer 202, and replay them later')
+    .option('--backlog-store <url>', `where they are stored (default: ${DEFAULT_BACKLOG_STORE})`)
+    .option('--backlog-max-body <size>', 'the largest body of a write (default: 10MiB)', parseBodySize)
+    .hook('preAction', checkBacklogFlags)
     .action((flags: ServeFlags, command: Command) =>
       serve(flags).catch((error) => command.error(`error: ${explain(error, flags)}`)),
     );
 }
 
-async function serve({ upstream, listen, ...circuitOptions }: ServeFlags): Promise<void> {
+/** `--backlog` is not implied, since it changes what clients are told. */
+function checkBacklogFlags(command: Command): void {
+  const { backlog, backlogStore, backlogMaxBody } = command.opts<ServeFlags>();
+  if (backlog) return;
+  if (backlogStore !== undefined) command.error('error: --backlog-store does nothing without --backlog; add that');
+  if (backlogMaxBody !== undefined) command.error('error: --backlog-max-body does nothing without --backlog; add that');
+}
+
+async function serve(flags: ServeFlags): Promise<void> {
+  const { upstream, listen, backlog, backlogStore = DEFAULT_BACKLOG_STORE, backlogMaxBody, ...circuitOptions } = flags;
   const log = createLog();
   const service = new Service(parseUpstream(upstream), circuitOptions);
-  const gateway = await startGateway({ service, listen, log });
   const stopped = stopSignal();
+  const gateway = await startGateway({
+    service,
+    backlog: backlog ? { store: openBacklogStore(backlogStore) } : undefined,
+    listen,
+    log,
+    limits: { maxBody: backlogMaxBody },
+  });
   const { url } = gateway;
   log.info({ url, upstream: service.upstream.url }, `Listening on ${url}, in front of ${service.upstream.url}`);
 
@@ -67,6 +90,8 @@ function stopSignal(): Promise<NodeJS.Signals> {
 /** Puts a mistake in the flags into words. Anything else is a fault of ours, and keeps its stack. */
 function explain(error: NodeJS.ErrnoException, { listen }: ServeFlags): string {
   if (error instanceof UpstreamError) return `--upstream ${error.message}`;
+  if (error instanceof StoreUrlError) return `--backlog-store ${error.message}`;
+  if (error instanceof BacklogError) return `${error.message}; mend that, or give another with --backlog-store`;
   if (error instanceof OptionError) return `--${error.path.replace(/[A-Z]/g, '-$&').toLowerCase()} ${error.problem}`;
   if (error.syscall !== 'listen' && error.syscall !== 'getaddrinfo') throw error;
   const problem = LISTEN_PROBLEMS[error.code ?? ''] ?? error.message;

@@ -13,11 +13,14 @@ export interface BodyReader {
 /** How much of a body is read ahead while it has no reader. */
 const READ_AHEAD_BYTES = 64 * 1024;
 
+/** An unwanted body is read to its end to save the socket, unless that would cost more than a new one. */
+const DRAIN_LIMIT = { bytes: 1024 * 1024, milliseconds: 1_000 };
+
 // undici decodes the phrase as UTF-8, so the bytes of one that is not ASCII are lost.
 const PRINTABLE_ASCII = /^[\t -~]*$/;
 
 /**
- * A service's answer, from its headers on. Its owner must take the body (`whole` or `read`) or `discard` it.
+ * A service's answer, from its headers on. Its owner must take the body (`whole` or `read`), `drain` or `discard` it.
  * It is no Node stream, since most bodies have arrived by the time anyone asks, and then need none.
  */
 export class Answer {
@@ -64,6 +67,22 @@ export class Answer {
   resume(): void {
     // Once the body has ended, the socket may be serving another request.
     if (this.#ending === undefined) this.#controller.resume();
+  }
+
+  /** Drops the body, and keeps the socket if the rest of it comes soon. */
+  drain(): void {
+    if (this.#ending !== undefined) return;
+    const timer = setTimeout(() => this.discard(), DRAIN_LIMIT.milliseconds).unref();
+    const stopTimer = () => clearTimeout(timer);
+    let bytes = 0;
+    this.read({
+      data(chunk) {
+        bytes += chunk.length;
+        return bytes <= DRAIN_LIMIT.bytes;
+      },
+      end: stopTimer,
+      fail: stopTimer,
+    });
   }
 
   /** Gives up the rest of the body, and with it the socket. */

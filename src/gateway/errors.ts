@@ -1,6 +1,14 @@
 /** Why a request ended without telling us anything about the service. */
 export type RequestErrorCode =
-  'BAD_PATH' | 'UNSUPPORTED_ENCODING' | 'UPLOAD_CUT' | 'UPLOAD_STALLED' | 'UPLOAD_NOT_TAKEN';
+  | 'BAD_PATH'
+  | 'UNSUPPORTED_ENCODING'
+  | 'UPLOAD_CUT'
+  | 'UPLOAD_STALLED'
+  | 'UPLOAD_NOT_TAKEN'
+  | 'BAD_REQUEST'
+  | 'BODY_TOO_LARGE'
+  | 'GATEWAY_BUSY'
+  | 'IDEMPOTENCY_KEY_REUSED';
 
 /** A fault of one request, and so no verdict on the service. */
 export class RequestError extends Error {
@@ -11,6 +19,12 @@ export class RequestError extends Error {
     super(code, options);
     this.code = code;
   }
+}
+
+/** A stored entry is no request that this version can read. That is no verdict on the service either. */
+export class UnknownFormatError extends Error {
+  override readonly name = 'UnknownFormatError';
+  readonly code = 'UNKNOWN_FORMAT';
 }
 
 /** The `code` of anything thrown, if it has one. */

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Answer } from './answer.js';
+import { Answer } from './answer.js';
+import type { Queued, RequestBacklog } from './backlog/request-backlog.js';
 import { RequestError } from './errors.js';
 import { requestHeaders } from './headers.js';
 import { climbsOut, pathOf } from './path.js';
@@ -8,27 +9,43 @@ import { relay } from './relay.js';
 import type { Service } from './service.js';
 import { Upload } from './upload.js';
 
+/** Where a request goes, and what stands in when the service cannot take it. */
+export interface Route {
+  readonly service: Service;
+  readonly backlog: RequestBacklog | undefined;
+}
+
 /**
- * Answers one client's request from `service`. A client that leaves does not end the attempt: it runs on and is
+ * Answers one client's request by its route. A client that leaves does not end the attempt: it runs on and is
  * judged, so a hung service trips its circuit even if every client gives up first.
  */
-export async function forward(service: Service, request: IncomingMessage, response: ServerResponse): Promise<void> {
+export async function forward(route: Route, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { service, backlog } = route;
   let answer: Answer | undefined;
   try {
     const path = pathOf(request.url as string);
     if (path === undefined || (service.upstream.basePath !== '' && climbsOut(path))) throw new RequestError('BAD_PATH');
-    const headers = requestHeaders(request);
+    const head = { method: request.method as string, path, headers: requestHeaders(request) };
     const upload = Upload.of(request, response);
     response.on('timeout', () => onIdle(response, upload));
 
-    const body = upload === undefined ? undefined : await upload.body();
-    answer = await service.call({ method: request.method as string, path, headers, body });
+    const result = backlog?.takes(head.method)
+      ? await backlog.call(head, upload)
+      : await service.call({ ...head, body: upload && (await upload.body()) });
+    if (!(result instanceof Answer)) return sendQueued(response, result);
+    answer = result;
     if (response.destroyed) answer.discard();
     else relay(answer, response);
   } catch (error) {
     answer?.discard();
     if (!response.destroyed) sendProblem(response, error);
   }
+}
+
+function sendQueued(response: ServerResponse, { id }: Queued): void {
+  const body = JSON.stringify({ id });
+  const headers = { 'Content-Type': 'application/json', 'Content-Length': body.length, 'Recloser-Source': 'backlog' };
+  response.writeHead(202, headers).end(body);
 }
 
 /** Nothing has moved on the client's connection for the idle limit. */

@@ -49,6 +49,12 @@ export function answerHeaders(received: readonly Buffer[]): RawHeaders {
   return headers;
 }
 
+/** All the values of the header `key`, given in lower case, as one list. */
+export function headerValue(raw: RawHeaders, key: string): string | undefined {
+  const values = raw.filter((_, index) => index % 2 === 1 && raw[index - 1]?.toLowerCase() === key);
+  return values.length === 0 ? undefined : values.join(', ');
+}
+
 /** A copy of `raw` in which `value` is the only value of the header `key`, given in lower case. */
 export function withHeader(raw: RawHeaders, key: string, value: string): RawHeaders {
   const headers = [key, value];

@@ -1,6 +1,6 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
-import { CallTimeoutError, CircuitBusyError, CircuitOpenError } from '../index.js';
-import { codeOf, isUnsendable, RequestError } from './errors.js';
+import { BacklogError, CallTimeoutError, CircuitBusyError, CircuitOpenError } from '../index.js';
+import { codeOf, isUnsendable, RequestError, UnknownFormatError } from './errors.js';
 
 // Fixed words, never an error's message: that names the service's address, as does the circuit's default name.
 const PROBLEMS = {
@@ -8,11 +8,17 @@ const PROBLEMS = {
   BAD_REQUEST: [400, 'The request cannot be passed on as it is.'],
   UPLOAD_CUT: [400, 'The request ended before its body did.'],
   UPLOAD_STALLED: [408, "The request's body stopped arriving."],
+  BODY_TOO_LARGE: [413, "The request's body is larger than the backlog takes."],
+  IDEMPOTENCY_KEY_REUSED: [422, 'Another request is stored with this Idempotency-Key.'],
+  ENTRY_DEAD: [422, 'The request stored with this Idempotency-Key could not be delivered, and waits for an operator.'],
   UNSUPPORTED_ENCODING: [501, 'The only transfer coding supported is chunked.'],
   SERVICE_FAILED: [502, 'The service could not be reached, or gave no valid answer.'],
   UPLOAD_NOT_TAKEN: [502, "The service hung up before it had the request's whole body."],
   CIRCUIT_OPEN: [503, 'The service is failing, so the request was not sent to it.'],
   CIRCUIT_BUSY: [503, 'The service has all the requests it can take, so this one was not sent to it.'],
+  GATEWAY_BUSY: [503, 'The gateway has no room for the body just now, so the request was neither sent nor stored.'],
+  BACKLOG_FULL: [503, 'The request has to be stored, and the backlog is full.'],
+  BACKLOG_STORE_FAILED: [503, "The request has to be stored, and the backlog's store cannot be used."],
   CALL_TIMEOUT: [504, 'The service did not answer in time.'],
 } as const;
 
@@ -34,6 +40,9 @@ function problemCode(error: unknown): keyof typeof PROBLEMS {
   if (error instanceof CircuitBusyError) return 'CIRCUIT_BUSY';
   if (error instanceof CallTimeoutError || codeOf(error) === 'UND_ERR_CONNECT_TIMEOUT') return 'CALL_TIMEOUT';
   if (error instanceof RequestError) return error.code;
+  if (error instanceof BacklogError && (error.code === 'BACKLOG_FULL' || error.code === 'ENTRY_DEAD'))
+    return error.code;
+  if (error instanceof BacklogError || error instanceof UnknownFormatError) return 'BACKLOG_STORE_FAILED';
   return isUnsendable(error) ? 'BAD_REQUEST' : 'SERVICE_FAILED';
 }
 

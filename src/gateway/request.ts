@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { RequestError } from './errors.js';
 import type { RawHeaders } from './headers.js';
 
 /** A request for a service, as plain data that owes nothing to a client's connection. */
@@ -10,11 +11,22 @@ export interface ServiceRequest {
   readonly headers: RawHeaders;
   /** A stream can be sent only once. Time spent waiting for its bytes is not held against the service. */
   readonly body: Buffer | Readable | undefined;
+  /** Whether it may arrive twice. By default its method says. */
+  readonly mayRepeat?: boolean;
 }
 
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE']);
 
+const SENDABLE_PATH = /^[!-\xff]+$/;
+const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+
 /** Whether the request can be sent again, and does no harm if it then arrives twice. */
-export function isRepeatable({ method, body }: ServiceRequest): boolean {
-  return IDEMPOTENT_METHODS.has(method) && (body === undefined || Buffer.isBuffer(body));
+export function isRepeatable({ method, body, mayRepeat = IDEMPOTENT_METHODS.has(method) }: ServiceRequest): boolean {
+  return mayRepeat && (body === undefined || Buffer.isBuffer(body));
+}
+
+/** Refuses what node:http lets in and undici will not send: a tab in the path, say, or a space in a header's name. */
+export function checkSendable({ path, headers }: Pick<ServiceRequest, 'path' | 'headers'>): void {
+  const hasValidNames = headers.every((text, index) => index % 2 === 1 || TOKEN.test(text));
+  if (!hasValidNames || !SENDABLE_PATH.test(path)) throw new RequestError('BAD_REQUEST');
 }

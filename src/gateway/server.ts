@@ -63,12 +63,21 @@ export class GatewayServer {
     return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
   }
 
-  /** Takes no more connections, lets the requests in flight finish, and cuts those that outlast the drain limit. */
-  async close(): Promise<void> {
+  /**
+   * Takes no more connections, lets the requests in flight finish, and cuts those that outlast the drain limit.
+   * `stragglers` waits, within the same limit, for work whose clients have left.
+   */
+  async close(stragglers: () => Promise<void> | undefined): Promise<void> {
     // node:http closes only the connections that are idle at this moment.
     const sweep = setInterval(() => this.#closeIdleConnections(), DRAIN_CHECK_MS);
-    const deadline = setTimeout(() => this.#server.closeAllConnections(), this.#drainLimit);
-    await new Promise((resolve) => this.#server.close(resolve));
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    let deadline: NodeJS.Timeout | undefined;
+    await new Promise((resolve) => {
+      deadline = setTimeout(resolve, this.#drainLimit);
+      closed.then(stragglers).then(resolve);
+    });
+    this.#server.closeAllConnections();
+    await closed;
     clearInterval(sweep);
     clearTimeout(deadline);
   }

@@ -1,9 +1,10 @@
+import { isUnserved } from '../circuit/classify.js';
 import { judgeStatus } from '../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../index.js';
 import type { Answer } from './answer.js';
 import { attempt } from './attempt.js';
 import { Connections } from './connections.js';
-import { isUnsendable, RequestError } from './errors.js';
+import { isUnsendable, RequestError, UnknownFormatError } from './errors.js';
 import { withHeader } from './headers.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 import type { Upstream } from './upstream.js';
@@ -16,11 +17,13 @@ export class Service {
   readonly upstream: Upstream;
   readonly circuit: Circuit;
   readonly #connections: Connections;
+  readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
   constructor(upstream: Upstream, { name = upstream.url, ...options }: ServiceOptions = {}) {
     this.upstream = upstream;
     this.circuit = createCircuit({ ...options, name, classify: classifier(options.failureStatuses) });
     this.#connections = new Connections(upstream.origin);
+    this.#failureStatuses = options.failureStatuses;
   }
 
   /** Sends a request through the circuit. Any answer resolves, also one that counts as a failure. */
@@ -41,7 +44,7 @@ export class Service {
   }
 
   /** Makes one attempt, within a call that the circuit has admitted. */
-  send({ method, path, headers, body }: ServiceRequest, context: CallContext): Promise<Answer> {
+  send({ method, path, headers, ...rest }: ServiceRequest, context: CallContext): Promise<Answer> {
     const { basePath, authorization } = this.upstream;
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
     const signed = authorization !== undefined && method !== 'TRACE';
@@ -49,9 +52,14 @@ export class Service {
       method,
       path: basePath + path,
       headers: signed ? withHeader(headers, 'authorization', authorization) : headers,
-      body,
+      ...rest,
     };
     return attempt(this.#connections, request, context);
+  }
+
+  /** Whether an answer is a failure or a 429, for which something else may stand in. */
+  isUnserved({ status }: Answer): boolean {
+    return isUnserved(judgeStatus(status, undefined, this.#failureStatuses, 0));
   }
 
   /** Ends whatever is still running. */
@@ -63,9 +71,11 @@ export class Service {
 function classifier(failureStatuses: ServiceOptions['failureStatuses']): CircuitOptions['classify'] {
   return (outcome) => {
     if ('error' in outcome) {
-      return outcome.error instanceof RequestError || isUnsendable(outcome.error) ? 'ignore' : 'failure';
+      const { error } = outcome;
+      const isOurs = error instanceof RequestError || error instanceof UnknownFormatError || isUnsendable(error);
+      return isOurs ? 'ignore' : 'failure';
     }
-    const { status, retryAfter } = outcome.value as Answer;
+    const { status, retryAfter } = outcome.value as Pick<Answer, 'status' | 'retryAfter'>;
     return judgeStatus(status, retryAfter, failureStatuses, Date.now());
   };
 }

@@ -3,7 +3,7 @@ import { Readable } from 'node:stream';
 import { RequestError } from './errors.js';
 
 /** A body up to this size is read whole before the call, so it can be sent again and holds no place while it comes. */
-const SMALL_BODY_BYTES = 64 * 1024;
+export const SMALL_BODY_BYTES = 64 * 1024;
 
 /**
  * A client's request body, as a stream that fails if the body is cut. Unlike the request itself, it can be
@@ -34,6 +34,12 @@ export class Upload extends Readable {
     this.on('error', () => {});
   }
 
+  /** Its `Content-Length`. A chunked body has none. */
+  get statedLength(): number | undefined {
+    const length = this.#request.headers['content-length'];
+    return length === undefined ? undefined : Number(length);
+  }
+
   /** Whether the client owes us bytes, rather than waiting for us to take them. */
   get isStarved(): boolean {
     return !this.#request.complete && !this.#owesContinue && this.readableLength + this.#request.readableLength === 0;
@@ -41,7 +47,7 @@ export class Upload extends Readable {
 
   /** The body in the form to send it in: whole if it is small and on its way, or else as this stream. */
   async body(): Promise<Buffer | Readable> {
-    const isSmall = Number(this.#request.headers['content-length']) <= SMALL_BODY_BYTES;
+    const isSmall = (this.statedLength ?? Infinity) <= SMALL_BODY_BYTES;
     if (!isSmall || this.#owesContinue) return this;
     const chunks: Buffer[] = [];
     for await (const chunk of this) chunks.push(chunk);

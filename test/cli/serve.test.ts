@@ -14,7 +14,7 @@ test('the help and the manual list the same flags', async () => {
   const { stdout } = await runNode([RECLOSER, 'serve', '--help']).ended;
 
   const documented = readFileSync('docs/gateway.md', 'utf8').match(/(?<=^\| `)--[\w-]+/gm);
-  expect(stdout.match(/--[\w-]+(?= <)/g)).toEqual(documented);
+  expect(stdout.match(/(?<=^ {2})--[\w-]+/gm)).toEqual(documented);
 });
 
 test.each([

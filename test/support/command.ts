@@ -20,8 +20,9 @@ export async function serve(...flags) {
   const { child, ended } = runNode([RECLOSER, 'serve', '--listen', '127.0.0.1:0', ...flags]);
   const log = [];
   createInterface(child.stdout).on('line', (line) => log.push(JSON.parse(line)));
-  await expect.poll(() => log.length).toBeGreaterThan(0);
-  return { child, ended, log, url: log[0].url };
+  const listening = () => log.find((entry) => 'url' in entry);
+  await expect.poll(listening).toBeDefined();
+  return { child, ended, log, url: listening().url };
 }
 
 /** Starts status-service.js, on the port of an earlier one if that is given. */

@@ -1,0 +1,55 @@
+import { RequestError } from '../errors.js';
+import type { Upload } from '../upload.js';
+
+/** In bytes. */
+export interface BodyLimits {
+  /** The largest body. */
+  readonly maxBody?: number | undefined;
+  /** The most that is held at once, of bodies that are arriving, being tried or being stored. */
+  readonly maxBuffered?: number | undefined;
+}
+
+/** A backlog keeps payloads of up to 64 MiB, and the headers go with the body. */
+export const HIGHEST_MAX_BODY = 63 * 2 ** 20;
+
+/** About what a Buffer costs beside its bytes, which matters when a body comes a byte at a time. */
+const CHUNK_COST = 256;
+
+/** Reads the bodies of requests that may have to be stored, within limits on each and on all of them together. */
+export class Bodies {
+  readonly #maxBody: number;
+  #room: number;
+
+  constructor({ maxBody = 10 * 2 ** 20, maxBuffered = 256 * 2 ** 20 }: BodyLimits = {}) {
+    this.#maxBody = maxBody;
+    this.#room = maxBuffered;
+  }
+
+  /** Calls `use` with the whole body, which keeps its room until that is done. A cut upload throws instead. */
+  async hold<T>(upload: Upload | undefined, use: (body: Buffer) => Promise<T>): Promise<T> {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    let taken = 0;
+    try {
+      // Before the first read, which is what asks a waiting client for its body.
+      this.#check(upload?.statedLength ?? 0, upload?.statedLength ?? 0);
+      // Room is taken as bytes come, or a few clients could claim it all and send nothing.
+      for await (const chunk of upload ?? []) {
+        const cost = chunk.length + CHUNK_COST;
+        size += chunk.length;
+        this.#check(size, cost);
+        this.#room -= cost;
+        taken += cost;
+        chunks.push(chunk);
+      }
+      return await use(Buffer.concat(chunks.splice(0)));
+    } finally {
+      this.#room += taken;
+    }
+  }
+
+  #check(size: number, cost: number): void {
+    if (size > this.#maxBody) throw new RequestError('BODY_TOO_LARGE');
+    if (cost > this.#room) throw new RequestError('GATEWAY_BUSY');
+  }
+}

@@ -1,0 +1,51 @@
+// Which requests are one and the same, and which must keep their order.
+import { createHash } from 'node:crypto';
+import { headerValue, type RawHeaders } from '../headers.js';
+import type { StoredRequest } from './stored-request.js';
+
+export const IDEMPOTENCY_KEY = 'idempotency-key';
+
+const LONGEST_KEY = 512;
+
+/**
+ * The headers that say nothing of who is asking. Any other may be a credential, under whatever name: to take two
+ * senders for one would lose a request, while to take one for two only repeats it, with its key.
+ */
+const INCIDENTAL = [
+  /^(accept|content|if|sec|x-forwarded|x-b3|x-datadog|x-envoy)-/,
+  /^(accept|b3|baggage|cache-control|cf-ray|digest|forwarded|newrelic|pragma|priority|referer|user-agent|via|x-real-ip)$/,
+  /(^|-)(trace|traceparent|tracestate|span|request|correlation)-?(id|context|start)?$/,
+  /(^|-)(date|time|timestamp|timeout|deadline|nonce|attempt|attempts|retry|retries)(-count)?$/,
+];
+
+/** The client's `Idempotency-Key`, as typed. An empty one is none, or all such requests would pass for one. */
+export function clientKey(headers: RawHeaders): string | undefined {
+  const key = headerValue(headers, IDEMPOTENCY_KEY);
+  return key === '' || key === '""' ? undefined : key;
+}
+
+/** The entry's id, if the client gave a key. It is the same only for that key from that sender. */
+export function entryId({ headers }: StoredRequest): string | undefined {
+  if (clientKey(headers) === undefined) return undefined;
+  const names = new Set(headers.filter((_, index) => index % 2 === 0).map((name) => name.toLowerCase()));
+  const telling = [...names].filter((name) => !INCIDENTAL.some((pattern) => pattern.test(name))).sort();
+  return digest(JSON.stringify(telling.map((name) => [name, headerValue(headers, name)])));
+}
+
+/** Whether two requests with one id ask for the same thing. */
+export function isSameRequest(a: StoredRequest, b: StoredRequest): boolean {
+  return a.method === b.method && a.path === b.path && a.body.equals(b.body);
+}
+
+/** The key within which a request keeps its order, if it has one. */
+export function orderKey({ method, path, headers }: StoredRequest, keyHeader: string | undefined): string | undefined {
+  if (keyHeader === undefined && method === 'POST') return undefined;
+  // Without the query, so that `DELETE /orders/1?force=true` cannot overtake `PUT /orders/1`.
+  const key = keyHeader === undefined ? path.split('?', 1)[0] : headerValue(headers, keyHeader.toLowerCase());
+  if (!key) return undefined;
+  return key.length > LONGEST_KEY ? digest(key) : key;
+}
+
+function digest(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 32);
+}

@@ -1,0 +1,134 @@
+import type { Logger } from 'pino';
+import { type Backlog, BacklogError, type BacklogStats, type Circuit } from '../../index.js';
+import { RequestError } from '../errors.js';
+import { RationedLog } from '../rationed-log.js';
+
+const LOOK_EVERY = 1_000;
+
+/** The gap between lines of progress doubles up to `longest`, so that a night's outage does not fill the log. */
+const GAP = { first: 1_500, longest: 30_000 };
+
+type Watched = Pick<Backlog, 'name' | 'stats' | 'on'>;
+type Phase = 'empty' | 'waiting' | 'replaying';
+
+/** Tells the log what a backlog is doing. It names entries by id alone, since a path or a key may be a secret. */
+export class Reporter {
+  readonly #backlog: Watched;
+  readonly #circuit: Circuit;
+  readonly #log: Logger;
+  readonly #deaths: RationedLog;
+  readonly #troubles: RationedLog;
+  #timer: NodeJS.Timeout | undefined;
+  #isStopped = false;
+  #phase: Phase = 'empty';
+  #gap = GAP.first;
+  #nextLineAt = 0;
+  /** Since the backlog was last empty. */
+  #replayed = 0;
+  #firstReplayAt = 0;
+
+  constructor(backlog: Watched, circuit: Circuit, log: Logger) {
+    this.#backlog = backlog;
+    this.#circuit = circuit;
+    this.#log = log.child({ backlog: backlog.name });
+    this.#deaths = new RationedLog(this.#log, 'warn', 5, 'entries became dead');
+    this.#troubles = new RationedLog(this.#log, 'error', 2, 'errors of the backlog');
+  }
+
+  /** Says where the backlog lives and what it holds, and watches it from here on. Rejects if its store is unusable. */
+  async start(location: string): Promise<void> {
+    const backlog = this.#backlog;
+    const { pending, dead } = await backlog.stats();
+    const message = `Backlog ${backlog.name} is kept in ${location}, and holds ${pending} pending and ${dead} dead`;
+    this.#log[dead > 0 ? 'warn' : 'info']({ store: location, pending, dead }, message);
+
+    backlog.on('replayed', () => {
+      if (this.#replayed++ === 0) this.#firstReplayAt = performance.now();
+    });
+    backlog.on('dead', ({ id, error }) => {
+      this.#deaths.write({ id, error }, `Entry ${id} is dead, and is kept in the backlog: ${error}`);
+    });
+    backlog.on('error', (error) => this.#trouble(error));
+    this.#lookLater();
+  }
+
+  /** Clients are not told why they got a 503, so this is where an operator learns of a full disk. */
+  refused(error: unknown): void {
+    if (error instanceof BacklogError && error.code !== 'ENTRY_DEAD') this.#trouble(error);
+    if (error instanceof RequestError && error.code === 'GATEWAY_BUSY') {
+      this.#troubles.write({ code: error.code }, 'A request was refused: the memory for bodies is all in use');
+    }
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    clearTimeout(this.#timer);
+    this.#deaths.flush();
+    this.#troubles.flush();
+  }
+
+  #trouble(error: unknown): void {
+    if (error instanceof BacklogError) this.#troubles.write({ code: error.code }, error.message);
+    else this.#troubles.write({ err: error }, 'A backlog reported an error');
+  }
+
+  #lookLater(): void {
+    this.#timer = setTimeout(async () => {
+      // The backlog reports a failing store by itself.
+      const stats = await this.#backlog.stats().catch(() => undefined);
+      if (this.#isStopped) return;
+      if (stats) this.#follow(stats, performance.now());
+      this.#lookLater();
+    }, LOOK_EVERY).unref();
+  }
+
+  #follow(stats: BacklogStats, now: number): void {
+    const phase = this.#phaseOf(stats);
+    if (phase !== this.#phase) {
+      this.#phase = phase;
+      this.#gap = GAP.first;
+      this.#nextLineAt = now;
+    }
+    if (phase === 'empty') {
+      if (this.#replayed > 0) this.#sayFinished(stats, now);
+      this.#replayed = 0;
+    } else if (now >= this.#nextLineAt) {
+      this.#sayProgress(stats);
+      this.#nextLineAt = now + this.#gap;
+      this.#gap = Math.min(2 * this.#gap, GAP.longest);
+    }
+  }
+
+  #phaseOf({ pending, oldestAge = 0 }: BacklogStats): Phase {
+    if (pending === 0) return 'empty';
+    const isClosed = this.#circuit.state === 'closed';
+    if (isClosed && this.#replayed > 0) return 'replaying';
+    // An ordered request is stored for the length of its first attempt, also when all is well.
+    return isClosed && this.#phase === 'empty' && oldestAge < LOOK_EVERY ? 'empty' : 'waiting';
+  }
+
+  #sayProgress({ pending, dead, timeLeft }: BacklogStats): void {
+    const { name } = this.#backlog;
+    if (this.#phase === 'waiting') {
+      this.#log.info({ pending, dead }, `Backlog ${name} holds ${pending} pending`);
+      return;
+    }
+    const replayed = this.#replayed;
+    const outlook = timeLeft === undefined ? 'not shrinking yet' : `about ${inWords(timeLeft)} left`;
+    const message = `Backlog ${name} is replaying: ${replayed} delivered, ${pending} pending, ${outlook}`;
+    this.#log.info({ replayed, pending, dead, timeLeft }, message);
+  }
+
+  #sayFinished({ dead }: BacklogStats, now: number): void {
+    const replayed = this.#replayed;
+    const took = Math.round(now - this.#firstReplayAt);
+    const message = `Backlog ${this.#backlog.name} has caught up: ${replayed} delivered in ${inWords(took)}, ${dead} dead`;
+    this.#log.info({ replayed, pending: 0, dead, took }, message);
+  }
+}
+
+function inWords(milliseconds: number): string {
+  const seconds = Math.ceil(milliseconds / 1_000);
+  if (seconds < 120) return `${seconds} s`;
+  return seconds < 7_200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3_600)} h`;
+}

@@ -1,0 +1,127 @@
+import type { Logger } from 'pino';
+import { type Backlog, BacklogError, type BacklogOptions, createBacklog } from '../../index.js';
+import type { Answer } from '../answer.js';
+import { RequestError } from '../errors.js';
+import { checkSendable, type ServiceRequest } from '../request.js';
+import type { Service } from '../service.js';
+import type { Upload } from '../upload.js';
+import type { Bodies } from './bodies.js';
+import { classifyDelivery, type Delivery, deliver } from './delivery.js';
+import { entryId, isSameRequest, orderKey } from './identity.js';
+import { Reporter } from './reporter.js';
+import { decodeRequest, encodeRequest, type StoredRequest } from './stored-request.js';
+
+/** The library's options for a backlog, less those that the gateway supplies. Its name defaults to the circuit's. */
+export interface RequestBacklogOptions
+  extends Pick<
+    BacklogOptions<Buffer, Delivery>,
+    'store' | 'maxEntries' | 'maxBytes' | 'deadAfter' | 'expireAfter' | 'resend'
+  > {
+  readonly name?: string | undefined;
+  /** Requests with one value of this header keep their order, in place of writes to one path. */
+  readonly keyHeader?: string | undefined;
+}
+
+/** The request is on disk, as the entry with this id. */
+export interface Queued {
+  readonly id: string;
+}
+
+const STORED_METHODS = new Set(['POST', 'PUT', 'PATCH', 'DELETE']);
+
+/** A backlog of clients' requests to one service. */
+export class RequestBacklog {
+  /** The library's backlog. `decodeRequest` reads its payloads. */
+  readonly entries: Backlog<Buffer, Delivery>;
+  readonly reporter: Reporter;
+  readonly #keyHeader: string | undefined;
+  readonly #bodies: Bodies;
+  readonly #underWay = new Set<Promise<unknown>>();
+  /** For each id under way, the last of the requests that bear it. */
+  readonly #lastOfId = new Map<string, Promise<unknown>>();
+
+  constructor(service: Service, options: RequestBacklogOptions, bodies: Bodies, log: Logger) {
+    const { circuit } = service;
+    const { name = circuit.name, keyHeader, ...rest } = options;
+    this.entries = createBacklog({
+      ...rest,
+      name,
+      circuit,
+      deliver: (payload: Buffer, context) => deliver(service, payload, context, options.resend ?? true),
+      classify: classifyDelivery,
+      deadHoldsKey: keyHeader !== undefined,
+    });
+    this.reporter = new Reporter(this.entries, circuit, log);
+    this.#keyHeader = keyHeader;
+    this.#bodies = bodies;
+  }
+
+  /** Whether requests with this method are for the backlog. */
+  takes(method: string): boolean {
+    return STORED_METHODS.has(method);
+  }
+
+  /** Resolves with the service's answer if it has one for the client, and otherwise once the request is stored. */
+  async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
+    // An open circuit would store it untried, and the client would never hear that it cannot be sent.
+    checkSendable(head);
+    const call = this.#bodies.hold(upload, (body) => this.#sendInTurn({ ...head, body }));
+    this.#underWay.add(call);
+    try {
+      return await call;
+    } catch (error) {
+      this.reporter.refused(error);
+      throw error;
+    } finally {
+      this.#underWay.delete(call);
+    }
+  }
+
+  /** Resolves when the calls under way have ended, also those whose clients have left. */
+  async idle(): Promise<void> {
+    await Promise.allSettled(this.#underWay);
+  }
+
+  /** Stops the replay. A request that is still being tried is stored. */
+  dispose(): Promise<void> {
+    this.reporter.stop();
+    return this.entries.dispose();
+  }
+
+  /**
+   * A client's retry waits for the attempt that it gave up on. Otherwise it could get a 202 for an ordered entry
+   * that is stored only for the length of that attempt, and is removed if the service rejects it.
+   */
+  async #sendInTurn(request: StoredRequest): Promise<Answer | Queued> {
+    const id = entryId(request);
+    if (id === undefined) return this.#send(request, id);
+    const sending = Promise.allSettled([this.#lastOfId.get(id)]).then(() => this.#send(request, id));
+    this.#lastOfId.set(id, sending);
+    try {
+      return await sending;
+    } finally {
+      if (this.#lastOfId.get(id) === sending) this.#lastOfId.delete(id);
+    }
+  }
+
+  async #send(request: StoredRequest, id: string | undefined): Promise<Answer | Queued> {
+    try {
+      const result = await this.entries.send(encodeRequest(request), { id, key: orderKey(request, this.#keyHeader) });
+      return result.status === 'queued' ? result : (result.value.forClient as Answer);
+    } catch (error) {
+      if (!(error instanceof BacklogError)) throw error;
+      if (error.code === 'ENTRY_REJECTED') return (error.cause as Delivery).forClient as Answer;
+      if (error.code === 'ENTRY_CONFLICT') return this.#sendAgain(request, id as string);
+      throw error;
+    }
+  }
+
+  /** The library compares every byte, but a client's retry has, say, a new trace id. */
+  async #sendAgain(request: StoredRequest, id: string): Promise<Answer | Queued> {
+    const stored = await this.entries.get(id);
+    // Delivered just now, so it is the service that knows the key.
+    if (stored === undefined) return this.#send(request, id);
+    if (!isSameRequest(decodeRequest(stored.payload), request)) throw new RequestError('IDEMPOTENCY_KEY_REUSED');
+    return { id };
+  }
+}

@@ -1,0 +1,36 @@
+// A request as a backlog keeps it: a byte for the format's version, four for the length of the head,
+// the head as JSON, and then the body as it came.
+import { UnknownFormatError } from '../errors.js';
+import type { ServiceRequest } from '../request.js';
+
+const VERSION = 1;
+const HEAD_START = 5;
+
+/** A request whose whole body is at hand. */
+export interface StoredRequest extends Pick<ServiceRequest, 'method' | 'path' | 'headers'> {
+  readonly body: Buffer;
+}
+
+export function encodeRequest({ method, path, headers, body }: StoredRequest): Buffer {
+  const head = Buffer.from(JSON.stringify({ method, path, headers }));
+  const start = Buffer.alloc(HEAD_START);
+  start.writeUInt8(VERSION, 0);
+  start.writeUInt32BE(head.length, 1);
+  return Buffer.concat([start, head, body]);
+}
+
+/** Throws an `UnknownFormatError` for anything that `encodeRequest` did not write. */
+export function decodeRequest(payload: unknown): StoredRequest {
+  if (!Buffer.isBuffer(payload)) throw new UnknownFormatError('the entry was not stored by a gateway');
+  if (payload[0] !== VERSION) {
+    throw new UnknownFormatError(`the entry has format ${payload[0]}, and this Recloser reads ${VERSION}; upgrade it`);
+  }
+  try {
+    const bodyStart = HEAD_START + payload.readUInt32BE(1);
+    const { method, path, headers } = JSON.parse(payload.toString('utf8', HEAD_START, bodyStart));
+    return { method, path, headers, body: payload.subarray(bodyStart) };
+  } catch {
+    // The parser's own message would quote the head, which holds credentials.
+    throw new UnknownFormatError('the entry is damaged');
+  }
+}
