@@ -187,6 +187,6 @@ export class Backlog<T = unknown, R = unknown> {
 }
 
 /** Creates a backlog, and starts to replay whatever its store holds. */
-export function createBacklog<T, R>(options: BacklogOptions<T, R>): Backlog<T, Awaited<R>> {
+export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Awaited<R>> {
   return new Backlog(readBacklogSettings(options));
 }

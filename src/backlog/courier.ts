@@ -35,7 +35,7 @@ export class Courier {
   readonly #clock: Clock;
   readonly #events: Emitter<BacklogEvents>;
   /** The way to stop each running delivery. */
-  readonly #running = new Set<(why: string) => void>();
+  readonly #running = new Set<(why: string, isBlameless: boolean) => void>();
   /** When this process last delivered anything of this backlog. */
   lastDeliveryAt = -Infinity;
   deliveries = 0;
@@ -48,14 +48,16 @@ export class Courier {
 
   /** Never rejects. */
   async deliver(attempt: Attempt, letter: Letter, claim: Claim | undefined, replay: boolean): Promise<Report> {
-    let interruption: Error | undefined;
-    const stop = (why: string): void => {
+    let interruption: Report | undefined;
+    const stop = (why: string, isBlameless: boolean): void => {
       if (attempt.judgement) return;
-      interruption = new DOMException(`the delivery was stopped: ${why}`, 'AbortError');
-      attempt.abort(interruption);
+      const reason = new DOMException(`the delivery was stopped: ${why}`, 'AbortError');
+      interruption = reportOnInterruption(reason, isBlameless);
+      attempt.abort(reason);
     };
     this.#running.add(stop);
-    if (claim) claim.onLost = () => stop('its claim could not be renewed');
+    // The entry may be what froze the process, and with no other process to take it over, only this can tell.
+    if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
     const { deliver } = this.#settings;
     const outcome = await attempt
@@ -65,7 +67,7 @@ export class Courier {
         (error: unknown): Outcome => ({ error }),
       );
     this.#running.delete(stop);
-    if (interruption) return reportOnInterruption(interruption);
+    if (interruption) return interruption;
 
     const report = reportOn(outcome, attempt.judgement as Judgement, this.#classify(outcome));
     if (report.fate === 'delivered') {
@@ -76,7 +78,7 @@ export class Courier {
   }
 
   stopAll(why: string): void {
-    for (const stop of this.#running) stop(why);
+    for (const stop of this.#running) stop(why, true);
   }
 
   #classify(outcome: Outcome): Fate | undefined {

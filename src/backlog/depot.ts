@@ -23,5 +23,5 @@ export interface Depot {
 }
 
 export function announceIfDead({ events }: Depot, { id, key }: Pick<Letter, 'id' | 'key'>, setback: Setback): void {
-  if (setback.next === 'dead') events.emit('dead', { id, key, error: setback.failure?.error ?? '' });
+  if (setback.next === 'dead') events.emit('dead', { id, key, error: setback.failure.error });
 }

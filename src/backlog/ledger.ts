@@ -103,7 +103,8 @@ export class Ledger {
       const error = storeFailed(this.#name, cause);
       this.#settlements = settle.concat(this.#settlements);
       this.#skipsAdditions = additions.length > 0;
-      this.#isWanted ||= this.#skipsAdditions;
+      // The rest waits for the next poll. Back to back, slow failures would keep the process from ever exiting.
+      this.#isWanted = this.#skipsAdditions || this.#waiters.length > 0;
       turn.failed(error);
       // Those behind the batch fail with it, or each would wait out a dead store in its turn.
       const behind = this.#unwritten.splice(0);
@@ -111,9 +112,17 @@ export class Ledger {
       for (const waiter of [...additions, ...behind, ...waiters]) waiter.reject(error);
       return;
     }
+    this.#forgetSuperseded(receipt);
     turn.committed(receipt);
     for (const [index, waiter] of additions.entries()) waiter.resolve(receipt.added[index] as Added);
     for (const waiter of waiters) waiter.resolve(receipt.overview);
+  }
+
+  /** A settlement made while its entry was being granted anew is of a lost claim, and would end the new one. */
+  #forgetSuperseded({ added, claimed }: Receipt): void {
+    if (this.#settlements.length === 0) return;
+    const granted = new Set([...added.filter((entry) => 'seq' in entry), ...claimed].map(({ seq }) => seq));
+    this.#settlements = this.#settlements.filter(({ seq }) => !granted.has(seq));
   }
 
   #takeAdditions(): Unwritten[] {

@@ -51,7 +51,7 @@ function changeByJson(value: unknown, parents: object[]): string | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : ` is ${value}, which JSON turns into null`;
   if (value === undefined) return ' is undefined, which JSON drops';
   if (typeof value !== 'object') return ` is a ${typeof value}, which JSON cannot hold`;
-  if (!isPlain(value)) return ` is a ${value.constructor?.name || 'class instance'}, which JSON would change`;
+  if (!isPlain(value)) return ` is an instance of ${value.constructor?.name || 'a class'}, which JSON would change`;
   if (parents.includes(value)) return ' contains itself';
   if (parents.length >= DEEPEST_NESTING) return ` is nested more than ${DEEPEST_NESTING} deep`;
 

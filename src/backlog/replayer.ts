@@ -5,8 +5,8 @@ import { discardResponse } from '../http/answer.js';
 import type { Claim } from './claims.js';
 import { announceIfDead, type Depot } from './depot.js';
 import type { Report } from './report.js';
-import { setbackAfter, UNATTEMPTED } from './setback.js';
-import type { Batch, Claimed, Letter, Overview, Settlement } from './store.js';
+import { setbackAfter } from './setback.js';
+import type { Batch, Claimed, History, Letter, Overview, Settlement } from './store.js';
 
 /** The pause after each 401 in a row. It stays short, since the next entry may have other credentials. */
 const UNAUTHORIZED_PAUSE: Backoff = { initial: 10, factor: 2, max: 200, jitter: 0 };
@@ -28,18 +28,21 @@ export class Replayer {
   readonly #wakeAt: (at: number) => void;
   /** Places that wait for the next commit to find them an entry. */
   #places: Attempt[] = [];
-  readonly #running = new Set<Promise<void>>();
+  /** Deliveries, until they are settled. */
+  readonly #running = new Map<Attempt, Promise<void>>();
   /** How many more entries the store is thought to have ready. */
   #ready = 0;
   #isAnyBackingOff = false;
   #lease: Overview['lease'] = 'free';
   #isInLine = false;
   #pausedUntil = -Infinity;
-  /** Probes that failed without reopening the circuit. The replay cools down by itself after each. */
-  #rests = 0;
+  /** Probes in a row that failed. After one that does not reopen the circuit, the replay cools down by itself. */
+  #failedProbes = 0;
   #restingUntil = -Infinity;
   #unauthorized = 0;
   #takesNewest = false;
+  /** The circuit's count of refusals when it last closed. Any more mean that there are live calls to probe with. */
+  #refusedAtClosing = 0;
 
   constructor(depot: Depot, wakeAt: (at: number) => void) {
     this.#depot = depot;
@@ -68,8 +71,9 @@ export class Replayer {
   }
 
   circuitClosed(): void {
-    this.#rests = 0;
+    this.#failedProbes = 0;
     this.#restingUntil = -Infinity;
+    this.#refusedAtClosing = this.#depot.admission.totals.refused;
   }
 
   nextTurn(): ReplayTurn {
@@ -83,6 +87,7 @@ export class Replayer {
         this.#lease = overview.lease;
         this.#ready = overview.ready - this.#places.length;
         this.#isAnyBackingOff = overview.nextDueIn !== undefined;
+        if (overview.ready === 0) this.#takesNewest = false;
         for (const [index, entry] of claimed.entries()) this.#start(places[index] as Attempt, entry, sentAt);
         for (const place of places.slice(claimed.length)) place.withdraw();
         this.pump();
@@ -97,7 +102,7 @@ export class Replayer {
 
   /** Resolves once the deliveries that are running have been settled. */
   async idle(): Promise<void> {
-    await Promise.all(this.#running);
+    await Promise.all(this.#running.values());
   }
 
   #isClosed(): boolean {
@@ -106,8 +111,9 @@ export class Replayer {
 
   /** Between bursts of work the lease is free, so an entry that fails here gets its next chance from any process. */
   #keepsLease(): boolean {
-    if (this.#lease !== 'ours' || this.#depot.closing.aborted) return false;
-    return this.#running.size > 0 || (this.#ready > 0 && this.#isClosed());
+    const { admission, closing } = this.#depot;
+    if (this.#lease !== 'ours' || closing.aborted) return false;
+    return this.#running.size > 0 || (this.#ready > 0 && this.#isClosed() && !admission.isDisposed);
   }
 
   #hasWork(): boolean {
@@ -134,7 +140,9 @@ export class Replayer {
     decision.pauseTimeout();
     this.#places.push(decision);
     this.#ready--;
-    this.#depot.ledger.commitSoon();
+    // A probe that has just ended is about to be settled, which may free a better one than any that is ready now.
+    const isSettling = decision.lease && [...this.#running.keys()].some(({ judgement }) => judgement);
+    if (!isSettling) this.#depot.ledger.commitSoon();
     return true;
   }
 
@@ -144,14 +152,14 @@ export class Replayer {
     // A process that was frozen since it asked must not send what another has delivered, and gone past.
     if (closing.aborted || !claims.isTrusted(claim, clock.now())) {
       attempt.withdraw();
-      this.#settle(claim, UNATTEMPTED);
+      this.#settle(claim, 'release');
       return;
     }
     const delivery = this.#deliver(attempt, entry, claim).then(() => {
-      this.#running.delete(delivery);
+      this.#running.delete(attempt);
       this.pump();
     });
-    this.#running.add(delivery);
+    this.#running.set(attempt, delivery);
   }
 
   async #deliver(attempt: Attempt, entry: Claimed & Letter, claim: Claim): Promise<void> {
@@ -161,8 +169,7 @@ export class Replayer {
     const isRepeat = failedAt >= admission.breaker.state.since;
     const isProbe = attempt.lease !== undefined;
 
-    // An entry's first failure tells of the service. Its further ones may tell only of the entry, and move nothing.
-    attempt.isExcused = isProbe ? history.attempts >= 2 : isRepeat || history.strikes > 0;
+    attempt.isExcused = this.#isExcused(history, isProbe);
     attempt.number = history.attempts + 1;
     attempt.restartTimeout();
     const report = await courier.deliver(attempt, entry, claim, true);
@@ -182,8 +189,15 @@ export class Replayer {
       attempt.epoch === admission.breaker.state.epoch &&
       history.attempts > 0 &&
       courier.lastDeliveryAt > failedAt;
-    const setback = setbackAfter(report, history, settings, { isRepeat, failsAlone, random: Math.random() });
+    const setback = setbackAfter(report, history, settings, { isProbe, isRepeat, failsAlone, random: Math.random() });
     if (this.#settle(claim, setback)) announceIfDead(this.#depot, entry, setback);
+  }
+
+  /** An entry's first failures tell of the service. Its further ones may tell only of the entry, and move nothing. */
+  #isExcused({ attempts, streak }: History, isProbe: boolean): boolean {
+    if (!isProbe) return streak > 0;
+    // The replay is first in line at each cooldown's end, so a run of bad entries would never let a live call probe.
+    return attempts >= 2 || this.#depot.admission.totals.refused > this.#refusedAtClosing;
   }
 
   #settle(claim: Claim, result: Settlement['result']): boolean {
@@ -208,9 +222,11 @@ export class Replayer {
     }
     this.#pausedUntil = Math.max(this.#pausedUntil, now + pause);
 
-    if (attempt.lease && fate === 'retry' && admission.breaker.visible === 'half-open') {
+    if (!attempt.lease) return;
+    if (fate === 'retry' && admission.breaker.visible === 'half-open') {
       const { cooldown } = admission.wiring.settings;
-      this.#restingUntil = now + Math.max(backoffDelay(cooldown, this.#rests++, Math.random()), retryAfter);
+      this.#restingUntil = now + Math.max(backoffDelay(cooldown, this.#failedProbes, Math.random()), retryAfter);
     }
+    this.#failedProbes = fate === 'retry' ? this.#failedProbes + 1 : 0;
   }
 }

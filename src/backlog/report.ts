@@ -32,15 +32,14 @@ export function reportOn(outcome: Outcome, judgement: Judgement, chosen: Fate | 
     fate: chosen ?? (status ? fateOfStatus(status) : fateOfVerdict(outcome, judgement)),
     status,
     isBlameless: wasRefused || judgement.verdict === 'throttled' || (status !== undefined && isBlameless(status)),
-    mayHaveArrived: chosen === undefined && !(status ? provesUnprocessed(status) : wasUnsent),
+    mayHaveArrived: !(status ? provesUnprocessed(status) : wasUnsent),
     retryAfter: grantedWait(judgement),
   };
 }
 
-/** An attempt that we cut short ourselves. */
-export function reportOnInterruption(error: unknown): Report {
-  const outcome = { error };
-  return { outcome, fate: 'retry', status: undefined, isBlameless: true, mayHaveArrived: true, retryAfter: 0 };
+/** An attempt that was cut short on our side. */
+export function reportOnInterruption(error: unknown, isBlameless: boolean): Report {
+  return { outcome: { error }, fate: 'retry', status: undefined, isBlameless, mayHaveArrived: true, retryAfter: 0 };
 }
 
 function fateOfVerdict(outcome: Outcome, judgement: Judgement): Fate {

@@ -1,3 +1,4 @@
+import type { Decision } from '../circuit/admission.js';
 import { Attempt } from '../circuit/attempt.js';
 import { discardResponse } from '../http/answer.js';
 import type { Claim } from './claims.js';
@@ -6,7 +7,7 @@ import { BacklogError, storeFailed } from './errors.js';
 import type { SendOptions } from './options.js';
 import { encodePayload, isSamePayload } from './payload.js';
 import { describeFailure, type Report } from './report.js';
-import { setbackAfter, UNATTEMPTED, UNTRIED } from './setback.js';
+import { setbackAfter, UNTRIED } from './setback.js';
 import type { Addition, Letter, Setback, Settlement } from './store.js';
 
 /** What came of a `send`. `queued` means that the entry is on disk. */
@@ -16,9 +17,21 @@ export type SendResult<R> =
 
 type Result = SendResult<unknown>;
 
+interface Tried {
+  readonly report: Report;
+  readonly isProbe: boolean;
+}
+
+interface KeyedSend {
+  /** Its id was sent again while it was under way. */
+  isRepeated: boolean;
+}
+
 /** Delivers at once when it can, and otherwise stores. */
 export class Sender {
   readonly #depot: Depot;
+  /** Those under way, by id. */
+  readonly #keyedSends = new Map<string, KeyedSend>();
 
   constructor(depot: Depot) {
     this.#depot = depot;
@@ -26,7 +39,12 @@ export class Sender {
 
   send(value: unknown, { id, key }: SendOptions): Promise<Result> {
     const letter = { id: id ?? newId(), key, payload: encodePayload(this.#depot.settings.name, value) };
-    return key === undefined ? this.#tryThenStore(letter, id !== undefined) : this.#storeThenTry(letter);
+    const earlier = this.#keyedSends.get(letter.id);
+    if (earlier) earlier.isRepeated = true;
+    if (key === undefined) return this.#tryThenStore(letter, id !== undefined);
+    const send = earlier ?? { isRepeated: false };
+    this.#keyedSends.set(letter.id, send);
+    return this.#storeThenTry(letter, send).finally(() => earlier || this.#keyedSends.delete(letter.id));
   }
 
   /** With no order to keep, a healthy service costs no write. */
@@ -34,51 +52,56 @@ export class Sender {
     const stored = mayBeStored && this.#mayTry() ? await this.#lookUp(letter.id) : undefined;
     if (stored) return this.#resent(letter, stored, stored.state === 'dead');
 
-    const attempt = await this.#admit();
-    const report = attempt && (await this.#depot.courier.deliver(attempt, letter, undefined, false));
-    if (report && report.fate !== 'retry') return this.#answer(letter, report);
+    const tried = await this.#try(letter, undefined);
+    if (tried && tried.report.fate !== 'retry') return this.#answer(letter, tried.report);
 
-    const setback = report && this.#setback(report);
+    const setback = tried && this.#setback(tried);
     const added = await this.#add({ ...letter, setback });
     return 'seq' in added ? this.#queued(letter, setback) : added;
   }
 
   /** Only the store knows whether another entry of the key is ahead, from whichever process. */
-  async #storeThenTry(letter: Letter): Promise<Result> {
+  async #storeThenTry(letter: Letter, send: KeyedSend): Promise<Result> {
     const added = await this.#add({ ...letter, claim: this.#mayTry() });
     if (!('seq' in added)) return added;
-    const { claims, clock, courier } = this.#depot;
-    const claim = added.status === 'claimed' ? claims.get(added.seq) : undefined;
+    const claim = added.status === 'claimed' ? this.#depot.claims.get(added.seq) : undefined;
     if (!claim) return this.#queued(letter, undefined);
 
-    const attempt = await this.#admit();
-    if (!attempt || !claims.isTrusted(claim, clock.now())) {
-      attempt?.withdraw();
-      await this.#settle(claim, UNATTEMPTED);
+    const tried = await this.#try(letter, claim);
+    if (!tried) {
+      await this.#settle(claim, 'release');
       return this.#queued(letter, undefined);
     }
-    const report = await courier.deliver(attempt, letter, claim, false);
-    const setback = report.fate === 'retry' ? this.#setback(report) : undefined;
+    const { fate } = tried.report;
+    // A repeat of this send may have been told `queued`, so a rejected entry must then stay, as a dead one.
+    const setback = fate === 'retry' || (fate === 'dead' && send.isRepeated) ? this.#setback(tried) : undefined;
     await this.#settle(claim, setback ?? 'remove');
-    return setback ? this.#queued(letter, setback) : this.#answer(letter, report);
+    if (fate === 'retry') return this.#queued(letter, setback);
+    if (setback) announceIfDead(this.#depot, letter, setback);
+    return this.#answer(letter, tried.report);
   }
 
   #mayTry(): boolean {
     return this.#depot.settings.circuit.state !== 'open';
   }
 
-  /** Nothing, if the entry is to be stored instead. */
-  async #admit(): Promise<Attempt | undefined> {
-    const { admission, closing } = this.#depot;
+  /** Nothing, if no attempt could be made. */
+  async #try(letter: Letter, claim: Claim | undefined): Promise<Tried | undefined> {
+    const { admission, claims, clock, closing, courier } = this.#depot;
+    let attempt: Decision;
     try {
-      const decision = await admission.admit({ signal: closing });
-      if (!(decision instanceof Attempt)) return undefined;
-      if (!closing.aborted) return decision;
-      decision.withdraw();
+      attempt = await admission.admit({ signal: closing });
     } catch {
       // The circuit or the backlog is being disposed. The entry is kept all the same.
+      return undefined;
     }
-    return undefined;
+    if (!(attempt instanceof Attempt)) return undefined;
+    // No `await` may come between this check and the delivery, or `dispose` could miss it.
+    if (closing.aborted || (claim && !claims.isTrusted(claim, clock.now()))) {
+      attempt.withdraw();
+      return undefined;
+    }
+    return { report: await courier.deliver(attempt, letter, claim, false), isProbe: attempt.lease !== undefined };
   }
 
   async #lookUp(id: string): ReturnType<Depot['storage']['get']> {
@@ -86,6 +109,7 @@ export class Sender {
     try {
       return await storage.get(id);
     } catch (error) {
+      if (!settings.resend) throw storeFailed(settings.name, error);
       // A broken store must not cut callers off from a healthy service, which can tell duplicates by their id.
       events.emit('error', storeFailed(settings.name, error));
       return undefined;
@@ -110,9 +134,9 @@ export class Sender {
     await ledger.sync().catch(() => {});
   }
 
-  #setback(report: Report): Setback {
-    discardResponse(report.outcome.value);
-    const circumstances = { isRepeat: false, failsAlone: false, random: Math.random() };
+  #setback({ report, isProbe }: Tried): Setback {
+    if (report.fate === 'retry') discardResponse(report.outcome.value);
+    const circumstances = { isProbe, isRepeat: false, failsAlone: false, random: Math.random() };
     return setbackAfter(report, UNTRIED, this.#depot.settings, circumstances);
   }
 

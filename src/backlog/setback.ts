@@ -1,11 +1,16 @@
 // What a failed attempt does to its entry. Pure, like `breaker/`.
 import { type Backoff, backoffDelay } from '../breaker/backoff.js';
 import type { DeadAfter } from './options.js';
-import { describeFailure, type Report } from './report.js';
+import { describeFailure, type Report, reportOnInterruption } from './report.js';
 import type { History, Setback } from './store.js';
 
-/** The wide jitter parts an entry that kills its process from the innocent ones that were in flight beside it. */
 const ENTRY_BACKOFF: Backoff = { initial: 500, factor: 1.5, max: 15_000, jitter: 0.5 };
+
+/**
+ * With a claim's life and a poll, it stays within the 10 s in which a killed process's entries are delivered.
+ * The wide jitter parts an entry that kills its process from the innocent ones that were in flight beside it.
+ */
+const ABANDONED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 2_000 };
 
 export const UNTRIED: History = {
   attempts: 0,
@@ -16,15 +21,14 @@ export const UNTRIED: History = {
   isOvertaken: false,
 };
 
-/** Gives a claim back unused. */
-export const UNATTEMPTED: Setback = { next: 0 };
-
 export interface SetbackRules {
   readonly deadAfter: DeadAfter;
   readonly resend: boolean;
 }
 
 export interface Circumstances {
+  /** The service was known to be down, so the failure is no surprise. */
+  readonly isProbe: boolean;
   /** The entry has failed before, and the circuit has not closed since. */
   readonly isRepeat: boolean;
   /** Others have been delivered since it last failed, so the service is not simply down. */
@@ -33,10 +37,16 @@ export interface Circumstances {
   readonly random: number;
 }
 
-export function setbackAfter(report: Report, history: History, rules: SetbackRules, given: Circumstances): Setback {
+export function setbackAfter(
+  report: Report,
+  history: History,
+  rules: SetbackRules,
+  given: Circumstances,
+  backoff = ENTRY_BACKOFF,
+): Setback {
   const isStrike = given.failsAlone && !report.isBlameless;
   const strikes = history.strikes + (isStrike ? 1 : 0);
-  const streak = given.isRepeat ? history.streak + 1 : 1;
+  const streak = given.isProbe ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
   const failure = { error: describeFailure(report), streak, strikes };
 
   if (report.fate === 'dead') return { next: 'dead', failure };
@@ -45,18 +55,13 @@ export function setbackAfter(report: Report, history: History, rules: SetbackRul
   }
   const { failures, over } = rules.deadAfter;
   if (isStrike && strikes >= failures && (history.sinceFirstStrike ?? 0) >= over) return { next: 'dead', failure };
-  return { next: Math.max(backoffDelay(ENTRY_BACKOFF, streak - 1, given.random), report.retryAfter), failure };
+  const delay = backoffDelay(backoff, Math.max(streak - 1, 0), given.random);
+  return { next: Math.max(delay, report.retryAfter), failure };
 }
 
 /** For an entry whose process died, or froze, in the middle of an attempt. It may have been the cause. */
 export function setbackAfterAbandonment(history: History, rules: SetbackRules, random: number): Setback {
-  const report: Report = {
-    outcome: { error: { code: 'ABANDONED', message: 'its process stopped during the delivery' } },
-    fate: 'retry',
-    status: undefined,
-    isBlameless: false,
-    mayHaveArrived: true,
-    retryAfter: 0,
-  };
-  return setbackAfter(report, history, rules, { isRepeat: true, failsAlone: history.isOvertaken, random });
+  const report = reportOnInterruption({ code: 'ABANDONED', message: 'its process stopped during the delivery' }, false);
+  const circumstances = { isProbe: false, isRepeat: true, failsAlone: history.isOvertaken, random };
+  return setbackAfter(report, history, rules, circumstances, ABANDONED_BACKOFF);
 }

@@ -8,7 +8,10 @@ export interface BacklogStore {
 }
 
 export interface BacklogStorage {
-  /** Applies a batch in one transaction, in the order of its fields, and resolves once that is synced to disk. */
+  /**
+   * Applies a batch in one transaction, in the order of its fields, and resolves once that is synced to disk.
+   * Just before `replay`, it takes over the claims that have run out, and then expires entries.
+   */
   commit(batch: Batch): Promise<Receipt>;
   get(id: string): Promise<(EntrySummary & { readonly payload: Payload }) | undefined>;
   /** Pending entries before dead ones, and the oldest first. */
@@ -36,21 +39,21 @@ export interface Letter {
 export interface Setback {
   /** `dead`, or how long until the entry is due again. */
   readonly next: number | 'dead';
-  /** Missing if no attempt was made; the entry's history then stays as it is. */
-  readonly failure?: { readonly error: string; readonly streak: number; readonly strikes: number } | undefined;
+  readonly failure: { readonly error: string; readonly streak: number; readonly strikes: number };
 }
 
 export interface Addition extends Letter {
   /** Claims the entry, if no other of its key is stored. */
   readonly claim?: boolean | undefined;
-  /** What came of an attempt made before it was stored. */
+  /** What came of an attempt made before it was stored. Never together with `claim`. */
   readonly setback?: Setback | undefined;
 }
 
 /** Ends a claim. It does nothing unless the batch's owner still holds it, and so is safe to repeat. */
 export interface Settlement {
   readonly seq: number;
-  readonly result: 'remove' | Setback;
+  /** `release` is for a claim that was not used: the entry keeps its history and its place in the queue. */
+  readonly result: 'remove' | 'release' | Setback;
 }
 
 /**
@@ -113,7 +116,7 @@ export type Added =
 /** What the backlog's policy remembers of an entry's attempts. */
 export interface History {
   readonly attempts: number;
-  /** Failures since the circuit last closed. The entry's backoff grows with it. */
+  /** Failures, those as a probe aside, in the latest closed spell that saw any. The entry's backoff grows with it. */
   readonly streak: number;
   /** Failures held against the entry itself. */
   readonly strikes: number;

@@ -2,8 +2,10 @@ import {
   type Added,
   type Addition,
   type Batch,
+  type Claimed,
   type EntryPage,
   type EntrySummary,
+  type Letter,
   type ListQuery,
   type Overview,
   type Payload,
@@ -21,7 +23,7 @@ import type { Entries } from './entries.js';
 export function commit(entries: Entries, batch: Batch): Receipt {
   const { header, now } = entries;
   const { terms } = batch;
-  const claim = (row: EntryRow): Receipt['abandoned'][number] => {
+  const claim = (row: EntryRow): Claimed => {
     entries.claim(row.seq, terms.owner, terms.claimFor);
     return toClaimed(row, header.delivered_at, now);
   };
@@ -31,6 +33,7 @@ export function commit(entries: Entries, batch: Batch): Receipt {
     const row = entries.claimedBy(terms.owner, seq);
     if (!row) continue;
     if (result === 'remove') entries.remove(row);
+    else if (result === 'release') entries.release(seq);
     else entries.setBack(row, result, terms.deadHoldsKey);
   }
   const lost: number[] = [];
@@ -38,14 +41,22 @@ export function commit(entries: Entries, batch: Batch): Receipt {
     if (entries.claimedBy(terms.owner, seq)) entries.claim(seq, terms.owner, terms.claimFor);
     else lost.push(seq);
   }
-  const added = (batch.add ?? []).map((addition) => add(entries, addition, terms));
+  const { add: additions = [] } = batch;
+  const added =
+    additions.length > 0 ? entries.leavingRoom(() => additions.map((addition) => add(entries, addition, terms))) : [];
   if (batch.wake) entries.wake();
   const abandoned = entries.abandoned().map(claim);
   const expired = expire(entries, terms);
 
   const lease = updateLease(entries, terms, batch.replay !== undefined);
-  const rows = batch.replay && lease === 'ours' && expired.length < SWEEP_SIZE ? choose(entries, batch.replay) : [];
-  const claimed = rows.map((row) => ({ ...claim(row), payload: entries.payload(row.seq) }));
+  const claimed: (Claimed & Letter)[] = [];
+  if (batch.replay && lease === 'ours' && expired.length < SWEEP_SIZE) {
+    const { order, claim: wanted } = batch.replay;
+    for (const next of order === 'newest' ? ([order, 'oldest'] as const) : [order]) {
+      const rows = entries.claimable(next, wanted - claimed.length);
+      for (const row of rows) claimed.push({ ...claim(row), payload: entries.payload(row.seq) });
+    }
+  }
 
   const { pending, dead, bytes } = header;
   return { lost, added, abandoned, expired, claimed, overview: { pending, dead, bytes, lease, ...entries.outlook() } };
@@ -57,7 +68,8 @@ export function get(entries: Entries, id: string): (EntrySummary & { payload: Pa
 }
 
 export function list(entries: Entries, { state, limit, after }: ListQuery): EntryPage {
-  const start: Position = after ?? [state === 'dead' ? 1 : 0, -1, -1];
+  const firstState = state === 'dead' ? 1 : 0;
+  const start: Position = after && after[0] >= firstState ? after : [firstState, -1, -1];
   const rows = entries.page(start, state === 'pending' ? 0 : 1, limit + 1);
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
@@ -121,9 +133,4 @@ function updateLease({ header, now }: Entries, { owner, claimFor }: Terms, isWan
   }
   if (isOurs) header.lease_owner = null;
   return 'free';
-}
-
-function choose(entries: Entries, { order, claim }: NonNullable<Batch['replay']>): EntryRow[] {
-  const rows = entries.claimable(order, claim);
-  return order === 'newest' && rows.length === 0 ? entries.claimable('oldest', claim) : rows;
 }

@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, statSync } from 'node:fs';
+import { chmodSync, mkdirSync, statfsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import type Sqlite from 'better-sqlite3';
@@ -7,20 +7,24 @@ import { MIGRATIONS } from './migrations.js';
 /** How long to wait for another process's lock. It holds up only the worker, and stays well under a claim's life. */
 const LOCK_WAIT = 3_000;
 
+// A replay has to write before it can make room, and a WAL that can neither grow nor be copied into the file takes
+// no write ever again. So the WAL is kept empty on a disk that is low, and new entries stop short of its end.
+const LOW_DISK = 32 * 2 ** 20;
+const ROOM_TO_REPLAY = 512 * 2 ** 10;
+
 export type Parameters = Record<string, string | number | Uint8Array | null>;
 
 /** One connection to the file, which it creates and migrates. Every call blocks, so it lives in a worker. */
 export class Database {
   readonly #path: string;
   readonly #connection: Sqlite.Database;
-  readonly #inode: bigint | undefined;
+  readonly #inodes: string;
   readonly #statements = new Map<string, Sqlite.Statement<[Parameters]>>();
   readonly #transaction: Sqlite.Transaction<(work: () => unknown) => unknown>;
 
   constructor(path: string) {
     this.#path = path;
     this.#connection = connect(path);
-    this.#inode = inodeOf(path);
     this.#transaction = this.#connection.transaction((work) => work());
     try {
       this.#enterWal();
@@ -28,20 +32,33 @@ export class Database {
       this.#connection.pragma('synchronous = FULL');
       this.#connection.pragma(`journal_size_limit = ${64 * 2 ** 20}`);
       this.#migrate();
+      this.#inodes = inodesOf(path);
     } catch (error) {
       this.close();
       throw error;
     }
   }
 
-  /** False once the file has been deleted or replaced. SQLite would go on writing to the old one, which nobody reads. */
+  /** False once the file or its WAL has been deleted or replaced. SQLite would go on writing to one that nobody reads. */
   get isInPlace(): boolean {
-    return inodeOf(this.#path) === this.#inode;
+    return inodesOf(this.#path) === this.#inodes;
   }
 
   /** Takes the write lock first: a read that turns into a write can fail at once, whatever the timeout. */
   write<T>(work: () => T): T {
+    if (freeSpaceAt(this.#path) < LOW_DISK) this.#checkpoint();
     return this.#transaction.immediate(work) as T;
+  }
+
+  /** Within a write. Throws if `work` grew the database by more than the disk can spare. */
+  leavingRoom<T>(work: () => T): T {
+    const before = this.#size();
+    const result = work();
+    const after = this.#size();
+    if (after === before) return result;
+    // What the file has yet to grow by is written twice, first to the WAL.
+    if (freeSpaceAt(this.#path) >= 2 * (after - statSync(this.#path).size) + ROOM_TO_REPLAY) return result;
+    throw Object.assign(new Error('the disk is full'), { code: 'SQLITE_FULL' });
   }
 
   read<T>(work: () => T): T {
@@ -71,6 +88,19 @@ export class Database {
       this.#statements.set(sql, statement);
     }
     return statement;
+  }
+
+  #size(): number {
+    const sql = 'SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size';
+    return (this.get(sql) as { size: number }).size;
+  }
+
+  #checkpoint(): void {
+    try {
+      this.#connection.pragma('wal_checkpoint(PASSIVE)');
+    } catch {
+      // The WAL may have room for the write all the same. If not, the write says so.
+    }
   }
 
   /** The switch ignores the lock timeout, so processes that start together have to try again. */
@@ -136,6 +166,12 @@ function loadDriver(): typeof Sqlite {
   }
 }
 
-function inodeOf(path: string): bigint | undefined {
-  return statSync(path, { bigint: true, throwIfNoEntry: false })?.ino;
+function inodesOf(path: string): string {
+  return [path, `${path}-wal`].map((file) => statSync(file, { bigint: true, throwIfNoEntry: false })?.ino).join();
+}
+
+function freeSpaceAt(path: string): number {
+  const { blocks, bavail, bsize } = statfsSync(path);
+  // Some file systems report no size at all.
+  return blocks === 0 ? Infinity : bavail * bsize;
 }

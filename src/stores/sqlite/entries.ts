@@ -131,6 +131,10 @@ export class Entries {
     };
   }
 
+  leavingRoom<T>(inserts: () => T): T {
+    return this.#db.leavingRoom(inserts);
+  }
+
   insert({ id, key, payload: { format, bytes } }: Addition): Pick<EntryRow, 'seq' | 'key' | 'blocked'> {
     this.header.pending++;
     this.header.bytes += bytes.length;
@@ -152,20 +156,21 @@ export class Entries {
     this.#change(sql, { seq, owner, until: this.now + claimFor });
   }
 
-  /** Ends any claim. An entry that was not attempted keeps its place in the queue. */
-  setBack(row: Pick<EntryRow, 'seq' | 'key'>, { next, failure }: Setback, deadHoldsKey: boolean): void {
-    const { seq } = row;
-    if (next === 'dead') this.bury(row, deadHoldsKey);
-    if (failure) {
-      this.#change(
-        `UPDATE recloser_entries
-         SET attempts = attempts + 1, streak = @streak, strikes = @strikes, last_error = @error, due_at = @dueAt,
-             failed_at = @now, first_strike_at = coalesce(first_strike_at, iif(@strikes > 0, @now, NULL))
-         WHERE seq = @seq`,
-        { ...failure, seq, now: this.now, dueAt: this.now + (next === 'dead' ? 0 : Math.ceil(next)) },
-      );
-    }
+  release(seq: number): void {
     this.#change('UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq = @seq', { seq });
+  }
+
+  /** Ends any claim. */
+  setBack(row: Pick<EntryRow, 'seq' | 'key'>, { next, failure }: Setback, deadHoldsKey: boolean): void {
+    if (next === 'dead') this.bury(row, deadHoldsKey);
+    this.#change(
+      `UPDATE recloser_entries
+       SET attempts = attempts + 1, streak = @streak, strikes = @strikes, last_error = @error, due_at = @dueAt,
+           failed_at = @now, first_strike_at = coalesce(first_strike_at, iif(@strikes > 0, @now, NULL)),
+           owner = NULL, claimed_until = NULL
+       WHERE seq = @seq`,
+      { ...failure, seq: row.seq, now: this.now, dueAt: this.now + (next === 'dead' ? 0 : Math.ceil(next)) },
+    );
   }
 
   bury({ seq, key }: Pick<EntryRow, 'seq' | 'key'>, holdsKey: boolean, error: string | null = null): void {
