@@ -60,7 +60,9 @@ export class Replayer {
       }
       this.#isInLine = true;
       decision.then(
-        (later) => {
+        async (later) => {
+          // The delivery that freed this place may yet ask for a pause, or free the next entry of its key.
+          for (const [attempt, delivery] of this.#running) if (attempt.judgement) await delivery;
           this.#isInLine = false;
           if (this.#take(later)) this.pump();
         },
@@ -140,9 +142,7 @@ export class Replayer {
     decision.pauseTimeout();
     this.#places.push(decision);
     this.#ready--;
-    // A probe that has just ended is about to be settled, which may free a better one than any that is ready now.
-    const isSettling = decision.lease && [...this.#running.keys()].some(({ judgement }) => judgement);
-    if (!isSettling) this.#depot.ledger.commitSoon();
+    this.#depot.ledger.commitSoon();
     return true;
   }
 
