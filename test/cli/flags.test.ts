@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseDuration, parseListenAddress, parseStatuses } from '../../dist/cli/flags.js';
+import { parseBodySize, parseDuration, parseListenAddress, parseStatuses } from '../../dist/cli/flags.js';
 
 test('a duration is read by its unit', () => {
   expect(['250ms', '1.5s', '2 S', '10m', '1h'].map(parseDuration)).toEqual([250, 1_500, 2_000, 600_000, 3_600_000]);
@@ -7,6 +7,14 @@ test('a duration is read by its unit', () => {
 
 test.each(['2000', '0s', '-1s', 's', '1,5s', ''])('%j is no duration', (text) => {
   expect(() => parseDuration(text)).toThrow('such as 500ms or 2s');
+});
+
+test('a size is read by its unit', () => {
+  expect(['100B', '2kB', '1.5 KiB', '10mb', '63MiB'].map(parseBodySize)).toEqual([100, 2e3, 1_536, 1e7, 63 * 2 ** 20]);
+});
+
+test.each(['10', '10M', '0B', '64MiB', '1GiB', ''])('%j is no limit for bodies', (text) => {
+  expect(() => parseBodySize(text)).toThrow('up to 63MiB');
 });
 
 test('an address has a host and a port, and a port alone stays on loopback', () => {

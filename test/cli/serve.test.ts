@@ -27,6 +27,11 @@ test.each([
   ['--upstream http://HOST --timeout 2000', 'with its unit'],
   ['--upstream http://HOST --name=', '--name '],
   ['--upstream http://HOST --listen HOST', 'the port is in use'],
+  ['--upstream http://HOST --backlog-store sqlite:a.db', '--backlog-store does nothing without --backlog'],
+  ['--upstream http://HOST --backlog-max-body 1MB', '--backlog-max-body does nothing without --backlog'],
+  ['--upstream http://HOST --backlog --backlog-store redis://HOST/?password=secret', 'is not a sqlite: URL'],
+  ['--upstream http://HOST --backlog --backlog-store sqlite::memory:', 'needs a file'],
+  ['--upstream http://HOST --backlog --backlog-store sqlite://a.db', 'has two slashes'],
 ])('serve %s fails with one line, which holds no secret', async (flags, message) => {
   const { host } = await httpService();
   const args = flags.replaceAll('HOST', host).split(' ').filter(Boolean);

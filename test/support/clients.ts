@@ -22,7 +22,7 @@ export async function collect(response) {
   const body = await buffer(message);
   const { statusCode: status, statusMessage, headers, rawHeaders } = message;
   const text = body.toString();
-  const problem = headers['content-type'] === 'application/problem+json' ? JSON.parse(text) : undefined;
+  const problem = text && headers['content-type'] === 'application/problem+json' ? JSON.parse(text) : undefined;
   return { status, statusMessage, headers, rawHeaders, body, text, problem };
 }
 

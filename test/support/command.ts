@@ -1,14 +1,20 @@
 // The built command, and a service for it to guard, each as a process of its own.
 import { fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { expect, onTestFinished } from 'vitest';
 
-export const RECLOSER = 'dist/cli/main.js';
+export const RECLOSER = resolve('dist/cli/main.js');
 
-/** Starts a script. `ended` resolves with its exit code and all that it printed. */
-export function runNode(args) {
-  const child = spawn(process.execPath, args);
+/**
+ * Starts a script. `ended` resolves with its exit code and all that it printed.
+ * With `fileBlocks`, none of its files can grow past that size, as on a full disk.
+ */
+export function runNode(args, { fileBlocks, ...options } = {}) {
+  const child = fileBlocks
+    ? spawn('sh', ['-c', `ulimit -f ${fileBlocks} && exec "$@"`, 'sh', process.execPath, ...args], options)
+    : spawn(process.execPath, args, options);
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
   onTestFinished(() => void child.kill());
@@ -16,8 +22,13 @@ export function runNode(args) {
 }
 
 /** Starts `recloser serve` on a free port, and waits until it listens. `log` grows with its JSON lines. */
-export async function serve(...flags) {
-  const { child, ended } = runNode([RECLOSER, 'serve', '--listen', '127.0.0.1:0', ...flags]);
+export function serve(...flags) {
+  return serveWith({}, ...flags);
+}
+
+/** As `serve`, with the options of `runNode`. */
+export async function serveWith(options, ...flags) {
+  const { child, ended } = runNode([RECLOSER, 'serve', '--listen', '127.0.0.1:0', ...flags], options);
   const log = [];
   createInterface(child.stdout).on('line', (line) => log.push(JSON.parse(line)));
   const listening = () => log.find((entry) => 'url' in entry);

@@ -9,7 +9,7 @@ import { parseUpstream } from '../../dist/gateway/upstream.js';
  * A gateway in this process, whose circuit follows a manual clock. One failure opens it,
  * so a circuit that is still closed shows that none was counted.
  */
-export async function gatewayTo(upstream, { limits, ...options } = {}) {
+export async function gatewayTo(upstream, { limits, backlog, ...options } = {}) {
   const clock = manualClock();
   const service = new Service(parseUpstream(upstream), {
     clock,
@@ -18,12 +18,14 @@ export async function gatewayTo(upstream, { limits, ...options } = {}) {
     cooldown: 2_500,
     ...options,
   });
+  const log = [];
   const gateway = await startGateway({
     service,
+    backlog,
     listen: { host: '127.0.0.1', port: 0 },
-    log: pino({ level: 'silent' }),
+    log: pino({}, { write: (line) => log.push(JSON.parse(line)) }),
     limits: { drain: 0, ...limits },
   });
   onTestFinished(() => gateway.close());
-  return { ...gateway, clock, circuit: service.circuit };
+  return { ...gateway, clock, log, circuit: service.circuit };
 }

@@ -1,0 +1,107 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { expect, test } from 'vitest';
+import { begin, collect, rawClient } from '../support/clients.js';
+import { backlogGatewayTo, idOf, recordingService } from '../support/gateway-backlog.js';
+import { httpService } from '../support/servers.js';
+
+const MiB = 2 ** 20;
+const TOO_LARGE = { status: 413, problem: { code: 'BODY_TOO_LARGE' } };
+
+test.each([
+  ['text', 'text/plain; charset=windows-1251', Buffer.from([0xcf, 0xf0, 0xe8, 0x0d, 0x0a]), {}],
+  ['JSON', 'application/json', Buffer.from('\ufeff{ "n": 1.0, "é": 12345678901234567890 }'), {}],
+  ['form', 'application/x-www-form-urlencoded', Buffer.from('a=1+2&a=%7e'), {}],
+  ['chunked', 'application/octet-stream', randomBytes(1_000), { 'transfer-encoding': 'chunked' }],
+  ['large chunked', 'application/octet-stream', randomBytes(MiB), { 'transfer-encoding': 'chunked' }],
+  ['10 MiB', 'application/octet-stream', randomBytes(10 * MiB), {}],
+])('a %s body arrives with the same bytes and headers, live and replayed', async (_, type, body, headers) => {
+  const service = await recordingService(() => (service.got.length === 1 ? 503 : 200));
+  const gateway = await backlogGatewayTo(service.url);
+
+  await gateway.write('/', { body, headers: { 'content-type': type, 'x-name': 'Zo\xeb', ...headers } });
+  await gateway.entries.drained();
+
+  const [live, replayed] = service.got;
+  expect([live.body.equals(body), replayed.body.equals(body)]).toEqual([true, true]);
+  expect(live.headers).toMatchObject({ 'content-type': type, 'content-length': `${body.length}`, 'x-name': 'Zo\xeb' });
+  expect(replayed.headers).toEqual(live.headers);
+});
+
+test.each([{}, { expect: '100-continue' }])('a stated length over 10 MiB gets 413 unread, given %j', async (more) => {
+  const gateway = await backlogGatewayTo((await recordingService(200)).url);
+  const { request, response } = begin(gateway.url, {
+    method: 'POST',
+    headers: { 'content-length': 10 * MiB + 1, ...more },
+  });
+  let wasAsked = false;
+  request.on('continue', () => (wasAsked = true)).flushHeaders();
+
+  expect(await collect(response)).toMatchObject(TOO_LARGE);
+  expect(wasAsked).toBe(false);
+});
+
+test('a chunked body gets 413 as soon as it passes the limit', async () => {
+  const service = await recordingService(200);
+  const gateway = await backlogGatewayTo(service.url, { limits: { maxBody: 1_000 } });
+  const { request, response } = begin(gateway.url, { method: 'POST' });
+
+  request.write(Buffer.alloc(1_001));
+
+  expect(await collect(response)).toMatchObject(TOO_LARGE);
+  expect(service.seen).toEqual([]);
+});
+
+test('a client that waits to be asked for its body is asked, also while the circuit is open', async () => {
+  const gateway = await backlogGatewayTo((await recordingService(200)).url);
+  gateway.circuit.hold('open');
+  const { request, response } = begin(gateway.url, { method: 'POST', headers: { expect: '100-continue' } });
+
+  await once(request, 'continue');
+  request.end('paid');
+
+  expect((await collect(response)).status).toBe(202);
+});
+
+test.each([
+  ['sized', 'Content-Length: 10\r\n\r\nhalf'],
+  ['chunked', 'Transfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n'],
+])('a %s upload that is cut is neither sent nor stored', async (_, rest) => {
+  const service = await recordingService(503);
+  const gateway = await backlogGatewayTo(service.url);
+  const client = rawClient(gateway.url, `POST / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\n${rest}`);
+  await expect.poll(() => client.received).toContain('100 Continue');
+
+  client.socket.destroy();
+  await gateway.backlog.idle();
+
+  expect(await gateway.entries.stats()).toMatchObject({ pending: 0, dead: 0 });
+  expect(service.seen).toEqual([]);
+});
+
+test('a body that finds the memory for bodies in use gets 503, until another gives its room back', async () => {
+  const service = await recordingService(({ url }) => (url === '/slow' ? undefined : 200));
+  const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: 100_000 } });
+  const body = Buffer.alloc(60_000);
+  const slow = gateway.write('/slow', { body });
+  await expect.poll(() => service.got.length).toBe(1);
+
+  for (const headers of [{}, { 'transfer-encoding': 'chunked' }]) {
+    const refusal = { status: 503, headers: { 'retry-after': '1' }, problem: { code: 'GATEWAY_BUSY' } };
+    expect(await gateway.write('/', { body, headers })).toMatchObject(refusal);
+  }
+  service.got[0].response.end();
+  await slow;
+
+  expect((await gateway.write('/', { body })).status).toBe(200);
+});
+
+test('a service that hangs up on a large body is charged no failure, and the request is kept', async () => {
+  const service = await httpService((request) => request.socket.destroy());
+  const gateway = await backlogGatewayTo(service.url, { trip: { consecutive: 1 }, limits: { maxBody: 40 * MiB } });
+
+  const answer = await gateway.write('/', { body: Buffer.alloc(40 * MiB) });
+
+  expect(await gateway.entries.list()).toMatchObject({ entries: [{ id: idOf(answer), state: 'pending' }] });
+  expect(gateway.log.filter((entry) => 'to' in entry)).toEqual([]);
+});

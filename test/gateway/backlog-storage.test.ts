@@ -1,0 +1,156 @@
+import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
+import { expect, onTestFinished, test } from 'vitest';
+import { begin } from '../support/clients.js';
+import { backlogFile, backlogGatewayTo, recordingService } from '../support/gateway-backlog.js';
+
+const messagesOf = (gateway, pattern) => gateway.log.map(({ msg }) => msg).filter((msg) => pattern.test(msg));
+
+test("the service's own credentials are added at delivery, and never stored", async () => {
+  const service = await recordingService(200);
+  const file = backlogFile();
+  const before = await backlogGatewayTo(`http://ann:old@${service.host}`, { file });
+  before.circuit.hold('open');
+  await before.write('/events', { body: 'paid' });
+  await before.close();
+
+  const stored = readFileSync(file, 'latin1');
+  expect([stored.includes('paid'), stored.includes('ann:old'), stored.includes(btoa('ann:old'))]).toEqual([
+    true,
+    false,
+    false,
+  ]);
+  expect(statSync(file).mode & 0o777).toBe(0o600);
+
+  await (await backlogGatewayTo(`http://ann:new@${service.host}`, { file })).replay();
+  expect(service.got).toMatchObject([{ headers: { authorization: `Basic ${btoa('ann:new')}` } }]);
+});
+
+test("one service's backlog is not replayed to another that shares its file", async () => {
+  const [orders, mail] = [await recordingService(200), await recordingService(200)];
+  const file = backlogFile();
+  const gateway = await backlogGatewayTo(orders.url, { file });
+  gateway.circuit.hold('open');
+  await gateway.write('/events');
+
+  await (await backlogGatewayTo(mail.url, { file })).replay();
+  await gateway.replay();
+
+  expect([orders.got.length, mail.got.length]).toEqual([1, 0]);
+});
+
+test.each([
+  ['in a newer format', Buffer.from([2, 1, 2, 3]), 'has format 2'],
+  ['that is damaged', Buffer.from('\x01\0\0\0\x07"secret'), 'is damaged'],
+  ['of another program', { order: 1 }, 'not stored by a gateway'],
+])('an entry %s is kept as dead, and is no failure of the service', async (_, payload, reason) => {
+  const gateway = await backlogGatewayTo((await recordingService(200)).url, { trip: { consecutive: 1 } });
+  gateway.circuit.hold('open');
+  const { id } = await gateway.entries.send(payload);
+
+  await gateway.replay();
+
+  expect(await gateway.entries.get(id)).toMatchObject({ state: 'dead', payload });
+  expect(messagesOf(gateway, /is dead/)).toEqual([expect.stringContaining(reason)]);
+  expect(gateway.circuit.state).toBe('closed');
+});
+
+test('a full backlog gives 503s and a few lines in the log, and keeps what it has', async () => {
+  const service = await recordingService(200);
+  const gateway = await backlogGatewayTo(service.url, { backlog: { maxEntries: 1 } });
+  gateway.circuit.hold('open');
+  await gateway.write('/kept');
+
+  for (let i = 0; i < 20; i++) {
+    expect(await gateway.write('/refused')).toMatchObject({ status: 503, problem: { code: 'BACKLOG_FULL' } });
+  }
+  await gateway.replay();
+
+  expect(service.got).toMatchObject([{ url: '/kept' }]);
+  expect(messagesOf(gateway, /is full/).length).toBeOneOf([2, 3, 4]);
+});
+
+test('a locked file gives 503 with the cause in the log, and works again once it is free', async () => {
+  const service = await recordingService(200);
+  const file = backlogFile();
+  const gateway = await backlogGatewayTo(service.url, { file });
+  const other = new Sqlite(file);
+  onTestFinished(() => void other.close());
+  other.exec('BEGIN IMMEDIATE');
+
+  expect((await gateway.write('/live')).status).toBe(200);
+  gateway.circuit.hold('open');
+  const refusal = await gateway.write('/refused');
+  other.exec('ROLLBACK');
+
+  expect(refusal).toMatchObject({ status: 503, problem: { code: 'BACKLOG_STORE_FAILED' } });
+  expect(refusal.text).not.toContain(file);
+  expect(messagesOf(gateway, /database is locked/)).not.toEqual([]);
+  expect((await gateway.write('/kept')).status).toBe(202);
+  await gateway.replay();
+  expect(service.got.map(({ url }) => url)).toEqual(['/live', '/kept']);
+});
+
+test('a file that is replaced by a damaged one gives 503, with the cause in the log', async () => {
+  const file = backlogFile();
+  const gateway = await backlogGatewayTo((await recordingService(503)).url, { file });
+  writeFileSync(`${file}.new`, 'A shopping list. '.repeat(100));
+  for (const suffix of ['-wal', '-shm']) rmSync(file + suffix);
+  renameSync(`${file}.new`, file);
+
+  for (const method of ['POST', 'PUT', 'POST']) {
+    const answer = await gateway.write('/events', { method });
+    expect(answer).toMatchObject({ status: 503, problem: { code: 'BACKLOG_STORE_FAILED' } });
+  }
+  expect(messagesOf(gateway, /replaced while in use/)).not.toEqual([]);
+});
+
+test('a flood of dead entries is counted in the log, which names no credential, path or body', async () => {
+  const gateway = await backlogGatewayTo((await recordingService(400)).url);
+  gateway.circuit.hold('open');
+  const request = { method: 'PUT', body: 'secret', headers: { authorization: 'secret', 'idempotency-key': 'secret' } };
+  for (let i = 0; i < 100; i++) {
+    await gateway.write(`/secret/${i}`, { ...request, headers: { ...request.headers, cookie: `secret${i}` } });
+  }
+
+  await gateway.replay();
+  await gateway.close();
+
+  const named = messagesOf(gateway, /^Entry \w+ is dead.*HTTP 400/).length;
+  expect(named).toBeOneOf([5, 10]);
+  expect(gateway.log.reduce((sum, { more = 0 }) => sum + more, named)).toBe(100);
+  expect(JSON.stringify(gateway.log)).not.toContain('secret');
+});
+
+test('the log follows a replay, with the time left, to its end', async () => {
+  const service = await recordingService(({ response }) => void setTimeout(() => response.end(), 100));
+  const gateway = await backlogGatewayTo(service.url);
+  gateway.circuit.hold('open');
+  for (let i = 0; i < 50; i++) await gateway.write('/orders/1', { method: 'PUT' });
+  await expect.poll(() => messagesOf(gateway, /holds \d+ pending$/)).not.toEqual([]);
+
+  await gateway.replay();
+
+  await expect.poll(() => messagesOf(gateway, /has caught up: 50 delivered in \d+ s, 0 dead/)).toHaveLength(1);
+  expect(messagesOf(gateway, /is replaying: \d+ delivered, \d+ pending, about \d+ s left/)).not.toEqual([]);
+  expect(gateway.log.length).toBeLessThan(20);
+});
+
+test.each([
+  ['waits for a request whose client has left, so as not to repeat it', 30_000, 0],
+  ['stores a request that outlasts the drain limit', 0, 1],
+])('closing %s', async (_, drain, pending) => {
+  const service = await recordingService();
+  const file = backlogFile();
+  const gateway = await backlogGatewayTo(service.url, { file, limits: { drain } });
+  const { request } = begin(gateway.url, { method: 'POST' });
+  request.end('paid');
+  await expect.poll(() => service.got.length).toBe(1);
+  request.destroy();
+
+  const closed = gateway.close();
+  if (drain > 0) setTimeout(() => service.got[0].response.end(), 300);
+  await closed;
+
+  expect((await backlogGatewayTo(service.url, { file })).log[0]).toMatchObject({ store: file, pending });
+});
