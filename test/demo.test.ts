@@ -1,22 +1,30 @@
+import { readdirSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { runNode } from './support/command.js';
+import { backlogFile } from './support/gateway-backlog.js';
 
-test('the demo shows an outage and a recovery, and ends by itself', async () => {
-  const { code, stdout, stderr } = await runNode(['scripts/start.js']).ended;
+test('the demo tells of an outage and a replay, loses nothing, ends by itself and leaves no file', async () => {
+  const folder = dirname(backlogFile());
+  const env = { ...process.env, TMPDIR: folder, TSX_DISABLE_CACHE: '1' };
+
+  const { code, stdout, stderr } = await runNode([resolve('scripts/start.js')], { cwd: folder, env }).ended;
 
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   const story = [
-    /\d+ answered in \d+ ms/,
-    /The service hangs/,
-    /\d+ timed out in \d+ ms/,
-    /circuit open: \w/,
-    /\d+ refused in \d+ ms/,
-    /circuit closed: \w/,
-    /\d+ answered in \d+ ms/,
-    /Of \d+ calls/,
+    /The service is killed/,
+    /The circuit opens: \w/,
+    /\d+ queued +\d+ refused/,
+    /The service is back, cold/,
+    /The circuit closes: \w/,
+    /Caught up/,
+    /events sent +(\d{3,})\s+delivered +\1 /,
+    /lost +0\s+crashes +\d/,
+    /without Recloser: it crashed/,
   ];
   expect(stdout).toMatch(new RegExp(story.map(({ source }) => source).join('.*'), 's'));
-});
+  expect(readdirSync(folder)).toEqual([]);
+}, 90_000);
 
 test('given arguments, the start script is the real command', async () => {
   const { code, stdout } = await runNode(['scripts/start.js', 'serve', '--help']).ended;

@@ -1,55 +1,106 @@
-// The story that `npm start` tells: a service hangs and comes back, with the real gateway in front of it.
-import { on } from 'node:events';
+// The story that `npm start` tells: a service dies and comes back cold, with the real gateway in front of it.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type RunningGateway, startGateway, startService } from './processes.js';
+import { Journal } from './journal.js';
+import { paint } from './paint.js';
+import { type RunningService, startGateway, startService } from './processes.js';
+import { MOST_REQUESTS } from './service-model.js';
 import { Timeline } from './timeline.js';
-import { startTraffic } from './traffic.js';
+import { EVENTS_A_SECOND, postEvent, READS_A_SECOND, Traffic } from './traffic.js';
 
-const CALLS_A_SECOND = 20;
-const CALM_MS = 3_000;
-const OUTAGE_MS = 8_000;
-const RECOVERY_LIMIT_MS = 30_000;
+const CALM_MS = 2_100;
+const OUTAGE_MS = 5_000;
+const PATIENCE_MS = 30_000;
 
-// An orderly exit, which takes the other processes along.
+// An orderly exit, which takes the other processes and the folder along.
 process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
+const folder = mkdtempSync(join(tmpdir(), 'recloser-demo-'));
+process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
 
-const service = await startService();
-const args = ['serve', '--upstream', service.url, '--listen', '127.0.0.1:0', '--name', 'orders', '--timeout', '1s'];
-const gateway = await startGateway(args);
+const journal = new Journal(join(folder, 'journal'));
+let service = await startService(journal, 'warm');
+const args = ['serve', '--upstream', service.url, '--listen', '127.0.0.1:0', '--backlog'];
+const gateway = await startGateway(args, folder);
 
 console.log(`
-An order service is about to hang. Its callers send ${CALLS_A_SECOND} requests a second, through Recloser:
+An order service gets ${EVENTS_A_SECOND} events and ${READS_A_SECOND} reads a second. It is slow after a start, and
+crashes if it holds over ${MOST_REQUESTS} requests at once. Recloser is told none of this:
 
   recloser ${args.join(' ')}
 `);
 
-const timeline = new Timeline();
-gateway.log.on('state', (change) => timeline.stateChanged(change));
-const stopTraffic = startTraffic(gateway.url, CALLS_A_SECOND, (call) => timeline.record(call));
+const traffic = new Traffic(gateway.url);
+const timeline = new Timeline(traffic, journal);
+gateway.log.on('line', (line) => timeline.hear(line));
 await sleep(CALM_MS);
 
-timeline.announce('The service hangs: it takes requests and answers none');
-service.tell('hang');
+timeline.announce('The service is killed');
+await service.kill();
 await sleep(OUTAGE_MS);
 
-timeline.announce('The service is back, and nobody tells the gateway');
-service.tell('recover');
-await circuitCloses(gateway);
+service = await restartCold(service);
+const restartedAt = performance.now();
+const pile = journal.missing(traffic.queued);
+timeline.announce(`The service is back, cold, with ${pile.length} events waiting for it`);
+if (await catchesUp()) {
+  timeline.announce(`Caught up, ${((performance.now() - restartedAt) / 1_000).toFixed(1)} s after the restart`);
+}
 await sleep(CALM_MS);
 
-await stopTraffic();
-timeline.finish();
-await Promise.all([gateway.stop(), service.stop()]);
+timeline.stop();
+await traffic.stop();
+await catchesUp();
+await gateway.stop();
+await service.kill();
+printCount();
+await floodWithoutRecloser(pile);
+console.log('\nTry it on your own service:  npm start -- serve --upstream URL --backlog\n');
 
-console.log(`
-While the circuit was open, callers were refused at once instead of waiting on a hung service.
-One probe at a time went through, until the service answered and the circuit closed by itself.
+/** As a supervisor would: on the same port, and again whenever it crashes. */
+async function restartCold({ port }: RunningService): Promise<RunningService> {
+  const restarted = await startService(journal, 'cold', port);
+  void restarted.crashed.then(async () => {
+    timeline.announce('The service was flooded, and crashed');
+    service = await restartCold(restarted);
+  });
+  return restarted;
+}
 
-Try it on a service of your own:  npm start -- serve --upstream http://127.0.0.1:4000
-`);
-
-async function circuitCloses({ log }: RunningGateway): Promise<void> {
-  for await (const [{ to }] of on(log, 'state', { signal: AbortSignal.timeout(RECOVERY_LIMIT_MS) })) {
-    if (to === 'closed') return;
+async function catchesUp(): Promise<boolean> {
+  while (journal.missing(traffic.queued).length > 0) {
+    if (performance.now() - restartedAt > PATIENCE_MS) return false;
+    await sleep(100);
   }
+  return true;
+}
+
+function printCount(): void {
+  const processed = journal.events();
+  const delivered = new Set(processed).size;
+  const lost = journal.missing(traffic.sent).length;
+  const crashes = journal.crashes();
+  const row = (label: string, count: number) => `  ${label.padEnd(12)}${String(count).padStart(5)}`;
+  const verdict = (label: string, count: number) => paint(count === 0 ? 'green' : 'red', row(label, count));
+  console.log(`
+By the service's own record:
+
+${row('events sent', traffic.sent.length)}
+${row('delivered', delivered)}   ${traffic.queued.length} from the backlog, ${processed.length - delivered} twice
+${verdict('lost', lost)}
+${verdict('crashes', crashes)}`);
+  if (lost > 0) process.exitCode = 1;
+}
+
+/** Shows that the danger was real, on another copy of the service. */
+async function floodWithoutRecloser(ids: number[]): Promise<void> {
+  const record = new Journal(join(folder, 'flood-journal'));
+  const unguarded = await startService(record, 'cold');
+  await Promise.all(ids.map((id) => postEvent(unguarded.url, id)));
+  await unguarded.kill();
+  const fate = record.crashes() > 0 ? paint('red', 'it crashed') : 'it held';
+  console.log(`
+For comparison, those ${ids.length} waiting events were just sent all at once to a cold
+copy of the service, without Recloser: ${fate}, having processed ${record.events().length}.`);
 }

@@ -3,59 +3,82 @@ import { type ChildProcess, fork, spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import type { Order } from './order-service.js';
+import type { Journal } from './journal.js';
 
 const SERVICE = fileURLToPath(new URL('order-service.ts', import.meta.url));
 const RECLOSER = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
+const children = new Set<ChildProcess>();
+process.on('exit', () => {
+  for (const child of children) child.kill('SIGKILL');
+});
+
 export interface RunningService {
+  readonly port: number;
   readonly url: string;
-  tell(order: Order): void;
-  stop(): Promise<void>;
+  /** Resolves if it dies by itself. */
+  readonly crashed: Promise<void>;
+  kill(): Promise<void>;
 }
 
 export interface RunningGateway {
   readonly url: string;
-  /** Emits `'state'`, with a `StateChange`, for each one in the gateway's log. */
+  /** Emits `'line'`, with a `LogLine`, for each one in the gateway's log. */
   readonly log: EventEmitter;
   stop(): Promise<void>;
 }
 
-export interface StateChange {
-  readonly to: 'closed' | 'open' | 'half-open';
-  readonly reason: string;
+/** The fields of the gateway's log that the demo reads. */
+export interface LogLine {
+  readonly url?: string;
+  readonly to?: 'closed' | 'open' | 'half-open';
+  readonly reason?: string;
+  readonly timeLeft?: number;
 }
 
-export async function startService(): Promise<RunningService> {
-  const child = fork(SERVICE, { execArgv: ['--import', import.meta.resolve('tsx')] });
-  const stop = own(child, 'The order service');
-  const [url] = await once(child, 'message');
-  return { url, tell: (order) => child.send(order), stop };
+export async function startService(journal: Journal, start: 'warm' | 'cold', wantedPort = 0): Promise<RunningService> {
+  const execArgv = ['--import', import.meta.resolve('tsx')];
+  const child = fork(SERVICE, [journal.path, String(wantedPort), start], { execArgv });
+  const ended = own(child);
+  const [port] = await Promise.race([once(child, 'message'), ended.then(() => giveUp('The order service'))]);
+  return {
+    port,
+    url: `http://127.0.0.1:${port}`,
+    crashed: new Promise((resolve) => child.on('exit', () => child.killed || resolve())),
+    kill() {
+      child.kill('SIGKILL');
+      return ended;
+    },
+  };
 }
 
-export async function startGateway(args: string[]): Promise<RunningGateway> {
-  const child = spawn(process.execPath, [RECLOSER, ...args], { stdio: ['ignore', 'pipe', 'inherit'] });
-  const stop = own(child, 'The gateway');
+/** Runs `recloser` in `folder`, which is where its backlog goes. */
+export async function startGateway(args: string[], folder: string): Promise<RunningGateway> {
+  const child = spawn(process.execPath, [RECLOSER, ...args], { cwd: folder, stdio: ['ignore', 'pipe', 'inherit'] });
+  const ended = own(child).then(() => (child.killed ? undefined : giveUp('The gateway')));
   const log = new EventEmitter();
-  createInterface(child.stdout).on('line', (line) => {
-    const entry = JSON.parse(line);
-    if ('url' in entry) log.emit('listening', entry.url);
-    if ('to' in entry) log.emit('state', entry);
+  createInterface(child.stdout).on('line', (text) => {
+    const line: LogLine = JSON.parse(text);
+    log.emit(line.url ? 'listening' : 'line', line);
   });
-  const [url] = await once(log, 'listening');
-  return { url, log, stop };
+  const [{ url }] = await once(log, 'listening');
+  return {
+    url,
+    log,
+    stop() {
+      child.kill();
+      return ended;
+    },
+  };
 }
 
-/** Ties a child's life to the demo's, both ways, and returns the way to stop it. */
-function own(child: ChildProcess, name: string): () => Promise<void> {
-  const endDemo = () => {
-    console.error(`${name} ended before the demo did.`);
-    process.exit(1);
-  };
-  child.on('exit', endDemo);
-  process.on('exit', () => child.kill());
-  return async () => {
-    child.off('exit', endDemo).kill();
-    await once(child, 'exit');
-  };
+/** Makes sure that a child does not outlive the demo, and resolves when it has ended. */
+async function own(child: ChildProcess): Promise<void> {
+  children.add(child);
+  await once(child, 'exit');
+  children.delete(child);
+}
+
+function giveUp(who: string): never {
+  throw new Error(`${who} ended before the demo did.`);
 }

@@ -1,88 +1,85 @@
-// Prints the story as it happens: a row for each second's calls, and a line for each thing that changed.
-import { styleText } from 'node:util';
-import type { StateChange } from './processes.js';
-import type { Call } from './traffic.js';
+// Prints the story as it happens: a row for each second, and a line for each turn that it takes.
+import type { Journal } from './journal.js';
+import { paint, type Style } from './paint.js';
+import type { LogLine } from './processes.js';
+import type { Traffic } from './traffic.js';
 
-type Colour = 'green' | 'red' | 'yellow' | 'cyan' | 'bold' | 'dim';
-
-const OUTCOMES: Record<number, { mark: string; word: string; colour: Colour }> = {
-  200: { mark: '●', word: 'answered', colour: 'green' },
-  504: { mark: '×', word: 'timed out', colour: 'red' },
-  503: { mark: '·', word: 'refused', colour: 'yellow' },
-};
-const STATE_COLOURS: Record<StateChange['to'], Colour> = { closed: 'green', open: 'red', 'half-open': 'yellow' };
-const MARKS_WIDTH = 32;
+const WIDTHS = { time: 4, events: 18, reads: 17, load: 7 };
+const EVENTS_A_BLOCK = 20;
 
 export class Timeline {
+  readonly #traffic: Traffic;
+  readonly #journal: Journal;
   readonly #start = performance.now();
   readonly #ticker = setInterval(() => this.#printRow(), 1_000);
-  readonly #calls: Call[] = [];
-  #printed = 0;
+  /** How much of each list the earlier rows have covered. */
+  #shown = { events: 0, reads: 0, journal: 0 };
+  #isClosed = true;
+  #timeLeft: number | undefined;
 
-  constructor() {
-    const legend = Object.entries(OUTCOMES).map(
-      ([status, { mark, word, colour }]) => `${paint(colour, mark)} ${word} (${status})`,
-    );
-    console.log(`Each mark is one call:  ${legend.join('   ')}\n`);
-    console.log(
-      paint('dim', `${'time'.padStart(6)}  ${'calls'.padEnd(MARKS_WIDTH)}  what callers got, and their wait`),
-    );
-  }
-
-  record(call: Call): void {
-    this.#calls.push(call);
+  constructor(traffic: Traffic, journal: Journal) {
+    this.#traffic = traffic;
+    this.#journal = journal;
+    const headings = ['events'.padEnd(WIDTHS.events), 'reads'.padEnd(WIDTHS.reads), 'at once', 'backlog'];
+    console.log(paint('dim', ['time', ...headings].join('  ')));
   }
 
   /** Something that happens to the service. */
   announce(text: string): void {
-    this.#printRow();
-    this.#print(paint('bold', `▶ ${text}`));
+    console.log(paint('bold', `   ▶  ${text}`));
   }
 
-  stateChanged({ to, reason }: StateChange): void {
-    this.#printRow();
-    this.#print(`${paint(STATE_COLOURS[to], `◆ circuit ${to}`)}: ${reason}`);
+  /** Something that the gateway logged. The probes of a long outage would be all alike, so they are left out. */
+  hear({ to, reason, timeLeft }: LogLine): void {
+    this.#timeLeft = timeLeft;
+    if (to === 'open' && this.#isClosed) console.log(paint('red', `   ◆  The circuit opens: ${reason}`));
+    if (to === 'closed')
+      console.log(paint('green', `   ◆  The circuit closes: ${reason}. The replay feels its way up`));
+    if (to) this.#isClosed = to === 'closed';
   }
 
-  /** Prints the last row, and the count of the whole run. */
-  finish(): void {
+  stop(): void {
     clearInterval(this.#ticker);
-    this.#printRow();
-    console.log(`\nOf ${this.#calls.length} calls (with the median wait):`);
-    for (const line of summarise(this.#calls)) console.log(`  ${line}`);
   }
 
   #printRow(): void {
-    const calls = this.#calls.slice(this.#printed);
-    this.#printed = this.#calls.length;
-    if (calls.length === 0) return;
-    const marks = calls.map(({ status }) => paint(outcomeOf(status).colour, outcomeOf(status).mark)).join('');
-    const padding = ' '.repeat(Math.max(0, MARKS_WIDTH - calls.length));
-    this.#print(`${marks}${padding}  ${summarise(calls).join(', ')}`);
+    const { events, reads } = this.#traffic.statuses;
+    const journal = this.#journal.read();
+    const load = Math.max(0, ...journal.slice(this.#shown.journal).map((entry) => entry.load));
+    const seconds = Math.round((performance.now() - this.#start) / 1_000);
+    const cells = [
+      paint('dim', `${seconds}s`.padStart(WIDTHS.time)),
+      tally(events.slice(this.#shown.events), WIDTHS.events),
+      tally(reads.slice(this.#shown.reads), WIDTHS.reads),
+      String(load || '-').padStart(WIDTHS.load),
+      this.#backlog(),
+    ];
+    console.log(cells.join('  ').trimEnd());
+    this.#shown = { events: events.length, reads: reads.length, journal: journal.length };
+    this.#timeLeft = undefined;
   }
 
-  #print(text: string): void {
-    const seconds = (performance.now() - this.#start) / 1_000;
-    console.log(`${paint('dim', `${seconds.toFixed(1)}s`.padStart(6))}  ${text}`);
+  #backlog(): string {
+    const waiting = this.#journal.missing(this.#traffic.queued).length;
+    if (waiting === 0) return '';
+    const bar = paint('cyan', '█'.repeat(Math.ceil(waiting / EVENTS_A_BLOCK)));
+    const outlook = this.#timeLeft === undefined ? '' : paint('dim', ` ~${Math.ceil(this.#timeLeft / 1_000)} s left`);
+    return `${bar} ${waiting}${outlook}`;
   }
 }
 
-function summarise(calls: Call[]): string[] {
-  const statuses = [...new Set(calls.map(({ status }) => status))];
-  return statuses.map((status) => {
-    const waits = calls.filter((call) => call.status === status).map(({ waited }) => waited);
-    return `${waits.length} ${outcomeOf(status).word} in ${Math.round(median(waits))} ms`;
-  });
-}
-
-function outcomeOf(status: number): (typeof OUTCOMES)[number] {
-  return OUTCOMES[status] ?? { mark: '?', word: `got ${status}`, colour: 'cyan' };
-}
-
-function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)] ?? 0;
-}
-
-function paint(colour: Colour, text: string): string {
-  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(colour, text) : text;
+/** Such as "12 ok, 28 queued", padded to `width`. */
+function tally(statuses: number[], width: number): string {
+  const ok = statuses.filter((status) => status === 200).length;
+  const queued = statuses.filter((status) => status === 202).length;
+  const counts: [number, string, Style][] = [
+    [ok, 'ok', 'green'],
+    [queued, 'queued', 'cyan'],
+    [statuses.length - ok - queued, 'refused', 'yellow'],
+  ];
+  const parts = counts
+    .filter(([count]) => count > 0)
+    .map(([count, word, style]) => ({ text: `${count} ${word}`, style }));
+  const padding = ' '.repeat(Math.max(0, width - parts.map(({ text }) => text).join(', ').length));
+  return parts.map(({ text, style }) => paint(style, text)).join(', ') + padding;
 }

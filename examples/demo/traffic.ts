@@ -1,32 +1,61 @@
-// The callers: plain fetch at a steady rate, which does not slow down when the service does.
+// The callers: plain fetch at a steady rate, with no retries, which does not slow down when the service does.
 
-/** What one caller got, and how many milliseconds it waited. */
-export interface Call {
-  readonly status: number;
-  readonly waited: number;
+export const EVENTS_A_SECOND = 40;
+export const READS_A_SECOND = 10;
+
+/** Sends events and reads from the moment it is made, and remembers the statuses that they got. */
+export class Traffic {
+  /** The id of every event sent. */
+  readonly sent: number[] = [];
+  /** The id of every event that got a 202. */
+  readonly queued: number[] = [];
+  readonly statuses = { events: [] as number[], reads: [] as number[] };
+  readonly #underWay = new Set<Promise<void>>();
+  readonly #timers: NodeJS.Timeout[];
+
+  constructor(url: string) {
+    this.#timers = [
+      setInterval(() => this.#track(this.#sendEvent(url)), 1_000 / EVENTS_A_SECOND),
+      setInterval(() => this.#track(this.#read(url)), 1_000 / READS_A_SECOND),
+    ];
+  }
+
+  /** Stops, and waits for the calls under way. */
+  async stop(): Promise<void> {
+    for (const timer of this.#timers) clearInterval(timer);
+    await Promise.all(this.#underWay);
+  }
+
+  #track(call: Promise<void>): void {
+    this.#underWay.add(call);
+    void call.then(() => this.#underWay.delete(call));
+  }
+
+  async #sendEvent(url: string): Promise<void> {
+    const id = this.sent.length + 1;
+    this.sent.push(id);
+    const status = await postEvent(url, id);
+    this.statuses.events.push(status);
+    if (status === 202) this.queued.push(id);
+  }
+
+  async #read(url: string): Promise<void> {
+    this.statuses.reads.push(await statusOf(`${url}/orders/1`));
+  }
 }
 
-/** Starts calling. The function that it returns stops, and waits for the calls under way. */
-export function startTraffic(url: string, perSecond: number, report: (call: Call) => void): () => Promise<void> {
-  const underWay = new Set<Promise<void>>();
-  let id = 0;
-
-  const timer = setInterval(() => {
-    const call = getOrder(url, ++id)
-      .then(report)
-      .finally(() => underWay.delete(call));
-    underWay.add(call);
-  }, 1_000 / perSecond);
-
-  return async () => {
-    clearInterval(timer);
-    await Promise.all(underWay);
-  };
+export function postEvent(url: string, id: number): Promise<number> {
+  const headers = { 'Content-Type': 'application/json' };
+  return statusOf(`${url}/events`, { method: 'POST', headers, body: JSON.stringify({ id, type: 'order.paid' }) });
 }
 
-async function getOrder(url: string, id: number): Promise<Call> {
-  const start = performance.now();
-  const response = await fetch(`${url}/orders/${id}`);
-  await response.arrayBuffer();
-  return { status: response.status, waited: performance.now() - start };
+/** 0 if there was no answer. */
+async function statusOf(url: string, init?: RequestInit): Promise<number> {
+  try {
+    const response = await fetch(url, init);
+    await response.arrayBuffer();
+    return response.status;
+  } catch {
+    return 0;
+  }
 }
