@@ -1,0 +1,234 @@
+import { describe, expect, test } from 'vitest';
+import { cutOff, MINUTE, range, SECOND, setUpBacklog } from '../support/backlog.js';
+import { errorOf, httpError, outage } from '../support/circuit.js';
+
+const responds =
+  (status, headers = {}) =>
+  () =>
+    new Response(null, { status, headers });
+const throws = (error) => () => Promise.reject(error);
+const coded = (code) => new TypeError('fetch failed', { cause: { code } });
+
+/** Sends an entry with a key and one without, and replays a third. Says what became of each. */
+async function fatesOf(answer, options = {}) {
+  const { backlog, circuit, service, stock, pass } = setUpBacklog({
+    ...options,
+    circuitOptions: { healthCheck: () => true, ...options.circuitOptions },
+  });
+  service.answer = answer;
+  const stateOf = async (id) => (await backlog.get(id))?.state ?? 'gone';
+  const live = [];
+  for (const key of [undefined, 'k']) {
+    const said = await backlog.send('a', { id: `live-${key}`, key }).then(
+      ({ status }) => status,
+      () => 'threw',
+    );
+    live.push(`${said}, ${await stateOf(`live-${key}`)}`);
+  }
+  await stock(['stored']);
+  circuit.release();
+  await pass(100);
+  expect(service.attemptsAt('stored')).not.toEqual([]);
+  return [...new Set(live), await stateOf('stored')];
+}
+
+const DELIVERED = ['delivered, gone', 'gone'];
+const TRIED_AGAIN = ['queued, pending', 'pending'];
+const REJECTED = ['threw, gone', 'dead'];
+const KEPT_DEAD = ['queued, dead', 'dead'];
+
+test.each([200, 204, 303])('a response of %i is a delivery', async (status) => {
+  expect(await fatesOf(responds(status))).toEqual(DELIVERED);
+});
+
+test.each([401, 408, 409, 425, 429, 500, 501, 503])('a response of %i is tried again', async (status) => {
+  expect(await fatesOf(responds(status))).toEqual(TRIED_AGAIN);
+});
+
+test.each([302, 400, 403, 404, 422])('a response of %i is a rejection', async (status) => {
+  expect(await fatesOf(responds(status))).toEqual(REJECTED);
+});
+
+const judged = (verdict) => ({ circuitOptions: { classify: () => verdict } });
+
+test.each([
+  ['a thrown 409', throws(httpError(409)), {}, TRIED_AGAIN],
+  ['a thrown 404', throws(httpError(404)), {}, REJECTED],
+  ["an HTTP client's own answer of 503", () => ({ statusCode: 503, headers: {} }), {}, TRIED_AGAIN],
+  ['data with a status field', () => ({ status: 500 }), {}, DELIVERED],
+  ['a return of nothing', () => {}, {}, DELIVERED],
+  ['a value that the circuit calls a failure', () => 'busy', judged('failure'), TRIED_AGAIN],
+  ['a plain error', throws(outage), {}, TRIED_AGAIN],
+  ['a throw of nothing', throws(undefined), {}, TRIED_AGAIN],
+  ['an error that the circuit calls throttled', throws(outage), judged('throttled'), TRIED_AGAIN],
+  ['an error that the circuit calls a success', throws(outage), judged('success'), REJECTED],
+  ['an error that the circuit ignores', throws(outage), judged('ignore'), REJECTED],
+  ['a 404 that classify calls delivered', responds(404), { classify: () => 'delivered' }, DELIVERED],
+  ['a 200 that classify wants tried again', responds(200), { classify: () => 'retry' }, TRIED_AGAIN],
+  ['a 500 that classify calls dead', responds(500), { classify: () => 'dead' }, REJECTED],
+  ['a 500 that classify passes on', responds(500), { classify: () => undefined }, TRIED_AGAIN],
+])('%s meets its fate', async (_, answer, options, expected) => {
+  expect(await fatesOf(answer, options)).toEqual(expected);
+});
+
+test("a rejected send throws deliver's own error, or one with the response as its cause", async () => {
+  const { backlog, service } = setUpBacklog();
+  const error = httpError(400);
+  service.answer = throws(error);
+  expect(await errorOf(backlog.send('a'))).toBe(error);
+  service.answer = () => new Response('no such order', { status: 404 });
+  const rejection = await errorOf(backlog.send('a', { key: 'k' }));
+  expect(rejection).toMatchObject({ code: 'ENTRY_REJECTED', message: expect.stringContaining('HTTP 404') });
+  expect(await rejection.cause.text()).toBe('no such order');
+});
+
+test('the bodies of responses that nobody will read are cancelled', async () => {
+  const { backlog, service, pass } = setUpBacklog();
+  const cancelled = [];
+  const statuses = [503, 200];
+  service.answer = () => {
+    const status = statuses.shift();
+    return new Response(new ReadableStream({ cancel: () => void cancelled.push(status) }), { status });
+  };
+  await backlog.send('a');
+  await pass(SECOND);
+  expect(cancelled).toEqual([503, 200]);
+});
+
+test('a classify that throws or answers nonsense is reported, and the default decides', async () => {
+  const answers = [() => 'ok', () => JSON.parse('{')];
+  const { backlog, errors } = setUpBacklog({ classify: () => answers.shift()() });
+  expect([(await backlog.send('a')).status, (await backlog.send('b')).status]).toEqual(['delivered', 'delivered']);
+  expect(errors).toMatchObject([{ code: 'INVALID_OPTION' }, { name: 'SyntaxError' }]);
+});
+
+test('an attempt that times out is aborted and tried again', async () => {
+  const { backlog, service, pass } = setUpBacklog({ circuitOptions: { timeout: 20 * SECOND } });
+  service.hang();
+  const sending = backlog.send('a', { id: 'a', key: 'k' });
+  await pass(20 * SECOND - 1);
+  // Its claim has been renewed all along.
+  expect(service.attempts).toMatchObject([{ signal: { aborted: false } }]);
+  service.start();
+  await pass(SECOND);
+  expect((await sending).status).toBe('queued');
+  expect(service.attempts[0].signal.reason.code).toBe('CALL_TIMEOUT');
+  expect(service.received).toEqual(['a']);
+});
+
+describe('resend: false', () => {
+  const once = { resend: false, circuitOptions: { healthCheck: () => true } };
+
+  test.each([
+    ['a refused connection', throws(coded('ECONNREFUSED')), TRIED_AGAIN],
+    ['a 429', responds(429), TRIED_AGAIN],
+    ['a 401', responds(401), TRIED_AGAIN],
+    ['a reset connection', throws(coded('ECONNRESET')), KEPT_DEAD],
+    ['a 503', responds(503), KEPT_DEAD],
+    ['a 400', responds(400), REJECTED],
+  ])('%s meets its fate', async (_, answer, expected) => {
+    expect(await fatesOf(answer, once)).toEqual(expected);
+  });
+
+  test('classify cannot have an attempt repeated that may have arrived', async () => {
+    expect(await fatesOf(throws(outage), { ...once, classify: () => 'retry' })).toEqual(KEPT_DEAD);
+  });
+
+  test('an outage costs only the entries that met it, since the health check does the probing', async () => {
+    let isUp = false;
+    const { backlog, service, dead, pass } = setUpBacklog({ ...once, circuitOptions: { healthCheck: () => isUp } });
+    service.stop();
+    for (const n of range(20)) await backlog.send(n, { id: `${n}` });
+    await pass(5 * MINUTE);
+    isUp = true;
+    service.start();
+    await pass(MINUTE);
+    expect(service.attempts.map(({ payload }) => payload)).toEqual(range(20));
+    expect(dead.map(({ error }) => error)).toEqual(Array(5).fill('Error: connection reset (it may have arrived)'));
+  });
+
+  test('what a vanished process was delivering is not repeated', async () => {
+    const { backlog, service, link, join, quiet, pass } = setUpBacklog(once);
+    service.hang();
+    void backlog.send('a', { id: 'a', key: 'k' });
+    await quiet();
+    link.through = cutOff;
+    const { dead } = join(once);
+    await pass(MINUTE);
+    expect(service.attempts).toHaveLength(1);
+    expect(dead).toMatchObject([{ id: 'a', error: expect.stringMatching(/ABANDONED.*may have arrived/) }]);
+  });
+
+  test('an id that cannot be looked up is refused, since it may have arrived before', async () => {
+    const { backlog, service, link } = setUpBacklog(once);
+    link.through = cutOff;
+    await expect(backlog.send('a', { id: 'a' })).rejects.toMatchObject({ code: 'BACKLOG_STORE_FAILED' });
+    expect(service.attempts).toEqual([]);
+  });
+});
+
+describe('Retry-After', () => {
+  test('an entry waits for it', async () => {
+    const { backlog, service, pass } = setUpBacklog();
+    service.answer = responds(429, { 'retry-after': '20' });
+    await backlog.send('a');
+    service.start();
+    await pass(MINUTE);
+    expect(service.attempts.map(({ at }) => at)).toEqual([0, 20 * SECOND]);
+  });
+
+  test.each([429, 503])('on a %i it pauses the whole replay', async (status) => {
+    const { circuit, service, stock, pass, quiet, backlog } = setUpBacklog();
+    await stock(range(50));
+    service.answer = responds(status, { 'retry-after': '20' });
+    circuit.release();
+    await quiet();
+    const first = service.attempts.length;
+    service.start();
+    await pass(20 * SECOND - 1);
+    expect(first).toBeLessThan(10);
+    expect(service.attempts).toHaveLength(first);
+    await pass(5 * SECOND);
+    expect((await backlog.stats()).pending).toBe(0);
+  });
+});
+
+describe('401', () => {
+  test('it slows the replay to five a second and kills nothing, until the credentials pass', async () => {
+    const { backlog, circuit, service, stock, dead, pass } = setUpBacklog({ deadAfter: { failures: 1, over: 0 } });
+    await stock(range(100));
+    service.answer = responds(401);
+    circuit.release();
+    await pass(20 * SECOND);
+    expect(service.attempts.length).toBeGreaterThan(90);
+    expect(service.attempts.length).toBeLessThan(115);
+    service.start();
+    await pass(2 * SECOND);
+    expect([dead, (await backlog.stats()).pending]).toEqual([[], 0]);
+  });
+
+  test.each([
+    ['ahead of', (n) => n < 200],
+    ['behind', (n) => n >= 100],
+    ['among', (n) => n % 3 > 0],
+  ])('entries with bad credentials %s the others do not hold those up', async (_, isBad) => {
+    const { circuit, service, stock, dead, pass } = setUpBacklog();
+    await stock(range(300));
+    service.answer = (n) => (isBad(n) ? Promise.reject(httpError(401)) : 'ok');
+    circuit.release();
+    await pass(5 * SECOND);
+    expect([service.received.length, dead]).toEqual([100, []]);
+  });
+
+  test('the next replay goes oldest first again', async () => {
+    const { circuit, service, stock, pass } = setUpBacklog();
+    await stock(['a']);
+    service.answer = () => (service.attempts.length === 1 ? Promise.reject(httpError(401)) : 'ok');
+    circuit.release();
+    await pass(SECOND);
+    await stock(range(10));
+    circuit.release();
+    await pass(SECOND);
+    expect(service.received).toEqual(['a', ...range(10)]);
+  });
+});

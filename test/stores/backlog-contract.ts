@@ -1,0 +1,689 @@
+// What every backlog store must do. Each store's test file runs it against the real thing.
+import { manualClock } from 'recloser/testing';
+import { describe, expect, test } from 'vitest';
+import { type BacklogStore, READY_LOOKAHEAD, SWEEP_SIZE } from '../../dist/backlog/store.js';
+
+/** Makes an empty database for one test, and gives the way to open connections to it that keep time by `clock`. */
+export type NewDatabase = (clock: { now(): number }) => Promise<() => BacklogStore> | (() => BacklogStore);
+
+const CLAIM_FOR = 6_000;
+const TERMS = {
+  claimFor: CLAIM_FOR,
+  maxEntries: 1e7,
+  maxBytes: 10 * 2 ** 30,
+  deadHoldsKey: true,
+  expireAfter: undefined,
+};
+const NO_HISTORY = {
+  attempts: 0,
+  streak: 0,
+  strikes: 0,
+  sinceFailure: undefined,
+  sinceFirstStrike: undefined,
+  isOvertaken: false,
+};
+
+const range = (length) => Array.from({ length }, (_, index) => index);
+const ids = (entries) => entries.map(({ id }) => id);
+const statuses = ({ added }) => added.map(({ status }) => status);
+const payloadOf = (text) => ({ format: 'json', bytes: new TextEncoder().encode(JSON.stringify(text)) });
+/** A store may give any kind of Uint8Array. */
+const plain = ({ format, bytes }) => ({ format, bytes: new Uint8Array(bytes) });
+const letter = (id, key = undefined, more = {}) => ({ id, key, payload: payloadOf(id), ...more });
+const setback = (next, failure = {}) => ({ next, failure: { error: 'HTTP 500', streak: 1, strikes: 0, ...failure } });
+const dead = (id, key = undefined) => letter(id, key, { setback: setback('dead') });
+
+/** One owner's way to a backlog. */
+function writer(storage, owner) {
+  const commit = ({ terms, ...batch } = {}) => storage.commit({ ...batch, terms: { ...TERMS, owner, ...terms } });
+  return {
+    commit,
+    get: (id) => storage.get(id),
+    list: (query = {}) => storage.list({ state: undefined, limit: 100, after: undefined, ...query }),
+    retry: (selection) => storage.retry(selection),
+    drop: (selection) => storage.drop(selection),
+    add: (...add) => commit({ add }),
+    claim: async (claim = 100, order = 'oldest') => (await commit({ replay: { claim, order } })).claimed,
+    settle: ({ seq }, result, terms = {}) => commit({ settle: [{ seq, result }], terms }),
+    overview: async () => (await commit()).overview,
+  };
+}
+
+export function backlogStoreContract(newDatabase: NewDatabase): void {
+  /** `a` and `b` are two owners of one backlog, each with a connection, since one would queue their races. */
+  async function setUp() {
+    const clock = manualClock(1_800_000_000_000);
+    const connect = await newDatabase(clock);
+    const first = connect();
+    return {
+      clock,
+      a: writer(first.backlog('events'), 'a'),
+      b: writer(connect().backlog('events'), 'b'),
+      named: (name) => writer(first.backlog(name), 'a'),
+    };
+  }
+
+  describe('adding', () => {
+    test('a backlog that was never written to is empty', async () => {
+      const { a } = await setUp();
+      expect(await a.get('x')).toBeUndefined();
+      expect(await a.list()).toEqual({ entries: [], next: undefined });
+      expect([await a.retry({ id: 'x' }), await a.drop({ dead: 5 })]).toEqual([0, 0]);
+      expect(await a.commit()).toStrictEqual({
+        lost: [],
+        added: [],
+        abandoned: [],
+        expired: [],
+        claimed: [],
+        overview: {
+          pending: 0,
+          dead: 0,
+          bytes: 0,
+          oldestAge: undefined,
+          ready: 0,
+          nextDueIn: undefined,
+          hasClaims: false,
+          lease: 'free',
+        },
+      });
+    });
+
+    test('another connection sees an entry as soon as its commit resolves', async () => {
+      const { a, b, clock } = await setUp();
+      expect((await a.add(letter('x', 'k'))).added).toEqual([{ status: 'stored', seq: expect.any(Number) }]);
+      clock.advance(250);
+      const { payload, ...summary } = await b.get('x');
+      expect(summary).toStrictEqual({
+        id: 'x',
+        key: 'k',
+        state: 'pending',
+        bytes: 3,
+        age: 250,
+        attempts: 0,
+        lastError: undefined,
+      });
+      expect(plain(payload)).toEqual(payloadOf('x'));
+      expect(await b.overview()).toMatchObject({ pending: 1, dead: 0, bytes: 3, oldestAge: 250, ready: 1 });
+    });
+
+    test('payloads keep their format and every byte, empty or large', async () => {
+      const { a } = await setUp();
+      const payloads = [
+        { format: 'bytes', bytes: new Uint8Array(0) },
+        { format: 'buffer', bytes: Uint8Array.from(range(256)) },
+        { format: 'bytes', bytes: Uint8Array.of(1, 2, 3, 4).subarray(1, 3) },
+        { format: 'bytes', bytes: new Uint8Array(2 ** 21).fill(7) },
+        payloadOf('\0 \ud800 é'),
+      ];
+      await a.add(...payloads.map((payload, index) => letter(`e${index}`, undefined, { payload })));
+      const brief = ({ format, bytes }) => [format, Buffer.from(bytes).toString('base64')];
+      expect((await a.claim()).map(({ payload }) => brief(payload))).toEqual(payloads.map(brief));
+    });
+
+    test('names, ids and keys are exact text, of up to 512 characters of any kind', async () => {
+      const { named } = await setUp();
+      const longest = String.fromCodePoint(...range(512).map((n) => 0x10000 + ((n * 7_919) % 60_000)));
+      const labels = ['a', 'A', 'a ', '\u00e9', 'e\u0301', '1', '01', '%', "'; --", '\\', '{a,"b"}', 'NULL', longest];
+      const backlog = named(longest);
+      await backlog.add(...labels.map((label) => letter(label, label)));
+      expect((await backlog.claim()).map(({ id, key }) => [id, key])).toEqual(labels.map((label) => [label, label]));
+    });
+
+    test('an id that is stored already adds nothing, and gives back what is stored', async () => {
+      const { a, b } = await setUp();
+      expect(statuses(await a.add(letter('x', 'k'), dead('d'), letter('x')))).toEqual(['stored', 'stored', 'exists']);
+      const { added, overview } = await b.add(
+        letter('x', 'other', { payload: payloadOf('new'), claim: true }),
+        letter('d'),
+      );
+      expect(added).toMatchObject([
+        { status: 'exists', isDead: false, entry: { id: 'x', key: 'k' } },
+        { status: 'exists', isDead: true, entry: { id: 'd', key: undefined } },
+      ]);
+      expect(plain(added[0].entry.payload)).toEqual(payloadOf('x'));
+      expect(overview).toMatchObject({ pending: 1, dead: 1, bytes: 6, hasClaims: false });
+    });
+
+    test('seq rises in the order of storing, and is not used again once the backlog has emptied', async () => {
+      const { a, b } = await setUp();
+      const [x, y] = (await a.add(letter('x'), letter('y'))).added;
+      await a.drop({ id: 'x' });
+      await a.drop({ id: 'y' });
+      const [again] = (await b.add(letter('y'))).added;
+      expect(y.seq).toBeGreaterThan(x.seq);
+      expect(again.seq).toBeGreaterThan(y.seq);
+    });
+
+    test('maxEntries counts the dead too, evicts nothing, and still knows a stored id', async () => {
+      const { a } = await setUp();
+      const add = [dead('d'), letter('x'), letter('y'), letter('x')];
+      expect(statuses(await a.commit({ add, terms: { maxEntries: 2 } }))).toEqual([
+        'stored',
+        'stored',
+        'full',
+        'exists',
+      ]);
+      expect(ids((await a.list()).entries)).toEqual(['x', 'd']);
+    });
+
+    test('maxBytes may be met exactly, and a small entry fits behind one that did not', async () => {
+      const { a } = await setUp();
+      const receipt = await a.commit({
+        add: ['xx', 'long', 'yy', 'z'].map((id) => letter(id)),
+        terms: { maxBytes: 8 },
+      });
+      expect(statuses(receipt)).toEqual(['stored', 'full', 'stored', 'full']);
+      expect(receipt.overview.bytes).toBe(8);
+    });
+
+    test('an entry can be stored with what came of its first attempt', async () => {
+      const { a, clock } = await setUp();
+      const { overview } = await a.add(letter('x', undefined, { setback: setback(500) }), dead('d'));
+      expect(overview).toMatchObject({ pending: 1, dead: 1, ready: 0, nextDueIn: 500 });
+      expect(await a.get('d')).toMatchObject({ state: 'dead', attempts: 1, lastError: 'HTTP 500' });
+      clock.advance(500);
+      expect(await a.claim()).toMatchObject([{ id: 'x', history: { attempts: 1, streak: 1, sinceFailure: 500 } }]);
+    });
+
+    test('an addition is claimed only if no other of its key is stored, whoever has the lease', async () => {
+      const { a, b } = await setUp();
+      await b.claim(0);
+      const claiming = (id, key) => letter(id, key, { claim: true });
+      const add = [claiming('k1', 'k'), claiming('k2', 'k'), dead('d1', 'd'), claiming('d2', 'd'), claiming('x')];
+      expect(statuses(await a.add(...add))).toEqual(['claimed', 'stored', 'stored', 'stored', 'claimed']);
+      expect(await b.claim()).toEqual([]);
+    });
+
+    test('a batch that fails leaves nothing of itself', async () => {
+      const { a } = await setUp();
+      const [x] = (await a.add(letter('x', 'k', { claim: true }))).added;
+      const unfit = letter('z', undefined, { payload: { format: 'unknown', bytes: Uint8Array.of(1) } });
+      await expect(
+        a.commit({ settle: [{ seq: x.seq, result: 'remove' }], add: [letter('y'), unfit] }),
+      ).rejects.toThrow();
+      expect(ids((await a.list()).entries)).toEqual(['x']);
+      expect(await a.overview()).toMatchObject({ pending: 1, bytes: 3, hasClaims: true });
+    });
+
+    test('backlogs with other names share no entry, key, limit, lease or backoff', async () => {
+      const { a, b, named, clock } = await setUp();
+      const other = named('Events');
+      await a.add(letter('x', 'k'), dead('d'), letter('later', undefined, { setback: setback(60_000) }));
+      await b.claim();
+      clock.advance(CLAIM_FOR - 1);
+      const receipt = await other.commit({
+        add: [letter('x', 'k')],
+        wake: true,
+        replay: { claim: 9, order: 'least-tried' },
+        terms: { maxEntries: 1, expireAfter: 1 },
+      });
+      expect(receipt).toMatchObject({ expired: [], claimed: [{ id: 'x' }], overview: { pending: 1, dead: 0 } });
+      clock.advance(1);
+      expect((await other.commit()).abandoned).toEqual([]);
+      expect([await other.get('d'), await other.drop({ dead: 9 }), ids((await other.list()).entries)]).toEqual([
+        undefined,
+        0,
+        ['x'],
+      ]);
+      expect(await a.overview()).toMatchObject({ pending: 2, dead: 1, nextDueIn: 60_000 - CLAIM_FOR });
+    });
+  });
+
+  describe('claiming', () => {
+    test('a claim brings the whole entry, and is not given out twice', async () => {
+      const { a } = await setUp();
+      const [{ seq }] = (await a.add(letter('x'), letter('y'))).added;
+      const { claimed, overview } = await a.commit({ replay: { claim: 1, order: 'oldest' } });
+      expect(claimed.map((entry) => ({ ...entry, payload: plain(entry.payload) }))).toStrictEqual([
+        { ...letter('x'), seq, history: NO_HISTORY },
+      ]);
+      expect(overview).toMatchObject({ pending: 2, ready: 1, hasClaims: true, lease: 'ours' });
+      expect(ids(await a.claim())).toEqual(['y']);
+      expect(await a.claim(9, 'least-tried')).toEqual([]);
+    });
+
+    test.each([
+      ['oldest', ['old', 'new', 'twice', 'once-due']],
+      ['newest', ['new', 'old', 'twice', 'once-due']],
+      ['least-tried', ['old', 'new', 'once-due', 'once-waiting', 'twice']],
+    ])('the order "%s" takes %j, and nothing dead or behind another of its key', async (order, expected) => {
+      const { a, clock } = await setUp();
+      await a.add(letter('twice', 'k', { setback: setback(0) }));
+      await a.settle((await a.claim())[0], setback(20));
+      await a.add(
+        letter('once-due', undefined, { setback: setback(30) }),
+        letter('once-waiting', undefined, { setback: setback(900) }),
+        letter('old'),
+        letter('new'),
+        dead('dead'),
+        letter('behind', 'k'),
+      );
+      clock.advance(30);
+      const first = await a.claim(1, order);
+      expect(ids([...first, ...(await a.claim(9, order))])).toEqual(expected);
+      expect(first).toHaveLength(1);
+    });
+
+    test("a key's entries come one at a time, and the next in the very batch that removes the one before", async () => {
+      const { a } = await setUp();
+      await a.add(letter('k1', 'k'), letter('k2', 'k'), letter('j1', 'j'), letter('k3', 'k'));
+      const [k1, ...rest] = await a.claim();
+      expect(ids([k1, ...rest])).toEqual(['k1', 'j1']);
+      const { claimed } = await a.commit({
+        settle: [{ seq: k1.seq, result: 'remove' }],
+        replay: { claim: 9, order: 'oldest' },
+      });
+      expect(ids(claimed)).toEqual(['k2']);
+      expect((await a.settle(claimed[0], setback(100))).overview).toMatchObject({
+        pending: 3,
+        ready: 0,
+        nextDueIn: 100,
+      });
+    });
+
+    test('a batch settles before it adds, and adds before it claims', async () => {
+      const { a } = await setUp();
+      const [{ seq }] = (await a.add(letter('x', 'k', { claim: true }))).added;
+      const receipt = await a.commit({
+        settle: [{ seq, result: 'remove' }],
+        add: [letter('x', 'k', { claim: true }), letter('y')],
+        replay: { claim: 9, order: 'oldest' },
+        terms: { maxEntries: 2 },
+      });
+      expect([statuses(receipt), ids(receipt.claimed)]).toEqual([['claimed', 'stored'], ['y']]);
+    });
+
+    test('ready counts no further than the lookahead', async () => {
+      const { a } = await setUp();
+      const { overview } = await a.add(...range(READY_LOOKAHEAD + 5).map((n) => letter(`e${n}`)));
+      expect(overview).toMatchObject({ pending: READY_LOOKAHEAD + 5, ready: READY_LOOKAHEAD });
+    });
+
+    test("the lease is one owner's until it runs out, and each batch that asks for it renews it", async () => {
+      const { a, b, clock } = await setUp();
+      const ask = (owner) => owner.commit({ replay: { claim: 1, order: 'oldest' } });
+      await a.add(letter('x'));
+      await a.claim(0);
+      clock.advance(1_000);
+      await a.claim(0);
+      clock.advance(CLAIM_FOR - 1);
+      expect((await b.overview()).lease).toBe('theirs');
+      expect(await ask(b)).toMatchObject({ claimed: [], overview: { lease: 'theirs', ready: 1 } });
+      clock.advance(1);
+      expect((await b.overview()).lease).toBe('free');
+      expect(await ask(b)).toMatchObject({ claimed: [{ id: 'x' }], overview: { lease: 'ours' } });
+      expect((await ask(a)).overview.lease).toBe('theirs');
+    });
+
+    test('a batch that does not ask for the lease frees it, and keeps its claims', async () => {
+      const { a, b } = await setUp();
+      await a.add(letter('x'), letter('y'));
+      await a.claim(1);
+      expect(await a.overview()).toMatchObject({ lease: 'free', hasClaims: true });
+      expect(ids(await b.claim())).toEqual(['y']);
+    });
+  });
+
+  describe('settling', () => {
+    test('a removed entry is gone with its bytes', async () => {
+      const { a, clock } = await setUp();
+      await a.add(letter('x'));
+      clock.advance(40);
+      await a.add(letter('yy'));
+      const { overview } = await a.settle((await a.claim(1))[0], 'remove');
+      expect(overview).toMatchObject({ pending: 1, bytes: 4, oldestAge: 0, hasClaims: false });
+      expect(await a.get('x')).toBeUndefined();
+    });
+
+    test('a released entry keeps its history and its place', async () => {
+      const { a, clock } = await setUp();
+      await a.add(letter('x'), letter('y'));
+      const [x] = await a.claim(1);
+      clock.advance(100);
+      await a.settle(x, 'release');
+      expect(await a.claim()).toMatchObject([{ id: 'x', history: NO_HISTORY }, { id: 'y' }]);
+    });
+
+    test('an entry that was set back is due after exactly its delay, rounded up', async () => {
+      const { a, clock } = await setUp();
+      await a.add(letter('x'), letter('y', undefined, { setback: setback(900) }));
+      await a.settle((await a.claim())[0], setback(499.5));
+      clock.advance(499);
+      expect(await a.commit({ replay: { claim: 9, order: 'oldest' } })).toMatchObject({
+        claimed: [],
+        overview: { ready: 0, nextDueIn: 1 },
+      });
+      clock.advance(1);
+      expect(await a.overview()).toMatchObject({ ready: 1, nextDueIn: 400, oldestAge: 500 });
+    });
+
+    test('the history has the last failure, and the time of the first strike', async () => {
+      const { a, clock } = await setUp();
+      await a.add(letter('x'));
+      const histories = [];
+      for (const failure of [{ streak: 1 }, { streak: 2, strikes: 1 }, { streak: 1, strikes: 2, error: 'last' }]) {
+        await a.settle((await a.claim())[0], setback(0, failure));
+        clock.advance(100);
+        const [entry] = await a.claim();
+        histories.push(entry.history);
+        await a.settle(entry, 'release');
+      }
+      expect(histories).toEqual([
+        { attempts: 1, streak: 1, strikes: 0, sinceFailure: 100, sinceFirstStrike: undefined, isOvertaken: false },
+        { attempts: 2, streak: 2, strikes: 1, sinceFailure: 100, sinceFirstStrike: 100, isOvertaken: false },
+        { attempts: 3, streak: 1, strikes: 2, sinceFailure: 100, sinceFirstStrike: 200, isOvertaken: false },
+      ]);
+      expect(await a.get('x')).toMatchObject({ attempts: 3, lastError: 'last', age: 300 });
+    });
+
+    test("an entry is overtaken only by a delivery, anyone's, after its last failure", async () => {
+      const { a, b, clock } = await setUp();
+      await a.add(letter('x'), letter('untried'));
+      const [x] = await a.claim(1);
+      await a.commit({ delivered: true, settle: [{ seq: x.seq, result: setback(0) }] });
+      clock.advance(10);
+      const [before] = await a.claim(1);
+      await a.settle(before, 'release');
+      await b.commit({ delivered: true });
+      expect(before).toMatchObject({ id: 'x', history: { isOvertaken: false } });
+      expect((await a.claim()).map(({ history }) => history.isOvertaken)).toEqual([true, false]);
+    });
+
+    test("a settlement that is repeated, or not the owner's, does nothing", async () => {
+      const { a, b } = await setUp();
+      await a.add(letter('x'));
+      const [x] = await a.claim();
+      for (const result of ['remove', 'release', setback('dead')]) await b.settle(x, result);
+      expect(await b.overview()).toMatchObject({ pending: 1, hasClaims: true });
+      const twice = { seq: x.seq, result: setback(100) };
+      await a.commit({ settle: [twice, twice] });
+      await a.settle(x, 'remove');
+      await a.settle({ seq: x.seq + 1 }, 'remove');
+      expect(await a.get('x')).toMatchObject({ state: 'pending', attempts: 1 });
+    });
+
+    test('a wake makes all that is backing off due, behind what was due already, and leaves the dead', async () => {
+      const { a, clock } = await setUp();
+      await a.add(letter('x', undefined, { setback: setback(9_000) }), letter('y'), dead('d'));
+      clock.advance(10);
+      const { claimed, overview } = await a.commit({ wake: true, replay: { claim: 9, order: 'oldest' } });
+      expect(claimed).toMatchObject([{ id: 'y' }, { id: 'x', history: { attempts: 1 } }]);
+      expect(overview).toMatchObject({ nextDueIn: undefined, dead: 1 });
+    });
+
+    test('a dead entry holds its key', async () => {
+      const { a } = await setUp();
+      await a.add(letter('k1', 'k'), letter('k2', 'k'));
+      const { overview } = await a.settle((await a.claim())[0], setback('dead'));
+      expect(overview).toMatchObject({
+        pending: 1,
+        dead: 1,
+        bytes: 8,
+        ready: 0,
+        nextDueIn: undefined,
+        hasClaims: false,
+      });
+      expect(await a.claim(9, 'least-tried')).toEqual([]);
+    });
+
+    test('without deadHoldsKey an entry loses its key as it dies, and its removal then frees nothing', async () => {
+      const { a } = await setUp();
+      const terms = { deadHoldsKey: false };
+      await a.commit({ add: [dead('k0', 'k'), letter('k1', 'k'), letter('k2', 'k'), letter('k3', 'k')], terms });
+      await a.settle((await a.claim())[0], setback('dead'), terms);
+      expect(await a.get('k1')).toMatchObject({ state: 'dead', key: undefined });
+      await a.drop({ id: 'k0' });
+      await a.retry({ id: 'k1' });
+      expect(ids(await a.claim())).toEqual(['k1', 'k2']);
+    });
+  });
+
+  describe('claims that run out', () => {
+    test('they go to the next writer, whose predecessor can then neither renew nor settle them', async () => {
+      const { a, b, clock } = await setUp();
+      await a.add(letter('k1', 'k'), letter('k2', 'k'));
+      const [{ seq }] = await a.claim();
+      clock.advance(CLAIM_FOR - 1);
+      expect((await b.commit()).abandoned).toEqual([]);
+      clock.advance(1);
+      const takeover = await b.commit({ replay: { claim: 9, order: 'least-tried' } });
+      expect(takeover).toMatchObject({ claimed: [], abandoned: [{ seq, id: 'k1', key: 'k', history: NO_HISTORY }] });
+
+      expect(await a.commit({ renew: [seq] })).toMatchObject({ lost: [seq], abandoned: [] });
+      expect((await a.settle({ seq }, 'remove')).overview).toMatchObject({ pending: 2, ready: 0 });
+      await b.settle({ seq }, setback(0));
+      expect(ids(await b.claim())).toEqual(['k1']);
+    });
+
+    test('only those renewed last longer, and an owner is given its own forgotten ones', async () => {
+      const { a, clock } = await setUp();
+      await a.add(letter('kept'), letter('forgotten'));
+      const [kept] = await a.claim();
+      clock.advance(1_000);
+      expect((await a.commit({ renew: [kept.seq] })).lost).toEqual([]);
+      clock.advance(CLAIM_FOR - 1);
+      expect(ids((await a.commit()).abandoned)).toEqual(['forgotten']);
+      clock.advance(1);
+      expect(ids((await a.commit()).abandoned)).toEqual(['kept']);
+    });
+
+    test('one that nobody has taken over can still be renewed or settled', async () => {
+      const { a, clock } = await setUp();
+      await a.add(letter('x'), letter('y'));
+      const [x, y] = await a.claim();
+      clock.advance(10 * CLAIM_FOR);
+      const receipt = await a.commit({ settle: [{ seq: x.seq, result: 'remove' }], renew: [x.seq, y.seq] });
+      expect(receipt).toMatchObject({ lost: [x.seq], abandoned: [], overview: { pending: 1 } });
+    });
+
+    test('one batch takes over no more than a sweep', async () => {
+      const { a, b, clock } = await setUp();
+      await a.add(...range(SWEEP_SIZE + 1).map((n) => letter(`e${n}`, undefined, { claim: true })));
+      clock.advance(CLAIM_FOR);
+      expect([(await b.commit()).abandoned.length, (await b.commit()).abandoned.length]).toEqual([SWEEP_SIZE, 1]);
+    });
+  });
+
+  describe('expiry', () => {
+    test('unclaimed entries die at exactly expireAfter, once, and before they can be claimed', async () => {
+      const { a, clock } = await setUp();
+      const terms = { expireAfter: 1_000 };
+      await a.add(letter('k1', 'k', { claim: true }), letter('k2', 'k'), letter('x'), dead('d'));
+      clock.advance(999);
+      expect((await a.commit({ add: [letter('young')], terms })).expired).toEqual([]);
+      clock.advance(1);
+      const { expired, claimed, overview } = await a.commit({ replay: { claim: 9, order: 'oldest' }, terms });
+      const died = { state: 'dead', age: 1_000, attempts: 0, lastError: 'expired' };
+      expect(expired).toEqual([
+        { id: 'k2', key: 'k', bytes: 4, ...died },
+        { id: 'x', key: undefined, bytes: 3, ...died },
+      ]);
+      expect([ids(claimed), overview.pending, overview.dead]).toEqual([['young'], 2, 3]);
+      expect((await a.commit({ terms })).expired).toEqual([]);
+      expect(await a.get('x')).toMatchObject(died);
+    });
+
+    test.each([
+      [true, []],
+      [false, ['k3']],
+    ])('with deadHoldsKey %s, expired entries of a key let %j go', async (deadHoldsKey, expected) => {
+      const { a, clock } = await setUp();
+      await a.add(letter('k1', 'k'), letter('k2', 'k'));
+      clock.advance(1_000);
+      const replay = { claim: 9, order: 'oldest' };
+      const receipt = await a.commit({
+        add: [letter('k3', 'k'), letter('k4', 'k')],
+        replay,
+        terms: { expireAfter: 1_000, deadHoldsKey },
+      });
+      expect(receipt.expired.map(({ key }) => key)).toEqual(['k', 'k']);
+      expect(ids(receipt.claimed)).toEqual(expected);
+    });
+
+    test('a batch that expires a whole sweep claims nothing, since more may be too old', async () => {
+      const { a, clock } = await setUp();
+      await a.add(...range(SWEEP_SIZE + 1).map((n) => letter(`e${n}`)));
+      clock.advance(1_000);
+      const batch = { replay: { claim: 9, order: 'oldest' }, terms: { expireAfter: 1_000 } };
+      const { expired, claimed } = await a.commit(batch);
+      expect([expired.length, claimed]).toEqual([SWEEP_SIZE, []]);
+      expect(ids((await a.commit(batch)).expired)).toEqual([`e${SWEEP_SIZE}`]);
+    });
+  });
+
+  describe('what a person does', () => {
+    test('a listing has the pending and then the dead, oldest first, in pages that end exactly', async () => {
+      const { a, clock } = await setUp();
+      await a.add(dead('retried'), dead('d1'), letter('p1'), letter('p2', 'k', { claim: true }));
+      clock.advance(5);
+      await a.add(dead('d2'), letter('p3', 'k'));
+      clock.advance(5);
+      await a.retry({ id: 'retried' });
+      const pages = async (query) => {
+        const { entries, next } = await a.list(query);
+        return [ids(entries), ...(next ? await pages({ ...query, after: next }) : [])];
+      };
+      expect(await pages({ limit: 3 })).toEqual([
+        ['p1', 'p2', 'p3'],
+        ['retried', 'd1', 'd2'],
+      ]);
+      expect(await pages({ limit: 2, state: 'pending' })).toEqual([
+        ['p1', 'p2'],
+        ['p3', 'retried'],
+      ]);
+      expect(await pages({ limit: 1, state: 'dead' })).toEqual([['d1'], ['d2']]);
+      expect((await a.list({ state: 'dead' })).entries[0]).toStrictEqual({
+        id: 'd1',
+        key: undefined,
+        state: 'dead',
+        bytes: 4,
+        age: 10,
+        attempts: 1,
+        lastError: 'HTTP 500',
+      });
+    });
+
+    test('a position is three whole numbers, outlives its entry, and never widens the state asked for', async () => {
+      const { a } = await setUp();
+      await a.add(letter('x'), letter('y'), dead('d'));
+      const { next } = await a.list({ limit: 1 });
+      expect(next.map((part) => Number.isSafeInteger(part) && part >= 0 && part < 1e15)).toEqual([true, true, true]);
+      await a.drop({ id: 'x' });
+      expect(ids((await a.list({ after: next })).entries)).toEqual(['y', 'd']);
+      expect(ids((await a.list({ after: next, state: 'dead' })).entries)).toEqual(['d']);
+    });
+
+    test('a retried entry starts afresh, dead or backing off, in its old place in its key', async () => {
+      const { a, clock } = await setUp();
+      const failure = { streak: 4, strikes: 9 };
+      await a.add(
+        letter('k1', 'k', { setback: setback('dead', failure) }),
+        letter('k2', 'k'),
+        letter('x', undefined, { setback: setback(9_000, failure) }),
+      );
+      clock.advance(100);
+      for (const id of ['k1', 'k2', 'x']) expect(await a.retry({ id })).toBe(1);
+      expect(await a.overview()).toMatchObject({ pending: 3, dead: 0, oldestAge: 0, ready: 2 });
+      expect((await a.claim()).map(({ id, history }) => [id, history])).toEqual([
+        ['k1', NO_HISTORY],
+        ['x', NO_HISTORY],
+      ]);
+    });
+
+    test.each(['retry', 'drop'])('%s takes so many of the oldest dead, and never a claimed entry', async (action) => {
+      const { a } = await setUp();
+      await a.add(letter('busy', undefined, { claim: true }), letter('x'), dead('d1'), dead('d2'), dead('d3'));
+      expect(await a[action]({ id: 'busy' })).toBe(0);
+      expect(await a[action]({ dead: 2 })).toBe(2);
+      expect(ids((await a.list({ state: 'dead' })).entries)).toEqual(['d3']);
+      expect(await a[action]({ dead: 2 })).toBe(1);
+      const left = action === 'retry' ? { pending: 5, bytes: 21 } : { pending: 2, bytes: 9 };
+      expect(await a.overview()).toMatchObject({ dead: 0, hasClaims: true, ...left });
+    });
+
+    test("dropping a key's first entries frees the next, and dropping a later one frees none", async () => {
+      const { a } = await setUp();
+      await a.add(dead('k1', 'k'), dead('k2', 'k'), letter('k3', 'k'), letter('k4', 'k'), letter('k5', 'k'));
+      await a.drop({ id: 'k3' });
+      expect(await a.claim()).toEqual([]);
+      await a.drop({ dead: 9 });
+      expect(ids(await a.claim())).toEqual(['k4']);
+    });
+  });
+
+  describe('two connections at once', () => {
+    /** Runs `race` for both owners together, many times, and gives each round's two results. */
+    async function rounds({ a, b }, race) {
+      await Promise.all([a.commit(), b.commit()]);
+      const results = [];
+      for (const round of range(25)) results.push(await Promise.all([race(a, round, 'a'), race(b, round, 'b')]));
+      return results;
+    }
+    const outcomes = (results) => new Set(results.map((pair) => pair.toSorted().join()));
+
+    test('the first writes to an empty database both count', async () => {
+      const { a, b } = await setUp();
+      await Promise.all([a.add(letter('x')), b.add(letter('y'))]);
+      expect(await a.overview()).toMatchObject({ pending: 2, bytes: 6 });
+    });
+
+    test('one id is stored once', async () => {
+      const results = await rounds(await setUp(), async (owner, n) => statuses(await owner.add(letter(`e${n}`))));
+      expect(outcomes(results)).toEqual(new Set(['exists,stored']));
+    });
+
+    test("only one of a key's first two entries is claimed, and it is the earlier", async () => {
+      const results = await rounds(
+        await setUp(),
+        async (owner, n, name) => (await owner.add(letter(name + n, `k${n}`, { claim: true }))).added[0],
+      );
+      const inOrder = results.map((pair) =>
+        pair
+          .toSorted((x, y) => x.seq - y.seq)
+          .map(({ status }) => status)
+          .join(),
+      );
+      expect(new Set(inOrder)).toEqual(new Set(['claimed,stored']));
+    });
+
+    test('the last place goes to one', async () => {
+      const results = await rounds(await setUp(), async (owner, n, name) =>
+        statuses(await owner.commit({ add: [letter(name + n)], terms: { maxEntries: n + 1 } })),
+      );
+      expect(outcomes(results)).toEqual(new Set(['full,stored']));
+    });
+
+    test('a lease and a claim that have run out go to one', async () => {
+      const { a, b, clock } = await setUp();
+      await Promise.all([a.add(letter('x', undefined, { claim: true })), b.commit()]);
+      for (const _ of range(25)) {
+        clock.advance(CLAIM_FOR);
+        const receipts = await Promise.all(
+          [a, b].map((owner) => owner.commit({ replay: { claim: 1, order: 'oldest' } })),
+        );
+        expect(receipts.map(({ overview }) => overview.lease).sort()).toEqual(['ours', 'theirs']);
+        expect(receipts.flatMap(({ abandoned }) => ids(abandoned))).toEqual(['x']);
+      }
+    });
+
+    test('an entry added while the one before it is removed is not left waiting for it', async () => {
+      const { a, b } = await setUp();
+      await Promise.all([a.add(letter('e0', 'k')), b.commit()]);
+      for (const n of range(25)) {
+        const claimed = await a.claim();
+        expect(ids(claimed)).toEqual([`e${n}`]);
+        await Promise.all([a.settle(claimed[0], 'remove'), b.add(letter(`e${n + 1}`, 'k'))]);
+      }
+    });
+
+    test('an entry is either dropped or claimed', async () => {
+      const { a, b } = await setUp();
+      await b.commit();
+      for (const n of range(25)) {
+        await a.add(letter(`e${n}`));
+        const [claimed, dropped] = await Promise.all([a.claim(), b.drop({ id: `e${n}` })]);
+        expect(claimed.length + dropped).toBe(1);
+      }
+    });
+  });
+}
