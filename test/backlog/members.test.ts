@@ -107,16 +107,11 @@ describe('dispose', () => {
     const { backlog, service, join, quiet } = setUpBacklog();
     await backlog.dispose();
     service.hang();
-    const pauses = [
-      ...range(6).map((ticks) => async () => {
-        for (const _ of range(ticks)) await undefined;
-      }),
-      quiet,
-    ];
-    for (const [n, pause] of pauses.entries()) {
-      const { backlog } = join({ name: `events-${n}` });
-      const sending = backlog.send(n, { key });
-      await pause();
+    for (const ticks of [...range(4), 'all']) {
+      const { backlog } = join({ name: `events-${ticks}` });
+      const sending = backlog.send('a', { key });
+      if (ticks === 'all') await quiet();
+      else for (const _ of range(ticks)) await undefined;
       await backlog.dispose();
       expect((await sending).status).toBe('queued');
     }

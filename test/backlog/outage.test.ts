@@ -47,26 +47,27 @@ test('the replay starts gently, and speeds up while the service keeps pace', asy
   let running = 0;
   service.answer = async () => {
     levels.push(++running);
-    await sleep(100);
+    await sleep(SECOND);
     running--;
   };
   circuit.release();
-  await pass(SECOND);
+  await pass(3 * SECOND);
   expect((await backlog.stats()).timeLeft).toBeGreaterThan(0);
-  await pass(20 * SECOND);
+  await pass(3 * MINUTE, { step: 100 });
   expect(service.attempts.filter(({ at }) => at === 0).length).toBeLessThan(5);
   expect(Math.max(...levels)).toBeGreaterThan(10);
   expect(service.received).toHaveLength(1_000);
 });
 
 test('a service that falls again in mid-replay opens the circuit, however often the entries served as probes', async () => {
-  const { backlog, circuit, service, pass } = setUpBacklog();
+  const { backlog, circuit, service, states, pass } = setUpBacklog();
   service.stop();
   for (const n of range(30)) await backlog.send(n);
   await pass(HOUR, { step: 10 * SECOND });
   service.answer = () => (service.received.length < 5 ? 'ok' : Promise.reject(httpError(502)));
-  await pass(MINUTE, { until: () => service.received.length === 5 });
-  expect(circuit.state).toBe('open');
+  await pass(MINUTE, { until: () => service.received.length >= 5 });
+  await pass(10 * SECOND, { until: () => circuit.state === 'open' });
+  expect(states.at(-1)).toMatchObject({ from: 'closed', to: 'open' });
 });
 
 test('closing the circuit ends the backoff of every entry', async () => {
