@@ -11,7 +11,7 @@ export { BacklogError, type BacklogErrorCode } from './backlog/errors.js';
 export type { BacklogEvents } from './backlog/events.js';
 export type { BacklogOptions, DeadAfter, DeliveryContext, SendOptions } from './backlog/options.js';
 export type { SendResult } from './backlog/sender.js';
-export type { BacklogStore, EntrySummary } from './backlog/store.js';
+export type { BacklogStore, EntrySummary, StoredBacklog } from './backlog/store.js';
 export type { Backoff } from './breaker/backoff.js';
 export type { ProbeRules } from './breaker/probes.js';
 export type { StateName } from './breaker/state.js';

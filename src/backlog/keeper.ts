@@ -10,8 +10,8 @@ import { Ledger, type Turn } from './ledger.js';
 import type { BacklogSettings } from './options.js';
 import { Progress } from './progress.js';
 import { Replayer } from './replayer.js';
-import { setbackAfterAbandonment } from './setback.js';
-import { type Overview, type Receipt, SWEEP_SIZE, type Terms } from './store.js';
+import { setbacksAfterAbandonment } from './setback.js';
+import { type Overview, type Receipt, type Setback, SWEEP_SIZE, type Terms } from './store.js';
 
 /** How often an idle backlog looks at its store, for the work of other processes. It renews its claims as it does. */
 const POLL_EVERY = 1_000;
@@ -141,9 +141,14 @@ export class Keeper {
 
   #sweep({ abandoned, expired }: Receipt): void {
     const { claims, events, ledger, settings } = this.depot;
-    for (const entry of abandoned) {
+    const setbacks = setbacksAfterAbandonment(
+      abandoned.map(({ history }) => history),
+      settings,
+      Math.random,
+    );
+    for (const [index, entry] of abandoned.entries()) {
       claims.lose(entry.seq);
-      const setback = setbackAfterAbandonment(entry.history, settings, Math.random());
+      const setback = setbacks[index] as Setback;
       ledger.settle({ seq: entry.seq, result: setback });
       announceIfDead(this.depot, entry, setback);
     }

@@ -11,6 +11,9 @@ import type { Batch, Claimed, History, Letter, Overview, Settlement } from './st
 /** The pause after each 401 in a row. It stays short, since the next entry may have other credentials. */
 const UNAUTHORIZED_PAUSE: Backoff = { initial: 10, factor: 2, max: 200, jitter: 0 };
 
+/** No further entry is claimed while the payloads in flight come to this much. */
+const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
+
 /** The replay's share of one commit. */
 export interface ReplayTurn {
   readonly request: Batch['replay'];
@@ -30,6 +33,7 @@ export class Replayer {
   #places: Attempt[] = [];
   /** Deliveries, until they are settled. */
   readonly #running = new Map<Attempt, Promise<void>>();
+  #bytesInFlight = 0;
   /** How many more entries the store is thought to have ready. */
   #ready = 0;
   #isAnyBackingOff = false;
@@ -83,8 +87,9 @@ export class Replayer {
     this.#places = [];
     const isProbing = places.some(({ lease }) => lease);
     const order = isProbing ? 'least-tried' : this.#takesNewest ? 'newest' : 'oldest';
+    const bytes = MOST_BYTES_IN_FLIGHT - this.#bytesInFlight;
     return {
-      request: places.length > 0 || this.#keepsLease() ? { claim: places.length, order } : undefined,
+      request: places.length > 0 || this.#keepsLease() ? { claim: places.length, bytes, order } : undefined,
       committed: (claimed, overview, sentAt) => {
         this.#lease = overview.lease;
         this.#ready = overview.ready - this.#places.length;
@@ -120,7 +125,7 @@ export class Replayer {
 
   #hasWork(): boolean {
     const { clock, closing } = this.#depot;
-    if (this.#lease === 'theirs' || closing.aborted) return false;
+    if (this.#lease === 'theirs' || closing.aborted || this.#bytesInFlight >= MOST_BYTES_IN_FLIGHT) return false;
     const isClosed = this.#isClosed();
     // A probe is wanted as soon as the cooldown ends, whatever the entries' own backoff.
     if (this.#ready <= 0 && (isClosed || !this.#isAnyBackingOff || this.#places.length > 0)) return false;
@@ -155,7 +160,9 @@ export class Replayer {
       this.#settle(claim, 'release');
       return;
     }
+    this.#bytesInFlight += entry.payload.bytes.length;
     const delivery = this.#deliver(attempt, entry, claim).then(() => {
+      this.#bytesInFlight -= entry.payload.bytes.length;
       this.#running.delete(attempt);
       this.pump();
     });

@@ -5,6 +5,7 @@ import { summarize } from '../circuit/failure-summary.js';
 import type { Outcome } from '../circuit/options.js';
 import { answerOf } from '../http/answer.js';
 import { type Fate, fateOfStatus, isBlameless, provesUnprocessed } from '../http/replay.js';
+import { parseRetryAfter } from '../http/retry-after.js';
 
 /** What one attempt means for its entry, which is another question than what it says of the service. */
 export interface Report {
@@ -24,7 +25,10 @@ const LONGEST_ERROR = 500;
 
 /** `chosen` is the answer of the backlog's own `classify`. */
 export function reportOn(outcome: Outcome, judgement: Judgement, chosen: Fate | undefined): Report {
-  const status = answerOf(outcome)?.status;
+  const answer = answerOf(outcome);
+  const status = answer?.status;
+  // The circuit takes a 409, say, for a success, and so does not read its header.
+  const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, Date.now());
   const wasRefused = isRefusal(outcome.error);
   const wasUnsent = wasRefused || UNSENT.includes(summarize(outcome.error, true).code ?? '');
   return {
@@ -33,7 +37,7 @@ export function reportOn(outcome: Outcome, judgement: Judgement, chosen: Fate | 
     status,
     isBlameless: wasRefused || judgement.verdict === 'throttled' || (status !== undefined && isBlameless(status)),
     mayHaveArrived: !(status ? provesUnprocessed(status) : wasUnsent),
-    retryAfter: grantedWait(judgement),
+    retryAfter: grantedWait({ retryAfter }),
   };
 }
 

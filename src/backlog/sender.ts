@@ -22,16 +22,9 @@ interface Tried {
   readonly isProbe: boolean;
 }
 
-interface KeyedSend {
-  /** Its id was sent again while it was under way. */
-  isRepeated: boolean;
-}
-
 /** Delivers at once when it can, and otherwise stores. */
 export class Sender {
   readonly #depot: Depot;
-  /** Those under way, by id. */
-  readonly #keyedSends = new Map<string, KeyedSend>();
 
   constructor(depot: Depot) {
     this.#depot = depot;
@@ -39,12 +32,7 @@ export class Sender {
 
   send(value: unknown, { id, key }: SendOptions): Promise<Result> {
     const letter = { id: id ?? newId(), key, payload: encodePayload(this.#depot.settings.name, value) };
-    const earlier = this.#keyedSends.get(letter.id);
-    if (earlier) earlier.isRepeated = true;
-    if (key === undefined) return this.#tryThenStore(letter, id !== undefined);
-    const send = earlier ?? { isRepeated: false };
-    this.#keyedSends.set(letter.id, send);
-    return this.#storeThenTry(letter, send).finally(() => earlier || this.#keyedSends.delete(letter.id));
+    return key === undefined ? this.#tryThenStore(letter, id !== undefined) : this.#storeThenTry(letter);
   }
 
   /** With no order to keep, a healthy service costs no write. */
@@ -61,7 +49,7 @@ export class Sender {
   }
 
   /** Only the store knows whether another entry of the key is ahead, from whichever process. */
-  async #storeThenTry(letter: Letter, send: KeyedSend): Promise<Result> {
+  async #storeThenTry(letter: Letter): Promise<Result> {
     const added = await this.#add({ ...letter, claim: this.#mayTry() });
     if (!('seq' in added)) return added;
     const claim = added.status === 'claimed' ? this.#depot.claims.get(added.seq) : undefined;
@@ -69,16 +57,21 @@ export class Sender {
 
     const tried = await this.#try(letter, claim);
     if (!tried) {
-      await this.#settle(claim, 'release');
+      await this.#settle(claim, { result: 'release' });
       return this.#queued(letter, undefined);
     }
-    const { fate } = tried.report;
-    // A repeat of this send may have been told `queued`, so a rejected entry must then stay, as a dead one.
-    const setback = fate === 'retry' || (fate === 'dead' && send.isRepeated) ? this.#setback(tried) : undefined;
-    await this.#settle(claim, setback ?? 'remove');
-    if (fate === 'retry') return this.#queued(letter, setback);
-    if (setback) announceIfDead(this.#depot, letter, setback);
-    return this.#answer(letter, tried.report);
+    const { report } = tried;
+    if (report.fate === 'delivered') {
+      await this.#settle(claim, { result: 'remove' });
+      return this.#answer(letter, report);
+    }
+    const setback = this.#setback(tried);
+    // A rejected entry goes, unless a repeat of this send was told `queued` meanwhile. Then it stays, as a dead one.
+    await this.#settle(claim, { result: setback, onlyIfRepeated: report.fate === 'dead' });
+    if (report.fate === 'retry') return this.#queued(letter, setback);
+    const kept = await this.#depot.storage.get(letter.id).catch(() => undefined);
+    if (kept?.state === 'dead') announceIfDead(this.#depot, letter, setback);
+    return this.#answer(letter, report);
   }
 
   #mayTry(): boolean {
@@ -126,10 +119,10 @@ export class Sender {
   }
 
   /** Waits for the store, so that the caller's next send of this key, through any process, finds the way clear. */
-  async #settle(claim: Claim, result: Settlement['result']): Promise<void> {
+  async #settle(claim: Claim, settlement: Omit<Settlement, 'seq'>): Promise<void> {
     const { claims, ledger } = this.#depot;
     if (!claims.release(claim)) return;
-    ledger.settle({ seq: claim.seq, result });
+    ledger.settle({ seq: claim.seq, ...settlement });
     // The entry is safe either way, and the ledger reports the failure and tries again.
     await ledger.sync().catch(() => {});
   }

@@ -12,10 +12,16 @@ const ENTRY_BACKOFF: Backoff = { initial: 500, factor: 1.5, max: 15_000, jitter:
  */
 const ABANDONED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 2_000 };
 
+const ABANDONMENT = reportOnInterruption(
+  { code: 'ABANDONED', message: 'its process stopped during the delivery' },
+  false,
+);
+
 export const UNTRIED: History = {
   attempts: 0,
   streak: 0,
   strikes: 0,
+  lastError: undefined,
   sinceFailure: undefined,
   sinceFirstStrike: undefined,
   isOvertaken: false,
@@ -59,9 +65,19 @@ export function setbackAfter(
   return { next: Math.max(delay, report.retryAfter), failure };
 }
 
-/** For an entry whose process died, or froze, in the middle of an attempt. It may have been the cause. */
-export function setbackAfterAbandonment(history: History, rules: SetbackRules, random: number): Setback {
-  const report = reportOnInterruption({ code: 'ABANDONED', message: 'its process stopped during the delivery' }, false);
-  const circumstances = { isProbe: false, isRepeat: true, failsAlone: history.isOvertaken, random };
-  return setbackAfter(report, history, rules, circumstances, ABANDONED_BACKOFF);
+/**
+ * For the entries that were in flight when their process died or froze. One of them may have been the cause,
+ * but it is blamed only when it is the one that this has happened to twice running.
+ */
+export function setbacksAfterAbandonment(
+  histories: readonly History[],
+  rules: SetbackRules,
+  random: () => number,
+): Setback[] {
+  const suspects = histories.filter(({ lastError }) => lastError === describeFailure(ABANDONMENT));
+  return histories.map((history) => {
+    const failsAlone = history.isOvertaken && suspects.length === 1 && suspects[0] === history;
+    const circumstances = { isProbe: false, isRepeat: true, failsAlone, random: random() };
+    return setbackAfter(ABANDONMENT, history, rules, circumstances, ABANDONED_BACKOFF);
+  });
 }

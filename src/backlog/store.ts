@@ -5,6 +5,14 @@
 export interface BacklogStore {
   /** The storage of one backlog. It is created by the first write. */
   backlog(name: string): BacklogStorage;
+  /** The backlogs that hold entries, by name. */
+  backlogs(): Promise<readonly StoredBacklog[]>;
+}
+
+export interface StoredBacklog {
+  readonly name: string;
+  readonly pending: number;
+  readonly dead: number;
 }
 
 export interface BacklogStorage {
@@ -54,6 +62,8 @@ export interface Settlement {
   readonly seq: number;
   /** `release` is for a claim that was not used: the entry keeps its history and its place in the queue. */
   readonly result: 'remove' | 'release' | Setback;
+  /** Removes the entry instead, unless an addition with its id met it during a claim, and so may be counting on it. */
+  readonly onlyIfRepeated?: boolean | undefined;
 }
 
 /**
@@ -87,7 +97,15 @@ export interface Batch {
   /** Makes every entry that is backing off due now. */
   readonly wake?: boolean | undefined;
   /** Takes or keeps the replay lease, if nobody else has it, and claims under it. Without it, the lease is freed. */
-  readonly replay?: { readonly claim: number; readonly order: ClaimOrder } | undefined;
+  readonly replay?: ClaimRequest | undefined;
+}
+
+export interface ClaimRequest {
+  /** The most entries to claim. */
+  readonly claim: number;
+  /** No further entry is claimed once their payloads come to this much. */
+  readonly bytes: number;
+  readonly order: ClaimOrder;
 }
 
 /** The most entries that one batch expires or takes over. A batch that expires this many claims none. */
@@ -120,6 +138,7 @@ export interface History {
   readonly streak: number;
   /** Failures held against the entry itself. */
   readonly strikes: number;
+  readonly lastError: string | undefined;
   readonly sinceFailure: number | undefined;
   readonly sinceFirstStrike: number | undefined;
   /** Whether any process delivered anything after its last failure. */

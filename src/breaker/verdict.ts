@@ -23,6 +23,6 @@ export const JUDGED: Readonly<Record<Verdict, Judgement>> = {
 /** One mistaken `Retry-After` must not switch a service off for a day. */
 const LONGEST_RETRY_AFTER = 300_000;
 
-export function grantedWait({ retryAfter = 0 }: Judgement): number {
+export function grantedWait({ retryAfter = 0 }: Pick<Judgement, 'retryAfter'>): number {
   return Math.min(retryAfter, LONGEST_RETRY_AFTER);
 }

@@ -36,6 +36,7 @@ export function toClaimed(row: EntryRow, deliveredAt: number, now: number): Clai
     attempts,
     streak,
     strikes,
+    lastError: row.last_error ?? undefined,
     sinceFailure: failedAt === null ? undefined : now - failedAt,
     sinceFirstStrike: firstStrikeAt === null ? undefined : now - firstStrikeAt,
     isOvertaken: failedAt !== null && deliveredAt > failedAt,

@@ -168,9 +168,9 @@ describe('resend: false', () => {
 });
 
 describe('Retry-After', () => {
-  test('an entry waits for it', async () => {
+  test.each([409, 429, 503])('on a %i an entry waits for it', async (status) => {
     const { backlog, service, pass } = setUpBacklog();
-    service.answer = responds(429, { 'retry-after': '20' });
+    service.answer = responds(status, { 'retry-after': '20' });
     await backlog.send('a');
     service.start();
     await pass(MINUTE);

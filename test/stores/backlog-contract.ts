@@ -18,6 +18,7 @@ const NO_HISTORY = {
   attempts: 0,
   streak: 0,
   strikes: 0,
+  lastError: undefined,
   sinceFailure: undefined,
   sinceFirstStrike: undefined,
   isOvertaken: false,
@@ -35,7 +36,8 @@ const dead = (id, key = undefined) => letter(id, key, { setback: setback('dead')
 
 /** One owner's way to a backlog. */
 function writer(storage, owner) {
-  const commit = ({ terms, ...batch } = {}) => storage.commit({ ...batch, terms: { ...TERMS, owner, ...terms } });
+  const commit = ({ terms, replay, ...batch } = {}) =>
+    storage.commit({ ...batch, replay: replay && { bytes: 2 ** 28, ...replay }, terms: { ...TERMS, owner, ...terms } });
   return {
     commit,
     get: (id) => storage.get(id),
@@ -59,9 +61,34 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       clock,
       a: writer(first.backlog('events'), 'a'),
       b: writer(connect().backlog('events'), 'b'),
+      backlogs: () => first.backlogs(),
       named: (name) => writer(first.backlog(name), 'a'),
     };
   }
+
+  test('the store lists the backlogs that hold entries', async () => {
+    const { a, named, backlogs } = await setUp();
+    expect(await backlogs()).toEqual([]);
+    await a.add(letter('x'), letter('y'), dead('z'));
+    await named('emptied').add(letter('x'));
+    await named('emptied').drop({ id: 'x' });
+    expect(await backlogs()).toEqual([{ name: 'events', pending: 2, dead: 1 }]);
+  });
+
+  test('claiming stops with the entry that reaches the bytes asked for', async () => {
+    const { a } = await setUp();
+    await a.add(letter('x'), letter('y'), letter('z'));
+    const { claimed } = await a.commit({ replay: { claim: 3, bytes: 4, order: 'oldest' } });
+    expect(ids(claimed)).toEqual(['x', 'y']);
+  });
+
+  test('a rejected entry is kept only if another writer was told that it exists', async () => {
+    const { a, b } = await setUp();
+    const { added } = await a.add(letter('x', 'k1', { claim: true }), letter('y', 'k2', { claim: true }));
+    await b.add(letter('y', 'k2'));
+    await a.commit({ settle: added.map(({ seq }) => ({ seq, result: setback('dead'), onlyIfRepeated: true })) });
+    expect((await a.list()).entries).toMatchObject([{ id: 'y', state: 'dead' }]);
+  });
 
   describe('adding', () => {
     test('a backlog that was never written to is empty', async () => {
@@ -368,7 +395,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         histories.push(entry.history);
         await a.settle(entry, 'release');
       }
-      expect(histories).toEqual([
+      expect(histories.at(-1).lastError).toBe('last');
+      expect(histories).toMatchObject([
         { attempts: 1, streak: 1, strikes: 0, sinceFailure: 100, sinceFirstStrike: undefined, isOvertaken: false },
         { attempts: 2, streak: 2, strikes: 1, sinceFailure: 100, sinceFirstStrike: 100, isOvertaken: false },
         { attempts: 3, streak: 1, strikes: 2, sinceFailure: 100, sinceFirstStrike: 200, isOvertaken: false },
@@ -585,8 +613,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       for (const id of ['k1', 'k2', 'x']) expect(await a.retry({ id })).toBe(1);
       expect(await a.overview()).toMatchObject({ pending: 3, dead: 0, oldestAge: 0, ready: 2 });
       expect((await a.claim()).map(({ id, history }) => [id, history])).toEqual([
-        ['k1', NO_HISTORY],
-        ['x', NO_HISTORY],
+        ['k1', { ...NO_HISTORY, lastError: 'HTTP 500' }],
+        ['x', { ...NO_HISTORY, lastError: 'HTTP 500' }],
       ]);
     });
 

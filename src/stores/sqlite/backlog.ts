@@ -29,10 +29,10 @@ export function commit(entries: Entries, batch: Batch): Receipt {
   };
 
   if (batch.delivered && header.pending > 0) header.delivered_at = now;
-  for (const { seq, result } of batch.settle ?? []) {
+  for (const { seq, result, onlyIfRepeated } of batch.settle ?? []) {
     const row = entries.claimedBy(terms.owner, seq);
     if (!row) continue;
-    if (result === 'remove') entries.remove(row);
+    if (result === 'remove' || (onlyIfRepeated && !row.repeated)) entries.remove(row);
     else if (result === 'release') entries.release(seq);
     else entries.setBack(row, result, terms.deadHoldsKey);
   }
@@ -52,9 +52,13 @@ export function commit(entries: Entries, batch: Batch): Receipt {
   const claimed: (Claimed & Letter)[] = [];
   if (batch.replay && lease === 'ours' && expired.length < SWEEP_SIZE) {
     const { order, claim: wanted } = batch.replay;
+    let room = batch.replay.bytes;
     for (const next of order === 'newest' ? ([order, 'oldest'] as const) : [order]) {
-      const rows = entries.claimable(next, wanted - claimed.length);
-      for (const row of rows) claimed.push({ ...claim(row), payload: entries.payload(row.seq) });
+      for (const row of entries.claimable(next, wanted - claimed.length)) {
+        if (room <= 0) break;
+        room -= row.bytes;
+        claimed.push({ ...claim(row), payload: entries.payload(row.seq) });
+      }
     }
   }
 
@@ -100,6 +104,7 @@ function select(entries: Entries, selection: Selection): EntryRow[] {
 function add(entries: Entries, addition: Addition, terms: Terms): Added {
   const existing = entries.byId(addition.id);
   if (existing) {
+    if (existing.owner !== null) entries.markRepeated(existing.seq);
     const entry = { id: existing.id, key: existing.key ?? undefined, payload: entries.payload(existing.seq) };
     return { status: 'exists', entry, isDead: existing.dead === 1 };
   }

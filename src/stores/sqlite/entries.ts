@@ -44,7 +44,7 @@ const CLAIMABLE: Record<ClaimOrder, string> = {
   'least-tried': `SELECT ${COLUMNS} ${from('tried', FREE)} ORDER BY attempts, seq LIMIT @limit`,
 };
 const BY_ID = `SELECT ${COLUMNS}, owner ${from('id', 'id = @id')}`;
-const CLAIMED_BY = `SELECT ${COLUMNS} FROM recloser_entries WHERE seq = @seq AND owner = @owner`;
+const CLAIMED_BY = `SELECT ${COLUMNS}, repeated FROM recloser_entries WHERE seq = @seq AND owner = @owner`;
 const HEAD_OF_KEY = `SELECT min(seq) AS seq ${from('key', 'key = @key')}`;
 const UNBLOCK = `UPDATE recloser_entries SET blocked = 0 WHERE seq = (${HEAD_OF_KEY})`;
 const ABANDONED = `SELECT ${COLUMNS} ${from('claimed', 'owner IS NOT NULL AND claimed_until <= @now')} LIMIT ${SWEEP_SIZE}`;
@@ -92,7 +92,7 @@ export class Entries {
     return this.#db.get(BY_ID, { backlog: this.header.id, id });
   }
 
-  claimedBy(owner: string, seq: number): EntryRow | undefined {
+  claimedBy(owner: string, seq: number): (EntryRow & { repeated: number }) | undefined {
     return this.#db.get(CLAIMED_BY, { seq, owner });
   }
 
@@ -154,6 +154,10 @@ export class Entries {
   claim(seq: number, owner: string, claimFor: number): void {
     const sql = 'UPDATE recloser_entries SET owner = @owner, claimed_until = @until WHERE seq = @seq';
     this.#change(sql, { seq, owner, until: this.now + claimFor });
+  }
+
+  markRepeated(seq: number): void {
+    this.#change('UPDATE recloser_entries SET repeated = 1 WHERE seq = @seq', { seq });
   }
 
   release(seq: number): void {

@@ -41,6 +41,7 @@ export function sqliteStore(file: string, options: SqliteStoreOptions = {}): Sql
       retry: (selection) => channel.ask('retry', name, selection),
       drop: (selection) => channel.ask('drop', name, selection),
     }),
+    backlogs: () => channel.ask('backlogs'),
     close: () => channel.close(),
   };
 }

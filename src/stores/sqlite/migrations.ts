@@ -28,6 +28,7 @@ export const MIGRATIONS: readonly { readonly name: string; readonly sql: string 
         due_at          INTEGER NOT NULL,
         owner           TEXT,
         claimed_until   INTEGER,
+        repeated        INTEGER NOT NULL DEFAULT 0, -- its id was sent again while it was claimed
         attempts        INTEGER NOT NULL DEFAULT 0,
         streak          INTEGER NOT NULL DEFAULT 0,
         strikes         INTEGER NOT NULL DEFAULT 0,

@@ -1,3 +1,4 @@
+import type { StoredBacklog } from '../../backlog/store.js';
 import * as backlog from './backlog.js';
 import type { Database } from './database.js';
 import { Entries } from './entries.js';
@@ -26,6 +27,8 @@ function writing<Argument, Result>(work: (entries: Entries, argument: Argument) 
 
 /** What the worker can be asked to do. Each is one transaction. */
 export const OPERATIONS = {
+  backlogs: ({ db }: Session) =>
+    db.all<StoredBacklog>('SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0 ORDER BY name'),
   commit: writing(backlog.commit),
   get: reading(backlog.get),
   list: reading(backlog.list),
