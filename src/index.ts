@@ -16,7 +16,7 @@ export type { Backoff } from './breaker/backoff.js';
 export type { ProbeRules } from './breaker/probes.js';
 export type { StateName } from './breaker/state.js';
 export type { CountRule, RateRule, SlowRule } from './breaker/trip.js';
-export type { Judgement, Verdict } from './breaker/verdict.js';
+export type { FailureSummary, Judgement, Verdict } from './breaker/verdict.js';
 export type { Action } from './circuit/attempt.js';
 export type { AdmissionOptions, CallOptions, StaleKey, StaleOptions } from './circuit/call-options.js';
 export { type Circuit, createCircuit, type HoldOptions } from './circuit/circuit.js';
@@ -33,7 +33,6 @@ export {
   type Refusal,
 } from './circuit/errors.js';
 export type { CircuitEvents, StateChange } from './circuit/events.js';
-export type { FailureSummary } from './circuit/failure-summary.js';
 export { type CircuitGroup, type CircuitGroupOptions, createCircuitGroup } from './circuit/group.js';
 export type {
   CircuitOptions,
@@ -48,7 +47,8 @@ export type {
 export type { Permit } from './circuit/permit.js';
 export type { ProtectOptions } from './circuit/protect.js';
 export type { Proxied, ProxyOptions } from './circuit/proxy.js';
-export { OptionError } from './circuit/readers.js';
 export type { CircuitSnapshot } from './circuit/snapshot.js';
+export type { FleetStatus, FleetStore } from './fleet/link.js';
 export type { Fate } from './http/replay.js';
+export { OptionError } from './input/readers.js';
 export type { Clock } from './time/clock.js';

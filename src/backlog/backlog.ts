@@ -1,5 +1,5 @@
 import type { Listener } from '../circuit/emitter.js';
-import { defaulted, integer, isObject, object, optional, type Reader, reader } from '../circuit/readers.js';
+import { defaulted, integer, isObject, object, oneOf, optional, type Reader, reader } from '../input/readers.js';
 import { BacklogError, disposed, storeFailed } from './errors.js';
 import type { BacklogEvents } from './events.js';
 import { Keeper } from './keeper.js';
@@ -53,9 +53,7 @@ export interface EntryList {
 export type EntrySelector = string | { readonly state: 'dead' };
 
 const readListOptions = object({
-  state: optional(
-    reader<'pending' | 'dead'>('"pending" or "dead"', (state) => state === 'pending' || state === 'dead'),
-  ),
+  state: optional(oneOf('pending', 'dead')),
   limit: defaulted(integer(1, 1_000), 100),
   after: optional(
     reader<string>(
@@ -65,7 +63,7 @@ const readListOptions = object({
   ),
 });
 
-const readAllDead = object({ state: reader<'dead'>('"dead"', (state) => state === 'dead') });
+const readAllDead = object({ state: oneOf('dead') });
 const readSelector: Reader<EntrySelector> = (value, path) =>
   isObject(value) ? readAllDead(value, '') : readLabel(value, path);
 

@@ -3,8 +3,8 @@ import type { Attempt } from '../circuit/attempt.js';
 import { Context } from '../circuit/context.js';
 import type { Emitter } from '../circuit/emitter.js';
 import type { Outcome } from '../circuit/options.js';
-import { optional, reader } from '../circuit/readers.js';
 import type { Fate } from '../http/replay.js';
+import { oneOf, optional } from '../input/readers.js';
 import type { Clock } from '../time/clock.js';
 import type { Claim } from './claims.js';
 import type { BacklogEvents } from './events.js';
@@ -13,8 +13,7 @@ import { decodePayload } from './payload.js';
 import { type Report, reportOn, reportOnInterruption } from './report.js';
 import type { Letter } from './store.js';
 
-const FATES: unknown[] = ['delivered', 'retry', 'dead'];
-const readFate = optional(reader<Fate>(`one of ${FATES.join(', ')}`, (value) => FATES.includes(value)));
+const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
 
 class Delivery extends Context implements DeliveryContext {
   readonly id: string;

@@ -1,6 +1,7 @@
 import { Circuit } from '../circuit/circuit.js';
 import type { CallContext } from '../circuit/context.js';
 import type { Outcome } from '../circuit/options.js';
+import type { Fate } from '../http/replay.js';
 import {
   boolean,
   callback,
@@ -13,8 +14,7 @@ import {
   optional,
   type Reader,
   reader,
-} from '../circuit/readers.js';
-import type { Fate } from '../http/replay.js';
+} from '../input/readers.js';
 import type { BacklogStore } from './store.js';
 
 /** What `deliver` is given beside the payload. */

@@ -14,6 +14,9 @@ const UNAUTHORIZED_PAUSE: Backoff = { initial: 10, factor: 2, max: 200, jitter: 
 /** No further entry is claimed while the payloads in flight come to this much. */
 const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
 
+/** A process that is cut off leaves the entries to its fleet, unless they lie untouched for this long. */
+const NEGLECTED_AFTER = 3_000;
+
 /** The replay's share of one commit. */
 export interface ReplayTurn {
   readonly request: Batch['replay'];
@@ -38,6 +41,8 @@ export class Replayer {
   #ready = 0;
   #isAnyBackingOff = false;
   #lease: Overview['lease'] = 'free';
+  /** When there last was nothing ready, or another process was replaying. */
+  #tendedAt = -Infinity;
   #isInLine = false;
   #pausedUntil = -Infinity;
   /** Probes in a row that failed. After one that does not reopen the circuit, the replay cools down by itself. */
@@ -95,6 +100,7 @@ export class Replayer {
         this.#ready = overview.ready - this.#places.length;
         this.#isAnyBackingOff = overview.nextDueIn !== undefined;
         if (overview.ready === 0) this.#takesNewest = false;
+        if (overview.ready === 0 || overview.lease !== 'free') this.#tendedAt = sentAt;
         for (const [index, entry] of claimed.entries()) this.#start(places[index] as Attempt, entry, sentAt);
         for (const place of places.slice(claimed.length)) place.withdraw();
         this.pump();
@@ -119,14 +125,16 @@ export class Replayer {
   /** Between bursts of work the lease is free, so an entry that fails here gets its next chance from any process. */
   #keepsLease(): boolean {
     const { admission, closing } = this.#depot;
-    if (this.#lease !== 'ours' || closing.aborted) return false;
-    return this.#running.size > 0 || (this.#ready > 0 && this.#isClosed() && !admission.isDisposed);
+    if (this.#lease !== 'ours' || closing.aborted || !this.#isClosed()) return false;
+    return this.#running.size > 0 || (this.#ready > 0 && !admission.isDisposed);
   }
 
   #hasWork(): boolean {
-    const { clock, closing } = this.#depot;
+    const { admission, clock, closing } = this.#depot;
     if (this.#lease === 'theirs' || closing.aborted || this.#bytesInFlight >= MOST_BYTES_IN_FLIGHT) return false;
     const isClosed = this.#isClosed();
+    const isApart = !isClosed && admission.breaker.fleet?.status.isApart;
+    if (isApart && clock.now() - this.#tendedAt < NEGLECTED_AFTER) return false;
     // A probe is wanted as soon as the cooldown ends, whatever the entries' own backoff.
     if (this.#ready <= 0 && (isClosed || !this.#isAnyBackingOff || this.#places.length > 0)) return false;
 

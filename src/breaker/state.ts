@@ -31,6 +31,14 @@ export interface HalfOpen extends Common {
 
 export type State = Closed | Open | HalfOpen;
 
+/** An operator's override. It is kept beside the state, which moves on beneath it. */
+export interface Hold {
+  readonly state: 'open' | 'closed';
+  readonly reason: string;
+  readonly since: number;
+  readonly until: number | undefined;
+}
+
 /** What an opening depends on besides the state. */
 export interface Opening {
   readonly now: number;
@@ -46,6 +54,11 @@ const HEALTHY_STRETCH = 30_000;
 
 export function initialState(now: number): Closed {
   return { kind: 'closed', epoch: 0, since: now, reason: 'created', openings: 0 };
+}
+
+/** Only `reset` closes a circuit and forgets its openings at once. It is no recovery, so no ramp follows. */
+export function isReset(state: State): boolean {
+  return state.kind === 'closed' && state.openings === 0;
 }
 
 /** No timer ends a cooldown; the next reader does. */

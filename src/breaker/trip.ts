@@ -81,30 +81,47 @@ export function countCall(counts: Counts, rules: TripRules, failed: boolean, slo
   if (counts.slow) addCall(counts.slow, slow, now);
 }
 
-/** Why the failure just counted opens the circuit, if it does. */
-export function failureTrip(counts: Counts, rules: TripRules, now: number): string | undefined {
-  const { consecutive, count, rate } = rules;
-  const { streak, failedAt, recentSuccesses } = counts;
+/** What the rules are weighed against: one process's counts, or a whole fleet's. */
+export interface Evidence {
+  readonly streak: number;
+  /** Within the span of `outnumbering`. */
+  readonly recentSuccesses: number;
+  /** Within the window of the count rule. */
+  readonly recentFailures: number;
+  readonly rate: Share | undefined;
+  readonly slow: Share | undefined;
+}
 
+type Share = Pick<Window, 'calls' | 'marked'>;
+
+export function evidenceOf(counts: Counts, { count }: TripRules, now: number): Evidence {
+  const { streak, failedAt, recentSuccesses, rate, slow } = counts;
   if (recentSuccesses) slide(recentSuccesses, now);
-  if (consecutive && streak >= consecutive && streak > (recentSuccesses?.calls ?? 0)) {
+  while (failedAt.length > 0 && now - (failedAt[0] as number) >= (count?.window ?? 0)) failedAt.shift();
+  return { streak, recentSuccesses: recentSuccesses?.calls ?? 0, recentFailures: failedAt.length, rate, slow };
+}
+
+/** Why the failure just counted opens the circuit, if it does. */
+export function failureTrip(evidence: Evidence, { consecutive, count, rate }: TripRules): string | undefined {
+  const { streak } = evidence;
+  if (consecutive && streak >= consecutive && streak > evidence.recentSuccesses) {
     return streak === 1 ? 'a call failed' : `${streak} failures in a row`;
   }
-  if (count && now - (failedAt.at(-count.failures) ?? -Infinity) < count.window) {
+  if (count && evidence.recentFailures >= count.failures) {
     return count.failures === 1 ? 'a call failed' : `${count.failures} failures within ${count.window} ms`;
   }
-  if (rate && counts.rate && reaches(counts.rate, rate)) {
-    return `${counts.rate.marked} of the last ${counts.rate.calls} calls failed`;
+  if (rate && evidence.rate && reaches(evidence.rate, rate)) {
+    return `${evidence.rate.marked} of the last ${evidence.rate.calls} calls failed`;
   }
   return undefined;
 }
 
 /** Why the slow call just counted opens the circuit, if it does. */
-export function slownessTrip({ slow }: Counts, rules: TripRules): string | undefined {
+export function slownessTrip({ slow }: Evidence, rules: TripRules): string | undefined {
   if (!slow || !rules.slow || !reaches(slow, rules.slow)) return undefined;
   return `${slow.marked} of the last ${slow.calls} calls took over ${rules.slow.slowerThan} ms`;
 }
 
-function reaches({ calls, marked }: Window, { ratio, minCalls }: RateRule): boolean {
+function reaches({ calls, marked }: Share, { ratio, minCalls }: RateRule): boolean {
   return calls >= minCalls && marked / calls >= ratio;
 }

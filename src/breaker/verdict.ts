@@ -12,6 +12,16 @@ export interface Judgement {
   readonly trip?: boolean | undefined;
 }
 
+/** What kind of failure it was, without the message, URL or body, which may belong to another user. */
+export interface FailureSummary {
+  /** The error's name, such as `TypeError`. */
+  readonly name?: string;
+  /** The error's code, such as `ECONNREFUSED`. */
+  readonly code?: string;
+  /** The HTTP status. */
+  readonly status?: number;
+}
+
 /** Each verdict as a judgement, made once so that a call allocates none. */
 export const JUDGED: Readonly<Record<Verdict, Judgement>> = {
   success: { verdict: 'success' },

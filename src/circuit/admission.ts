@@ -51,6 +51,11 @@ export class Admission implements AttemptHost, BreakerHost {
     return this.#waiters?.callers ?? 0;
   }
 
+  /** Background waiters too. */
+  get hasWaiters(): boolean {
+    return this.#waiters !== undefined;
+  }
+
   get isDisposed(): boolean {
     return this.#isDisposed;
   }

@@ -10,27 +10,30 @@ import {
 import {
   type Closed,
   closed,
+  type Hold,
   initialState,
+  isReset,
   type Opening,
   type State,
   type StateName,
   stateAt,
   tripped,
 } from '../breaker/state.js';
-import { type Counts, countCall, createCounts, failureTrip, isSlow, slownessTrip } from '../breaker/trip.js';
+import {
+  type Counts,
+  countCall,
+  createCounts,
+  evidenceOf,
+  failureTrip,
+  isSlow,
+  slownessTrip,
+} from '../breaker/trip.js';
+import type { FailureSummary } from '../breaker/verdict.js';
 import { grantedWait, JUDGED, type Judgement } from '../breaker/verdict.js';
+import type { FleetLink } from '../fleet/link.js';
 import { CircuitOpenError } from './errors.js';
-import type { FailureSummary } from './failure-summary.js';
 import { isInsideProbe } from './probe-scope.js';
 import type { Wiring } from './wiring.js';
-
-/** An operator's override. It is kept beside the state, which moves on beneath it. */
-export interface Hold {
-  readonly state: 'open' | 'closed';
-  readonly reason: string;
-  readonly since: number;
-  readonly until: number | undefined;
-}
 
 /** The right to probe. It lapses by itself, so that half-open never sticks. */
 export interface Lease {
@@ -64,6 +67,8 @@ export class Breaker {
   #leases: Set<Lease> | undefined;
   #refusal: CircuitOpenError | undefined;
   lastFailure: FailureSummary | undefined;
+  /** Set if the circuit has a store. */
+  fleet: FleetLink | undefined;
 
   constructor(wiring: Wiring, host: BreakerHost) {
     this.#wiring = wiring;
@@ -113,7 +118,7 @@ export class Breaker {
     if (this.#state.kind === 'closed' && !this.#hold) return 'call';
     this.refresh(now);
     if (this.#hold?.state === 'open') return 'refused';
-    const passage = this.#passageWithoutHold(mayBePart);
+    const passage = this.#passageWithoutHold(mayBePart, now);
     // Held closed, calls still serve as probes, so that the state beneath the hold stays true.
     return this.#hold && passage !== 'probe' ? 'call' : passage;
   }
@@ -121,6 +126,10 @@ export class Breaker {
   /** Whether the running code was called from one of this circuit's probes. */
   get isInsideProbe(): boolean {
     return this.#leases !== undefined && isInsideProbe(this.#leases);
+  }
+
+  get isProbing(): boolean {
+    return (this.#leases?.size ?? 0) > 0;
   }
 
   /** The attempt that is given the lease sets its end. */
@@ -186,7 +195,14 @@ export class Breaker {
 
   reset(now: number): void {
     this.lastFailure = undefined;
-    this.#enter({ ...closed(this.#state, 'reset', now), openings: 0 }, true);
+    this.#move({ ...closed(this.#state, 'reset', now), openings: 0 });
+  }
+
+  /** Takes the fleet's state. With `isProgress` it is the same half-open, and the running probes still count. */
+  adopt(state: State, failure: FailureSummary | undefined, isProgress: boolean): void {
+    const { kind, epoch } = this.#state;
+    if (state.kind !== 'closed') this.lastFailure = failure;
+    this.#enter({ ...state, epoch: isProgress && kind === state.kind ? epoch : epoch + 1 });
   }
 
   /** Follows a change of the settings. */
@@ -194,7 +210,7 @@ export class Breaker {
     const { trip, probes } = this.#wiring.settings;
     this.#counts &&= createCounts(trip, this.#counts);
     // With fewer probes asked for, those already judged may be enough, and no further one would be admitted.
-    if (this.#state.kind === 'half-open') this.#enter(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
+    if (this.#state.kind === 'half-open') this.#move(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
   }
 
   #lapse(leases: Set<Lease>, now: number): void {
@@ -211,10 +227,12 @@ export class Breaker {
     return 'is half-open: other calls are finding out whether the service is back';
   }
 
-  #passageWithoutHold(mayBePart: boolean): Passage {
+  #passageWithoutHold(mayBePart: boolean, now: number): Passage {
     const state = this.#state;
-    if (state.kind !== 'half-open') return state.kind === 'closed' ? 'call' : 'refused';
+    if (state.kind === 'closed') return 'call';
     if (mayBePart && this.isInsideProbe) return 'part';
+    // Asked while open too, so that the process has its turn by the time the cooldown ends.
+    if (this.fleet?.askToProbe(now) === false || state.kind === 'open') return 'refused';
 
     const running = this.#leases?.size ?? 0;
     const { healthCheck, probes } = this.#wiring.settings;
@@ -231,15 +249,16 @@ export class Breaker {
 
     if (failed || judgement.verdict === 'success') {
       countCall(counts, rules, failed, slow, now);
-      if (failed) reason ??= failureTrip(counts, rules, now);
-      if (slow) reason ??= slownessTrip(counts, rules);
+      this.fleet?.count(failed, slow, now);
+      if (failed) reason ??= failureTrip(evidenceOf(counts, rules, now), rules);
+      if (slow) reason ??= slownessTrip(evidenceOf(counts, rules, now), rules);
     }
-    if (reason) this.#enter(tripped(state, reason, counts.successes > 0, this.#opening(judgement, now)));
+    if (reason) this.#move(tripped(state, reason, counts.successes > 0, this.#opening(judgement, now)));
   }
 
   #learn(finding: Finding, judgement: Judgement, now: number): void {
     if (this.#state.kind !== 'half-open') return;
-    this.#enter(afterFinding(this.#state, finding, this.#wiring.settings.probes, this.#opening(judgement, now)));
+    this.#move(afterFinding(this.#state, finding, this.#wiring.settings.probes, this.#opening(judgement, now)));
   }
 
   #opening(judgement: Judgement, now: number): Opening {
@@ -247,7 +266,13 @@ export class Breaker {
     return { now, cooldown, random: Math.random(), retryAfter: grantedWait(judgement) };
   }
 
-  #enter(next: State, isForced = false): void {
+  /** Enters a state that this process has come to by itself, which its fleet must hear of. */
+  #move(next: State): void {
+    if (next !== this.#state) this.fleet?.moved(this.#state, next, this.lastFailure);
+    this.#enter(next);
+  }
+
+  #enter(next: State): void {
     const previous = this.#state;
     this.#state = next;
     if (next.epoch === previous.epoch) return;
@@ -255,7 +280,7 @@ export class Breaker {
     this.#leases = undefined;
     this.#refusal = undefined;
     if (next.kind === 'closed') this.#counts = undefined;
-    if (!this.#hold) this.#host.turned(next.kind === 'closed' && !isForced);
+    if (!this.#hold) this.#host.turned(next.kind === 'closed' && !isReset(next));
     if (next.kind !== previous.kind) {
       const change = { from: previous.kind, to: next.kind, reason: next.reason };
       this.#wiring.events.emit(this.#hold ? 'overridden' : 'state', change);

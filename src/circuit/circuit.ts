@@ -1,4 +1,5 @@
-import type { StateName } from '../breaker/state.js';
+import type { Hold, StateName } from '../breaker/state.js';
+import { callback, defaulted, duration, object, oneOf, optional, text } from '../input/readers.js';
 import { Admission } from './admission.js';
 import { type Action, Attempt } from './attempt.js';
 import {
@@ -15,7 +16,7 @@ import type { CircuitOptions, TunableOptions } from './options.js';
 import { AttemptPermit, type Permit } from './permit.js';
 import { type Method, type ProtectOptions, protect, readProtectOptions } from './protect.js';
 import { type Proxied, type ProxyOptions, proxy } from './proxy.js';
-import { callback, defaulted, duration, object, optional, reader, text } from './readers.js';
+import { RELEASED, replicaOf } from './replica.js';
 import { changeSettings, readSettings, type Settings } from './settings.js';
 import { type CircuitSnapshot, takeSnapshot } from './snapshot.js';
 import type { Wiring } from './wiring.js';
@@ -33,7 +34,7 @@ type AsDeclared<Args extends unknown[]> = [Args][Args extends unknown ? 0 : neve
 
 const NO_OPTIONS = {};
 const readAction = callback<Action<unknown>>();
-const readHeldState = reader<'open' | 'closed'>('"open" or "closed"', (kind) => kind === 'open' || kind === 'closed');
+const readHeldState = oneOf('open', 'closed');
 const readWatchOptions = object({ signal: admissionFields.signal });
 const readHoldOptions = object({ for: optional(duration), reason: defaulted(text(1_000), 'held by an operator') });
 
@@ -48,6 +49,7 @@ export class Circuit {
     this.#wiring = { name, settings, clock: settings.clock, events: new Emitter(name, CIRCUIT_EVENTS, group) };
     this.#admission = new Admission(this.#wiring);
     this.#caller = new Caller(this.#admission);
+    this.#admission.breaker.fleet = settings.store?.join(replicaOf(this.#admission));
   }
 
   /** @internal How groups and backlogs reach what users cannot. */
@@ -143,13 +145,13 @@ export class Circuit {
     readHeldState(state, 'state');
     const { for: length, reason } = readHoldOptions(options, '');
     const now = this.#refresh();
-    this.#admission.breaker.setHold({ state, reason, since: now, until: length && now + length }, reason);
+    this.#setHold({ state, reason, since: now, until: length && now + length }, reason);
   }
 
   /** Ends a hold. The circuit takes the state that its calls have earned. */
   release(): void {
     this.#refresh();
-    this.#admission.breaker.setHold(undefined, 'the hold was released');
+    this.#setHold(undefined, RELEASED);
   }
 
   /** Closes the circuit and clears its counts. A hold stays until it is released. */
@@ -157,9 +159,27 @@ export class Circuit {
     this.#admission.breaker.reset(this.#refresh());
   }
 
-  /** Rejects waiting and later calls; those in flight run to their end. A process can exit without it. */
+  /** Reads the shared state afresh, or gives up on the store within a second. Says which; it never rejects. */
+  async ready(): Promise<boolean> {
+    return (await this.#admission.breaker.fleet?.ready()) ?? true;
+  }
+
+  /** Sends the store the calls and holds that it does not have yet. Says whether they arrived; it never rejects. */
+  async flush(): Promise<boolean> {
+    return (await this.#admission.breaker.fleet?.flush()) ?? true;
+  }
+
+  /** Rejects waiting and later calls, flushes, and leaves the fleet. A process can exit without it. */
   async dispose(): Promise<void> {
     this.#admission.dispose();
+    await this.#admission.breaker.fleet?.leave();
+  }
+
+  #setHold(hold: Hold | undefined, reason: string): void {
+    const { breaker } = this.#admission;
+    // The fleet first, since a listener may change the hold again.
+    breaker.fleet?.held(hold);
+    breaker.setHold(hold, reason);
   }
 
   #refresh(): number {

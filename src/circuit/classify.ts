@@ -1,12 +1,12 @@
-import { JUDGED, type Judgement, VERDICTS, type Verdict } from '../breaker/verdict.js';
+import { JUDGED, type Judgement, VERDICTS } from '../breaker/verdict.js';
 import { answerOf } from '../http/answer.js';
 import { judgeStatus } from '../http/verdict.js';
+import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../input/readers.js';
 import { isRefusal } from './errors.js';
 import type { Outcome } from './options.js';
-import { boolean, delay, isObject, object, optional, type Reader, reader } from './readers.js';
 import type { Wiring } from './wiring.js';
 
-const readVerdict = reader<Verdict>(`one of ${VERDICTS.join(', ')}`, (value) => VERDICTS.includes(value as Verdict));
+const readVerdict = oneOf(...VERDICTS);
 
 /** Reckoned from a header, it is NaN when there is none and negative for a date gone by. The verdict is still meant. */
 const readRetryAfter: Reader<number | undefined> = (value, path) => {

@@ -1,4 +1,4 @@
-import { callback, refuse } from './readers.js';
+import { callback, refuse } from '../input/readers.js';
 
 /** Hears an event, and the name of the circuit or backlog that it comes from. */
 export type Listener<Event> = (event: Event, source: string) => unknown;

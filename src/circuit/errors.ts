@@ -1,4 +1,4 @@
-import type { FailureSummary } from './failure-summary.js';
+import type { FailureSummary } from '../breaker/verdict.js';
 
 /** The base of every error that a circuit makes. The errors of the protected code pass through unchanged. */
 export abstract class CircuitError extends Error {

@@ -1,5 +1,6 @@
 import type { StateName } from '../breaker/state.js';
 import type { Verdict } from '../breaker/verdict.js';
+import type { FleetStatus } from '../fleet/link.js';
 import type { Refusal } from './errors.js';
 
 /** A move from one state to another. */
@@ -24,7 +25,9 @@ export interface CircuitEvents {
   retry: { readonly attempt: number; readonly delay: number };
   /** A failure or a refusal was answered with something else. */
   fallback: { readonly source: 'fallback' | 'stale'; readonly error: unknown };
-  /** A listener or a classifier threw. No call's result was changed by it. */
+  /** The store was reached, or lost. */
+  store: FleetStatus;
+  /** A listener, a classifier or the store failed. No call's result was changed by it. */
   error: unknown;
 }
 
@@ -35,5 +38,6 @@ export const CIRCUIT_EVENTS: readonly (keyof CircuitEvents)[] = [
   'refusal',
   'retry',
   'fallback',
+  'store',
   'error',
 ];

@@ -1,14 +1,5 @@
+import type { FailureSummary } from '../breaker/verdict.js';
 import { answerIn } from '../http/answer.js';
-
-/** What kind of failure it was, without the message, URL or body, which may belong to another user. */
-export interface FailureSummary {
-  /** The error's name, such as `TypeError`. */
-  readonly name?: string;
-  /** The error's code, such as `ECONNREFUSED`. */
-  readonly code?: string;
-  /** The HTTP status. */
-  readonly status?: number;
-}
 
 interface Failure {
   readonly name?: unknown;

@@ -1,14 +1,14 @@
+import { defaulted, integer, OptionError, object, text } from '../input/readers.js';
 import { Chain, type Link } from './chain.js';
 import { Circuit } from './circuit.js';
 import { Emitter, type Listener } from './emitter.js';
 import { CircuitBusyError, CircuitDisposedError } from './errors.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
 import type { CircuitOptions } from './options.js';
-import { defaulted, integer, object, text } from './readers.js';
 import { type Settings, settingsFields } from './settings.js';
 
 /** The options of `createCircuitGroup`: those of its circuits, and how many there may be. */
-export interface CircuitGroupOptions extends CircuitOptions {
+export interface CircuitGroupOptions extends Omit<CircuitOptions, 'store'> {
   /** The most circuits kept. Default 10,000. */
   max?: number | undefined;
 }
@@ -116,5 +116,7 @@ export class CircuitGroup {
 /** Creates a bounded set of circuits with the same options, one for each key. */
 export function createCircuitGroup(options: CircuitGroupOptions): CircuitGroup {
   const { max, ...settings } = readGroupOptions(options, '');
+  if (settings.store)
+    throw new OptionError('store', "cannot be given to a group, whose circuits are this process's own");
   return new CircuitGroup(settings, max);
 }

@@ -2,6 +2,7 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { ProbeRules } from '../breaker/probes.js';
 import type { CountRule, RateRule, SlowRule } from '../breaker/trip.js';
 import type { Judgement, Verdict } from '../breaker/verdict.js';
+import type { FleetStore } from '../fleet/link.js';
 import type { Clock } from '../time/clock.js';
 
 /** How a call ended: with a value or with an error. */
@@ -72,8 +73,10 @@ export interface TunableOptions {
 
 /** The options of `createCircuit`. Durations are milliseconds. */
 export interface CircuitOptions extends TunableOptions {
-  /** Identifies the circuit in errors and metrics. */
+  /** Identifies the circuit in errors, metrics and the store. */
   name: string;
+  /** Shares the state with every circuit of this name on the same store. */
+  store?: FleetStore | undefined;
   /** The source of time. `recloser/testing` has a manual one. */
   clock?: Clock | undefined;
 }

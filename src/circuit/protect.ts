@@ -1,3 +1,4 @@
+import { callback, object, optional, type Reader } from '../input/readers.js';
 import {
   type AdmissionOptions,
   type CallOptions,
@@ -9,7 +10,6 @@ import {
 } from './call-options.js';
 import type { Caller } from './caller.js';
 import type { CallContext } from './context.js';
-import { callback, object, optional, type Reader } from './readers.js';
 
 /** The options of a protected function that takes `Args` and gives a `T`, or else its fallback's `F`. */
 export interface ProtectOptions<Args extends unknown[] = unknown[], T = unknown, F = never>

@@ -1,6 +1,6 @@
+import { isObject, OptionError, refuse } from '../input/readers.js';
 import type { Caller } from './caller.js';
 import { type Method, type Options, type ProtectOptions, protect, readProtectOptions } from './protect.js';
-import { isObject, OptionError, refuse } from './readers.js';
 
 type AnyFunction = (...args: never[]) => unknown;
 

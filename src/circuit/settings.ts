@@ -1,8 +1,7 @@
 import type { Backoff } from '../breaker/backoff.js';
 import type { ProbeRules } from '../breaker/probes.js';
 import { DEFAULT_RULES, type RateRule, type SlowRule, type TripRules } from '../breaker/trip.js';
-import { type Clock, monotonicClock } from '../time/clock.js';
-import type { Classify, HealthCheck } from './options.js';
+import type { FleetStore } from '../fleet/link.js';
 import {
   boolean,
   callback,
@@ -12,6 +11,7 @@ import {
   fraction,
   integer,
   isObject,
+  list,
   number,
   OptionError,
   object,
@@ -20,7 +20,9 @@ import {
   reader,
   refuse,
   text,
-} from './readers.js';
+} from '../input/readers.js';
+import { type Clock, monotonicClock } from '../time/clock.js';
+import type { Classify, HealthCheck } from './options.js';
 
 export interface Quota {
   readonly calls: number;
@@ -37,6 +39,7 @@ export interface RetrySettings {
 export interface Settings {
   readonly name: string;
   readonly clock: Clock;
+  readonly store: FleetStore | undefined;
   readonly timeout: number | false;
   readonly trip: TripRules;
   readonly cooldown: Backoff;
@@ -113,10 +116,12 @@ function backoff(standard: Backoff, forNumber: (ms: number) => Partial<Backoff>)
   };
 }
 
-const readStatuses: Reader<readonly number[]> = (value, path) => {
-  if (!Array.isArray(value)) refuse(value, path, 'a list of HTTP statuses, such as [502, 503, 504]');
-  return value.map((status, index) => integer(100, 599)(status, `${path}[${index}]`));
-};
+const readStatuses = list(integer(100, 599), 'a list of HTTP statuses, such as [502, 503, 504]');
+
+const readStore = reader<FleetStore>(
+  'a store, such as redisStore(client)',
+  (value) => isObject(value) && typeof value.join === 'function',
+);
 
 const readClock = reader<Clock>(
   'an object with now, setTimeout and clearTimeout',
@@ -126,6 +131,7 @@ const readClock = reader<Clock>(
 export const settingsFields = {
   name: text(512),
   clock: defaulted(readClock, monotonicClock),
+  store: optional(readStore),
   timeout: defaulted(readTimeout, 10_000),
   trip: readTrip,
   cooldown: backoff({ initial: 1_000, factor: 1.1, max: 30_000, jitter: 0.1 }, (ms) => ({
@@ -170,7 +176,7 @@ export function changeSettings(settings: Settings, changes: unknown): Settings {
   const changed = readSettings({ name: settings.name, ...changes }, '');
   const result = { ...settings };
   for (const key of Object.keys(changes) as (keyof Settings)[]) {
-    const isFixed = key === 'name' || key === 'clock';
+    const isFixed = key === 'name' || key === 'clock' || key === 'store';
     if (isFixed && changed[key] !== settings[key]) throw new OptionError(key, 'cannot change; create another circuit');
     Object.assign(result, { [key]: changed[key] });
   }

@@ -1,7 +1,7 @@
 import type { StateName } from '../breaker/state.js';
-import type { Verdict } from '../breaker/verdict.js';
+import type { FailureSummary, Verdict } from '../breaker/verdict.js';
+import type { FleetStatus } from '../fleet/link.js';
 import type { Admission } from './admission.js';
-import type { FailureSummary } from './failure-summary.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
 export interface CircuitSnapshot {
@@ -22,6 +22,8 @@ export interface CircuitSnapshot {
   readonly lastFailure: FailureSummary | undefined;
   /** The calls in flight that the pacer allows, while it is at work, and whether that is in a ramp. */
   readonly pacer: { readonly limit: number; readonly ramping: boolean } | undefined;
+  /** How it stands with its store, if it has one. */
+  readonly fleet: FleetStatus | undefined;
   readonly inFlight: number;
   readonly waiting: number;
   /** Attempts by verdict, and refusals, since it was created. */
@@ -45,6 +47,7 @@ export function takeSnapshot(admission: Admission, now: number): CircuitSnapshot
     probes: state.kind === 'half-open' ? { passed: state.passed, failed: state.failed } : undefined,
     lastFailure: breaker.lastFailure,
     pacer: pacing && { limit: pacing.limit, ramping: pacing.isRamping(now) },
+    fleet: breaker.fleet?.status,
     inFlight: limit.inFlight(now),
     waiting,
     totals: { ...totals },

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { BacklogStore } from '../../backlog/store.js';
-import { object, optional, reader } from '../../circuit/readers.js';
+import { object, optional, reader } from '../../input/readers.js';
 import type { Clock } from '../../time/clock.js';
 import { Channel } from './channel.js';
 

@@ -50,6 +50,10 @@ export function text(longest: number): Reader<string> {
   return reader(wanted, (value) => typeof value === 'string' && value.length > 0 && value.length <= longest);
 }
 
+export function oneOf<Word extends string>(...words: Word[]): Reader<Word> {
+  return reader(`one of ${words.join(', ')}`, (value) => words.includes(value as Word));
+}
+
 export function callback<T>(): Reader<T> {
   return reader('a function', (value) => typeof value === 'function');
 }
@@ -66,6 +70,11 @@ export function optional<T>(read: Reader<T>): Reader<T | undefined> {
 /** Reads `standard` in place of a missing value. */
 export function defaulted<T>(read: Reader<T>, standard: unknown): Reader<T> {
   return (value, path) => read(value === undefined ? standard : value, path);
+}
+
+export function list<T>(read: Reader<T>, wanted = 'a list'): Reader<T[]> {
+  return (value, path) =>
+    Array.isArray(value) ? value.map((item, index) => read(item, `${path}[${index}]`)) : refuse(value, path, wanted);
 }
 
 /** Reads an object that has no fields but these. */

@@ -1,0 +1,178 @@
+import type { Hold, State } from '../breaker/state.js';
+import type { FailureSummary } from '../breaker/verdict.js';
+import { within } from '../time/within.js';
+import { Demand } from './demand.js';
+import { Follower } from './follower.js';
+import type { Hub } from './hub.js';
+import type { FleetLink, FleetStatus, Replica } from './link.js';
+import { fleetSize, lastVouchedAt, VOUCHES_FOR } from './members.js';
+import { Outbox, type Parcel } from './outbox.js';
+import { reconcile } from './reconcile.js';
+import { type Proposal, Session } from './session.js';
+import { shift } from './shift.js';
+import { probeTime, turnEnd, type Wish, yieldTime } from './turns.js';
+
+/** Often enough that a busy process always has a success on record that still vouches. Failures go twice as often. */
+const TALLY_EVERY = VOUCHES_FOR / 2;
+
+/** How soon a process that has vouched says whether it still does, once another has tripped. */
+const TESTIFY_EVERY = 25;
+
+/** In a larger fleet each process writes less often, so that the writes stay about twenty a second in all. */
+const FULL_RATE_SIZE = 10;
+
+const READY_WITHIN = 1_000;
+const FLUSH_WITHIN = 5_000;
+
+/** Keeps one process's breaker in step with its fleet: what to tell the others and when, and what to take from them. */
+export class Membership implements FleetLink {
+  readonly #replica: Replica;
+  readonly #session: Session;
+  readonly #outbox = new Outbox();
+  readonly #follower: Follower;
+  #demand = new Demand();
+  #size = 1;
+  #turnEnd = -Infinity;
+
+  constructor(replica: Replica, hub: Hub) {
+    this.#replica = replica;
+    this.#follower = new Follower(replica);
+    this.#session = new Session(replica.name, replica.clock, hub, {
+      propose: (inFull, now) => this.#propose(inFull, now),
+      storeChanged: () => replica.storeChanged(this.status),
+      failed: () => this.#outbox.dropOldCalls(replica.clock.now()),
+      report: (error) => replica.report(error),
+    });
+  }
+
+  get status(): FleetStatus {
+    const { store, problem } = this.#session;
+    const isApart = this.#isFleetClosed && this.#replica.state().kind !== 'closed' && !this.#outbox.move?.isTrip;
+    return { store, problem, isApart, size: this.#size };
+  }
+
+  count(failed: boolean, slow: boolean, now: number): void {
+    if (this.#outbox.count(failed, slow, this.#follower.state?.epoch, now))
+      this.#session.syncAt(this.#tallyTime(), now);
+  }
+
+  askToProbe(now: number): boolean {
+    if (this.#demand.called(now)) this.#session.syncAt(now, now);
+    return now < this.#turnEnd || this.#isFleetClosed || this.#session.store !== 'connected';
+  }
+
+  moved(previous: State, next: State, failure: FailureSummary | undefined): void {
+    this.#outbox.moved(previous, next, this.#follower.state?.epoch, failure);
+    if (next.kind === 'closed') this.#demand = new Demand();
+    if (next.kind === 'half-open' && next.passed > 0) this.#demand.hasPassed = true;
+    if (this.#outbox.move?.isSetback) {
+      this.#demand.hasFailed = true;
+      this.#turnEnd = -Infinity;
+    }
+    this.#session.syncAt(0, 0);
+  }
+
+  held(hold: Hold | undefined): void {
+    this.#outbox.held(hold, this.#follower.holdAt, this.#replica.clock.now());
+    this.#session.syncAt(0, 0);
+  }
+
+  async ready(): Promise<boolean> {
+    return (await within(this.#replica.clock, READY_WITHIN, this.#readAndQueue())) ?? false;
+  }
+
+  async flush(): Promise<boolean> {
+    return (await within(this.#replica.clock, FLUSH_WITHIN, this.#sendAll())) ?? false;
+  }
+
+  async leave(): Promise<boolean> {
+    const isInStep = await this.flush();
+    this.#session.end();
+    return isInStep;
+  }
+
+  get #isFleetClosed(): boolean {
+    return this.#follower.state?.kind === 'closed';
+  }
+
+  async #readAndQueue(): Promise<boolean> {
+    if (!(await this.#session.roundTrip())) return false;
+    const { document, offset } = this.#session.mirror;
+    const now = this.#replica.clock.now();
+    if (document.state.kind === 'closed' || now + offset < probeTime(document.state)) return true;
+    // A short-lived process may have only one call to make, and needs the turn before it.
+    this.#demand.expect(now);
+    return this.#session.roundTrip();
+  }
+
+  async #sendAll(): Promise<boolean> {
+    this.#demand.withdraw();
+    if (!(await this.#session.roundTrip())) return false;
+    // The first may have been taken up by a tally that had been sealed earlier.
+    return this.#outbox.hasCalls ? this.#session.roundTrip() : true;
+  }
+
+  #tallyTime(): number {
+    const { accusation, members } = this.#session.mirror.document;
+    const { id, sentAt, hasTrouble } = this.#outbox;
+    const isAwaited = accusation && members.some((member) => member.id === id && member.vouchedAt !== undefined);
+    if (isAwaited) return sentAt + TESTIFY_EVERY;
+    return sentAt + (hasTrouble ? TALLY_EVERY / 2 : TALLY_EVERY) * Math.max(1, this.#size / FULL_RATE_SIZE);
+  }
+
+  #wish(now: number): Wish {
+    const { document, offset } = this.#session.mirror;
+    const { cooldown } = this.#replica.rules();
+    return this.#demand.wish(this.#replica.isBusy(), cooldown, document.state.openings, offset, now);
+  }
+
+  #propose(inFull: boolean, now: number): Proposal {
+    const outbox = this.#outbox;
+    const { document: known, offset } = this.#session.mirror;
+    const withCalls = inFull || outbox.move !== undefined || now >= this.#tallyTime();
+    const parcel = outbox.pack(withCalls, this.#replica.lastFailure());
+    const news = {
+      ...outbox.asNews(parcel, offset, now),
+      ...this.#replica.rules(),
+      wish: this.#wish(now),
+      random: Math.random(),
+    };
+    const document = reconcile(known, news, shift(now, offset));
+    // A turn that is being given up must not be used while the write is on its way.
+    if (document.queue[0]?.id !== outbox.id) this.#turnEnd = -Infinity;
+    return { document, accepted: () => this.#follow(parcel) };
+  }
+
+  /** The mirror now holds `parcel`. */
+  #follow(parcel: Parcel): void {
+    const outbox = this.#outbox;
+    const { document, offset } = this.#session.mirror;
+    const now = this.#replica.clock.now();
+    const hadTurn = now < this.#turnEnd;
+    this.#size = fleetSize(document, now + offset);
+    outbox.delivered(parcel, now);
+    if (!this.#follower.state) outbox.firstEpochIs(document.state.epoch);
+    if (document.state.kind === 'closed' && !this.#isFleetClosed) this.#demand = new Demand();
+    if (document.state.epoch !== this.#follower.state?.epoch) this.#demand.reopened();
+    this.#demand.placed(document.queue.some(({ id }) => id === outbox.id));
+
+    // What the breaker has done since the parcel was packed is newer than the document, and goes out next.
+    if (!outbox.holdChange) this.#follower.followHold(document, offset);
+    if (!outbox.move) this.#follower.followState(document, parcel.move, offset);
+    // Only now that the breaker knows which probes the last holder made.
+    this.#turnEnd = outbox.move?.isSetback ? -Infinity : turnEnd(document.queue, outbox.id) - offset;
+    if (!hadTurn && now < this.#turnEnd) this.#replica.wake();
+    this.#session.syncAt(Math.max(this.#nextDuty(now), now + 1), now);
+  }
+
+  /** When something may fall due that should not wait for the poll. */
+  #nextDuty(now: number): number {
+    const { document, offset } = this.#session.mirror;
+    const { accusation, queue, state } = document;
+    const { id, hasCalls } = this.#outbox;
+    const hearing = accusation?.by === id ? lastVouchedAt(document) + VOUCHES_FOR : Infinity;
+    const yielding = yieldTime(queue, id, this.#wish(now), state);
+    const succession = queue[1]?.id === id ? (queue[0]?.until ?? Infinity) : Infinity;
+    return Math.min(hasCalls ? this.#tallyTime() : Infinity, Math.min(hearing, yielding, succession) - offset);
+  }
+}
