@@ -12,7 +12,7 @@ const run = async (cwd, program, ...args) => (await promisify(execFile)(program,
 beforeAll(async () => {
   // Packing builds, so it works on a copy: the other tests are using dist/.
   const source = join(folder, 'source');
-  const isSource = (path) => !/^(node_modules|dist|\.git|\.recloser)$/.test(path);
+  const isSource = (path) => !/^(node_modules|dist|\.git|\.recloser|\.programs)$/.test(path);
   cpSync('.', source, { recursive: true, filter: isSource });
   symlinkSync(resolve('node_modules'), join(source, 'node_modules'));
   const tarball = (await run(source, 'npm', 'pack', '--silent', '--pack-destination', folder)).trim();
