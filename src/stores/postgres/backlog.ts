@@ -1,0 +1,133 @@
+import {
+  type Added,
+  type BacklogStorage,
+  type Batch,
+  type EntryPage,
+  type Letter,
+  type ListQuery,
+  type Overview,
+  type Payload,
+  READY_LOOKAHEAD,
+  type Receipt,
+  type Setback,
+  SWEEP_SIZE,
+} from '../../backlog/store.js';
+import { type EntryRow, toClaimed, toSummary } from '../entry-row.js';
+import type { Database } from './database.js';
+
+/** A reply has to cross the network well within the life of the claims that it brings. The next batch takes more. */
+const MOST_CLAIMED_BYTES = 4 * 2 ** 20;
+
+/** By `seq`. */
+type Payloads = Record<number, { readonly format: Payload['format']; readonly base64: string }> | null;
+
+interface StoredReceipt {
+  readonly now: number;
+  readonly deliveredAt: number;
+  readonly lost: number[];
+  readonly added: (Exclude<Added, { status: 'exists' }> | { status: 'exists'; row: EntryRow })[];
+  readonly abandoned: EntryRow[];
+  readonly expired: EntryRow[];
+  readonly claimed: EntryRow[];
+  readonly lease: Overview['lease'];
+  readonly overview: Omit<Overview, 'lease' | 'oldestAge' | 'nextDueIn'> &
+    Record<'oldestAge' | 'nextDueIn', number | null>;
+  readonly payloads: Payloads;
+}
+
+/** Translates between the backlog store's contract and the functions that carry it out in the database. */
+export function backlogStorage(db: Database, backlog: string): BacklogStorage {
+  return {
+    async commit(batch) {
+      const bodies = Buffer.concat((batch.add ?? []).map(({ payload }) => payload.bytes));
+      const { result } = await db.ask<StoredReceipt>('commit', { backlog, ...encodeBatch(batch) }, bodies);
+      return toReceipt(result);
+    },
+    async get(id) {
+      type Found = { now: number; row: EntryRow; payloads: Payloads };
+      const { result } = await db.ask<Found | null>('get', { backlog, id });
+      if (!result) return undefined;
+      return { ...toSummary(result.row, result.now), payload: payloadOf(result.row, result.payloads) };
+    },
+    list: (query) => list(db, backlog, query),
+    retry: async (selection) => (await db.ask<number>('retry', { backlog, selection })).result,
+    drop: async (selection) => (await db.ask<number>('drop', { backlog, selection })).result,
+  };
+}
+
+function encodeBatch({ add = [], settle = [], replay, ...rest }: Batch): object {
+  let end = 0;
+  return {
+    ...rest,
+    sweepSize: SWEEP_SIZE,
+    lookahead: READY_LOOKAHEAD,
+    settle: settle.map(({ result, ...settlement }) => ({
+      ...settlement,
+      result: typeof result === 'string' ? result : storable(result),
+    })),
+    add: add.map(({ id, key, claim, setback, payload: { format, bytes } }) => {
+      const offset = end;
+      end += bytes.length;
+      return { id, key, claim, setback: setback && storable(setback), format, offset, length: bytes.length };
+    }),
+    replay: replay && {
+      claim: replay.claim,
+      bytes: Math.min(replay.bytes, MOST_CLAIMED_BYTES),
+      orders: replay.order === 'newest' ? ['newest', 'oldest'] : [replay.order],
+    },
+  };
+}
+
+/** A settlement is repeated until it is stored, so an error's text that PostgreSQL refuses would stop the backlog. */
+function storable({ next, failure }: Setback): Setback {
+  return { next, failure: { ...failure, error: failure.error.replace(/[\0\p{Surrogate}]/gu, '\ufffd') } };
+}
+
+function toReceipt(stored: StoredReceipt): Receipt {
+  const { now, deliveredAt, lost, lease, overview, payloads } = stored;
+  const toLetter = (row: EntryRow): Letter => ({
+    id: row.id,
+    key: row.key ?? undefined,
+    payload: payloadOf(row, payloads),
+  });
+  return {
+    lost,
+    added: stored.added.map((added) =>
+      added.status === 'exists'
+        ? { status: 'exists', entry: toLetter(added.row), isDead: added.row.dead === 1 }
+        : added,
+    ),
+    abandoned: stored.abandoned.map((row) => toClaimed(row, deliveredAt, now)),
+    expired: stored.expired.map((row) => toSummary({ ...row, dead: 1, last_error: 'expired' }, now)),
+    claimed: stored.claimed.map((row) => ({ ...toClaimed(row, deliveredAt, now), ...toLetter(row) })),
+    overview: {
+      ...overview,
+      lease,
+      oldestAge: overview.oldestAge ?? undefined,
+      nextDueIn: overview.nextDueIn ?? undefined,
+    },
+  };
+}
+
+function payloadOf({ seq }: EntryRow, payloads: Payloads): Payload {
+  const payload = payloads?.[seq];
+  if (!payload) throw new Error(`entry ${seq} has lost its payload`);
+  return { format: payload.format, bytes: Buffer.from(payload.base64, 'base64') };
+}
+
+async function list(db: Database, backlog: string, { state, limit, after }: ListQuery): Promise<EntryPage> {
+  const start = [-1, -1];
+  const [isAmongDead, ...place] = after ?? [0, ...start];
+  const { result } = await db.ask<{ now: number; rows: EntryRow[] }>('list', {
+    backlog,
+    pendingAfter: state === 'dead' || isAmongDead ? undefined : place,
+    deadAfter: state === 'pending' ? undefined : isAmongDead ? place : start,
+    most: limit + 1,
+  });
+  const { now, rows } = result;
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    entries: rows.slice(0, limit).map((row) => toSummary(row, now)),
+    next: last && [last.dead, last.queued_at, last.seq],
+  };
+}

@@ -1,0 +1,38 @@
+import type { Client, Pool, PoolOptions } from 'pg';
+import { monotonicClock } from '../../time/clock.js';
+import { within } from '../../time/within.js';
+
+const ANSWER_WITHIN = 5_000;
+
+/** A connection like the pool's, but outside it, so that it can be cut at any moment. It keeps no process alive. */
+export class OwnClient {
+  readonly client: Client & { unref?(): void };
+
+  constructor(pool: Pool) {
+    // The pool's own class, so that this module needs no copy of pg.
+    const { Client } = pool as Pool & { Client: new (options: PoolOptions) => Client };
+    this.client = new Client(pool.options);
+    this.client.on('error', () => {});
+  }
+
+  async connect(): Promise<void> {
+    const connecting = this.client.connect();
+    this.client.unref?.();
+    await inTime(connecting);
+  }
+
+  async run(sql: string): Promise<void> {
+    await inTime(this.client.query(sql));
+  }
+
+  close(): void {
+    this.client.end().catch(() => {});
+    // A frozen server would never answer the goodbye.
+    this.client.connection?.stream.destroy();
+  }
+}
+
+async function inTime(work: Promise<unknown>): Promise<void> {
+  const done = work.then(() => true);
+  if (!(await within(monotonicClock, ANSWER_WITHIN, done, { keepsAlive: false }))) throw new Error('no answer');
+}
