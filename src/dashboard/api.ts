@@ -1,0 +1,81 @@
+// The admin API's JSON, shared by the gateway that serves it and by the page and the commands that read it.
+// Durations are milliseconds, and times are milliseconds since 1970 on the gateway's clock.
+// Names and ids are percent-encoded in the query, never in the path, since a circuit's default name is a URL.
+import type { BacklogStats, CircuitSnapshot, EntryList, EntrySummary, StateChange } from '../index.js';
+
+/** `GET /api/circuits`; with `?history=1` each circuit has its `history` too. */
+export interface CircuitsView {
+  readonly now: number;
+  readonly circuits: readonly CircuitView[];
+}
+
+/** Also the answer to `POST /api/circuits/hold`, `/release` and `/reset`, each with `?name=`. */
+export interface CircuitView extends CircuitSnapshot {
+  /** The service's URL, without credentials. */
+  readonly url: string;
+  /** The latest first. */
+  readonly changes: readonly (StateChange & { readonly at: number })[];
+  /** One for each second of the last five minutes, oldest first. */
+  readonly history?: readonly Sample[];
+}
+
+/** The calls of one second, in this gateway. */
+export interface Sample {
+  readonly at: number;
+  readonly successes: number;
+  /** With the throttled. */
+  readonly failures: number;
+  readonly refusals: number;
+  /** The pacer's limit, while it is at work. */
+  readonly limit: number | null;
+  /** Entries waiting for this circuit's service, if it has a backlog. */
+  readonly pending: number | null;
+}
+
+/** The body of `POST /api/circuits/hold`. */
+export interface HoldRequest {
+  readonly state: 'open' | 'closed';
+  readonly for?: number;
+  readonly reason?: string;
+}
+
+/** `GET /api/backlogs`. */
+export interface BacklogsView {
+  readonly backlogs: readonly BacklogView[];
+}
+
+export interface BacklogView {
+  readonly name: string;
+  /** Missing if no route uses it any more. Its entries are then kept, and can be read and dropped, but not replayed. */
+  readonly circuit?: string;
+  /** Missing if the store cannot be read; `problem` then says why. */
+  readonly stats?: BacklogStats;
+  readonly problem?: string;
+}
+
+/** `GET /api/backlogs/entries?name=&state=&limit=&after=`. */
+export type EntriesView = EntryList;
+
+/** `GET /api/backlogs/entry?name=&id=`. */
+export interface EntryView extends EntrySummary {
+  /** Missing if it is in a format that this gateway cannot read. Credentials are redacted. */
+  readonly request?: {
+    readonly method: string;
+    readonly path: string;
+    readonly headers: readonly (readonly [name: string, value: string])[];
+    readonly bodyBytes: number;
+  };
+}
+
+/** The answer to `POST /api/backlogs/retry` and `/drop`, each with `?name=` and either `&id=` or `&state=dead`. */
+export interface ChangeCount {
+  readonly count: number;
+}
+
+/** The body of every answer that is not 2xx. A missing or wrong `Authorization: Bearer` token gets 401. */
+export interface Problem {
+  readonly title: string;
+  readonly status: number;
+  readonly detail: string;
+  readonly code: string;
+}
