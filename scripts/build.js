@@ -1,7 +1,30 @@
 // Compiles src/ into dist/, from nothing, so that a deleted source file is never packed.
 import { execSync } from 'node:child_process';
-import { chmodSync, rmSync } from 'node:fs';
+import { chmodSync, readFileSync, rmSync } from 'node:fs';
 
 rmSync('dist', { recursive: true, force: true });
 execSync('npx --no-install tsc', { stdio: 'inherit' });
 chmodSync('dist/cli/main.js', 0o755);
+await bundleDashboard();
+
+/** uPlot goes into the bundle, with its licence, so that the page needs no other host and the package no dependency. */
+async function bundleDashboard() {
+  const { build } = await import('esbuild');
+  const page = 'src/dashboard/page';
+  const notice = `/*! Includes uPlot.\n\n${readFileSync('node_modules/uplot/LICENSE', 'utf8')}\n*/`;
+  await build({
+    entryPoints: [
+      { in: `${page}/index.html`, out: 'index' },
+      { in: `${page}/icon.svg`, out: 'icon' },
+      { in: `${page}/main.ts`, out: 'dashboard' },
+      { in: `${page}/styles/main.css`, out: 'dashboard' },
+    ],
+    outdir: 'dist/dashboard/page',
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    banner: { js: notice, css: notice },
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    target: 'es2022',
+  });
+}
