@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Answer } from './answer.js';
 import type { Queued, RequestBacklog } from './backlog/request-backlog.js';
 import { RequestError } from './errors.js';
+import type { Fallback } from './fallback.js';
 import { requestHeaders } from './headers.js';
 import { climbsOut, pathOf } from './path.js';
 import { sendProblem } from './problem.js';
@@ -13,6 +14,10 @@ import { Upload } from './upload.js';
 export interface Route {
   readonly service: Service;
   readonly backlog: RequestBacklog | undefined;
+  /** For how many milliseconds a good answer may stand in. The routes of a gateway share one cache. */
+  readonly stale?: number | undefined;
+  /** Stands in when there is no stale answer. */
+  readonly fallback?: Fallback | undefined;
 }
 
 /**
