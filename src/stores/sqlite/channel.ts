@@ -11,7 +11,7 @@ export class Channel {
   readonly #now: () => number | undefined;
   #worker: Worker | undefined;
   /** In the order of the requests, as the replies come. */
-  readonly #waiters: { resolve(result: never): void; reject(error: unknown): void }[] = [];
+  readonly #waiters: { resolve(result: never): void; reject(error: unknown): void; keepsAlive: boolean }[] = [];
   #closing: Promise<void> | undefined;
 
   constructor(path: string, now: () => number | undefined) {
@@ -24,8 +24,9 @@ export class Channel {
       if (this.#closing) throw new Error(`${this.#path}: the store has been closed`);
       this.#worker ??= this.#start();
       this.#worker.postMessage({ operation, args, now: this.#now() } satisfies Request);
-      this.#worker.ref();
-      this.#waiters.push({ resolve, reject });
+      // The fleet's poll never ends, and `ready()` and `flush()` keep the process alive by themselves.
+      this.#waiters.push({ resolve, reject, keepsAlive: operation !== 'readCircuits' });
+      this.#holdProcess();
     });
   }
 
@@ -53,9 +54,14 @@ export class Channel {
 
   #hear(reply: Reply): void {
     const waiter = this.#waiters.shift();
-    if (this.#waiters.length === 0 && !this.#closing) this.#worker?.unref();
+    this.#holdProcess();
     if ('result' in reply) waiter?.resolve(reply.result as never);
     else waiter?.reject(Object.assign(new Error(reply.error), { code: reply.code }));
+  }
+
+  #holdProcess(): void {
+    if (this.#closing || this.#waiters.some(({ keepsAlive }) => keepsAlive)) this.#worker?.ref();
+    else this.#worker?.unref();
   }
 
   async #stop(): Promise<void> {

@@ -118,28 +118,31 @@ export class Database {
   }
 
   #migrate(): void {
-    // A table rather than `user_version`, which belongs to the user if the file is theirs too.
-    this.write(() =>
-      this.run('CREATE TABLE IF NOT EXISTS recloser_migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL)'),
-    );
-    while (this.write(() => this.#applyNextMigration()));
+    // A file that is up to date opens without the write lock.
+    while (this.#version() !== MIGRATIONS.length) this.write(() => this.#applyNextMigration());
   }
 
-  #applyNextMigration(): boolean {
-    const version = this.get<{ n: number | null }>('SELECT max(version) AS n FROM recloser_migrations')?.n ?? 0;
+  #version(): number {
+    if (!this.get(`SELECT 1 FROM sqlite_schema WHERE name = 'recloser_migrations'`)) return 0;
+    return this.get<{ n: number | null }>('SELECT max(version) AS n FROM recloser_migrations')?.n ?? 0;
+  }
+
+  #applyNextMigration(): void {
+    // A table rather than `user_version`, which belongs to the user if the file is theirs too.
+    this.run('CREATE TABLE IF NOT EXISTS recloser_migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL)');
+    const version = this.#version();
     if (version > MIGRATIONS.length) {
       throw new Error(
         `its schema is version ${version}, from a newer Recloser; this one knows up to ${MIGRATIONS.length}. Upgrade Recloser`,
       );
     }
     const migration = MIGRATIONS[version];
-    if (!migration) return false;
+    if (!migration) return;
     this.#connection.exec(migration.sql);
     this.run('INSERT INTO recloser_migrations VALUES (@version, @name)', {
       version: version + 1,
       name: migration.name,
     });
-    return true;
   }
 }
 

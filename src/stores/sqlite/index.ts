@@ -1,8 +1,11 @@
 import { resolve } from 'node:path';
 import type { BacklogStore } from '../../backlog/store.js';
+import { fleetStore } from '../../fleet/fleet-store.js';
+import type { FleetStore } from '../../fleet/link.js';
 import { object, optional, reader } from '../../input/readers.js';
 import type { Clock } from '../../time/clock.js';
 import { Channel } from './channel.js';
+import { sqliteStorage } from './storage.js';
 
 /** The options of `sqliteStore`. */
 export interface SqliteStoreOptions {
@@ -10,8 +13,8 @@ export interface SqliteStoreOptions {
   clock?: Pick<Clock, 'now'> | undefined;
 }
 
-/** A SQLite file, shared by the threads and processes of one machine. */
-export interface SqliteStore extends BacklogStore {
+/** A SQLite file for circuits and backlogs, shared by the threads and processes of one machine. */
+export interface SqliteStore extends FleetStore, BacklogStore {
   /** The file's absolute path. */
   readonly path: string;
   /** Finishes what was asked of it, and closes the file. A process can exit without it. */
@@ -33,6 +36,7 @@ export function sqliteStore(file: string, options: SqliteStoreOptions = {}): Sql
   const { clock } = readOptions(options, '');
   const channel = new Channel(path, () => clock?.now());
   return {
+    ...fleetStore(sqliteStorage(channel)),
     path,
     backlog: (name) => ({
       commit: (batch) => channel.ask('commit', name, batch),

@@ -54,4 +54,14 @@ export const MIGRATIONS: readonly { readonly name: string; readonly sql: string 
         WHERE dead = 0 AND blocked = 0 AND owner IS NULL;
     `,
   },
+  {
+    name: '0002-fleet',
+    sql: `
+      CREATE TABLE recloser_circuits (
+        name     TEXT PRIMARY KEY, -- in JSON, which keeps apart the names that UTF-8 cannot
+        version  TEXT NOT NULL,
+        document TEXT NOT NULL
+      ) STRICT;
+    `,
+  },
 ];

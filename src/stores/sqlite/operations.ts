@@ -1,5 +1,7 @@
 import type { StoredBacklog } from '../../backlog/store.js';
+import type { FleetRecord } from '../../fleet/store.js';
 import * as backlog from './backlog.js';
+import * as circuits from './circuits.js';
 import type { Database } from './database.js';
 import { Entries } from './entries.js';
 
@@ -34,6 +36,9 @@ export const OPERATIONS = {
   list: reading(backlog.list),
   retry: writing(backlog.retry),
   drop: writing(backlog.drop),
+  readCircuits: ({ db, now }: Session, names: readonly string[]) => circuits.read(db, names, now),
+  setCircuit: ({ db, now }: Session, name: string, expected: string | undefined, next: FleetRecord) =>
+    circuits.compareAndSet(db, name, expected, next, now),
 };
 
 export type Operations = typeof OPERATIONS;
