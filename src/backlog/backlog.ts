@@ -63,6 +63,13 @@ const readListOptions = object({
   ),
 });
 
+/** Puts `options` to a store's `list`, with the place in the listing as text. */
+export async function listPage(options: ListOptions, list: BacklogStorage['list']): Promise<EntryList> {
+  const { state, limit, after } = readListOptions(options, '');
+  const { entries, next } = await list({ state, limit, after: after?.split('_').map(Number) as Position | undefined });
+  return { entries, next: next?.join('_') };
+}
+
 const readAllDead = object({ state: oneOf('dead') });
 const readSelector: Reader<EntrySelector> = (value, path) =>
   isObject(value) ? readAllDead(value, '') : readLabel(value, path);
@@ -111,11 +118,8 @@ export class Backlog<T = unknown, R = unknown> {
   }
 
   /** A page of entries, without their payloads. */
-  async list(options: ListOptions = {}): Promise<EntryList> {
-    const { state, limit, after } = readListOptions(options, '');
-    const position = after?.split('_').map(Number) as Position | undefined;
-    const { entries, next } = await this.#ask((storage) => storage.list({ state, limit, after: position }));
-    return { entries, next: next?.join('_') };
+  list(options: ListOptions = {}): Promise<EntryList> {
+    return listPage(options, (query) => this.#ask((storage) => storage.list(query)));
   }
 
   /** Gives one entry, or by default all the dead ones, a fresh start. Resolves with how many there were. */

@@ -9,7 +9,6 @@ export interface CircuitsView {
   readonly circuits: readonly CircuitView[];
 }
 
-/** Also the answer to `POST /api/circuits/hold`, `/release` and `/reset`, each with `?name=`. */
 export interface CircuitView extends CircuitSnapshot {
   /** The service's URL, without credentials. */
   readonly url: string;
@@ -17,6 +16,12 @@ export interface CircuitView extends CircuitSnapshot {
   readonly changes: readonly (StateChange & { readonly at: number })[];
   /** One for each second of the last five minutes, oldest first. */
   readonly history?: readonly Sample[];
+}
+
+/** The answer to `POST /api/circuits/hold`, `/release` and `/reset`, each with `?name=`. */
+export interface CircuitChange extends CircuitView {
+  /** False if the fleet's store has not confirmed the change, which may then be in force in this gateway alone. */
+  readonly flushed: boolean;
 }
 
 /** The calls of one second, in this gateway. */
@@ -48,12 +53,12 @@ export interface BacklogView {
   readonly name: string;
   /** Missing if no route uses it any more. Its entries are then kept, and can be read and dropped, but not replayed. */
   readonly circuit?: string;
-  /** Missing if the store cannot be read; `problem` then says why. */
-  readonly stats?: BacklogStats;
+  /** Missing if the store cannot be read; `problem` then says why. Only a backlog in use knows its `bytes`. */
+  readonly stats?: Omit<BacklogStats, 'bytes'> & { readonly bytes?: number };
   readonly problem?: string;
 }
 
-/** `GET /api/backlogs/entries?name=&state=&limit=&after=`. */
+/** `GET /api/backlogs/entries?name=&state=&limit=&after=`. A `key` is given as a fingerprint, since it may be a secret. */
 export type EntriesView = EntryList;
 
 /** `GET /api/backlogs/entry?name=&id=`. */

@@ -1,0 +1,82 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { BlockList, isIP } from 'node:net';
+import { AdminProblem } from './problem.js';
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet('127.0.0.0', 8);
+LOOPBACK.addAddress('::1', 'ipv6');
+
+/** The admin port has no token that it could be guarded with. The message never quotes the token. */
+export class AdminTokenError extends Error {
+  override readonly name = 'AdminTokenError';
+}
+
+/** Decides who may use the admin port. */
+export class Guard {
+  readonly #ownName: string;
+  readonly #isOnLoopback: boolean;
+  readonly #tokenDigest: Buffer | undefined;
+
+  /** `host` is what the operator gave, and `address` what that resolves to. */
+  constructor(host: string, address: string, given: string | undefined) {
+    // A token from a file or a secret store often ends in a newline, and an unset variable may arrive empty.
+    const token = given?.trim() || undefined;
+    this.#ownName = host.toLowerCase();
+    this.#isOnLoopback = isLoopback(address);
+    this.#tokenDigest = token === undefined ? undefined : digest(token);
+    if (token === undefined && !this.#isOnLoopback) {
+      throw new AdminTokenError(
+        `the admin port on ${host} could be reached from other machines; set RECLOSER_ADMIN_TOKEN, or use 127.0.0.1`,
+      );
+    }
+    if (token !== undefined && !/^[ -~]+$/.test(token)) {
+      throw new AdminTokenError('the admin token has characters that a header cannot carry; use printable ASCII');
+    }
+  }
+
+  /** Throws the `AdminProblem` that the request is refused with, if it is. */
+  check(request: IncomingMessage, isPublic: boolean): void {
+    if (this.#isOnLoopback) {
+      this.#checkHost(request);
+      checkOrigin(request, isPublic);
+    }
+    if (!isPublic) this.#checkToken(request);
+  }
+
+  /** A web page can point its own name at 127.0.0.1. Any port will do, so that an SSH tunnel works. */
+  #checkHost({ headers }: IncomingMessage): void {
+    const [, ipv6, other] = /^(?:\[(.+)\]|([^:]+))(?::\d+)?$/.exec(headers.host ?? '') ?? [];
+    const name = (ipv6 ?? other ?? '').toLowerCase();
+    if (name === 'localhost' || name === this.#ownName || isLoopback(name)) return;
+    throw new AdminProblem('FOREIGN_HOST', 'The admin port answers only to localhost or a loopback address.');
+  }
+
+  #checkToken({ headers }: IncomingMessage): void {
+    if (this.#tokenDigest === undefined) return;
+    const [, given] = /^bearer +(.+)$/i.exec(headers.authorization ?? '') ?? [];
+    if (given !== undefined && timingSafeEqual(digest(given), this.#tokenDigest)) return;
+    const detail = given === undefined ? 'The admin port needs its token.' : 'The token is wrong.';
+    throw new AdminProblem('UNAUTHORIZED', detail, { 'www-authenticate': 'Bearer realm="recloser"' });
+  }
+}
+
+/** Any page in the operator's browser can send to loopback. A link to the dashboard, as in an alert, is let through. */
+function checkOrigin({ headers }: IncomingMessage, isPublic: boolean): void {
+  const { origin, host, 'sec-fetch-site': site = 'none' } = headers;
+  const isOtherOrigin = origin !== undefined && origin !== `http://${host}`;
+  const isOtherSite = site !== 'none' && site !== 'same-origin';
+  if (isOtherOrigin || (isOtherSite && !isPublic)) {
+    throw new AdminProblem('FOREIGN_ORIGIN', 'The admin port does not serve pages of other origins.');
+  }
+}
+
+function isLoopback(address: string): boolean {
+  const family = isIP(address);
+  return family !== 0 && LOOPBACK.check(address, family === 6 ? 'ipv6' : 'ipv4');
+}
+
+/** Digests are of one length, so a comparison gives away nothing of the token's. */
+function digest(token: string): Buffer {
+  return createHash('sha256').update(token).digest();
+}

@@ -1,0 +1,41 @@
+import { monotonicClock } from '../time/clock.js';
+import { within } from '../time/within.js';
+
+/** Well inside the 10 s that Prometheus gives a scrape, and short enough for a live page. */
+const PATIENCE = 2_000;
+
+/** A backlog's figures, or why there are none. */
+export type Reading<Stats> =
+  { readonly stats: Stats; readonly problem?: undefined } | { readonly stats?: undefined; readonly problem: string };
+
+/** Reads a backlog's figures for those who watch it, whom a failing or frozen store must neither fail nor hang. */
+export class StatsReader<Stats> {
+  /** What the last read gave. */
+  latest: Reading<Stats> | undefined;
+  readonly #ask: () => Promise<Stats>;
+  #reading: Promise<Reading<Stats>> | undefined;
+
+  constructor(ask: () => Promise<Stats>) {
+    this.#ask = ask;
+  }
+
+  /** Never rejects. The store has one question at a time, however many ask and however long it is frozen. */
+  read(): Promise<Reading<Stats>> {
+    this.#reading ??= this.#readAfresh();
+    return this.#reading;
+  }
+
+  async #readAfresh(): Promise<Reading<Stats>> {
+    const answer = this.#ask()
+      .then(
+        (stats): Reading<Stats> => ({ stats }),
+        (error): Reading<Stats> => ({ problem: error instanceof Error ? error.message : String(error) }),
+      )
+      .finally(() => {
+        this.#reading = undefined;
+      });
+    const reading = await within(monotonicClock, PATIENCE, answer, { keepsAlive: false });
+    this.latest = reading ?? { problem: `The store has not answered within ${PATIENCE / 1_000} s` };
+    return this.latest;
+  }
+}
