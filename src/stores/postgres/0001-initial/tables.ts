@@ -1,7 +1,8 @@
 // Names have a prefix, since the schema may be the user's too. Times are milliseconds.
 export const TABLES = `
   CREATE TABLE recloser_circuits (
-    name     text COLLATE "C" PRIMARY KEY, -- as a JSON string, since text cannot hold NUL
+    digest   bytea PRIMARY KEY, -- of the name, which may be too long for an index
+    name     text NOT NULL,     -- as a JSON string, since text cannot hold NUL
     version  text NOT NULL,
     document text NOT NULL
   );
