@@ -5,6 +5,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   calls: () => import('./calls/run.js'),
   'backlog-sends': () => import('./backlog/sends.js'),
   'backlog-scale': () => import('./backlog/scale.js'),
+  'backlog-postgres': () => import('./backlog/postgres.js'),
   'gateway-outage': () => import('./gateway/outage.js'),
 };
 

@@ -2,9 +2,9 @@
 import { writeSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { createBacklog, createCircuit } from 'recloser';
-import { sqliteStore } from 'recloser/sqlite';
+import { openStore } from './open-store.js';
 
-const { path, url, speed = 1, deadAfter } = JSON.parse(process.argv[2]);
+const { place, url, speed = 1, deadAfter } = JSON.parse(process.argv[2]);
 
 /** The machine's monotonic clock, which all processes share, made to run faster. */
 const clock = {
@@ -19,11 +19,11 @@ const report = (message) => writeSync(1, `${JSON.stringify(message)}\n`);
 const backlog = createBacklog({
   name: 'events',
   circuit: createCircuit({ name: 'orders', clock, timeout: 600_000 }),
-  store: sqliteStore(path, speed === 1 ? {} : { clock }),
+  store: (await openStore(place, speed === 1 ? {} : { clock })).store,
   deadAfter,
   deliver(payload, { id, signal, replay }) {
     if (payload === 'killer' && replay) process.kill(process.pid, 'SIGKILL');
-    return fetch(`${url}/${id}`, { method: 'POST', headers: { 'x-pid': process.pid }, signal });
+    return fetch(`${url}/${id}`, { method: 'POST', headers: { 'x-pid': process.pid, 'x-replay': replay }, signal });
   },
 });
 

@@ -27,3 +27,19 @@ export function scratchPool(options = {}, atEnd = onTestFinished): pg.Pool {
   atEnd(() => pool.ending || pool.end());
   return pool;
 }
+
+export const TERMS = { owner: 'a', claimFor: 6_000, maxEntries: 1e7, maxBytes: 2 ** 40, deadHoldsKey: true };
+
+export const letter = (id: string, more = {}) => ({
+  id,
+  payload: { format: 'bytes', bytes: Buffer.from(id) },
+  ...more,
+});
+
+/** Commits to the backlog "events". */
+export const commit = (store, batch = {}) => store.backlog('events').commit({ terms: TERMS, ...batch });
+
+export async function storedIds(store): Promise<string[]> {
+  const { entries } = await store.backlog('events').list({ limit: 1_000 });
+  return entries.map(({ id }) => id);
+}

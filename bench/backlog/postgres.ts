@@ -1,0 +1,102 @@
+import assert from 'node:assert/strict';
+import pg from 'pg';
+import { createBacklog, createCircuit } from 'recloser';
+import { postgresStore } from 'recloser/postgres';
+import { startPostgres } from '../../tools/store-servers.js';
+import { format } from '../statistics.js';
+import { type OrderEvent, orderEvent } from './event.js';
+
+const CALLERS = 64;
+
+/** A key's entries cost a commit each, so only this many of the hot key's are timed, once it alone is left. */
+const HOT_SAMPLE = 3_000;
+
+/** Microseconds for each entry, by stage. */
+type Costs = Record<string, number>;
+
+/**
+ * Whether an entry in PostgreSQL costs the same in a backlog of a million as in one of a hundred thousand, at its
+ * worst: the statistics say that the tables are empty, and nothing that is delivered is ever vacuumed.
+ */
+export async function run(): Promise<void> {
+  const rows: Record<string, Record<string, string>> = {};
+  for (const keys of ['no-keys', 'hot-key']) {
+    const small = await onNewServer((pool) => measure(pool, 100_000, keys === 'hot-key'));
+    const large = await onNewServer((pool) => measure(pool, 1_000_000, keys === 'hot-key'));
+    for (const [stage, few] of Object.entries(small)) {
+      const many = large[stage] as number;
+      rows[`${keys}: ${stage}`] = {
+        '100,000': `${format(few)} µs`,
+        '1,000,000': `${format(many)} µs`,
+        ratio: format(many / few, 2),
+      };
+    }
+  }
+  console.table(rows);
+}
+
+async function onNewServer(work: (pool: pg.Pool) => Promise<Costs>): Promise<Costs> {
+  const server = await startPostgres({ autovacuum: 'off' });
+  const pool = new pg.Pool({ connectionString: server.url });
+  try {
+    return await work(pool);
+  } finally {
+    await pool.end();
+    await server.stop();
+  }
+}
+
+async function measure(pool: pg.Pool, entries: number, hasKeys: boolean): Promise<Costs> {
+  // One key holds six entries in ten, and a thousand others share the rest.
+  const keyOf = (n: number): string => (n % 10 < 6 ? 'hot' : `key-${Math.floor(n / 10) % 1_000}`);
+  const lastOfKey = new Map<string, number>();
+  const delivered = { hot: 0, others: 0 };
+  let outOfOrder = 0;
+  let onDelivery = (): void => {};
+
+  const circuit = createCircuit({ name: 'bench' });
+  const backlog = createBacklog({
+    name: 'bench',
+    circuit,
+    store: postgresStore(pool),
+    deliver({ n }: OrderEvent, { key }) {
+      delivered[key === 'hot' ? 'hot' : 'others']++;
+      if (key !== undefined) {
+        if (n <= (lastOfKey.get(key) ?? -1)) outOfOrder++;
+        lastOfKey.set(key, n);
+      }
+      onDelivery();
+    },
+  });
+  await backlog.stats();
+  await pool.query('VACUUM ANALYZE');
+
+  async function replayUntil(isDone: () => boolean): Promise<number> {
+    const [start, before] = [performance.now(), delivered.hot + delivered.others];
+    await new Promise<void>((resolve) => {
+      onDelivery = () => isDone() && resolve();
+    });
+    return ((performance.now() - start) * 1_000) / (delivered.hot + delivered.others - before);
+  }
+
+  let sent = 0;
+  async function caller(): Promise<void> {
+    for (let n = sent++; n < entries; n = sent++) {
+      await backlog.send(orderEvent(n), { key: hasKeys ? keyOf(n) : undefined });
+    }
+  }
+
+  circuit.hold('open');
+  const start = performance.now();
+  await Promise.all(Array.from({ length: CALLERS }, caller));
+  const costs: Costs = { storing: ((performance.now() - start) * 1_000) / entries };
+  circuit.release();
+  costs.replaying = await replayUntil(() => delivered.others >= entries * (hasKeys ? 0.4 : 1));
+  if (hasKeys) {
+    const goal = delivered.hot + HOT_SAMPLE;
+    costs['replaying the hot key alone'] = await replayUntil(() => delivered.hot >= goal);
+  }
+  await backlog.dispose();
+  assert.equal(outOfOrder, 0);
+  return costs;
+}
