@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { answerHeaders, type RawHeaders } from './headers.js';
 
@@ -29,11 +30,14 @@ export class Answer {
   /** End-to-end headers only. */
   readonly headers: RawHeaders;
   readonly retryAfter: string | undefined;
+  /** After a 101, the connection itself, in place of a body. */
+  socket: Duplex | undefined;
   readonly #controller: Dispatcher.DispatchController;
   #chunks: Buffer[] = [];
   #bytes = 0;
   #ending: 'whole' | Error | undefined;
   #reader: BodyReader | undefined;
+  #copy: BodyReader | undefined;
 
   constructor(controller: Dispatcher.DispatchController, status: number, statusText: string, retryAfter?: string) {
     this.#controller = controller;
@@ -41,6 +45,11 @@ export class Answer {
     this.statusText = PRINTABLE_ASCII.test(statusText) ? statusText : undefined;
     this.headers = answerHeaders(controller.rawHeaders as Buffer[]);
     this.retryAfter = retryAfter;
+  }
+
+  /** Whether some of the body has yet to come. */
+  get isStreaming(): boolean {
+    return this.#ending === undefined;
   }
 
   /** The body, if all of it is here already. */
@@ -61,6 +70,14 @@ export class Answer {
     if (this.#ending === 'whole') reader.end();
     else if (wantsMore) this.resume();
     else this.#controller.pause();
+  }
+
+  /** Shows `copy` the body too, until its `data` returns false. Call it before the body is taken. */
+  copyTo(copy: BodyReader): void {
+    if (!this.#chunks.every((chunk) => copy.data(chunk))) return;
+    if (this.#ending === undefined) this.#copy = copy;
+    else if (this.#ending === 'whole') copy.end();
+    else copy.fail(this.#ending);
   }
 
   /** Lets the service go on, after the reader held it back. */
@@ -87,11 +104,13 @@ export class Answer {
 
   /** Gives up the rest of the body, and with it the socket. */
   discard(): void {
-    if (this.#ending === undefined) this.#controller.abort(new Error('The answer is no longer wanted'));
+    if (this.socket !== undefined) this.socket.destroy();
+    else if (this.#ending === undefined) this.#controller.abort(new Error('The answer is no longer wanted'));
   }
 
   /** For the attempt: more of the body has come. */
   push(chunk: Buffer): void {
+    if (this.#copy?.data(chunk) === false) this.#copy = undefined;
     if (this.#reader !== undefined) {
       if (!this.#reader.data(chunk)) this.#controller.pause();
       return;
@@ -104,7 +123,12 @@ export class Answer {
   /** For the attempt: the body is over, cut short if there is an `error`. */
   finish(error?: Error): void {
     this.#ending = error ?? 'whole';
-    if (error === undefined) this.#reader?.end();
-    else this.#reader?.fail(error);
+    if (error === undefined) {
+      this.#copy?.end();
+      this.#reader?.end();
+    } else {
+      this.#copy?.fail(error);
+      this.#reader?.fail(error);
+    }
   }
 }

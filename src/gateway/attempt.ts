@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { Readable } from 'node:stream';
+import { type Duplex, Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { CallContext } from '../index.js';
 import { Answer } from './answer.js';
@@ -70,6 +70,13 @@ class Attempt implements Dispatcher.DispatchHandler {
     this.#resolve(this.#answer);
   }
 
+  onRequestUpgrade(controller: Dispatcher.DispatchController, status: number, _headers: unknown, socket: Duplex): void {
+    this.#answer = new Answer(controller, status, '');
+    // An error also closes the socket, and the tunnel listens for that.
+    this.#answer.socket = socket.on('error', () => {});
+    this.#resolve(this.#answer);
+  }
+
   onResponseData(_controller: Dispatcher.DispatchController, chunk: Buffer): void {
     this.#answer?.push(chunk);
   }
@@ -96,10 +103,10 @@ class Attempt implements Dispatcher.DispatchHandler {
   }
 
   #dispatch(dispatcher: Dispatcher): void {
-    const { method, path, headers, body } = this.#request;
+    const { method, path, headers, body, upgrade = null } = this.#request;
     // undici takes any async iterable, though its types say otherwise.
     const payload = body instanceof Readable ? (this.#upload(body) as unknown as Readable) : body;
-    dispatcher.dispatch({ method, path, headers, body: payload }, this);
+    dispatcher.dispatch({ method, path, headers, body: payload, upgrade }, this);
   }
 
   /** Keeps the timeout running only while it is the service that we wait for. undici stays in `yield` until it reads. */

@@ -8,6 +8,8 @@ export type RequestErrorCode =
   | 'BAD_REQUEST'
   | 'BODY_TOO_LARGE'
   | 'GATEWAY_BUSY'
+  | 'TOO_MANY_CONNECTIONS'
+  | 'TOO_MANY_STREAMS'
   | 'IDEMPOTENCY_KEY_REUSED';
 
 /** A fault of one request, and so no verdict on the service. */
@@ -36,6 +38,13 @@ export function codeOf(error: unknown): string | undefined {
 export function isUnsendable(error: unknown): boolean {
   const code = codeOf(error);
   return code === 'UND_ERR_INVALID_ARG' || code === 'UND_ERR_NOT_SUPPORTED';
+}
+
+const NO_CONNECTION = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
+
+/** Whether no connection was made, so that the service cannot have seen the request. */
+export function isUnreached(error: unknown): boolean {
+  return NO_CONNECTION.includes(codeOf(error) ?? '');
 }
 
 /** Whether the service closed or reset a connection that had been made. */

@@ -1,13 +1,20 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Circuit } from '../circuit/circuit.js';
+import { CallFailedError } from '../index.js';
 import { Answer } from './answer.js';
 import type { Queued, RequestBacklog } from './backlog/request-backlog.js';
 import { RequestError } from './errors.js';
-import type { Fallback } from './fallback.js';
+import { type Fallback, sendFallback } from './fallback.js';
+import { isHandshake } from './handshake.js';
 import { requestHeaders } from './headers.js';
 import { climbsOut, pathOf } from './path.js';
-import { sendProblem } from './problem.js';
+import { isOutage, sendProblem } from './problem.js';
 import { relay } from './relay.js';
 import type { Service } from './service.js';
+import type { StaleLimits } from './stale/cache.js';
+import type { StaleRead } from './stale/read.js';
+import { StaleAnswers } from './stale/stale-answers.js';
+import { Streams } from './streams.js';
 import { Upload } from './upload.js';
 
 /** Where a request goes, and what stands in when the service cannot take it. */
@@ -20,31 +27,88 @@ export interface Route {
   readonly fallback?: Fallback | undefined;
 }
 
-/**
- * Answers one client's request by its route. A client that leaves does not end the attempt: it runs on and is
- * judged, so a hung service trips its circuit even if every client gives up first.
- */
-export async function forward(route: Route, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { service, backlog } = route;
-  let answer: Answer | undefined;
-  try {
-    const path = pathOf(request.url as string);
-    if (path === undefined || (service.upstream.basePath !== '' && climbsOut(path))) throw new RequestError('BAD_PATH');
-    const head = { method: request.method as string, path, headers: requestHeaders(request) };
-    const upload = Upload.of(request, response);
-    response.on('timeout', () => onIdle(response, upload));
+/** Bounds on what requests hold after the circuit has judged them. */
+export interface ForwardLimits extends StaleLimits {
+  /** For each service, the answers still streaming and the WebSockets. */
+  readonly streams: number;
+}
 
-    const result = backlog?.takes(head.method)
-      ? await backlog.call(head, upload)
-      : await service.call({ ...head, body: upload && (await upload.body()) });
-    if (!(result instanceof Answer)) return sendQueued(response, result);
-    answer = result;
-    if (response.destroyed) answer.discard();
-    else relay(answer, response);
-  } catch (error) {
-    answer?.discard();
-    if (!response.destroyed) sendProblem(response, error);
+/** Answers clients' requests. A gateway has one, made with all its routes, since a write on any can evict. */
+export class Forwarder {
+  readonly #stale: StaleAnswers | undefined;
+  readonly #streams: Streams;
+
+  constructor(routes: readonly Route[], limits: Partial<ForwardLimits> = {}) {
+    this.#stale = routes.some(({ stale }) => stale !== undefined) ? new StaleAnswers(routes, limits) : undefined;
+    this.#streams = new Streams(limits.streams);
   }
+
+  /**
+   * Answers one client's request by its route. A client that leaves does not end the attempt: it runs on and is
+   * judged, so a hung service trips its circuit even if every client gives up first.
+   */
+  async forward(route: Route, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { service, backlog } = route;
+    let answer: Answer | undefined;
+    let read: StaleRead | undefined;
+    try {
+      const path = pathFor(service, request);
+      const method = request.method as string;
+      const headers = requestHeaders(request);
+      const upgrade = isHandshake(request) ? 'websocket' : undefined;
+      const upload = Upload.of(request, response);
+      response.on('timeout', () => onIdle(response, upload));
+      if (method === 'GET' && !upload && !upgrade) read = this.#stale?.read(route, path, headers);
+
+      if (backlog?.takes(method)) {
+        const result = await backlog.call({ method, path, headers }, upload);
+        if (!(result instanceof Answer)) {
+          this.#stale?.written(path);
+          return sendQueued(response, result);
+        }
+        answer = result;
+      } else {
+        this.#streams.checkRoom(service);
+        answer = await service.call({ method, path, headers, upgrade, body: upload && (await upload.body()) });
+      }
+
+      if (!service.isUnserved(answer)) {
+        this.#stale?.served(path, answer);
+        read?.keep(answer);
+      } else {
+        read?.release();
+        if (standIn(route, read, response, answer)) return answer.drain();
+      }
+      if (response.destroyed) return answer.discard();
+      relay(answer, response);
+      if (answer.isStreaming) this.#streams.add(service, response);
+    } catch (error) {
+      answer?.discard();
+      read?.release();
+      if (response.destroyed || (isOutage(error) && standIn(route, read, response, error))) return;
+      sendProblem(response, error);
+    }
+  }
+}
+
+function pathFor({ upstream }: Service, request: IncomingMessage): string {
+  const path = pathOf(request.url as string);
+  if (path === undefined || (upstream.basePath !== '' && climbsOut(path))) throw new RequestError('BAD_PATH');
+  return path;
+}
+
+/** Sends the stale answer, or else the fallback, and says whether there was either. Neither can open a WebSocket. */
+function standIn(route: Route, read: StaleRead | undefined, response: ServerResponse, cause: unknown): boolean {
+  if (response.destroyed || isHandshake(response.req)) return false;
+  const isStale = read?.sendTo(response) ?? false;
+  if (!isStale) {
+    if (route.fallback === undefined) return false;
+    sendFallback(response, route.fallback);
+  }
+  const { name, events } = Circuit.admissionOf(route.service.circuit).wiring;
+  const error = cause instanceof Answer ? new CallFailedError(name, cause) : cause;
+  events.emit('fallback', { source: isStale ? 'stale' : 'fallback', error });
+  return true;
 }
 
 function sendQueued(response: ServerResponse, { id }: Queued): void {

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { Bodies, type BodyLimits } from './backlog/bodies.js';
 import { RequestBacklog, type RequestBacklogOptions } from './backlog/request-backlog.js';
 import type { OpenedStore } from './backlog/store-url.js';
-import { forward, type Route } from './forward.js';
+import { Forwarder, type ForwardLimits, type Route } from './forward.js';
 import { GatewayServer, type ListenAddress, type ServerLimits } from './server.js';
 import type { Service } from './service.js';
 
@@ -13,7 +13,7 @@ export interface GatewayOptions {
   readonly backlog?: (RequestBacklogOptions & { readonly store: OpenedStore }) | undefined;
   readonly listen: ListenAddress;
   readonly log: Logger;
-  readonly limits?: Partial<ServerLimits> & BodyLimits;
+  readonly limits?: Partial<ServerLimits & ForwardLimits> & BodyLimits;
 }
 
 /** A running gateway. */
@@ -52,8 +52,9 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
 }
 
 function serverFor(route: Route, { log, limits }: GatewayOptions): GatewayServer {
+  const forwarder = new Forwarder([route], limits);
   return new GatewayServer((request, response) => {
-    forward(route, request, response).catch((error) => {
+    forwarder.forward(route, request, response).catch((error) => {
       log.error({ err: error }, 'A request could not be answered');
       response.destroy();
     });

@@ -17,10 +17,19 @@ const PROBLEMS = {
   CIRCUIT_OPEN: [503, 'The service is failing, so the request was not sent to it.'],
   CIRCUIT_BUSY: [503, 'The service has all the requests it can take, so this one was not sent to it.'],
   GATEWAY_BUSY: [503, 'The gateway has no room for the body just now, so the request was neither sent nor stored.'],
+  TOO_MANY_CONNECTIONS: [503, 'The gateway has all the connections it can take.'],
+  TOO_MANY_STREAMS: [503, 'The service has all the open streams it may have, so the request was not sent to it.'],
   BACKLOG_FULL: [503, 'The request has to be stored, and the backlog is full.'],
   BACKLOG_STORE_FAILED: [503, "The request has to be stored, and the backlog's store cannot be used."],
   CALL_TIMEOUT: [504, 'The service did not answer in time.'],
 } as const;
+
+const OUTAGES = new Set(['SERVICE_FAILED', 'CALL_TIMEOUT', 'CIRCUIT_OPEN', 'CIRCUIT_BUSY', 'TOO_MANY_STREAMS']);
+
+/** Whether `error` is a failure or a refusal, rather than a fault of the request. */
+export function isOutage(error: unknown): boolean {
+  return OUTAGES.has(problemCode(error));
+}
 
 /** Answers in the service's place, with an RFC 9457 problem that says what `error` means to the client. */
 export function sendProblem(response: ServerResponse, error: unknown): void {

@@ -1,10 +1,16 @@
 import type { ServerResponse } from 'node:http';
 import type { Answer } from './answer.js';
+import { tunnel } from './tunnel.js';
 
 const NOTHING = Buffer.alloc(0);
 
 /** Passes a service's answer to a client, no faster than the client takes it. */
 export function relay(answer: Answer, response: ServerResponse): void {
+  if (answer.socket !== undefined) {
+    tunnel(response.req.socket, answer.socket, answer.headers);
+    return;
+  }
+
   const body = answer.whole();
   if (body !== undefined) {
     writeHead(answer, response).end(body);

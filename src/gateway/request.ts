@@ -13,6 +13,8 @@ export interface ServiceRequest {
   readonly body: Buffer | Readable | undefined;
   /** Whether it may arrive twice. By default its method says. */
   readonly mayRepeat?: boolean;
+  /** The protocol that the service is asked to switch to. */
+  readonly upgrade?: 'websocket' | undefined;
 }
 
 const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE']);

@@ -1,6 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
+import { RequestError } from './errors.js';
+import { GatewayRequest, responseTo } from './handshake.js';
+import { sendProblem } from './problem.js';
 
 /** Where a server listens. Port 0 takes any free one. */
 export interface ListenAddress {
@@ -8,8 +11,10 @@ export interface ListenAddress {
   readonly port: number;
 }
 
-/** How long a client's connection may keep us waiting, in milliseconds. */
+/** How many connections clients may have, and how long one may keep us waiting, in milliseconds. */
 export interface ServerLimits {
+  /** Open at once. A request on one more gets a 503. */
+  readonly connections: number;
   /** For a request's headers to arrive. */
   readonly headers: number;
   /** With nothing moving, during a request's body or an answer's. */
@@ -18,11 +23,13 @@ export interface ServerLimits {
   readonly drain: number;
 }
 
-const DEFAULT_LIMITS: ServerLimits = { headers: 30_000, idle: 300_000, drain: 15_000 };
+const DEFAULT_LIMITS: ServerLimits = { connections: 16_384, headers: 30_000, idle: 300_000, drain: 15_000 };
 
 // Longer than the 60 s of common load balancers, so that it is they who close, and never as we are sent a request.
 const KEEP_ALIVE_MS = 75_000;
 const MAX_PIPELINED = 1_000;
+// Connections over the limit are kept only to be told so. Past this many, they are closed unanswered.
+const MAX_SURPLUS = 1_024;
 const DRAIN_CHECK_MS = 50;
 
 type Handler = (request: IncomingMessage, response: ServerResponse) => void;
@@ -32,14 +39,18 @@ export class GatewayServer {
   readonly #server: Server;
   readonly #handler: Handler;
   readonly #drainLimit: number;
+  readonly #idleLimit: number;
   /** Every open connection, with how many of its requests wait behind another. */
   readonly #connections = new Map<Socket, { pipelined: number }>();
+  readonly #surplus = new WeakSet<Socket>();
 
   constructor(handler: Handler, limits: Partial<ServerLimits> = {}) {
-    const { headers, idle, drain } = { ...DEFAULT_LIMITS, ...limits };
+    const { connections, headers, idle, drain } = { ...DEFAULT_LIMITS, ...limits };
     this.#handler = handler;
     this.#drainLimit = drain;
+    this.#idleLimit = idle;
     this.#server = createServer({
+      IncomingMessage: GatewayRequest,
       headersTimeout: headers,
       // An upload may take as long as it likes, so long as it moves.
       requestTimeout: 0,
@@ -50,10 +61,13 @@ export class GatewayServer {
       .on('request', this.#accept)
       // Heard, so that node:http does not ask for a body that we may be about to refuse.
       .on('checkContinue', this.#accept)
+      .on('upgrade', this.#acceptHandshake)
       .on('connection', (socket) => {
+        if (this.#connections.size >= connections) this.#surplus.add(socket);
         this.#connections.set(socket, { pipelined: 0 });
         socket.on('close', () => this.#connections.delete(socket));
       });
+    this.#server.maxConnections = connections + MAX_SURPLUS;
   }
 
   /** Resolves with the URL that it listens on. */
@@ -76,7 +90,8 @@ export class GatewayServer {
       deadline = setTimeout(resolve, this.#drainLimit);
       closed.then(stragglers).then(resolve);
     });
-    this.#server.closeAllConnections();
+    // Not closeAllConnections(), which knows nothing of tunnels.
+    for (const socket of this.#connections.keys()) socket.destroy();
     await closed;
     clearInterval(sweep);
     clearTimeout(deadline);
@@ -84,8 +99,26 @@ export class GatewayServer {
 
   readonly #accept: Handler = (request, response) => {
     if (!this.#server.listening) response.shouldKeepAlive = false;
-    if (response.socket === null) this.#waitForTurn(request, response);
+    if (this.#surplus.has(request.socket)) {
+      response.shouldKeepAlive = false;
+      sendProblem(response, new RequestError('TOO_MANY_CONNECTIONS'));
+    } else if (response.socket === null) this.#waitForTurn(request, response);
     else this.#handler(request, response);
+  };
+
+  readonly #acceptHandshake = (request: IncomingMessage, socket: Socket, early: Buffer): void => {
+    // node:http no longer listens to this socket. An error also closes it, which the response hears.
+    socket.on('error', () => {}).setTimeout(this.#idleLimit);
+    socket.unshift(early);
+    let response: ServerResponse;
+    try {
+      response = responseTo(request, socket);
+    } catch {
+      // It was pipelined behind a request that has yet to be answered.
+      socket.destroy();
+      return;
+    }
+    this.#accept(request, response);
   };
 
   /** A pipelined request starts when its turn comes: until then, it would not hear that its client has left. */

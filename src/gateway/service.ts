@@ -16,6 +16,8 @@ export type ServiceOptions = Partial<Omit<CircuitOptions, 'classify'>>;
 export class Service {
   readonly upstream: Upstream;
   readonly circuit: Circuit;
+  /** Hears of each attempt, live or replayed, with the path that the client gave. */
+  onSend: ((method: string, path: string, outcome: Promise<Answer>) => void) | undefined;
   readonly #connections: Connections;
   readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
@@ -54,7 +56,9 @@ export class Service {
       headers: signed ? withHeader(headers, 'authorization', authorization) : headers,
       ...rest,
     };
-    return attempt(this.#connections, request, context);
+    const outcome = attempt(this.#connections, request, context);
+    this.onSend?.(method, path, outcome);
+    return outcome;
   }
 
   /** Whether an answer is a failure or a 429, for which something else may stand in. */

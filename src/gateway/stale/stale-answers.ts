@@ -1,0 +1,52 @@
+import { Circuit } from '../../circuit/circuit.js';
+import type { Answer } from '../answer.js';
+import { isUnreached } from '../errors.js';
+import type { Route } from '../forward.js';
+import type { RawHeaders } from '../headers.js';
+import { StaleCache, type StaleLimits } from './cache.js';
+import { StaleRead, type StaleRoute } from './read.js';
+
+const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE']);
+const GONE_OR_DENIED = new Set([401, 403, 404, 410]);
+
+/** The one cache behind a gateway's stale routes, and the traffic, on any route, that evicts from it. */
+export class StaleAnswers {
+  readonly #cache: StaleCache;
+  readonly #routes = new Map<Route, StaleRoute>();
+
+  constructor(routes: readonly Route[], limits?: Partial<StaleLimits>) {
+    const cache = new StaleCache(limits);
+    this.#cache = cache;
+    for (const [id, route] of routes.entries()) {
+      const { service, stale: maxAge } = route;
+      const { clock } = Circuit.admissionOf(service.circuit).wiring;
+      if (maxAge !== undefined) this.#routes.set(route, { cache, id, maxAge, now: () => clock.now() });
+      service.onSend = this.#sent;
+    }
+  }
+
+  /** Begins a GET, if `route` keeps answers. */
+  read(route: Route, url: string, headers: RawHeaders): StaleRead | undefined {
+    const staleRoute = this.#routes.get(route);
+    return staleRoute && new StaleRead(staleRoute, url, headers);
+  }
+
+  /** A service has answered a request for `url`, with neither a failure nor a 429. */
+  served(url: string, { status }: Answer): void {
+    if (GONE_OR_DENIED.has(status)) this.#cache.evictUrl(url);
+  }
+
+  /** A write to `url` has been stored, or may have taken effect. */
+  written(url: string): void {
+    this.#cache.evictPath(url);
+  }
+
+  /** Evicts as a write ends rather than as it begins, since a GET in between may still get the old answer. */
+  readonly #sent = (method: string, url: string, outcome: Promise<Answer>): void => {
+    if (SAFE_METHODS.has(method)) return;
+    outcome.then(
+      () => this.written(url),
+      (error) => isUnreached(error) || this.written(url),
+    );
+  };
+}
