@@ -1,7 +1,6 @@
-import type { BacklogStats } from '../../index.js';
 import type { BacklogView } from '../api.js';
 import { element, showText } from './dom.js';
-import { EntryList } from './entry-list.js';
+import { type BacklogFigures, EntryList } from './entry-list.js';
 import { type Fact, factList } from './facts.js';
 import type { View } from './keyed-list.js';
 import { countdown, duration, figure, size } from './wording.js';
@@ -26,18 +25,18 @@ export function backlogPanel({ name, circuit }: BacklogView): View<BacklogView> 
   };
 }
 
-function backlogFacts(stats: BacklogStats, isUsed: boolean): Fact[] {
+function backlogFacts(stats: BacklogFigures, isUsed: boolean): Fact[] {
   const { pending, dead, bytes, oldestAge } = stats;
   return [
     { label: 'Pending', value: figure(pending) },
     { label: 'Time left', value: isUsed ? timeLeft(stats) : 'Not replayed' },
     { label: 'Oldest', value: oldestAge === undefined ? '–' : duration(oldestAge) },
-    { label: 'Size', value: size(bytes) },
+    ...(bytes === undefined ? [] : [{ label: 'Size', value: size(bytes) }]),
     { label: 'Dead', value: figure(dead), isAlarming: dead > 0 },
   ];
 }
 
-function timeLeft({ pending, timeLeft }: BacklogStats): string {
+function timeLeft({ pending, timeLeft }: BacklogFigures): string {
   if (pending === 0) return 'Caught up';
   return timeLeft === undefined ? 'Not draining' : `About ${countdown(timeLeft)}`;
 }

@@ -1,3 +1,4 @@
+import type { CircuitChange } from '../api.js';
 import { api } from './client.js';
 import { confirmed } from './dialog.js';
 import { element } from './dom.js';
@@ -27,10 +28,10 @@ export async function hold(name: string): Promise<void> {
 
   const state = open.checked ? 'open' : 'closed';
   const length = lengths.value ? Number(lengths.value) * 60_000 : undefined;
-  await perform(async () => {
-    await api.hold(name, { state, for: length, reason: why.value.trim() || undefined });
-    return `${name} is held ${state} ${length ? `for ${duration(length)}` : 'until it is released'}.`;
-  });
+  await change(
+    api.hold(name, { state, for: length, reason: why.value.trim() || undefined }),
+    `${name} is held ${state} ${length ? `for ${duration(length)}` : 'until it is released'}.`,
+  );
 }
 
 function choice(radio: HTMLInputElement, label: string, effect: string): HTMLElement {
@@ -38,17 +39,16 @@ function choice(radio: HTMLInputElement, label: string, effect: string): HTMLEle
 }
 
 export function release(name: string): Promise<void> {
-  return perform(async () => {
-    await api.release(name);
-    return `${name} is released.`;
-  });
+  return change(api.release(name), `${name} is released.`);
 }
 
 export async function reset(name: string): Promise<void> {
   const effect = 'This closes the circuit without a probe, and clears its counts. A hold stays until it is released.';
   if (!(await confirmed({ title: `Reset ${name}?`, content: [element('p', {}, effect)], verb: 'Reset' }))) return;
-  await perform(async () => {
-    await api.reset(name);
-    return `${name} is reset.`;
-  });
+  await change(api.reset(name), `${name} is reset.`);
+}
+
+function change(request: Promise<CircuitChange>, result: string): Promise<void> {
+  const caveat = 'The state store has not confirmed it, so other gateways may not know.';
+  return perform(async () => ((await request).flushed ? result : `${result} ${caveat}`));
 }

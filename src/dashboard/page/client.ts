@@ -1,12 +1,22 @@
 // The admin API. Its URLs are relative, so that the page works behind a path prefix.
-import type { BacklogsView, ChangeCount, CircuitsView, EntriesView, EntryView, HoldRequest, Problem } from '../api.js';
+import type {
+  BacklogsView,
+  ChangeCount,
+  CircuitChange,
+  CircuitsView,
+  EntriesView,
+  EntryView,
+  HoldRequest,
+  Problem,
+} from '../api.js';
 
 type Query = Record<string, string | undefined>;
 
 /** One entry, or all the dead ones. */
 export type Selection = { readonly id: string } | { readonly state: 'dead' };
 
-const READ_TIMEOUT_MS = 5_000;
+/** Just over the time that the gateway gives its store, so that a slow store is not taken for a lost gateway. */
+const READ_TIMEOUT_MS = 6_000;
 /** To retry or drop a great many entries takes a while. */
 const CHANGE_TIMEOUT_MS = 120_000;
 
@@ -29,9 +39,9 @@ export function useToken(given: string): void {
 
 export const api = {
   circuits: (withHistory: boolean) => ask<CircuitsView>('GET', 'circuits', { history: withHistory ? '1' : undefined }),
-  hold: (name: string, hold: HoldRequest) => ask('POST', 'circuits/hold', { name }, hold),
-  release: (name: string) => ask('POST', 'circuits/release', { name }),
-  reset: (name: string) => ask('POST', 'circuits/reset', { name }),
+  hold: (name: string, hold: HoldRequest) => ask<CircuitChange>('POST', 'circuits/hold', { name }, hold),
+  release: (name: string) => ask<CircuitChange>('POST', 'circuits/release', { name }),
+  reset: (name: string) => ask<CircuitChange>('POST', 'circuits/reset', { name }),
   backlogs: () => ask<BacklogsView>('GET', 'backlogs', {}),
   entries: (name: string, page: Query) => ask<EntriesView>('GET', 'backlogs/entries', { name, ...page }),
   entry: (name: string, id: string) => ask<EntryView>('GET', 'backlogs/entry', { name, id }),

@@ -1,5 +1,5 @@
-import type { BacklogStats, EntrySummary } from '../../index.js';
-import type { EntriesView } from '../api.js';
+import type { EntrySummary } from '../../index.js';
+import type { BacklogView, EntriesView } from '../api.js';
 import { api } from './client.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import { drop, retry } from './entry-actions.js';
@@ -9,10 +9,12 @@ import { actions } from './outcome.js';
 import { Poller } from './poller.js';
 import { figure } from './wording.js';
 
+export type BacklogFigures = NonNullable<BacklogView['stats']>;
+
 const PAGE_SIZE = 10;
 
 /** The entries that need a person, a page at a time: the dead ones, or all those of a backlog that nothing replays. */
-export class EntryList implements View<BacklogStats> {
+export class EntryList implements View<BacklogFigures> {
   readonly root = element('section', { class: 'entries' });
   readonly #source: EntrySource;
   readonly #heir: HTMLElement;
@@ -49,7 +51,7 @@ export class EntryList implements View<BacklogStats> {
     actions.addEventListener('change', this.#refresh);
   }
 
-  update({ pending, dead }: BacklogStats): void {
+  update({ pending, dead }: BacklogFigures): void {
     const { isUsed } = this.#source;
     const total = isUsed ? dead : dead + pending;
     setText(this.#heading, `${isUsed ? 'Dead' : 'Stored'} entries (${figure(total)})`);
