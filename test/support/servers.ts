@@ -18,7 +18,7 @@ async function listen(server) {
   };
   onTestFinished(stop);
   const host = `127.0.0.1:${server.address().port}`;
-  return { host, url: `http://${host}`, sockets, stop };
+  return { host, url: `http://${host}`, server, sockets, stop };
 }
 
 /** An HTTP service. `seen` has every request with its response, so a test without a `handler` can answer by hand. */
