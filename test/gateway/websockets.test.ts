@@ -120,3 +120,24 @@ test('a tunnel counts as one of the open streams of its service', async () => {
   client.close();
   await vi.waitFor(() => open(gateway.url));
 });
+
+test('a connection that offered h2c goes on serving requests', async () => {
+  const gateway = await gatewayTo((await echoService()).url);
+  const head = 'POST / HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 3\r\n\r\n';
+  const client = rawClient(gateway.url, `${head}one`);
+  await vi.waitFor(() => expect(client.received).toMatch(/one$/));
+  client.socket.write(`${head}two`);
+  await vi.waitFor(() => expect(client.received).toMatch(/two$/));
+});
+
+test('a client that leaves during its handshake leaves no socket to the service', async () => {
+  const service = await httpService();
+  const gateway = await gatewayTo(service.url);
+  const client = rawClient(gateway.url, RAW_HANDSHAKE);
+  await vi.waitFor(() => expect(service.seen).toHaveLength(1));
+  client.socket.resetAndDestroy();
+  service.seen[0].request.socket.write(SWITCHING);
+
+  await vi.waitFor(() => expect(service.seen[0].request.socket.destroyed).toBe(true));
+  expect(gateway.circuit.state).toBe('closed');
+});
