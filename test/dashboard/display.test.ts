@@ -1,0 +1,78 @@
+import { expect, test } from 'vitest';
+import { dashboardAssets } from '../../dist/dashboard/assets.js';
+import { abandonedBacklog, adminFor, circuitNamed, press, textOf, useBrowser } from './rig.js';
+
+const open = useBrowser();
+
+test('markup in a name, a reason, an id or an error stays text', async () => {
+  const markup = (where) => `<mark title="x">${where}</mark>&amp;#?`;
+  const circuits = [circuitNamed(markup('circuit')), circuitNamed('stock')];
+  circuits[0].hold('open', { reason: markup('reason') });
+  const unused = await abandonedBacklog(markup('backlog'), { id: markup('id'), error: markup('error') });
+  const page = await open((await adminFor({ circuits, unused })).url);
+
+  for (const where of ['circuit', 'reason', 'backlog', 'id', 'error']) {
+    await textOf(page.getByRole('main')).toContain(markup(where));
+  }
+  await press(page, 'Release');
+  await textOf(page.getByRole('status')).toBe(`${markup('circuit')} is released.`);
+  await press(page, 'Drop');
+  await textOf(page.getByRole('dialog')).toContain(markup('id'));
+  expect(await page.locator('mark').count()).toBe(0);
+});
+
+test('at phone width nothing scrolls sideways, however long the names', async () => {
+  const long = 'w'.repeat(150);
+  const circuits = [circuitNamed(long), circuitNamed('stock')];
+  circuits[0].hold('open', { reason: long });
+  const unused = await abandonedBacklog(long, { id: long, error: long });
+  const page = await open((await adminFor({ circuits, unused })).url);
+  await page.locator('.entries li').waitFor();
+  await page.locator('canvas').first().waitFor();
+  const overflowOf = (selector) => page.locator(selector).evaluate((node) => node.scrollWidth - node.clientWidth);
+
+  await page.setViewportSize({ width: 320, height: 640 });
+
+  expect(await overflowOf('html')).toBe(0);
+  await press(page.getByRole('article').first(), 'Hold…');
+  expect(await overflowOf('dialog')).toBe(0);
+});
+
+test('of twenty circuits, only those in trouble start unfolded, and a shortcut leads to new trouble', async () => {
+  const circuits = Array.from({ length: 20 }, (_, number) => circuitNamed(`service-${number}`));
+  circuits[2].hold('open');
+  const page = await open((await adminFor({ circuits })).url);
+  const unfolded = page.getByRole('button', { expanded: true });
+  await textOf(page.getByRole('banner')).toContain('1 circuit open, 19 closed');
+  expect(await unfolded.allInnerTexts()).toEqual(['service-2']);
+
+  circuits[19].hold('open');
+  await press(page.getByRole('navigation'), 'service-19 held open');
+
+  expect(await unfolded.allInnerTexts()).toEqual(['service-2', 'service-19']);
+  await textOf(page.locator(':focus')).toBe('service-19');
+});
+
+test.each(['light', 'dark'])(
+  'in the %s scheme, each colour of text has a contrast of 4.5 or more',
+  async (colorScheme) => {
+    const page = await open((await adminFor({ circuits: [circuitNamed('orders')] })).url, { colorScheme });
+    const luminanceOf = async (name) => {
+      const hex = await page.evaluate((key) => getComputedStyle(document.body).getPropertyValue(key), `--${name}`);
+      const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
+      const [red, green, blue] = hex.match(/\w\w/g).map((pair) => linear(Number.parseInt(pair, 16) / 255));
+      return 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05;
+    };
+
+    const ground = await luminanceOf('page');
+    expect(ground > 0.5).toBe(colorScheme === 'light');
+    for (const name of ['text', 'quiet', 'good', 'bad', 'wary', 'accent', 'limit']) {
+      const ink = await luminanceOf(name);
+      expect(Math.max(ink / ground, ground / ink), name).toBeGreaterThanOrEqual(4.5);
+    }
+  },
+);
+
+test("the bundle carries uPlot's licence", () => {
+  expect(String(dashboardAssets().get('/dashboard.js').body)).toMatch(/Leon Sorokin\s+Permission is hereby granted/);
+});
