@@ -1,11 +1,12 @@
 // Runs before the tests, so that nothing is installed in the middle of them.
 import { CHROMIUM } from './chromium.js';
 import { getProgram } from './programs.js';
+import { PROMTOOL } from './promtool.js';
 import { POSTGRES, REDIS } from './store-servers.js';
 import { PGREP } from './throwaway-server.js';
 
 try {
-  for (const program of [PGREP, REDIS, POSTGRES, CHROMIUM]) getProgram(program);
+  for (const program of [PGREP, REDIS, POSTGRES, CHROMIUM, PROMTOOL]) getProgram(program);
 } catch (error) {
   console.error((error as Error).message);
   process.exitCode = 1;

@@ -10,6 +10,7 @@ import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs.js'
 import { Circuits, type GuardedService } from './circuits.js';
 import { type Endpoint, get } from './endpoint.js';
 import { Guard } from './guard.js';
+import { startMetrics } from './metrics.js';
 import { AdminProblem, asProblem } from './problem.js';
 import { problemReply, type Reply, send, textReply } from './reply.js';
 
@@ -50,7 +51,11 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
 
   const backlogs = new Backlogs(options.backlogs, options.unused);
   const circuits = new Circuits(options.services, (circuit) => backlogs.pendingFor(circuit));
-  const endpoints = new Map([...pages, ...apiEndpoints(circuits, backlogs, log)]);
+  const metrics = startMetrics(
+    options.services.map(({ circuit }) => circuit),
+    backlogs.all,
+  );
+  const endpoints = new Map([...pages, ['/metrics', metrics.endpoint], ...apiEndpoints(circuits, backlogs, log)]);
 
   server.on('request', async (request, response) => {
     const reply = await answer(request, endpoints, guard).catch((error) => {
@@ -65,6 +70,7 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
     url: urlOf(server),
     async close() {
       circuits.stop();
+      metrics.stop();
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
       await closed;

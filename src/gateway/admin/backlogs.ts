@@ -39,6 +39,10 @@ export class Backlogs {
     }
   }
 
+  get all(): Known['entries'][] {
+    return [...this.#byName.values()].map(({ entries }) => entries);
+  }
+
   /** Never rejects: a backlog whose store is in trouble says so. */
   views(): Promise<BacklogView[]> {
     return Promise.all(

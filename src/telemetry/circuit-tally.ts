@@ -1,0 +1,50 @@
+import type { StateName } from '../breaker/state.js';
+import type { Circuit } from '../circuit/circuit.js';
+import type { CircuitGroup } from '../circuit/group.js';
+import type { CircuitSnapshot } from '../circuit/snapshot.js';
+
+/** Counts the events of a circuit, or of a whole group. Each count starts at 0, so that `increase` sees the first. */
+export class CircuitTally {
+  readonly changes = { closed: 0, open: 0, 'half-open': 0 };
+  readonly calls = { success: 0, failure: 0, throttled: 0, ignore: 0 };
+  readonly refusals = { open: 0, busy: 0 };
+  readonly fallbacks = { fallback: 0, stale: 0 };
+  retries = 0;
+  readonly #source: Circuit | CircuitGroup;
+  readonly #stops: (() => void)[];
+
+  constructor(source: Circuit | CircuitGroup, onDuration: (milliseconds: number) => void) {
+    const events: Pick<Circuit, 'on'> = source;
+    this.#source = source;
+    this.#stops = [
+      events.on('state', ({ to }) => this.changes[to]++),
+      events.on('call', ({ verdict, duration }) => {
+        this.calls[verdict]++;
+        onDuration(duration);
+      }),
+      events.on('refusal', ({ code }) => this.refusals[code === 'CIRCUIT_OPEN' ? 'open' : 'busy']++),
+      events.on('fallback', (fallback) => this.fallbacks[fallback.source]++),
+      events.on('retry', () => this.retries++),
+    ];
+  }
+
+  countByState(): Record<StateName, number> {
+    const counts = { closed: 0, open: 0, 'half-open': 0 };
+    for (const { state } of this.#circuits()) counts[state]++;
+    return counts;
+  }
+
+  /** A figure added up over the circuits that have it. Missing if none has. */
+  sum(figure: (snapshot: CircuitSnapshot) => number | undefined): number | undefined {
+    const figures = this.#circuits().flatMap((circuit) => figure(circuit.snapshot()) ?? []);
+    return figures.length === 0 ? undefined : figures.reduce((sum, one) => sum + one);
+  }
+
+  stop(): void {
+    for (const stop of this.#stops) stop();
+  }
+
+  #circuits(): Circuit[] {
+    return 'entries' in this.#source ? [...this.#source.entries()].map(([, circuit]) => circuit) : [this.#source];
+  }
+}

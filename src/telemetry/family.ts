@@ -1,0 +1,23 @@
+import { Counter, Gauge, type Registry } from 'prom-client';
+
+/** One value of a metric, with its labels. */
+export type Series = readonly [labels: Record<string, string>, value: number];
+
+/** A metric whose series are worked out when it is scraped, so that nothing is spent on labels in between. */
+export interface Family {
+  /** It is a counter if this ends in `_total`, and otherwise a gauge. */
+  readonly name: string;
+  readonly help: string;
+  readonly labelNames: readonly string[];
+}
+
+export function registerFamily(registry: Registry, family: Family, read: () => Series[] | Promise<Series[]>): void {
+  const { name, help, labelNames } = family;
+  const Metric = name.endsWith('_total') ? Counter : Gauge;
+  const collect = async (): Promise<void> => {
+    const series = await read();
+    metric.reset();
+    for (const [labels, value] of series) metric.inc(labels, value);
+  };
+  const metric: Counter | Gauge = new Metric({ name, help, labelNames, registers: [registry], collect });
+}

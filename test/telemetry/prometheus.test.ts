@@ -1,0 +1,93 @@
+import { Registry } from 'prom-client';
+import { createCircuitGroup } from 'recloser';
+import { collectMetrics } from 'recloser/prometheus';
+import { manualClock } from 'recloser/testing';
+import { expect, test } from 'vitest';
+import { brokenFleetStore, circuitNamed, gatedStore, heldBacklog } from '../support/admin.js';
+import { promtool } from '../support/promtool.js';
+
+const fail = (circuit) => circuit.run(() => Promise.reject(new Error()), { fallback: () => 'fallback' });
+
+function watching(sources) {
+  const registry = new Registry();
+  const stop = collectMetrics(sources, { registry });
+  return { registry, stop, scrape: async () => (await registry.metrics()).split('\n') };
+}
+
+test('an outage shows in the state, the calls, the refusals, the latency and the pacer', async () => {
+  const clock = manualClock();
+  const options = { clock, trip: { consecutive: 1 }, cooldown: 1_000, probes: { calls: 1 }, ramp: true };
+  const circuit = circuitNamed('orders', options);
+  const { scrape } = watching(circuit);
+  await circuit.run(() => clock.advance(250));
+  await fail(circuit);
+  await fail(circuit);
+
+  await scrape();
+  expect(await scrape()).toEqual(
+    expect.arrayContaining([
+      'recloser_circuit_state{circuit="orders",state="open"} 1',
+      'recloser_circuit_state{circuit="orders",state="closed"} 0',
+      'recloser_calls_total{circuit="orders",verdict="success"} 1',
+      'recloser_calls_total{circuit="orders",verdict="failure"} 1',
+      'recloser_refusals_total{circuit="orders",reason="open"} 1',
+      'recloser_fallbacks_total{circuit="orders",source="fallback"} 2',
+      'recloser_fallbacks_total{circuit="orders",source="stale"} 0',
+      'recloser_call_duration_seconds_sum{circuit="orders"} 0.25',
+    ]),
+  );
+  clock.advance(1_000);
+  await circuit.run(() => 'ok');
+  expect(await scrape()).toContain(`recloser_pacer_limit{circuit="orders"} ${circuit.snapshot().pacer.limit}`);
+});
+
+test('a group has the same series however many keys it has', async () => {
+  const group = createCircuitGroup({ name: 'hosts', clock: manualClock(), trip: { consecutive: 1 } });
+  const { scrape } = watching(group);
+  const before = await scrape();
+  for (let key = 0; key < 50; key++) await fail(group.get(`host-${key}`));
+  expect(await scrape()).toHaveLength(before.length);
+  expect(await scrape()).toContain('recloser_circuit_state{circuit="hosts",state="open"} 50');
+});
+
+test('circuits share a registry, each name once, and one that is stopped leaves no series', async () => {
+  const orders = circuitNamed('orders');
+  const { registry, stop } = watching(orders);
+  collectMetrics(circuitNamed('stock'), { registry });
+  expect(() => collectMetrics([circuitNamed('other'), orders], { registry })).toThrow(/already has a circuit "orders"/);
+
+  stop();
+  await orders.run(() => 'ok');
+  expect(await registry.metrics()).not.toMatch(/circuit="(orders|other)"/);
+  expect(await registry.metrics()).toContain('circuit="stock"');
+
+  registry.clear();
+  collectMetrics(orders, { registry });
+  expect(await registry.metrics()).toContain('circuit="orders"');
+});
+
+test.each(['fails', 'is frozen'])('a store that %s costs a scrape only its own figures', async (fault) => {
+  const { store, gate } = gatedStore();
+  const { entries, queue } = heldBacklog(store);
+  const { scrape } = watching(entries);
+  await queue('a');
+  let thaw = () => {};
+  const frozen = new Promise((resolve) => (thaw = resolve));
+  gate.before = () => (fault === 'fails' ? Promise.reject(new Error('disk full')) : frozen);
+
+  const lines = await scrape();
+  expect(lines).toContain('recloser_backlog_store_up{backlog="events"} 0');
+  expect(lines).toContain('recloser_backlog_queued_total{backlog="events"} 1');
+  expect(lines.filter((line) => line.startsWith('recloser_backlog_pending'))).toEqual([]);
+
+  gate.before = async () => {};
+  thaw();
+  await expect.poll(scrape).toContain('recloser_backlog_pending_entries{backlog="events"} 1');
+});
+
+test('promtool finds no fault in the exposition, whatever a name holds', async () => {
+  const odd = circuitNamed('a "b"\\\nc', { store: brokenFleetStore(), limit: { concurrency: 'auto' } });
+  const { registry } = watching([odd, heldBacklog().entries]);
+  await odd.run(() => 'ok');
+  expect(promtool(['check', 'metrics'], await registry.metrics())).toEqual({ status: 0, output: '' });
+});
