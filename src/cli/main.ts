@@ -1,7 +1,12 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { addBacklogCommand } from './backlog/backlog.js';
+import { addHoldCommand } from './hold.js';
+import { addReleaseCommand } from './release.js';
+import { addResetCommand } from './reset.js';
 import { addServeCommand } from './serve.js';
+import { addStatusCommand } from './status.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
 
@@ -17,4 +22,9 @@ const program = new Command('recloser')
   .configureOutput({ outputError: (message, write) => write(oneSafeLine(message)) });
 
 addServeCommand(program);
+addStatusCommand(program);
+addHoldCommand(program);
+addReleaseCommand(program);
+addResetCommand(program);
+addBacklogCommand(program);
 await program.parseAsync();

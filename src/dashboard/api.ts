@@ -40,8 +40,8 @@ export interface Sample {
 /** The body of `POST /api/circuits/hold`. */
 export interface HoldRequest {
   readonly state: 'open' | 'closed';
-  readonly for?: number;
-  readonly reason?: string;
+  readonly for?: number | undefined;
+  readonly reason?: string | undefined;
 }
 
 /** `GET /api/backlogs`. */

@@ -41,3 +41,7 @@ export function asProblem(error: unknown): AdminProblem {
   }
   return new AdminProblem('INTERNAL_ERROR', 'The gateway could not answer; its log says why.');
 }
+
+export function isAdminCode(code: string | undefined): boolean {
+  return code !== undefined && Object.hasOwn(STATUSES, code);
+}

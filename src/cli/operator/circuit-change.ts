@@ -1,0 +1,29 @@
+import type { CircuitChange, CircuitView, HoldRequest } from '../../dashboard/api.js';
+import type { AdminClient } from './client.js';
+import type { Report } from './command.js';
+import { EXIT, Failure } from './failure.js';
+import { circuitName } from './names.js';
+import { span } from './terminal.js';
+
+/** Holds, releases or resets a circuit, and reports the state that it is left in. */
+export async function changeCircuit(
+  admin: AdminClient,
+  action: 'hold' | 'release' | 'reset',
+  given: string | undefined,
+  body?: HoldRequest,
+): Promise<Report> {
+  const name = await circuitName(admin, given);
+  const circuit = await admin.post<CircuitChange>(`api/circuits/${action}`, 'flushed', { name }, body);
+  const lines = [`${name} is ${stateInWords(circuit)}: ${circuit.reason}`];
+  if (action === 'reset' && circuit.hold) lines.push('A reset leaves a hold in force; `recloser release` ends it.');
+  if (circuit.flushed) return { json: circuit, lines };
+
+  const why = circuit.fleet?.problem ?? 'no answer in time';
+  const problem = `done in this gateway, but the fleet's store has not confirmed it (${why}); repeat it on the others`;
+  return { json: circuit, lines, failure: new Failure(problem, EXIT.unconfirmed) };
+}
+
+export function stateInWords({ state, hold }: CircuitView): string {
+  if (!hold) return state;
+  return `held ${state} ${hold.timeLeft === undefined ? 'until released' : `for ${span(hold.timeLeft)} more`}`;
+}

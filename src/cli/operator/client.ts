@@ -1,0 +1,86 @@
+import { request } from 'undici';
+import type { BacklogsView, CircuitsView, Problem } from '../../dashboard/api.js';
+import { isAdminCode } from '../../gateway/admin/problem.js';
+import { EXIT, Failure } from './failure.js';
+
+type Query = Record<string, string | undefined>;
+
+/** Each is longer than the gateway waits for its store, so that its own account of the trouble arrives first. */
+const PATIENCE = { GET: 10_000, POST: 70_000 };
+
+/** Talks to one gateway's admin port. */
+export class AdminClient {
+  readonly #base: URL;
+  readonly #token: string | undefined;
+
+  constructor(address: string, token: string | undefined) {
+    this.#base = parseAddress(address.trim());
+    this.#token = token?.trim() || undefined;
+  }
+
+  /** With `field`, which a real answer has, a service that says 200 to anything is not taken for the admin port. */
+  get<View extends object>(path: string, field: keyof View, query: Query = {}): Promise<View> {
+    return this.#call('GET', path, field, query, undefined);
+  }
+
+  post<View extends object>(path: string, field: keyof View, query: Query, body?: object): Promise<View> {
+    return this.#call('POST', path, field, query, body);
+  }
+
+  circuits(): Promise<CircuitsView> {
+    return this.get<CircuitsView>('api/circuits', 'circuits');
+  }
+
+  backlogs(): Promise<BacklogsView> {
+    return this.get<BacklogsView>('api/backlogs', 'backlogs');
+  }
+
+  async #call<View extends object>(
+    method: keyof typeof PATIENCE,
+    path: string,
+    field: keyof View,
+    query: Query,
+    body: object | undefined,
+  ): Promise<View> {
+    const url = new URL(path, this.#base);
+    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
+    const { statusCode, body: content } = await request(url, {
+      method,
+      headers: { 'content-type': 'application/json', authorization: this.#token && `Bearer ${this.#token}` },
+      body: body ? JSON.stringify(body) : null,
+      signal: AbortSignal.timeout(PATIENCE[method]),
+    }).catch((error) => Promise.reject(this.#unreachable(error)));
+
+    const answer = Object(await content.json().catch(() => undefined));
+    if (statusCode === 200 && field in answer) return answer;
+    throw this.#refusal(statusCode, answer);
+  }
+
+  #unreachable({ name, code, message }: NodeJS.ErrnoException): Failure {
+    const why = name === 'TimeoutError' ? 'no answer in time' : (code ?? message);
+    const advice = "start the gateway with --admin, or give its admin port's address with --admin";
+    return new Failure(`cannot reach the admin port at ${this.#base.origin} (${why}); ${advice}`, EXIT.unreachable);
+  }
+
+  #refusal(status: number, { code, detail }: Partial<Problem>): Failure {
+    if (code === 'UNAUTHORIZED') return new Failure(`${detail} Give it in RECLOSER_ADMIN_TOKEN.`);
+    // The port for clients has problems of the same shape, with other codes.
+    if (detail && isAdminCode(code)) return new Failure(detail);
+    const advice = 'give the address that the gateway has for --admin, not for --listen';
+    return new Failure(`${this.#base.origin} is not an admin port (it said ${status}); ${advice}`, EXIT.unreachable);
+  }
+}
+
+/** Takes whatever `recloser serve --admin` does, or a URL. */
+function parseAddress(address: string): URL {
+  const hostAndPort = /^\d+$/.test(address) ? `127.0.0.1:${address}` : address;
+  const text = hostAndPort.includes('://') ? hostAndPort : `http://${hostAndPort}`;
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:') {
+    throw new Failure('--admin is not an address; give one such as 127.0.0.1:9090 or https://gateway.internal:9090');
+  }
+  if (url.username || url.password) throw new Failure('--admin takes no credentials; set RECLOSER_ADMIN_TOKEN');
+  // So that a path under a reverse proxy is kept.
+  url.pathname = url.pathname.replace(/\/?$/, '/');
+  return url;
+}

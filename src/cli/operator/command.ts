@@ -1,0 +1,44 @@
+import { type Command, Option } from 'commander';
+import { AdminClient } from './client.js';
+import { Failure } from './failure.js';
+import { printable, printableJson } from './terminal.js';
+
+/** What a command has to tell, for a script and for a person. */
+export interface Report {
+  readonly json: object;
+  readonly lines: readonly string[];
+  /** It did a part of what was asked. */
+  readonly failure?: Failure | undefined;
+}
+
+type Work<Flags> = (admin: AdminClient, words: string[], flags: Flags) => Promise<Report>;
+
+/** Gives a command the flags, the output and the errors that all the commands for an admin port share. */
+export function operate<Flags>(command: Command, work: Work<Flags>): void {
+  command
+    .addOption(
+      new Option('--admin <url>', "the gateway's admin port; its token is taken from RECLOSER_ADMIN_TOKEN")
+        .env('RECLOSER_ADMIN_URL')
+        .default('127.0.0.1:9090'),
+    )
+    .option('--json', "print the admin API's JSON")
+    .action(async () => {
+      const flags = command.opts<Flags & { admin: string; json?: boolean }>();
+      process.stdout.on('error', ignoreClosedPipe);
+      try {
+        const admin = new AdminClient(flags.admin, process.env.RECLOSER_ADMIN_TOKEN);
+        const { json, lines, failure } = await work(admin, command.args, flags);
+        process.stdout.write(`${flags.json ? printableJson(json) : lines.map(printable).join('\n')}\n`);
+        if (failure) throw failure;
+      } catch (error) {
+        if (!(error instanceof Failure)) throw error;
+        process.stderr.write(`error: ${printable(error.message)}\n`);
+        process.exitCode = error.exitCode;
+      }
+    });
+}
+
+/** As under `| head`. */
+function ignoreClosedPipe(error: NodeJS.ErrnoException): void {
+  if (error.code !== 'EPIPE') throw error;
+}

@@ -1,0 +1,74 @@
+import { expect, test } from 'vitest';
+import { adminOver, brokenFleetStore, circuitNamed, heldBacklog } from '../support/admin.js';
+import { RECLOSER, runNode } from '../support/command.js';
+import { httpService } from '../support/servers.js';
+
+function shellAt(url, env = {}) {
+  return (...args) => runNode([RECLOSER, ...args], { env: { RECLOSER_ADMIN_URL: url, ...env } }).ended;
+}
+
+const failure = (code, pattern) => ({ code, stderr: expect.stringMatching(new RegExp(`^error: .*${pattern}.*\n$`)) });
+
+test('the only circuit is held, seen and released without its name', async () => {
+  const circuit = circuitNamed('orders');
+  const recloser = shellAt((await adminOver([circuit])).url);
+
+  expect(await recloser('hold', 'open', '--for', '30m', '--reason', 'a migration')).toMatchObject({ code: 0 });
+  expect((await recloser('status')).stdout).toMatch(/^orders +held open for (30m|29m).* a migration$/m);
+  expect((await recloser('reset')).stdout).toContain('leaves a hold in force');
+  expect(JSON.parse((await recloser('release', '--json')).stdout)).toMatchObject({ state: 'closed', flushed: true });
+  expect(circuit.state).toBe('closed');
+});
+
+test('with several circuits, a command that names none changes none', async () => {
+  const circuits = [circuitNamed('orders'), circuitNamed('stock')];
+  const recloser = shellAt((await adminOver(circuits)).url);
+  expect(await recloser('hold', 'open')).toMatchObject(failure(1, 'name one of: orders, stock'));
+  await recloser('hold', 'stock', 'open');
+  expect(circuits.map(({ state }) => state)).toEqual(['closed', 'open']);
+});
+
+test('a hold that the store has not confirmed exits with 3', async () => {
+  const { url } = await adminOver([circuitNamed('orders', { store: brokenFleetStore() })]);
+  expect(await shellAt(url)('hold', 'open')).toMatchObject(failure(3, 'has not confirmed'));
+});
+
+test('the token comes from the environment', async () => {
+  const { url } = await adminOver([circuitNamed('orders')], { token: 'sesame' });
+  expect(await shellAt(url)('status')).toMatchObject(failure(1, 'RECLOSER_ADMIN_TOKEN'));
+  expect(await shellAt(url, { RECLOSER_ADMIN_TOKEN: 'sesame' })('status')).toMatchObject({ code: 0 });
+});
+
+test('an address that is no admin port exits with 2', async () => {
+  const service = await httpService((_, response) => response.end('{}'));
+  expect(await shellAt(service.url)('status')).toMatchObject(failure(2, 'is not an admin port'));
+  const silent = await httpService((request) => request.socket.destroy());
+  expect(await shellAt(service.url)('status', '--admin', silent.host)).toMatchObject(failure(2, 'cannot reach'));
+});
+
+test('all the dead entries are dropped only by their flag', async () => {
+  const backlog = heldBacklog();
+  for (const id of ['a', 'b', 'c']) await backlog.queue(id);
+  await backlog.killAll();
+  const recloser = shellAt((await adminOver([backlog.circuit], { backlogs: [backlog] })).url);
+
+  expect(await recloser('backlog', 'drop')).toMatchObject(failure(1, '--all-dead'));
+  expect(await recloser('backlog', 'drop', 'events')).toMatchObject(failure(1, 'has no entry "events"'));
+  expect(await recloser('backlog', 'drop', 'a', '--all-dead')).toMatchObject(failure(1, 'no backlog "a"'));
+  expect((await recloser('backlog', 'retry', 'a')).stdout).toBe('Requeued 1 entry of events.\n');
+  expect((await recloser('backlog', 'drop', '--all-dead')).stdout).toBe('Dropped 2 entries of events.\n');
+  expect(await backlog.entries.stats()).toMatchObject({ pending: 1, dead: 0 });
+});
+
+test('control characters in an entry are spelt out', async () => {
+  const backlog = heldBacklog();
+  const agent = 'a\u001b[2J\u009b\u202e\nb';
+  await backlog.queue('a', { headers: ['User-Agent', agent] });
+  const recloser = shellAt((await adminOver([backlog.circuit], { backlogs: [backlog] })).url);
+
+  const spelt = String.raw`a\u001b[2J\u009b\u202e`;
+  expect((await recloser('backlog', 'show', 'a')).stdout).toContain(`User-Agent: ${spelt}\\u000ab\n`);
+  const { stdout } = await recloser('backlog', 'show', 'events', 'a', '--json');
+  expect(stdout).toContain(spelt);
+  expect(JSON.parse(stdout).request.headers).toEqual([['User-Agent', agent]]);
+});
