@@ -1,5 +1,9 @@
-import { expect, test } from 'vitest';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { sqliteStore } from 'recloser/sqlite';
+import { expect, onTestFinished, test } from 'vitest';
 import { dashboardAssets } from '../../dist/dashboard/assets.js';
+import { scratchFile } from '../support/scratch.js';
 import { abandonedBacklog, adminFor, circuitNamed, press, textOf, useBrowser } from './rig.js';
 
 const open = useBrowser();
@@ -51,6 +55,20 @@ test('of twenty circuits, only those in trouble start unfolded, and a shortcut l
 
   expect(await unfolded.allInnerTexts()).toEqual(['service-2', 'service-19']);
   await textOf(page.locator(':focus')).toBe('service-19');
+});
+
+test('a store that cannot be used is shown as such, for the circuit and for the backlog', async () => {
+  const notAFolder = scratchFile();
+  writeFileSync(notAFolder, '');
+  const store = sqliteStore(join(notAFolder, 'state.db'));
+  onTestFinished(() => store.close());
+  const circuits = [circuitNamed('orders', { store })];
+
+  const page = await open((await adminFor({ circuits, unused: { store, names: ['invoices'] } })).url);
+
+  await textOf(page.getByRole('main')).toMatch(
+    /State store Lost deciding alone: \S.* invoices Its store cannot be read/,
+  );
 });
 
 test.each(['light', 'dark'])(

@@ -1,6 +1,6 @@
 import UPlot from 'uplot';
 import type { Sample } from '../api.js';
-import { element } from './dom.js';
+import { element, setText } from './dom.js';
 import type { View } from './keyed-list.js';
 import { legend } from './legend.js';
 import type { Series } from './series.js';
@@ -15,10 +15,15 @@ const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6, 7].flatMap((power) => [1, 2, 5].map((d
 export function chart(description: string, series: readonly Series[]): View<readonly Sample[]> {
   const frame = element('div', { class: 'plot', role: 'img', 'aria-label': description });
   const values = legend(series);
+  const moment = element('figcaption');
   let samples: readonly Sample[] = [];
   let plot: UPlot | undefined;
 
-  const showValues = () => values.update(samples.at(plot?.cursor.idx ?? -1));
+  const showValues = () => {
+    const sample = samples.at(plot?.cursor.idx ?? -1);
+    values.update(sample);
+    setText(moment, sample ? `at ${timeOfDay(sample.at)}` : '');
+  };
   const draw = () => {
     // A folded card's charts cost nothing.
     const width = frame.clientWidth;
@@ -32,7 +37,7 @@ export function chart(description: string, series: readonly Series[]): View<read
   resizes.observe(frame);
 
   return {
-    root: element('figure', {}, frame, values.root),
+    root: element('figure', {}, moment, frame, values.root),
     update(latest) {
       samples = latest;
       draw();

@@ -1,4 +1,4 @@
-import type { BacklogView, CircuitView } from '../api.js';
+import type { BacklogView, CircuitView, Sample } from '../api.js';
 import { backlogPanel } from './backlog-panel.js';
 import { badge } from './badge.js';
 import { changeList } from './change-list.js';
@@ -78,7 +78,7 @@ export class CircuitCard implements View<Situation> {
     this.#backlogs.update(backlogs);
     if (circuit.history) {
       this.#calls.update(circuit.history);
-      this.#pending.update(circuit.history);
+      this.#pending.update(upToDate(circuit.history, backlogs, now));
     }
   }
 
@@ -99,4 +99,12 @@ export class CircuitCard implements View<Situation> {
     this.#body.hidden = isFolded;
     this.#toggle.ariaExpanded = String(!isFolded);
   }
+}
+
+/** Samples lag by a second or two, and the chart should end on the figure that stands below it. */
+function upToDate(history: readonly Sample[], backlogs: readonly BacklogView[], now: number): readonly Sample[] {
+  const last = history.at(-1);
+  if (!last || backlogs.some(({ stats }) => !stats)) return history;
+  const pending = backlogs.reduce((sum, { stats }) => sum + (stats?.pending ?? 0), 0);
+  return [...history, { ...last, at: now, pending }];
 }

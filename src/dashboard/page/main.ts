@@ -60,7 +60,8 @@ function showCircuits(view: CircuitsView): void {
 
 function showTrouble(error: Error): void {
   if (!isUnauthorised(error)) {
-    masthead.showTrouble(`The gateway cannot be reached. ${error.message}`);
+    const cause = error instanceof ApiError && error.status === undefined ? '' : ` ${error.message}`;
+    masthead.showTrouble(`The gateway cannot be reached.${cause}`);
     return;
   }
   circuitPoller.stop();
