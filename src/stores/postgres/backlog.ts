@@ -18,8 +18,7 @@ import type { Database } from './database.js';
 /** A reply has to cross the network well within the life of the claims that it brings. The next batch takes more. */
 const MOST_CLAIMED_BYTES = 4 * 2 ** 20;
 
-/** By `seq`. */
-type Payloads = Record<number, { readonly format: Payload['format']; readonly base64: string }> | null;
+type Payloads = ReadonlyMap<number, Payload>;
 
 interface StoredReceipt {
   readonly now: number;
@@ -32,7 +31,6 @@ interface StoredReceipt {
   readonly lease: Overview['lease'];
   readonly overview: Omit<Overview, 'lease' | 'oldestAge' | 'nextDueIn'> &
     Record<'oldestAge' | 'nextDueIn', number | null>;
-  readonly payloads: Payloads;
 }
 
 /** Translates between the backlog store's contract and the functions that carry it out in the database. */
@@ -40,14 +38,13 @@ export function backlogStorage(db: Database, backlog: string): BacklogStorage {
   return {
     async commit(batch) {
       const bodies = Buffer.concat((batch.add ?? []).map(({ payload }) => payload.bytes));
-      const { result } = await db.ask<StoredReceipt>('commit', { backlog, ...encodeBatch(batch) }, bodies);
-      return toReceipt(result);
+      const { result, payloads } = await db.ask<StoredReceipt>('commit', { backlog, ...encodeBatch(batch) }, bodies);
+      return toReceipt(result, payloads);
     },
     async get(id) {
-      type Found = { now: number; row: EntryRow; payloads: Payloads };
-      const { result } = await db.ask<Found | null>('get', { backlog, id });
+      const { result, payloads } = await db.ask<{ now: number; row: EntryRow } | null>('get', { backlog, id });
       if (!result) return undefined;
-      return { ...toSummary(result.row, result.now), payload: payloadOf(result.row, result.payloads) };
+      return { ...toSummary(result.row, result.now), payload: payloadOf(result.row, payloads) };
     },
     list: (query) => list(db, backlog, query),
     retry: async (selection) => (await db.ask<number>('retry', { backlog, selection })).result,
@@ -83,8 +80,8 @@ function storable({ next, failure }: Setback): Setback {
   return { next, failure: { ...failure, error: failure.error.replace(/[\0\p{Surrogate}]/gu, '\ufffd') } };
 }
 
-function toReceipt(stored: StoredReceipt): Receipt {
-  const { now, deliveredAt, lost, lease, overview, payloads } = stored;
+function toReceipt(stored: StoredReceipt, payloads: Payloads): Receipt {
+  const { now, deliveredAt, lost, lease, overview } = stored;
   const toLetter = (row: EntryRow): Letter => ({
     id: row.id,
     key: row.key ?? undefined,
@@ -110,9 +107,9 @@ function toReceipt(stored: StoredReceipt): Receipt {
 }
 
 function payloadOf({ seq }: EntryRow, payloads: Payloads): Payload {
-  const payload = payloads?.[seq];
+  const payload = payloads.get(seq);
   if (!payload) throw new Error(`entry ${seq} has lost its payload`);
-  return { format: payload.format, bytes: Buffer.from(payload.base64, 'base64') };
+  return payload;
 }
 
 async function list(db: Database, backlog: string, { state, limit, after }: ListQuery): Promise<EntryPage> {

@@ -1,4 +1,5 @@
 import type { Pool } from 'pg';
+import type { Payload } from '../../backlog/store.js';
 import type { Clock } from '../../time/clock.js';
 import { Borrower } from './borrower.js';
 import { migrationScripts, SCHEMA_VERSION } from './migrations.js';
@@ -19,10 +20,21 @@ export interface Answer<Result> {
   readonly result: Result;
   /** The store's time. */
   readonly now: number;
+  /** Of the entries in the result, by `seq`. */
+  readonly payloads: ReadonlyMap<number, Payload>;
 }
 
+/** The payloads that lie end to end in a reply's bodies. */
+type Contents = readonly { readonly seq: number; readonly format: Payload['format']; readonly length: number }[] | null;
+
 type Reply<Result> =
-  | { readonly status: 'done'; readonly time: number; readonly result: Result }
+  | {
+      readonly status: 'done';
+      readonly time: number;
+      readonly result: Result;
+      readonly contents: Contents;
+      readonly bodies: string;
+    }
   | { readonly status: 'late'; readonly time: number }
   | { readonly status: 'other-version'; readonly version: number };
 
@@ -68,30 +80,31 @@ export class Database {
 
       if (reply.status !== 'other-version') {
         this.#offset = reply.time - performance.now();
-        if (reply.status === 'done') return { result: reply.result, now: now ?? reply.time };
-      } else if (reply.version > SCHEMA_VERSION) {
+        if (reply.status === 'late') continue;
+        return { result: reply.result, now: now ?? reply.time, payloads: unpack(reply.contents, reply.bodies) };
+      }
+      if (reply.version > SCHEMA_VERSION) {
         throw new Error(
           `it is version ${reply.version}, from a newer Recloser; this one knows up to ${SCHEMA_VERSION}. Upgrade Recloser`,
         );
-      } else {
-        this.#migration ??= this.#migrate(deadline).finally(() => {
-          this.#migration = undefined;
-        });
-        await this.#migration;
-        hasMigrated = true;
       }
+      this.#migration ??= this.#migrate(deadline).finally(() => {
+        this.#migration = undefined;
+      });
+      await this.#migration;
+      hasMigrated = true;
     }
     throw new Error('the server did not answer in time');
   }
 
   async #call<Result>(request: { operation: Operation }, bodies: Buffer, deadline: number): Promise<Reply<Result>> {
     const row = await this.#borrower.run({
-      text: `CALL ${this.#quotedSchema}.recloser_call($1, $2, NULL)`,
+      text: `CALL ${this.#quotedSchema}.recloser_call($1, $2, NULL, NULL)`,
       values: [JSON.stringify(request), bodies],
       deadline,
       canWait: request.operation === 'get' || request.operation === 'list',
     });
-    return JSON.parse(row?.reply as string);
+    return { ...JSON.parse(row?.reply as string), bodies: row?.bodies };
   }
 
   async #migrate(deadline: number): Promise<void> {
@@ -106,4 +119,16 @@ export class Database {
       });
     }
   }
+}
+
+function unpack(contents: Contents, base64: string): Map<number, Payload> {
+  const bodies = Buffer.from(base64, 'base64');
+  const payloads = new Map<number, Payload>();
+  let offset = 0;
+  for (const { seq, format, length } of contents ?? []) {
+    // A copy, so that one slow delivery does not keep the whole reply in memory.
+    payloads.set(seq, { format, bytes: Buffer.copyBytesFrom(bodies, offset, length) });
+    offset += length;
+  }
+  return payloads;
 }

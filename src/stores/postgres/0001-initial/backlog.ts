@@ -164,8 +164,7 @@ export const BACKLOG = `
     PERFORM recloser_save(b);
     RETURN json_build_object(
       'now', b.clock, 'deliveredAt', b.delivered_at, 'lost', lost, 'added', added, 'abandoned', abandoned,
-      'expired', expired, 'claimed', claimed, 'lease', lease, 'overview', step.overview,
-      'payloads', recloser_payloads_of(payloads_wanted)
+      'expired', expired, 'claimed', claimed, 'lease', lease, 'overview', step.overview, 'payloadsOf', payloads_wanted
     );
   END $$;
 

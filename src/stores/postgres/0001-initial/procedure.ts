@@ -5,7 +5,7 @@ export const PROCEDURE = `
     SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint
   $$;
 
-  -- One snapshot serves the whole of a stable function, so readers need no lock.
+  -- One snapshot serves all the stable functions of a statement, so readers need no lock.
   CREATE FUNCTION recloser_look(operation text, args jsonb, server_time bigint) RETURNS json
   LANGUAGE plpgsql STABLE AS $$
   BEGIN
@@ -26,7 +26,7 @@ export const PROCEDURE = `
     END CASE;
   END $$;
 
-  CREATE FUNCTION recloser_answer(request jsonb, bodies bytea) RETURNS json LANGUAGE plpgsql AS $$
+  CREATE FUNCTION recloser_answer(request jsonb, sent bytea, OUT reply json, OUT bodies bytea) LANGUAGE plpgsql AS $$
   DECLARE
     operation text := request->>'operation';
     args jsonb := request->'args';
@@ -34,9 +34,11 @@ export const PROCEDURE = `
     test_time bigint := request->'now';
     b recloser_backlogs;
     result json;
+    contents json;
   BEGIN
     IF schema_version IS DISTINCT FROM (request->'version')::integer THEN
-      RETURN json_build_object('status', 'other-version', 'version', coalesce(schema_version, 0));
+      reply := json_build_object('status', 'other-version', 'version', coalesce(schema_version, 0));
+      RETURN;
     END IF;
 
     IF operation IN ('commit', 'retry', 'drop') THEN
@@ -44,21 +46,30 @@ export const PROCEDURE = `
       PERFORM pg_advisory_xact_lock(hashtext(request->>'schema'), hashtext(args->>'backlog'));
       -- The client has given up on it, and may have written more since, which this must not come after.
       IF recloser_time() > (request->'notAfter')::bigint THEN
-        RETURN json_build_object('status', 'late', 'time', recloser_time());
+        reply := json_build_object('status', 'late', 'time', recloser_time());
+        RETURN;
       END IF;
       b := recloser_header(args->>'backlog', coalesce(test_time, recloser_time()));
     END IF;
 
     CASE operation
-      WHEN 'commit' THEN result := recloser_commit(b, args, bodies);
-      WHEN 'retry', 'drop' THEN result := to_json(recloser_retry_or_drop(b, operation, args->'selection'));
-      WHEN 'compare-and-set' THEN result := recloser_compare_and_set(args);
-      ELSE result := recloser_look(operation, args, coalesce(test_time, recloser_time()));
+      WHEN 'commit' THEN
+        result := recloser_commit(b, args, sent);
+        SELECT * INTO contents, bodies FROM recloser_payloads_of(result);
+      WHEN 'retry', 'drop' THEN
+        result := to_json(recloser_retry_or_drop(b, operation, args->'selection'));
+      WHEN 'compare-and-set' THEN
+        result := recloser_compare_and_set(args);
+      ELSE
+        SELECT * INTO result, contents, bodies
+        FROM recloser_look(operation, args, coalesce(test_time, recloser_time())) seen, recloser_payloads_of(seen);
     END CASE;
-    RETURN json_build_object('status', 'done', 'time', recloser_time(), 'result', result);
+    reply := json_build_object('status', 'done', 'time', recloser_time(), 'result', result, 'contents', contents);
   END $$;
 
-  CREATE PROCEDURE recloser_call(request jsonb, bodies bytea, INOUT reply text) LANGUAGE plpgsql AS $$
+  CREATE PROCEDURE recloser_call(request jsonb, sent bytea, INOUT reply text, INOUT bodies text) LANGUAGE plpgsql AS $$
+  DECLARE
+    raw_bodies bytea;
   BEGIN
     -- A new transaction, since the first has the user's default level, and may not see what a lock's last holder wrote.
     COMMIT;
@@ -73,7 +84,8 @@ export const PROCEDURE = `
       set_config('jit', 'off', true),
       set_config('plan_cache_mode', 'force_generic_plan', true);
     IF current_setting('synchronous_commit') = 'off' THEN SET LOCAL synchronous_commit = on; END IF;
-    reply := recloser_answer(request, bodies);
+    SELECT * INTO reply, raw_bodies FROM recloser_answer(request, sent);
     COMMIT;
+    bodies := encode(coalesce(raw_bodies, ''), 'base64');
   END $$;
 `;

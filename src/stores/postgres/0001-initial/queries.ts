@@ -69,16 +69,18 @@ export const QUERIES = `
     );
   END $$;
 
-  CREATE FUNCTION recloser_payloads_of(seqs bigint[]) RETURNS json LANGUAGE plpgsql STABLE AS $$
+  -- The payloads that a result names, end to end in "bodies". Within JSON, a large one would take seconds.
+  CREATE FUNCTION recloser_payloads_of(result json, OUT contents json, OUT bodies bytea) LANGUAGE plpgsql STABLE AS $$
+  DECLARE
+    seqs bigint[] := ARRAY(SELECT json_array_elements_text(result->'payloadsOf')::bigint);
   BEGIN
+    IF seqs = '{}' THEN RETURN; END IF;
     -- Past this, the reply would near the longest string that the client can hold.
     IF (SELECT sum(length(body)) FROM recloser_payloads WHERE seq = ANY (seqs)) > 256 * 2 ^ 20 THEN
       RAISE 'these ids are already stored, with more than 256 MiB of other payloads';
     END IF;
-    RETURN (
-      SELECT json_object_agg(seq, json_build_object('format', format, 'base64', encode(body, 'base64')))
-      FROM recloser_payloads WHERE seq = ANY (seqs)
-    );
+    SELECT json_agg(json_build_object('seq', seq, 'format', format, 'length', length(body))), string_agg(body, '')
+    INTO contents, bodies FROM recloser_payloads WHERE seq = ANY (seqs);
   END $$;
 
   CREATE FUNCTION recloser_get(b recloser_backlogs, entry_id text) RETURNS json LANGUAGE plpgsql STABLE AS $$
@@ -87,7 +89,7 @@ export const QUERIES = `
   BEGIN
     SELECT * INTO e FROM recloser_entries WHERE backlog = b.id AND id = entry_id;
     IF NOT FOUND THEN RETURN NULL; END IF;
-    RETURN json_build_object('now', b.clock, 'row', e, 'payloads', recloser_payloads_of(ARRAY[e.seq]));
+    RETURN json_build_object('now', b.clock, 'row', e, 'payloadsOf', ARRAY[e.seq]);
   END $$;
 
   -- Each state is listed from after a place of its own, or not at all.
