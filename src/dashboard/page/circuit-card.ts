@@ -106,5 +106,5 @@ function upToDate(history: readonly Sample[], backlogs: readonly BacklogView[], 
   const last = history.at(-1);
   if (!last || backlogs.some(({ stats }) => !stats)) return history;
   const pending = backlogs.reduce((sum, { stats }) => sum + (stats?.pending ?? 0), 0);
-  return [...history, { ...last, at: now, pending }];
+  return [...history.slice(0, -1), { ...last, at: now, pending }];
 }
