@@ -33,6 +33,7 @@ export {
   type Refusal,
 } from './circuit/errors.js';
 export type { CircuitEvents, StateChange } from './circuit/events.js';
+export { type ProtectFetchOptions, protectFetch } from './circuit/fetch.js';
 export { type CircuitGroup, type CircuitGroupOptions, createCircuitGroup } from './circuit/group.js';
 export type {
   CircuitOptions,
