@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { answerHeaders, type RawHeaders } from './headers.js';
@@ -30,6 +31,8 @@ export class Answer {
   /** End-to-end headers only. */
   readonly headers: RawHeaders;
   readonly retryAfter: string | undefined;
+  /** False if only the closing of the connection ends the body. A service that dies halfway closes it too. */
+  readonly isFramed: boolean;
   /** After a 101, the connection itself, in place of a body. */
   socket: Duplex | undefined;
   readonly #controller: Dispatcher.DispatchController;
@@ -39,12 +42,18 @@ export class Answer {
   #reader: BodyReader | undefined;
   #copy: BodyReader | undefined;
 
-  constructor(controller: Dispatcher.DispatchController, status: number, statusText: string, retryAfter?: string) {
+  constructor(
+    controller: Dispatcher.DispatchController,
+    status: number,
+    statusText: string,
+    parsed: IncomingHttpHeaders = {},
+  ) {
     this.#controller = controller;
     this.status = status;
     this.statusText = PRINTABLE_ASCII.test(statusText) ? statusText : undefined;
     this.headers = answerHeaders(controller.rawHeaders as Buffer[]);
-    this.retryAfter = retryAfter;
+    this.retryAfter = parsed['retry-after']?.toString();
+    this.isFramed = 'content-length' in parsed || 'transfer-encoding' in parsed;
   }
 
   /** Whether some of the body has yet to come. */

@@ -66,7 +66,7 @@ class Attempt implements Dispatcher.DispatchHandler {
   ): void {
     // A 102 or 103 is not yet the answer.
     if (status < 200) return;
-    this.#answer = new Answer(controller, status, statusText, headers['retry-after']?.toString());
+    this.#answer = new Answer(controller, status, statusText, headers);
     this.#resolve(this.#answer);
   }
 

@@ -131,6 +131,13 @@ test('a streamed answer is kept whole, and one that is cut leaves it in place', 
   expect(await kept()).toBe(body);
 });
 
+test('an answer that ends only with its connection is not kept, since it may have been cut', async () => {
+  const { orders, ask, kept } = await staleRoute();
+  orders.reply = ({ socket }) => socket.end('HTTP/1.0 200 OK\r\n\r\nhalf');
+  await ask();
+  expect(await kept()).toBeUndefined();
+});
+
 test('routes share no answers, but a write through any of them evicts every variant', async () => {
   const [reads, writes] = [await scriptedService(), await scriptedService()];
   const [first, second, writer] = await serveRoutes([

@@ -30,7 +30,7 @@ export class StaleRead {
   keep(answer: Answer): void {
     const { cache } = this.#route;
     const { status, headers } = answer;
-    const lifetime = status === 200 && this.#mayKeep(headers) ? lifetimeOf(headers) : undefined;
+    const lifetime = status === 200 && answer.isFramed && this.#mayKeep(headers) ? lifetimeOf(headers) : undefined;
     const varied = variedValues(headers, this.#request);
     if (lifetime !== undefined && varied !== undefined) {
       this.#gather(answer, { headers, varied, lifetime, receivedAt: this.#route.now() });
