@@ -1,5 +1,22 @@
+import { createSecureContext } from 'node:tls';
 import { buildConnector, type Dispatcher, Pool } from 'undici';
 import { isHangUp } from './errors.js';
+import { ProxyTunnel } from './proxy-tunnel.js';
+import type { Upstream } from './upstream.js';
+
+/** As PEM text. A `ca` takes the place of the usual authorities. */
+export interface TlsOptions {
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+}
+
+/** How a service is reached. */
+export interface ConnectionOptions {
+  readonly tls?: TlsOptions | undefined;
+  /** For an `https://` service only. */
+  readonly proxy?: Upstream | undefined;
+}
 
 // The circuit times the wait for an answer, and the client's connection has the idle limit for bodies.
 const NO_TIMERS = { headersTimeout: 0, bodyTimeout: 0 };
@@ -11,9 +28,13 @@ export class Connections {
   /** Opens a new socket for every request. */
   readonly fresh: Dispatcher;
   readonly #errorsOfUsedSockets = new WeakSet<Error>();
+  readonly #tunnel: ProxyTunnel | undefined;
 
-  constructor(origin: string) {
-    const connect = buildConnector({});
+  constructor(origin: string, { tls, proxy }: ConnectionOptions = {}) {
+    // One context for every socket, or each would parse the certificates again.
+    const direct = buildConnector(tls ? { secureContext: createSecureContext(tls) } : {});
+    this.#tunnel = proxy && new ProxyTunnel(proxy, direct);
+    const connect = this.#tunnel?.connect ?? direct;
     this.fresh = new Pool(origin, { ...NO_TIMERS, connect, pipelining: 0 });
     this.pooled = new Pool(origin, {
       ...NO_TIMERS,
@@ -39,6 +60,6 @@ export class Connections {
 
   /** Ends every request and closes every socket. */
   async destroy(): Promise<void> {
-    await Promise.all([this.pooled.destroy(), this.fresh.destroy()]);
+    await Promise.all([this.pooled.destroy(), this.fresh.destroy(), this.#tunnel?.destroy()]);
   }
 }

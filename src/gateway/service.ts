@@ -1,16 +1,23 @@
+import type { Logger } from 'pino';
 import { isUnserved } from '../circuit/classify.js';
 import { judgeStatus } from '../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../index.js';
 import type { Answer } from './answer.js';
 import { attempt } from './attempt.js';
-import { Connections } from './connections.js';
+import { type ConnectionOptions, Connections } from './connections.js';
 import { isUnsendable, RequestError, UnknownFormatError } from './errors.js';
-import { withHeader } from './headers.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
+import { type HeaderSource, ServiceHeaders } from './service-headers.js';
 import type { Upstream } from './upstream.js';
 
-/** The options of a service's circuit. Its name defaults to the service's URL, without credentials. */
-export type ServiceOptions = Partial<Omit<CircuitOptions, 'classify'>>;
+/** The options of a service and of its circuit, whose name defaults to the service's URL, without credentials. */
+export interface ServiceOptions extends Partial<Omit<CircuitOptions, 'classify' | 'healthCheck'>>, ConnectionOptions {
+  /** Its `path` starts from the root of the service's host, where most such endpoints are. */
+  readonly healthCheck?: { readonly path: string } | undefined;
+  /** Added at delivery, so that a backlog never stores them. */
+  readonly headers?: Readonly<Record<string, HeaderSource>> | undefined;
+  readonly log?: Logger | undefined;
+}
 
 /** One HTTP service: where it is, the sockets to it, and the circuit that guards it. */
 export class Service {
@@ -19,12 +26,23 @@ export class Service {
   /** Hears of each attempt, live or replayed, with the path that the client gave. */
   onSend: ((method: string, path: string, outcome: Promise<Answer>) => void) | undefined;
   readonly #connections: Connections;
+  readonly #headers: ServiceHeaders;
   readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
-  constructor(upstream: Upstream, { name = upstream.url, ...options }: ServiceOptions = {}) {
+  constructor(upstream: Upstream, given: ServiceOptions = {}) {
+    const { name = upstream.url, healthCheck, headers, tls, proxy, log, ...options } = given;
+    const { authorization } = upstream;
+    this.#headers = new ServiceHeaders({ ...(authorization && { authorization }), ...headers }, (message) =>
+      log?.warn({ circuit: name }, message),
+    );
     this.upstream = upstream;
-    this.circuit = createCircuit({ ...options, name, classify: classifier(options.failureStatuses) });
-    this.#connections = new Connections(upstream.origin);
+    this.circuit = createCircuit({
+      ...options,
+      name,
+      healthCheck: healthCheck && (({ signal }) => this.#isHealthy(healthCheck.path, signal)),
+      classify: classifier(options.failureStatuses),
+    });
+    this.#connections = new Connections(upstream.origin, { tls, proxy });
     this.#failureStatuses = options.failureStatuses;
   }
 
@@ -47,13 +65,12 @@ export class Service {
 
   /** Makes one attempt, within a call that the circuit has admitted. */
   send({ method, path, headers, ...rest }: ServiceRequest, context: CallContext): Promise<Answer> {
-    const { basePath, authorization } = this.upstream;
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
-    const signed = authorization !== undefined && method !== 'TRACE';
+    const signed = method !== 'TRACE';
     const request = {
       method,
-      path: basePath + path,
-      headers: signed ? withHeader(headers, 'authorization', authorization) : headers,
+      path: this.upstream.basePath + path,
+      headers: signed ? this.#headers.addTo(headers) : headers,
       ...rest,
     };
     const outcome = attempt(this.#connections, request, context);
@@ -69,6 +86,19 @@ export class Service {
   /** Ends whatever is still running. */
   async dispose(): Promise<void> {
     await Promise.all([this.circuit.dispose(), this.#connections.destroy()]);
+  }
+
+  async #isHealthy(path: string, signal: AbortSignal): Promise<boolean> {
+    const request = { method: 'GET', path, headers: this.#headers.addTo([]), body: undefined };
+    // With no body to wait for, there is nothing to pause the timeout for.
+    const answer = await attempt(this.#connections, request, {
+      signal,
+      attempt: 1,
+      pauseTimeout() {},
+      restartTimeout() {},
+    });
+    answer.drain();
+    return answer.status >= 200 && answer.status < 300;
   }
 }
 
