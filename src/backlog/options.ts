@@ -73,6 +73,16 @@ export const readLabel = reader<string>(
 
 export const readSendOptions: Reader<SendOptions> = object({ id: optional(readLabel), key: optional(readLabel) });
 
+const limitFields = {
+  maxEntries: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10_000_000),
+  maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10 * 2 ** 30),
+  deadAfter: defaulted(object({ failures: defaulted(integer(1, 1_000_000), 10), over: defaulted(delay, 600_000) }), {}),
+  expireAfter: optional(duration),
+};
+
+/** The options that can be checked before there is a circuit or a store. */
+export const readBacklogLimits = object({ name: readLabel, ...limitFields });
+
 const readFields = object({
   name: readLabel,
   circuit: reader<Circuit>('a circuit from createCircuit', (value) => value instanceof Circuit),
@@ -82,10 +92,7 @@ const readFields = object({
   ),
   deliver: callback<(payload: unknown, context: DeliveryContext) => unknown>(),
   classify: optional(callback<(outcome: Outcome) => unknown>()),
-  maxEntries: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10_000_000),
-  maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10 * 2 ** 30),
-  deadAfter: defaulted(object({ failures: defaulted(integer(1, 1_000_000), 10), over: defaulted(delay, 600_000) }), {}),
-  expireAfter: optional(duration),
+  ...limitFields,
   resend: defaulted(boolean, true),
   deadHoldsKey: defaulted(boolean, true),
 });

@@ -1,6 +1,8 @@
 /** Why a request ended without telling us anything about the service. */
 export type RequestErrorCode =
   | 'BAD_PATH'
+  | 'NO_ROUTE'
+  | 'METHOD_NOT_ALLOWED'
   | 'UNSUPPORTED_ENCODING'
   | 'UPLOAD_CUT'
   | 'UPLOAD_STALLED'

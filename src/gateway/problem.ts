@@ -7,6 +7,8 @@ const PROBLEMS = {
   BAD_PATH: [400, "The request needs a path that stays within the service's own."],
   BAD_REQUEST: [400, 'The request cannot be passed on as it is.'],
   UPLOAD_CUT: [400, 'The request ended before its body did.'],
+  NO_ROUTE: [404, 'No route takes this path.'],
+  METHOD_NOT_ALLOWED: [405, 'No route takes this method on this path.'],
   UPLOAD_STALLED: [408, "The request's body stopped arriving."],
   BODY_TOO_LARGE: [413, "The request's body is larger than the backlog takes."],
   IDEMPOTENCY_KEY_REUSED: [422, 'Another request is stored with this Idempotency-Key.'],

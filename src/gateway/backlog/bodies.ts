@@ -3,7 +3,7 @@ import type { Upload } from '../upload.js';
 
 /** In bytes. */
 export interface BodyLimits {
-  /** The largest body. */
+  /** The largest body, where a backlog has no limit of its own. */
   readonly maxBody?: number | undefined;
   /** The most that is held at once, of bodies that are arriving, being tried or being stored. */
   readonly maxBuffered?: number | undefined;
@@ -26,18 +26,18 @@ export class Bodies {
   }
 
   /** Calls `use` with the whole body, which keeps its room until that is done. A cut upload throws instead. */
-  async hold<T>(upload: Upload | undefined, use: (body: Buffer) => Promise<T>): Promise<T> {
+  async hold<T>(upload: Upload | undefined, use: (body: Buffer) => Promise<T>, maxBody = this.#maxBody): Promise<T> {
     const chunks: Buffer[] = [];
     let size = 0;
     let taken = 0;
     try {
       // Before the first read, which is what asks a waiting client for its body.
-      this.#check(upload?.statedLength ?? 0, upload?.statedLength ?? 0);
+      this.#check(upload?.statedLength ?? 0, upload?.statedLength ?? 0, maxBody);
       // Room is taken as bytes come, or a few clients could claim it all and send nothing.
       for await (const chunk of upload ?? []) {
         const cost = chunk.length + CHUNK_COST;
         size += chunk.length;
-        this.#check(size, cost);
+        this.#check(size, cost, maxBody);
         this.#room -= cost;
         taken += cost;
         chunks.push(chunk);
@@ -48,8 +48,8 @@ export class Bodies {
     }
   }
 
-  #check(size: number, cost: number): void {
-    if (size > this.#maxBody) throw new RequestError('BODY_TOO_LARGE');
+  #check(size: number, cost: number, maxBody: number): void {
+    if (size > maxBody) throw new RequestError('BODY_TOO_LARGE');
     if (cost > this.#room) throw new RequestError('GATEWAY_BUSY');
   }
 }

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { type Backlog, BacklogError, type BacklogOptions, createBacklog } from '../../index.js';
+import { type Backlog, BacklogError, type BacklogOptions, type Circuit, createBacklog } from '../../index.js';
 import type { Answer } from '../answer.js';
 import { RequestError } from '../errors.js';
 import { checkSendable, type ServiceRequest } from '../request.js';
@@ -20,6 +20,8 @@ export interface RequestBacklogOptions
   readonly name?: string | undefined;
   /** Requests with one value of this header keep their order, in place of writes to one path. */
   readonly keyHeader?: string | undefined;
+  /** The largest body, in bytes. */
+  readonly maxBody?: number | undefined;
 }
 
 /** The request is on disk, as the entry with this id. */
@@ -29,11 +31,18 @@ export interface Queued {
 
 const STORED_METHODS = new Set(['POST', 'PUT', 'PATCH', 'DELETE']);
 
+/** Whether a backlog takes requests with this method. */
+export function isStored(method: string): boolean {
+  return STORED_METHODS.has(method);
+}
+
 /** A backlog of clients' requests to one service. */
 export class RequestBacklog {
   /** The library's backlog. `decodeRequest` reads its payloads. */
   readonly entries: Backlog<Buffer, Delivery>;
+  readonly circuit: Circuit;
   readonly reporter: Reporter;
+  readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
   readonly #bodies: Bodies;
   readonly #underWay = new Set<Promise<unknown>>();
@@ -42,7 +51,7 @@ export class RequestBacklog {
 
   constructor(service: Service, options: RequestBacklogOptions, bodies: Bodies, log: Logger) {
     const { circuit } = service;
-    const { name = circuit.name, keyHeader, ...rest } = options;
+    const { name = circuit.name, keyHeader, maxBody, ...rest } = options;
     this.entries = createBacklog({
       ...rest,
       name,
@@ -53,19 +62,21 @@ export class RequestBacklog {
     });
     this.reporter = new Reporter(this.entries, circuit, log);
     this.#keyHeader = keyHeader;
+    this.circuit = circuit;
+    this.#maxBody = maxBody;
     this.#bodies = bodies;
   }
 
   /** Whether requests with this method are for the backlog. */
   takes(method: string): boolean {
-    return STORED_METHODS.has(method);
+    return isStored(method);
   }
 
   /** Resolves with the service's answer if it has one for the client, and otherwise once the request is stored. */
   async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
-    const call = this.#bodies.hold(upload, (body) => this.#sendInTurn({ ...head, body }));
+    const call = this.#bodies.hold(upload, (body) => this.#sendInTurn({ ...head, body }), this.#maxBody);
     this.#underWay.add(call);
     try {
       return await call;

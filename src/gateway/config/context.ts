@@ -1,0 +1,43 @@
+import { OptionError } from '../../index.js';
+import type { Environment } from '../proxy.js';
+import type { Mistake, Path } from './mistakes.js';
+
+/** What the parts of a config are read against, and where they leave their mistakes. */
+export class Context {
+  /** The config file's own, from which its relative paths start. */
+  readonly folder: string;
+  readonly env: Environment;
+  readonly mistakes: Mistake[] = [];
+
+  constructor(folder: string, env: Environment) {
+    this.folder = folder;
+    this.env = env;
+  }
+
+  refuse(path: Path, problem: string): undefined {
+    this.mistakes.push({ path, problem });
+  }
+
+  /** Runs a check of the library's on the options at `path`. */
+  askLibrary(path: Path, check: () => void): void {
+    try {
+      check();
+    } catch (error) {
+      if (!(error instanceof OptionError)) throw error;
+      const steps = error.path.match(/\w+/g) ?? [];
+      this.refuse([...path, ...steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step))], error.problem);
+    }
+  }
+}
+
+const FILE_PROBLEMS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EACCES: 'this user may not read it',
+  EISDIR: 'it is a folder',
+};
+
+/** Why a file could not be read, without its path: that may be a key, pasted where its file's name belongs. */
+export function fileProblem(error: unknown): string {
+  const { code, message } = error as NodeJS.ErrnoException;
+  return code === undefined ? message : (FILE_PROBLEMS[code] ?? code);
+}

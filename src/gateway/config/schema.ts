@@ -1,0 +1,122 @@
+// The shape of recloser.yaml. The ranges of the library's options are the library's to check.
+import { METHODS } from 'node:http';
+import { z } from 'zod';
+import * as field from './fields.js';
+import { boolean, duration, either, number, scalar, section, text, wanting } from './fields.js';
+import { ValueError } from './values.js';
+
+const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+const OURS_TO_SET = /^(connection|content-length|expect|keep-alive|te|trailer|transfer-encoding|upgrade)$/i;
+
+const file = text("a file's path");
+const headerValue = text('one line of ASCII text', /^[\t -~]+$/);
+const headerName = z
+  .string()
+  .regex(TOKEN, "is not a header's name; use letters, digits and hyphens")
+  .refine((name) => !OURS_TO_SET.test(name), 'is set by the gateway for each message; remove it');
+
+const method = scalar(
+  (typed) => {
+    if (METHODS.includes(typed.toUpperCase())) return typed.toUpperCase();
+    throw new ValueError('give an HTTP method, such as GET or POST');
+  },
+  { type: 'string' },
+);
+
+const backoff = either(
+  duration,
+  section({ initial: duration, factor: number, max: duration, jitter: number }).partial(),
+);
+const rate = { ratio: number, minCalls: number, window: duration.optional(), lastCalls: number.optional() };
+const concurrency = scalar(
+  (typed) => (typed === 'auto' ? typed : field.readNumber(typed)),
+  { type: 'integer' },
+  { const: 'auto' },
+);
+
+const circuit = section({
+  timeout: field.timeout.describe("The longest wait for an answer's headers. Default 10s."),
+  trip: section({
+    consecutive: number,
+    count: section({ failures: number, window: duration }),
+    rate: section(rate),
+    slow: section({ slowerThan: duration, ...rate }),
+  })
+    .partial()
+    .describe('When the circuit opens. Replaces the default rules.'),
+  cooldown: backoff.describe('How long the circuit stays open before it probes.'),
+  probes: section({ calls: number, concurrency: number, successRatio: number }).partial(),
+  ramp: boolean.describe('Lets traffic back by steps after an outage. Default true.'),
+  limit: section({ concurrency, waiting: number, rate: section({ calls: number, per: duration }) }).partial(),
+  retry: section({ attempts: number, backoff, budget: number }).partial().describe('For idempotent requests only.'),
+  failureStatuses: z.array(number, wanting('a list, such as [502, 503, 504]')),
+}).partial();
+
+const service = section({
+  url: text("the service's URL, such as http://127.0.0.1:4000"),
+  ...circuit.shape,
+  healthCheck: section({ path: text('a percent-encoded path, such as /health', /^\/[!-~]*$/) })
+    .optional()
+    .describe("A GET, from the root of the service's host, that must give 2xx before a request is risked as a probe."),
+  headers: z
+    .record(
+      headerName,
+      either(headerValue, section({ env: text("a variable's name", /^\w+$/), file }).partial()),
+      wanting('a mapping of names to values'),
+    )
+    .optional()
+    .describe('Added at delivery, and never stored.'),
+  tls: section({ ca: file, cert: file, key: file }).partial().optional().describe('PEM files.'),
+});
+
+const backlog = section({
+  name: text('a name').describe("Stands for the route's path in the backlog's name."),
+  keyHeader: text("a header's name", TOKEN).describe('Requests with one value of this header keep their order.'),
+  maxBody: field.bodySize,
+  maxEntries: number,
+  maxBytes: field.size,
+  deadAfter: section({ failures: number, over: duration }).partial(),
+  expireAfter: duration,
+  resend: boolean,
+}).partial();
+
+const fallback = section({
+  status: number,
+  headers: z.record(headerName, headerValue, wanting('a mapping of names to values')),
+  json: z.unknown(),
+  body: z.string(wanting('text, or use json')),
+}).partial();
+
+const route = section({
+  path: text(
+    'a prefix such as /orders, with no wildcard, :parameter, query or ..',
+    /^(?=\/)(\/(?!:|\.\.?(\/|$))[^/*?#{}\s]+)*\/?$/,
+  ),
+  methods: z.array(method, wanting('a list, such as [GET, POST]')).min(1).optional().describe('Default: all.'),
+  service: text('the name of one of the services'),
+  stale: duration.optional().describe('In an outage, a GET gets its last good answer, up to this age.'),
+  fallback: fallback.optional().describe('The answer in an outage.'),
+  backlog: either(boolean, backlog).optional().describe('Stores the writes that the service cannot take.'),
+});
+
+const serviceName = z.string().regex(/^[^\s:/]+$/, "is not a service's name; leave out spaces, colons and slashes");
+
+export const configSchema = section({
+  listen: field.address.optional().describe('Where clients connect. Default 127.0.0.1:8080.'),
+  admin: either(field.address, section({ listen: field.address, token: headerValue.optional() }))
+    .optional()
+    .describe('Where the dashboard, the admin API and the metrics are. Off unless given.'),
+  store: text("a store's URL").optional().describe('Shares the circuits with other gateways.'),
+  backlogStore: text("a store's URL").optional().describe('Default sqlite:.recloser/backlog.db.'),
+  services: z.record(serviceName, service, wanting('a mapping of names to services, each with a url')),
+  routes: z.array(route, wanting('a list of routes, each with a path and a service')).min(1),
+});
+
+export type Config = z.output<typeof configSchema>;
+export type ServiceConfig = z.output<typeof service>;
+export type RouteConfig = z.output<typeof route>;
+
+/** The JSON Schema that editors check a file by. */
+export function jsonSchema(): object {
+  return { ...z.toJSONSchema(configSchema, { io: 'input', target: 'draft-7', reused: 'ref' }), title: 'recloser.yaml' };
+}

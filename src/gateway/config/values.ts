@@ -1,0 +1,48 @@
+// The values that flags and the config file spell alike. No message quotes its input, which may be a secret.
+import { HIGHEST_MAX_BODY } from '../backlog/bodies.js';
+import type { ListenAddress } from '../server.js';
+
+/** A value cannot be read. The message is the way out: "give …". */
+export class ValueError extends Error {
+  override readonly name = 'ValueError';
+}
+
+const TIME_UNITS = new Map(Object.entries({ ms: 1, s: 1_000, m: 60_000, h: 3_600_000, d: 86_400_000 }));
+const SIZE_UNITS = new Map(
+  Object.entries({ b: 1, kb: 1e3, kib: 2 ** 10, mb: 1e6, mib: 2 ** 20, gb: 1e9, gib: 2 ** 30 }),
+);
+
+/** Zero, unless `text` is an amount with one of `units`. */
+function measure(text: string, units: Map<string, number>): number {
+  const [, amount = '0', unit = ''] = /^(\d*\.?\d+)\s?([a-z]+)$/.exec(text.trim().toLowerCase()) ?? [];
+  return Math.round(Number(amount) * (units.get(unit) ?? 0));
+}
+
+/** Reads a duration such as `500ms` or `2s`, as milliseconds. A bare number is refused, since it could mean either. */
+export function readDuration(text: string): number {
+  const milliseconds = measure(text, TIME_UNITS);
+  if (milliseconds > 0) return milliseconds;
+  throw new ValueError('give a time above zero with its unit (ms, s, m, h or d), such as 500ms or 2s');
+}
+
+/** Reads a size such as `512MB` or `10GiB`, as bytes. */
+export function readSize(text: string): number {
+  const bytes = measure(text, SIZE_UNITS);
+  if (bytes > 0) return bytes;
+  throw new ValueError('give a size above zero with its unit (B, kB, KiB, MB, MiB, GB or GiB), such as 10GiB');
+}
+
+/** Reads a limit for bodies, as bytes. */
+export function readBodySize(text: string): number {
+  const bytes = measure(text, SIZE_UNITS);
+  if (bytes > 0 && bytes <= HIGHEST_MAX_BODY) return bytes;
+  const highest = `${HIGHEST_MAX_BODY / 2 ** 20}MiB`;
+  throw new ValueError(`give a size up to ${highest} with its unit (B, kB, KiB, MB or MiB), such as 10MiB`);
+}
+
+/** Reads `host:port`, `[IPv6]:port`, or a port alone, which is on the loopback address. */
+export function readListenAddress(text: string): ListenAddress {
+  const [, ipv6, host, port] = /^(?:\[(.+)\]:|([^:/\s]+):)?(\d+)$/.exec(text.trim()) ?? [];
+  if (Number(port) <= 65_535) return { host: ipv6 ?? host ?? '127.0.0.1', port: Number(port) };
+  throw new ValueError('give a host and a port up to 65535, such as 127.0.0.1:8080 or 0.0.0.0:8080');
+}
