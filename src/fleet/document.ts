@@ -25,8 +25,8 @@ export interface Document {
   readonly log: readonly Stretch[];
   /** The processes that wrote most recently, the latest last. */
   readonly members: readonly Member[];
-  /** How many processes were making calls when it last opened. */
-  readonly sizeAtOpening: number;
+  /** A running estimate of how many processes make calls, which stands still through an outage. */
+  readonly size: number;
   /** Who may probe: the first has the turn. */
   readonly queue: readonly Place[];
 }
@@ -52,8 +52,6 @@ export interface Member {
   /** The number of its last tally, so that one which is sent twice counts once. */
   readonly tally: number;
   readonly at: number;
-  /** The time since its write before that. */
-  readonly gap: number;
   /** Its last success, unless it has been failing since. */
   readonly vouchedAt: number | undefined;
   /** When it last saw the service fail or drag, although it could reach it. */
@@ -79,7 +77,7 @@ export const BLANK: Document = {
   streak: 0,
   log: [],
   members: [],
-  sizeAtOpening: 0,
+  size: 0,
   queue: [],
 };
 
@@ -111,10 +109,8 @@ const readDocument: Reader<Document> = object({
   accusation: optional(object({ by: id, state: readOpen, failure: readFailure })),
   streak: count,
   log: list(object({ from: time, to: time, calls: count, failures: count, slow: count })),
-  members: list(
-    object({ id, tally: count, at: time, gap: count, vouchedAt: optional(time), troubledAt: optional(time) }),
-  ),
-  sizeAtOpening: count,
+  members: list(object({ id, tally: count, at: time, vouchedAt: optional(time), troubledAt: optional(time) })),
+  size: count,
   queue: list(object({ id, until: time, hasFailed: boolean })),
 });
 

@@ -4,14 +4,13 @@ import type { Document, Member } from './document.js';
 /** A success vouches for the service for this long. */
 export const VOUCHES_FOR = 1_000;
 
+/** Often enough that a busy process always has a success on record that still vouches. */
+const TALLY_EVERY = VOUCHES_FOR / 2;
+export const FULL_RATE_SIZE = 10;
+
 /** Only the latest writers are listed, so the document is the same size for a hundred processes as for a thousand. */
 const MOST_LISTED = 32;
 const LISTED_FOR = 10_000;
-
-export function withMember(members: readonly Member[], member: Member): Member[] {
-  const others = members.filter(({ id, at }) => id !== member.id && member.at - at < LISTED_FOR);
-  return [...others, member].slice(-MOST_LISTED);
-}
 
 export function witnesses({ members }: Document, now: number): Member[] {
   return members.filter(({ vouchedAt = -Infinity }) => now - vouchedAt < VOUCHES_FOR);
@@ -27,16 +26,32 @@ export function lastVouchedAt({ members }: Document): number {
 }
 
 /** About how many processes are making calls. While the circuit is open they make none, so it is remembered. */
-export function fleetSize({ members, queue, state, sizeAtOpening }: Document, now: number): number {
-  const isRemembered = state.kind !== 'closed' || now - state.since < LISTED_FOR;
-  const listed = members.filter(({ at }) => now - at < LISTED_FOR);
-  return Math.max(1, headcount(listed, now), queue.length, isRemembered ? sizeAtOpening : 0);
+export function fleetSize(document: Document, now: number): number {
+  const listed = document.members.filter(({ at }) => now - at < LISTED_FOR).length;
+  const isBeyondList = listed === MOST_LISTED || isRemembered(document, now);
+  return Math.max(1, listed, document.queue.length, isBeyondList ? Math.round(document.size) : 0);
 }
 
-/** Past the list's limit, by Little's law: the writes a second, times the time between one process's writes. */
-function headcount(listed: readonly Member[], now: number): number {
-  const [first] = listed;
-  if (!first || listed.length < MOST_LISTED) return listed.length;
-  const gaps = listed.reduce((sum, { gap }) => sum + gap, 0);
-  return Math.max(listed.length, Math.round(gaps / Math.max(now - first.at, VOUCHES_FOR)));
+/** The time between one process's tallies. In a larger fleet it is longer, so that they stay twenty a second in all. */
+export function tallyGap(size: number): number {
+  return TALLY_EVERY * Math.max(1, size / FULL_RATE_SIZE);
+}
+
+/** Lists a writer. `gap` is the time since it last wrote. */
+export function withMember(document: Document, member: Member, gap: number): Document {
+  const others = document.members.filter(({ id, at }) => id !== member.id && member.at - at < LISTED_FOR);
+  const members = [...others, member].slice(-MOST_LISTED);
+  if (isRemembered(document, member.at)) return { ...document, members };
+  if (members.length < MOST_LISTED) return { ...document, members, size: members.length };
+
+  // Each process's gaps add up to the time that passes, however often it writes. So the sum of all gaps, fading
+  // over a span, comes to that span once for each process.
+  const span = Math.max(LISTED_FOR, tallyGap(document.size));
+  const quiet = Math.max(member.at - (document.members.at(-1) as Member).at, 0);
+  const size = Math.max(document.size * Math.exp(-quiet / span) + gap / span, MOST_LISTED);
+  return { ...document, members, size: Math.round(size * 100) / 100 };
+}
+
+function isRemembered({ state }: Document, now: number): boolean {
+  return state.kind !== 'closed' || now - state.since < LISTED_FOR;
 }

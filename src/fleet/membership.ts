@@ -5,21 +5,15 @@ import { Demand } from './demand.js';
 import { Follower } from './follower.js';
 import type { Hub } from './hub.js';
 import type { FleetLink, FleetStatus, Replica } from './link.js';
-import { fleetSize, lastVouchedAt, VOUCHES_FOR } from './members.js';
-import { Outbox, type Parcel } from './outbox.js';
+import { FULL_RATE_SIZE, fleetSize, lastVouchedAt, tallyGap, VOUCHES_FOR } from './members.js';
+import { EMPTY_PARCEL, Outbox, type Parcel } from './outbox.js';
 import { reconcile } from './reconcile.js';
 import { type Proposal, Session } from './session.js';
 import { shift } from './shift.js';
 import { probeTime, turnEnd, type Wish, yieldTime } from './turns.js';
 
-/** Often enough that a busy process always has a success on record that still vouches. Failures go twice as often. */
-const TALLY_EVERY = VOUCHES_FOR / 2;
-
 /** How soon a process that has vouched says whether it still does, once another has tripped. */
 const TESTIFY_EVERY = 25;
-
-/** In a larger fleet each process writes less often, so that the writes stay about twenty a second in all. */
-const FULL_RATE_SIZE = 10;
 
 const READY_WITHIN = 1_000;
 const FLUSH_WITHIN = 5_000;
@@ -32,6 +26,8 @@ export class Membership implements FleetLink {
   readonly #follower: Follower;
   #demand = new Demand();
   #size = 1;
+  /** Drawn anew for each tally, or a large fleet would fall into step, and write in bursts with silence between. */
+  #stagger = 1;
   #turnEnd = -Infinity;
 
   constructor(replica: Replica, hub: Hub) {
@@ -39,8 +35,12 @@ export class Membership implements FleetLink {
     this.#follower = new Follower(replica);
     this.#session = new Session(replica.name, replica.clock, hub, {
       propose: (inFull, now) => this.#propose(inFull, now),
+      catchUp: () => this.#follow(EMPTY_PARCEL),
       storeChanged: () => replica.storeChanged(this.status),
-      failed: () => this.#outbox.dropOldCalls(replica.clock.now()),
+      failed: () => {
+        this.#outbox.dropOldCalls(replica.clock.now());
+        if (this.#session.isAlone) replica.wake();
+      },
       report: (error) => replica.report(error),
     });
   }
@@ -58,7 +58,7 @@ export class Membership implements FleetLink {
 
   askToProbe(now: number): boolean {
     if (this.#demand.called(now)) this.#session.syncAt(now, now);
-    return now < this.#turnEnd || this.#isFleetClosed || this.#session.store !== 'connected';
+    return now < this.#turnEnd || this.#isFleetClosed || this.#session.isAlone || !this.#follower.state;
   }
 
   moved(previous: State, next: State, failure: FailureSummary | undefined): void {
@@ -117,7 +117,11 @@ export class Membership implements FleetLink {
     const { id, sentAt, hasTrouble } = this.#outbox;
     const isAwaited = accusation && members.some((member) => member.id === id && member.vouchedAt !== undefined);
     if (isAwaited) return sentAt + TESTIFY_EVERY;
-    return sentAt + (hasTrouble ? TALLY_EVERY / 2 : TALLY_EVERY) * Math.max(1, this.#size / FULL_RATE_SIZE);
+    return sentAt + (hasTrouble ? this.#tallyGap / 2 : this.#tallyGap);
+  }
+
+  get #tallyGap(): number {
+    return tallyGap(this.#size) * (this.#size > FULL_RATE_SIZE ? this.#stagger : 1);
   }
 
   #wish(now: number): Wish {
@@ -150,7 +154,11 @@ export class Membership implements FleetLink {
     const now = this.#replica.clock.now();
     const hadTurn = now < this.#turnEnd;
     this.#size = fleetSize(document, now + offset);
-    outbox.delivered(parcel, now);
+    outbox.delivered(parcel, document.holdAt, now);
+    if (parcel.tally) this.#stagger = 0.25 + 1.5 * Math.random();
+    const hasClosed = document.state.kind === 'closed' && this.#follower.state && !this.#isFleetClosed;
+    // After an outage every tally is overdue, and a large fleet would send them all at once.
+    if (hasClosed && this.#size > FULL_RATE_SIZE) outbox.sentAt = now - Math.random() * this.#tallyGap;
     if (!this.#follower.state) outbox.firstEpochIs(document.state.epoch);
     if (document.state.kind === 'closed' && !this.#isFleetClosed) this.#demand = new Demand();
     if (document.state.epoch !== this.#follower.state?.epoch) this.#demand.reopened();

@@ -11,7 +11,7 @@ const DOUBTFUL_STREAK = 3;
 const TALLY_KEEPS_FOR = 5_000;
 
 /** The longest gap between writes that counts towards the fleet's size. A longer one was idleness. */
-const LONGEST_GAP = 120_000;
+const LONGEST_GAP = 300_000;
 
 type Counting = { -readonly [Field in keyof Omit<Tally, 'number' | 'failure'>]: Tally[Field] };
 
@@ -21,6 +21,8 @@ export interface Parcel {
   readonly move: Move | undefined;
   readonly holdChange: HoldChange | undefined;
 }
+
+export const EMPTY_PARCEL: Parcel = { tally: undefined, move: undefined, holdChange: undefined };
 
 /** What a process has yet to tell its fleet. Nothing leaves it until the store has it. */
 export class Outbox {
@@ -104,17 +106,21 @@ export class Outbox {
   }
 
   /** A parcel, and how the process stands, in fleet time. */
-  asNews({ tally, move, holdChange }: Parcel, offset: number, now: number): Pick<News, keyof Parcel | 'member'> {
+  asNews(
+    { tally, move, holdChange }: Parcel,
+    offset: number,
+    now: number,
+  ): Pick<News, keyof Parcel | 'member' | 'gap'> {
     const member: Member = {
       id: this.id,
       tally: this.#tallies,
       at: shift(now, offset),
-      gap: now - this.sentAt < LONGEST_GAP ? Math.round(now - this.sentAt) : 0,
       vouchedAt: this.#streak < DOUBTFUL_STREAK ? shiftOptional(this.#succeededAt, offset) : undefined,
       troubledAt: shiftOptional(this.#troubledAt, offset),
     };
     return {
       member,
+      gap: now - this.sentAt < LONGEST_GAP ? Math.round(now - this.sentAt) : 0,
       tally: tally && { ...tally, from: shift(tally.from, offset), to: shift(tally.to, offset) },
       move: move && { ...move, state: shiftState(move.state, offset) },
       holdChange: holdChange && {
@@ -125,11 +131,14 @@ export class Outbox {
     };
   }
 
-  delivered({ tally, move, holdChange }: Parcel, now: number): void {
+  /** `holdAt` is that of the document which has the parcel. */
+  delivered({ tally, move, holdChange }: Parcel, holdAt: number, now: number): void {
     if (tally || move) this.sentAt = now;
     if (this.#sealed === tally) this.#sealed = undefined;
     if (this.move === move) this.move = undefined;
     if (this.holdChange === holdChange) this.holdChange = undefined;
+    // One made meanwhile follows the one that was sent, even if the store's clock says otherwise.
+    else if (holdChange && this.holdChange) this.holdChange = { ...this.holdChange, replaces: holdAt };
   }
 
   dropOldCalls(now: number): void {

@@ -40,6 +40,8 @@ export interface HoldChange {
 /** What a process has to tell, in fleet time. */
 export interface News {
   readonly member: Member;
+  /** The time since it last wrote. */
+  readonly gap: number;
   readonly tally: Tally | undefined;
   readonly move: Move | undefined;
   readonly holdChange: HoldChange | undefined;
@@ -59,7 +61,7 @@ export function reconcile(stored: Document, news: News, now: number): Document {
 
   if (document.state.kind === 'closed' && (tally || move)) {
     const isNew = tally && !stored.members.some(({ id, tally: last }) => id === member.id && last >= tally.number);
-    document = { ...document, members: withMember(document.members, member) };
+    document = withMember(document, member, news.gap);
     if (isNew) document = afterTally(document, tally, news, now);
   }
   document = afterHearing(document, now);
@@ -160,7 +162,7 @@ function entered(document: Document, state: State, now: number): Document {
   return {
     ...document,
     state: { ...state, epoch: Math.max(document.state.epoch + 1, now) },
-    sizeAtOpening: fleetSize(document, now),
+    size: fleetSize(document, now),
     accusation: undefined,
     streak: 0,
     log: [],

@@ -23,6 +23,8 @@ export interface Proposal {
 export interface Party {
   /** With `inFull`, it holds nothing back for later. */
   propose(inFull: boolean, now: number): Proposal;
+  /** Takes in the mirror, with nothing of its own in it yet. */
+  catchUp(): void;
   storeChanged(): void;
   failed(): void;
   report(error: unknown): void;
@@ -47,6 +49,8 @@ export class Session implements Subscriber {
   #backoffEnd = -Infinity;
   /** After a failed write, only a write shows that the store is back: it may have become read-only. */
   #mustWrite = false;
+  /** Reads and writes that failed in a row. */
+  #failures = 0;
   #hasEnded = false;
   readonly #awaitingRead: Waiter[] = [];
   readonly #awaitingWrite: Waiter[] = [];
@@ -59,6 +63,11 @@ export class Session implements Subscriber {
     this.#alarm = new Alarm(clock, () => this.#syncIfConnected());
     this.#alarm.keepAlive(false);
     hub.subscribe(this);
+  }
+
+  /** One failure may be a lost message, or a pause of this process. The others then still keep to their turns. */
+  get isAlone(): boolean {
+    return this.#failures > 1;
   }
 
   /** Never at once, since the breaker may be in the middle of a change. */
@@ -90,8 +99,14 @@ export class Session implements Subscriber {
       else if (this.#isWriting) this.#hasMissedRead = true;
       else if (edges !== this.#writeEdges) this.#hub.readSoon(this);
       else if ('error' in result) this.#lose(result.error);
-      else if (this.#see(result)) this.#sync();
+      else if (this.#see(result)) this.#heard();
     };
+  }
+
+  /** A process that is waiting out a crowd must still obey a hold, and learn how large the crowd is. */
+  #heard(): void {
+    if (this.#clock.now() < this.#backoffEnd) this.#party.catchUp();
+    this.#sync();
   }
 
   get #isWriting(): boolean {
@@ -162,12 +177,16 @@ export class Session implements Subscriber {
 
   #backOff(): void {
     const crowding = this.#lostRaces++ - FREE_RACES;
-    if (crowding >= 0) this.#backoffEnd = this.#clock.now() + backoffDelay(RACE_BACKOFF, crowding, Math.random());
+    if (crowding >= 0) {
+      this.#backoffEnd = this.#clock.now() + backoffDelay(RACE_BACKOFF, crowding, Math.random());
+      this.#party.catchUp();
+    }
     this.#setStore('connected', undefined);
   }
 
   #lose(error: unknown): void {
     for (const resolve of this.#awaitingWrite.splice(0)) resolve(false);
+    if (++this.#failures === 1) this.#hub.readSoon(this);
     this.#party.failed();
     if (this.store === 'lost') return;
     this.#party.report(error);
@@ -176,6 +195,7 @@ export class Session implements Subscriber {
   }
 
   #setStore(store: FleetStatus['store'], problem: string | undefined): void {
+    if (store === 'connected') this.#failures = 0;
     if (store === this.store) return;
     this.store = store;
     this.problem = problem;

@@ -39,6 +39,7 @@ export function fleet({ seed = 1, delay = 4, drop = 0, repeat = 0, watch = true,
     await travel();
     if (store.mode === 'down') throw new Error('connection refused');
     if (store.mode === 'frozen' || process.isDead || random() < drop / 2) return never;
+    if (process.toLose > 0 && process.toLose--) return never;
     let answer = operation();
     // As a client does that reconnects: the first answer is lost, and the request goes again.
     if (random() < repeat) answer = await travel().then(operation);
@@ -55,7 +56,7 @@ export function fleet({ seed = 1, delay = 4, drop = 0, repeat = 0, watch = true,
       compareAndSet(name, expected, next, announce) {
         store.writes++;
         return exchange(process, () => {
-          if (store.records.get(name)?.version === expected) {
+          if (store.records.get(name)?.version === expected && !process.losesRaces) {
             store.records.set(name, next);
             for (const watcher of announce ? store.watchers : [])
               if (random() >= drop) travel().then(() => watcher(name));
@@ -78,7 +79,16 @@ export function fleet({ seed = 1, delay = 4, drop = 0, repeat = 0, watch = true,
   function join(more = {}) {
     const skew = Math.round((random() - 0.5) * 2 * HOUR);
     const clock = { now: () => time.now() + skew, setTimeout: time.setTimeout, clearTimeout: time.clearTimeout };
-    const process = { isCutOff: false, isDead: false, refused: 0, errors: [], states: [], traffic: undefined };
+    const process = {
+      isCutOff: false,
+      isDead: false,
+      toLose: 0,
+      losesRaces: false,
+      refused: 0,
+      errors: [],
+      states: [],
+      traffic: undefined,
+    };
     const connection = connect(process);
     const circuit = createCircuit({ name: 'orders', clock, store: connection, ...options, ...more });
     circuit.on('error', (error) => process.errors.push(error));
