@@ -7,6 +7,10 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   'backlog-scale': () => import('./backlog/scale.js'),
   'backlog-postgres': () => import('./backlog/postgres.js'),
   'gateway-outage': () => import('./gateway/outage.js'),
+  'fleet-calls': () => import('./fleet/calls.js'),
+  'fleet-opening': () => import('./fleet/opening.js'),
+  'fleet-probes': () => import('./fleet/probes.js'),
+  'fleet-scale': () => import('./fleet/scale.js'),
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
