@@ -18,6 +18,12 @@ const MOST_WAITERS = 100_000;
 
 export type { Decision };
 
+/**
+ * Shown each request for a place, in the async context of the caller who makes it. Events cannot promise that:
+ * a timeout comes from a timer that all calls share, and a waiter is refused by whoever wakes it.
+ */
+export type Witness = (decision: Decision | Promise<Decision>) => void;
+
 /** Decides which calls go to the service, by the breaker, the limit and the pacer, and hears how they end. */
 export class Admission implements AttemptHost, BreakerHost {
   readonly wiring: Wiring;
@@ -30,6 +36,7 @@ export class Admission implements AttemptHost, BreakerHost {
     ignore: 0,
     refused: 0,
   };
+  witness: Witness | undefined;
   #deadlines: Deadlines | undefined;
   #waiters: Waiters | undefined;
   #pacing: Pacing | undefined;
@@ -62,12 +69,18 @@ export class Admission implements AttemptHost, BreakerHost {
 
   /** Answers at once, unless the caller has to wait. Throws if the caller has given up, or the circuit is disposed. */
   admit(request: Request): Decision | Promise<Decision> {
+    const decision = this.#admit(request);
+    if (this.witness && !request.isBackground) this.witness(decision);
+    return decision;
+  }
+
+  #admit(request: Request): Decision | Promise<Decision> {
     this.#receive(request);
     const now = this.wiring.clock.now();
     const passage = this.breaker.passage(now, !request.isBackground);
     if (laneOf(request) === 'waiting' && passage !== 'part') return this.#admitPatient(request, passage, now);
     if (passage === 'check') {
-      return unlessAborted(this.#checkHealth(now), request.signal).then(() => this.admit(request));
+      return unlessAborted(this.#checkHealth(now), request.signal).then(() => this.#admit(request));
     }
     const decision = this.#decide(request, passage, now);
     if (decision instanceof Attempt) return decision;

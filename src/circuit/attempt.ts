@@ -39,6 +39,8 @@ export class Attempt implements Timed, Controls {
   number = 1;
   /** Set once, when the attempt is over. */
   judgement: Judgement | undefined;
+  /** For a witness, who follows this one attempt. */
+  onVerdict: ((outcome: Outcome) => void) | undefined;
 
   deadline = 0;
   ownAlarm: Alarm | undefined;
@@ -184,6 +186,7 @@ export class Attempt implements Timed, Controls {
   #conclude(judgement: Judgement, outcome: Outcome, workGoesOn: boolean): void {
     this.judgement = judgement;
     if (this.#isScoped) leaveProbeScope();
+    this.onVerdict?.(outcome);
     this.#onWorkEnd = this.#host.settle(this, outcome, workGoesOn);
   }
 }

@@ -1,4 +1,5 @@
 import { defaulted, integer, OptionError, object, text } from '../input/readers.js';
+import type { Witness } from './admission.js';
 import { Chain, type Link } from './chain.js';
 import { Circuit } from './circuit.js';
 import { Emitter, type Listener } from './emitter.js';
@@ -34,6 +35,7 @@ export class CircuitGroup {
   readonly #members = new Map<string, Member>();
   /** The least recently used first. */
   readonly #byUse = new Chain<Member>();
+  #witness: Witness | undefined;
   #isDisposed = false;
 
   /** @internal */
@@ -42,6 +44,12 @@ export class CircuitGroup {
     this.#settings = settings;
     this.#max = max;
     this.#events = new Emitter(settings.name, CIRCUIT_EVENTS);
+  }
+
+  /** @internal For the circuits that it has, and those to come. */
+  static setWitness(group: CircuitGroup, witness: Witness | undefined): void {
+    group.#witness = witness;
+    for (const [, circuit] of group.entries()) Circuit.admissionOf(circuit).witness = witness;
   }
 
   /** How many circuits it has. */
@@ -76,6 +84,7 @@ export class CircuitGroup {
     if (this.#isDisposed) throw new CircuitDisposedError(this.name);
     if (this.#members.size >= this.#max) this.#evict();
     const circuit = new Circuit(`${this.name}:${key}`, this.#settings, this.#events);
+    Circuit.admissionOf(circuit).witness = this.#witness;
     const member = { key, circuit, previous: undefined, next: undefined };
     this.#members.set(key, member);
     return member;

@@ -1,7 +1,5 @@
 import { Counter, Gauge, type Registry } from 'prom-client';
-
-/** One value of a metric, with its labels. */
-export type Series = readonly [labels: Record<string, string>, value: number];
+import type { Series } from './circuit-families.js';
 
 /** A metric whose series are worked out when it is scraped, so that nothing is spent on labels in between. */
 export interface Family {

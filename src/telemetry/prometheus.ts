@@ -1,13 +1,10 @@
 import { type Registry, type RegistryContentType, register } from 'prom-client';
-import { Backlog } from '../backlog/backlog.js';
-import { Circuit } from '../circuit/circuit.js';
-import { CircuitGroup } from '../circuit/group.js';
 import { isObject, object, optional, reader } from '../input/readers.js';
-import { BacklogMetrics, type MeasuredBacklog } from './backlog-metrics.js';
+import { BacklogMetrics } from './backlog-metrics.js';
 import { CircuitMetrics } from './circuit-metrics.js';
+import { type MetricSource, watchAll } from './sources.js';
 
-/** What has metrics. A group counts as one circuit, so that its keys never become labels. */
-export type MetricSource = Circuit | CircuitGroup | MeasuredBacklog;
+export type { MetricSource };
 
 /** The options of `collectMetrics`. */
 export interface MetricsOptions {
@@ -21,10 +18,6 @@ interface Families {
 }
 
 const familiesByRegistry = new WeakMap<Registry, Families>();
-
-const readSource = reader<MetricSource>('a circuit, a group or a backlog', (value) =>
-  [Circuit, CircuitGroup, Backlog].some((kind) => value instanceof kind),
-);
 
 // Not by `instanceof`: the application may have a copy of prom-client of its own.
 const readOptions = object({
@@ -40,19 +33,8 @@ export function collectMetrics(
   options: MetricsOptions = {},
 ): () => void {
   const { registry = register } = readOptions(options, '');
-  const checked = [sources].flat().map((source) => readSource(source, 'the source'));
   const { circuits, backlogs } = familiesOn(registry);
-  const stops: (() => void)[] = [];
-  const stop = (): void => {
-    for (const stopOne of stops.splice(0)) stopOne();
-  };
-  try {
-    for (const source of checked) stops.push('stats' in source ? backlogs.add(source) : circuits.add(source));
-  } catch (error) {
-    stop();
-    throw error;
-  }
-  return stop;
+  return watchAll(sources, (source) => ('stats' in source ? backlogs.add(source) : circuits.add(source)));
 }
 
 /** A registry takes each metric's name once, until it is cleared. */

@@ -1,6 +1,7 @@
 import { Registry } from 'prom-client';
 import type { Circuit } from '../../index.js';
-import { BacklogMetrics, type MeasuredBacklog } from '../../telemetry/backlog-metrics.js';
+import type { MeasuredBacklog } from '../../telemetry/backlog-families.js';
+import { BacklogMetrics } from '../../telemetry/backlog-metrics.js';
 import { CircuitMetrics } from '../../telemetry/circuit-metrics.js';
 import { type Endpoint, get } from './endpoint.js';
 

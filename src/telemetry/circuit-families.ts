@@ -1,0 +1,69 @@
+// What is measured of a circuit, whoever exports it.
+import type { CircuitTally } from './circuit-tally.js';
+
+/** What a circuit adds to a metric: one value, a value for each of a second label's, or nothing. */
+type Values = number | Readonly<Record<string, number>> | undefined;
+
+export interface CircuitFamily {
+  readonly help: string;
+  readonly by?: string;
+  read(tally: CircuitTally): Values;
+}
+
+export const CIRCUIT_FAMILIES: Record<string, CircuitFamily> = {
+  recloser_circuit_state: {
+    help: '1 for the state that the circuit is in; for a group, how many of its circuits are in it.',
+    by: 'state',
+    read: (tally) => tally.countByState(),
+  },
+  recloser_circuit_held: {
+    help: "1 while an operator's hold is in force; for a group, how many of its circuits are held.",
+    read: (tally) => tally.sum(({ hold }) => (hold ? 1 : 0)) ?? 0,
+  },
+  recloser_circuit_state_changes_total: {
+    help: 'Changes of state, by the state entered.',
+    by: 'state',
+    read: (tally) => tally.changes,
+  },
+  recloser_calls_total: { help: 'Attempts, by verdict.', by: 'verdict', read: (tally) => tally.calls },
+  recloser_refusals_total: {
+    help: 'Calls not let through, because the circuit was open or busy.',
+    by: 'reason',
+    read: (tally) => tally.refusals,
+  },
+  recloser_retries_total: { help: 'Attempts after the first.', read: (tally) => tally.retries },
+  recloser_fallbacks_total: {
+    help: 'Failures and refusals that a fallback or a stale answer stood in for.',
+    by: 'source',
+    read: (tally) => tally.fallbacks,
+  },
+  recloser_calls_in_flight: { help: 'Calls under way.', read: (tally) => tally.sum(({ inFlight }) => inFlight) ?? 0 },
+  recloser_calls_waiting: {
+    help: 'Callers waiting to be let through.',
+    read: (tally) => tally.sum(({ waiting }) => waiting) ?? 0,
+  },
+  recloser_pacer_limit: {
+    help: 'The calls in flight that the pacer allows. Absent unless it is at work.',
+    read: (tally) => tally.sum(({ pacer }) => pacer?.limit),
+  },
+  recloser_fleet_store_up: {
+    help: "1 while the circuit is in touch with its fleet's store. Absent without a store.",
+    read: (tally) => tally.sum(({ fleet }) => fleet && Number(fleet.store === 'connected')),
+  },
+};
+
+export const DURATION = {
+  name: 'recloser_call_duration_seconds',
+  help: 'How long attempts took, whatever their verdict.',
+  buckets: [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
+};
+
+/** One value of a metric, with its labels. */
+export type Series = readonly [labels: Record<string, string>, value: number];
+
+export function seriesOf({ by = '', read }: CircuitFamily, circuit: string, tally: CircuitTally): Series[] {
+  const values = read(tally);
+  if (values === undefined) return [];
+  if (typeof values === 'number') return [[{ circuit }, values]];
+  return Object.entries(values).map(([label, value]) => [{ circuit, [by]: label }, value]);
+}

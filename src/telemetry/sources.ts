@@ -1,0 +1,31 @@
+import { Backlog } from '../backlog/backlog.js';
+import { Circuit } from '../circuit/circuit.js';
+import { CircuitGroup } from '../circuit/group.js';
+import { reader } from '../input/readers.js';
+import type { MeasuredBacklog } from './backlog-families.js';
+
+/** What has metrics. A group counts as one circuit, so that its keys never become labels. */
+export type MetricSource = Circuit | CircuitGroup | MeasuredBacklog;
+
+const readSource = reader<MetricSource>('a circuit, a group or a backlog', (value) =>
+  [Circuit, CircuitGroup, Backlog].some((kind) => value instanceof kind),
+);
+
+/** Starts watching every source, or none if one is refused. Returns the function that stops them all. */
+export function watchAll(
+  sources: MetricSource | readonly MetricSource[],
+  watch: (source: MetricSource) => () => void,
+): () => void {
+  const checked = [sources].flat().map((source) => readSource(source, 'the source'));
+  const stops: (() => void)[] = [];
+  const stop = (): void => {
+    for (const stopOne of stops.splice(0)) stopOne();
+  };
+  try {
+    for (const source of checked) stops.push(watch(source));
+  } catch (error) {
+    stop();
+    throw error;
+  }
+  return stop;
+}
