@@ -3,7 +3,7 @@ import type { BacklogView, CircuitView } from '../dashboard/api.js';
 import { stateInWords } from './operator/circuit-change.js';
 import { operate } from './operator/command.js';
 import { choose } from './operator/names.js';
-import { span, table } from './operator/terminal.js';
+import { shellWord, span, table } from './operator/terminal.js';
 
 /** Adds `recloser status`. */
 export function addStatusCommand(program: Command): void {
@@ -21,7 +21,7 @@ export function addStatusCommand(program: Command): void {
       circuitTable(circuits),
       backlogTable(backlogs),
       only && !another ? changeTable(only, now) : [],
-      [...circuits.flatMap(circuitNotes), ...backlogs.flatMap(backlogNotes)],
+      [...circuits.flatMap((circuit) => circuitNotes(circuit, now)), ...backlogs.flatMap(backlogNotes)],
     ];
     const lines = sections.filter((section) => section.length > 0).flatMap((section) => ['', ...section]);
     return { json: { now, circuits, backlogs }, lines: lines.slice(1) };
@@ -40,7 +40,8 @@ function circuitTable(circuits: readonly CircuitView[]): string[] {
 function backlogTable(backlogs: readonly BacklogView[]): string[] {
   const optionalSpan = (milliseconds?: number) => (milliseconds === undefined ? undefined : span(milliseconds));
   const rows = backlogs.map(({ name, circuit, stats }) => {
-    return [name, circuit, stats?.pending, stats?.dead, optionalSpan(stats?.oldestAge), optionalSpan(stats?.timeLeft)];
+    const timeLeft = stats?.pending ? stats.timeLeft : undefined;
+    return [name, circuit, stats?.pending, stats?.dead, optionalSpan(stats?.oldestAge), optionalSpan(timeLeft)];
   });
   return rows.length === 0 ? [] : table([['BACKLOG', 'CIRCUIT', 'PENDING', 'DEAD', 'OLDEST', 'TIME LEFT'], ...rows]);
 }
@@ -50,8 +51,12 @@ function changeTable({ changes }: CircuitView, now: number): string[] {
   return rows.length === 0 ? [] : table([['CHANGED', 'FROM', 'TO', 'WHY'], ...rows]);
 }
 
-function circuitNotes({ name, state, hold, retryAfter, lastFailure, pacer, fleet }: CircuitView): string[] {
+function circuitNotes(circuit: CircuitView, now: number): string[] {
+  const { name, state, hold, retryAfter, lastFailure, pacer, fleet, changes } = circuit;
   const notes: string[] = [];
+  // Each probe gives the state a new age and reason, which hide how long the outage has lasted, and its cause.
+  const opening = changes.find(({ from }) => from === 'closed');
+  if (state !== 'closed' && !hold && opening) notes.push(`it opened ${span(now - opening.at)} ago (${opening.reason})`);
   if (state !== 'closed' && lastFailure) {
     notes.push(`the last failure was ${lastFailure.status ?? lastFailure.code ?? lastFailure.name}`);
   }
@@ -67,6 +72,6 @@ function backlogNotes({ name, circuit, stats, problem }: BacklogView): string[] 
   const notes: string[] = [];
   if (problem) notes.push(`its store cannot be read (${problem})`);
   if (circuit === undefined) notes.push('no route uses it, so its entries are kept but not replayed');
-  if (stats?.dead) notes.push(`see its dead entries with \`recloser backlog list ${name} --state dead\``);
+  if (stats?.dead) notes.push(`see its dead entries with \`recloser backlog list ${shellWord(name)} --state dead\``);
   return notes.length === 0 ? [] : [`${name}: ${notes.join('; ')}.`];
 }

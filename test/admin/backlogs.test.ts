@@ -40,6 +40,8 @@ test('dead entries are retried and dropped, singly or all, and only when the que
   for (const query of ['', '&id=', '&state=pending', '&id=a&state=dead', '&id=a&id=b']) {
     expect((await call('POST', `/api/backlogs/drop?name=events${query}`)).status).toBe(400);
   }
+  expect((await call('GET', '/api/backlogs/entries?name=events&limit=x')).json.detail).toMatch('limit is "x"');
+  expect((await call('GET', '/api/backlogs/entries?name=events&limit=2')).json.entries).toHaveLength(2);
   expect((await call('POST', '/api/backlogs/retry?name=events&id=a')).json).toEqual({ count: 1 });
   expect((await call('POST', '/api/backlogs/drop?name=events&state=dead')).json).toEqual({ count: 2 });
   expect(await entries.stats()).toMatchObject({ pending: 1, dead: 0 });

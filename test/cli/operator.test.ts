@@ -1,3 +1,4 @@
+import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { adminOver, brokenFleetStore, circuitNamed, heldBacklog } from '../support/admin.js';
 import { RECLOSER, runNode } from '../support/command.js';
@@ -18,6 +19,17 @@ test('the only circuit is held, seen and released without its name', async () =>
   expect((await recloser('reset')).stdout).toContain('leaves a hold in force');
   expect(JSON.parse((await recloser('release', '--json')).stdout)).toMatchObject({ state: 'closed', flushed: true });
   expect(circuit.state).toBe('closed');
+});
+
+test('status tells why an outage began, also once the circuit is half-open', async () => {
+  const clock = manualClock();
+  const circuit = circuitNamed('orders', { clock, trip: { consecutive: 2 }, cooldown: 1_000 });
+  const recloser = shellAt((await adminOver([circuit])).url);
+  for (let i = 0; i < 2; i++) await circuit.run(() => new Response(null, { status: 503 }));
+  clock.advance(1_000);
+
+  expect((await recloser('status')).stdout).toMatch(/opened .* ago \(2 failures in a row\); the last failure was 503/);
+  expect((await recloser('release')).stdout).toContain('no hold to release');
 });
 
 test('with several circuits, a command that names none changes none', async () => {

@@ -26,5 +26,5 @@ function requestLines({ request }: EntryView): string[] {
   if (!request) return ['Its request is in a format that this gateway cannot read.'];
   const { method, path, headers, bodyBytes } = request;
   const headerLines = headers.map(([name, value]) => `${name}: ${value}`);
-  return [`${method} ${path}`, ...headerLines, '', `(a body of ${bodyBytes} bytes, not shown)`];
+  return [`${method} ${path}`, ...headerLines, '', `(a ${bodyBytes}-byte body, not shown)`];
 }

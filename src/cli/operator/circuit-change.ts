@@ -2,7 +2,7 @@ import type { CircuitChange, CircuitView, HoldRequest } from '../../dashboard/ap
 import type { AdminClient } from './client.js';
 import type { Report } from './command.js';
 import { EXIT, Failure } from './failure.js';
-import { circuitName } from './names.js';
+import { choose } from './names.js';
 import { span } from './terminal.js';
 
 /** Holds, releases or resets a circuit, and reports the state that it is left in. */
@@ -12,9 +12,10 @@ export async function changeCircuit(
   given: string | undefined,
   body?: HoldRequest,
 ): Promise<Report> {
-  const name = await circuitName(admin, given);
+  const { name, hold: earlierHold } = choose('circuit', (await admin.circuits()).circuits, given);
   const circuit = await admin.post<CircuitChange>(`api/circuits/${action}`, 'flushed', { name }, body);
   const lines = [`${name} is ${stateInWords(circuit)}: ${circuit.reason}`];
+  if (action === 'release' && !earlierHold) lines.push('It had no hold to release.');
   if (action === 'reset' && circuit.hold) lines.push('A reset leaves a hold in force; `recloser release` ends it.');
   if (circuit.flushed) return { json: circuit, lines };
 

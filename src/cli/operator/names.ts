@@ -1,16 +1,12 @@
 import type { AdminClient } from './client.js';
 import { Failure } from './failure.js';
 
-/** The circuit that was named, or else the only one. */
-export async function circuitName(admin: AdminClient, given: string | undefined): Promise<string> {
-  return choose('circuit', (await admin.circuits()).circuits, given).name;
-}
-
 /** The backlog that was named, or else the only one. */
 export async function backlogName(admin: AdminClient, given: string | undefined): Promise<string> {
   return choose('backlog', (await admin.backlogs()).backlogs, given).name;
 }
 
+/** The one that was named, or else the only one. */
 export function choose<T extends { readonly name: string }>(kind: string, all: readonly T[], given?: string): T {
   const [match, another] = all.filter(({ name }) => given === undefined || name === given);
   if (match && !another) return match;

@@ -26,3 +26,8 @@ export function span(milliseconds: number): string {
   if (minutes === 0) return `${seconds}s`;
   return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
+
+/** Text as one word of a command that is there to be pasted. */
+export function shellWord(text: string): string {
+  return /^[\w:/.,@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

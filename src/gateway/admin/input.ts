@@ -23,10 +23,11 @@ export function entrySelector(query: URLSearchParams): EntrySelector {
 
 /** The backlog checks the values. */
 export function listOptions(query: URLSearchParams): ListOptions {
-  const limit = query.get('limit');
+  const limit = query.get('limit') || undefined;
   return {
     state: (query.get('state') || undefined) as ListOptions['state'],
-    limit: limit ? Number(limit) : undefined,
+    // What is no number stays as it was typed, for the refusal to quote.
+    limit: (Number(limit) || limit) as ListOptions['limit'],
     after: query.get('after') || undefined,
   };
 }
