@@ -160,6 +160,17 @@ test("a backlog is measured, and its replay lands on no sender's span", async ()
     expect(events()).toEqual([refused('open'), { name: 'recloser.queued', backlog: 'events' }]);
 });
 
+test('a store that cannot be read is reported as down, and fails no collection', async () => {
+  const orders = createCircuit({ name: 'orders' });
+  const backlog = createBacklog({ name: 'events', circuit: orders, store: sqliteStore(scratchFile()), deliver() {} });
+  const { collect } = instrumented(backlog);
+  expect(await collect()).toMatchObject({ 'recloser.backlog_store_up events': 1 });
+  await backlog.dispose();
+  const series = await collect();
+  expect(series['recloser.backlog_store_up events']).toBe(0);
+  expect(series['recloser.backlog_pending_entries events']).toBeUndefined();
+});
+
 test('a name is taken once, and stopping frees it and ends the span events', async () => {
   const orders = createCircuit({ name: 'orders' });
   const { stop, meterProvider } = instrumented(orders);
