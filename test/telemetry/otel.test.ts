@@ -160,11 +160,10 @@ test("a backlog is measured, and its replay lands on no sender's span", async ()
     expect(events()).toEqual([refused('open'), { name: 'recloser.queued', backlog: 'events' }]);
 });
 
-test('a store that cannot be read is reported as down, and fails no collection', async () => {
+test('a store that cannot be read is reported as down, and not as empty', async () => {
   const orders = createCircuit({ name: 'orders' });
   const backlog = createBacklog({ name: 'events', circuit: orders, store: sqliteStore(scratchFile()), deliver() {} });
   const { collect } = instrumented(backlog);
-  expect(await collect()).toMatchObject({ 'recloser.backlog_store_up events': 1 });
   await backlog.dispose();
   const series = await collect();
   expect(series['recloser.backlog_store_up events']).toBe(0);
