@@ -6,9 +6,10 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
-import { openBacklogStore } from '../../dist/gateway/backlog/store-url.js';
 import { startGateway } from '../../dist/gateway/gateway.js';
 import { Service } from '../../dist/gateway/service.js';
+import { openBacklogStore } from '../../dist/gateway/stores/open.js';
+import { parseBacklogStoreUrl } from '../../dist/gateway/stores/url.js';
 import { parseUpstream } from '../../dist/gateway/upstream.js';
 import { scratchFolder } from '../scratch.js';
 
@@ -48,9 +49,10 @@ const server = createServer(async (request, response) => {
 await once(server.listen(0, '127.0.0.1'), 'listening');
 
 const service = new Service(parseUpstream(`http://127.0.0.1:${(server.address() as AddressInfo).port}`));
+const store = await openBacklogStore(parseBacklogStoreUrl(`sqlite:${scratchFolder()}/backlog.db`, 'the store'));
 const gateway = await startGateway({
   service,
-  backlog: { store: openBacklogStore(`sqlite:${scratchFolder()}/backlog.db`), deadAfter: { failures: 3, over: 1_000 } },
+  backlog: { store, deadAfter: { failures: 3, over: 1_000 } },
   listen: { host: '127.0.0.1', port: 0 },
   log: pino({ level: 'silent' }),
 });

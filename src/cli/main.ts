@@ -13,7 +13,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 /** commander quotes what was typed, which may be a URL with a password, and puts its suggestions on a second line. */
 function oneSafeLine(message: string): string {
   const line = message.trim().replaceAll('\n', ' ');
-  return `${line.replace(/:\/\/.*@/, '://…@')}\n`;
+  return `${line.replace(/(?<=password=).*(?=')/i, '…').replace(/:\/\/.*@/, '://…@')}\n`;
 }
 
 const program = new Command('recloser')

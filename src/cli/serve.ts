@@ -1,8 +1,9 @@
 import { type Command, Option } from 'commander';
-import { DEFAULT_BACKLOG_STORE, openBacklogStore, StoreUrlError } from '../gateway/backlog/store-url.js';
 import { startGateway } from '../gateway/gateway.js';
 import type { ListenAddress } from '../gateway/server.js';
 import { Service } from '../gateway/service.js';
+import { openStores } from '../gateway/stores/open.js';
+import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../gateway/stores/url.js';
 import { parseUpstream, UpstreamError } from '../gateway/upstream.js';
 import { BacklogError, OptionError } from '../index.js';
 import { parseBodySize, parseDuration, parseListenAddress, parseStatuses } from './flags.js';
@@ -14,6 +15,7 @@ interface ServeFlags {
   name?: string;
   timeout?: number;
   failureStatuses?: number[];
+  store?: string;
   backlog?: boolean;
   backlogStore?: string;
   backlogMaxBody?: number;
@@ -42,8 +44,12 @@ export function addServeCommand(program: Command): void {
     .option('--name <name>', 'the name of the circuit and its backlog (default: the URL, without credentials)')
     .option('--timeout <duration>', "the longest wait for an answer's headers (default: 10s)", parseDuration)
     .option('--failure-statuses <list>', 'the statuses that mean an outage (default: 5xx but 501)', parseStatuses)
+    .option('--store <url>', 'share the circuit with other gateways: redis://…, postgres://… or sqlite:PATH')
     .option('--backlog', 'store the writes that the service cannot take, answer 202, and replay them later')
-    .option('--backlog-store <url>', `where they are stored (default: ${DEFAULT_BACKLOG_STORE})`)
+    .option(
+      '--backlog-store <url>',
+      `where they are stored: postgres://… or sqlite:PATH (default: ${DEFAULT_BACKLOG_STORE})`,
+    )
     .option('--backlog-max-body <size>', 'the largest body of a write (default: 10MiB)', parseBodySize)
     .hook('preAction', checkBacklogFlags)
     .action((flags: ServeFlags, command: Command) =>
@@ -60,13 +66,18 @@ function checkBacklogFlags(command: Command): void {
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
-  const { upstream, listen, backlog, backlogStore = DEFAULT_BACKLOG_STORE, backlogMaxBody, ...circuitOptions } = flags;
+  const { upstream, listen, name, timeout, failureStatuses, backlogMaxBody } = flags;
   const log = createLog();
-  const service = new Service(parseUpstream(upstream), circuitOptions);
+  const { store, backlogStore } = await openStores(
+    flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
+    flags.backlog ? parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store') : undefined,
+  );
+  const service = new Service(parseUpstream(upstream), { name, timeout, failureStatuses, store });
   const stopped = stopSignal();
   const gateway = await startGateway({
     service,
-    backlog: backlog ? { store: openBacklogStore(backlogStore) } : undefined,
+    store,
+    backlog: backlogStore && { store: backlogStore },
     listen,
     log,
     limits: { maxBody: backlogMaxBody },
@@ -90,7 +101,7 @@ function stopSignal(): Promise<NodeJS.Signals> {
 /** Puts a mistake in the flags into words. Anything else is a fault of ours, and keeps its stack. */
 function explain(error: NodeJS.ErrnoException, { listen }: ServeFlags): string {
   if (error instanceof UpstreamError) return `--upstream ${error.message}`;
-  if (error instanceof StoreUrlError) return `--backlog-store ${error.message}`;
+  if (error instanceof StoreUrlError) return error.message;
   if (error instanceof BacklogError) return `${error.message}; mend that, or give another with --backlog-store`;
   if (error instanceof OptionError) return `--${error.path.replace(/[A-Z]/g, '-$&').toLowerCase()} ${error.problem}`;
   if (error.syscall !== 'listen' && error.syscall !== 'getaddrinfo') throw error;

@@ -1,16 +1,19 @@
 import type { Logger } from 'pino';
 import { Bodies, type BodyLimits } from './backlog/bodies.js';
 import { RequestBacklog, type RequestBacklogOptions } from './backlog/request-backlog.js';
-import type { OpenedStore } from './backlog/store-url.js';
+import { logCircuit } from './circuit-log.js';
 import { Forwarder, type ForwardLimits, type Route } from './forward.js';
 import { GatewayServer, type ListenAddress, type ServerLimits } from './server.js';
 import type { Service } from './service.js';
+import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
 
-/** What a gateway is made of. It owns the service and the backlog's store from here on. */
+/** What a gateway is made of. It owns the service and the stores from here on. */
 export interface GatewayOptions {
   readonly service: Service;
+  /** The store that the service's circuit was given. */
+  readonly store?: OpenedStore | undefined;
   /** Keeps the writes that the service cannot take. */
-  readonly backlog?: (RequestBacklogOptions & { readonly store: OpenedStore }) | undefined;
+  readonly backlog?: (RequestBacklogOptions & { readonly store: OpenedBacklogStore }) | undefined;
   readonly listen: ListenAddress;
   readonly log: Logger;
   readonly limits?: Partial<ServerLimits & ForwardLimits> & BodyLimits;
@@ -25,19 +28,23 @@ export interface Gateway {
   close(): Promise<void>;
 }
 
-/** Puts a server in front of a service, and resolves once it listens. It rejects if the store is unusable. */
+/** Puts a server in front of a service, and resolves once it listens. It rejects if the backlog's store is unusable. */
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
-  const { service, listen, log, limits } = options;
-  const store = options.backlog?.store;
+  const { service, store, listen, log, limits } = options;
+  const stores = new Set([store, options.backlog?.store]);
   let backlog: RequestBacklog | undefined;
   // In this order: the backlog stores what is still being tried, and the service would end those attempts.
+  // The service's circuit then sends its store the last calls.
   const dispose = async (): Promise<void> => {
     await backlog?.dispose();
-    await Promise.all([store?.close(), service.dispose()]);
+    await service.dispose();
+    await Promise.all([...stores].map((opened) => opened?.close()));
   };
 
   try {
-    logCircuit(service, log);
+    logCircuit(service.circuit, store, log);
+    // Before any request or replay, so that a gateway that starts during an outage adds nothing to it.
+    await service.circuit.ready();
     if (options.backlog) {
       backlog = new RequestBacklog(service, options.backlog, new Bodies(limits), log);
       await backlog.reporter.start(options.backlog.store.location);
@@ -59,20 +66,4 @@ function serverFor(route: Route, { log, limits }: GatewayOptions): GatewayServer
       response.destroy();
     });
   }, limits);
-}
-
-function logCircuit({ circuit }: Service, log: Logger): void {
-  circuit.on('state', ({ from, to, reason }) => {
-    const fields = { circuit: circuit.name, from, to, reason };
-    const message = `Circuit ${circuit.name} is ${to}: ${reason}`;
-    if (to !== 'open') {
-      log.info(fields, message);
-      return;
-    }
-    // Clients are not told what went wrong, so this is where an operator learns of, say, an expired certificate.
-    const { status, code, name } = circuit.snapshot().lastFailure ?? {};
-    const lastFailure = status ?? code ?? name;
-    log.warn({ ...fields, lastFailure }, lastFailure ? `${message} (last failure: ${lastFailure})` : message);
-  });
-  circuit.on('error', (error) => log.error({ circuit: circuit.name, err: error }, 'A circuit reported an error'));
 }

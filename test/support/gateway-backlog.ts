@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import { openBacklogStore } from '../../dist/gateway/backlog/store-url.js';
+import { openBacklogStore } from '../../dist/gateway/stores/open.js';
+import { parseBacklogStoreUrl } from '../../dist/gateway/stores/url.js';
 import { send } from './clients.js';
 import { gatewayTo } from './gateway.js';
 import { httpService } from './servers.js';
@@ -24,7 +25,7 @@ export async function backlogGatewayTo(upstream, { file = backlogFile(), backlog
     clock: undefined,
     timeout: 30_000,
     trip: { consecutive: 1_000 },
-    backlog: { store: openBacklogStore(`sqlite:${file}`), ...backlog },
+    backlog: { store: await openBacklogStore(parseBacklogStoreUrl(`sqlite:${file}`, 'the store')), ...backlog },
     ...options,
   });
   const { entries } = gateway.backlog;

@@ -1,0 +1,40 @@
+import type { Logger } from 'pino';
+import type { Circuit } from '../index.js';
+import type { OpenedStore } from './stores/open.js';
+
+/** Tells the log of each change in a circuit's state, and in how it stands with its store. */
+export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log: Logger): void {
+  circuit.on('state', ({ from, to, reason }) => {
+    const fields = { circuit: circuit.name, from, to, reason };
+    const message = `Circuit ${circuit.name} is ${to}: ${reason}`;
+    if (to !== 'open') {
+      log.info(fields, message);
+      return;
+    }
+    // Clients are not told what went wrong, so this is where an operator learns of, say, an expired certificate.
+    const { status, code, name } = circuit.snapshot().lastFailure ?? {};
+    const lastFailure = status ?? code ?? name;
+    log.warn({ ...fields, lastFailure }, lastFailure ? `${message} (last failure: ${lastFailure})` : message);
+  });
+
+  let losses = 0;
+  circuit.on('store', ({ store: status, problem }) => {
+    if (!store) return;
+    const fields = { circuit: circuit.name, store: store.location, status };
+    if (status !== 'lost') {
+      log.info(fields, `Circuit ${circuit.name} is shared through ${store.location}`);
+      return;
+    }
+    losses++;
+    const cause = store.explain(problem ?? 'unknown');
+    log.warn({ ...fields, cause }, `Circuit ${circuit.name} cannot use ${store.location}, and goes on alone: ${cause}`);
+  });
+
+  // The error that loses a store comes just ahead of that event. It would say the same again, with the driver's fields.
+  circuit.on('error', (error) => {
+    const lossesBefore = losses;
+    queueMicrotask(() => {
+      if (losses === lossesBefore) log.error({ circuit: circuit.name, err: error }, 'A circuit reported an error');
+    });
+  });
+}

@@ -1,0 +1,33 @@
+// A driver's error may quote what it sent, in its message or in any of its fields.
+import type { BacklogStore } from '../../backlog/store.js';
+import { codeOf } from '../errors.js';
+
+export function redact(text: string, secrets: readonly string[]): string {
+  const longestFirst = secrets.toSorted((a, b) => b.length - a.length);
+  return longestFirst.reduce((rest, secret) => rest.replaceAll(secret, '…'), text);
+}
+
+/** A failure to connect to any of a host's addresses has a code, but no message. */
+export function describeError(error: unknown): string {
+  return (error as Error | undefined)?.message || codeOf(error) || String(error);
+}
+
+/** The same backlogs, whose errors keep only their code and a redacted message. */
+export function redactingBacklogs(store: BacklogStore, secrets: readonly string[]): BacklogStore {
+  const fail = (error: unknown): never => {
+    throw Object.assign(new Error(redact(describeError(error), secrets)), { code: codeOf(error) });
+  };
+  return {
+    backlogs: () => store.backlogs().catch(fail),
+    backlog(name) {
+      const storage = store.backlog(name);
+      return {
+        commit: (batch) => storage.commit(batch).catch(fail),
+        get: (id) => storage.get(id).catch(fail),
+        list: (query) => storage.list(query).catch(fail),
+        retry: (selection) => storage.retry(selection).catch(fail),
+        drop: (selection) => storage.drop(selection).catch(fail),
+      };
+    },
+  };
+}
