@@ -51,8 +51,9 @@ await once(server.listen(0, '127.0.0.1'), 'listening');
 const service = new Service(parseUpstream(`http://127.0.0.1:${(server.address() as AddressInfo).port}`));
 const store = await openBacklogStore(parseBacklogStoreUrl(`sqlite:${scratchFolder()}/backlog.db`, 'the store'));
 const gateway = await startGateway({
-  service,
-  backlog: { store, deadAfter: { failures: 3, over: 1_000 } },
+  services: [service],
+  routes: [{ path: '/', service, backlog: { deadAfter: { failures: 3, over: 1_000 } } }],
+  backlogStore: store,
   listen: { host: '127.0.0.1', port: 0 },
   log: pino({ level: 'silent' }),
 });
@@ -90,12 +91,13 @@ while (good(OUTAGE_WRITES).some((write) => !processed.has(write))) {
 }
 const replayedAt = performance.now();
 // The writes go on, since an entry is blamed only while others are delivered.
-while (((await gateway.backlog?.entries.stats())?.oldestAge ?? 0) > performance.now() - restartedAt) await sleep(100);
+while (((await gateway.backlogs[0]?.entries.stats())?.oldestAge ?? 0) > performance.now() - restartedAt)
+  await sleep(100);
 for (const timer of timers) clearInterval(timer);
 assert((await Promise.all(writes)).every((status) => status === 200 || status === 202));
 const answers = await Promise.all(reads);
-await gateway.backlog?.entries.drained();
-const dead = (await gateway.backlog?.entries.stats())?.dead ?? 0;
+await gateway.backlogs[0]?.entries.drained();
+const dead = (await gateway.backlogs[0]?.entries.stats())?.dead ?? 0;
 await gateway.close();
 server.close();
 

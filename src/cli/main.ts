@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addBacklogCommand } from './backlog/backlog.js';
+import { addCheckCommand } from './check.js';
 import { addHoldCommand } from './hold.js';
 import { addReleaseCommand } from './release.js';
 import { addResetCommand } from './reset.js';
@@ -22,6 +23,7 @@ const program = new Command('recloser')
   .configureOutput({ outputError: (message, write) => write(oneSafeLine(message)) });
 
 addServeCommand(program);
+addCheckCommand(program);
 addStatusCommand(program);
 addHoldCommand(program);
 addReleaseCommand(program);

@@ -1,27 +1,30 @@
-import { type Command, Option } from 'commander';
-import { startGateway } from '../gateway/gateway.js';
+import type { Command } from 'commander';
+import { AdminTokenError } from '../gateway/admin/guard.js';
+import { assemble } from '../gateway/assemble.js';
+import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
+import { ProxyError, proxyFor } from '../gateway/proxy.js';
 import type { ListenAddress } from '../gateway/server.js';
-import { Service } from '../gateway/service.js';
-import { openStores } from '../gateway/stores/open.js';
 import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../gateway/stores/url.js';
 import { parseUpstream, UpstreamError } from '../gateway/upstream.js';
 import { BacklogError, OptionError } from '../index.js';
+import { planFromFile } from './check.js';
 import { parseBodySize, parseDuration, parseListenAddress, parseStatuses } from './flags.js';
 import { createLog } from './log.js';
 
 interface ServeFlags {
-  upstream: string;
-  listen: ListenAddress;
+  config?: string;
+  upstream?: string;
+  listen?: ListenAddress;
+  admin?: ListenAddress;
   name?: string;
   timeout?: number;
   failureStatuses?: number[];
+  stale?: number;
   store?: string;
   backlog?: boolean;
   backlogStore?: string;
   backlogMaxBody?: number;
 }
-
-const DEFAULT_LISTEN = '127.0.0.1:8080';
 
 const LISTEN_PROBLEMS: Record<string, string> = {
   EADDRINUSE: 'the port is in use',
@@ -34,16 +37,15 @@ const LISTEN_PROBLEMS: Record<string, string> = {
 export function addServeCommand(program: Command): void {
   program
     .command('serve')
-    .description('run a gateway that guards an HTTP service with a circuit')
-    .requiredOption('--upstream <url>', "the service's URL, such as http://127.0.0.1:4000")
-    .addOption(
-      new Option('--listen <host:port>', 'where clients connect; port 0 takes a free one')
-        .argParser(parseListenAddress)
-        .default(parseListenAddress(DEFAULT_LISTEN), DEFAULT_LISTEN),
-    )
+    .description('run a gateway that guards HTTP services, each with a circuit')
+    .option('--config <file>', 'a recloser.yaml with services and routes, in place of the flags below')
+    .option('--upstream <url>', "the service's URL, such as http://127.0.0.1:4000")
+    .option('--listen <host:port>', 'where clients connect (default: 127.0.0.1:8080)', parseListenAddress)
+    .option('--admin <host:port>', 'where the dashboard, the admin API and the metrics are', parseListenAddress)
     .option('--name <name>', 'the name of the circuit and its backlog (default: the URL, without credentials)')
     .option('--timeout <duration>', "the longest wait for an answer's headers (default: 10s)", parseDuration)
     .option('--failure-statuses <list>', 'the statuses that mean an outage (default: 5xx but 501)', parseStatuses)
+    .option('--stale <duration>', 'in an outage, give a GET its last good answer, up to this age', parseDuration)
     .option('--store <url>', 'share the circuit with other gateways: redis://…, postgres://… or sqlite:PATH')
     .option('--backlog', 'store the writes that the service cannot take, answer 202, and replay them later')
     .option(
@@ -51,43 +53,59 @@ export function addServeCommand(program: Command): void {
       `where they are stored: postgres://… or sqlite:PATH (default: ${DEFAULT_BACKLOG_STORE})`,
     )
     .option('--backlog-max-body <size>', 'the largest body of a write (default: 10MiB)', parseBodySize)
-    .hook('preAction', checkBacklogFlags)
+    .hook('preAction', checkFlags)
     .action((flags: ServeFlags, command: Command) =>
       serve(flags).catch((error) => command.error(`error: ${explain(error, flags)}`)),
     );
 }
 
-/** `--backlog` is not implied, since it changes what clients are told. */
-function checkBacklogFlags(command: Command): void {
-  const { backlog, backlogStore, backlogMaxBody } = command.opts<ServeFlags>();
-  if (backlog) return;
-  if (backlogStore !== undefined) command.error('error: --backlog-store does nothing without --backlog; add that');
-  if (backlogMaxBody !== undefined) command.error('error: --backlog-max-body does nothing without --backlog; add that');
+/** No flag is ignored. Nor is `--backlog` implied, since it changes what clients are told. */
+function checkFlags(command: Command): void {
+  const { config, ...flags } = command.opts<ServeFlags>();
+  const [other] = Object.keys(flags);
+  if (config !== undefined) {
+    if (other) command.error(`error: ${flagOf(other)} cannot go with --config; put that setting in the file`);
+    return;
+  }
+  if (flags.upstream === undefined)
+    command.error("error: give a service's URL with --upstream, or a file with --config");
+  for (const key of ['backlogStore', 'backlogMaxBody']) {
+    if (key in flags && !flags.backlog) command.error(`error: ${flagOf(key)} does nothing without --backlog; add that`);
+  }
+}
+
+function flagOf(key: string): string {
+  return `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+}
+
+function planFromFlags(flags: ServeFlags): Plan {
+  const upstream = parseUpstream(flags.upstream as string);
+  const { listen = DEFAULT_LISTEN, name = upstream.url, timeout, failureStatuses, stale } = flags;
+  return {
+    listen,
+    admin: flags.admin && { listen: flags.admin, token: process.env.RECLOSER_ADMIN_TOKEN },
+    store: flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
+    backlogStore: parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store'),
+    services: [{ name, upstream, timeout, failureStatuses, proxy: proxyFor(upstream, process.env) }],
+    routes: [
+      { path: '/', service: name, stale, backlog: flags.backlog ? { maxBody: flags.backlogMaxBody } : undefined },
+    ],
+  };
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
-  const { upstream, listen, name, timeout, failureStatuses, backlogMaxBody } = flags;
+  const plan = flags.config === undefined ? planFromFlags(flags) : await planFromFile(flags.config);
   const log = createLog();
-  const { store, backlogStore } = await openStores(
-    flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
-    flags.backlog ? parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store') : undefined,
-  );
-  const service = new Service(parseUpstream(upstream), { name, timeout, failureStatuses, store });
   const stopped = stopSignal();
-  const gateway = await startGateway({
-    service,
-    store,
-    backlog: backlogStore && { store: backlogStore },
-    listen,
-    log,
-    limits: { maxBody: backlogMaxBody },
-  });
-  const { url } = gateway;
-  log.info({ url, upstream: service.upstream.url }, `Listening on ${url}, in front of ${service.upstream.url}`);
+  const { url, adminUrl, close } = await assemble(plan, log);
+  if (adminUrl) log.info({ admin: adminUrl }, `The dashboard and the admin API are at ${adminUrl}`);
+  const upstream = plan.services.map((service) => service.upstream.url).join(', ');
+  log.info({ url, upstream }, `Listening on ${url}, in front of ${upstream}`);
 
   const signal = await stopped;
+  const closed = close();
   log.info({ signal }, `Stopping on ${signal}, once the requests in flight are done`);
-  await gateway.close();
+  await closed;
   log.info('Stopped');
 }
 
@@ -98,13 +116,18 @@ function stopSignal(): Promise<NodeJS.Signals> {
   });
 }
 
-/** Puts a mistake in the flags into words. Anything else is a fault of ours, and keeps its stack. */
-function explain(error: NodeJS.ErrnoException, { listen }: ServeFlags): string {
+type SocketError = NodeJS.ErrnoException & { address?: string; hostname?: string; port?: number };
+
+/** Puts a mistake in the settings into words. Anything else is a fault of ours, and keeps its stack. */
+function explain(error: SocketError, { config }: ServeFlags): string {
+  const setting = (key: string): string => (config === undefined ? flagOf(key) : key);
   if (error instanceof UpstreamError) return `--upstream ${error.message}`;
-  if (error instanceof StoreUrlError) return error.message;
-  if (error instanceof BacklogError) return `${error.message}; mend that, or give another with --backlog-store`;
-  if (error instanceof OptionError) return `--${error.path.replace(/[A-Z]/g, '-$&').toLowerCase()} ${error.problem}`;
+  if ([StoreUrlError, ProxyError, AdminTokenError].some((kind) => error instanceof kind)) return error.message;
+  if (error instanceof BacklogError)
+    return `${error.message}; mend that, or give another with ${setting('backlogStore')}`;
+  if (error instanceof OptionError) return `${setting(error.path)} ${error.problem}`;
   if (error.syscall !== 'listen' && error.syscall !== 'getaddrinfo') throw error;
+  const place = [error.address ?? error.hostname, error.port].filter(Boolean).join(':');
   const problem = LISTEN_PROBLEMS[error.code ?? ''] ?? error.message;
-  return `cannot listen on ${listen.host}:${listen.port}: ${problem}; give another address with --listen`;
+  return `cannot listen on ${place}: ${problem}; give another address with ${setting('listen')} or ${setting('admin')}`;
 }

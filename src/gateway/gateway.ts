@@ -1,20 +1,28 @@
 import type { Logger } from 'pino';
+import { type Admin, startAdmin } from './admin/admin.js';
 import { Bodies, type BodyLimits } from './backlog/bodies.js';
-import { RequestBacklog, type RequestBacklogOptions } from './backlog/request-backlog.js';
+import { RequestBacklog } from './backlog/request-backlog.js';
+import { findUnused } from './backlog/unused.js';
 import { logCircuit } from './circuit-log.js';
+import { RequestError } from './errors.js';
 import { Forwarder, type ForwardLimits, type Route } from './forward.js';
+import type { AdminPlan, RoutePlan } from './plan.js';
+import { sendProblem } from './problem.js';
+import { type RouteMatch, Router } from './router.js';
 import { GatewayServer, type ListenAddress, type ServerLimits } from './server.js';
 import type { Service } from './service.js';
 import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
 
-/** What a gateway is made of. It owns the service and the stores from here on. */
+/** What a gateway is made of. It owns the services and the stores from here on. */
 export interface GatewayOptions {
-  readonly service: Service;
-  /** The store that the service's circuit was given. */
-  readonly store?: OpenedStore | undefined;
-  /** Keeps the writes that the service cannot take. */
-  readonly backlog?: (RequestBacklogOptions & { readonly store: OpenedBacklogStore }) | undefined;
   readonly listen: ListenAddress;
+  readonly admin?: AdminPlan | undefined;
+  readonly services: readonly Service[];
+  readonly routes: readonly (Omit<RoutePlan, 'service'> & { readonly service: Service })[];
+  /** The store that the services' circuits were given. */
+  readonly store?: OpenedStore | undefined;
+  /** Required if a route has a backlog. */
+  readonly backlogStore?: OpenedBacklogStore | undefined;
   readonly log: Logger;
   readonly limits?: Partial<ServerLimits & ForwardLimits> & BodyLimits;
 }
@@ -23,45 +31,81 @@ export interface GatewayOptions {
 export interface Gateway {
   /** Where clients reach it. */
   readonly url: string;
-  readonly backlog: RequestBacklog | undefined;
-  /** Finishes the requests in flight, within a bound, and frees everything. */
+  readonly adminUrl: string | undefined;
+  readonly backlogs: readonly RequestBacklog[];
+  /** Turns unready, finishes the requests in flight within a bound, and frees everything. */
   close(): Promise<void>;
 }
 
-/** Puts a server in front of a service, and resolves once it listens. It rejects if the backlog's store is unusable. */
+const NO_ROUTE = { 'bad-path': 'BAD_PATH', 'no-route': 'NO_ROUTE', 'wrong-method': 'METHOD_NOT_ALLOWED' } as const;
+
+/** Puts a server in front of the services, and resolves once it listens. It rejects if a backlog's store is unusable. */
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
-  const { service, store, listen, log, limits } = options;
-  const stores = new Set([store, options.backlog?.store]);
-  let backlog: RequestBacklog | undefined;
-  // In this order: the backlog stores what is still being tried, and the service would end those attempts.
-  // The service's circuit then sends its store the last calls.
+  const { services, store, backlogStore, log } = options;
+  const backlogs: RequestBacklog[] = [];
+  let admin: Admin | undefined;
+  let isReady = false;
+  // In this order: a backlog stores what is still being tried, and its service would end those attempts.
+  // The circuits then send their store the last calls.
   const dispose = async (): Promise<void> => {
-    await backlog?.dispose();
-    await service.dispose();
-    await Promise.all([...stores].map((opened) => opened?.close()));
+    await Promise.all(backlogs.map((backlog) => backlog.dispose()));
+    await Promise.all(services.map((service) => service.dispose()));
+    await admin?.close();
+    await Promise.all([...new Set([store, backlogStore])].map((opened) => opened?.close()));
   };
 
   try {
-    logCircuit(service.circuit, store, log);
+    for (const { circuit } of services) logCircuit(circuit, store, log);
     // Before any request or replay, so that a gateway that starts during an outage adds nothing to it.
-    await service.circuit.ready();
-    if (options.backlog) {
-      backlog = new RequestBacklog(service, options.backlog, new Bodies(limits), log);
-      await backlog.reporter.start(options.backlog.store.location);
-    }
-    const server = serverFor({ service, backlog }, options);
-    const url = await server.listen(listen);
-    return { url, backlog, close: () => server.close(() => backlog?.idle()).then(dispose) };
+    await Promise.all(services.map(({ circuit }) => circuit.ready()));
+
+    const server = serverFor(openRoutes(options, backlogs), options);
+    for (const { reporter } of backlogs) await reporter.start(backlogStore?.location as string);
+    const inUse = new Set(backlogs.map(({ entries }) => entries.name));
+    const unused = backlogStore && (await findUnused(backlogStore, inUse, log));
+    admin =
+      options.admin &&
+      (await startAdmin({ ...options.admin, services, backlogs, unused, isReady: () => isReady, log }));
+
+    const url = await server.listen(options.listen);
+    isReady = true;
+    const close = async (): Promise<void> => {
+      isReady = false;
+      await server.close(async () => void (await Promise.all(backlogs.map((backlog) => backlog.idle()))));
+      await dispose();
+    };
+    return { url, adminUrl: admin?.url, backlogs, close };
   } catch (error) {
     await dispose();
     throw error;
   }
 }
 
-function serverFor(route: Route, { log, limits }: GatewayOptions): GatewayServer {
-  const forwarder = new Forwarder([route], limits);
+/** Adds each backlog to `backlogs` as it is opened, so that the caller can dispose of them whatever happens next. */
+function openRoutes(options: GatewayOptions, backlogs: RequestBacklog[]): (Route & RouteMatch)[] {
+  const bodies = new Bodies(options.limits);
+  const store = options.backlogStore as OpenedBacklogStore;
+  return options.routes.map(({ backlog: wanted, ...route }) => {
+    if (wanted === undefined) return { ...route, backlog: undefined };
+    const name = wanted.name ?? route.service.circuit.name;
+    const shared = backlogs.find(({ entries }) => entries.name === name);
+    const backlog = shared ?? new RequestBacklog(route.service, { ...wanted, name, store }, bodies, options.log);
+    if (!shared) backlogs.push(backlog);
+    return { ...route, backlog };
+  });
+}
+
+function serverFor(routes: readonly (Route & RouteMatch)[], { log, limits }: GatewayOptions): GatewayServer {
+  const router = new Router(routes);
+  const forwarder = new Forwarder(routes, limits);
   return new GatewayServer((request, response) => {
-    forwarder.forward(route, request, response).catch((error) => {
+    const routing = router.find(request.method as string, request.url as string);
+    if (routing.kind !== 'found') {
+      if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
+      sendProblem(response, new RequestError(NO_ROUTE[routing.kind]));
+      return;
+    }
+    forwarder.forward(routing.route, request, response).catch((error) => {
       log.error({ err: error }, 'A request could not be answered');
       response.destroy();
     });

@@ -18,7 +18,8 @@ test('the help and the manual list the same flags', async () => {
 });
 
 test.each([
-  ['', "required option '--upstream <url>'"],
+  ['', 'with --upstream, or a file with --config'],
+  ['--config recloser.yaml', '--listen cannot go with --config'],
   ['--upstream ann:secret@HOST', '--upstream is not an http:// or https:// URL'],
   ['--upstream http://ann:12/secret@HOST', '--upstream has an @ after its host'],
   ['--upstream http://HOST/?key=secret', '--upstream has a query'],

@@ -20,12 +20,13 @@ export async function gatewayTo(upstream, { limits, backlog, ...options } = {}) 
   });
   const log = [];
   const gateway = await startGateway({
-    service,
-    backlog,
+    services: [service],
+    routes: [{ path: '/', service, backlog }],
+    backlogStore: backlog?.store,
     listen: { host: '127.0.0.1', port: 0 },
     log: pino({}, { write: (line) => log.push(JSON.parse(line)) }),
     limits: { drain: 0, ...limits },
   });
   onTestFinished(() => gateway.close());
-  return { ...gateway, clock, log, circuit: service.circuit };
+  return { ...gateway, backlog: gateway.backlogs[0], clock, log, circuit: service.circuit };
 }

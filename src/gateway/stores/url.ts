@@ -28,18 +28,18 @@ const SQLITE = /^sqlite:/i;
 const ESCAPES = 'in a user or password, write / ? # @ % as %2F %3F %23 %40 %25';
 
 /** Reads the URL of a store for circuits. `setting` is what an error calls it, such as `--store`. */
-export function parseStoreUrl(typed: string, setting: string): StoreUrl {
+export function parseStoreUrl(typed: string, setting: string, folder = '.'): StoreUrl {
   const text = typed.trim();
   if (REDIS.test(text)) return parseRedis(text, setting);
-  if (POSTGRES.test(text) || SQLITE.test(text)) return parseBacklogStoreUrl(text, setting);
+  if (POSTGRES.test(text) || SQLITE.test(text)) return parseBacklogStoreUrl(text, setting, folder);
   throw new StoreUrlError(`${setting} is not a redis://, rediss://, postgres://, postgresql:// or sqlite: URL`);
 }
 
-/** Reads the URL of a store for backlogs. */
-export function parseBacklogStoreUrl(typed: string, setting: string): BacklogStoreUrl {
+/** Reads the URL of a store for backlogs. A relative path starts from `folder`. */
+export function parseBacklogStoreUrl(typed: string, setting: string, folder = '.'): BacklogStoreUrl {
   const text = typed.trim();
   if (POSTGRES.test(text)) return parsePostgres(text, setting);
-  if (SQLITE.test(text)) return parseSqlite(text.replace(SQLITE, ''), setting);
+  if (SQLITE.test(text)) return parseSqlite(text.replace(SQLITE, ''), setting, folder);
   const problem = REDIS.test(text)
     ? 'cannot be Redis, which by default may lose acknowledged writes; give a postgres:// or sqlite: URL'
     : `is not a postgres://, postgresql:// or sqlite: URL; give one such as ${DEFAULT_BACKLOG_STORE}`;
@@ -83,7 +83,7 @@ function isDecodable(text: string): boolean {
   }
 }
 
-function parseSqlite(path: string, setting: string): StoreUrl<'sqlite'> {
+function parseSqlite(path: string, setting: string, folder: string): StoreUrl<'sqlite'> {
   if (/^\/*(:memory:)?$/.test(path) || path.includes('://')) {
     throw new StoreUrlError(
       `${setting} needs a file, to outlast the process; give one such as ${DEFAULT_BACKLOG_STORE}`,
@@ -95,6 +95,6 @@ function parseSqlite(path: string, setting: string): StoreUrl<'sqlite'> {
     );
   }
   // A shell leaves a ~ alone in the middle of a word.
-  const target = resolve(path.replace(/^~(?=\/)/, homedir));
+  const target = resolve(folder, path.replace(/^~(?=\/)/, homedir));
   return { kind: 'sqlite', target, location: target, secrets: [] };
 }

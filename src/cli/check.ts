@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { ConfigError } from '../gateway/config/mistakes.js';
+import type { Plan, RoutePlan } from '../gateway/plan.js';
+
+/** Adds `recloser check`. */
+export function addCheckCommand(program: Command): void {
+  program
+    .command('check')
+    .description('check a config file, without opening any store or socket')
+    .argument('[file]', 'the config file (default: recloser.yaml)')
+    .option('--config <file>', 'the same, as serve takes it')
+    .action(async (argument: string | undefined, { config }: { config?: string }, command: Command) => {
+      if (argument !== undefined && config !== undefined)
+        command.error('error: give one file, with or without --config');
+      const file = argument ?? config ?? 'recloser.yaml';
+      const plan = await planFromFile(file);
+      process.stdout.write(`${file} is valid\n${plan.routes.map(describe).join('')}`);
+    });
+}
+
+/** The plan in a config file. If that has mistakes, it prints them and ends the process. */
+export async function planFromFile(file: string): Promise<Plan> {
+  // Loaded only now, so that the other commands start without zod and yaml.
+  const { loadConfig } = await import('../gateway/config/load.js');
+  try {
+    return loadConfig(file, process.env);
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    await new Promise((resolve) => process.stderr.write(`${error.message}\n`, resolve));
+    process.exit(1);
+  }
+}
+
+function describe({ methods, path, service, stale, fallback, backlog }: RoutePlan): string {
+  const standIns = [stale && 'stale', fallback && 'fallback', backlog && `backlog ${backlog.name}`].filter(Boolean);
+  return `  ${methods?.join(',') ?? '*'} ${path} -> ${[service, ...standIns].join(', ')}\n`;
+}

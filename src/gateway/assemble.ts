@@ -1,0 +1,28 @@
+import { existsSync } from 'node:fs';
+import type { Logger } from 'pino';
+import { type Gateway, startGateway } from './gateway.js';
+import type { Plan } from './plan.js';
+import { Service } from './service.js';
+import { openStores } from './stores/open.js';
+
+/** Makes the parts that a plan describes, and starts a gateway of them. */
+export async function assemble(plan: Plan, log: Logger): Promise<Gateway> {
+  const { store, backlogStore } = await openStores(plan.store, needsBacklogStore(plan) ? plan.backlogStore : undefined);
+  const services = new Map(
+    plan.services.map(({ upstream, ...options }) => [options.name, new Service(upstream, { ...options, store, log })]),
+  );
+  return startGateway({
+    listen: plan.listen,
+    admin: plan.admin,
+    services: [...services.values()],
+    routes: plan.routes.map((route) => ({ ...route, service: services.get(route.service) as Service })),
+    store,
+    backlogStore,
+    log,
+  });
+}
+
+/** Removing the last backlog route must not hide its entries, so a store that may hold some is opened too. */
+function needsBacklogStore({ routes, backlogStore }: Plan): boolean {
+  return routes.some(({ backlog }) => backlog) || backlogStore.kind !== 'sqlite' || existsSync(backlogStore.target);
+}

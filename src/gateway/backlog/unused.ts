@@ -1,0 +1,25 @@
+import type { Logger } from 'pino';
+import type { UnusedBacklogs } from '../admin/backlogs.js';
+import type { OpenedBacklogStore } from '../stores/open.js';
+
+/** Finds the backlogs that hold entries and that no route uses, and says so in the log. It changes none of them. */
+export async function findUnused(
+  store: OpenedBacklogStore,
+  inUse: ReadonlySet<string>,
+  log: Logger,
+): Promise<UnusedBacklogs> {
+  // No reason not to serve: nothing that a route needs depends on it.
+  const stored = await store.backlogs().catch((error: Error) => {
+    log.warn({ store: store.location }, `The backlogs in ${store.location} cannot be listed: ${error.message}`);
+    return [];
+  });
+  const unused = stored.filter(({ name }) => !inUse.has(name));
+  for (const { name, pending, dead } of unused) {
+    log.warn(
+      { backlog: name, store: store.location, pending, dead, unused: true },
+      `Backlog ${name} holds ${pending} pending and ${dead} dead, but no route here uses it. ` +
+        'They are kept: bring its route back to replay them',
+    );
+  }
+  return { store, names: unused.map(({ name }) => name) };
+}

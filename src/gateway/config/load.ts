@@ -1,0 +1,88 @@
+import { readFileSync, statSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { dirname, resolve } from 'node:path';
+import { AdminTokenError, Guard } from '../admin/guard.js';
+import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
+import type { Environment } from '../proxy.js';
+import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';
+import { Context, fileProblem } from './context.js';
+import { mistakesOf } from './fields.js';
+import { ConfigError, type Mistake } from './mistakes.js';
+import { planRoutes } from './routes.js';
+import { type Config, configSchema } from './schema.js';
+import { planService } from './services.js';
+import { Source } from './source.js';
+
+const LARGEST_FILE = 4 * 2 ** 20;
+
+/** Reads a config, and the files that it names. It opens no store or socket. Throws a `ConfigError`. */
+export function loadConfig(file: string, env: Environment): Plan {
+  const source = new Source(readText(file), env);
+  const refusal = (mistakes: readonly Mistake[]): ConfigError =>
+    new ConfigError(
+      file,
+      mistakes.map((mistake) => ({ line: source.lineOf(mistake.path), ...mistake })),
+    );
+  if (source.mistakes.length > 0) throw refusal(source.mistakes);
+
+  const { data: config, error } = configSchema.safeParse(source.data, { reportInput: true });
+  if (error) throw refusal(mistakesOf(error.issues));
+
+  const context = new Context(dirname(resolve(file)), env);
+  const plan = planOf(config, context);
+  if (plan === undefined || context.mistakes.length > 0) throw refusal(context.mistakes);
+  return plan;
+}
+
+function readText(file: string): string {
+  let problem = 'is larger than 4 MiB, the most that a config may be';
+  try {
+    if (statSync(file).size <= LARGEST_FILE)
+      return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+  } catch (error) {
+    problem =
+      error instanceof TypeError ? 'is not UTF-8; save it in that encoding' : `cannot be read: ${fileProblem(error)}`;
+  }
+  throw new ConfigError(file, [{ path: [], problem }]);
+}
+
+function planOf(config: Config, context: Context): Plan | undefined {
+  const { listen = DEFAULT_LISTEN } = config;
+  const routes = planRoutes(config, context);
+  const services = Object.entries(config.services).flatMap(([name, each]) => planService(name, each, context) ?? []);
+  const admin = config.admin && planAdmin(config.admin, context);
+  if (listen.port !== 0 && admin?.listen.port === listen.port && admin.listen.host === listen.host) {
+    context.refuse(['admin'], 'has the address of listen; give it a port of its own, such as 9090');
+  }
+  const store = config.store === undefined ? undefined : storeUrl(parseStoreUrl, config.store, 'store', context);
+  const backlogUrl = config.backlogStore ?? DEFAULT_BACKLOG_STORE;
+  const backlogStore = storeUrl(parseBacklogStoreUrl, backlogUrl, 'backlogStore', context);
+  return backlogStore && { listen, admin, store, backlogStore, services, routes };
+}
+
+function planAdmin(config: NonNullable<Config['admin']>, context: Context): AdminPlan | undefined {
+  const { listen, token = context.env.RECLOSER_ADMIN_TOKEN }: AdminPlan =
+    'listen' in config ? config : { listen: config };
+  try {
+    // A host's name is judged when the gateway starts, and looks it up.
+    new Guard(listen.host, isIP(listen.host) ? listen.host : '127.0.0.1', token);
+    return { listen, token };
+  } catch (error) {
+    if (!(error instanceof AdminTokenError)) throw error;
+    return context.refuse(['admin'], `is not guarded: ${error.message}`);
+  }
+}
+
+function storeUrl<Url>(
+  parse: (typed: string, setting: string, folder: string) => Url,
+  typed: string,
+  setting: string,
+  context: Context,
+): Url | undefined {
+  try {
+    return parse(typed, setting, context.folder);
+  } catch (error) {
+    if (!(error instanceof StoreUrlError)) throw error;
+    return context.refuse([setting], error.message.replace(`${setting} `, ''));
+  }
+}

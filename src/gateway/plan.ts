@@ -1,0 +1,39 @@
+import type { RequestBacklogOptions } from './backlog/request-backlog.js';
+import type { Fallback } from './fallback.js';
+import type { RouteMatch } from './router.js';
+import type { ListenAddress } from './server.js';
+import type { ServiceOptions } from './service.js';
+import type { BacklogStoreUrl, StoreUrl } from './stores/url.js';
+import type { Upstream } from './upstream.js';
+
+export const DEFAULT_LISTEN: ListenAddress = { host: '127.0.0.1', port: 8080 };
+
+/** A gateway as plain, checked data, whether flags or a file described it. Durations are milliseconds. */
+export interface Plan {
+  readonly listen: ListenAddress;
+  readonly admin: AdminPlan | undefined;
+  readonly store: StoreUrl | undefined;
+  /** Where backlogs are, or would be if a route had one. */
+  readonly backlogStore: BacklogStoreUrl;
+  readonly services: readonly ServicePlan[];
+  readonly routes: readonly RoutePlan[];
+}
+
+export interface AdminPlan {
+  readonly listen: ListenAddress;
+  readonly token?: string | undefined;
+}
+
+export interface ServicePlan extends Omit<ServiceOptions, 'store' | 'clock' | 'log'> {
+  readonly name: string;
+  readonly upstream: Upstream;
+}
+
+export interface RoutePlan extends RouteMatch {
+  /** The name of one of the plan's services. */
+  readonly service: string;
+  readonly stale?: number | undefined;
+  readonly fallback?: Fallback | undefined;
+  /** Routes whose backlogs have one name share that backlog. */
+  readonly backlog?: Omit<RequestBacklogOptions, 'store'> | undefined;
+}
