@@ -12,6 +12,7 @@ test('the demo tells of an outage and a replay, loses nothing, ends by itself an
 
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   const story = [
+    /on the dashboard: http:\/\/127\.0\.0\.1:[1-9]\d+/,
     /The service is killed/,
     /The circuit opens: \w/,
     /\d+ queued +\d+ refused/,

@@ -1,4 +1,5 @@
 // The story that `npm start` tells: a service dies and comes back cold, with the real gateway in front of it.
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -13,6 +14,7 @@ import { EVENTS_A_SECOND, postEvent, READS_A_SECOND, Traffic } from './traffic.j
 const CALM_MS = 2_100;
 const OUTAGE_MS = 5_000;
 const PATIENCE_MS = 30_000;
+const LINGER_MS = 60_000;
 
 // An orderly exit, which takes the other processes and the folder along.
 process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
@@ -21,7 +23,7 @@ process.on('exit', () => rmSync(folder, { recursive: true, force: true, maxRetri
 
 const journal = new Journal(join(folder, 'journal'));
 let service = await startService(journal, 'warm');
-const args = ['serve', '--upstream', service.url, '--listen', '127.0.0.1:0', '--backlog'];
+const args = ['serve', '--upstream', service.url, '--listen', '127.0.0.1:0', '--admin', '127.0.0.1:0', '--backlog'];
 const gateway = await startGateway(args, folder);
 
 console.log(`
@@ -29,6 +31,8 @@ An order service gets ${EVENTS_A_SECOND} events and ${READS_A_SECOND} reads a se
 crashes if it holds over ${MOST_REQUESTS} requests at once. Recloser is told none of this:
 
   recloser ${args.join(' ')}
+
+Watch it on the dashboard: ${paint('bold', gateway.dashboard)}
 `);
 
 const traffic = new Traffic(gateway.url);
@@ -52,11 +56,12 @@ await sleep(CALM_MS);
 timeline.stop();
 await traffic.stop();
 await catchesUp();
-await gateway.stop();
-await service.kill();
 printCount();
 await floodWithoutRecloser(pile);
 console.log('\nTry it on your own service:  npm start -- serve --upstream URL --backlog\n');
+if (process.stdin.isTTY && process.stdout.isTTY) await linger();
+await gateway.stop();
+await service.kill();
 
 /** As a supervisor would: on the same port, and again whenever it crashes. */
 async function restartCold({ port }: RunningService): Promise<RunningService> {
@@ -103,4 +108,11 @@ async function floodWithoutRecloser(ids: number[]): Promise<void> {
   console.log(`
 For comparison, those ${ids.length} waiting events were just sent all at once to a cold
 copy of the service, without Recloser: ${fate}, having processed ${record.events().length}.`);
+}
+
+/** The story is over sooner than most people can open a browser. */
+async function linger(): Promise<void> {
+  console.log(`The dashboard stays at ${gateway.dashboard} for ${LINGER_MS / 1_000} s more. Enter ends it now.`);
+  await Promise.race([once(process.stdin, 'data'), sleep(LINGER_MS, undefined, { ref: false })]);
+  process.stdin.destroy();
 }

@@ -23,6 +23,7 @@ export interface RunningService {
 
 export interface RunningGateway {
   readonly url: string;
+  readonly dashboard: string;
   /** Emits `'line'`, with a `LogLine`, for each one in the gateway's log. */
   readonly log: EventEmitter;
   stop(): Promise<void>;
@@ -31,6 +32,7 @@ export interface RunningGateway {
 /** The fields of the gateway's log that the demo reads. */
 export interface LogLine {
   readonly url?: string;
+  readonly admin?: string;
   readonly to?: 'closed' | 'open' | 'half-open';
   readonly reason?: string;
   readonly timeLeft?: number;
@@ -59,11 +61,13 @@ export async function startGateway(args: string[], folder: string): Promise<Runn
   const log = new EventEmitter();
   createInterface(child.stdout).on('line', (text) => {
     const line: LogLine = JSON.parse(text);
+    if (line.admin) log.emit('admin', line.admin);
     log.emit(line.url ? 'listening' : 'line', line);
   });
-  const [{ url }] = await once(log, 'listening');
+  const [[{ url }], [dashboard]] = await Promise.all([once(log, 'listening'), once(log, 'admin')]);
   return {
     url,
+    dashboard,
     log,
     stop() {
       child.kill();
