@@ -46,7 +46,7 @@ export function withMember(document: Document, member: Member, gap: number): Doc
 
   // Each process's gaps add up to the time that passes, however often it writes. So the sum of all gaps, fading
   // over a span, comes to that span once for each process.
-  const span = Math.max(LISTED_FOR, tallyGap(document.size));
+  const span = Math.max(LISTED_FOR, tallyGap(document.size) / 3);
   const quiet = Math.max(member.at - (document.members.at(-1) as Member).at, 0);
   const size = Math.max(document.size * Math.exp(-quiet / span) + gap / span, MOST_LISTED);
   return { ...document, members, size: Math.round(size * 100) / 100 };
