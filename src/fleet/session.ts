@@ -177,7 +177,8 @@ export class Session implements Subscriber {
 
   #backOff(): void {
     const crowding = this.#lostRaces++ - FREE_RACES;
-    if (crowding >= 0) {
+    // After a wait the mirror is out of date, so that race is lost too. Only the one straight after it can be won.
+    if (crowding >= 0 && crowding % 2 === 0) {
       this.#backoffEnd = this.#clock.now() + backoffDelay(RACE_BACKOFF, crowding, Math.random());
       this.#party.catchUp();
     }

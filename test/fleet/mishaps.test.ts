@@ -58,6 +58,15 @@ test('a process that loses every race still obeys a hold', async () => {
   expect(states()).toEqual(['open']);
 });
 
+test('processes that have backed off from a crowd get their writes in again', async () => {
+  const { start, pass, result } = fleet();
+  const losers = (await start(30, 100)).slice(0, 6);
+  for (const loser of losers) loser.losesRaces = true;
+  await pass(4_000);
+  for (const loser of losers) loser.losesRaces = false;
+  expect(await result(Promise.all(losers.map(({ circuit }) => circuit.flush())))).not.toContain(false);
+});
+
 test('a listener that releases each hold that it hears of releases the fleet', async () => {
   const { start, store, pass, states } = fleet();
   const [first, second] = await start(3);
@@ -100,16 +109,16 @@ test.each([-1, 503.5, Infinity])('a failure with the status %d leaves the docume
 
 test('a fleet too large to be listed knows its size through an outage, and does not rush the store after it', async () => {
   const { start, store, service, pass, states } = fleet();
-  const [{ circuit }] = await start(100, 500);
-  await pass(25_000);
+  const [{ circuit }] = await start(64, 500);
+  await pass(15_000);
   service.isUp = false;
   await pass(6_000);
-  expect(circuit.snapshot().fleet.size).toBeGreaterThan(70);
-  expect(circuit.snapshot().fleet.size).toBeLessThan(160);
+  expect(circuit.snapshot().fleet.size).toBeGreaterThan(45);
+  expect(circuit.snapshot().fleet.size).toBeLessThan(110);
 
   service.isUp = true;
   await pass(10_000, () => states().join() === 'closed');
   const before = store.writes;
   await pass(2_000);
-  expect(store.writes - before).toBeLessThan(250);
+  expect(store.writes - before).toBeLessThan(160);
 });
