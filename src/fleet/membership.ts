@@ -117,7 +117,7 @@ export class Membership implements FleetLink {
     const { id, sentAt, hasTrouble } = this.#outbox;
     const isAwaited = accusation && members.some((member) => member.id === id && member.vouchedAt !== undefined);
     if (isAwaited) return sentAt + TESTIFY_EVERY;
-    return sentAt + (hasTrouble ? this.#tallyGap / 2 : this.#tallyGap);
+    return Math.round(sentAt + (hasTrouble ? this.#tallyGap / 2 : this.#tallyGap));
   }
 
   get #tallyGap(): number {
