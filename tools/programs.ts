@@ -21,10 +21,18 @@ const SERVICE_POLICY = '/usr/sbin/policy-rc.d';
 export function getProgram(program: Program): string {
   const found = find(program.command);
   if (found) return found;
-  install(program);
+  let cause: unknown;
+  try {
+    install(program);
+  } catch (error) {
+    cause = error;
+  }
   const installed = find(program.command);
-  if (!installed) throw new Error(`${program.command} is still missing after its package was installed`);
-  return installed;
+  if (installed && !cause) return installed;
+  const { command, debian, conda } = program;
+  const ways = [`sudo apt-get install ${debian}`, ...(conda ? [`micromamba ${condaArguments(conda).join(' ')}`] : [])];
+  const advice = `Put it on the PATH, or run:\n  ${ways.join('\nor\n  ')}`;
+  throw new Error(`${command} is missing, and could not be installed. ${advice}`, { cause });
 }
 
 function find(command: string): string | undefined {
@@ -48,26 +56,17 @@ export function beside(path: string, command: string): string {
 }
 
 function install({ command, debian, conda }: Program): void {
-  const fromConda = conda && [
-    'create',
-    '-y',
-    '-p',
-    join(OWN_FOLDER, conda),
-    '--override-channels',
-    '-c',
-    'conda-forge',
-    conda,
-  ];
   if (process.getuid?.() === 0 && find('apt-get')) {
     console.error(`${command} is missing. Installing Debian's package ${debian}…`);
     installFromDebian(debian);
-  } else if (fromConda && find('micromamba')) {
+  } else if (conda && find('micromamba')) {
     console.error(`${command} is missing. Installing conda-forge's package ${conda} into ${OWN_FOLDER}…`);
-    run('micromamba', [...fromConda, '--quiet']);
-  } else {
-    const ways = [`sudo apt-get install ${debian}`, ...(fromConda ? [`micromamba ${fromConda.join(' ')}`] : [])];
-    throw new Error(`${command} is missing. Put it on the PATH, or run:\n  ${ways.join('\nor\n  ')}`);
+    run('micromamba', condaArguments(conda));
   }
+}
+
+function condaArguments(name: string): string[] {
+  return ['create', '-y', '-p', join(OWN_FOLDER, name), '--override-channels', '-c', 'conda-forge', name];
 }
 
 /** Debian starts a package's service unless a policy forbids it. A policy that the machine already has is left alone. */
