@@ -3,6 +3,7 @@ import { cpus } from 'node:os';
 
 const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   calls: () => import('./calls/run.js'),
+  simulation: () => import('./recovery/run.js'),
   'backlog-sends': () => import('./backlog/sends.js'),
   'backlog-scale': () => import('./backlog/scale.js'),
   'backlog-postgres': () => import('./backlog/postgres.js'),

@@ -41,6 +41,7 @@ export class Admission implements AttemptHost, BreakerHost {
   #waiters: Waiters | undefined;
   #pacing: Pacing | undefined;
   #isServing = false;
+  #isServingDue = false;
   #isDisposed = false;
 
   constructor(wiring: Wiring) {
@@ -157,23 +158,31 @@ export class Admission implements AttemptHost, BreakerHost {
   }
 
   turned(isRecovery: boolean): void {
-    this.#pacing = undefined;
-    if (!isRecovery || !this.wiring.settings.ramp) return;
-    this.#pacing = new Pacing(this.wiring);
-    this.#pacing.startRamp(this.wiring.clock.now());
+    const { wiring, breaker } = this;
+    const now = wiring.clock.now();
+    const ramps = wiring.settings.ramp && (isRecovery || breaker.visible === 'half-open');
+    if (breaker.visible === 'open') this.#pacing = this.#pacing?.successor(!breaker.hold, now);
+    // Already when half-open, since the probes give the first latencies.
+    if (ramps) this.#pacing ??= new Pacing(wiring, now);
+    if (breaker.visible === 'closed') this.#pacing?.circuitClosed(ramps, now);
   }
 
   /** Gives waiting callers the places that are free, or the news that the circuit has opened. */
   serveWaiters(): void {
-    // A listener that hears of a waiter's refusal may ask for the waiters to be served.
-    if (!this.#waiters || this.#isServing) return;
+    if (!this.#waiters) return;
+    // A listener that hears of a waiter's refusal may change the circuit, and so ask for the waiters to be served.
+    this.#isServingDue = true;
+    if (this.#isServing) return;
     const now = this.wiring.clock.now();
     // Listeners hear of what time has changed first: one that sent a waiter away in mid-decision would strand its place.
     this.breaker.refresh(now);
     const waiters = this.#waiters;
     if (!waiters) return;
     this.#isServing = true;
-    waiters.serve(now);
+    do {
+      this.#isServingDue = false;
+      waiters.serve(this.#pacing?.owesTurn ?? false, now);
+    } while (this.#isServingDue);
     this.#isServing = false;
 
     if (waiters.size === 0) this.#waiters = undefined;
@@ -195,7 +204,7 @@ export class Admission implements AttemptHost, BreakerHost {
   }
 
   #admitPatient(request: Request, passage: Passage, now: number): Decision | Promise<Decision> {
-    const decision = this.#waiters?.patient.size ? undefined : this.#decide(request, passage, now);
+    const decision = this.#waiters?.isAnyInLine ? undefined : this.#decide(request, passage, now);
     if (decision instanceof Attempt) return decision;
     const crowded = !request.isBackground && this.#crowded();
     if (crowded) return this.#refuse(crowded);
@@ -232,17 +241,13 @@ export class Admission implements AttemptHost, BreakerHost {
   }
 
   #refusal(lane: Lane, passage: Passage, now: number): Refusal | undefined {
-    const { breaker, limit, wiring } = this;
-    if (passage === 'refused' || passage === 'check') return breaker.refusal();
-    const isProbe = passage === 'probe' && !breaker.hold;
-    const busy = limit.refusal(isProbe, now);
-    if (busy || isProbe) return busy;
+    if (passage === 'refused' || passage === 'check') return this.breaker.refusal();
+    if (passage === 'probe' && !this.breaker.hold) return this.limit.refusal(true, now);
 
-    if (lane === 'live' && wiring.settings.limit.concurrency !== 'auto') {
-      return this.#pacing && this.pacingAt(now)?.refusal(lane, now);
-    }
-    this.#pacing ??= new Pacing(wiring);
-    return this.#pacing.refusal(lane, now);
+    const isPaced = lane !== 'live' || this.wiring.settings.limit.concurrency === 'auto';
+    if (isPaced) this.#pacing ??= new Pacing(this.wiring, now);
+    const pacing = this.#pacing && (isPaced ? this.#pacing : this.pacingAt(now));
+    return pacing?.refusal(lane, now) ?? this.limit.refusal(false, now);
   }
 
   #wait<T>(join: (waiters: Waiters) => Promise<T>): Promise<T> {
@@ -252,7 +257,7 @@ export class Admission implements AttemptHost, BreakerHost {
       hasRoom: (now) => !this.#refusal('watcher', breaker.passage(now, false), now),
       refuse: (refusal) => this.#refuse(refusal),
       nextChance: (now) =>
-        Math.min(breaker.nextChance(), limit.nextChance(now), this.#pacing?.nextChance() ?? Infinity),
+        Math.min(breaker.nextChance(), limit.nextChance(now), this.#pacing?.nextChance(now) ?? Infinity),
       wake: () => this.serveWaiters(),
     });
     const answer = join(this.#waiters);

@@ -63,7 +63,7 @@ export class Attempt implements Timed, Controls {
     this.lease = lease;
     this.admittedAt = now;
     this.#timeout = timeout;
-    if (lease) lease.onLapse = () => this.#expireIfTimed();
+    if (lease) lease.onLapse = (at) => this.#expireIfOverdue(at);
     this.#startTimeout(now);
   }
 
@@ -160,7 +160,9 @@ export class Attempt implements Timed, Controls {
 
   #startTimeout(now: number): void {
     this.#startedAt = now;
-    if (this.lease) this.lease.until = now + (this.#timeout || DEFAULT_LEASE);
+    // A lease is renewed for one term at most, or an upload that trickles in for ever would keep other probes out.
+    const term = this.#timeout || DEFAULT_LEASE;
+    if (this.lease) this.lease.until = Math.min(now, this.admittedAt + term) + term;
     if (this.#timeout === false) return;
     this.deadline = now + this.#timeout;
     this.#host.deadlines.add(this, this.#timeout === this.#host.wiring.settings.timeout, now);
@@ -170,8 +172,9 @@ export class Attempt implements Timed, Controls {
     if (this.#timeout !== false) this.#host.deadlines.remove(this);
   }
 
-  #expireIfTimed(): void {
-    if (!this.judgement && this.#timeout !== false && this.#startedAt !== undefined) this.expire();
+  #expireIfOverdue(now: number): void {
+    const isTimed = this.#timeout !== false && this.#startedAt !== undefined;
+    if (isTimed && !this.judgement && now >= this.deadline) this.expire();
   }
 
   #giveUp(reason: unknown, judgement: Judgement): void {

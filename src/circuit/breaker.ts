@@ -40,7 +40,7 @@ export interface Lease {
   until: number;
   readonly isHealthCheck: boolean;
   /** Lets an overdue probe be judged before another takes its turn. */
-  onLapse?: () => void;
+  onLapse?: (now: number) => void;
 }
 
 /** Who must follow a breaker's changes. */
@@ -189,6 +189,9 @@ export class Breaker {
       this.#leases = undefined;
       this.#host.turned(to === 'closed' && !hold);
       this.#wiring.events.emit('state', { from, to, reason });
+    } else if (hold?.state === 'closed') {
+      // It ends a ramp, though the state stays the same.
+      this.#host.turned(false);
     }
     this.#host.serveWaiters();
   }
@@ -217,7 +220,7 @@ export class Breaker {
     for (const lease of leases) {
       if (now < lease.until) continue;
       leases.delete(lease);
-      lease.onLapse?.();
+      lease.onLapse?.(now);
     }
   }
 

@@ -1,6 +1,6 @@
 import { Chain, type Link } from './chain.js';
 import { CircuitBusyError } from './errors.js';
-import { DEFAULT_CONCURRENCY } from './settings.js';
+import { mostInFlight } from './settings.js';
 import type { Wiring } from './wiring.js';
 
 /** How long a call that was given up on, but goes on running, keeps its place. */
@@ -38,7 +38,7 @@ export class Limit {
   refusal(isProbe: boolean, now: number): CircuitBusyError | undefined {
     const { name, settings } = this.#wiring;
     const { rate } = settings.limit;
-    const concurrency = settings.limit.concurrency === 'auto' ? DEFAULT_CONCURRENCY : settings.limit.concurrency;
+    const concurrency = mostInFlight(settings);
     if (!isProbe && this.inFlight(now) >= concurrency) {
       this.#full ??= new CircuitBusyError(name, `limit.concurrency (${concurrency}) is reached`);
       return this.#full;

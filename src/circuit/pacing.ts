@@ -1,33 +1,72 @@
-import { createPacer, hear } from '../breaker/pacer.js';
+import { type Ceiling, ceilingAfter, ceilingAt } from '../breaker/ceiling.js';
+import { countHeldBack, countStart, createDemand, type Demand, fadePeak, roomForLive } from '../breaker/demand.js';
+import { createPacer, endRound, shed } from '../breaker/pacer.js';
 import { countRampCall, isRampOver, LONGEST_SILENCE, type Ramp, startRamp } from '../breaker/ramp.js';
+import { dropSample, finishSample, readRound, type Sample, takeSample, wantedDip } from '../breaker/round.js';
+import { addToStrain, createStrain } from '../breaker/strain.js';
 import type { Verdict } from '../breaker/verdict.js';
+import { Chain, type Link } from './chain.js';
 import { CircuitBusyError } from './errors.js';
+import { mostInFlight } from './settings.js';
 import type { Wiring } from './wiring.js';
+
+/** Waiting work gets a turn after so many live calls have gone ahead of it. */
+const MOST_PASSED_OVER = 10;
+/** Live calls that hold this share of the limit will not fall to a dip by themselves. */
+const FULL_OF_LIVE_CALLS = 0.6;
+/** A call is taken to hang, and gives up its place, after so many usual latencies, but never sooner than this. */
+const HANG_LATENCIES = 10;
+const SHORTEST_HANG = 250;
+const ASSUMED_LATENCY = 1_000;
 
 /** Who asks for a place: a `live` call, `waiting` work that goes behind those, or a `watcher` who takes none. */
 export type Lane = 'live' | 'waiting' | 'watcher';
 
 /** A call that the pacer counts. */
-export interface Paced {
+export interface Paced extends Link<Paced> {
   readonly owner: Pacing;
-  readonly lane: Lane;
+  readonly isLive: boolean;
+  readonly at: number;
+  readonly sample: Sample | undefined;
+  /** How often load had been shed when it started. A call from before a cut must not cause another. */
+  readonly sheds: number;
 }
 
-/** Applies the pacer to a circuit's calls. It exists only while the ramp, waiting work or `'auto'` needs it. */
+/**
+ * Applies the pacer to a circuit's calls. It exists only while the ramp, waiting work or `'auto'` needs it,
+ * and each outage brings a new one, to which the calls that hung in it are nothing.
+ */
 export class Pacing {
   readonly #wiring: Wiring;
   readonly #pacer = createPacer();
+  readonly #strain = createStrain();
+  readonly #demand: Demand;
+  /** The calls in flight, oldest first. */
+  readonly #calls = new Chain<Paced>();
+  #live = 0;
   #ramp: Ramp | undefined;
-  #running = 0;
-  #wantedAt = -Infinity;
+  #ceiling: Ceiling | undefined;
+  #sheds = 0;
+  /** The live calls that have started since waiting work was held back. */
+  #passedOver: number | undefined;
+  /** When a call last started or ended. */
+  #movedAt = 0;
+  #lastWaiterAt = -Infinity;
   #busy: CircuitBusyError | undefined;
 
-  constructor(wiring: Wiring) {
+  constructor(wiring: Wiring, now: number) {
     this.#wiring = wiring;
+    this.#demand = createDemand(now);
   }
 
+  /** The calls that this process may have in flight. Every decision goes by it, so a fleet's share belongs here. */
   get limit(): number {
-    return Math.floor(this.#pacer.limit);
+    return Math.min(Math.floor(this.#pacer.limit), mostInFlight(this.#wiring.settings));
+  }
+
+  /** Whether waiting work would starve, unless it had the next place. */
+  get owesTurn(): boolean {
+    return this.#calls.size === this.#live && (this.#passedOver ?? 0) >= MOST_PASSED_OVER;
   }
 
   isRamping(now: number): boolean {
@@ -36,38 +75,134 @@ export class Pacing {
   }
 
   isNeeded(now: number): boolean {
-    return this.#holdsLiveCalls(now) || now - this.#wantedAt < LONGEST_SILENCE;
+    return this.#holdsLiveCalls(now) || now - this.#lastWaiterAt < LONGEST_SILENCE;
   }
 
-  startRamp(now: number): void {
-    this.#ramp = startRamp(now);
+  /** Starts from nothing, but for the limit at which the service went down, if it did. */
+  successor(isOutage: boolean, now: number): Pacing {
+    const next = new Pacing(this.#wiring, now);
+    if (isOutage) next.#ceiling = ceilingAfter(this.#pacer.limitInUse, this.#ceiling);
+    // The second climb takes the careful steps from the start.
+    next.#pacer.hasSeenQueue = next.#ceiling !== undefined;
+    return next;
   }
 
+  circuitClosed(withRamp: boolean, now: number): void {
+    this.#ramp = withRamp ? startRamp(now) : undefined;
+    this.#ceiling &&= { ...this.#ceiling, since: this.#ceiling.since ?? now };
+  }
+
+  /** Why one more call cannot start. */
   refusal(lane: Lane, now: number): CircuitBusyError | undefined {
-    if (lane !== 'live') this.#wantedAt = now;
-    const isHeldBack = this.#running >= this.limit && (lane !== 'live' || this.#holdsLiveCalls(now));
+    this.#breakStall(now);
+    const holdsLive = this.#holdsLiveCalls(now);
+    const isHeldBack = lane === 'live' ? this.#stopsLive(holdsLive) : this.#stopsWaiting(lane, holdsLive, now);
     if (this.#ramp) countRampCall(this.#ramp, isHeldBack, now);
     if (!isHeldBack) return undefined;
-    this.#pacer.isReached = true;
+
+    this.#pacer.round.isReached = true;
     this.#busy ??= new CircuitBusyError(this.#wiring.name, 'the service has as many calls as it can take for now');
     return this.#busy;
   }
 
-  nextChance(): number {
-    return Infinity;
+  /** When time alone may next make room. */
+  nextChance(now: number): number {
+    const stalledAt = this.#movedAt + this.#hangTime;
+    return this.#calls.first && stalledAt > now ? stalledAt : Infinity;
   }
 
-  enter(lane: Lane, _now: number): Paced {
-    this.#running++;
-    return { owner: this, lane };
+  enter(lane: Lane, now: number): Paced {
+    const { round } = this.#pacer;
+    const isLive = lane === 'live';
+    if (isLive) this.#live++;
+    this.#passedOver = isLive && this.#passedOver !== undefined ? this.#passedOver + 1 : undefined;
+    countStart(this.#demand, this.#live, this.limit);
+
+    const sample = takeSample(round, this.#calls.size + 1, now);
+    const call = { owner: this, isLive, at: now, sample, sheds: this.#sheds, previous: undefined, next: undefined };
+    this.#calls.push(call);
+    this.#movedAt = now;
+    return call;
   }
 
-  leave(_call: Paced, verdict: Verdict, latency: number, _now: number): void {
-    this.#running--;
-    hear(this.#pacer, verdict, latency);
+  leave(call: Paced, verdict: Verdict, latency: number, now: number): void {
+    const calls = this.#calls;
+    const isServed = verdict === 'success';
+    this.#free(call, isServed ? latency : undefined, now);
+    if (verdict === 'ignore') return;
+
+    // Calls that this one overtook by so much are in no queue.
+    while (isServed && calls.first && call.at - calls.first.at > this.#hangTime)
+      this.#free(calls.first, undefined, now);
+    if (call.sheds === this.#sheds && addToStrain(this.#strain, isServed, this.limit)) {
+      this.#sheds++;
+      shed(this.#pacer, calls.size);
+    }
+    this.#review(now);
+  }
+
+  get #hangTime(): number {
+    return Math.max(HANG_LATENCIES * (this.#pacer.latency ?? ASSUMED_LATENCY), SHORTEST_HANG);
   }
 
   #holdsLiveCalls(now: number): boolean {
     return this.isRamping(now) || this.#wiring.settings.limit.concurrency === 'auto';
+  }
+
+  #stopsLive(holdsLive: boolean): boolean {
+    const { round } = this.#pacer;
+    const running = this.#calls.size;
+    const dip = wantedDip(round);
+    if (dip !== undefined && running + 1 > dip) {
+      // Waiting work steps aside first. If live calls still miss the dip, or fill the limit by themselves, one must give.
+      if (running - this.#live <= 1) round.grace--;
+      if (holdsLive && this.#live > FULL_OF_LIVE_CALLS * this.limit) round.grace = -1;
+      if (round.grace < 0 && holdsLive) return true;
+      if (round.grace < 0) round.dip = running + 1;
+    }
+    if (!holdsLive || running < this.limit) return false;
+    countHeldBack(this.#demand, this.limit);
+    return true;
+  }
+
+  #stopsWaiting(lane: Lane, holdsLive: boolean, now: number): boolean {
+    const { limit } = this;
+    const running = this.#calls.size;
+    this.#lastWaiterAt = now;
+    if (running + 1 <= Math.min(wantedDip(this.#pacer.round) ?? limit, limit - roomForLive(this.#demand, limit))) {
+      return false;
+    }
+    if (lane === 'watcher') return true;
+    this.#passedOver ??= 0;
+    return !this.owesTurn || (holdsLive && running >= limit);
+  }
+
+  /**
+   * With every place held by a call that hangs, nothing would ever be learnt.
+   * Places are freed one at a time, so as not to flood a service that has only paused.
+   */
+  #breakStall(now: number): void {
+    const oldest = this.#calls.first;
+    if (!oldest || now < this.#movedAt + this.#hangTime) return;
+    this.#free(oldest, now - oldest.at, now);
+    this.#review(now);
+  }
+
+  #free(call: Paced, latency: number | undefined, now: number): void {
+    if (!this.#calls.remove(call)) return;
+    this.#movedAt = now;
+    if (call.isLive) this.#live--;
+    if (!call.sample) return;
+    if (latency === undefined) dropSample(call.sample);
+    else finishSample(call.sample, latency);
+  }
+
+  #review(now: number): void {
+    const reading = readRound(this.#pacer.round, now);
+    if (!reading) return;
+    const { settings } = this.#wiring;
+    const ceiling = Math.min(ceilingAt(this.#ceiling, now), mostInFlight(settings));
+    endRound(this.#pacer, reading, { ceiling, timeout: settings.timeout || Infinity }, now);
+    fadePeak(this.#demand, now);
   }
 }

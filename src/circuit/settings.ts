@@ -55,7 +55,7 @@ export interface Settings {
 const MOST_CALLS = 1_000_000;
 const calls = integer(1, MOST_CALLS);
 
-export const DEFAULT_CONCURRENCY = 1_000;
+const DEFAULT_CONCURRENCY = 1_000;
 
 const readConcurrency = reader<number | 'auto'>(
   `a whole number from 1 to ${MOST_CALLS}, or "auto"`,
@@ -169,6 +169,11 @@ export const settingsFields = {
 };
 
 export const readSettings: Reader<Settings> = object(settingsFields);
+
+/** The fixed limit, which also bounds the one that the pacer finds. */
+export function mostInFlight({ limit }: Settings): number {
+  return limit.concurrency === 'auto' ? DEFAULT_CONCURRENCY : limit.concurrency;
+}
 
 /** `settings`, with each option that `changes` names replaced as a whole. */
 export function changeSettings(settings: Settings, changes: unknown): Settings {

@@ -55,18 +55,24 @@ export class Waiters {
     return this.size - this.patient.inBackground;
   }
 
-  serve(now: number): void {
+  get isAnyInLine(): boolean {
+    return this.live.size + this.patient.size > 0;
+  }
+
+  /** Live calls go first, unless patient ones are `owed` a turn. */
+  serve(isOwed: boolean, now: number): void {
     const gate = this.#gate;
-    // The pacer keeps the live calls' room from patient ones, so asking these first gives them only their share.
-    this.patient.serve((request) => {
+    const admitPatient = (request: Request): Attempt | undefined => {
       const decision = gate.decide(request, now);
       return isRefusal(decision) ? undefined : decision;
-    });
+    };
+    if (isOwed) this.patient.serve(admitPatient);
     this.live.serve((request) => {
       const decision = gate.decide(request, now);
       if (decision instanceof CircuitBusyError) return undefined;
       return isRefusal(decision) ? gate.refuse(decision) : decision;
     });
+    this.patient.serve(admitPatient);
     this.watchers.serve(() => gate.hasRoom(now) || undefined);
 
     if (this.size === 0) {

@@ -85,3 +85,22 @@ test("finished calls' arguments, results and errors can be collected while the c
   `);
   expect(output).toBe('open 5 0');
 });
+
+test('a waiting call keeps the process alive, even under a hold with no end', async () => {
+  const output = await outputOf(`
+    const circuit = createCircuit({ name: 'orders' });
+    circuit.hold('open');
+    setTimeout(() => circuit.release(), 200).unref();
+    console.log(await circuit.run(() => 'delivered', { wait: true }));
+  `);
+  expect(output).toBe('delivered');
+});
+
+test('a replay that waits in the background does not', async () => {
+  const output = await outputOf(`
+    const circuit = createCircuit({ name: 'orders' });
+    circuit.hold('open', { for: hour });
+    console.log(circuit.constructor.admissionOf(circuit).admit({ wait: true, isBackground: true }) instanceof Promise);
+  `);
+  expect(output).toBe('true');
+});

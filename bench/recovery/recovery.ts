@@ -1,0 +1,75 @@
+import { Sender } from './sender.js';
+import { type Outage, Service, type Traits } from './service.js';
+import { World } from './world.js';
+
+/** A steady stream of events, an outage, and a cold restart. */
+export interface Scenario extends Traits {
+  seed: number;
+  /** The traffic, as a share of what the warm service can take. */
+  load: number;
+  outage: Outage;
+  outageLength: number;
+  isPoisson?: boolean;
+  /** The share of the traffic that is reads, which are never stored. */
+  reads?: number;
+  /** The callers' event loop stops for this long, every few seconds. */
+  freeze?: number;
+}
+
+export interface Recovery {
+  crashes: number;
+  /** The time from the restart until nothing is owed, over the ideal; `Infinity` if it never caught up. */
+  vsIdeal: number;
+  /** The reads made during the replay, once the service had the capacity for all live traffic. */
+  reads: { made: number; served: number };
+}
+
+const FREEZE_EVERY = 3_000;
+const STEP = 1;
+
+export async function recover(scenario: Scenario): Promise<Recovery> {
+  const { seed, load, latency, outage, outageLength, isPoisson = false, reads: readShare = 0, freeze } = scenario;
+  const world = new World(seed);
+  const service = new Service(world, scenario);
+  const circuit = world.circuit();
+  const sender = new Sender(circuit, service);
+  const traffic = load * service.capacity(Infinity);
+  const events = traffic * (1 - readShare);
+  const downAt = Math.max(2_000, 5 * latency);
+  const upAt = downAt + outageLength;
+  const reads = { made: 0, served: 0 };
+  let hasClosed = false;
+
+  function read(): void {
+    const counts = hasClosed && service.capacity(world.now - upAt) >= traffic;
+    const tally = (served: number) => (): void => {
+      if (!counts) return;
+      reads.made++;
+      reads.served += served;
+    };
+    circuit.run((context) => service.call(context)).then(tally(1), tally(0));
+  }
+
+  circuit.on('state', ({ to }) => {
+    hasClosed ||= to === 'closed' && world.now > upAt;
+  });
+  world.stream(events, isPoisson, () => sender.send());
+  if (readShare) world.stream(traffic * readShare, true, read);
+  if (freeze) world.after(upAt, () => world.stream(1 / FREEZE_EVERY, false, () => world.freeze(freeze)));
+  world.after(downAt, () => service.goDown(outage, outageLength));
+
+  const ideal = idealTime(service, events * outageLength, events, traffic - events);
+  // Some events are always on their way, and a hung one is so until it times out.
+  const inTransit = events * (latency + (scenario.hanging ?? 0) * 10_000);
+  const hasCaughtUp = (): boolean => world.now > upAt && sender.owed <= 2 * inTransit + 10;
+  await world.runUntil(() => hasCaughtUp() || world.now > upAt + 5 * ideal + 60_000);
+  const vsIdeal = hasCaughtUp() ? (world.now - upAt) / ideal : Infinity;
+  return { crashes: service.crashes, vsIdeal, reads };
+}
+
+/** How long a sender would take that knew the moment of the restart, and the capacity at every moment after. */
+function idealTime(service: Service, backlog: number, events: number, reads: number): number {
+  let age = 0;
+  for (let owed = backlog; owed > 0; age += STEP) owed += (events - Math.max(service.capacity(age) - reads, 0)) * STEP;
+  return age;
+}

@@ -1,0 +1,60 @@
+import { createCircuit } from 'recloser';
+import { manualClock } from 'recloser/testing';
+import { expect, test } from 'vitest';
+import { Circuit } from '../../dist/circuit/circuit.js';
+import { errorOf, fail, outage, record, setUp, setUpHalfOpen, start, succeed, TOUCHY } from '../support/circuit.js';
+
+const admit = (circuit) => Circuit.admissionOf(circuit).admit({ wait: true, isBackground: true });
+
+test('a withdrawn attempt frees its place, its lease and its quota, and leaves no trace', async () => {
+  const { circuit } = await setUpHalfOpen({ limit: { rate: { calls: 1, per: 1_000 } } });
+  const before = circuit.snapshot();
+  const calls = record(circuit, 'call');
+  admit(circuit).withdraw();
+  expect(circuit.snapshot()).toEqual(before);
+  expect(calls).toEqual([]);
+  await succeed(circuit);
+});
+
+test('an excused failure is counted and reported, but opens nothing unless it says trip', async () => {
+  const { circuit } = setUp(TOUCHY);
+  const failExcused = (judgement) =>
+    Object.assign(admit(circuit), { isExcused: true }).end({ error: outage }, judgement);
+  failExcused({ verdict: 'failure' });
+  expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { failure: 1 } });
+  failExcused({ verdict: 'failure', trip: true });
+  expect(circuit.state).toBe('open');
+});
+
+test('an aborted attempt rejects with the reason, and is no verdict', async () => {
+  const { circuit } = setUp(TOUCHY);
+  const attempt = admit(circuit);
+  const error = errorOf(attempt.run(() => new Promise(() => {})));
+  attempt.abort('closing');
+  expect(await error).toBe('closing');
+  expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { ignore: 1 } });
+});
+
+test('an overdue probe is judged before another caller can take its turn, though its timer is late', async () => {
+  const clock = { ...manualClock(), setTimeout: () => undefined };
+  const circuit = createCircuit({ name: 'orders', clock, ...TOUCHY, timeout: 100 });
+  await fail(circuit);
+  clock.advance(1_000);
+  const probe = start(circuit);
+  clock.advance(100);
+  expect((await errorOf(circuit.run(() => 'ok'))).code).toBe('CIRCUIT_OPEN');
+  expect(probe.context.signal.reason.code).toBe('CALL_TIMEOUT');
+});
+
+test("a probe's turn follows restartTimeout, but for no more than a second timeout", async () => {
+  const { circuit, clock } = await setUpHalfOpen({ timeout: 100 });
+  const probe = start(circuit);
+  const turns = [];
+  for (let step = 0; step < 4; step++) {
+    clock.advance(60);
+    probe.context.restartTimeout();
+    turns.push(start(circuit).started);
+  }
+  expect(turns).toEqual([false, false, false, true]);
+  expect(probe.context.signal.aborted).toBe(false);
+});
