@@ -1,15 +1,16 @@
 // Compiles src/ into dist/, from nothing, so that a deleted source file is never packed.
 import { execSync } from 'node:child_process';
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
+import { build } from 'esbuild';
+import { buildCommonJs } from './build-commonjs.js';
 
 rmSync('dist', { recursive: true, force: true });
 execSync('npx --no-install tsc', { stdio: 'inherit' });
 chmodSync('dist/cli/main.js', 0o755);
-await bundleDashboard();
+await Promise.all([bundleDashboard(), buildCommonJs()]);
 
 /** uPlot goes into the bundle, with its licence, so that the page needs no other host and the package no dependency. */
 async function bundleDashboard() {
-  const { build } = await import('esbuild');
   const page = 'src/dashboard/page';
   const notice = `/*! Includes uPlot.\n\n${readFileSync('node_modules/uplot/LICENSE', 'utf8')}\n*/`;
   await build({

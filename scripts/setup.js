@@ -17,3 +17,14 @@ if (Object.entries(readJson('package-lock.json').packages).every(isInstalled)) {
   // `npm ci` ends by running the build. Its report goes to stderr, which leaves stdout to the real command.
   execSync('npm ci --include=dev', { stdio: ['ignore', 2, 2] });
 }
+
+// npm passes over an optional package that fails to build, without a word.
+try {
+  const { default: Sqlite } = await import('better-sqlite3');
+  new Sqlite(':memory:').close();
+} catch {
+  console.error(
+    'better-sqlite3 is missing or unbuilt, so whatever uses SQLite will fail, its tests too; the rest runs. ' +
+      'Install python3, make and a C++ compiler, then run "npm ci".',
+  );
+}

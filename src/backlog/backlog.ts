@@ -17,7 +17,9 @@ import { type BacklogStorage, type EntrySummary, type Position, SWEEP_SIZE } fro
 
 /** A backlog at one moment, over all the processes that share it. Durations are milliseconds. */
 export interface BacklogStats {
+  /** The entries that are still to be delivered. */
   readonly pending: number;
+  /** The entries that wait for a person to retry or drop them. */
   readonly dead: number;
   /** The size of all payloads. */
   readonly bytes: number;
@@ -29,6 +31,7 @@ export interface BacklogStats {
 
 /** A stored entry, with its payload. */
 export interface Entry<T> extends EntrySummary {
+  /** What was given to `send`. */
   readonly payload: T;
 }
 
@@ -44,6 +47,7 @@ export interface ListOptions {
 
 /** One page of a listing, oldest first. */
 export interface EntryList {
+  /** One page of entries, without their payloads. */
   readonly entries: readonly EntrySummary[];
   /** Pass it as `after` for the next page. Missing on the last. */
   readonly next: string | undefined;

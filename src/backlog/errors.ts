@@ -12,6 +12,7 @@ export type BacklogErrorCode =
 /** A backlog could not do what was asked. The errors of `deliver` itself pass through unchanged. */
 export class BacklogError extends Error {
   override readonly name = 'BacklogError';
+  /** Says what went wrong, for a program to switch on. */
   readonly code: BacklogErrorCode;
   /** The backlog's name. */
   readonly backlog: string;

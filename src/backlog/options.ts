@@ -21,6 +21,7 @@ import type { BacklogStore } from './store.js';
 export interface DeliveryContext extends CallContext {
   /** The same on every attempt. Hand it to the service, so that it can tell duplicates. */
   readonly id: string;
+  /** The key that `send` was given, if any. */
   readonly key: string | undefined;
   /** False while `send` is waiting for the result. */
   readonly replay: boolean;
@@ -28,7 +29,9 @@ export interface DeliveryContext extends CallContext {
 
 /** An entry that keeps failing while others are delivered dies after so many failures, over at least so long. */
 export interface DeadAfter {
+  /** How many failures it takes. */
   readonly failures: number;
+  /** The least time, in milliseconds, that they must span. */
   readonly over: number;
 }
 
@@ -38,6 +41,7 @@ export interface BacklogOptions<T, R> {
   name: string;
   /** Guards the deliveries, and sets the pace of the replay. */
   circuit: Circuit;
+  /** Where the entries are kept: a `sqliteStore` or a `postgresStore`. */
   store: BacklogStore;
   /** Hands one payload to the service. */
   deliver: (payload: T, context: DeliveryContext) => R;

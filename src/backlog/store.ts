@@ -9,9 +9,13 @@ export interface BacklogStore {
   backlogs(): Promise<readonly StoredBacklog[]>;
 }
 
+/** A backlog that a store holds, with its counts. */
 export interface StoredBacklog {
+  /** The name that `createBacklog` was given. */
   readonly name: string;
+  /** The entries that are still to be delivered. */
   readonly pending: number;
+  /** The entries that wait for a person to retry or drop them. */
   readonly dead: number;
 }
 
@@ -170,8 +174,11 @@ export interface Overview {
 
 /** An entry without its payload. Durations are milliseconds. */
 export interface EntrySummary {
+  /** The id that `send` was given, or made up. */
   readonly id: string;
+  /** Entries with one key arrive in order. */
   readonly key: string | undefined;
+  /** A dead entry is not sent again until it is retried. */
   readonly state: 'pending' | 'dead';
   /** The size of its payload. */
   readonly bytes: number;
@@ -179,6 +186,7 @@ export interface EntrySummary {
   readonly age: number;
   /** Attempts that did not deliver it, in that time. */
   readonly attempts: number;
+  /** Why its latest attempt did not deliver it. */
   readonly lastError: string | undefined;
 }
 

@@ -2,15 +2,25 @@ import { addCall, createWindow, hasSpan, type Span, slide, type Window } from '.
 
 /** So many failures within a time. */
 export interface CountRule {
+  /** How many failures open the circuit. */
   readonly failures: number;
+  /** The time, in milliseconds, in which they must fall. */
   readonly window: number;
 }
 
 /** At least `ratio` of the recent calls failed, given `minCalls` of them. */
-export type RateRule = Span & { readonly ratio: number; readonly minCalls: number };
+export type RateRule = Span & {
+  /** The share of the calls, such as 0.5, that opens the circuit. */
+  readonly ratio: number;
+  /** With fewer calls than this, the rule says nothing. */
+  readonly minCalls: number;
+};
 
 /** At least `ratio` of the recent calls took longer than `slowerThan`, given `minCalls` of them. */
-export type SlowRule = RateRule & { readonly slowerThan: number };
+export type SlowRule = RateRule & {
+  /** The milliseconds past which a call is slow. */
+  readonly slowerThan: number;
+};
 
 export interface TripRules {
   readonly consecutive?: number | undefined;

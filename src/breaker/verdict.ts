@@ -5,6 +5,7 @@ export type Verdict = (typeof VERDICTS)[number];
 
 /** A verdict, with what else the service's answer asked for. */
 export interface Judgement {
+  /** How the call counts. */
   readonly verdict: Verdict;
   /** Milliseconds for which the service wants to be left alone; at most five minutes are granted. */
   readonly retryAfter?: number | undefined;

@@ -5,7 +5,9 @@ import type { Refusal } from './errors.js';
 
 /** A move from one state to another. */
 export interface StateChange {
+  /** The state that it left. */
   readonly from: StateName;
+  /** The state that it entered. */
   readonly to: StateName;
   /** For people, such as "5 failures in a row". */
   readonly reason: string;

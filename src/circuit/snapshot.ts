@@ -5,7 +5,9 @@ import type { Admission } from './admission.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
 export interface CircuitSnapshot {
+  /** The circuit's name. */
   readonly name: string;
+  /** The state that callers meet, a hold included. */
   readonly state: StateName;
   /** Why it is in this state. */
   readonly reason: string;
@@ -19,12 +21,15 @@ export interface CircuitSnapshot {
   readonly counts: { readonly successes: number; readonly failures: number; readonly streak: number };
   /** The probes judged so far, while it is half-open. */
   readonly probes: { readonly passed: number; readonly failed: number } | undefined;
+  /** A summary of the latest failure, if there was one. */
   readonly lastFailure: FailureSummary | undefined;
   /** The calls in flight that the pacer allows, while it is at work, and whether that is in a ramp. */
   readonly pacer: { readonly limit: number; readonly ramping: boolean } | undefined;
   /** How it stands with its store, if it has one. */
   readonly fleet: FleetStatus | undefined;
+  /** The calls that are running. */
   readonly inFlight: number;
+  /** The calls that wait to be admitted. */
   readonly waiting: number;
   /** Attempts by verdict, and refusals, since it was created. */
   readonly totals: Readonly<Record<Verdict | 'refused', number>>;

@@ -1,4 +1,4 @@
-import type { Clock } from './clock.js';
+import { type Clock, timeline } from './clock.js';
 
 /** A timer set for longer than this fires at once. */
 const LONGEST_TIMER = 2 ** 31 - 1;
@@ -17,8 +17,9 @@ export class Alarm {
   readonly #clock: Clock;
   readonly #ring: (now: number) => void;
   #at = Infinity;
-  /** Past it, the timer may have been lost with a request's context, or with fake timers, and is replaced. */
+  /** Past it, the timer may have been lost with a request's context, and is replaced. */
   #trustedUntil = Infinity;
+  #era = 0;
   #handle: Handle | undefined;
   #keepsAlive = true;
 
@@ -28,7 +29,7 @@ export class Alarm {
   }
 
   set(at: number, now: number): void {
-    if (this.#at <= at && now <= this.#trustedUntil) return;
+    if (this.#at <= at && now <= this.#trustedUntil && this.#era === timeline.era) return;
     this.#start(Math.min(at, this.#at), now);
   }
 
@@ -50,6 +51,7 @@ export class Alarm {
     this.clear();
     if (at === Infinity) return;
     this.#at = at;
+    this.#era = timeline.era;
     this.#trustedUntil = at > now ? at : now + REPLACEMENT_GRACE;
     const delay = Math.min(Math.max(at - now, 0), LONGEST_TIMER);
     this.#handle = this.#clock.setTimeout(() => this.#fire(), delay) as Handle;

@@ -8,9 +8,34 @@ export interface Clock {
   clearTimeout(handle: unknown): void;
 }
 
-// The globals are looked up on each use, so that a test runner's fake timers take effect.
+/**
+ * A test runner may swap the global timers for fake ones, and back, while a circuit lives. Each swap starts an era,
+ * in which time goes on from where it stood, and the timers of earlier eras are not to be counted on.
+ */
+export const timeline = { era: 0, source: undefined as unknown, offset: 0, latest: 0 };
+
+function now(): number {
+  const timing = performance;
+  const reading = timing.now();
+  if (timing.now !== timeline.source || reading + timeline.offset < timeline.latest) {
+    // A fake `now` is an own property, and what it reads has all passed since the swap.
+    const isNewFake = timing.now !== timeline.source && Object.hasOwn(timing, 'now');
+    // Whole, so that advancing by exactly a timeout is not lost in rounding.
+    timeline.offset = Math.ceil(isNewFake ? timeline.latest : timeline.latest - reading);
+    timeline.source = timing.now;
+    timeline.era++;
+  }
+  timeline.latest = reading + timeline.offset;
+  return timeline.latest;
+}
+
 export const monotonicClock: Clock = {
-  now: () => performance.now(),
-  setTimeout: (callback, ms) => setTimeout(callback, ms),
-  clearTimeout: (handle) => clearTimeout(handle as ReturnType<typeof setTimeout>),
+  now,
+  setTimeout(callback, ms) {
+    const timer = setTimeout(callback, ms);
+    // Only the `clearTimeout` of its own era knows this timer.
+    const clear = clearTimeout;
+    return { cancel: () => clear(timer), ref: () => timer.ref?.(), unref: () => timer.unref?.() };
+  },
+  clearTimeout: (handle) => (handle as { cancel(): void } | undefined)?.cancel(),
 };

@@ -4,7 +4,8 @@ import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync,
 import { createServer } from 'node:http';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { startPostgres, startRedis } from '../../tools/store-servers.js';
 
 const run = promisify(execFile);
 const pages = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((p) => p.endsWith('.md'));
@@ -46,7 +47,28 @@ test('the examples compile under strict TypeScript', () => {
   expect(compilerOutput).toBe('');
 });
 
+const STORES = [
+  { driver: /from '(ioredis|bullmq)'/, url: /rediss?:\/\/[^'"`]*/g, start: startRedis },
+  { driver: /from 'pg'/, url: /postgres(ql)?:\/\/[^'"`]*/g, start: startPostgres },
+];
+
+/** Points an example at servers that end with its test, since a developer's own may be on the default ports. */
+async function giveStores(script) {
+  let code = readFileSync(script, 'utf8');
+  for (const { driver, url, start } of STORES) {
+    if (code.match(url)) {
+      const server = await start();
+      onTestFinished(() => server.stop());
+      code = code.replace(url, server.url);
+    } else if (driver.test(code)) {
+      throw new Error("the example would use its driver's default port; give it a URL, which this test replaces");
+    }
+  }
+  writeFileSync(script, code);
+}
+
 test.each(examples)('$title runs, and ends by itself', async ({ file }) => {
+  await giveStores(join(folder, `${file}.js`));
   const { stderr } = await run(process.execPath, [`${file}.js`], { cwd: folder, timeout: 30_000 });
   expect(stderr).toBe('');
 });

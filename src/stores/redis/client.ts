@@ -4,9 +4,13 @@ import { isObject, OptionError } from '../../input/readers.js';
 
 /** A `Redis` or a `Cluster` of ioredis 5 or 6. It is known by its shape, since each copy of ioredis has its own types. */
 export interface RedisClient {
+  /** The state of its connection, such as `ready`. */
   readonly status: string;
+  /** Called for a client with `lazyConnect`. */
   connect(): Promise<unknown>;
+  /** Makes the connection that listens for changes. */
   duplicate(): unknown;
+  /** Runs the store's scripts. */
   eval(script: string, keyCount: number, ...args: string[]): Promise<unknown>;
 }
 

@@ -1,0 +1,39 @@
+import { gzipSync } from 'node:zlib';
+import { build } from 'esbuild';
+import { expect, test } from 'vitest';
+
+/** What it takes today, with a little room. docs/installing.md gives the figure. */
+const MOST_GZIPPED_BYTES = 16_500;
+
+async function bundle(contents, platform = 'neutral') {
+  const { outputFiles, metafile } = await build({
+    stdin: { contents, resolveDir: '.' },
+    bundle: true,
+    minify: true,
+    platform,
+    external: ['node:*'],
+    metafile: true,
+    write: false,
+  });
+  const [output] = Object.values(metafile.outputs);
+  return { code: outputFiles[0].contents, loaded: metafile.inputs, kept: Object.keys(output.inputs) };
+}
+
+test('the main entry loads no dependency and no node: module', async () => {
+  const { loaded } = await bundle("export * from 'recloser'");
+  const imported = Object.values(loaded).flatMap(({ imports }) => imports.map(({ path }) => path));
+  expect(imported).toContain('dist/circuit/circuit.js');
+  expect(imported.filter((path) => !path.startsWith('dist/'))).toEqual([]);
+});
+
+test('createCircuit alone brings no backlog, fleet, group or fetch along, and stays within its size', async () => {
+  const { code, kept } = await bundle("export { createCircuit } from 'recloser'");
+  expect(kept).toContain('dist/circuit/circuit.js');
+  expect(kept.filter((path) => /backlog|fleet|group|fetch/.test(path))).toEqual([]);
+  expect(gzipSync(code).length).toBeLessThanOrEqual(MOST_GZIPPED_BYTES);
+});
+
+test('a bundle that both imports and requires the package holds it once', async () => {
+  const { kept } = await bundle("export * from 'recloser'; export const required = require('recloser')", 'node');
+  expect(kept.filter((path) => path.endsWith('/circuit.js'))).toEqual(['dist/circuit/circuit.js']);
+});
