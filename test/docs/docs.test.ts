@@ -48,8 +48,8 @@ test('the examples compile under strict TypeScript', () => {
 });
 
 const STORES = [
-  { driver: /from '(ioredis|bullmq)'/, url: /rediss?:\/\/[^'"`]*/g, start: startRedis },
-  { driver: /from 'pg'/, url: /postgres(ql)?:\/\/[^'"`]*/g, start: startPostgres },
+  { driver: /from '(ioredis|bullmq)'/, url: /'rediss?:\/\/[^']*'|process\.env\.REDIS_URL/g, start: startRedis },
+  { driver: /from 'pg'/, url: /'postgres(ql)?:\/\/[^']*'|process\.env\.DATABASE_URL/g, start: startPostgres },
 ];
 
 /** Points an example at servers that end with its test, since a developer's own may be on the default ports. */
@@ -59,7 +59,7 @@ async function giveStores(script) {
     if (code.match(url)) {
       const server = await start();
       onTestFinished(() => server.stop());
-      code = code.replace(url, server.url);
+      code = code.replace(url, JSON.stringify(server.url));
     } else if (driver.test(code)) {
       throw new Error("the example would use its driver's default port; give it a URL, which this test replaces");
     }
