@@ -11,6 +11,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   'fleet-calls': () => import('./fleet/calls.js'),
   'fleet-opening': () => import('./fleet/opening.js'),
   'fleet-probes': () => import('./fleet/probes.js'),
+  'fleet-recovery': () => import('./recovery/fleet.js'),
   'fleet-scale': () => import('./fleet/scale.js'),
 };
 

@@ -1,3 +1,5 @@
+import type { Circuit } from 'recloser';
+import { memoryStore } from './memory-store.js';
 import { Sender } from './sender.js';
 import { type Outage, Service, type Traits } from './service.js';
 import { World } from './world.js';
@@ -14,6 +16,8 @@ export interface Scenario extends Traits {
   reads?: number;
   /** The callers' event loop stops for this long, every few seconds. */
   freeze?: number;
+  /** So many processes share the circuit through a store, and the events evenly. The first replays the backlog. */
+  processes?: number;
 }
 
 export interface Recovery {
@@ -31,7 +35,9 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
   const { seed, load, latency, outage, outageLength, isPoisson = false, reads: readShare = 0, freeze } = scenario;
   const world = new World(seed);
   const service = new Service(world, scenario);
-  const circuit = world.circuit();
+  const options = scenario.processes ? { store: memoryStore(world) } : {};
+  const circuits = Array.from({ length: scenario.processes ?? 1 }, () => world.circuit(options));
+  const circuit = circuits[0] as Circuit;
   const sender = new Sender(circuit, service);
   const traffic = load * service.capacity(Infinity);
   const events = traffic * (1 - readShare);
@@ -53,7 +59,7 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
   circuit.on('state', ({ to }) => {
     hasClosed ||= to === 'closed' && world.now > upAt;
   });
-  world.stream(events, isPoisson, () => sender.send());
+  for (const from of circuits) world.stream(events / circuits.length, isPoisson, () => sender.send(from));
   if (readShare) world.stream(traffic * readShare, true, read);
   if (freeze) world.after(upAt, () => world.stream(1 / FREEZE_EVERY, false, () => world.freeze(freeze)));
   world.after(downAt, () => service.goDown(outage, outageLength));

@@ -24,6 +24,17 @@ export function randomScenario(seed: number, kind?: Kind): Scenario {
   return { ...plain, ...kind?.(random, plain) };
 }
 
+/** Services that are small beside a fleet, and slow enough that calls overlap in each of its processes. */
+export function fleetScenario(seed: number, processes: number): Scenario {
+  return randomScenario(seed, (random) => ({
+    processes,
+    workers: Math.round(logUniform(random, 4, 100)),
+    latency: logUniform(random, 100, 400),
+    outageLength: uniform(random, 10_000, 20_000),
+    isPoisson: true,
+  }));
+}
+
 export const KINDS: Record<string, Kind> = {
   'workers and latency drawn evenly': (random) => ({
     workers: Math.round(uniform(random, 4, 300)),

@@ -15,9 +15,10 @@ export class Sender {
     this.#service = service;
   }
 
-  send(): void {
+  /** Any process of a fleet may send, but the sender's own replays. */
+  send(from: Circuit): void {
     this.owed++;
-    this.#follow(this.#circuit.run((context) => this.#service.call(context)));
+    this.#follow(from.run((context) => this.#service.call(context)));
   }
 
   #follow(delivery: Promise<void>): void {

@@ -164,7 +164,7 @@ export class Admission implements AttemptHost, BreakerHost {
     if (breaker.visible === 'open') this.#pacing = this.#pacing?.successor(!breaker.hold, now);
     // Already when half-open, since the probes give the first latencies.
     if (ramps) this.#pacing ??= new Pacing(wiring, now);
-    if (breaker.visible === 'closed') this.#pacing?.circuitClosed(ramps, now);
+    if (breaker.visible === 'closed') this.#pacing?.circuitClosed(ramps, breaker.fleet, now);
   }
 
   /** Gives waiting callers the places that are free, or the news that the circuit has opened. */

@@ -156,6 +156,7 @@ export class Breaker {
     } else if (lease) {
       // A probe that outlived its lease is still heard: else a slow service could never be found well.
       this.freeLease(lease);
+      if (judgement.verdict === 'success' && !lease.isHealthCheck) this.fleet?.probed(duration);
       this.#learn(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
     }
   }

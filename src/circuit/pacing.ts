@@ -5,6 +5,7 @@ import { countRampCall, isRampOver, LONGEST_SILENCE, type Ramp, startRamp } from
 import { dropSample, finishSample, readRound, type Sample, takeSample, wantedDip } from '../breaker/round.js';
 import { addToStrain, createStrain } from '../breaker/strain.js';
 import type { Verdict } from '../breaker/verdict.js';
+import type { FleetLink, RampShare } from '../fleet/link.js';
 import { Chain, type Link } from './chain.js';
 import { CircuitBusyError } from './errors.js';
 import { mostInFlight } from './settings.js';
@@ -18,6 +19,8 @@ const FULL_OF_LIVE_CALLS = 0.6;
 const HANG_LATENCIES = 10;
 const SHORTEST_HANG = 250;
 const ASSUMED_LATENCY = 1_000;
+/** A dip in a fleet's ramp, as a share of the usual one. */
+const FLEET_DIP = 0.4;
 
 /** Who asks for a place: a `live` call, `waiting` work that goes behind those, or a `watcher` who takes none. */
 export type Lane = 'live' | 'waiting' | 'watcher';
@@ -45,6 +48,8 @@ export class Pacing {
   readonly #calls = new Chain<Paced>();
   #live = 0;
   #ramp: Ramp | undefined;
+  /** Only in a fleet's ramp. */
+  #share: RampShare | undefined;
   #ceiling: Ceiling | undefined;
   #sheds = 0;
   /** The live calls that have started since waiting work was held back. */
@@ -59,9 +64,13 @@ export class Pacing {
     this.#demand = createDemand(now);
   }
 
-  /** The calls that this process may have in flight. Every decision goes by it, so a fleet's share belongs here. */
+  /** The calls that this process may have in flight. Every decision goes by it. */
   get limit(): number {
-    return Math.min(Math.floor(this.#pacer.limit), mostInFlight(this.#wiring.settings));
+    return Math.min(
+      Math.floor(this.#pacer.limit),
+      this.#share?.limit() ?? Infinity,
+      mostInFlight(this.#wiring.settings),
+    );
   }
 
   /** Whether waiting work would starve, unless it had the next place. */
@@ -70,7 +79,10 @@ export class Pacing {
   }
 
   isRamping(now: number): boolean {
-    if (this.#ramp && (isRampOver(this.#ramp, now) || !this.#wiring.settings.ramp)) this.#ramp = undefined;
+    if (this.#ramp && (isRampOver(this.#ramp, now) || !this.#wiring.settings.ramp)) {
+      this.#ramp = undefined;
+      this.#share = undefined;
+    }
     return this.#ramp !== undefined;
   }
 
@@ -87,8 +99,9 @@ export class Pacing {
     return next;
   }
 
-  circuitClosed(withRamp: boolean, now: number): void {
+  circuitClosed(withRamp: boolean, fleet: FleetLink | undefined, now: number): void {
     this.#ramp = withRamp ? startRamp(now) : undefined;
+    this.#share = withRamp ? fleet?.shareRamp(now) : undefined;
     this.#ceiling &&= { ...this.#ceiling, since: this.#ceiling.since ?? now };
   }
 
@@ -97,10 +110,11 @@ export class Pacing {
     this.#breakStall(now);
     const holdsLive = this.#holdsLiveCalls(now);
     const isHeldBack = lane === 'live' ? this.#stopsLive(holdsLive) : this.#stopsWaiting(lane, holdsLive, now);
-    if (this.#ramp) countRampCall(this.#ramp, isHeldBack, now);
-    if (!isHeldBack) return undefined;
+    const isResting = this.#restEnd(now) !== undefined;
+    if (this.#ramp) countRampCall(this.#ramp, isHeldBack || isResting, now);
+    if (!isHeldBack && !isResting) return undefined;
 
-    this.#pacer.round.isReached = true;
+    if (isHeldBack) this.#pacer.round.isReached = true;
     this.#busy ??= new CircuitBusyError(this.#wiring.name, 'the service has as many calls as it can take for now');
     return this.#busy;
   }
@@ -108,7 +122,7 @@ export class Pacing {
   /** When time alone may next make room. */
   nextChance(now: number): number {
     const stalledAt = this.#movedAt + this.#hangTime;
-    return this.#calls.first && stalledAt > now ? stalledAt : Infinity;
+    return this.#restEnd(now) ?? (this.#calls.first && stalledAt > now ? stalledAt : Infinity);
   }
 
   enter(lane: Lane, now: number): Paced {
@@ -130,6 +144,7 @@ export class Pacing {
     const isServed = verdict === 'success';
     this.#free(call, isServed ? latency : undefined, now);
     if (verdict === 'ignore') return;
+    this.#share?.count(isServed ? latency : undefined, calls.size, now);
 
     // Calls that this one overtook by so much are in no queue.
     while (isServed && calls.first && call.at - calls.first.at > this.#hangTime)
@@ -143,6 +158,11 @@ export class Pacing {
 
   get #hangTime(): number {
     return Math.max(HANG_LATENCIES * (this.#pacer.latency ?? ASSUMED_LATENCY), SHORTEST_HANG);
+  }
+
+  #restEnd(now: number): number | undefined {
+    const end = this.#share?.restsUntil() ?? now;
+    return end > now ? end : undefined;
   }
 
   #holdsLiveCalls(now: number): boolean {
@@ -201,8 +221,13 @@ export class Pacing {
     const reading = readRound(this.#pacer.round, now);
     if (!reading) return;
     const { settings } = this.#wiring;
-    const ceiling = Math.min(ceilingAt(this.#ceiling, now), mostInFlight(settings));
+    // A limit far above the share would be unproved when the ramp ends.
+    const nearShare = 2 * (this.#share?.limit() ?? Infinity);
+    const ceiling = Math.min(ceilingAt(this.#ceiling, now), nearShare, mostInFlight(settings));
     endRound(this.#pacer, reading, { ceiling, timeout: settings.timeout || Infinity }, now);
+    const { round } = this.#pacer;
+    // The other processes do not dip with this one, so it must go deeper to drain the queue.
+    if (this.#share && round.dip) round.dip = Math.max(round.dip * FLEET_DIP, 1);
     fadePeak(this.#demand, now);
   }
 }

@@ -27,6 +27,8 @@ export interface Document {
   readonly members: readonly Member[];
   /** A running estimate of how many processes make calls, which stands still through an outage. */
   readonly size: number;
+  /** How long the probes took that last closed the circuit. */
+  readonly probeLatency: number | undefined;
   /** Who may probe: the first has the turn. */
   readonly queue: readonly Place[];
 }
@@ -78,6 +80,7 @@ export const BLANK: Document = {
   log: [],
   members: [],
   size: 0,
+  probeLatency: undefined,
   queue: [],
 };
 
@@ -111,6 +114,7 @@ const readDocument: Reader<Document> = object({
   log: list(object({ from: time, to: time, calls: count, failures: count, slow: count })),
   members: list(object({ id, tally: count, at: time, vouchedAt: optional(time), troubledAt: optional(time) })),
   size: count,
+  probeLatency: optional(count),
   queue: list(object({ id, until: time, hasFailed: boolean })),
 });
 

@@ -41,6 +41,16 @@ export interface Replica {
   report(error: unknown): void;
 }
 
+/** One process's part of a fleet's ramp. */
+export interface RampShare {
+  /** The calls that it may have in flight. */
+  limit(): number;
+  /** No call may start before this. */
+  restsUntil(): number;
+  /** A call has ended beside `running` others. One that was not served has no `latency`. */
+  count(latency: number | undefined, running: number, now: number): void;
+}
+
 /** One process's tie to its fleet. Nothing that a call uses waits for the store. */
 export interface FleetLink {
   readonly status: FleetStatus;
@@ -48,6 +58,10 @@ export interface FleetLink {
   count(failed: boolean, slow: boolean, now: number): void;
   /** A call has met a circuit that is not closed. Says whether this process has the turn to probe. */
   askToProbe(now: number): boolean;
+  /** A probe was served. */
+  probed(latency: number): void;
+  /** For a ramp that starts now. A process that is alone has the whole of it, and needs no share. */
+  shareRamp(now: number): RampShare | undefined;
   /** The breaker's own calls, or an operator, have moved it. */
   moved(previous: State, next: State, failure: FailureSummary | undefined): void;
   held(hold: Hold | undefined): void;

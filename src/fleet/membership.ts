@@ -4,9 +4,10 @@ import { within } from '../time/within.js';
 import { Demand } from './demand.js';
 import { Follower } from './follower.js';
 import type { Hub } from './hub.js';
-import type { FleetLink, FleetStatus, Replica } from './link.js';
+import type { FleetLink, FleetStatus, RampShare, Replica } from './link.js';
 import { FULL_RATE_SIZE, fleetSize, lastVouchedAt, tallyGap, VOUCHES_FOR } from './members.js';
 import { EMPTY_PARCEL, Outbox, type Parcel } from './outbox.js';
+import { rampShare } from './ramp-share.js';
 import { reconcile } from './reconcile.js';
 import { type Proposal, Session } from './session.js';
 import { shift } from './shift.js';
@@ -29,6 +30,8 @@ export class Membership implements FleetLink {
   /** Drawn anew for each tally, or a large fleet would fall into step, and write in bursts with silence between. */
   #stagger = 1;
   #turnEnd = -Infinity;
+  /** Of this process's own probes, until the fleet has heard how they ended. */
+  #probeLatency: number | undefined;
 
   constructor(replica: Replica, hub: Hub) {
     this.#replica = replica;
@@ -61,8 +64,20 @@ export class Membership implements FleetLink {
     return now < this.#turnEnd || this.#isFleetClosed || this.#session.isAlone || !this.#follower.state;
   }
 
+  probed(latency: number): void {
+    this.#probeLatency = (latency + (this.#probeLatency ?? latency)) / 2;
+  }
+
+  shareRamp(now: number): RampShare | undefined {
+    // A process that had opened for itself only comes back to a service that is already bearing the others.
+    const wasApart = this.#isFleetClosed && this.#outbox.move && !this.#session.isAlone;
+    if (this.#size === 1 || wasApart) return undefined;
+    return rampShare(this.#size, this.#probeLatency ?? this.#session.mirror.document.probeLatency, now);
+  }
+
   moved(previous: State, next: State, failure: FailureSummary | undefined): void {
     this.#outbox.moved(previous, next, this.#follower.state?.epoch, failure);
+    if (next.kind === 'open') this.#probeLatency = undefined;
     if (next.kind === 'closed') this.#demand = new Demand();
     if (next.kind === 'half-open' && next.passed > 0) this.#demand.hasPassed = true;
     if (this.#outbox.move?.isSetback) {
@@ -141,7 +156,10 @@ export class Membership implements FleetLink {
       wish: this.#wish(now),
       random: Math.random(),
     };
-    const document = reconcile(known, news, shift(now, offset));
+    let document = reconcile(known, news, shift(now, offset));
+    if (document.state.kind === 'closed' && known.state.kind !== 'closed') {
+      document = { ...document, probeLatency: this.#probeLatency };
+    }
     // A turn that is being given up must not be used while the write is on its way.
     if (document.queue[0]?.id !== outbox.id) this.#turnEnd = -Infinity;
     return { document, accepted: () => this.#follow(parcel) };
@@ -157,6 +175,7 @@ export class Membership implements FleetLink {
     outbox.delivered(parcel, document.holdAt, now);
     if (parcel.tally) this.#stagger = 0.25 + 1.5 * Math.random();
     const hasClosed = document.state.kind === 'closed' && this.#follower.state && !this.#isFleetClosed;
+    if (hasClosed) this.#probeLatency = undefined;
     // After an outage every tally is overdue, and a large fleet would send them all at once.
     if (hasClosed && this.#size > FULL_RATE_SIZE) outbox.sentAt = now - Math.random() * this.#tallyGap;
     if (!this.#follower.state) outbox.firstEpochIs(document.state.epoch);

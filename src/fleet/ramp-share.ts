@@ -1,0 +1,12 @@
+import { countSharedCall, createShare } from '../breaker/share.js';
+import type { RampShare } from './link.js';
+
+/** Hands a circuit its share together with the code that moves it, so that a circuit without a store carries none. */
+export function rampShare(size: number, probeLatency: number | undefined, now: number): RampShare {
+  const share = createShare(size, probeLatency, Math.random(), now);
+  return {
+    limit: () => Math.max(Math.floor(share.places), 1),
+    restsUntil: () => share.restsUntil,
+    count: (latency, running, at) => countSharedCall(share, latency, running, at),
+  };
+}
