@@ -30,7 +30,7 @@ export interface BacklogStorage {
   list(query: ListQuery): Promise<EntryPage>;
   /** Makes unclaimed entries pending and due, as if newly stored but in their old place in their key. Counts them. */
   retry(selection: Selection): Promise<number>;
-  /** Removes unclaimed entries, and counts them. */
+  /** Removes unclaimed entries, and counts them. Here and in `retry`, a claim that has run out is no claim. */
   drop(selection: Selection): Promise<number>;
 }
 

@@ -629,6 +629,17 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect(await a.overview()).toMatchObject({ dead: 0, hasClaims: true, ...left });
     });
 
+    test('a claim that has run out stops neither a drop nor a retry, though no commit has taken it over', async () => {
+      const { a, b, clock } = await setUp();
+      await a.add(letter('x', 'k'), letter('next', 'k'), letter('y'));
+      await a.claim();
+      clock.advance(CLAIM_FOR - 1);
+      expect([await b.drop({ id: 'x' }), await b.retry({ id: 'y' })]).toEqual([0, 0]);
+      clock.advance(1);
+      expect([await b.drop({ id: 'x' }), await b.retry({ id: 'y' })]).toEqual([1, 1]);
+      expect(ids(await b.claim())).toEqual(['next', 'y']);
+    });
+
     test("dropping a key's first entries frees the next, and dropping a later one frees none", async () => {
       const { a } = await setUp();
       await a.add(dead('k1', 'k'), dead('k2', 'k'), letter('k3', 'k'), letter('k4', 'k'), letter('k5', 'k'));

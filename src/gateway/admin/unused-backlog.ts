@@ -50,7 +50,7 @@ export class UnusedBacklog {
   async #dropOne(id: string): Promise<number> {
     const count = await this.#ask(this.#storage.drop({ id }));
     if (count > 0 || !(await this.get(id))) return count;
-    throw new AdminProblem('ENTRY_BUSY', 'The entry is claimed by a gateway that has, or had, its route.');
+    throw new AdminProblem('ENTRY_BUSY', 'Another gateway is delivering the entry; try again shortly.');
   }
 
   async #dropDead(): Promise<number> {

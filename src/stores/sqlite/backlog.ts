@@ -98,7 +98,7 @@ export function drop(entries: Entries, selection: Selection): number {
 function select(entries: Entries, selection: Selection): EntryRow[] {
   if ('dead' in selection) return entries.oldest(1, entries.now, selection.dead);
   const row = entries.byId(selection.id);
-  return row && row.owner === null ? [row] : [];
+  return row && (row.owner === null || row.claimed_until <= entries.now) ? [row] : [];
 }
 
 function add(entries: Entries, addition: Addition, terms: Terms): Added {

@@ -43,7 +43,7 @@ const CLAIMABLE: Record<ClaimOrder, string> = {
   newest: `SELECT ${COLUMNS} ${from('tried', `${FREE} AND attempts = 0`)} ORDER BY seq DESC LIMIT @limit`,
   'least-tried': `SELECT ${COLUMNS} ${from('tried', FREE)} ORDER BY attempts, seq LIMIT @limit`,
 };
-const BY_ID = `SELECT ${COLUMNS}, owner ${from('id', 'id = @id')}`;
+const BY_ID = `SELECT ${COLUMNS}, owner, claimed_until ${from('id', 'id = @id')}`;
 const CLAIMED_BY = `SELECT ${COLUMNS}, repeated FROM recloser_entries WHERE seq = @seq AND owner = @owner`;
 const HEAD_OF_KEY = `SELECT min(seq) AS seq ${from('key', 'key = @key')}`;
 const UNBLOCK = `UPDATE recloser_entries SET blocked = 0 WHERE seq = (${HEAD_OF_KEY})`;
@@ -88,7 +88,7 @@ export class Entries {
     this.header.id = Number(lastInsertRowid);
   }
 
-  byId(id: string): (EntryRow & { owner: string | null }) | undefined {
+  byId(id: string): (EntryRow & { owner: string | null; claimed_until: number }) | undefined {
     return this.#db.get(BY_ID, { backlog: this.header.id, id });
   }
 
@@ -191,7 +191,8 @@ export class Entries {
     this.#change(
       `UPDATE recloser_entries
        SET dead = 0, queued_at = @now, due_at = @now,
-           attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL
+           attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL,
+           owner = NULL, claimed_until = NULL
        WHERE seq = @seq`,
       { seq, now: this.now },
     );

@@ -181,7 +181,8 @@ export const BACKLOG = `
       );
     ELSE
       chosen := ARRAY(
-        SELECT entry FROM recloser_entries entry WHERE backlog = b.id AND id = selection->>'id' AND owner IS NULL
+        SELECT entry FROM recloser_entries entry WHERE backlog = b.id AND id = selection->>'id'
+          AND (owner IS NULL OR claimed_until <= b.clock)
       );
     END IF;
     FOREACH e IN ARRAY chosen LOOP

@@ -84,7 +84,8 @@ export const CHANGES = `
   BEGIN
     UPDATE recloser_entries
     SET dead = 0, queued_at = b.clock, due_at = b.clock,
-        attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL
+        attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL,
+        owner = NULL, claimed_until = NULL
     WHERE seq = e.seq;
     b.pending := b.pending + e.dead;
     b.dead := b.dead - e.dead;
