@@ -147,6 +147,11 @@ export class Backlog<T = unknown, R = unknown> {
     return this.#keeper.depot.events.on(event, listener);
   }
 
+  /** @internal Starts no more replays, and resolves when those that are running have ended. */
+  stopReplay(): Promise<void> {
+    return this.#keeper.stopReplay();
+  }
+
   /** Aborts the running deliveries, keeps their entries, and leaves the replay to other processes. */
   dispose(): Promise<void> {
     this.#disposal ??= this.#keeper.dispose(this.#sends);

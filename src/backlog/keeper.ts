@@ -69,17 +69,22 @@ export class Keeper {
     await new Promise<void>((resolve, reject) => this.#drainWaiters.push({ resolve, reject }));
   }
 
+  stopReplay(): Promise<void> {
+    return this.#replayer.stop();
+  }
+
   /** `sends` are those under way, which end by storing their entries. */
   async dispose(sends: Iterable<Promise<unknown>>): Promise<void> {
     const { courier, ledger, settings } = this.depot;
     const error = disposed(settings.name);
+    const replays = this.stopReplay();
     this.#closing.abort(error);
     this.#stopListening();
     this.#alarm.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
     courier.stopAll('the backlog was disposed');
 
-    await Promise.allSettled([...sends, this.#replayer.idle()]);
+    await Promise.allSettled([...sends, replays]);
     // Twice, since the first may bring claims that were asked for earlier. If the store fails, they run out by themselves.
     await ledger
       .sync()

@@ -44,6 +44,7 @@ export class Replayer {
   /** When there last was nothing ready, or another process was replaying. */
   #tendedAt = -Infinity;
   #isInLine = false;
+  #isStopped = false;
   #pausedUntil = -Infinity;
   /** Probes in a row that failed. After one that does not reopen the circuit, the replay cools down by itself. */
   #failedProbes = 0;
@@ -113,8 +114,9 @@ export class Replayer {
     };
   }
 
-  /** Resolves once the deliveries that are running have been settled. */
-  async idle(): Promise<void> {
+  /** Starts no more deliveries, and resolves once those that are running have been settled. */
+  async stop(): Promise<void> {
+    this.#isStopped = true;
     await Promise.all(this.#running.values());
   }
 
@@ -126,12 +128,12 @@ export class Replayer {
   #keepsLease(): boolean {
     const { admission, closing } = this.#depot;
     if (this.#lease !== 'ours' || closing.aborted || !this.#isClosed()) return false;
-    return this.#running.size > 0 || (this.#ready > 0 && !admission.isDisposed);
+    return this.#running.size > 0 || (this.#ready > 0 && !this.#isStopped && !admission.isDisposed);
   }
 
   #hasWork(): boolean {
-    const { admission, clock, closing } = this.#depot;
-    if (this.#lease === 'theirs' || closing.aborted || this.#bytesInFlight >= MOST_BYTES_IN_FLIGHT) return false;
+    const { admission, clock } = this.#depot;
+    if (this.#lease === 'theirs' || this.#isStopped || this.#bytesInFlight >= MOST_BYTES_IN_FLIGHT) return false;
     const isClosed = this.#isClosed();
     const isApart = !isClosed && admission.breaker.fleet?.status.isApart;
     if (isApart && clock.now() - this.#tendedAt < NEGLECTED_AFTER) return false;
@@ -160,10 +162,10 @@ export class Replayer {
   }
 
   #start(attempt: Attempt, entry: Claimed & Letter, sentAt: number): void {
-    const { claims, clock, closing } = this.#depot;
+    const { claims, clock } = this.#depot;
     const claim = claims.hold(entry.seq, sentAt);
     // A process that was frozen since it asked must not send what another has delivered, and gone past.
-    if (closing.aborted || !claims.isTrusted(claim, clock.now())) {
+    if (this.#isStopped || !claims.isTrusted(claim, clock.now())) {
       attempt.withdraw();
       this.#settle(claim, 'release');
       return;

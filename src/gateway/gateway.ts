@@ -33,7 +33,7 @@ export interface Gateway {
   readonly url: string;
   readonly adminUrl: string | undefined;
   readonly backlogs: readonly RequestBacklog[];
-  /** Turns unready, finishes the requests in flight within a bound, and frees everything. */
+  /** Turns unready, finishes the requests and replays in flight within a bound, and frees everything. */
   close(): Promise<void>;
 }
 
@@ -71,7 +71,9 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     isReady = true;
     const close = async (): Promise<void> => {
       isReady = false;
-      await server.close(async () => void (await Promise.all(backlogs.map((backlog) => backlog.idle()))));
+      // A replay that is cut has to be repeated, so those under way get the same time as requests.
+      const replays = backlogs.map(({ entries }) => entries.stopReplay());
+      await server.close(() => Promise.all([...replays, ...backlogs.map((backlog) => backlog.idle())]));
       await dispose();
     };
     return { url, adminUrl: admin?.url, backlogs, close };

@@ -81,7 +81,7 @@ export class GatewayServer {
    * Takes no more connections, lets the requests in flight finish, and cuts those that outlast the drain limit.
    * `stragglers` waits, within the same limit, for work whose clients have left.
    */
-  async close(stragglers: () => Promise<void> | undefined): Promise<void> {
+  async close(stragglers: () => Promise<unknown> | undefined): Promise<void> {
     // node:http closes only the connections that are idle at this moment.
     const sweep = setInterval(() => this.#closeIdleConnections(), DRAIN_CHECK_MS);
     const closed = new Promise((resolve) => this.#server.close(resolve));

@@ -154,3 +154,24 @@ test.each([
 
   expect((await backlogGatewayTo(service.url, { file })).log[0]).toMatchObject({ store: file, pending });
 });
+
+test.each([
+  ['lets a running replay finish, and starts no other', 30_000, 1],
+  ['keeps the entry of a replay that outlasts the drain limit', 0, 2],
+])('closing %s', async (_, drain, pending) => {
+  const service = await recordingService();
+  const file = backlogFile();
+  const gateway = await backlogGatewayTo(service.url, { file, limits: { drain } });
+  gateway.circuit.hold('open');
+  for (const body of ['first', 'second']) await gateway.write('/orders/1', { method: 'PUT', body });
+  gateway.circuit.release();
+  await expect.poll(() => service.got.length).toBe(1);
+
+  const closed = gateway.close();
+  if (drain > 0) setTimeout(() => service.got[0].response.end(), 300);
+  await closed;
+
+  expect(service.got).toHaveLength(1);
+  const next = await backlogGatewayTo((await recordingService()).url, { file, name: gateway.entries.name });
+  expect(next.log[0]).toMatchObject({ pending });
+});

@@ -100,8 +100,8 @@ export class RequestBacklog {
   }
 
   /**
-   * A client's retry waits for the attempt that it gave up on. Otherwise it could get a 202 for an ordered entry
-   * that is stored only for the length of that attempt, and is removed if the service rejects it.
+   * A client's retry waits for the attempt that it gave up on. Otherwise a POST would be at the service twice at
+   * once, and an ordered write would get a 202 where the client could have heard the service reject it.
    */
   async #sendInTurn(request: StoredRequest): Promise<Answer | Queued> {
     const id = entryId(request);
