@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { AdminTokenError } from '../gateway/admin/guard.js';
 import { assemble } from '../gateway/assemble.js';
+import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
 import { ProxyError, proxyFor } from '../gateway/proxy.js';
 import type { ListenAddress } from '../gateway/server.js';
@@ -38,7 +39,8 @@ export function addServeCommand(program: Command): void {
   program
     .command('serve')
     .description('run a gateway that guards HTTP services, each with a circuit')
-    .option('--config <file>', 'a recloser.yaml with services and routes, in place of the flags below')
+    .argument('[file]', 'a recloser.yaml with services and routes, in place of the flags below')
+    .option('--config <file>', 'the same, as a flag')
     .option('--upstream <url>', "the service's URL, such as http://127.0.0.1:4000")
     .option('--listen <host:port>', 'where clients connect (default: 127.0.0.1:8080)', parseListenAddress)
     .option('--admin <host:port>', 'where the dashboard, the admin API and the metrics are', parseListenAddress)
@@ -54,13 +56,19 @@ export function addServeCommand(program: Command): void {
     )
     .option('--backlog-max-body <size>', 'the largest body of a write (default: 10MiB)', parseBodySize)
     .hook('preAction', checkFlags)
-    .action((flags: ServeFlags, command: Command) =>
+    .action((_file: string | undefined, flags: ServeFlags, command: Command) =>
       serve(flags).catch((error) => command.error(`error: ${explain(error, flags)}`)),
     );
 }
 
 /** No flag is ignored. Nor is `--backlog` implied, since it changes what clients are told. */
 function checkFlags(command: Command): void {
+  const [file] = command.args;
+  if (file !== undefined) {
+    if (command.opts().config !== undefined) command.error('error: give one file, with or without --config');
+    if (file.includes('://')) command.error("error: give a service's URL with --upstream");
+    command.setOptionValue('config', file);
+  }
   const { config, ...flags } = command.opts<ServeFlags>();
   const [other] = Object.keys(flags);
   if (config !== undefined) {
@@ -97,6 +105,10 @@ async function serve(flags: ServeFlags): Promise<void> {
   const plan = flags.config === undefined ? planFromFlags(flags) : await planFromFile(flags.config);
   const log = createLog();
   const stopped = stopSignal();
+  for (const store of flags.config === undefined ? [] : orphanedStores(flags.config)) {
+    if (store === plan.backlogStore.target) continue;
+    log.warn({ store }, `${store} belongs to a config that is gone. To replay what it holds, give it as backlogStore`);
+  }
   const { url, adminUrl, close } = await assemble(plan, log);
   if (adminUrl) log.info({ admin: adminUrl }, `The dashboard and the admin API are at ${adminUrl}`);
   const upstream = plan.services.map((service) => service.upstream.url).join(', ');

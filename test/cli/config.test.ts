@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { readdirSync, readFileSync, renameSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { expect, test } from 'vitest';
 import { send } from '../support/clients.js';
@@ -97,4 +97,21 @@ test('--stale and --admin need no file', async () => {
 
   expect((await send(url)).headers['recloser-source']).toBe('stale');
   expect((await send(`${log.find(({ admin }) => admin).admin}/healthz`)).status).toBe(200);
+});
+
+test('after a config is renamed, the log names the backlog file that it left behind', async () => {
+  const file = configFile(`listen: 0
+services: { orders: { url: '${(await recordingService(200)).url}' } }
+routes: [{ path: /, service: orders, backlog: true }]`);
+  const start = async (config) => {
+    const { child, ended } = runNode([RECLOSER, 'serve', config]);
+    createInterface(child.stdout).on('line', (line) => JSON.parse(line).url && child.kill());
+    return (await ended).stdout;
+  };
+  expect(await start(file)).not.toContain('is gone');
+
+  const renamed = join(dirname(file), 'shop.yaml');
+  renameSync(file, renamed);
+
+  expect(await start(renamed)).toContain('recloser.yaml.backlog.db belongs to a config that is gone');
 });

@@ -115,7 +115,14 @@ test("paths start from the config's folder", () => {
   const { store, backlogStore } = loadConfig(file, {});
 
   expect(store.target).toBe(join(dirname(file), 'state.db'));
-  expect(backlogStore.target).toBe(join(dirname(file), '.recloser/backlog.db'));
+  expect(backlogStore.target).toBe(join(dirname(file), '.recloser/recloser.yaml.backlog.db'));
+});
+
+test("two configs in one folder do not share a backlog's file, so neither replays the other's requests", () => {
+  const file = configFile(config({}), { 'staging.yaml': config({}) });
+  const staging = join(dirname(file), 'staging.yaml');
+
+  expect(loadConfig(staging, {}).backlogStore.target).not.toBe(loadConfig(file, {}).backlogStore.target);
 });
 
 test('the admin token comes from the file, or else from the environment', () => {

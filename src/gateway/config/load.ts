@@ -4,8 +4,9 @@ import { dirname, resolve } from 'node:path';
 import { AdminTokenError, Guard } from '../admin/guard.js';
 import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
 import type { Environment } from '../proxy.js';
-import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';
+import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';
 import { Context, fileProblem } from './context.js';
+import { defaultStoreOf } from './default-store.js';
 import { mistakesOf } from './fields.js';
 import { ConfigError, type Mistake } from './mistakes.js';
 import { planRoutes } from './routes.js';
@@ -29,7 +30,7 @@ export function loadConfig(file: string, env: Environment): Plan {
   if (error) throw refusal(mistakesOf(error.issues));
 
   const context = new Context(dirname(resolve(file)), env);
-  const plan = planOf(config, context);
+  const plan = planOf(config, config.backlogStore ?? defaultStoreOf(file), context);
   if (plan === undefined || context.mistakes.length > 0) throw refusal(context.mistakes);
   return plan;
 }
@@ -46,7 +47,7 @@ function readText(file: string): string {
   throw new ConfigError(file, [{ path: [], problem }]);
 }
 
-function planOf(config: Config, context: Context): Plan | undefined {
+function planOf(config: Config, backlogUrl: string, context: Context): Plan | undefined {
   const { listen = DEFAULT_LISTEN } = config;
   const routes = planRoutes(config, context);
   const services = Object.entries(config.services).flatMap(([name, each]) => planService(name, each, context) ?? []);
@@ -55,7 +56,6 @@ function planOf(config: Config, context: Context): Plan | undefined {
     context.refuse(['admin'], 'has the address of listen; give it a port of its own, such as 9090');
   }
   const store = config.store === undefined ? undefined : storeUrl(parseStoreUrl, config.store, 'store', context);
-  const backlogUrl = config.backlogStore ?? DEFAULT_BACKLOG_STORE;
   const backlogStore = storeUrl(parseBacklogStoreUrl, backlogUrl, 'backlogStore', context);
   return backlogStore && { listen, admin, store, backlogStore, services, routes };
 }

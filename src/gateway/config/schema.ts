@@ -107,7 +107,7 @@ export const configSchema = section({
     .optional()
     .describe('Where the dashboard, the admin API and the metrics are. Off unless given.'),
   store: text("a store's URL").optional().describe('Shares the circuits with other gateways.'),
-  backlogStore: text("a store's URL").optional().describe('Default sqlite:.recloser/backlog.db.'),
+  backlogStore: text("a store's URL").optional().describe('Default: a SQLite file in .recloser, named for this file.'),
   services: z.record(serviceName, service, wanting('a mapping of names to services, each with a url')),
   routes: z.array(route, wanting('a list of routes, each with a path and a service')).min(1),
 });
