@@ -1,4 +1,5 @@
 import type { ServerResponse } from 'node:http';
+import { isSafe } from './request.js';
 
 /** A fixed answer for when the service cannot give one. It has `json` or `body`, or neither. */
 export interface Fallback {
@@ -7,6 +8,11 @@ export interface Fallback {
   readonly headers?: Readonly<Record<string, string>> | undefined;
   readonly json?: unknown;
   readonly body?: string | undefined;
+}
+
+/** A write that was lost must not look like a success, unless its route asks for that by naming its method. */
+export function mayAnswer({ status = 200 }: Fallback, method: string, named: readonly string[] | undefined): boolean {
+  return named !== undefined || status >= 400 || isSafe(method);
 }
 
 /** Answers in the service's place with the route's fallback. */

@@ -2,14 +2,15 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Circuit } from '../circuit/circuit.js';
 import { CallFailedError } from '../index.js';
 import { Answer } from './answer.js';
-import type { Queued, RequestBacklog } from './backlog/request-backlog.js';
+import { isStored, type Queued, type RequestBacklog } from './backlog/request-backlog.js';
 import { RequestError } from './errors.js';
-import { type Fallback, sendFallback } from './fallback.js';
+import { type Fallback, mayAnswer, sendFallback } from './fallback.js';
 import { isHandshake } from './handshake.js';
 import { requestHeaders } from './headers.js';
 import { climbsOut, pathOf } from './path.js';
 import { isOutage, sendProblem } from './problem.js';
 import { relay } from './relay.js';
+import type { RouteMatch } from './router.js';
 import type { Service } from './service.js';
 import type { StaleLimits } from './stale/cache.js';
 import type { StaleRead } from './stale/read.js';
@@ -18,7 +19,7 @@ import { Streams } from './streams.js';
 import { Upload } from './upload.js';
 
 /** Where a request goes, and what stands in when the service cannot take it. */
-export interface Route {
+export interface Route extends RouteMatch {
   readonly service: Service;
   readonly backlog: RequestBacklog | undefined;
   /** For how many milliseconds a good answer may stand in. The routes of a gateway share one cache. */
@@ -60,7 +61,7 @@ export class Forwarder {
       response.on('timeout', () => onIdle(response, upload));
       if (method === 'GET' && !upload && !upgrade) read = this.#stale?.read(route, path, headers);
 
-      if (backlog?.takes(method)) {
+      if (backlog && isStored(method)) {
         const result = await backlog.call({ method, path, headers }, upload);
         if (!(result instanceof Answer)) {
           this.#stale?.written(path);
@@ -102,8 +103,9 @@ function standIn(route: Route, read: StaleRead | undefined, response: ServerResp
   if (response.destroyed || isHandshake(response.req)) return false;
   const isStale = read?.sendTo(response) ?? false;
   if (!isStale) {
-    if (route.fallback === undefined) return false;
-    sendFallback(response, route.fallback);
+    const { fallback, methods } = route;
+    if (fallback === undefined || !mayAnswer(fallback, response.req.method as string, methods)) return false;
+    sendFallback(response, fallback);
   }
   const { name, events } = Circuit.admissionOf(route.service.circuit).wiring;
   const error = cause instanceof Answer ? new CallFailedError(name, cause) : cause;

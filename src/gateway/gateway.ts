@@ -8,7 +8,7 @@ import { RequestError } from './errors.js';
 import { Forwarder, type ForwardLimits, type Route } from './forward.js';
 import type { AdminPlan, RoutePlan } from './plan.js';
 import { sendProblem } from './problem.js';
-import { type RouteMatch, Router } from './router.js';
+import { Router } from './router.js';
 import { GatewayServer, type ListenAddress, type ServerLimits } from './server.js';
 import type { Service } from './service.js';
 import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
@@ -84,7 +84,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
 }
 
 /** Adds each backlog to `backlogs` as it is opened, so that the caller can dispose of them whatever happens next. */
-function openRoutes(options: GatewayOptions, backlogs: RequestBacklog[]): (Route & RouteMatch)[] {
+function openRoutes(options: GatewayOptions, backlogs: RequestBacklog[]): Route[] {
   const bodies = new Bodies(options.limits);
   const store = options.backlogStore as OpenedBacklogStore;
   return options.routes.map(({ backlog: wanted, ...route }) => {
@@ -97,7 +97,7 @@ function openRoutes(options: GatewayOptions, backlogs: RequestBacklog[]): (Route
   });
 }
 
-function serverFor(routes: readonly (Route & RouteMatch)[], { log, limits }: GatewayOptions): GatewayServer {
+function serverFor(routes: readonly Route[], { log, limits }: GatewayOptions): GatewayServer {
   const router = new Router(routes);
   const forwarder = new Forwarder(routes, limits);
   return new GatewayServer((request, response) => {

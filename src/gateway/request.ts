@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { isIdempotent } from '../http/methods.js';
 import { RequestError } from './errors.js';
 import type { RawHeaders } from './headers.js';
 
@@ -17,13 +18,18 @@ export interface ServiceRequest {
   readonly upgrade?: 'websocket' | undefined;
 }
 
-const IDEMPOTENT_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE', 'PUT', 'DELETE']);
+const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE']);
 
 const SENDABLE_PATH = /^[!-\xff]+$/;
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 
+/** Whether a request with this method only reads. */
+export function isSafe(method: string): boolean {
+  return SAFE_METHODS.has(method);
+}
+
 /** Whether the request can be sent again, and does no harm if it then arrives twice. */
-export function isRepeatable({ method, body, mayRepeat = IDEMPOTENT_METHODS.has(method) }: ServiceRequest): boolean {
+export function isRepeatable({ method, body, mayRepeat = isIdempotent(method) }: ServiceRequest): boolean {
   return mayRepeat && (body === undefined || Buffer.isBuffer(body));
 }
 

@@ -53,3 +53,13 @@ test('stale comes before the fallback, and the circuit tells of each', async () 
     ['fallback', 'CIRCUIT_OPEN'],
   ]);
 });
+
+test.each([
+  ['is refused, rather than given a success', { fallback: { json: [] } }, 503],
+  ['gets a fallback that is an error', { fallback: { status: 429 } }, 429],
+  ['gets any fallback if the route names its method', { methods: ['POST'], fallback: { status: 204 } }, 204],
+])('a write that was not sent %s', async (_, route, status) => {
+  const { orders, ask } = await fallbackRoute(route);
+  orders.circuit.hold('open');
+  expect((await ask('/', { method: 'POST', body: 'paid' })).status).toBe(status);
+});

@@ -67,11 +67,6 @@ export class RequestBacklog {
     this.#bodies = bodies;
   }
 
-  /** Whether requests with this method are for the backlog. */
-  takes(method: string): boolean {
-    return isStored(method);
-  }
-
   /** Resolves with the service's answer if it has one for the client, and otherwise once the request is stored. */
   async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.

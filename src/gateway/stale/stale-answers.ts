@@ -3,10 +3,10 @@ import type { Answer } from '../answer.js';
 import { isUnreached } from '../errors.js';
 import type { Route } from '../forward.js';
 import type { RawHeaders } from '../headers.js';
+import { isSafe } from '../request.js';
 import { StaleCache, type StaleLimits } from './cache.js';
 import { StaleRead, type StaleRoute } from './read.js';
 
-const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE']);
 const GONE_OR_DENIED = new Set([401, 403, 404, 410]);
 
 /** The one cache behind a gateway's stale routes, and the traffic, on any route, that evicts from it. */
@@ -43,7 +43,7 @@ export class StaleAnswers {
 
   /** Evicts as a write ends rather than as it begins, since a GET in between may still get the old answer. */
   readonly #sent = (method: string, url: string, outcome: Promise<Answer>): void => {
-    if (SAFE_METHODS.has(method)) return;
+    if (isSafe(method)) return;
     outcome.then(
       () => this.written(url),
       (error) => isUnreached(error) || this.written(url),
