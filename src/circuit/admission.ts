@@ -51,7 +51,9 @@ export class Admission implements AttemptHost, BreakerHost {
   }
 
   get deadlines(): Deadlines {
-    this.#deadlines ??= new Deadlines(this.wiring.clock);
+    this.#deadlines ??= new Deadlines(this.wiring.clock, () => {
+      this.#deadlines = undefined;
+    });
     return this.#deadlines;
   }
 
@@ -77,7 +79,10 @@ export class Admission implements AttemptHost, BreakerHost {
 
   #admit(request: Request): Decision | Promise<Decision> {
     this.#receive(request);
-    const now = this.wiring.clock.now();
+    const { settings } = this.wiring;
+    const { time } = this.deadlines;
+    const isTimed = (request.timeout ?? settings.timeout) !== false || settings.limit.rate || request.wait;
+    const now = !isTimed && this.#onlyCounts() ? time.rough() : time.exact();
     const passage = this.breaker.passage(now, !request.isBackground);
     if (laneOf(request) === 'waiting' && passage !== 'part') return this.#admitPatient(request, passage, now);
     if (passage === 'check') {
@@ -119,7 +124,7 @@ export class Admission implements AttemptHost, BreakerHost {
     const { clock, events } = this.wiring;
     const { epoch, lease } = attempt;
     const judgement = attempt.judgement as Judgement;
-    const now = clock.now();
+    const now = judgement.verdict === 'success' && this.#onlyCounts() ? this.deadlines.time.rough() : clock.now();
     const duration = attempt.duration(now);
     const isCall = !lease?.isHealthCheck;
 
@@ -194,6 +199,13 @@ export class Admission implements AttemptHost, BreakerHost {
     this.#waiters?.rejectAll(new CircuitDisposedError(this.wiring.name));
     this.serveWaiters();
     this.#deadlines?.rest();
+  }
+
+  /** Whether a success will only be counted in a window, for which a rough time does. Nobody needs its duration. */
+  #onlyCounts(): boolean {
+    const { breaker, wiring } = this;
+    if (breaker.state.kind !== 'closed' || breaker.hold || this.#pacing) return false;
+    return !wiring.settings.trip.slow && !wiring.events.isHeard('call');
   }
 
   #receive({ signal }: Request): void {

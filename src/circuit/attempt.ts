@@ -55,6 +55,7 @@ export class Attempt implements Timed, Controls {
   #stopWatching: (() => void) | undefined;
   #reject: ((reason: unknown) => void) | undefined;
   #onWorkEnd: (() => void) | undefined;
+  #onAbort: ((reason: unknown) => void) | undefined;
   #isScoped = false;
 
   constructor(host: AttemptHost, epoch: number, lease: Lease | undefined, timeout: number | false, now: number) {
@@ -98,6 +99,25 @@ export class Attempt implements Timed, Controls {
     });
   }
 
+  /** As `run`, for a caller that cannot give up. With no timeout either, there is no race, and so one promise less. */
+  runToEnd<T>(action: Action<T>): Promise<Awaited<T>> {
+    if (this.#timeout !== false) return this.run(action, undefined);
+    const fail = (error: unknown): never => {
+      this.end({ error });
+      throw error;
+    };
+    const succeed = (value: Awaited<T>): Awaited<T> => {
+      this.end({ value });
+      return value;
+    };
+    try {
+      return Promise.resolve(this.#invoke(action)).then(succeed, fail);
+    } catch (error) {
+      this.end({ error });
+      return Promise.reject(error);
+    }
+  }
+
   /** Ties the attempt to its caller. Throws if it was given up on between its admission and now. */
   begin(signal: AbortSignal | undefined): void {
     if (!this.judgement && !signal?.aborted) {
@@ -137,6 +157,11 @@ export class Attempt implements Timed, Controls {
 
   expire(): void {
     this.#giveUp(new CallTimeoutError(this.#host.wiring.name, this.#timeout as number), JUDGED.failure);
+  }
+
+  onAbort(handler: (reason: unknown) => void): void {
+    if (this.#controller?.signal.aborted) handler(this.#controller.signal.reason);
+    else this.#onAbort = handler;
   }
 
   pauseTimeout(): void {
@@ -184,6 +209,7 @@ export class Attempt implements Timed, Controls {
     this.#controller ??= new AbortController();
     this.#controller.abort(reason);
     this.#reject?.(reason);
+    this.#onAbort?.(reason);
   }
 
   #conclude(judgement: Judgement, outcome: Outcome, workGoesOn: boolean): void {

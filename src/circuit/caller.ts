@@ -43,7 +43,7 @@ export class Caller {
     const { name, clock, events } = this.#admission.wiring;
     const { fallback, stale } = options;
     const { outcome, judgement } = await this.#attempts(action, options);
-    const key = `${scope} ${typeof stale?.key} ${stale?.key}`;
+    const key = stale ? `${scope} ${typeof stale.key} ${stale.key}` : '';
 
     if (judgement && !isUnserved(judgement) && !isRefusal(outcome.error)) {
       if (stale && judgement.verdict === 'success') {
@@ -120,7 +120,8 @@ export class Caller {
 }
 
 function start(decision: Decision, action: Action<unknown>, { signal }: Options): Promise<unknown> {
-  return decision instanceof Attempt ? decision.run(action, signal) : rejectSoon(decision);
+  if (!(decision instanceof Attempt)) return rejectSoon(decision);
+  return signal ? decision.run(action, signal) : decision.runToEnd(action);
 }
 
 const resolved = Promise.resolve();

@@ -4,6 +4,8 @@ export interface CallContext {
   readonly signal: AbortSignal;
   /** Which attempt this is, from 1. */
   readonly attempt: number;
+  /** @internal For the gateway, which cannot afford a signal for each request. One handler, which must not throw. */
+  onAbort(handler: (reason: unknown) => void): void;
   /** Stops the timeout while the attempt waits for something other than the service, such as a slow upload. */
   pauseTimeout(): void;
   /** Starts the timeout afresh, and with it the time by which the call counts as slow. */
@@ -14,6 +16,7 @@ export interface CallContext {
 export interface Controls {
   readonly signal: AbortSignal;
   readonly number: number;
+  onAbort(handler: (reason: unknown) => void): void;
   pauseTimeout(): void;
   restartTimeout(): void;
 }
@@ -32,6 +35,11 @@ export class Context implements CallContext {
 
   get attempt(): number {
     return this.#controls.number;
+  }
+
+  /** @internal */
+  onAbort(handler: (reason: unknown) => void): void {
+    this.#controls.onAbort(handler);
   }
 
   get pauseTimeout(): () => void {

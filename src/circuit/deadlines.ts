@@ -1,5 +1,6 @@
 import { Alarm } from '../time/alarm.js';
 import type { Clock } from '../time/clock.js';
+import { RecentTime } from '../time/recent-time.js';
 import { Chain, type Link } from './chain.js';
 
 export interface Timed extends Link<Timed> {
@@ -14,12 +15,17 @@ export interface Timed extends Link<Timed> {
  * so a queue is already sorted, and a call that ends in time never touches the timer.
  */
 export class Deadlines {
+  readonly time: RecentTime;
   readonly #clock: Clock;
   readonly #queue = new Chain<Timed>();
   readonly #alarm: Alarm;
+  readonly #onIdle: () => void;
 
-  constructor(clock: Clock) {
+  /** `onIdle` is called once it has no calls and no timers, and may be thrown away. */
+  constructor(clock: Clock, onIdle: () => void) {
+    this.#onIdle = onIdle;
     this.#clock = clock;
+    this.time = new RecentTime(clock, () => this.#restIfIdle());
     this.#alarm = new Alarm(clock, (now) => this.#expire(now));
   }
 
@@ -33,7 +39,6 @@ export class Deadlines {
     }
     this.#queue.push(item);
     this.#alarm.set(item.deadline, now);
-    if (!last) this.#alarm.keepAlive(true);
   }
 
   remove(item: Timed): void {
@@ -43,12 +48,20 @@ export class Deadlines {
       return;
     }
     this.#queue.remove(item);
-    if (this.#queue.size === 0) this.#alarm.keepAlive(false);
+    // Between calls in quick succession, the timer is left running.
+    if (!this.time.isFresh) this.#restIfIdle();
   }
 
-  /** Drops the timer, unless a call still needs it. */
+  /** Drops the timers, unless a call still needs them. */
   rest(): void {
-    if (this.#queue.size === 0) this.#alarm.clear();
+    this.time.forget();
+    this.#restIfIdle();
+  }
+
+  #restIfIdle(): void {
+    if (this.#queue.size > 0) return;
+    this.#alarm.clear();
+    this.#onIdle();
   }
 
   #expire(now: number): void {

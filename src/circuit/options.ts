@@ -4,6 +4,7 @@ import type { CountRule, RateRule, SlowRule } from '../breaker/trip.js';
 import type { Judgement, Verdict } from '../breaker/verdict.js';
 import type { FleetStore } from '../fleet/link.js';
 import type { Clock } from '../time/clock.js';
+import type { CallContext } from './context.js';
 
 /** How a call ended: with a value or with an error. */
 export type Outcome<T = unknown> =
@@ -13,7 +14,7 @@ export type Outcome<T = unknown> =
 export type Classify = (outcome: Outcome) => Verdict | Judgement | undefined;
 
 /** Passes unless it throws, or gives `false` or a `Response` that is not `ok`. */
-export type HealthCheck = (context: { readonly signal: AbortSignal }) => unknown;
+export type HealthCheck = (context: CallContext) => unknown;
 
 /** When the circuit opens. Any one rule is enough. */
 export interface TripOptions {

@@ -40,9 +40,8 @@ class Attempt implements Dispatcher.DispatchHandler {
   }
 
   start(): void {
-    const { signal } = this.#context;
     const { body } = this.#request;
-    signal.addEventListener('abort', () => this.#abort(signal.reason));
+    this.#context.onAbort((reason) => this.#abort(reason as Error));
     if (body instanceof Readable) body.on('error', (error) => this.#abort(error));
     this.#dispatch(this.#connections.pooled);
   }

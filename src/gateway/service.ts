@@ -39,7 +39,7 @@ export class Service {
     this.circuit = createCircuit({
       ...options,
       name,
-      healthCheck: healthCheck && (({ signal }) => this.#isHealthy(healthCheck.path, signal)),
+      healthCheck: healthCheck && ((context) => this.#isHealthy(healthCheck.path, context)),
       classify: classifier(options.failureStatuses),
     });
     this.#connections = new Connections(upstream.origin, { tls, proxy });
@@ -88,15 +88,9 @@ export class Service {
     await Promise.all([this.circuit.dispose(), this.#connections.destroy()]);
   }
 
-  async #isHealthy(path: string, signal: AbortSignal): Promise<boolean> {
+  async #isHealthy(path: string, context: CallContext): Promise<boolean> {
     const request = { method: 'GET', path, headers: this.#headers.addTo([]), body: undefined };
-    // With no body to wait for, there is nothing to pause the timeout for.
-    const answer = await attempt(this.#connections, request, {
-      signal,
-      attempt: 1,
-      pauseTimeout() {},
-      restartTimeout() {},
-    });
+    const answer = await attempt(this.#connections, request, context);
     answer.drain();
     return answer.status >= 200 && answer.status < 300;
   }

@@ -3,6 +3,9 @@ import { type Clock, timeline } from './clock.js';
 /** A timer set for longer than this fires at once. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** What rounding leaves of a wait may be too little to move a clock, and would be set again for ever. */
+const SHORTEST_TIMER = 0.001;
+
 /** How long an overdue timer's replacement has to fire. Else every call of a busy process would put it off again. */
 const REPLACEMENT_GRACE = 100;
 
@@ -42,6 +45,7 @@ export class Alarm {
 
   /** Whether the alarm keeps the process from exiting while it is set. It does unless told otherwise. */
   keepAlive(wanted: boolean): void {
+    if (wanted === this.#keepsAlive) return;
     this.#keepsAlive = wanted;
     if (wanted) this.#handle?.ref?.();
     else this.#handle?.unref?.();
@@ -53,9 +57,9 @@ export class Alarm {
     this.#at = at;
     this.#era = timeline.era;
     this.#trustedUntil = at > now ? at : now + REPLACEMENT_GRACE;
-    const delay = Math.min(Math.max(at - now, 0), LONGEST_TIMER);
+    const delay = Math.min(at > now ? Math.max(at - now, SHORTEST_TIMER) : 0, LONGEST_TIMER);
     this.#handle = this.#clock.setTimeout(() => this.#fire(), delay) as Handle;
-    this.keepAlive(this.#keepsAlive);
+    if (!this.#keepsAlive) this.#handle?.unref?.();
   }
 
   #fire(): void {

@@ -19,9 +19,8 @@ const DOUBLING = { trip: { consecutive: 1 }, cooldown: { initial: 1_000, factor:
 test('an open circuit calls nothing until its cooldown ends, at its deadline and with no timer', async () => {
   const { circuit, clock } = setUp({ ...TOUCHY, timeout: false });
   await fail(circuit);
-  expect(clock.timers).toBe(0);
-
   clock.advance(999);
+  expect(clock.timers).toBe(0);
   const action = vi.fn();
   await expect(circuit.run(action)).rejects.toMatchObject({ code: 'CIRCUIT_OPEN', retryAfter: 1 });
   expect(action).not.toHaveBeenCalled();

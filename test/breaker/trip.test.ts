@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { fail, setUp, succeed } from '../support/circuit.js';
+import { fail, setUp, start, succeed } from '../support/circuit.js';
 
 /** Plays calls written as s for a success and f for a failure. */
 async function play(circuit, calls) {
@@ -169,4 +169,13 @@ describe('the default rules', () => {
     while (circuit.state === 'closed' && clock.now() < 5_000) await call('failure');
     expect(circuit.state).toBe('open');
   });
+});
+
+test('a long call is counted when it ends, not when it began', async () => {
+  const { circuit, clock } = setUp({ trip: { rate: { ratio: 0.5, minCalls: 2, window: 1_000 } } });
+  const calls = Array.from({ length: 5 }, () => start(circuit));
+  clock.advance(2_000);
+  for (const call of calls.slice(0, 3)) await call.succeed();
+  for (const call of calls.slice(3)) await call.fail();
+  expect(circuit.state).toBe('closed');
 });

@@ -84,6 +84,7 @@ test('an abort ends the wait at once, and frees the Response and the timer', asy
   await call.succeed(response);
   caller.abort('left');
   await settled();
+  clock.advance(20);
   expect([call.outcome, response.bodyUsed, clock.timers]).toEqual([{ error: 'left' }, true, 0]);
 });
 

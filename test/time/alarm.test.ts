@@ -45,3 +45,14 @@ test('an overdue timer is replaced, but not again by each of the calls that foll
   for (world.now = 11; world.now < 50; world.now++) alarm.set(world.now + 10, world.now);
   expect(world.timers.map(({ ms }) => ms)).toEqual([10, 0]);
 });
+
+test('an alarm rings on a clock whose offset makes the last of its wait too small to add', () => {
+  const manual = manualClock(0.1);
+  const clock = { ...manual, now: () => manual.now() - 1_234_567.7 };
+  let rings = 0;
+  for (let wait = 0.1; wait < 5; wait += 0.1) {
+    new Alarm(clock, () => rings++).set(clock.now() + wait, clock.now());
+    manual.advance(wait + 0.01);
+  }
+  expect([rings, manual.timers]).toEqual([50, 0]);
+});
