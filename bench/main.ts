@@ -3,6 +3,8 @@ import { cpus } from 'node:os';
 
 const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   calls: () => import('./calls/run.js'),
+  footprint: () => import('./footprint/run.js'),
+  throughput: () => import('./throughput/run.js'),
   simulation: () => import('./recovery/run.js'),
   'backlog-sends': () => import('./backlog/sends.js'),
   'backlog-scale': () => import('./backlog/scale.js'),

@@ -1,0 +1,36 @@
+// Prints the heap that each of many idle circuits takes, in bytes: measure-heap.ts recloser|opossum
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import CircuitBreaker from 'opossum';
+import { createCircuitGroup } from 'recloser';
+
+const CIRCUITS = 100_000;
+let calls = 0;
+const work = async (): Promise<number> => ++calls;
+
+function heap(): number {
+  globalThis.gc?.();
+  return process.memoryUsage().heapUsed;
+}
+
+const group = createCircuitGroup({ name: 'hosts', max: CIRCUITS });
+const breakers = new Map<string, CircuitBreaker>();
+const before = heap();
+
+// Each has made a call, since a group makes a circuit only for one.
+for (let n = 0; n < CIRCUITS; n++) {
+  const key = `host-${n}`;
+  if (process.argv[2] === 'recloser') await group.get(key).run(work);
+  else
+    await breakers
+      .set(key, new CircuitBreaker(work, { name: key }))
+      .get(key)
+      ?.fire();
+}
+// Past the timeout, so that nothing is left of the calls; it also lets opossum fill its ten-second window.
+await sleep(11_000);
+
+const bytes = (heap() - before) / CIRCUITS;
+assert.deepEqual([calls, group.size + breakers.size], [CIRCUITS, CIRCUITS]);
+console.log(bytes);
+process.exit();
