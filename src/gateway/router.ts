@@ -30,7 +30,8 @@ export class Router<R extends RouteMatch> {
   find(method: string, target: string): Routing<R> {
     const path = pathOf(target);
     if (path === undefined) return { kind: 'bad-path' };
-    const typed = (path.split('?', 1)[0] as string).split('/').slice(1);
+    // A gateway for one service has no prefix to look for.
+    const typed = this.#depth === 0 ? [] : (path.split('?', 1)[0] as string).split('/').slice(1);
     // As the service will read them, so that `/%6frders` does not slip past the route of `/orders`.
     const segments = typed.slice(0, this.#depth).map((segment) => percentDecode(segment));
 
