@@ -1,12 +1,23 @@
 import { Queue, Worker } from 'bullmq';
-import { CircuitState, ConsecutiveBreaker, circuitBreaker, handleAll, TimeoutStrategy, timeout, wrap } from 'cockatiel';
+import {
+  bulkhead,
+  CircuitState,
+  ConsecutiveBreaker,
+  circuitBreaker,
+  handleAll,
+  TimeoutStrategy,
+  timeout,
+  wrap,
+} from 'cockatiel';
 import type { Deliver, OrderEvent, Outbox } from './outbox.js';
 
 /** cockatiel's examples wait 10 s, which would cost it up to half the ideal time again. */
 const HALF_OPEN_AFTER = 1_000;
 const TIMEOUT = 10_000;
+/** The jobs held for each call. With only one, every trip to Redis would leave a call's place empty. */
+const PREFETCH = 3;
 
-/** A BullMQ queue, whose worker calls through cockatiel's breaker and timeout. */
+/** A BullMQ queue, whose worker calls through cockatiel's bulkhead, breaker and timeout. */
 export async function bullmqOutbox(deliver: Deliver, redisUrl: string, concurrency: number): Promise<Outbox> {
   const connection = { url: redisUrl };
   const queue = new Queue<OrderEvent>('events', {
@@ -14,7 +25,7 @@ export async function bullmqOutbox(deliver: Deliver, redisUrl: string, concurren
     defaultJobOptions: { attempts: 10, backoff: { type: 'exponential', delay: 500 }, removeOnComplete: true },
   });
   const breaker = circuitBreaker(handleAll, { halfOpenAfter: HALF_OPEN_AFTER, breaker: new ConsecutiveBreaker(5) });
-  const policy = wrap(breaker, timeout(TIMEOUT, TimeoutStrategy.Aggressive));
+  const policy = wrap(bulkhead(concurrency, Infinity), breaker, timeout(TIMEOUT, TimeoutStrategy.Aggressive));
   let probeAt = 0;
   breaker.onBreak(() => {
     probeAt = Date.now() + HALF_OPEN_AFTER;
@@ -32,7 +43,8 @@ export async function bullmqOutbox(deliver: Deliver, redisUrl: string, concurren
   }
 
   // `rateLimit` works only on a worker that has a limiter. This one is never reached.
-  const worker = new Worker('events', work, { connection, concurrency, limiter: { max: 1e6, duration: 1_000 } });
+  const limiter = { max: 1e6, duration: 1_000 };
+  const worker = new Worker('events', work, { connection, concurrency: PREFETCH * concurrency, limiter });
   await Promise.all([queue.waitUntilReady(), worker.waitUntilReady()]);
 
   return {

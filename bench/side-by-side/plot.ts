@@ -10,11 +10,14 @@ const ROWS: readonly { contender: Contender; title: string }[] = [
   { contender: 32, title: 'cockatiel + BullMQ, tuned for the medium service (concurrency 32)' },
 ];
 
+/** The service crashes beyond this many calls for each worker. */
+const FLOOD = 4;
+
 const WIDTH = 840;
 const MARGIN = 16;
-const LEFT = 84;
+const LEFT = 88;
 const COLUMN = 258;
-const CHART_WIDTH = 216;
+const CHART_WIDTH = 208;
 const CHART_HEIGHT = 72;
 const HEADER = 44;
 const ROW = 268;
@@ -36,6 +39,7 @@ text { font: 13px system-ui, sans-serif; fill: var(--ink) }
 .ground { fill: var(--ground) }
 .axis { fill: none; stroke: var(--faint) }
 .capacity { fill: var(--area) }
+.flood { fill: none; stroke: var(--faint); stroke-width: 1.3; stroke-dasharray: 1.3 2.2 }
 .calls { fill: none; stroke: var(--calls); stroke-width: 1.5; stroke-linejoin: round }
 .owed { fill: url(#hatch); stroke: var(--owed); stroke-width: 1.5 }
 .hatch { stroke: var(--owed); stroke-opacity: 0.5 }
@@ -69,11 +73,12 @@ ${[legend(), ...rows].join('\n')}
 
 function legend(): string {
   const keys: [x: number, mark: string, label: string][] = [
-    [0, '<path class="capacity" d="M0,-11h22v12H0z"/>', 'capacity (workers up)'],
-    [196, '<path class="calls" d="M0,-5h22"/>', 'calls in flight'],
-    [338, cross(14, -5), 'crash'],
-    [436, '<path class="owed" d="M0,-11h22v12H0z"/>', 'backlog (events owed)'],
-    [636, '<path class="ideal" d="M14,-12V3"/>', 'ideal catch-up'],
+    [0, '<path class="capacity" d="M0,-11h22v12H0z"/>', 'capacity (workers)'],
+    [168, '<path class="calls" d="M0,-5h22"/>', 'calls in flight'],
+    [300, '<path class="flood" d="M0,-5h22"/>', 'crash point'],
+    [414, cross(16, -5), 'crash'],
+    [500, '<path class="owed" d="M0,-11h22v12H0z"/>', 'events owed'],
+    [626, '<path class="ideal" d="M16,-12V3"/>', 'ideal catch-up'],
   ];
   return keys.map(([x, mark, label]) => moved(MARGIN + x, 27, [mark, text(28, 0, label)])).join('\n');
 }
@@ -81,18 +86,20 @@ function legend(): string {
 /** The runs on one service share their scales. */
 function cell(run: Run, shown: readonly Run[]): string[] {
   const alike = shown.filter(({ service }) => service === run.service);
-  const mostCalls = roundUp(Math.max(...alike.flatMap(({ inFlight, workers }) => [...inFlight, ...workers])));
   const mostOwed = roundUp(Math.max(...alike.flatMap(({ owed }) => owed)));
   const { workers, eventsPerSecond } = SERVICES[run.service];
+  const mostCalls = FLOOD * workers;
+  const crashPoint = run.workers.map((up) => FLOOD * up);
   return [
     text(0, 46, `${run.service}: ${workers} workers, ${eventsPerSecond} events/s`, 'note'),
     text(0, 63, verdict(run), 'verdict'),
     moved(0, 80, [
       area('capacity', run.workers, mostCalls),
       ...axes(mostCalls),
+      `<polyline class="flood" points="${points(crashPoint, mostCalls)}"/>`,
       `<polyline class="calls" points="${points(run.inFlight, mostCalls)}"/>`,
       text(x((DOWN_AT + UP_AT) / 2), CHART_HEIGHT - 8, 'outage', 'note middle'),
-      ...run.crashedAt.map((time) => cross(x(time), -4)),
+      ...run.crashedAt.map((time) => cross(x(time), CHART_HEIGHT / 3)),
     ]),
     moved(0, 168, [
       area('owed', run.owed, mostOwed),

@@ -15,7 +15,7 @@ export const SERVICES = {
 
 export type ServiceName = keyof typeof SERVICES;
 
-/** Recloser, or the concurrency of a BullMQ worker. */
+/** Recloser, or the calls that cockatiel + BullMQ may make at once. */
 export type Contender = 'recloser' | number;
 
 /** 8, 32 and 120 each suit one service: enough to keep it busy when warm, and too few to flood it when cold. */
