@@ -13,6 +13,9 @@ export function report(evidence: Evidence): boolean {
   for (const [name, count] of Object.entries(work)) console.log(`${name}: ${format(count)}`);
   console.log(`repeats: ${format(journal.length - new Set(journal.map(({ id }) => id)).size)}`);
   console.log(`arrivals after a later write of their key: ${format(late.length)}`);
+  console.log(
+    `of those, sent only once by the client: ${format(late.filter(({ write }) => write.sends === 1).length)}`,
+  );
   console.log(`settled after: ${format(evidence.settledAfter / 1_000, 1)} s`);
   printSamples(samples);
 
