@@ -9,7 +9,8 @@ let calls = 0;
 const work = async (): Promise<number> => ++calls;
 
 function heap(): number {
-  globalThis.gc?.();
+  assert.ok(globalThis.gc, 'run this with --expose-gc');
+  globalThis.gc();
   return process.memoryUsage().heapUsed;
 }
 
