@@ -1,5 +1,6 @@
 import type { Circuit } from 'recloser';
 import { memoryStore } from './memory-store.js';
+import { exponential } from './random.js';
 import { Sender } from './sender.js';
 import { type Outage, Service, type Traits } from './service.js';
 import { World } from './world.js';
@@ -18,6 +19,8 @@ export interface Scenario extends Traits {
   freeze?: number;
   /** So many processes share the circuit through a store, and the events evenly. The first replays the backlog. */
   processes?: number;
+  /** It stops at random too, as on a crowded machine, for this long on average and a third of the time. */
+  stutter?: number;
 }
 
 export interface Recovery {
@@ -32,7 +35,17 @@ const FREEZE_EVERY = 3_000;
 const STEP = 1;
 
 export async function recover(scenario: Scenario): Promise<Recovery> {
-  const { seed, load, latency, outage, outageLength, isPoisson = false, reads: readShare = 0, freeze } = scenario;
+  const {
+    seed,
+    load,
+    latency,
+    outage,
+    outageLength,
+    isPoisson = false,
+    reads: readShare = 0,
+    freeze,
+    stutter,
+  } = scenario;
   const world = new World(seed);
   const service = new Service(world, scenario);
   const options = scenario.processes ? { store: memoryStore(world) } : {};
@@ -62,6 +75,11 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
   for (const from of circuits) world.stream(events / circuits.length, isPoisson, () => sender.send(from));
   if (readShare) world.stream(traffic * readShare, true, read);
   if (freeze) world.after(upAt, () => world.stream(1 / FREEZE_EVERY, false, () => world.freeze(freeze)));
+  if (stutter) {
+    world.after(upAt, () =>
+      world.stream(1 / (3 * stutter), true, () => world.freeze(stutter * exponential(world.random))),
+    );
+  }
   world.after(downAt, () => service.goDown(outage, outageLength));
 
   const ideal = idealTime(service, events * outageLength, events, traffic - events);

@@ -6,7 +6,7 @@ import { overload, rampOntoWarm } from './traffic.js';
 /** `SEED=2000 npm run bench -- simulation` meets other services. */
 const FIRST_SEED = Number(process.env.SEED ?? 1);
 const SERVICES = 500;
-const SERVICES_OF_A_KIND = 100;
+const SERVICES_OF_A_KIND = 60;
 const HOUR = 3_600_000;
 
 export async function run(): Promise<void> {

@@ -48,6 +48,7 @@ export const KINDS: Record<string, Kind> = {
   '0.5% of calls hang': () => ({ hanging: 0.005 }),
   '20–90% of calls are 50× faster': (random) => ({ cached: uniform(random, 0.2, 0.9) }),
   'the caller freezes 300 ms in every 3 s': () => ({ freeze: 300 }),
+  'the caller stutters, frozen a third of the time': () => ({ stutter: 60 }),
   '1 ms calls, 4–8 workers': (random) => ({ latency: 1, workers: Math.round(uniform(random, 4, 8)) }),
   '5 s calls, outages of 5 min': () => ({ latency: 5_000, spread: 0.2, coldSlowdown: 1.2, outageLength: 300_000 }),
 };

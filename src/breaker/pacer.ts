@@ -34,6 +34,8 @@ const KEPT_WHEN_SHED = 0.95;
 const DIP = 0.5;
 /** A dip that is not this much faster than the round before it has drained no queue. */
 const DIP_GAIN = 1.3;
+/** The most that one dip raises the baseline by. A service that has really slowed down shows it in the next dips too. */
+const LARGEST_RISE = 1.15;
 /** The rounds between dips: while there is a queue, and while there seems to be none. */
 const DIP_EVERY = 6;
 const DIP_AT_LEAST_EVERY = 30;
@@ -123,6 +125,8 @@ function endDip(pacer: Pacer, reading: Reading, now: number): void {
   const { isCheck } = pacer;
   pacer.isCheck = false;
   learn(baseline, reading, 'none');
+  // A dip is short, and one pause of our own can spoil all of it.
+  baseline.latency = Math.min(baseline.latency, LARGEST_RISE * earlier);
   // A baseline that was too high has let the queue grow by as much.
   pacer.limit = Math.max(limit * Math.min(baseline.latency / earlier, 1), Math.min(limit, FIRST_LIMIT));
   pacer.lastDip = { limit: pacer.limit, at: now, rounds: 0 };

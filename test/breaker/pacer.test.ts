@@ -65,6 +65,13 @@ describe('the limit', () => {
     expect(play(pacer, queueing(40, 50), 10).at(-1)).toBeGreaterThan(50);
   });
 
+  test('does not flood the service after a dip that a pause has spoilt', () => {
+    const pacer = settledOn(queueing(40, 50));
+    while (!pacer.round.dip) play(pacer, queueing(40, 50), 1);
+    play(pacer, () => 500, 1);
+    expect(Math.max(...play(pacer, queueing(40, 50), 20))).toBeLessThan(2.2 * 40);
+  });
+
   test('takes small steps when a large one could make calls time out', () => {
     const limits = play(createPacer(), queueing(100, 5_000), 60, { timeout: 10_000 });
     expect(Math.max(...limits)).toBeGreaterThan(100);
