@@ -3,6 +3,7 @@ import type { Attempt } from '../circuit/attempt.js';
 import { Context } from '../circuit/context.js';
 import type { Emitter } from '../circuit/emitter.js';
 import type { Outcome } from '../circuit/options.js';
+import { outcomeOf } from '../circuit/outcome.js';
 import type { Fate } from '../http/replay.js';
 import { oneOf, optional } from '../input/readers.js';
 import type { Clock } from '../time/clock.js';
@@ -59,12 +60,8 @@ export class Courier {
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
     const { deliver } = this.#settings;
-    const outcome = await attempt
-      .run(() => deliver(decodePayload(letter.payload), new Delivery(attempt, letter, replay)), undefined)
-      .then(
-        (value): Outcome => ({ value }),
-        (error: unknown): Outcome => ({ error }),
-      );
+    const action = (): unknown => deliver(decodePayload(letter.payload), new Delivery(attempt, letter, replay));
+    const outcome = await outcomeOf(attempt.run(action, undefined));
     this.#running.delete(stop);
     if (interruption) return interruption;
 

@@ -7,6 +7,7 @@ import type { CallOptions } from './call-options.js';
 import { isUnserved } from './classify.js';
 import { CallFailedError, isRefusal } from './errors.js';
 import type { Outcome } from './options.js';
+import { outcomeOf, unwrap } from './outcome.js';
 import { RetryBudget, retryDelay } from './retry.js';
 import { StaleAnswers } from './stale.js';
 
@@ -77,10 +78,7 @@ export class Caller {
         discardResponse(last?.outcome.value);
         if (number === 1) this.#countCall();
         attempt.number = number;
-        const outcome = await attempt.run(action, options.signal).then(
-          (value): Outcome => ({ value }),
-          (error: unknown): Outcome => ({ error }),
-        );
+        const outcome = await outcomeOf(attempt.run(action, options.signal));
         const judgement = attempt.judgement as Judgement;
         last = { outcome, judgement };
 
@@ -129,9 +127,4 @@ const resolved = Promise.resolve();
 /** Rejects once the caller has had time to listen, which spares the runtime's costly tracking of unheard rejections. */
 function rejectSoon(error: unknown): Promise<never> {
   return new Promise((_, reject) => void resolved.then(() => reject(error)));
-}
-
-function unwrap(outcome: Outcome): unknown {
-  if ('error' in outcome) throw outcome.error;
-  return outcome.value;
 }

@@ -1,0 +1,14 @@
+import type { Outcome } from './options.js';
+
+/** How `work` ends, as a value. Never rejects. */
+export function outcomeOf(work: Promise<unknown>): Promise<Outcome> {
+  return work.then(
+    (value) => ({ value }),
+    (error: unknown) => ({ error }),
+  );
+}
+
+export function unwrap(outcome: Outcome): unknown {
+  if ('error' in outcome) throw outcome.error;
+  return outcome.value;
+}
