@@ -27,7 +27,7 @@ export interface Traits {
 export type Outage = 'reset' | '503' | 'hang';
 
 /** It crashes when it holds this many calls for each worker, and another comes. */
-const FLOOD = 4;
+export const FLOOD = 4;
 const RESTART_TIME = 2_000;
 const CACHE_SPEEDUP = 50;
 /** How long an error takes to come back. */

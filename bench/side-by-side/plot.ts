@@ -1,4 +1,5 @@
 // Draws a column for each service, and a row for Recloser and for the peers.
+import { FLOOD } from '../recovery/service.js';
 import { format } from '../statistics.js';
 import { catchUpTime, idealTime } from './catch-up.js';
 import { STEP } from './recorded-service.js';
@@ -9,9 +10,6 @@ const ROWS: readonly { contender: Contender; title: string }[] = [
   { contender: 'recloser', title: 'Recloser, with no settings' },
   { contender: 32, title: 'cockatiel + BullMQ, tuned for the medium service (concurrency 32)' },
 ];
-
-/** The service crashes beyond this many calls for each worker. */
-const FLOOD = 4;
 
 const WIDTH = 840;
 const MARGIN = 16;
