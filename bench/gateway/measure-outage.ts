@@ -7,10 +7,10 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { startGateway } from '../../dist/gateway/gateway.js';
-import { Service } from '../../dist/gateway/service.js';
+import { Service } from '../../dist/gateway/service/service.js';
+import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { openBacklogStore } from '../../dist/gateway/stores/open.js';
 import { parseBacklogStoreUrl } from '../../dist/gateway/stores/url.js';
-import { parseUpstream } from '../../dist/gateway/upstream.js';
 import { scratchFolder } from '../scratch.js';
 
 export interface OutageResult {

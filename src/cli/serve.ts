@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { AdminTokenError } from '../gateway/admin/guard.js';
 import { assemble } from '../gateway/assemble.js';
+import type { ListenAddress } from '../gateway/client/server.js';
 import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
-import { ProxyError, proxyFor } from '../gateway/proxy.js';
-import type { ListenAddress } from '../gateway/server.js';
+import { ProxyError, proxyFor } from '../gateway/service/proxy.js';
+import { parseUpstream, UpstreamError } from '../gateway/service/upstream.js';
 import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../gateway/stores/url.js';
-import { parseUpstream, UpstreamError } from '../gateway/upstream.js';
 import { BacklogError, OptionError } from '../index.js';
 import { planFromFile } from './check.js';
 import { parseBodySize, parseDuration, parseListenAddress, parseStatuses } from './flags.js';

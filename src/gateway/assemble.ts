@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Logger } from 'pino';
 import { type Gateway, startGateway } from './gateway.js';
 import type { Plan } from './plan.js';
-import { Service } from './service.js';
+import { Service } from './service/service.js';
 import { openStores } from './stores/open.js';
 
 /** Makes the parts that a plan describes, and starts a gateway of them. */

@@ -1,22 +1,22 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Circuit } from '../circuit/circuit.js';
 import { CallFailedError } from '../index.js';
-import { Answer } from './answer.js';
 import { isStored, type Queued, type RequestBacklog } from './backlog/request-backlog.js';
+import { type Fallback, mayAnswer, sendFallback } from './client/fallback.js';
+import { isHandshake } from './client/handshake.js';
+import { isOutage, sendProblem } from './client/problem.js';
+import { relay } from './client/relay.js';
+import { Streams } from './client/streams.js';
+import { Upload } from './client/upload.js';
 import { RequestError } from './errors.js';
-import { type Fallback, mayAnswer, sendFallback } from './fallback.js';
-import { isHandshake } from './handshake.js';
 import { requestHeaders } from './headers.js';
 import { climbsOut, pathOf } from './path.js';
-import { isOutage, sendProblem } from './problem.js';
-import { relay } from './relay.js';
 import type { RouteMatch } from './router.js';
-import type { Service } from './service.js';
+import { Answer } from './service/answer.js';
+import type { Service } from './service/service.js';
 import type { StaleLimits } from './stale/cache.js';
 import type { StaleRead } from './stale/read.js';
 import { StaleAnswers } from './stale/stale-answers.js';
-import { Streams } from './streams.js';
-import { Upload } from './upload.js';
 
 /** Where a request goes, and what stands in when the service cannot take it. */
 export interface Route extends RouteMatch {

@@ -4,13 +4,13 @@ import { Bodies, type BodyLimits } from './backlog/bodies.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
 import { findUnused } from './backlog/unused.js';
 import { logCircuit } from './circuit-log.js';
+import { sendProblem } from './client/problem.js';
+import { GatewayServer, type ListenAddress, type ServerLimits } from './client/server.js';
 import { RequestError } from './errors.js';
 import { Forwarder, type ForwardLimits, type Route } from './forward.js';
 import type { AdminPlan, RoutePlan } from './plan.js';
-import { sendProblem } from './problem.js';
 import { Router } from './router.js';
-import { GatewayServer, type ListenAddress, type ServerLimits } from './server.js';
-import type { Service } from './service.js';
+import type { Service } from './service/service.js';
 import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
 
 /** What a gateway is made of. It owns the services and the stores from here on. */

@@ -1,10 +1,10 @@
 import type { RequestBacklogOptions } from './backlog/request-backlog.js';
-import type { Fallback } from './fallback.js';
+import type { Fallback } from './client/fallback.js';
+import type { ListenAddress } from './client/server.js';
 import type { RouteMatch } from './router.js';
-import type { ListenAddress } from './server.js';
-import type { ServiceOptions } from './service.js';
+import type { ServiceOptions } from './service/service.js';
+import type { Upstream } from './service/upstream.js';
 import type { BacklogStoreUrl, StoreUrl } from './stores/url.js';
-import type { Upstream } from './upstream.js';
 
 export const DEFAULT_LISTEN: ListenAddress = { host: '127.0.0.1', port: 8080 };
 

@@ -1,7 +1,7 @@
 import { manualClock } from 'recloser/testing';
 import { expect, onTestFinished, test } from 'vitest';
-import { Service } from '../../dist/gateway/service.js';
-import { parseUpstream } from '../../dist/gateway/upstream.js';
+import { Service } from '../../dist/gateway/service/service.js';
+import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { echoService, httpService } from '../support/servers.js';
 
 const GET = { method: 'GET', path: '/', headers: [], body: undefined };

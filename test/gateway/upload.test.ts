@@ -1,7 +1,7 @@
 import { getDefaultHighWaterMark } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { Upload } from '../../dist/gateway/upload.js';
+import { Upload } from '../../dist/gateway/client/upload.js';
 import { rawClient } from '../support/clients.js';
 import { httpService } from '../support/servers.js';
 

@@ -2,8 +2,8 @@ import { pino } from 'pino';
 import { manualClock } from 'recloser/testing';
 import { onTestFinished } from 'vitest';
 import { startGateway } from '../../dist/gateway/gateway.js';
-import { Service } from '../../dist/gateway/service.js';
-import { parseUpstream } from '../../dist/gateway/upstream.js';
+import { Service } from '../../dist/gateway/service/service.js';
+import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 
 /**
  * A gateway in this process, whose circuit follows a manual clock. One failure opens it,

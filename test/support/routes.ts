@@ -1,9 +1,9 @@
 import { manualClock } from 'recloser/testing';
 import { onTestFinished } from 'vitest';
+import { GatewayServer } from '../../dist/gateway/client/server.js';
 import { Forwarder } from '../../dist/gateway/forward.js';
-import { GatewayServer } from '../../dist/gateway/server.js';
-import { Service } from '../../dist/gateway/service.js';
-import { parseUpstream } from '../../dist/gateway/upstream.js';
+import { Service } from '../../dist/gateway/service/service.js';
+import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { send } from './clients.js';
 import { httpService } from './servers.js';
 

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { dashboardAssets } from '../../dashboard/assets.js';
-import type { ListenAddress } from '../server.js';
+import type { ListenAddress } from '../client/server.js';
 import { apiEndpoints } from './api.js';
 import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs.js';
 import { Circuits, type GuardedService } from './circuits.js';

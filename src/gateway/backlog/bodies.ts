@@ -1,5 +1,5 @@
+import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
-import type { Upload } from '../upload.js';
 
 /** In bytes. */
 export interface BodyLimits {

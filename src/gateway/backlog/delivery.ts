@@ -2,11 +2,11 @@
 import { Readable } from 'node:stream';
 import { fateOfStatus } from '../../http/replay.js';
 import type { DeliveryContext, Fate, Outcome } from '../../index.js';
-import type { Answer } from '../answer.js';
+import { SMALL_BODY_BYTES } from '../client/upload.js';
 import { RequestError } from '../errors.js';
 import { withHeader } from '../headers.js';
-import type { Service } from '../service.js';
-import { SMALL_BODY_BYTES } from '../upload.js';
+import type { Answer } from '../service/answer.js';
+import type { Service } from '../service/service.js';
 import { clientKey, IDEMPOTENCY_KEY } from './identity.js';
 import { decodeRequest } from './stored-request.js';
 

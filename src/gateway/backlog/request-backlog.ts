@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
 import { type Backlog, BacklogError, type BacklogOptions, type Circuit, createBacklog } from '../../index.js';
-import type { Answer } from '../answer.js';
+import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
-import { checkSendable, type ServiceRequest } from '../request.js';
-import type { Service } from '../service.js';
-import type { Upload } from '../upload.js';
+import type { Answer } from '../service/answer.js';
+import { checkSendable, type ServiceRequest } from '../service/request.js';
+import type { Service } from '../service/service.js';
 import type { Bodies } from './bodies.js';
 import { classifyDelivery, type Delivery, deliver } from './delivery.js';
 import { entryId, isSameRequest, orderKey } from './identity.js';

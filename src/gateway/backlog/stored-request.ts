@@ -1,7 +1,7 @@
 // A request as a backlog keeps it: a byte for the format's version, four for the length of the head,
 // the head as JSON, and then the body as it came.
 import { UnknownFormatError } from '../errors.js';
-import type { ServiceRequest } from '../request.js';
+import type { ServiceRequest } from '../service/request.js';
 
 const VERSION = 1;
 const HEAD_START = 5;

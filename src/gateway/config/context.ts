@@ -1,5 +1,5 @@
 import { OptionError } from '../../index.js';
-import type { Environment } from '../proxy.js';
+import type { Environment } from '../service/proxy.js';
 import type { Mistake, Path } from './mistakes.js';
 
 /** What the parts of a config are read against, and where they leave their mistakes. */

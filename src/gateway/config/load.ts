@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { dirname, resolve } from 'node:path';
 import { AdminTokenError, Guard } from '../admin/guard.js';
 import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
-import type { Environment } from '../proxy.js';
+import type { Environment } from '../service/proxy.js';
 import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';
 import { Context, fileProblem } from './context.js';
 import { defaultStoreOf } from './default-store.js';

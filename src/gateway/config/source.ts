@@ -1,5 +1,5 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar } from 'yaml';
-import type { Environment } from '../proxy.js';
+import type { Environment } from '../service/proxy.js';
 import type { Mistake, Path } from './mistakes.js';
 
 // YAML would take the braces of `{ token: ${TOKEN} }` for its own, so private-use characters stand in for them.

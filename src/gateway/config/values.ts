@@ -1,6 +1,6 @@
 // The values that flags and the config file spell alike. No message quotes its input, which may be a secret.
 import { HIGHEST_MAX_BODY } from '../backlog/bodies.js';
-import type { ListenAddress } from '../server.js';
+import type { ListenAddress } from '../client/server.js';
 
 /** A value cannot be read. The message is the way out: "give …". */
 export class ValueError extends Error {

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import type { Answer } from '../answer.js';
 import { headerValue, type RawHeaders, withHeader } from '../headers.js';
+import type { Answer } from '../service/answer.js';
 import type { Claim, KeptAnswer, StaleCache } from './cache.js';
 import { allowsKeeping, allowsStandingIn, lifetimeOf } from './cache-control.js';
 import { variantOf, variedValues } from './variant.js';

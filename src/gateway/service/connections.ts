@@ -1,6 +1,6 @@
 import { createSecureContext } from 'node:tls';
 import { buildConnector, type Dispatcher, Pool } from 'undici';
-import { isHangUp } from './errors.js';
+import { isHangUp } from '../errors.js';
 import { ProxyTunnel } from './proxy-tunnel.js';
 import type { Upstream } from './upstream.js';
 

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { RequestError } from './errors.js';
-import type { Service } from './service.js';
+import { RequestError } from '../errors.js';
+import type { Service } from '../service/service.js';
 
 // A quarter of the gateway's connections.
 const DEFAULT_LIMIT = 4_096;

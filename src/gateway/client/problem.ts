@@ -1,6 +1,6 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
-import { BacklogError, CallTimeoutError, CircuitBusyError, CircuitOpenError } from '../index.js';
-import { codeOf, isUnsendable, RequestError, UnknownFormatError } from './errors.js';
+import { BacklogError, CallTimeoutError, CircuitBusyError, CircuitOpenError } from '../../index.js';
+import { codeOf, isUnsendable, RequestError, UnknownFormatError } from '../errors.js';
 
 // Fixed words, never an error's message: that names the service's address, as does the circuit's default name.
 const PROBLEMS = {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { RequestError } from './errors.js';
+import { RequestError } from '../errors.js';
 import { GatewayRequest, responseTo } from './handshake.js';
 import { sendProblem } from './problem.js';
 

@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import type { Answer } from './answer.js';
+import type { Answer } from '../service/answer.js';
 import { tunnel } from './tunnel.js';
 
 const NOTHING = Buffer.alloc(0);

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { type RawHeaders, withHeader } from './headers.js';
+import { type RawHeaders, withHeader } from '../headers.js';
 
 /** A header's value, or the file that holds it. */
 export type HeaderSource = string | { readonly file: string };

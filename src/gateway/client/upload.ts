@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
-import { RequestError } from './errors.js';
+import { RequestError } from '../errors.js';
 
 /** A body up to this size is read whole before the call, so it can be sent again and holds no place while it comes. */
 export const SMALL_BODY_BYTES = 64 * 1024;

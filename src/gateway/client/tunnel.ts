@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import type { RawHeaders } from './headers.js';
+import type { RawHeaders } from '../headers.js';
 
 /** Passes on a service's 101, and then the bytes of both sides, each no faster than the other takes them. */
 export function tunnel(client: Socket, service: Duplex, headers: RawHeaders): void {

@@ -1,10 +1,10 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { type Duplex, Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import type { CallContext } from '../index.js';
+import type { CallContext } from '../../index.js';
+import { isHangUp, RequestError } from '../errors.js';
 import { Answer } from './answer.js';
 import type { Connections } from './connections.js';
-import { isHangUp, RequestError } from './errors.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 
 /** Sends `request` as one attempt of a circuit's call, and resolves as soon as the answer's headers are in. */

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
-import { isIdempotent } from '../http/methods.js';
-import { RequestError } from './errors.js';
-import type { RawHeaders } from './headers.js';
+import { isIdempotent } from '../../http/methods.js';
+import { RequestError } from '../errors.js';
+import type { RawHeaders } from '../headers.js';
 
 /** A request for a service, as plain data that owes nothing to a client's connection. */
 export interface ServiceRequest {

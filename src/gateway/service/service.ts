@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
-import { isUnserved } from '../circuit/classify.js';
-import { judgeStatus } from '../http/verdict.js';
-import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../index.js';
+import { isUnserved } from '../../circuit/classify.js';
+import { judgeStatus } from '../../http/verdict.js';
+import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
+import { isUnsendable, RequestError, UnknownFormatError } from '../errors.js';
 import type { Answer } from './answer.js';
 import { attempt } from './attempt.js';
 import { type ConnectionOptions, Connections } from './connections.js';
-import { isUnsendable, RequestError, UnknownFormatError } from './errors.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 import { type HeaderSource, ServiceHeaders } from './service-headers.js';
 import type { Upstream } from './upstream.js';

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
-import { answerHeaders, type RawHeaders } from './headers.js';
+import { answerHeaders, type RawHeaders } from '../headers.js';
 
 /** Takes an answer's body as it comes. */
 export interface BodyReader {
