@@ -16,8 +16,12 @@ export function witnesses({ members }: Document, now: number): Member[] {
   return members.filter(({ vouchedAt = -Infinity }) => now - vouchedAt < VOUCHES_FOR);
 }
 
-/** Whether a witness has lately had failures too. Then they are not those of a process that is cut off. */
-export function isCorroborated(document: Document, now: number): boolean {
+/**
+ * Whether the failures that `reporter` tells of are the service's, since a witness has lately had some too.
+ * Most services fail a call now and then, so that says nothing for a reporter which may itself be cut off.
+ */
+export function isCorroborated(document: Document, reporter: Member, now: number): boolean {
+  if (reporter.vouchedAt === undefined) return false;
   return witnesses(document, now).some(({ troubledAt = -Infinity }) => now - troubledAt < LISTED_FOR);
 }
 

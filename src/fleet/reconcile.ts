@@ -62,7 +62,9 @@ export function reconcile(stored: Document, news: News, now: number): Document {
   if (document.state.kind === 'closed' && (tally || move)) {
     const isNew = tally && !stored.members.some(({ id, tally: last }) => id === member.id && last >= tally.number);
     document = withMember(document, member, news.gap);
-    if (isNew) document = afterTally(document, tally, news, now);
+    // The calls that tripped a process are weighed by its accusation. If that is refuted they were its own affair,
+    // and in the log they would wait for anyone's next failure to open the fleet.
+    if (isNew && !move?.isTrip) document = afterTally(document, tally, news, now);
   }
   document = afterHearing(document, now);
   if (document.state.kind === 'closed') return document;
@@ -137,7 +139,7 @@ function afterTally(document: Document, tally: Tally, { member, trip, cooldown, 
   const open = tripped(state, `${reason}, across the fleet`, hadSuccess, { now, cooldown, random, retryAfter: 0 });
   // A process's own trip says more: it may carry a `retryAfter`.
   const accusation = document.accusation ?? { by: member.id, state: open, failure };
-  if (isCorroborated(counted, now)) return openedAs(counted, accusation.state, accusation.failure, now);
+  if (isCorroborated(counted, member, now)) return openedAs(counted, accusation.state, accusation.failure, now);
   return { ...counted, accusation };
 }
 

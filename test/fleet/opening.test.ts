@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { outage } from '../support/circuit.js';
 import { fleet } from '../support/fleet.js';
 
 describe('in a true outage the whole fleet opens', () => {
@@ -96,6 +97,30 @@ describe('a process that is cut off', () => {
     await pass(5_000);
     expect(states()).toEqual(['closed']);
     expect(cutOff.circuit.snapshot().fleet).toMatchObject({ isApart: false });
+  });
+
+  test.each([
+    ['the default rules', undefined, 1],
+    ['a streak', { consecutive: 5 }, 1],
+    ['a streak that two such processes add up to', { consecutive: 8 }, 2],
+    ['a count', { count: { failures: 5, window: 10_000 } }, 1],
+  ])('does not open the fleet by %s, when another has had a stray failure', async (_, trip, count) => {
+    const { start, pass, result, states } = fleet({ trip, cooldown: 60_000 });
+    const [healthy, ...cutOff] = await start(1 + count);
+    const strayFailure = () => result(healthy.circuit.run(() => Promise.reject(outage), { fallback: () => 0 }));
+    await strayFailure();
+    healthy.callEvery(400);
+    await pass(3_000);
+
+    for (const process of cutOff) {
+      process.isCutOff = true;
+      process.callEvery(count === 1 ? 5 : 50);
+    }
+    await pass(2_000);
+    await strayFailure();
+    await pass(1_000);
+    expect(states(cutOff)).toEqual(['open']);
+    expect(healthy.states).toEqual([]);
   });
 
   test.each([50, 5_000])('cannot keep the fleet open from one that calls every %i ms', async (gap) => {
