@@ -4,6 +4,9 @@ import { tunnel } from './tunnel.js';
 
 const NOTHING = Buffer.alloc(0);
 
+/** Up to this size, copying a body costs less than writing it as a piece of its own. */
+const SMALL_BYTES = 2_048;
+
 /** Passes a service's answer to a client, no faster than the client takes it. */
 export function relay(answer: Answer, response: ServerResponse): void {
   if (answer.socket !== undefined) {
@@ -13,7 +16,7 @@ export function relay(answer: Answer, response: ServerResponse): void {
 
   const body = answer.whole();
   if (body !== undefined) {
-    writeHead(answer, response).end(body);
+    endWith(writeHead(answer, response), body);
     return;
   }
 
@@ -35,6 +38,12 @@ export function relay(answer: Answer, response: ServerResponse): void {
       response.destroy();
     },
   });
+}
+
+/** Sends a whole body. node:http joins text to the headers, but not bytes, and in latin1 a character is a byte. */
+function endWith(response: ServerResponse, body: Buffer): void {
+  if (body.length <= SMALL_BYTES) response.end(body.toString('latin1'), 'latin1');
+  else response.end(body);
 }
 
 function writeHead({ status, statusText, headers }: Answer, response: ServerResponse): ServerResponse {

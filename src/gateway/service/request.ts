@@ -13,7 +13,7 @@ export interface ServiceRequest {
   /** A stream can be sent only once. Time spent waiting for its bytes is not held against the service. */
   readonly body: Buffer | Readable | undefined;
   /** Whether it may arrive twice. By default its method says. */
-  readonly mayRepeat?: boolean;
+  readonly mayRepeat?: boolean | undefined;
   /** The protocol that the service is asked to switch to. */
   readonly upgrade?: 'websocket' | undefined;
 }

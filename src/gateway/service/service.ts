@@ -27,6 +27,7 @@ export class Service {
   onSend: ((method: string, path: string, outcome: Promise<Answer>) => void) | undefined;
   readonly #connections: Connections;
   readonly #headers: ServiceHeaders;
+  readonly #hasRetry: boolean;
   readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
   constructor(upstream: Upstream, given: ServiceOptions = {}) {
@@ -43,35 +44,27 @@ export class Service {
       classify: classifier(options.failureStatuses),
     });
     this.#connections = new Connections(upstream.origin, { tls, proxy });
+    this.#hasRetry = options.retry !== undefined;
     this.#failureStatuses = options.failureStatuses;
   }
 
   /** Sends a request through the circuit. Any answer resolves, also one that counts as a failure. */
-  async call(request: ServiceRequest): Promise<Answer> {
-    let latest: Answer | undefined;
-    const action = async (context: CallContext) => {
-      // An answer that a retry replaces would otherwise keep its socket.
-      latest?.discard();
-      latest = await this.send(request, context);
-      return latest;
-    };
-    try {
-      return await this.circuit.run(action, isRepeatable(request) ? undefined : { retry: false });
-    } catch (error) {
-      latest?.discard();
-      throw error;
-    }
+  call(request: ServiceRequest): Promise<Answer> {
+    if (this.#hasRetry && isRepeatable(request)) return this.#callWithRetries(request);
+    return this.circuit.run((context) => this.send(request, context), this.#hasRetry ? { retry: false } : undefined);
   }
 
   /** Makes one attempt, within a call that the circuit has admitted. */
-  send({ method, path, headers, ...rest }: ServiceRequest, context: CallContext): Promise<Answer> {
+  send({ method, path, headers, body, mayRepeat, upgrade }: ServiceRequest, context: CallContext): Promise<Answer> {
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
     const signed = method !== 'TRACE';
     const request = {
       method,
       path: this.upstream.basePath + path,
       headers: signed ? this.#headers.addTo(headers) : headers,
-      ...rest,
+      body,
+      mayRepeat,
+      upgrade,
     };
     const outcome = attempt(this.#connections, request, context);
     this.onSend?.(method, path, outcome);
@@ -86,6 +79,22 @@ export class Service {
   /** Ends whatever is still running. */
   async dispose(): Promise<void> {
     await Promise.all([this.circuit.dispose(), this.#connections.destroy()]);
+  }
+
+  async #callWithRetries(request: ServiceRequest): Promise<Answer> {
+    let latest: Answer | undefined;
+    const action = async (context: CallContext) => {
+      // An answer that a retry replaces would otherwise keep its socket.
+      latest?.discard();
+      latest = await this.send(request, context);
+      return latest;
+    };
+    try {
+      return await this.circuit.run(action);
+    } catch (error) {
+      latest?.discard();
+      throw error;
+    }
   }
 
   async #isHealthy(path: string, context: CallContext): Promise<boolean> {
@@ -104,6 +113,8 @@ function classifier(failureStatuses: ServiceOptions['failureStatuses']): Circuit
       return isOurs ? 'ignore' : 'failure';
     }
     const { status, retryAfter } = outcome.value as Pick<Answer, 'status' | 'retryAfter'>;
-    return judgeStatus(status, retryAfter, failureStatuses, Date.now());
+    const judgement = judgeStatus(status, retryAfter, failureStatuses, Date.now());
+    // The circuit checks what it is given, and a word is quicker to check.
+    return judgement.retryAfter === undefined ? judgement.verdict : judgement;
   };
 }
