@@ -1,9 +1,11 @@
 import { isResponse } from '../http/answer.js';
+import { Chain, type Link } from './chain.js';
 
 /** Answers kept by one circuit. Past it, the one that was refreshed longest ago goes. */
 const MOST_ANSWERS = 10_000;
 
-interface Kept {
+interface Kept extends Link<Kept> {
+  readonly key: string;
   readonly value: unknown;
   readonly at: number;
   /** Past it, no call asked for the answer to be kept. */
@@ -12,21 +14,24 @@ interface Kept {
 
 /** The last good answer for each key. */
 export class StaleAnswers {
-  /** In the order of their last refresh. */
   readonly #answers = new Map<string, Kept>();
+  /** The one that was refreshed longest ago first. A map's own order is slow to read after many deletions. */
+  readonly #byAge = new Chain<Kept>();
 
   keep(key: string, value: unknown, maxAge: number, now: number): void {
-    this.#answers.delete(key);
+    this.forget(key);
     if (isStreamed(value) && !canCopy(value)) return;
-    this.#answers.set(key, { value: copy(value), at: now, until: now + maxAge });
-
-    for (const [oldest, { until }] of this.#answers) {
-      if (until >= now && this.#answers.size <= MOST_ANSWERS) break;
-      this.#answers.delete(oldest);
-    }
+    const kept = { key, value: copy(value), at: now, until: now + maxAge, previous: undefined, next: undefined };
+    this.#answers.set(key, kept);
+    const byAge = this.#byAge;
+    byAge.push(kept);
+    while (byAge.first && (byAge.first.until < now || byAge.size > MOST_ANSWERS)) this.forget(byAge.first.key);
   }
 
   forget(key: string): void {
+    const kept = this.#answers.get(key);
+    if (!kept) return;
+    this.#byAge.remove(kept);
     this.#answers.delete(key);
   }
 
