@@ -30,7 +30,7 @@ export function reportOn(outcome: Outcome, judgement: Judgement, chosen: Fate | 
   // The circuit takes a 409, say, for a success, and so does not read its header.
   const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, Date.now());
   const wasRefused = isRefusal(outcome.error);
-  const wasUnsent = wasRefused || UNSENT.includes(summarize(outcome.error, true).code ?? '');
+  const wasUnsent = wasRefused || UNSENT.includes(summarize(outcome).code ?? '');
   return {
     outcome,
     fate: chosen ?? (status ? fateOfStatus(status) : fateOfVerdict(outcome, judgement)),
@@ -55,7 +55,7 @@ function fateOfVerdict(outcome: Outcome, judgement: Judgement): Fate {
 export function describeFailure({ outcome, status }: Report): string {
   if (status) return `HTTP ${status}`;
   if (!('error' in outcome)) return 'the result was classified as a failure';
-  const { name, code } = summarize(outcome.error, true);
+  const { name, code } = summarize(outcome);
   const message = typeof outcome.error === 'string' ? outcome.error : (outcome.error as Error | undefined)?.message;
   const text = `${code ?? name ?? 'Error'}${typeof message === 'string' && message ? `: ${message}` : ''}`;
   return text.slice(0, LONGEST_ERROR).replace(/[\p{Control}\p{Surrogate}]/gu, ' ');

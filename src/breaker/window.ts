@@ -18,7 +18,7 @@ export interface Window {
   readonly ring: number[];
   /** Where the newest bucket starts in the ring. */
   newest: number;
-  /** When the newest bucket is over. */
+  /** When the newest bucket is over. In a window of calls, each has a bucket to itself, so that is always past. */
   endsAt: number;
 }
 
@@ -32,8 +32,10 @@ export function hasSpan(window: Window, span: Span): boolean {
 }
 
 export function addCall(window: Window, marked: boolean, now: number): void {
-  if (window.span.window === undefined) openBucket(window);
-  else slide(window, now);
+  if (now >= window.endsAt) {
+    if (window.span.window === undefined) openBucket(window);
+    else slide(window, now);
+  }
 
   const { ring, newest } = window;
   window.calls++;

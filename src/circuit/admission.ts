@@ -1,20 +1,18 @@
 import { JUDGED, type Judgement, type Verdict } from '../breaker/verdict.js';
-import { discardResponse, isResponse } from '../http/answer.js';
+import { discardResponse } from '../http/answer.js';
 import { unlessAborted } from './abort.js';
-import { Attempt, type AttemptHost, DEFAULT_LEASE } from './attempt.js';
+import { Attempt, type AttemptHost } from './attempt.js';
 import { Breaker, type BreakerHost, type Passage } from './breaker.js';
-import { classify, isUnserved } from './classify.js';
+import { isUnserved } from './classify.js';
 import { Deadlines } from './deadlines.js';
 import { CircuitBusyError, CircuitDisposedError, type Refusal } from './errors.js';
 import { summarize } from './failure-summary.js';
-import { Limit } from './limit.js';
+import { DEFAULT_TERM } from './lease.js';
+import { Limit, type Overstay } from './limit.js';
 import type { HealthCheck, Outcome } from './options.js';
 import { type Lane, Pacing } from './pacing.js';
 import { type Decision, type Request, Waiters } from './waiters.js';
 import type { Wiring } from './wiring.js';
-
-/** The most callers of `wait` and `whenAdmitting` at once. */
-const MOST_WAITERS = 100_000;
 
 export type { Decision };
 
@@ -40,8 +38,6 @@ export class Admission implements AttemptHost, BreakerHost {
   #deadlines: Deadlines | undefined;
   #waiters: Waiters | undefined;
   #pacing: Pacing | undefined;
-  #isServing = false;
-  #isServingDue = false;
   #isDisposed = false;
 
   constructor(wiring: Wiring) {
@@ -51,10 +47,7 @@ export class Admission implements AttemptHost, BreakerHost {
   }
 
   get deadlines(): Deadlines {
-    this.#deadlines ??= new Deadlines(this.wiring.clock, () => {
-      this.#deadlines = undefined;
-    });
-    return this.#deadlines;
+    return this.#deadlines ?? this.#startDeadlines();
   }
 
   get waiting(): number {
@@ -72,35 +65,16 @@ export class Admission implements AttemptHost, BreakerHost {
 
   /** Answers at once, unless the caller has to wait. Throws if the caller has given up, or the circuit is disposed. */
   admit(request: Request): Decision | Promise<Decision> {
-    const decision = this.#admit(request);
+    const decision = this.#admitIfCalm(request) ?? this.#admit(request);
     if (this.witness && !request.isBackground) this.witness(decision);
     return decision;
-  }
-
-  #admit(request: Request): Decision | Promise<Decision> {
-    this.#receive(request);
-    const { settings } = this.wiring;
-    const { time } = this.deadlines;
-    const isTimed = (request.timeout ?? settings.timeout) !== false || settings.limit.rate || request.wait;
-    const now = !isTimed && this.#onlyCounts() ? time.rough() : time.exact();
-    const passage = this.breaker.passage(now, !request.isBackground);
-    if (laneOf(request) === 'waiting' && passage !== 'part') return this.#admitPatient(request, passage, now);
-    if (passage === 'check') {
-      return unlessAborted(this.#checkHealth(now), request.signal).then(() => this.#admit(request));
-    }
-    const decision = this.#decide(request, passage, now);
-    if (decision instanceof Attempt) return decision;
-    if (decision instanceof CircuitBusyError && (this.#waiters?.live.size ?? 0) < this.wiring.settings.limit.waiting) {
-      return this.#wait(({ live }) => live.join(request));
-    }
-    return this.#refuse(decision);
   }
 
   async whenAdmitting(request: Request): Promise<void> {
     this.#receive(request);
     // Else a probe would wait for its own end.
     if (this.breaker.passage(this.wiring.clock.now(), true) === 'part') return;
-    const crowded = this.#crowded();
+    const crowded = this.#waiters?.refusal();
     if (crowded) throw crowded;
     await this.#wait(({ watchers }) => watchers.join(request));
   }
@@ -111,45 +85,19 @@ export class Admission implements AttemptHost, BreakerHost {
     return this.#pacing;
   }
 
-  classify(attempt: Attempt, outcome: Outcome): Judgement {
-    if (!attempt.lease?.isHealthCheck) return classify(this.wiring, outcome);
-    const { value } = outcome;
-    const failed = 'error' in outcome || value === false || (isResponse(value) && !value.ok);
-    return failed ? JUDGED.failure : JUDGED.success;
+  settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): Overstay | undefined {
+    if (attempt.isPartOfProbe) return undefined;
+    const isPlainSuccess = attempt.judgement === JUDGED.success && !attempt.lease && !attempt.paced;
+    if (!isPlainSuccess || !this.#isCalm()) return this.#settle(attempt, outcome, workGoesOn);
+    this.limit.leave();
+    this.totals.success++;
+    this.breaker.recordSuccess(attempt.epoch, this.deadlines.time.rough());
+    return undefined;
   }
 
-  settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): (() => void) | undefined {
-    if (attempt.isPartOfProbe) return undefined;
-    const { breaker, limit } = this;
-    const { clock, events } = this.wiring;
-    const { epoch, lease } = attempt;
-    const judgement = attempt.judgement as Judgement;
-    const now = judgement.verdict === 'success' && this.#onlyCounts() ? this.deadlines.time.rough() : clock.now();
-    const duration = attempt.duration(now);
-    const isCall = !lease?.isHealthCheck;
-
-    if (isUnserved(judgement) && epoch === breaker.state.epoch) {
-      breaker.lastFailure = 'error' in outcome ? summarize(outcome.error, true) : summarize(outcome.value, false);
-    }
-    const overstay = isCall && workGoesOn ? limit.overstay(now) : undefined;
-    if (isCall) {
-      limit.leave();
-      this.totals[judgement.verdict]++;
-    }
-    const heard = attempt.isExcused && judgement.verdict === 'failure' && !judgement.trip ? JUDGED.ignore : judgement;
-    attempt.paced?.owner.leave(attempt.paced, heard.verdict, duration, now);
-    breaker.record(epoch, lease, heard, duration, now);
+  endOverstay(overstay: Overstay): void {
+    this.limit.endOverstay(overstay);
     this.serveWaiters();
-    if (isCall && events.isHeard('call')) {
-      events.emit('call', { verdict: judgement.verdict, duration, probe: lease !== undefined });
-    }
-    if (this.#isDisposed) this.#deadlines?.rest();
-
-    if (!overstay) return undefined;
-    return () => {
-      limit.endOverstay(overstay);
-      this.serveWaiters();
-    };
   }
 
   withdraw({ isPartOfProbe, admittedAt, lease, paced }: Attempt): void {
@@ -174,22 +122,13 @@ export class Admission implements AttemptHost, BreakerHost {
 
   /** Gives waiting callers the places that are free, or the news that the circuit has opened. */
   serveWaiters(): void {
-    if (!this.#waiters) return;
-    // A listener that hears of a waiter's refusal may change the circuit, and so ask for the waiters to be served.
-    this.#isServingDue = true;
-    if (this.#isServing) return;
+    if (!this.#waiters || this.#waiters.serveAgainIfServing()) return;
     const now = this.wiring.clock.now();
     // Listeners hear of what time has changed first: one that sent a waiter away in mid-decision would strand its place.
     this.breaker.refresh(now);
     const waiters = this.#waiters;
     if (!waiters) return;
-    this.#isServing = true;
-    do {
-      this.#isServingDue = false;
-      waiters.serve(this.#pacing?.owesTurn ?? false, now);
-    } while (this.#isServingDue);
-    this.#isServing = false;
-
+    waiters.serve(now);
     if (waiters.size === 0) this.#waiters = undefined;
     else if (this.breaker.passage(now, false) === 'check') void this.#checkHealth(now);
   }
@@ -201,24 +140,52 @@ export class Admission implements AttemptHost, BreakerHost {
     this.#deadlines?.rest();
   }
 
-  /** Whether a success will only be counted in a window, for which a rough time does. Nobody needs its duration. */
-  #onlyCounts(): boolean {
-    const { breaker, wiring } = this;
-    if (breaker.state.kind !== 'closed' || breaker.hold || this.#pacing) return false;
-    return !wiring.settings.trip.slow && !wiring.events.isHeard('call');
+  /**
+   * A circuit is calm for most of its life. A call then needs only a free place, and a success is only counted:
+   * nobody needs its duration, so a rough time does.
+   */
+  #isCalm(): boolean {
+    if (!this.breaker.isFreelyClosed || this.#pacing || this.#waiters || this.#isDisposed) return false;
+    return !this.wiring.settings.trip.slow && !this.wiring.events.isHeard('call');
+  }
+
+  #admitIfCalm({ signal, wait, timeout = this.wiring.settings.timeout }: Request): Attempt | undefined {
+    if (wait !== undefined || signal?.aborted || !this.#isCalm() || !this.limit.enterIfPlain()) return undefined;
+    const { time } = this.deadlines;
+    return new Attempt(this, this.breaker.state.epoch, undefined, timeout, timeout ? time.exact() : time.rough());
+  }
+
+  #admit(request: Request): Decision | Promise<Decision> {
+    this.#receive(request);
+    const now = this.deadlines.time.exact();
+    const passage = this.breaker.passage(now, !request.isBackground);
+    if (laneOf(request) === 'waiting' && passage !== 'part') return this.#admitPatient(request, passage, now);
+    if (passage === 'check') return this.#admitAfterCheck(request, now);
+    const decision = this.#decide(request, passage, now);
+    if (decision instanceof Attempt) return decision;
+    const mayWait = (this.#waiters?.live.size ?? 0) < this.wiring.settings.limit.waiting;
+    return mayWait && decision instanceof CircuitBusyError ? this.#admitLater(request) : this.#refuse(decision);
   }
 
   #receive({ signal }: Request): void {
     if (signal?.aborted) throw signal.reason;
     if (this.#isDisposed) throw new CircuitDisposedError(this.wiring.name);
     // Those already in line get whatever time has freed.
-    if (this.#waiters) this.serveWaiters();
+    this.serveWaiters();
+  }
+
+  #admitAfterCheck(request: Request, now: number): Promise<Decision> {
+    return unlessAborted(this.#checkHealth(now), request.signal).then(() => this.#admit(request));
+  }
+
+  #admitLater(request: Request): Promise<Decision> {
+    return this.#wait(({ live }) => live.join(request));
   }
 
   #admitPatient(request: Request, passage: Passage, now: number): Decision | Promise<Decision> {
     const decision = this.#waiters?.isAnyInLine ? undefined : this.#decide(request, passage, now);
     if (decision instanceof Attempt) return decision;
-    const crowded = !request.isBackground && this.#crowded();
+    const crowded = !request.isBackground && this.#waiters?.refusal();
     if (crowded) return this.#refuse(crowded);
 
     const lastWord = (): Refusal => {
@@ -226,11 +193,6 @@ export class Admission implements AttemptHost, BreakerHost {
       return this.#refuse(new CircuitBusyError(this.wiring.name, `no place came free within ${request.wait} ms`));
     };
     return this.#wait(({ patient }) => patient.join(request, lastWord));
-  }
-
-  #crowded(): CircuitBusyError | undefined {
-    if (this.waiting - (this.#waiters?.live.size ?? 0) < MOST_WAITERS) return undefined;
-    return new CircuitBusyError(this.wiring.name, `${MOST_WAITERS} callers are waiting already`);
   }
 
   #decide(request: Request, passage: Passage, now: number): Decision {
@@ -262,11 +224,44 @@ export class Admission implements AttemptHost, BreakerHost {
     return pacing?.refusal(lane, now) ?? this.limit.refusal(false, now);
   }
 
+  #refuse(refusal: Refusal): Refusal {
+    this.totals.refused++;
+    this.wiring.events.emit('refusal', refusal);
+    return refusal;
+  }
+
+  #settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): Overstay | undefined {
+    const { breaker, limit } = this;
+    const { clock, events } = this.wiring;
+    const { epoch, lease } = attempt;
+    const judgement = attempt.judgement as Judgement;
+    const now = clock.now();
+    const duration = attempt.duration(now);
+    const isCall = !lease?.isHealthCheck;
+
+    if (isUnserved(judgement) && epoch === breaker.state.epoch) breaker.lastFailure = summarize(outcome);
+    const overstay = isCall && workGoesOn ? limit.overstay(now) : undefined;
+    if (isCall) {
+      limit.leave();
+      this.totals[judgement.verdict]++;
+    }
+    const heard = attempt.isExcused && judgement.verdict === 'failure' && !judgement.trip ? JUDGED.ignore : judgement;
+    attempt.paced?.owner.leave(attempt.paced, heard.verdict, duration, now);
+    breaker.record(epoch, lease, heard, duration, now);
+    this.serveWaiters();
+    if (isCall && events.isHeard('call')) {
+      events.emit('call', { verdict: judgement.verdict, duration, probe: lease !== undefined });
+    }
+    if (this.#isDisposed) this.#deadlines?.rest();
+    return overstay;
+  }
+
   #wait<T>(join: (waiters: Waiters) => Promise<T>): Promise<T> {
     const { breaker, limit } = this;
-    this.#waiters ??= new Waiters(this.wiring.clock, {
+    this.#waiters ??= new Waiters(this.wiring, {
       decide: (request, now) => this.#decide(request, breaker.passage(now, false), now),
       hasRoom: (now) => !this.#refusal('watcher', breaker.passage(now, false), now),
+      owesTurn: () => this.#pacing?.owesTurn ?? false,
       refuse: (refusal) => this.#refuse(refusal),
       nextChance: (now) =>
         Math.min(breaker.nextChance(), limit.nextChance(now), this.#pacing?.nextChance(now) ?? Infinity),
@@ -277,19 +272,20 @@ export class Admission implements AttemptHost, BreakerHost {
     return answer;
   }
 
-  #refuse(refusal: Refusal): Refusal {
-    this.totals.refused++;
-    this.wiring.events.emit('refusal', refusal);
-    return refusal;
-  }
-
   /** Never rejects: the result goes to the breaker. */
   async #checkHealth(now: number): Promise<void> {
     const { settings } = this.wiring;
-    const timeout = settings.timeout || DEFAULT_LEASE;
     const lease = this.breaker.takeLease(true);
-    const check = new Attempt(this, this.breaker.state.epoch, lease, timeout, now);
+    const check = new Attempt(this, this.breaker.state.epoch, lease, settings.timeout || DEFAULT_TERM, now);
     await check.run(settings.healthCheck as HealthCheck, undefined).then(discardResponse, () => {});
+  }
+
+  /** An idle circuit has none, and so no timer and little heap. */
+  #startDeadlines(): Deadlines {
+    this.#deadlines = new Deadlines(this.wiring.clock, () => {
+      this.#deadlines = undefined;
+    });
+    return this.#deadlines;
   }
 }
 

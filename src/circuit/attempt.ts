@@ -1,17 +1,15 @@
 import { JUDGED, type Judgement } from '../breaker/verdict.js';
 import type { Alarm } from '../time/alarm.js';
 import { isTimeout, onAbort } from './abort.js';
-import type { Lease } from './breaker.js';
+import { classify, judgeHealth } from './classify.js';
 import { type CallContext, Context, type Controls } from './context.js';
 import type { Deadlines, Timed } from './deadlines.js';
 import { CallTimeoutError } from './errors.js';
+import type { Lease } from './lease.js';
+import type { Overstay } from './limit.js';
 import type { Outcome } from './options.js';
 import type { Paced } from './pacing.js';
-import { enterProbeScope, leaveProbeScope } from './probe-scope.js';
 import type { Wiring } from './wiring.js';
-
-/** How long a probe with no timeout holds its lease, and how long its health check may take. */
-export const DEFAULT_LEASE = 10_000;
 
 /** The work that a circuit protects. */
 export type Action<T> = (context: CallContext) => T;
@@ -20,13 +18,16 @@ export type Action<T> = (context: CallContext) => T;
 export interface AttemptHost {
   readonly wiring: Wiring;
   readonly deadlines: Deadlines;
-  classify(attempt: Attempt, outcome: Outcome): Judgement;
-  /** Takes the verdict. If the work goes on all the same, it returns what to call when that ends. */
-  settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): (() => void) | undefined;
+  /** Takes the verdict. If the work goes on all the same, it keeps a place until `endOverstay`. */
+  settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): Overstay | undefined;
+  endOverstay(overstay: Overstay): void;
   withdraw(attempt: Attempt): void;
 }
 
-/** One admitted try at the service, from its start to its verdict. */
+/**
+ * One admitted try at the service, from its start to its verdict.
+ * It binds methods where closures would do, since V8 allocates for a closure even on calls that never reach it.
+ */
 export class Attempt implements Timed, Controls {
   readonly epoch: number;
   readonly lease: Lease | undefined;
@@ -42,7 +43,6 @@ export class Attempt implements Timed, Controls {
   /** For a witness, who follows this one attempt. */
   onVerdict: ((outcome: Outcome) => void) | undefined;
 
-  deadline = 0;
   ownAlarm: Alarm | undefined;
   previous: Timed | undefined;
   next: Timed | undefined;
@@ -53,10 +53,11 @@ export class Attempt implements Timed, Controls {
   #startedAt: number | undefined;
   #controller: AbortController | undefined;
   #stopWatching: (() => void) | undefined;
+  /** These two settle the caller's promise, if that is in a race with the work. */
+  #resolve: ((value: unknown) => void) | undefined;
   #reject: ((reason: unknown) => void) | undefined;
-  #onWorkEnd: (() => void) | undefined;
+  #overstay: Overstay | undefined;
   #onAbort: ((reason: unknown) => void) | undefined;
-  #isScoped = false;
 
   constructor(host: AttemptHost, epoch: number, lease: Lease | undefined, timeout: number | false, now: number) {
     this.#host = host;
@@ -64,7 +65,7 @@ export class Attempt implements Timed, Controls {
     this.lease = lease;
     this.admittedAt = now;
     this.#timeout = timeout;
-    if (lease) lease.onLapse = (at) => this.#expireIfOverdue(at);
+    if (lease) lease.onLapse = this.#expireIfOverdue.bind(this);
     this.#startTimeout(now);
   }
 
@@ -74,54 +75,33 @@ export class Attempt implements Timed, Controls {
     return this.#controller.signal;
   }
 
+  get deadline(): number {
+    return (this.#startedAt ?? Infinity) + (this.#timeout || Infinity);
+  }
+
   duration(now: number): number {
     return now - (this.#startedAt ?? now);
   }
 
-  /** Settles as `action` does, unless the timeout or the caller's signal comes first. */
-  run<T>(action: Action<T>, signal: AbortSignal | undefined): Promise<Awaited<T>> {
+  /** Settles as `action` does, unless the timeout, the caller's signal or `abort` comes first. */
+  run(action: Action<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
     return new Promise((resolve, reject) => {
       this.begin(signal);
+      this.#resolve = resolve;
       this.#reject = reject;
-      const fail = (error: unknown): void => {
-        this.end({ error });
-        reject(error);
-      };
-      const succeed = (value: Awaited<T>): void => {
-        this.end({ value });
-        resolve(value);
-      };
-      try {
-        Promise.resolve(this.#invoke(action)).then(succeed, fail);
-      } catch (error) {
-        fail(error);
-      }
+      this.#follow(action);
     });
   }
 
   /** As `run`, for a caller that cannot give up. With no timeout either, there is no race, and so one promise less. */
-  runToEnd<T>(action: Action<T>): Promise<Awaited<T>> {
-    if (this.#timeout !== false) return this.run(action, undefined);
-    const fail = (error: unknown): never => {
-      this.end({ error });
-      throw error;
-    };
-    const succeed = (value: Awaited<T>): Awaited<T> => {
-      this.end({ value });
-      return value;
-    };
-    try {
-      return Promise.resolve(this.#invoke(action)).then(succeed, fail);
-    } catch (error) {
-      this.end({ error });
-      return Promise.reject(error);
-    }
+  runToEnd(action: Action<unknown>): Promise<unknown> {
+    return this.#timeout === false ? this.#follow(action) : this.run(action, undefined);
   }
 
   /** Ties the attempt to its caller. Throws if it was given up on between its admission and now. */
   begin(signal: AbortSignal | undefined): void {
     if (!this.judgement && !signal?.aborted) {
-      this.#stopWatching = signal && onAbort(signal, () => this.abort(signal.reason));
+      if (signal) this.#watch(signal);
       return;
     }
     const { reason } = this.judgement ? this.signal : (signal as AbortSignal);
@@ -132,20 +112,19 @@ export class Attempt implements Timed, Controls {
   /** The work has ended. If the attempt was given up on before, its verdict stands. */
   end(outcome: Outcome, judgement?: Judgement): void {
     if (!this.judgement) {
-      this.#stopTimeout();
-      this.#stopWatching?.();
-      this.#conclude(judgement ?? this.#host.classify(this, outcome), outcome, false);
-      return;
+      this.#stop();
+      judgement ??= this.lease?.isHealthCheck ? judgeHealth(outcome) : classify(this.#host.wiring, outcome);
+      this.#conclude(judgement, outcome, false);
+    } else if (this.#overstay) {
+      this.#host.endOverstay(this.#overstay);
+      this.#overstay = undefined;
     }
-    this.#onWorkEnd?.();
-    this.#onWorkEnd = undefined;
   }
 
   /** Gives back an attempt that was never started, as if it had not been admitted. */
   withdraw(): void {
     if (this.judgement) return;
-    this.#stopTimeout();
-    this.#stopWatching?.();
+    this.#stop();
     this.judgement = JUDGED.ignore;
     this.#host.withdraw(this);
   }
@@ -176,35 +155,57 @@ export class Attempt implements Timed, Controls {
     this.#startTimeout(this.#host.wiring.clock.now());
   }
 
-  #invoke<T>(action: Action<T>): T {
+  /** Starts the work. In a race, the promise that this returns never rejects. */
+  #follow(action: Action<unknown>): Promise<unknown> {
     const context = new Context(this);
-    if (!this.lease) return action(context);
-    this.#isScoped = true;
-    return enterProbeScope(this.lease, () => action(context));
+    let work: unknown;
+    try {
+      work = this.lease ? this.lease.openScope(action, context) : action(context);
+    } catch (error) {
+      // At once, so that the very next call meets a circuit that knows of it.
+      this.end({ error });
+      work = Promise.reject(error);
+    }
+    return Promise.resolve(work).then(this.#succeed.bind(this), this.#fail.bind(this));
+  }
+
+  #succeed(value: unknown): unknown {
+    this.end({ value });
+    return this.#resolve ? this.#resolve(value) : value;
+  }
+
+  #fail(error: unknown): void {
+    this.end({ error });
+    if (!this.#reject) throw error;
+    this.#reject(error);
+  }
+
+  #watch(signal: AbortSignal): void {
+    this.#stopWatching = onAbort(signal, () => this.abort(signal.reason));
   }
 
   #startTimeout(now: number): void {
+    const timeout = this.#timeout;
     this.#startedAt = now;
-    // A lease is renewed for one term at most, or an upload that trickles in for ever would keep other probes out.
-    const term = this.#timeout || DEFAULT_LEASE;
-    if (this.lease) this.lease.until = Math.min(now, this.admittedAt + term) + term;
-    if (this.#timeout === false) return;
-    this.deadline = now + this.#timeout;
-    this.#host.deadlines.add(this, this.#timeout === this.#host.wiring.settings.timeout, now);
+    this.lease?.startTerm(timeout, now);
+    if (timeout !== false) this.#host.deadlines.add(this, timeout === this.#host.wiring.settings.timeout, now);
   }
 
   #stopTimeout(): void {
     if (this.#timeout !== false) this.#host.deadlines.remove(this);
   }
 
+  #stop(): void {
+    this.#stopTimeout();
+    this.#stopWatching?.();
+  }
+
   #expireIfOverdue(now: number): void {
-    const isTimed = this.#timeout !== false && this.#startedAt !== undefined;
-    if (isTimed && !this.judgement && now >= this.deadline) this.expire();
+    if (!this.judgement && now >= this.deadline) this.expire();
   }
 
   #giveUp(reason: unknown, judgement: Judgement): void {
-    this.#stopTimeout();
-    this.#stopWatching?.();
+    this.#stop();
     this.#conclude(judgement, { error: reason }, true);
     this.#controller ??= new AbortController();
     this.#controller.abort(reason);
@@ -214,8 +215,8 @@ export class Attempt implements Timed, Controls {
 
   #conclude(judgement: Judgement, outcome: Outcome, workGoesOn: boolean): void {
     this.judgement = judgement;
-    if (this.#isScoped) leaveProbeScope();
+    this.lease?.closeScope();
     this.onVerdict?.(outcome);
-    this.#onWorkEnd = this.#host.settle(this, outcome, workGoesOn);
+    this.#overstay = this.#host.settle(this, outcome, workGoesOn);
   }
 }

@@ -28,20 +28,12 @@ import {
   isSlow,
   slownessTrip,
 } from '../breaker/trip.js';
-import type { FailureSummary } from '../breaker/verdict.js';
-import { grantedWait, JUDGED, type Judgement } from '../breaker/verdict.js';
+import { type FailureSummary, grantedWait, JUDGED, type Judgement } from '../breaker/verdict.js';
 import type { FleetLink } from '../fleet/link.js';
 import { CircuitOpenError } from './errors.js';
+import { Lease } from './lease.js';
 import { isInsideProbe } from './probe-scope.js';
 import type { Wiring } from './wiring.js';
-
-/** The right to probe. It lapses by itself, so that half-open never sticks. */
-export interface Lease {
-  until: number;
-  readonly isHealthCheck: boolean;
-  /** Lets an overdue probe be judged before another takes its turn. */
-  onLapse?: (now: number) => void;
-}
 
 /** Who must follow a breaker's changes. */
 export interface BreakerHost {
@@ -93,6 +85,11 @@ export class Breaker {
     return this.#hold?.state ?? this.#state.kind;
   }
 
+  /** Closed, and with no hold. Only a call's verdict, an operator or the fleet can change that: time cannot. */
+  get isFreelyClosed(): boolean {
+    return this.#state.kind === 'closed' && !this.#hold;
+  }
+
   /** Applies what the passing of time has changed. */
   refresh(now: number): void {
     const hold = this.#hold;
@@ -115,7 +112,7 @@ export class Breaker {
 
   /** Without `mayBePart`, the call is no part of a probe that happens to be running this code. */
   passage(now: number, mayBePart: boolean): Passage {
-    if (this.#state.kind === 'closed' && !this.#hold) return 'call';
+    if (this.isFreelyClosed) return 'call';
     this.refresh(now);
     if (this.#hold?.state === 'open') return 'refused';
     const passage = this.#passageWithoutHold(mayBePart, now);
@@ -134,7 +131,7 @@ export class Breaker {
 
   /** The attempt that is given the lease sets its end. */
   takeLease(isHealthCheck: boolean): Lease {
-    const lease = { until: Infinity, isHealthCheck };
+    const lease = new Lease(isHealthCheck);
     this.#leases ??= new Set();
     this.#leases.add(lease);
     return lease;
@@ -152,13 +149,18 @@ export class Breaker {
 
     const slow = isSlow(this.#wiring.settings.trip, duration);
     if (state.kind === 'closed') {
-      this.#count(state, judgement, slow, now);
+      this.#weigh(state, judgement, slow, now);
     } else if (lease) {
       // A probe that outlived its lease is still heard: else a slow service could never be found well.
       this.freeLease(lease);
       if (judgement.verdict === 'success' && !lease.isHealthCheck) this.fleet?.probed(duration);
       this.#learn(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
     }
+  }
+
+  /** As `record`, for a success that cannot be slow, while the breaker is freely closed. */
+  recordSuccess(epoch: number, now: number): void {
+    if (epoch === this.#state.epoch) this.#count(false, false, now);
   }
 
   /** The error for every call refused in this state. */
@@ -244,20 +246,26 @@ export class Breaker {
     return mayProbe(state, probes, running) ? 'probe' : 'refused';
   }
 
-  #count(state: Closed, judgement: Judgement, slow: boolean, now: number): void {
+  #count(failed: boolean, slow: boolean, now: number): Counts {
     const rules = this.#wiring.settings.trip;
     this.#counts ??= createCounts(rules);
     const counts = this.#counts;
+    countCall(counts, rules, failed, slow, now);
+    this.fleet?.count(failed, slow, now);
+    return counts;
+  }
+
+  #weigh(state: Closed, judgement: Judgement, slow: boolean, now: number): void {
+    const rules = this.#wiring.settings.trip;
     const failed = judgement.verdict === 'failure';
     let reason = judgement.trip ? CLASSIFIED_AS_OUTAGE : undefined;
 
     if (failed || judgement.verdict === 'success') {
-      countCall(counts, rules, failed, slow, now);
-      this.fleet?.count(failed, slow, now);
+      const counts = this.#count(failed, slow, now);
       if (failed) reason ??= failureTrip(evidenceOf(counts, rules, now), rules);
       if (slow) reason ??= slownessTrip(evidenceOf(counts, rules, now), rules);
     }
-    if (reason) this.#move(tripped(state, reason, counts.successes > 0, this.#opening(judgement, now)));
+    if (reason) this.#move(tripped(state, reason, Boolean(this.#counts?.successes), this.#opening(judgement, now)));
   }
 
   #learn(finding: Finding, judgement: Judgement, now: number): void {

@@ -1,4 +1,4 @@
-import { callback, duration, object, optional, type Reader, reader } from '../input/readers.js';
+import { callback, duration, object, optional, type Reader, reader, withOnly } from '../input/readers.js';
 import { readTimeout } from './settings.js';
 
 /** Says whose answer it is. Calls with equal keys may be given each other's answers. */
@@ -69,4 +69,18 @@ export const callFields = {
 };
 
 export const readAdmissionOptions: Reader<AdmissionOptions> = object(admissionFields);
-export const readCallOptions: Reader<CallOptions<unknown, unknown>> = object(callFields);
+
+const CALL_OPTIONS = Object.keys(callFields);
+
+/** `object(callFields)` spelt out, since that would cost as much as the rest of the call. */
+export function readCallOptions(value: unknown): CallOptions<unknown, unknown> {
+  const { signal, timeout, wait, fallback, stale, retry } = withOnly(CALL_OPTIONS, value, '');
+  return {
+    signal: callFields.signal(signal, 'signal'),
+    timeout: callFields.timeout(timeout, 'timeout'),
+    wait: callFields.wait(wait, 'wait'),
+    fallback: callFields.fallback(fallback, 'fallback'),
+    stale: callFields.stale(stale, 'stale'),
+    retry: callFields.retry(retry, 'retry'),
+  };
+}

@@ -7,7 +7,7 @@ import type { CallOptions } from './call-options.js';
 import { isUnserved } from './classify.js';
 import { CallFailedError, isRefusal } from './errors.js';
 import type { Outcome } from './options.js';
-import { outcomeOf, unwrap } from './outcome.js';
+import { unwrap } from './outcome.js';
 import { RetryBudget, retryDelay } from './retry.js';
 import { StaleAnswers } from './stale.js';
 
@@ -36,14 +36,50 @@ export class Caller {
 
     // Most calls have no layers, and cost one promise.
     const decision = this.#admission.admit(options);
-    if (decision instanceof Promise) return decision.then((later) => start(later, action, options));
+    if (decision instanceof Promise) return startLater(decision, action, options);
     return start(decision, action, options);
   }
 
   async #layered(action: Action<unknown>, options: Options, scope: string): Promise<unknown> {
+    let last: Result | undefined;
+    try {
+      for (let number = 1; ; number++) {
+        const pending = this.#admission.admit(options);
+        const attempt = pending instanceof Promise ? await pending : pending;
+        if (!(attempt instanceof Attempt)) {
+          // What the service said tells the caller more than the refusal of a retry.
+          last ??= { outcome: { error: attempt }, judgement: undefined };
+          break;
+        }
+
+        discardResponse(last?.outcome.value);
+        if (number === 1) this.#countCall();
+        attempt.number = number;
+        let outcome: Outcome;
+        try {
+          outcome = { value: await attempt.run(action, options.signal) };
+        } catch (error) {
+          outcome = { error };
+        }
+        const judgement = attempt.judgement as Judgement;
+        last = { outcome, judgement };
+
+        const delay = this.#planRetry(number, judgement, options);
+        if (delay === undefined) break;
+        await sleep(this.#admission.wiring.clock, delay, options.signal);
+      }
+    } catch (error) {
+      discardResponse(last?.outcome.value);
+      // A caller whose time runs out gets its fallback, whether that is during an attempt, before one or between two.
+      if (!isTimeout(error)) throw error;
+      last = { outcome: { error }, judgement: undefined };
+    }
+    return this.#answer(last, options, scope);
+  }
+
+  /** What the caller gets: the call's own outcome, unless a stale answer or the fallback stands in for it. */
+  #answer({ outcome, judgement }: Result, { fallback, stale }: Options, scope: string): unknown {
     const { name, clock, events } = this.#admission.wiring;
-    const { fallback, stale } = options;
-    const { outcome, judgement } = await this.#attempts(action, options);
     const key = stale ? `${scope} ${typeof stale.key} ${stale.key}` : '';
 
     if (judgement && !isUnserved(judgement) && !isRefusal(outcome.error)) {
@@ -64,34 +100,6 @@ export class Caller {
     if (!old) return fallback?.(error);
     discardResponse(outcome.value);
     return stale.mark ? stale.mark(old.value, { age: old.age, error }) : old.value;
-  }
-
-  async #attempts(action: Action<unknown>, options: Options): Promise<Result> {
-    let last: Result | undefined;
-    try {
-      for (let number = 1; ; number++) {
-        const pending = this.#admission.admit(options);
-        const attempt = pending instanceof Promise ? await pending : pending;
-        // What the service said tells the caller more than the refusal of a retry.
-        if (!(attempt instanceof Attempt)) return last ?? { outcome: { error: attempt }, judgement: undefined };
-
-        discardResponse(last?.outcome.value);
-        if (number === 1) this.#countCall();
-        attempt.number = number;
-        const outcome = await outcomeOf(attempt.run(action, options.signal));
-        const judgement = attempt.judgement as Judgement;
-        last = { outcome, judgement };
-
-        const delay = this.#planRetry(number, judgement, options);
-        if (delay === undefined) return last;
-        await sleep(this.#admission.wiring.clock, delay, options.signal);
-      }
-    } catch (error) {
-      discardResponse(last?.outcome.value);
-      // A caller whose time runs out gets its fallback, whether that is during an attempt, before one or between two.
-      if (isTimeout(error)) return { outcome: { error }, judgement: undefined };
-      throw error;
-    }
   }
 
   #countCall(): void {
@@ -120,6 +128,10 @@ export class Caller {
 function start(decision: Decision, action: Action<unknown>, { signal }: Options): Promise<unknown> {
   if (!(decision instanceof Attempt)) return rejectSoon(decision);
   return signal ? decision.run(action, signal) : decision.runToEnd(action);
+}
+
+function startLater(decision: Promise<Decision>, action: Action<unknown>, options: Options): Promise<unknown> {
+  return decision.then((later) => start(later, action, options));
 }
 
 const resolved = Promise.resolve();

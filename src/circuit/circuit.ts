@@ -74,7 +74,7 @@ export class Circuit {
   run<T, F>(action: Action<T>, options?: CallOptions<Awaited<T>, F>): Promise<Awaited<T> | Exclude<F, Awaited<T>>>;
   run(action: unknown, options?: unknown): Promise<unknown> {
     try {
-      const checked = options === undefined ? NO_OPTIONS : readCallOptions(options, '');
+      const checked = options === undefined ? NO_OPTIONS : readCallOptions(options);
       return this.#caller.call(readAction(action, 'action'), checked, '');
     } catch (error) {
       return Promise.reject(error);

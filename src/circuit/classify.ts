@@ -1,5 +1,5 @@
 import { JUDGED, type Judgement, VERDICTS } from '../breaker/verdict.js';
-import { answerOf } from '../http/answer.js';
+import { answerOf, isResponse } from '../http/answer.js';
 import { judgeStatus } from '../http/verdict.js';
 import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../input/readers.js';
 import { isRefusal } from './errors.js';
@@ -36,6 +36,13 @@ function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefi
   const answer = answerOf(outcome);
   if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
   return 'error' in outcome ? JUDGED.failure : JUDGED.success;
+}
+
+/** What the outcome of a health check says of the service. */
+export function judgeHealth(outcome: Outcome): Judgement {
+  const { value } = outcome;
+  const failed = 'error' in outcome || value === false || (isResponse(value) && !value.ok);
+  return failed ? JUDGED.failure : JUDGED.success;
 }
 
 /** Whether the service could not do what was asked, so that another attempt or another answer makes sense. */

@@ -4,7 +4,7 @@ import { RecentTime } from '../time/recent-time.js';
 import { Chain, type Link } from './chain.js';
 
 export interface Timed extends Link<Timed> {
-  deadline: number;
+  readonly deadline: number;
   /** Set only for a deadline that does not fit the queue. */
   ownAlarm: Alarm | undefined;
   expire(): void;
@@ -32,13 +32,14 @@ export class Deadlines {
   /** `isUsual` says that the timeout is the circuit's own. A longer one would put all later calls out of order. */
   add(item: Timed, isUsual: boolean, now: number): void {
     const { last } = this.#queue;
-    if (!isUsual || (last && item.deadline < last.deadline)) {
-      item.ownAlarm = new Alarm(this.#clock, () => item.expire());
-      item.ownAlarm.set(item.deadline, now);
+    const { deadline } = item;
+    if (!isUsual || (last && deadline < last.deadline)) {
+      item.ownAlarm = new Alarm(this.#clock, item.expire.bind(item));
+      item.ownAlarm.set(deadline, now);
       return;
     }
     this.#queue.push(item);
-    this.#alarm.set(item.deadline, now);
+    this.#alarm.set(deadline, now);
   }
 
   remove(item: Timed): void {

@@ -1,5 +1,6 @@
 import type { FailureSummary } from '../breaker/verdict.js';
 import { answerIn } from '../http/answer.js';
+import type { Outcome } from './options.js';
 
 interface Failure {
   readonly name?: unknown;
@@ -7,11 +8,11 @@ interface Failure {
   readonly cause?: Failure;
 }
 
-export function summarize(failure: unknown, thrown: boolean): FailureSummary {
+export function summarize(outcome: Outcome): FailureSummary {
   try {
-    const status = answerIn(failure)?.status;
+    const status = answerIn(outcome.error ?? outcome.value)?.status;
     // A returned value is the user's data, in which `name` may well be a person's.
-    const error = thrown ? (failure as Failure | undefined) : undefined;
+    const error = outcome.error as Failure | undefined;
     const name = identifier(error?.name);
     // fetch keeps the network's code on the cause.
     const code = identifier(error?.code) ?? identifier(error?.cause?.code);

@@ -36,7 +36,7 @@ const readOptions = object({
  */
 export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
   readGuard(guard, 'the circuit');
-  const { fetch: given, fallback, ...admission } = readOptions(options, '');
+  const { fetch: given, fallback, timeout, wait } = readOptions(options, '');
 
   return async (input, init) => {
     const request = typeof input === 'object' && 'url' in input ? input : undefined;
@@ -61,8 +61,9 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
       });
 
     return circuit.run((context) => (signal ? sendAbortably(send, context.signal, signal) : send(context.signal)), {
-      ...admission,
       signal,
+      timeout,
+      wait,
       retry: isRetried ? undefined : false,
       fallback: fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init))),
     });

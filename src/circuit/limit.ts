@@ -71,6 +71,15 @@ export class Limit {
     }
   }
 
+  /** Enters a call if that can be settled without the time: there is no quota, and a free place by a fixed limit. */
+  enterIfPlain(): boolean {
+    const { concurrency, rate } = this.#wiring.settings.limit;
+    if (rate || typeof concurrency !== 'number') return false;
+    if (this.running + (this.#overstays?.size ?? 0) >= concurrency) return false;
+    this.running++;
+    return true;
+  }
+
   leave(): void {
     this.running--;
   }

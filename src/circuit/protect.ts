@@ -33,18 +33,25 @@ export const readProtectOptions: Reader<Options> = object({
 });
 
 export function protect(caller: Caller, method: Method, options: Options): Method {
-  const { args: rewrite, fallback, stale, ...plain } = options;
+  const { args: rewrite, signal, timeout, wait, fallback, stale, retry } = options;
   const functionScope = newScope();
 
   return function (this: unknown, ...args: unknown[]): Promise<unknown> {
     const action = (context: CallContext): unknown =>
       Reflect.apply(method, this, rewrite ? rewrite([...args], context) : args);
     try {
-      if (!fallback && !stale) return caller.call(action, plain, functionScope);
+      // Spelt out: on Node 20, a spread with more fields after it costs five times as much as the call.
       const callOptions: CallOptions<unknown, unknown> = {
-        ...plain,
+        signal,
+        timeout,
+        wait,
         fallback: fallback && ((error) => fallback.call(this, error, ...args)),
-        stale: stale && { ...stale, key: readStaleKey(stale.key.apply(this, args), 'stale.key()') },
+        stale: stale && {
+          maxAge: stale.maxAge,
+          key: readStaleKey(stale.key.apply(this, args), 'stale.key()'),
+          mark: stale.mark,
+        },
+        retry,
       };
       return caller.call(action, callOptions, stale ? functionScope + scopeOf(this) : functionScope);
     } catch (error) {

@@ -1,9 +1,12 @@
 import { Alarm } from '../time/alarm.js';
-import type { Clock } from '../time/clock.js';
 import type { Attempt } from './attempt.js';
 import type { AdmissionOptions } from './call-options.js';
 import { CircuitBusyError, isRefusal, type Refusal } from './errors.js';
 import { Line } from './line.js';
+import type { Wiring } from './wiring.js';
+
+/** The most callers of `wait` and `whenAdmitting` at once. */
+const MOST_WAITERS = 100_000;
 
 /** How far ahead a timer is set that has only to keep the process alive. */
 const A_DAY = 86_400_000;
@@ -19,6 +22,8 @@ export interface Request extends AdmissionOptions {
 export interface Gate {
   decide(request: Request, now: number): Decision;
   hasRoom(now: number): boolean;
+  /** Whether patient callers would starve, unless they had the next place. */
+  owesTurn(): boolean;
   /** Counts a refusal that a caller is about to get. */
   refuse(refusal: Refusal): Refusal;
   /** When time alone may next change a decision. */
@@ -35,10 +40,14 @@ export class Waiters {
   readonly patient: Line<Request, Decision>;
   /** Callers of `whenAdmitting`. */
   readonly watchers: Line<Request, true>;
+  readonly #name: string;
   readonly #gate: Gate;
   readonly #alarm: Alarm;
+  #isServing = false;
+  #isServingDue = false;
 
-  constructor(clock: Clock, gate: Gate) {
+  constructor({ name, clock }: Wiring, gate: Gate) {
+    this.#name = name;
     this.#gate = gate;
     this.#alarm = new Alarm(clock, gate.wake);
     this.live = new Line(clock, gate.wake);
@@ -59,14 +68,39 @@ export class Waiters {
     return this.live.size + this.patient.size > 0;
   }
 
-  /** Live calls go first, unless patient ones are `owed` a turn. */
-  serve(isOwed: boolean, now: number): void {
+  /** Why one more patient caller or watcher cannot join. */
+  refusal(): CircuitBusyError | undefined {
+    if (this.callers - this.live.size < MOST_WAITERS) return undefined;
+    return new CircuitBusyError(this.#name, `${MOST_WAITERS} callers are waiting already`);
+  }
+
+  /** A listener that hears of a waiter's refusal may change the circuit, and so ask for the waiters to be served. */
+  serveAgainIfServing(): boolean {
+    this.#isServingDue = true;
+    return this.#isServing;
+  }
+
+  serve(now: number): void {
+    this.#isServing = true;
+    do {
+      this.#isServingDue = false;
+      this.#serveEachLine(now);
+    } while (this.#isServingDue);
+    this.#isServing = false;
+  }
+
+  rejectAll(error: unknown): void {
+    for (const line of [this.live, this.patient, this.watchers]) line.rejectAll(error);
+  }
+
+  /** Live calls go first, unless patient ones are owed a turn. */
+  #serveEachLine(now: number): void {
     const gate = this.#gate;
     const admitPatient = (request: Request): Attempt | undefined => {
       const decision = gate.decide(request, now);
       return isRefusal(decision) ? undefined : decision;
     };
-    if (isOwed) this.patient.serve(admitPatient);
+    if (gate.owesTurn()) this.patient.serve(admitPatient);
     this.live.serve((request) => {
       const decision = gate.decide(request, now);
       if (decision instanceof CircuitBusyError) return undefined;
@@ -81,9 +115,5 @@ export class Waiters {
     }
     this.#alarm.keepAlive(this.callers > 0);
     this.#alarm.set(Math.min(gate.nextChance(now), this.callers > this.live.size ? now + A_DAY : Infinity), now);
-  }
-
-  rejectAll(error: unknown): void {
-    for (const line of [this.live, this.patient, this.watchers]) line.rejectAll(error);
   }
 }

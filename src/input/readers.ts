@@ -81,14 +81,23 @@ export function list<T>(read: Reader<T>, wanted = 'a list'): Reader<T[]> {
 export function object<T>(fields: { [K in keyof T]: Reader<T[K]> }): Reader<T> {
   const names = Object.keys(fields) as (keyof T & string)[];
   return (value, path) => {
-    if (!isObject(value)) refuse(value, path, `an object with ${names.join(', ')}`);
-    const prefix = path && `${path}.`;
-    for (const name in value) {
-      if (Object.hasOwn(fields, name)) continue;
-      throw new OptionError(prefix + name, `is not an option; there are ${names.join(', ')}`);
-    }
+    const given = withOnly(names, value, path);
     const result = {} as T;
-    for (const name of names) result[name] = fields[name](value[name], prefix + name);
+    for (const name of names) result[name] = fields[name](given[name], pathTo(name, path));
     return result;
   };
+}
+
+/** Takes an object that has no fields but those named, and leaves them to be read. */
+export function withOnly(names: readonly string[], value: unknown, path: string): Record<string, unknown> {
+  if (!isObject(value)) refuse(value, path, `an object with ${names.join(', ')}`);
+  for (const name in value) {
+    if (!names.includes(name))
+      throw new OptionError(pathTo(name, path), `is not an option; there are ${names.join(', ')}`);
+  }
+  return value;
+}
+
+function pathTo(name: string, path: string): string {
+  return path ? `${path}.${name}` : name;
 }

@@ -65,7 +65,7 @@ function follow(decision: Decision, span: Span, circuit: string): void {
 
 /** Never the message, which may hold a user's data. */
 function errorType(outcome: Outcome): string {
-  const summary = 'error' in outcome ? summarize(outcome.error, true) : summarize(outcome.value, false);
+  const summary = summarize(outcome);
   return String(summary.status ?? summary.code ?? summary.name ?? '_OTHER');
 }
 

@@ -8,25 +8,28 @@ const MOST_USES = 64;
 
 /** Spares a busy circuit most readings of the clock, each of which is an eighth of what a call costs. */
 export class RecentTime {
-  /** Whether the clock has been read within the last 20 ms. */
-  isFresh = false;
   readonly #clock: Clock;
   readonly #alarm: Alarm;
-  #time = 0;
+  /** Missing unless the clock has been read within the last 20 ms. */
+  #time: number | undefined;
   #usesLeft = 0;
 
   constructor(clock: Clock, onStale: () => void) {
     this.#clock = clock;
     this.#alarm = new Alarm(clock, () => {
-      this.isFresh = false;
+      this.#time = undefined;
       onStale();
     });
     this.#alarm.keepAlive(false);
   }
 
+  get isFresh(): boolean {
+    return this.#time !== undefined;
+  }
+
   /** The time, or one from up to 20 ms ago. */
   rough(): number {
-    return this.isFresh && this.#usesLeft-- > 0 ? this.#time : this.exact();
+    return this.#time !== undefined && this.#usesLeft-- > 0 ? this.#time : this.exact();
   }
 
   exact(): number {
@@ -34,12 +37,11 @@ export class RecentTime {
     this.#alarm.set(now + FRESH_FOR, now);
     this.#time = now;
     this.#usesLeft = MOST_USES;
-    this.isFresh = true;
     return now;
   }
 
   forget(): void {
-    this.isFresh = false;
+    this.#time = undefined;
     this.#alarm.clear();
   }
 }

@@ -63,3 +63,16 @@ test('each round of probes needs its own health check', async () => {
   await succeed(circuit);
   expect(healthCheck).toHaveBeenCalledTimes(2);
 });
+
+test('a health check that passes after a reset is still no call, and frees no place', async () => {
+  let pass: () => void;
+  const { circuit } = await setUpHalfOpen({ healthCheck: () => new Promise((resolve) => (pass = resolve)) });
+  const call = start(circuit);
+  circuit.configure({ ramp: false });
+  circuit.reset();
+  expect(circuit.snapshot().pacer).toBeUndefined();
+  pass();
+  await settled();
+  expect(call.started).toBe(true);
+  expect(circuit.snapshot()).toMatchObject({ inFlight: 1, totals: { success: 0 } });
+});

@@ -97,3 +97,13 @@ test('a snapshot is plain data of one moment', async () => {
     totals: { success: 1, failure: 2, throttled: 0, ignore: 0, refused: 1 },
   });
 });
+
+test('a listener that comes while a call is running hears of it, with its whole duration', async () => {
+  const { circuit, clock } = setUp();
+  const call = start(circuit);
+  clock.advance(70);
+  const calls = record(circuit, 'call');
+  clock.advance(7);
+  await call.succeed();
+  expect(calls).toEqual([{ verdict: 'success', duration: 77, probe: false }]);
+});
