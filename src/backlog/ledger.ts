@@ -38,7 +38,7 @@ export class Ledger {
   #settlements: Settlement[] = [];
   #waiters: Waiter<Overview>[] = [];
   #isWanted = false;
-  #isWriting = false;
+  #wakeWriter = (): void => {};
   /** On a full disk, additions would fail every batch, and with it the replay that is to make room. */
   #skipsAdditions = false;
 
@@ -46,6 +46,7 @@ export class Ledger {
     this.#name = name;
     this.#storage = storage;
     this.#nextTurn = nextTurn;
+    void this.#write();
   }
 
   /** Resolves once the entry is on disk. */
@@ -73,18 +74,23 @@ export class Ledger {
 
   commitSoon(): void {
     this.#isWanted = true;
-    if (!this.#isWriting) void this.#write();
+    this.#wakeWriter();
   }
 
-  async #write(): Promise<void> {
-    this.#isWriting = true;
-    while (this.#isWanted || this.#unwritten.length > 0) {
-      // The code that asked may be about to ask for more.
-      await undefined;
+  /**
+   * One loop for the ledger's whole life, since replays start from it and take on its async context.
+   * Started by a send, it would replay other people's entries as that sender's user, trace or transaction.
+   */
+  async #write(): Promise<never> {
+    for (;;) {
+      // It goes on a microtask later, so the code that asked can first ask for more.
+      await new Promise<void>((resolve) => {
+        this.#wakeWriter = resolve;
+        if (this.#isWanted || this.#unwritten.length > 0) resolve();
+      });
       this.#isWanted = false;
       await this.#commit();
     }
-    this.#isWriting = false;
   }
 
   async #commit(): Promise<void> {

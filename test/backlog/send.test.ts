@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { createBacklog, createCircuit } from 'recloser';
 import { expect, test } from 'vitest';
 import { cutOff, range, SECOND, setUpBacklog } from '../support/backlog.js';
@@ -29,6 +30,24 @@ test.each(KEYS)('with the key %s, a failed send is stored, and replayed with the
   ]);
   expect(events).toEqual([[{ id, key }], [{ id, key }]]);
   expect(await backlog.get(id)).toBeUndefined();
+});
+
+test("a first attempt has its sender's async context, and a replay never has another sender's", async () => {
+  const { backlog, service, jump, quiet } = setUpBacklog();
+  const user = new AsyncLocalStorage();
+  const seen = [];
+  service.answer = (payload) => {
+    seen.push(`${payload} as ${user.getStore()}`);
+    if (seen.length === 1) throw httpError(500);
+  };
+  await user.run('ann', () => backlog.send('a', { key: 'ann' }));
+  await quiet();
+  // The poll that finds the entry due shares a commit with this send.
+  const sending = user.run('bob', () => backlog.send('b', { key: 'bob' }));
+  jump(SECOND);
+  await sending;
+  await quiet();
+  expect(seen.toSorted()).toEqual(['a as ann', 'a as undefined', 'b as bob']);
 });
 
 test('queued is not said until the commit has come back', async () => {
