@@ -151,6 +151,18 @@ test('a file from a newer Recloser is refused, and left as it is', async () => {
   expect(readFileSync(path).equals(before)).toBe(true);
 });
 
+test('a store that is in use stops reading and writing when a newer Recloser migrates its file', async () => {
+  const path = scratchFile();
+  const { store, send } = open(path);
+  await send('a');
+  const newer = connect(path).exec(`INSERT INTO recloser_migrations VALUES (999, 'future')`);
+  const reason = 'its schema is version 999, from a newer Recloser';
+  await expectRefusal(send('b'), path, reason);
+  await expect(store.backlog('events').get('a')).rejects.toThrow(reason);
+  await expect(store.backlogs()).rejects.toThrow(reason);
+  expect(newer.prepare('SELECT id FROM recloser_entries').all()).toEqual([{ id: 'a' }]);
+});
+
 test("a database of the user's own keeps its tables and its version", async () => {
   const path = scratchFile();
   const own = connect(path).exec('CREATE TABLE orders (id); INSERT INTO orders VALUES (42); PRAGMA user_version = 7');

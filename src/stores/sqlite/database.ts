@@ -25,7 +25,10 @@ export class Database {
   constructor(path: string) {
     this.#path = path;
     this.#connection = connect(path);
-    this.#transaction = this.#connection.transaction((work) => work());
+    this.#transaction = this.#connection.transaction((work) => {
+      this.#refuseNewerSchema();
+      return work();
+    });
     try {
       this.#enterWal();
       // This build lowers it to NORMAL in WAL mode, where a power cut can undo a commit.
@@ -127,15 +130,19 @@ export class Database {
     return this.get<{ n: number | null }>('SELECT max(version) AS n FROM recloser_migrations')?.n ?? 0;
   }
 
+  /** In every transaction, since a newer release may migrate the file while this one has it open. */
+  #refuseNewerSchema(): void {
+    const version = this.#version();
+    if (version <= MIGRATIONS.length) return;
+    throw new Error(
+      `its schema is version ${version}, from a newer Recloser; this one knows up to ${MIGRATIONS.length}. Upgrade Recloser`,
+    );
+  }
+
   #applyNextMigration(): void {
     // A table rather than `user_version`, which belongs to the user if the file is theirs too.
     this.run('CREATE TABLE IF NOT EXISTS recloser_migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL)');
     const version = this.#version();
-    if (version > MIGRATIONS.length) {
-      throw new Error(
-        `its schema is version ${version}, from a newer Recloser; this one knows up to ${MIGRATIONS.length}. Upgrade Recloser`,
-      );
-    }
     const migration = MIGRATIONS[version];
     if (!migration) return;
     this.#connection.exec(migration.sql);

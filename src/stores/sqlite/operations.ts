@@ -27,10 +27,11 @@ function writing<Argument, Result>(work: (entries: Entries, argument: Argument) 
     });
 }
 
+const BACKLOGS = 'SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0 ORDER BY name';
+
 /** What the worker can be asked to do. Each is one transaction. */
 export const OPERATIONS = {
-  backlogs: ({ db }: Session) =>
-    db.all<StoredBacklog>('SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0 ORDER BY name'),
+  backlogs: ({ db }: Session) => db.read(() => db.all<StoredBacklog>(BACKLOGS)),
   commit: writing(backlog.commit),
   get: reading(backlog.get),
   list: reading(backlog.list),
