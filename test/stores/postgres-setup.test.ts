@@ -2,8 +2,10 @@
 import pg from 'pg';
 import { postgresStore } from 'recloser/postgres';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { migrationScripts, SCHEMA_VERSION } from '../../dist/stores/postgres/migrations.js';
 import { range } from '../support/backlog.js';
 import { commit, letter, scratchPool, scratchSchema, sql, storedIds, uniqueName } from '../support/postgres.js';
+import { ownPostgres } from '../support/stores.js';
 
 describe('arguments', () => {
   test.each([
@@ -70,6 +72,39 @@ describe('migrations', () => {
       await expect(commit(store, { add: [letter('y')] })).rejects.toThrow('version 99, from a newer Recloser');
     }
     expect(await sql(`SELECT id FROM ${schema}.recloser_entries`)).toEqual([{ id: 'x' }]);
+  });
+
+  test('a newer release migrates after the writes that are under way, and those that come later are refused', async () => {
+    const schema = scratchSchema();
+    const pool = scratchPool({ application_name: schema });
+    const store = postgresStore(pool, { schema });
+    await commit(store);
+    const later = { name: 'later', sql: 'CREATE TABLE migrated AS SELECT id FROM recloser_entries;' };
+    const script = migrationScripts(schema, Array(SCHEMA_VERSION + 1).fill(later)).at(-1);
+    const waiting = `SELECT FROM pg_stat_activity WHERE application_name = $1 AND wait_event_type = 'Lock'`;
+    const untilWaiting = (count) => expect.poll(async () => (await pool.query(waiting, [schema])).rowCount).toBe(count);
+
+    const obstacle = await pool.connect();
+    onTestFinished(() => obstacle.release(true));
+    await obstacle.query(`BEGIN; LOCK ${schema}.recloser_payloads`);
+    const early = commit(store, { add: [letter('early')] });
+    await untilWaiting(1);
+    const migration = pool.query(script);
+    await untilWaiting(2);
+    const late = commit(store, { add: [letter('late')] }).catch(({ message }) => message);
+    await untilWaiting(3);
+    await Promise.all([obstacle.query('COMMIT'), early, migration]);
+
+    expect(await late).toContain('from a newer Recloser');
+    expect(await sql(`SELECT id FROM ${schema}.migrated`)).toEqual([{ id: 'early' }]);
+  });
+
+  test('a database that cannot hold every character is refused before it takes an entry', async () => {
+    const { url } = await ownPostgres();
+    await sql(`CREATE DATABASE western ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0`, [], url);
+    const connectionString = Object.assign(new URL(url), { pathname: 'western' }).href;
+    const store = postgresStore(scratchPool({ connectionString }));
+    await expect(commit(store, { add: [letter('x')] })).rejects.toThrow('encoding is LATIN1');
   });
 
   test('a dropped schema is made again, and no seq of the old one comes back', async () => {

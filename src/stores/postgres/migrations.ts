@@ -16,8 +16,8 @@ export const SCHEMA_VERSION = MIGRATIONS.length;
  * A script for each migration, which does nothing if that has been applied. Each is one message, and so one
  * transaction that never waits for the client. The schema's name stays out of the `DO`, whose quoting it could end.
  */
-export function migrationScripts(quotedSchema: string): string[] {
-  return MIGRATIONS.map(
+export function migrationScripts(quotedSchema: string, migrations = MIGRATIONS): string[] {
+  return migrations.map(
     ({ name, sql }, index) => `
       SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
       SET LOCAL search_path = ${quotedSchema};
@@ -33,6 +33,8 @@ export function migrationScripts(quotedSchema: string): string[] {
         END IF;
         CREATE TABLE IF NOT EXISTS recloser_migrations (version integer PRIMARY KEY, name text NOT NULL);
         IF EXISTS (SELECT FROM recloser_migrations WHERE version > ${index}) THEN RETURN; END IF;
+        -- Every operation reads this table first. So those under way end before the change, and later ones see it.
+        LOCK recloser_migrations;
         INSERT INTO recloser_migrations VALUES (${index + 1}, '${name}');
         ${sql}
       END $migration$`,

@@ -1,5 +1,11 @@
 // Names have a prefix, since the schema may be the user's too. Times are milliseconds.
 export const TABLES = `
+  -- A settlement is repeated until it is stored, so one character that cannot be would stop its backlog.
+  -- SQL_ASCII keeps whatever bytes it is given.
+  IF getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') THEN
+    RAISE 'the database''s encoding is %, which cannot hold every id and error; use one in UTF8', getdatabaseencoding();
+  END IF;
+
   CREATE TABLE recloser_circuits (
     digest   bytea PRIMARY KEY, -- of the name, which may be too long for an index
     name     text NOT NULL,     -- as a JSON string, since text cannot hold NUL
