@@ -51,7 +51,7 @@ function fateOfVerdict(outcome: Outcome, judgement: Judgement): Fate {
   return 'error' in outcome ? 'dead' : 'delivered';
 }
 
-/** A line for the person who finds the entry. */
+/** A line for the person who finds the entry. Every store must be able to keep it, or its settlement would never end. */
 export function describeFailure({ outcome, status }: Report): string {
   if (status) return `HTTP ${status}`;
   if (!('error' in outcome)) return 'the result was classified as a failure';

@@ -1,7 +1,7 @@
 // The contract between a backlog and its store. A store keeps entries atomically and holds no policy: each limit,
 // delay and decision comes with the request. Times cross as ages and delays, since only the store's clock is shared.
 
-/** Where backlogs keep their entries: `sqliteStore(path)`. */
+/** Where backlogs keep their entries: `sqliteStore(path)` or `postgresStore(pool)`. */
 export interface BacklogStore {
   /** The storage of one backlog. It is created by the first write. */
   backlog(name: string): BacklogStorage;
@@ -51,6 +51,7 @@ export interface Letter {
 export interface Setback {
   /** `dead`, or how long until the entry is due again. */
   readonly next: number | 'dead';
+  /** Like ids and keys, `error` has no NUL and no half of a surrogate pair. */
   readonly failure: { readonly error: string; readonly streak: number; readonly strikes: number };
 }
 

@@ -1,4 +1,4 @@
-import type { Claimed, EntrySummary } from '../backlog/store.js';
+import type { Claimed, EntryPage, EntrySummary } from '../backlog/store.js';
 
 /** An entry as the SQL stores keep it. Times are milliseconds on the store's clock. */
 export interface EntryRow {
@@ -26,6 +26,20 @@ export function toSummary(row: EntryRow, now: number): EntrySummary {
     age: now - row.queued_at,
     attempts: row.attempts,
     lastError: row.last_error ?? undefined,
+  };
+}
+
+/** For a row as it was read, just before it expired. */
+export function toExpired(row: EntryRow, now: number): EntrySummary {
+  return { ...toSummary(row, now), state: 'dead', lastError: 'expired' };
+}
+
+/** `rows` has one more than `limit` if there is a next page. */
+export function toPage(rows: readonly EntryRow[], limit: number, now: number): EntryPage {
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    entries: rows.slice(0, limit).map((row) => toSummary(row, now)),
+    next: last && [last.dead, last.queued_at, last.seq],
   };
 }
 

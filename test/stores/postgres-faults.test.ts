@@ -1,6 +1,7 @@
 // Most of the time goes in waiting for deadlines, so those tests run together.
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
+import { createBacklog, createCircuit } from 'recloser';
 import { postgresStore } from 'recloser/postgres';
 import { test } from 'vitest';
 import { Listener } from '../../dist/stores/postgres/listener.js';
@@ -170,7 +171,11 @@ test('when the clock is set back, time goes on from where it was', async (contex
 
 test('an error with text that PostgreSQL cannot hold is stored all the same', async (context) => {
   const { store } = setUp(context);
-  const setback = { next: 0, failure: { error: 'a\0b\ud800🧾', streak: 1, strikes: 0 } };
-  await commit(store, { add: [letter('x', { setback })] });
-  context.expect((await store.backlog('events').get('x')).lastError).toBe('a\ufffdb\ufffd🧾');
+  const deliver = () => Promise.reject(new Error('a\0b\ud800🧾'));
+  const backlog = createBacklog({ name: 'events', circuit: createCircuit({ name: 'orders' }), store, deliver });
+  context.onTestFinished(() => backlog.dispose());
+  await backlog.send('unkeyed', { id: 'added' });
+  await backlog.send('keyed', { id: 'settled', key: 'k' });
+  const { entries } = await backlog.list();
+  context.expect(entries.map(({ lastError }) => lastError)).toEqual(['Error: a b 🧾', 'Error: a b 🧾']);
 });

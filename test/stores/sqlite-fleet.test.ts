@@ -3,8 +3,8 @@ import { createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
 import { Channel } from '../../dist/stores/sqlite/channel.js';
+import { fleetStorage } from '../../dist/stores/sqlite/fleet.js';
 import { MIGRATIONS } from '../../dist/stores/sqlite/migrations.js';
-import { sqliteStorage } from '../../dist/stores/sqlite/storage.js';
 import { runNode } from '../support/command.js';
 import { scratchFile } from '../support/scratch.js';
 import { fleetStorageContract } from './fleet-contract.js';
@@ -12,7 +12,7 @@ import { fleetStorageContract } from './fleet-contract.js';
 function storageAt(path) {
   const channel = new Channel(path, () => undefined);
   onTestFinished(() => channel.close());
-  return sqliteStorage(channel);
+  return fleetStorage(channel);
 }
 
 fleetStorageContract(

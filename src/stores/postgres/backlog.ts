@@ -9,10 +9,9 @@ import {
   type Payload,
   READY_LOOKAHEAD,
   type Receipt,
-  type Setback,
   SWEEP_SIZE,
 } from '../../backlog/store.js';
-import { type EntryRow, toClaimed, toSummary } from '../entry-row.js';
+import { type EntryRow, toClaimed, toExpired, toPage, toSummary } from '../entry-row.js';
 import type { Database } from './database.js';
 
 /** A reply has to cross the network well within the life of the claims that it brings. The next batch takes more. */
@@ -52,20 +51,16 @@ export function backlogStorage(db: Database, backlog: string): BacklogStorage {
   };
 }
 
-function encodeBatch({ add = [], settle = [], replay, ...rest }: Batch): object {
+function encodeBatch({ add = [], replay, ...rest }: Batch): object {
   let end = 0;
   return {
     ...rest,
     sweepSize: SWEEP_SIZE,
     lookahead: READY_LOOKAHEAD,
-    settle: settle.map(({ result, ...settlement }) => ({
-      ...settlement,
-      result: typeof result === 'string' ? result : storable(result),
-    })),
     add: add.map(({ id, key, claim, setback, payload: { format, bytes } }) => {
       const offset = end;
       end += bytes.length;
-      return { id, key, claim, setback: setback && storable(setback), format, offset, length: bytes.length };
+      return { id, key, claim, setback, format, offset, length: bytes.length };
     }),
     replay: replay && {
       claim: replay.claim,
@@ -73,11 +68,6 @@ function encodeBatch({ add = [], settle = [], replay, ...rest }: Batch): object 
       orders: replay.order === 'newest' ? ['newest', 'oldest'] : [replay.order],
     },
   };
-}
-
-/** A settlement is repeated until it is stored, so an error's text that PostgreSQL refuses would stop the backlog. */
-function storable({ next, failure }: Setback): Setback {
-  return { next, failure: { ...failure, error: failure.error.replace(/[\0\p{Surrogate}]/gu, '\ufffd') } };
 }
 
 function toReceipt(stored: StoredReceipt, payloads: Payloads): Receipt {
@@ -95,7 +85,7 @@ function toReceipt(stored: StoredReceipt, payloads: Payloads): Receipt {
         : added,
     ),
     abandoned: stored.abandoned.map((row) => toClaimed(row, deliveredAt, now)),
-    expired: stored.expired.map((row) => toSummary({ ...row, dead: 1, last_error: 'expired' }, now)),
+    expired: stored.expired.map((row) => toExpired(row, now)),
     claimed: stored.claimed.map((row) => ({ ...toClaimed(row, deliveredAt, now), ...toLetter(row) })),
     overview: {
       ...overview,
@@ -121,10 +111,5 @@ async function list(db: Database, backlog: string, { state, limit, after }: List
     deadAfter: state === 'pending' ? undefined : isAmongDead ? place : start,
     most: limit + 1,
   });
-  const { now, rows } = result;
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return {
-    entries: rows.slice(0, limit).map((row) => toSummary(row, now)),
-    next: last && [last.dead, last.queued_at, last.seq],
-  };
+  return toPage(result.rows, limit, result.now);
 }

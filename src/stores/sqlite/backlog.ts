@@ -15,7 +15,7 @@ import {
   SWEEP_SIZE,
   type Terms,
 } from '../../backlog/store.js';
-import { type EntryRow, toClaimed, toSummary } from '../entry-row.js';
+import { type EntryRow, toClaimed, toExpired, toPage, toSummary } from '../entry-row.js';
 import type { Entries } from './entries.js';
 
 // The backlog store's contract, each operation within a transaction that the caller has opened.
@@ -74,12 +74,7 @@ export function get(entries: Entries, id: string): (EntrySummary & { payload: Pa
 export function list(entries: Entries, { state, limit, after }: ListQuery): EntryPage {
   const firstState = state === 'dead' ? 1 : 0;
   const start: Position = after && after[0] >= firstState ? after : [firstState, -1, -1];
-  const rows = entries.page(start, state === 'pending' ? 0 : 1, limit + 1);
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
-  return {
-    entries: rows.slice(0, limit).map((row) => toSummary(row, entries.now)),
-    next: last && [last.dead, last.queued_at, last.seq],
-  };
+  return toPage(entries.page(start, state === 'pending' ? 0 : 1, limit + 1), limit, entries.now);
 }
 
 export function retry(entries: Entries, selection: Selection): number {
@@ -124,7 +119,7 @@ function expire(entries: Entries, { expireAfter, deadHoldsKey }: Terms): EntrySu
   if (expireAfter === undefined) return [];
   return entries.oldest(0, entries.now - expireAfter, SWEEP_SIZE).map((row) => {
     entries.bury(row, deadHoldsKey, 'expired');
-    return toSummary({ ...row, dead: 1, last_error: 'expired' }, entries.now);
+    return toExpired(row, entries.now);
   });
 }
 

@@ -5,7 +5,7 @@ import type { FleetStore } from '../../fleet/link.js';
 import { object, optional, reader } from '../../input/readers.js';
 import type { Clock } from '../../time/clock.js';
 import { Channel } from './channel.js';
-import { sqliteStorage } from './storage.js';
+import { fleetStorage } from './fleet.js';
 
 /** The options of `sqliteStore`. */
 export interface SqliteStoreOptions {
@@ -36,7 +36,7 @@ export function sqliteStore(file: string, options: SqliteStoreOptions = {}): Sql
   const { clock } = readOptions(options, '');
   const channel = new Channel(path, () => clock?.now());
   return {
-    ...fleetStore(sqliteStorage(channel)),
+    ...fleetStore(fleetStorage(channel)),
     path,
     backlog: (name) => ({
       commit: (batch) => channel.ask('commit', name, batch),
