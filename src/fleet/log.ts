@@ -21,13 +21,13 @@ export function appended(log: readonly Stretch[], stretch: Stretch): Stretch[] {
 
 /** What the log says to each of these rules. */
 export function evidenceIn(log: readonly Stretch[], streak: number, rules: TripRules, now: number): Evidence {
-  const recent = within(log, rules.outnumbering, now);
-  const rate = within(log, rules.rate, now);
-  const slow = within(log, rules.slow, now);
+  const recent = totalsIn(log, rules.outnumbering, now);
+  const rate = totalsIn(log, rules.rate, now);
+  const slow = totalsIn(log, rules.slow, now);
   return {
     streak,
     recentSuccesses: recent.calls - recent.failures,
-    recentFailures: within(log, rules.count, now).failures,
+    recentFailures: totalsIn(log, rules.count, now).failures,
     rate: { calls: rate.calls, marked: rate.failures },
     slow: { calls: slow.calls, marked: slow.slow },
   };
@@ -39,12 +39,13 @@ function merged(a: Stretch, b: Stretch): Stretch {
 }
 
 /** A stretch that is only partly within the span counts in proportion. */
-function within(log: readonly Stretch[], span: Span | undefined, now: number): Totals {
+function totalsIn(log: readonly Stretch[], span: Span | undefined, now: number): Totals {
   let [calls, failures, slow] = [0, 0, 0];
-  for (const stretch of span ? log.toReversed() : []) {
+  if (!span) return { calls, failures, slow };
+  for (const stretch of log.toReversed()) {
     const fits =
-      span?.window === undefined
-        ? ((span?.lastCalls ?? 0) - calls) / stretch.calls
+      span.window === undefined
+        ? (span.lastCalls - calls) / stretch.calls
         : (stretch.to - (now - span.window)) / Math.max(stretch.to - stretch.from, 1);
     const share = Math.min(fits, 1);
     if (!(share > 0)) break;

@@ -6,6 +6,7 @@ export const VOUCHES_FOR = 1_000;
 
 /** Often enough that a busy process always has a success on record that still vouches. */
 const TALLY_EVERY = VOUCHES_FOR / 2;
+/** The largest fleet in which every process tallies that often. */
 export const FULL_RATE_SIZE = 10;
 
 /** Only the latest writers are listed, so the document is the same size for a hundred processes as for a thousand. */

@@ -1,7 +1,8 @@
 import type { Hold, State } from '../breaker/state.js';
 import type { FailureSummary } from '../breaker/verdict.js';
 import { within } from '../time/within.js';
-import { Demand } from './demand.js';
+import { Candidacy } from './candidacy.js';
+import type { Document } from './document.js';
 import { Follower } from './follower.js';
 import type { Hub } from './hub.js';
 import type { FleetLink, FleetStatus, RampShare, Replica } from './link.js';
@@ -25,10 +26,11 @@ export class Membership implements FleetLink {
   readonly #session: Session;
   readonly #outbox = new Outbox();
   readonly #follower: Follower;
-  #demand = new Demand();
+  #candidacy: Candidacy;
   #size = 1;
   /** Drawn anew for each tally, or a large fleet would fall into step, and write in bursts with silence between. */
   #stagger = 1;
+  /** Until when this process may start probes, on its own clock. */
   #turnEnd = -Infinity;
   /** Of this process's own probes, until the fleet has heard how they ended. */
   #probeLatency: number | undefined;
@@ -36,6 +38,7 @@ export class Membership implements FleetLink {
   constructor(replica: Replica, hub: Hub) {
     this.#replica = replica;
     this.#follower = new Follower(replica);
+    this.#candidacy = new Candidacy(replica);
     this.#session = new Session(replica.name, replica.clock, hub, {
       propose: (inFull, now) => this.#propose(inFull, now),
       catchUp: () => this.#follow(EMPTY_PARCEL),
@@ -55,12 +58,13 @@ export class Membership implements FleetLink {
   }
 
   count(failed: boolean, slow: boolean, now: number): void {
-    if (this.#outbox.count(failed, slow, this.#follower.state?.epoch, now))
-      this.#session.syncAt(this.#tallyTime(), now);
+    const isDueSooner = this.#outbox.count(failed, slow, this.#follower.state?.epoch, now);
+    if (isDueSooner) this.#session.syncAt(this.#tallyTime(), now);
   }
 
   askToProbe(now: number): boolean {
-    if (this.#demand.called(now)) this.#session.syncAt(now, now);
+    if (this.#candidacy.called(now)) this.#session.syncSoon();
+    // There are no turns for a process that is apart, has lost the store, or has yet to hear from it.
     return now < this.#turnEnd || this.#isFleetClosed || this.#session.isAlone || !this.#follower.state;
   }
 
@@ -78,18 +82,18 @@ export class Membership implements FleetLink {
   moved(previous: State, next: State, failure: FailureSummary | undefined): void {
     this.#outbox.moved(previous, next, this.#follower.state?.epoch, failure);
     if (next.kind === 'open') this.#probeLatency = undefined;
-    if (next.kind === 'closed') this.#demand = new Demand();
-    if (next.kind === 'half-open' && next.passed > 0) this.#demand.hasPassed = true;
+    if (next.kind === 'closed') this.#candidacy = new Candidacy(this.#replica);
+    if (next.kind === 'half-open' && next.passed > 0) this.#candidacy.hasPassed = true;
     if (this.#outbox.move?.isSetback) {
-      this.#demand.hasFailed = true;
+      this.#candidacy.hasFailed = true;
       this.#turnEnd = -Infinity;
     }
-    this.#session.syncAt(0, 0);
+    this.#session.syncSoon();
   }
 
   held(hold: Hold | undefined): void {
     this.#outbox.held(hold, this.#follower.holdAt, this.#replica.clock.now());
-    this.#session.syncAt(0, 0);
+    this.#session.syncSoon();
   }
 
   async ready(): Promise<boolean> {
@@ -116,17 +120,18 @@ export class Membership implements FleetLink {
     const now = this.#replica.clock.now();
     if (document.state.kind === 'closed' || now + offset < probeTime(document.state)) return true;
     // A short-lived process may have only one call to make, and needs the turn before it.
-    this.#demand.expect(now);
+    this.#candidacy.expect(now);
     return this.#session.roundTrip();
   }
 
   async #sendAll(): Promise<boolean> {
-    this.#demand.withdraw();
+    this.#candidacy.withdraw();
     if (!(await this.#session.roundTrip())) return false;
     // The first may have been taken up by a tally that had been sealed earlier.
     return this.#outbox.hasCalls ? this.#session.roundTrip() : true;
   }
 
+  /** When the next tally is due. */
   #tallyTime(): number {
     const { accusation, members } = this.#session.mirror.document;
     const { id, sentAt, hasTrouble } = this.#outbox;
@@ -141,8 +146,7 @@ export class Membership implements FleetLink {
 
   #wish(now: number): Wish {
     const { document, offset } = this.#session.mirror;
-    const { cooldown } = this.#replica.rules();
-    return this.#demand.wish(this.#replica.isBusy(), cooldown, document.state.openings, offset, now);
+    return this.#candidacy.wish(document.state.openings, offset, now);
   }
 
   #propose(inFull: boolean, now: number): Proposal {
@@ -174,14 +178,7 @@ export class Membership implements FleetLink {
     this.#size = fleetSize(document, now + offset);
     outbox.delivered(parcel, document.holdAt, now);
     if (parcel.tally) this.#stagger = 0.25 + 1.5 * Math.random();
-    const hasClosed = document.state.kind === 'closed' && this.#follower.state && !this.#isFleetClosed;
-    if (hasClosed) this.#probeLatency = undefined;
-    // After an outage every tally is overdue, and a large fleet would send them all at once.
-    if (hasClosed && this.#size > FULL_RATE_SIZE) outbox.sentAt = now - Math.random() * this.#tallyGap;
-    if (!this.#follower.state) outbox.firstEpochIs(document.state.epoch);
-    if (document.state.kind === 'closed' && !this.#isFleetClosed) this.#demand = new Demand();
-    if (document.state.epoch !== this.#follower.state?.epoch) this.#demand.reopened();
-    this.#demand.placed(document.queue.some(({ id }) => id === outbox.id));
+    this.#noteChanges(document, now);
 
     // What the breaker has done since the parcel was packed is newer than the document, and goes out next.
     if (!outbox.holdChange) this.#follower.followHold(document, offset);
@@ -190,6 +187,24 @@ export class Membership implements FleetLink {
     this.#turnEnd = outbox.move?.isSetback ? -Infinity : turnEnd(document.queue, outbox.id) - offset;
     if (!hadTurn && now < this.#turnEnd) this.#replica.wake();
     this.#session.syncAt(Math.max(this.#nextDuty(now), now + 1), now);
+  }
+
+  /** Compares `document` with the state that was last followed. */
+  #noteChanges({ state, queue }: Document, now: number): void {
+    const followed = this.#follower.state;
+    if (!followed) this.#outbox.firstEpochIs(state.epoch);
+    if (state.kind === 'closed' && !this.#isFleetClosed) {
+      this.#candidacy = new Candidacy(this.#replica);
+      if (followed) this.#outageEnded(now);
+    }
+    if (state.epoch !== followed?.epoch) this.#candidacy.reopened();
+    this.#candidacy.placed(queue.some(({ id }) => id === this.#outbox.id));
+  }
+
+  #outageEnded(now: number): void {
+    this.#probeLatency = undefined;
+    // Every tally is overdue, and a large fleet would send them all at once.
+    if (this.#size > FULL_RATE_SIZE) this.#outbox.sentAt = now - Math.random() * this.#tallyGap;
   }
 
   /** When something may fall due that should not wait for the poll. */

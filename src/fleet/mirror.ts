@@ -1,6 +1,8 @@
 import { BLANK, type Document, NewerFormatError, parseDocument } from './document.js';
 import type { Sighting } from './hub.js';
-import { restored } from './reconcile.js';
+
+/** A store's clock that seems to have gone back by less may only have been misread. */
+const CLOCK_ERROR = 2_000;
 
 /** A process's copy of the shared document. It outlives a store that is wiped, damaged or set back. */
 export class Mirror {
@@ -33,8 +35,7 @@ export class Mirror {
 
     const { at, skew } = this.document;
     const setBack = Math.round(at - (now + offset + skew));
-    // A little is the error in reading the clock.
-    if (setBack > 2_000) this.document = { ...this.document, skew: skew + setBack };
+    if (setBack > CLOCK_ERROR) this.document = { ...this.document, skew: skew + setBack };
     this.offset = offset + this.document.skew;
     return problem;
   }
@@ -51,4 +52,12 @@ export class Mirror {
       return new Error('the shared state is damaged, and is being restored from this process', { cause });
     }
   }
+}
+
+/** Brings back what `known` had and a wiped store, or a replica that lagged, has not. */
+function restored(stored: Document, known: Document): Document {
+  let document = stored;
+  if (known.state.epoch > stored.state.epoch) document = { ...known, hold: stored.hold, holdAt: stored.holdAt };
+  if (known.holdAt > stored.holdAt) document = { ...document, hold: known.hold, holdAt: known.holdAt };
+  return document;
 }

@@ -48,15 +48,15 @@ export class Outbox {
     return this.#counting !== undefined && this.#counting.failures + this.#counting.slow > 0;
   }
 
-  /** On every call's path. Says whether it is the first call of a tally, or the first that went badly. */
+  /** On every call's path. Says whether the tally falls due sooner: at its first call, and its first that went badly. */
   count(failed: boolean, slow: boolean, epoch: number | undefined, now: number): boolean {
-    let isFirst = false;
+    let isDueSooner = false;
     if (this.#counting === undefined || this.#counting.epoch !== epoch) {
       this.#counting = { epoch, from: now, to: now, calls: 0, failures: 0, slow: 0, streak: 0 };
-      isFirst = true;
+      isDueSooner = true;
     }
     const tally = this.#counting;
-    if (failed || slow) isFirst ||= !this.hasTrouble;
+    if (failed || slow) isDueSooner ||= !this.hasTrouble;
     tally.to = now;
     tally.calls++;
     if (slow) tally.slow++;
@@ -70,7 +70,7 @@ export class Outbox {
       this.#streak = 0;
       this.#succeededAt = now;
     }
-    return isFirst;
+    return isDueSooner;
   }
 
   /** Calls counted before the first reading belong to the epoch that it shows. */
@@ -97,6 +97,7 @@ export class Outbox {
     this.holdChange = { hold, at: now, replaces };
   }
 
+  /** A tally that was sealed earlier goes in any case. */
   pack(withCalls: boolean, failure: FailureSummary | undefined): Parcel {
     if (withCalls && !this.#sealed && this.#counting) {
       this.#sealed = { ...this.#counting, number: ++this.#tallies, failure };

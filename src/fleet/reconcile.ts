@@ -73,25 +73,6 @@ export function reconcile(stored: Document, news: News, now: number): Document {
   return queue === document.queue ? document : { ...document, queue };
 }
 
-/** Brings back what `known` had and a wiped store, or a replica that lagged, has not. */
-export function restored(stored: Document, known: Document): Document {
-  let document = stored;
-  if (known.state.epoch > stored.state.epoch) document = { ...known, hold: stored.hold, holdAt: stored.holdAt };
-  if (known.holdAt > stored.holdAt) document = { ...document, hold: known.hold, holdAt: known.holdAt };
-  return document;
-}
-
-/** Whether the other processes must hear of the change at once, rather than at their next poll. */
-export function isUrgent(before: Document, after: Document): boolean {
-  const turns = ({ queue: [first, next] }: Document): string => `${first?.id} ${next !== undefined}`;
-  return (
-    after.state.epoch !== before.state.epoch ||
-    after.holdAt !== before.holdAt ||
-    (after.accusation !== undefined && before.accusation === undefined) ||
-    turns(after) !== turns(before)
-  );
-}
-
 function afterHoldChange(document: Document, { hold, at, replaces }: HoldChange, now: number): Document {
   // One that was made while the store was lost does not undo a later one.
   if (replaces !== document.holdAt && at < document.holdAt) return document;

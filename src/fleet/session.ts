@@ -5,7 +5,6 @@ import type { Document } from './document.js';
 import type { Hub, Receiver, Sighting, Subscriber } from './hub.js';
 import type { FleetStatus } from './link.js';
 import { Mirror } from './mirror.js';
-import { isUrgent } from './reconcile.js';
 import { shift } from './shift.js';
 
 /** The first lost races are only a mirror that was out of date. More mean a crowd, which has to spread out. */
@@ -26,6 +25,7 @@ export interface Party {
   /** Takes in the mirror, with nothing of its own in it yet. */
   catchUp(): void;
   storeChanged(): void;
+  /** A read or a write has failed. */
   failed(): void;
   report(error: unknown): void;
 }
@@ -42,8 +42,9 @@ export class Session implements Subscriber {
   readonly #hub: Hub;
   readonly #party: Party;
   readonly #alarm: Alarm;
-  /** Odd during a write. A read that overlaps one may be older than what the write brings back. */
-  #writeEdges = 0;
+  #isWriting = false;
+  /** The writes that have ended. A read that overlaps one may be older than what it brought back, and is made again. */
+  #writes = 0;
   #hasMissedRead = false;
   #lostRaces = 0;
   #backoffEnd = -Infinity;
@@ -52,6 +53,7 @@ export class Session implements Subscriber {
   /** Reads and writes that failed in a row. */
   #failures = 0;
   #hasEnded = false;
+  /** Callers of `roundTrip`: first for a read to set out, and then for the proposal that follows it to be stored. */
   readonly #awaitingRead: Waiter[] = [];
   readonly #awaitingWrite: Waiter[] = [];
 
@@ -71,8 +73,12 @@ export class Session implements Subscriber {
   }
 
   /** Never at once, since the breaker may be in the middle of a change. */
+  syncSoon(): void {
+    void Promise.resolve().then(() => this.#syncIfConnected());
+  }
+
   syncAt(at: number, now: number): void {
-    if (at <= now) void Promise.resolve().then(() => this.#syncIfConnected());
+    if (at <= now) this.syncSoon();
     else if (!this.#hasEnded) this.#alarm.set(at, now);
   }
 
@@ -91,13 +97,13 @@ export class Session implements Subscriber {
   }
 
   expectReading(): Receiver {
-    const edges = this.#writeEdges;
+    const writes = this.#writes;
     const waiters = this.#awaitingRead.splice(0);
     return (result) => {
       this.#awaitingWrite.push(...waiters);
       if (this.#hasEnded) this.end();
       else if (this.#isWriting) this.#hasMissedRead = true;
-      else if (edges !== this.#writeEdges) this.#hub.readSoon(this);
+      else if (writes !== this.#writes) this.#hub.readSoon(this);
       else if ('error' in result) this.#lose(result.error);
       else if (this.#see(result)) this.#heard();
     };
@@ -107,10 +113,6 @@ export class Session implements Subscriber {
   #heard(): void {
     if (this.#clock.now() < this.#backoffEnd) this.#party.catchUp();
     this.#sync();
-  }
-
-  get #isWriting(): boolean {
-    return this.#writeEdges % 2 === 1;
   }
 
   /** Without a store, it is the poll that finds it again. */
@@ -135,9 +137,10 @@ export class Session implements Subscriber {
     const { stored, version: expected, offset } = this.mirror;
     const next = { ...proposal.document, at: shift(now, offset) };
     const record = { version: crypto.randomUUID(), document: JSON.stringify(next) };
-    this.#writeEdges++;
+    this.#isWriting = true;
     const result = await this.#hub.write(this.name, expected, record, isUrgent(stored, next));
-    this.#writeEdges++;
+    this.#isWriting = false;
+    this.#writes++;
     this.#mustWrite = 'error' in result;
 
     const isStored = !('error' in result) && result.record?.version === record.version;
@@ -202,4 +205,15 @@ export class Session implements Subscriber {
     this.problem = problem;
     this.#party.storeChanged();
   }
+}
+
+/** Whether the other processes must hear of the change at once, rather than at their next poll. */
+function isUrgent(before: Document, after: Document): boolean {
+  const turns = ({ queue: [first, next] }: Document): string => `${first?.id} ${next !== undefined}`;
+  return (
+    after.state.epoch !== before.state.epoch ||
+    after.holdAt !== before.holdAt ||
+    (after.accusation !== undefined && before.accusation === undefined) ||
+    turns(after) !== turns(before)
+  );
 }
