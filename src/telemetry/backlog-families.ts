@@ -9,23 +9,40 @@ export interface MeasuredBacklog extends Partial<Pick<Backlog, 'on'>> {
   stats(): Promise<Stats>;
 }
 
-export const COUNTERS = {
-  queued: { name: 'recloser_backlog_queued_total', help: 'Entries that this process stored for later.' },
-  replayed: { name: 'recloser_backlog_replayed_total', help: 'Stored entries that this process delivered.' },
-  dead: { name: 'recloser_backlog_deaths_total', help: 'Entries that became dead in this process.' },
-};
+/** What this process has counted of a backlog, and what the store holds, if it answered. */
+export interface BacklogFigures {
+  readonly counts: Readonly<Record<'queued' | 'replayed' | 'dead', number>>;
+  readonly stats: Stats | undefined;
+}
 
-export type Counted = keyof typeof COUNTERS;
-export const COUNTED = Object.keys(COUNTERS) as Counted[];
+export interface BacklogFamily {
+  readonly help: string;
+  read(figures: BacklogFigures): number | undefined;
+}
 
 /** While the store cannot be read, its figures are absent: a 0 or an old value would pass for the truth. */
-export const GAUGES: Record<string, { readonly help: string; read(stats: Stats | undefined): number | undefined }> = {
-  recloser_backlog_pending_entries: { help: 'Entries waiting to be delivered.', read: (stats) => stats?.pending },
-  recloser_backlog_dead_entries: { help: 'Entries waiting for a person.', read: (stats) => stats?.dead },
-  recloser_backlog_size_bytes: { help: 'The size of all stored payloads.', read: (stats) => stats?.bytes },
+export const BACKLOG_FAMILIES: Record<string, BacklogFamily> = {
+  recloser_backlog_pending_entries: { help: 'Entries waiting to be delivered.', read: ({ stats }) => stats?.pending },
+  recloser_backlog_dead_entries: { help: 'Entries waiting for a person.', read: ({ stats }) => stats?.dead },
+  recloser_backlog_size_bytes: { help: 'The size of all stored payloads.', read: ({ stats }) => stats?.bytes },
   recloser_backlog_oldest_age_seconds: {
     help: 'The age of the oldest pending entry, or 0 if there is none.',
-    read: (stats) => stats && (stats.oldestAge ?? 0) / 1_000,
+    read: ({ stats }) => stats && (stats.oldestAge ?? 0) / 1_000,
   },
-  recloser_backlog_store_up: { help: "1 if the backlog's store answered in time.", read: (stats) => (stats ? 1 : 0) },
+  recloser_backlog_store_up: {
+    help: "1 if the backlog's store answered in time.",
+    read: ({ stats }) => (stats ? 1 : 0),
+  },
+  recloser_backlog_queued_total: {
+    help: 'Entries that this process stored for later.',
+    read: ({ counts }) => counts.queued,
+  },
+  recloser_backlog_replayed_total: {
+    help: 'Stored entries that this process delivered.',
+    read: ({ counts }) => counts.replayed,
+  },
+  recloser_backlog_deaths_total: {
+    help: 'Entries that became dead in this process.',
+    read: ({ counts }) => counts.dead,
+  },
 };

@@ -1,48 +1,40 @@
 import type { Registry } from 'prom-client';
 import { OptionError } from '../input/readers.js';
-import { COUNTED, COUNTERS, type Counted, GAUGES, type MeasuredBacklog, type Stats } from './backlog-families.js';
+import { BACKLOG_FAMILIES, type BacklogFamily, type MeasuredBacklog } from './backlog-families.js';
+import { BacklogTally } from './backlog-tally.js';
 import type { Series } from './circuit-families.js';
-import { registerFamily } from './family.js';
-import { StatsReader } from './stats-reader.js';
+import { registerFamily } from './prometheus-family.js';
 
-/** The metrics of all the backlogs on one registry. */
+/** The metrics of all the backlogs on one Prometheus registry. */
 export class BacklogMetrics {
-  readonly #watched = new Map<string, { reader: StatsReader<Stats>; counts: Record<Counted, number> }>();
+  readonly #tallies = new Map<string, BacklogTally>();
 
   constructor(registry: Registry) {
-    const labelNames = ['backlog'];
-    for (const [name, { help, read }] of Object.entries(GAUGES)) {
-      registerFamily(registry, { name, help, labelNames }, () => this.#readAll(read));
-    }
-    for (const event of COUNTED) {
-      registerFamily(registry, { ...COUNTERS[event], labelNames }, () =>
-        [...this.#watched].map(([backlog, { counts }]) => [{ backlog }, counts[event]]),
-      );
+    for (const [name, family] of Object.entries(BACKLOG_FAMILIES)) {
+      registerFamily(registry, { name, help: family.help, labelNames: ['backlog'] }, () => this.#seriesOf(family));
     }
   }
 
   /** Returns the function that removes it. */
   add(backlog: MeasuredBacklog): () => void {
     const { name } = backlog;
-    if (this.#watched.has(name)) {
+    if (this.#tallies.has(name)) {
       throw new OptionError(
         'registry',
         `already has a backlog ${JSON.stringify(name)}; stop that, or use another name`,
       );
     }
-    const counts = { queued: 0, replayed: 0, dead: 0 };
-    const stops = COUNTED.map((event) => backlog.on?.(event, () => counts[event]++));
-    this.#watched.set(name, { reader: new StatsReader(() => backlog.stats()), counts });
+    const tally = new BacklogTally(backlog);
+    this.#tallies.set(name, tally);
     return () => {
-      for (const stop of stops) stop?.();
-      this.#watched.delete(name);
+      tally.stop();
+      this.#tallies.delete(name);
     };
   }
 
-  /** The gauges of one scrape ask together, and so share one read of each store. */
-  async #readAll(read: (stats: Stats | undefined) => number | undefined): Promise<Series[]> {
-    const series = [...this.#watched].map(async ([backlog, { reader }]): Promise<Series[]> => {
-      const value = read((await reader.read()).stats);
+  async #seriesOf({ read }: BacklogFamily): Promise<Series[]> {
+    const series = [...this.#tallies].map(async ([backlog, tally]): Promise<Series[]> => {
+      const value = read(await tally.read());
       return value === undefined ? [] : [[{ backlog }, value]];
     });
     return (await Promise.all(series)).flat();

@@ -4,9 +4,9 @@ import type { CircuitGroup } from '../circuit/group.js';
 import { OptionError } from '../input/readers.js';
 import { CIRCUIT_FAMILIES, type CircuitFamily, DURATION, type Series, seriesOf } from './circuit-families.js';
 import { CircuitTally } from './circuit-tally.js';
-import { registerFamily } from './family.js';
+import { registerFamily } from './prometheus-family.js';
 
-/** The metrics of all the circuits and groups on one registry. */
+/** The metrics of all the circuits and groups on one Prometheus registry. */
 export class CircuitMetrics {
   readonly #tallies = new Map<string, CircuitTally>();
   readonly #durations: Histogram;

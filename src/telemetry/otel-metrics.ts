@@ -1,10 +1,10 @@
 import { type BatchObservableCallback, type Meter, type Observable, ROOT_CONTEXT } from '@opentelemetry/api';
 import type { Circuit } from '../circuit/circuit.js';
 import type { CircuitGroup } from '../circuit/group.js';
-import { COUNTED, COUNTERS, GAUGES, type MeasuredBacklog } from './backlog-families.js';
+import { BACKLOG_FAMILIES, type MeasuredBacklog } from './backlog-families.js';
+import { BacklogTally } from './backlog-tally.js';
 import { CIRCUIT_FAMILIES, DURATION, seriesOf } from './circuit-families.js';
 import { CircuitTally } from './circuit-tally.js';
-import { StatsReader } from './stats-reader.js';
 
 /** Returns the function that stops measuring. */
 export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): () => void {
@@ -16,10 +16,7 @@ export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): ()
   const attributes = { circuit: source.name };
   // The active context may be another call's, and an exemplar would then lead to the wrong trace.
   const tally = new CircuitTally(source, (duration) => durations.record(duration / 1_000, attributes, ROOT_CONTEXT));
-  const families = Object.entries(CIRCUIT_FAMILIES).map(([name, family]) => ({
-    family,
-    metric: observable(meter, name, family.help),
-  }));
+  const families = withMetrics(meter, CIRCUIT_FAMILIES);
 
   const stopObserving = observe(meter, families, (result) => {
     for (const { family, metric } of families) {
@@ -35,29 +32,27 @@ export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): ()
 /** Returns the function that stops measuring. */
 export function measureBacklog(meter: Meter, backlog: MeasuredBacklog): () => void {
   const attributes = { backlog: backlog.name };
-  const reader = new StatsReader(() => backlog.stats());
-  const gauges = Object.entries(GAUGES).map(([name, { help, read }]) => ({
-    read,
-    metric: observable(meter, name, help),
-  }));
-  const counters = COUNTED.map((event) => {
-    const { name, help } = COUNTERS[event];
-    return { event, count: 0, metric: observable(meter, name, help) };
-  });
-  const stops = counters.map((counter) => backlog.on?.(counter.event, () => counter.count++));
+  const tally = new BacklogTally(backlog);
+  const families = withMetrics(meter, BACKLOG_FAMILIES);
 
-  const stopObserving = observe(meter, [...gauges, ...counters], async (result) => {
-    const { stats } = await reader.read();
-    for (const { metric, count } of counters) result.observe(metric, count, attributes);
-    for (const { metric, read } of gauges) {
-      const value = read(stats);
+  const stopObserving = observe(meter, families, async (result) => {
+    const figures = await tally.read();
+    for (const { family, metric } of families) {
+      const value = family.read(figures);
       if (value !== undefined) result.observe(metric, value, attributes);
     }
   });
   return () => {
     stopObserving();
-    for (const stop of stops) stop?.();
+    tally.stop();
   };
+}
+
+function withMetrics<Family extends { readonly help: string }>(
+  meter: Meter,
+  families: Record<string, Family>,
+): { family: Family; metric: Observable }[] {
+  return Object.entries(families).map(([name, family]) => ({ family, metric: observable(meter, name, family.help) }));
 }
 
 function observe(meter: Meter, owners: readonly { metric: Observable }[], read: BatchObservableCallback): () => void {

@@ -2,7 +2,7 @@ import { Counter, Gauge, type Registry } from 'prom-client';
 import type { Series } from './circuit-families.js';
 
 /** A metric whose series are worked out when it is scraped, so that nothing is spent on labels in between. */
-export interface Family {
+interface Family {
   /** It is a counter if this ends in `_total`, and otherwise a gauge. */
   readonly name: string;
   readonly help: string;
