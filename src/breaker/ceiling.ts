@@ -2,6 +2,7 @@ import { FIRST_LIMIT } from './pacer.js';
 
 const FIRST_DOUBLING_TIME = 5_000;
 const LONGEST_DOUBLING_TIME = 320_000;
+/** A fall within this factor of the last ceiling's start is a repeat, and the next lifts so many times more slowly. */
 const REPEAT_FACTOR = 4;
 
 /**
@@ -11,13 +12,14 @@ const REPEAT_FACTOR = 4;
 export interface Ceiling {
   readonly start: number;
   readonly doublingTime: number;
-  /** When the circuit closed. */
+  /** When the circuit closed. Until then it does not lift. */
   readonly since: number | undefined;
 }
 
 /** The ceiling for a service that went down with `limit` in full use. */
 export function ceilingAfter(limit: number, earlier: Ceiling | undefined): Ceiling | undefined {
-  if (limit <= FIRST_LIMIT) return earlier?.since === undefined ? earlier : { ...earlier, since: undefined };
+  // So little load was not the cause. An earlier ceiling starts over.
+  if (limit <= FIRST_LIMIT) return earlier && { ...earlier, since: undefined };
   const start = Math.max(limit / 2, FIRST_LIMIT);
   const isRepeat = earlier && limit >= earlier.start && limit <= REPEAT_FACTOR * earlier.start;
   const doublingTime = isRepeat ? REPEAT_FACTOR * earlier.doublingTime : FIRST_DOUBLING_TIME;

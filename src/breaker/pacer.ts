@@ -1,3 +1,5 @@
+// A pacer climbs, nearly doubling its limit each round, until latency first shows a queue. A dip then checks that the
+// queue is real: if not the climb goes on, and if so the limit moves in small steps, with a dip every few rounds.
 import {
   type Baseline,
   createBaseline,
@@ -61,6 +63,7 @@ const SAMPLES_PER_PLACE = 0.7;
  */
 export interface Pacer {
   limit: number;
+  /** The most that the next round may add to the limit, as a share of it. */
   step: number;
   round: Round;
   readonly baseline: Baseline;
@@ -68,8 +71,9 @@ export interface Pacer {
   latency: number | undefined;
   /** The last round's limit, if it held calls back. */
   limitInUse: number;
+  /** Whether the climb is over. */
   hasSeenQueue: boolean;
-  /** The next dip is to check the first queue. Later ones are too many to trust each with a new climb. */
+  /** The next dip checks the queue that ended the climb. Later dips are too many to trust each with a new climb. */
   isCheck: boolean;
   /** The limit and the time at the last dip, or else at the start, and the rounds since. */
   lastDip: { limit: number; at: number | undefined; rounds: number };
@@ -100,7 +104,7 @@ export function createPacer(): Pacer {
 export function endRound(pacer: Pacer, reading: Reading, bounds: Bounds, now: number): void {
   const { round, limit } = pacer;
   let dip: number | undefined;
-  if (round.dip !== undefined) {
+  if (round.dip) {
     endDip(pacer, reading, now);
   } else {
     pacer.lastDip.at ??= now;
@@ -116,24 +120,23 @@ export function endRound(pacer: Pacer, reading: Reading, bounds: Bounds, now: nu
 export function shed(pacer: Pacer, running: number): void {
   pacer.limit = Math.max(KEPT_WHEN_SHED * Math.min(pacer.limit, running + 0.5), 1);
   pacer.step = SHED_STEP;
-  startRound(pacer, undefined);
+  startRound(pacer);
 }
 
 function endDip(pacer: Pacer, reading: Reading, now: number): void {
-  const { baseline, limit, latency: before = 0 } = pacer;
-  const earlier = baseline.latency;
-  const { isCheck } = pacer;
+  const { baseline, limit, isCheck, latency: latencyBeforeDip = 0 } = pacer;
+  const oldBaseline = baseline.latency;
   pacer.isCheck = false;
   learn(baseline, reading, 'none');
   // A dip is short, and one pause of our own can spoil all of it.
-  baseline.latency = Math.min(baseline.latency, LARGEST_RISE * earlier);
+  baseline.latency = Math.min(baseline.latency, LARGEST_RISE * oldBaseline);
   // A baseline that was too high has let the queue grow by as much.
-  pacer.limit = Math.max(limit * Math.min(baseline.latency / earlier, 1), Math.min(limit, FIRST_LIMIT));
+  pacer.limit = Math.max(limit * Math.min(baseline.latency / oldBaseline, 1), Math.min(limit, FIRST_LIMIT));
   pacer.lastDip = { limit: pacer.limit, at: now, rounds: 0 };
-  if (before >= DIP_GAIN * reading.latency || !isCheck) return;
+  if (latencyBeforeDip >= DIP_GAIN * reading.latency || !isCheck) return;
 
   // What looked like a queue was a baseline too low, so the climb goes on. This is what keeps a pacer from stalling.
-  baseline.latency = Math.max(baseline.latency, Math.min(before, reading.latency));
+  baseline.latency = Math.max(baseline.latency, Math.min(latencyBeforeDip, reading.latency));
   pacer.hasSeenQueue = false;
   pacer.step = FULL_STEP;
 }
@@ -144,12 +147,13 @@ function endOrdinaryRound(pacer: Pacer, reading: Reading, timeout: number, now: 
   // The probes are too few to judge the first round by, so it joins them.
   const isFirst = !hasSeenQueue && limit <= FIRST_LIMIT;
   const isLight = isFirst || (!round.isReached && reading.level < DIP * limit);
+  // The factor by which chance alone may have moved the round's latency.
   const margin = Math.exp(noise(baseline, reading));
   const hasSpedUp = reading.latency * margin * DIP_GAIN < baseline.latency;
   const queueing = learn(baseline, reading, isLight ? 'none' : hasSeenQueue ? 'likely' : 'unseen');
   // A limit that holds nothing back is neither proved nor to blame.
   if (!round.isReached) return false;
-  // Any queue is still there, unseen.
+  // A service that got faster may hide a queue under the old baseline, and only a dip can show it.
   if (hasSpedUp && limit > HARMLESS_LIMIT) return true;
 
   // The climb's rounds are small, so its end takes more than chance, and is checked with a dip.
@@ -193,7 +197,7 @@ function isDipDue({ limit, lastDip, baseline }: Pacer, isQueued: boolean, now: n
   return (hasDrifted && isOld && limit > HARMLESS_LIMIT) || lastDip.rounds >= DIP_AT_LEAST_EVERY;
 }
 
-function startRound(pacer: Pacer, dip: number | undefined): void {
+function startRound(pacer: Pacer, dip?: number): void {
   const { limit, baseline, hasSeenQueue } = pacer;
   const needed = Math.min(FEWEST_SAMPLES + SAMPLES_PER_VARIANCE * baseline.variance, MOST_SAMPLES);
   const affordable = (dip ?? limit) * (hasSeenQueue ? LONGEST_ROUND : LONGEST_ROUND / 2);

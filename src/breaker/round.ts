@@ -14,13 +14,15 @@ export interface Round {
   dip: number | undefined;
   /** Whether the limit held a call back. */
   isReached: boolean;
-  /** The live calls that may still miss the dip, once waiting work has stepped aside. */
+  /** The live calls that may still miss the dip, once waiting work has stepped aside. Under 0, one side must give. */
   grace: number;
   started: number;
   finished: number;
+  /** The sum of the samples' levels. */
   levels: number;
   /** The sum of the unfinished samples' start times. */
-  openSince: number;
+  starts: number;
+  /** The sums of the finished samples' logarithms, and of their squares. */
   logs: number;
   squaredLogs: number;
 }
@@ -43,6 +45,10 @@ export interface Reading {
   readonly level: number;
 }
 
+export function logOf(latency: number): number {
+  return Math.log(latency + RESOLUTION);
+}
+
 export function createRound(size: number, dip?: number): Round {
   return {
     size,
@@ -52,7 +58,7 @@ export function createRound(size: number, dip?: number): Round {
     started: 0,
     finished: 0,
     levels: 0,
-    openSince: 0,
+    starts: 0,
     logs: 0,
     squaredLogs: 0,
   };
@@ -67,14 +73,14 @@ export function takeSample(round: Round, level: number, now: number): Sample | u
   if (round.started >= round.size || level > (round.dip ?? Infinity)) return undefined;
   round.started++;
   round.levels += level;
-  round.openSince += now;
+  round.starts += now;
   return { round, level, at: now };
 }
 
 export function finishSample({ round, at }: Sample, latency: number): void {
-  const log = Math.log(latency + RESOLUTION);
+  const log = logOf(latency);
   round.finished++;
-  round.openSince -= at;
+  round.starts -= at;
   round.logs += log;
   round.squaredLogs += log * log;
 }
@@ -83,7 +89,7 @@ export function finishSample({ round, at }: Sample, latency: number): void {
 export function dropSample({ round, level, at }: Sample): void {
   round.started--;
   round.levels -= level;
-  round.openSince -= at;
+  round.starts -= at;
 }
 
 /** Nothing, until the round is over. */
@@ -94,7 +100,7 @@ export function readRound(round: Round, now: number): Reading | undefined {
   // Stragglers count as their age so far, but only once that marks them as slow.
   const mean = logs / finished;
   const stragglers = size - finished;
-  const age = stragglers > 0 ? Math.log(Math.max(now - round.openSince / stragglers, 0) + RESOLUTION) : mean;
+  const age = stragglers > 0 ? logOf(Math.max(now - round.starts / stragglers, 0)) : mean;
   if (age < mean) return undefined;
   return {
     samples: size,

@@ -1,7 +1,6 @@
 import { FIRST_LIMIT } from './pacer.js';
+import { logOf } from './round.js';
 
-/** Added to every latency, so that calls which take no time all tie. */
-const RESOLUTION = 0.25;
 /** Spreads the first calls when no probe has been timed, as after a hold. */
 const ASSUMED_LATENCY = 100;
 /** Well under the silence that ends a ramp. */
@@ -43,7 +42,7 @@ export interface Share {
 
 /** The share of one of `size` processes. `random` places its first call, so that they do not start together. */
 export function createShare(size: number, probeLatency: number | undefined, random: number, now: number): Share {
-  const baseline = Math.log((probeLatency ?? ASSUMED_LATENCY) + RESOLUTION);
+  const baseline = logOf(probeLatency ?? ASSUMED_LATENCY);
   const places = FIRST_LIMIT / size;
   const weight = probeLatency === undefined ? 0 : PROBES_WEIGHT;
   const share = { places, fewestPlaces: places / 2, restsUntil: now, baseline, recent: baseline, weight };
@@ -62,7 +61,7 @@ export function countSharedCall(share: Share, latency: number | undefined, runni
 
 /** Returns how many times longer recent calls took than they would have with no queue. */
 function learn(share: Share, latency: number): number {
-  const log = Math.log(latency + RESOLUTION);
+  const log = logOf(latency);
   const width = Math.max(share.places, 1);
   share.weight++;
   share.recent += (log - share.recent) * (share.weight === 1 ? 1 : RECENT_WEIGHT / Math.sqrt(width));

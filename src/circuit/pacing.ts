@@ -18,6 +18,7 @@ const FULL_OF_LIVE_CALLS = 0.6;
 /** A call is taken to hang, and gives up its place, after so many usual latencies, but never sooner than this. */
 const HANG_LATENCIES = 10;
 const SHORTEST_HANG = 250;
+/** Until a round has measured it. */
 const ASSUMED_LATENCY = 1_000;
 /** A dip in a fleet's ramp, as a share of the usual one. */
 const FLEET_DIP = 0.4;
@@ -46,6 +47,7 @@ export class Pacing {
   readonly #demand: Demand;
   /** The calls in flight, oldest first. */
   readonly #calls = new Chain<Paced>();
+  /** How many of them are live. */
   #live = 0;
   #ramp: Ramp | undefined;
   /** Only in a fleet's ramp. */
@@ -126,13 +128,12 @@ export class Pacing {
   }
 
   enter(lane: Lane, now: number): Paced {
-    const { round } = this.#pacer;
     const isLive = lane === 'live';
     if (isLive) this.#live++;
     this.#passedOver = isLive && this.#passedOver !== undefined ? this.#passedOver + 1 : undefined;
     countStart(this.#demand, this.#live, this.limit);
 
-    const sample = takeSample(round, this.#calls.size + 1, now);
+    const sample = takeSample(this.#pacer.round, this.#calls.size + 1, now);
     const call = { owner: this, isLive, at: now, sample, sheds: this.#sheds, previous: undefined, next: undefined };
     this.#calls.push(call);
     this.#movedAt = now;
@@ -142,18 +143,20 @@ export class Pacing {
   leave(call: Paced, verdict: Verdict, latency: number, now: number): void {
     const calls = this.#calls;
     const isServed = verdict === 'success';
-    this.#free(call, isServed ? latency : undefined, now);
+    const servedIn = isServed ? latency : undefined;
+    this.#free(call, servedIn, now);
     if (verdict === 'ignore') return;
-    this.#share?.count(isServed ? latency : undefined, calls.size, now);
+    this.#share?.count(servedIn, calls.size, now);
 
     // Calls that this one overtook by so much are in no queue.
-    while (isServed && calls.first && call.at - calls.first.at > this.#hangTime)
+    while (isServed && calls.first && call.at - calls.first.at > this.#hangTime) {
       this.#free(calls.first, undefined, now);
+    }
     if (call.sheds === this.#sheds && addToStrain(this.#strain, isServed, this.limit)) {
       this.#sheds++;
       shed(this.#pacer, calls.size);
     }
-    this.#review(now);
+    this.#endRoundIfOver(now);
   }
 
   get #hangTime(): number {
@@ -170,28 +173,32 @@ export class Pacing {
   }
 
   #stopsLive(holdsLive: boolean): boolean {
-    const { round } = this.#pacer;
-    const running = this.#calls.size;
-    const dip = wantedDip(round);
-    if (dip !== undefined && running + 1 > dip) {
-      // Waiting work steps aside first. If live calls still miss the dip, or fill the limit by themselves, one must give.
-      if (running - this.#live <= 1) round.grace--;
-      if (holdsLive && this.#live > FULL_OF_LIVE_CALLS * this.limit) round.grace = -1;
-      if (round.grace < 0 && holdsLive) return true;
-      if (round.grace < 0) round.dip = running + 1;
-    }
-    if (!holdsLive || running < this.limit) return false;
+    if (this.#stopsLiveForDip(holdsLive)) return true;
+    if (!holdsLive || this.#calls.size < this.limit) return false;
     countHeldBack(this.#demand, this.limit);
     return true;
+  }
+
+  /**
+   * Waiting work steps aside for a dip first. If live calls still miss it, or fill the limit by themselves, one side must
+   * give: the call where live calls may be held back, and otherwise the dip, which rises to meet them.
+   */
+  #stopsLiveForDip(holdsLive: boolean): boolean {
+    const { round } = this.#pacer;
+    const running = this.#calls.size;
+    if (running + 1 <= (wantedDip(round) ?? Infinity)) return false;
+    if (running - this.#live <= 1) round.grace--;
+    if (holdsLive && this.#live > FULL_OF_LIVE_CALLS * this.limit) round.grace = -1;
+    if (round.grace < 0 && !holdsLive) round.dip = running + 1;
+    return round.grace < 0 && holdsLive;
   }
 
   #stopsWaiting(lane: Lane, holdsLive: boolean, now: number): boolean {
     const { limit } = this;
     const running = this.#calls.size;
     this.#lastWaiterAt = now;
-    if (running + 1 <= Math.min(wantedDip(this.#pacer.round) ?? limit, limit - roomForLive(this.#demand, limit))) {
-      return false;
-    }
+    const places = Math.min(wantedDip(this.#pacer.round) ?? limit, limit - roomForLive(this.#demand, limit));
+    if (running + 1 <= places) return false;
     if (lane === 'watcher') return true;
     this.#passedOver ??= 0;
     return !this.owesTurn || (holdsLive && running >= limit);
@@ -205,9 +212,10 @@ export class Pacing {
     const oldest = this.#calls.first;
     if (!oldest || now < this.#movedAt + this.#hangTime) return;
     this.#free(oldest, now - oldest.at, now);
-    this.#review(now);
+    this.#endRoundIfOver(now);
   }
 
+  /** Without a `latency`, the call is no sample. It may have been freed already, as one that hangs. */
   #free(call: Paced, latency: number | undefined, now: number): void {
     if (!this.#calls.remove(call)) return;
     this.#movedAt = now;
@@ -217,7 +225,7 @@ export class Pacing {
     else finishSample(call.sample, latency);
   }
 
-  #review(now: number): void {
+  #endRoundIfOver(now: number): void {
     const reading = readRound(this.#pacer.round, now);
     if (!reading) return;
     const { settings } = this.#wiring;
