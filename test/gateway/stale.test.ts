@@ -156,6 +156,25 @@ test('routes share no answers, but a write through any of them evicts every vari
   expect(await statuses(first)).toEqual([503, 503, 503, 200]);
 });
 
+test.each(['/users/ann%40caf%c3%a9', '/Users/Ann@caf%C3%A9/', '//users/./bob/../ann@caf%C3%A9'])(
+  'a write evicts its path also when that is spelled %s',
+  async (path) => {
+    const { ask, kept } = await staleRoute();
+    const paths = ['/users/ann@caf%C3%A9', '/users/bob'];
+    for (const each of paths) await ask(each);
+    await ask('/', { method: 'DELETE', path });
+    expect([await kept(paths[0]), await kept(paths[1])]).toEqual([undefined, 'good']);
+  },
+);
+
+test('spellings of one path share no answer, and a 404 for one leaves the other', async () => {
+  const { orders, ask, kept } = await staleRoute();
+  await ask('/a');
+  orders.answers(404);
+  await ask('/A/');
+  expect([await kept('/a'), await kept('/A/')]).toEqual(['good', undefined]);
+});
+
 test('a write that cannot have reached the service evicts nothing', async () => {
   const { orders, ask, kept } = await staleRoute();
   orders.answers(200, 'good', { connection: 'close' });

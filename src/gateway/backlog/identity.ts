@@ -1,6 +1,7 @@
 // Which requests are one and the same, and which must keep their order.
 import { createHash } from 'node:crypto';
 import { headerValue, type RawHeaders } from '../headers.js';
+import { resourceOf } from '../stale/resource.js';
 import type { StoredRequest } from './stored-request.js';
 
 export const IDEMPOTENCY_KEY = 'idempotency-key';
@@ -40,8 +41,7 @@ export function isSameRequest(a: StoredRequest, b: StoredRequest): boolean {
 /** The key within which a request keeps its order, if it has one. */
 export function orderKey({ method, path, headers }: StoredRequest, keyHeader: string | undefined): string | undefined {
   if (keyHeader === undefined && method === 'POST') return undefined;
-  // Without the query, so that `DELETE /orders/1?force=true` cannot overtake `PUT /orders/1`.
-  const key = keyHeader === undefined ? path.split('?', 1)[0] : headerValue(headers, keyHeader.toLowerCase());
+  const key = keyHeader === undefined ? resourceOf(path) : headerValue(headers, keyHeader.toLowerCase());
   if (!key) return undefined;
   return key.length > LONGEST_KEY ? digest(key) : key;
 }

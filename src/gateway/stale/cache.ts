@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { RawHeaders } from '../headers.js';
 import type { Lifetime } from './cache-control.js';
+import { resourceOf } from './resource.js';
 
 /** How much the stale answers of a gateway may take, in bytes. */
 export interface StaleLimits {
@@ -32,6 +33,7 @@ export interface Claim {
   readonly key: string;
   /** The path and query. */
   readonly url: string;
+  readonly resource: string;
   /** Rises with each claim. */
   readonly order: number;
   gathered: number;
@@ -41,7 +43,7 @@ export interface Claim {
 export class StaleCache {
   readonly #limits: StaleLimits;
   readonly #entries: LRUCache<string, { readonly claim: Claim; readonly answer: KeptAnswer }>;
-  /** The claims that still stand, open or filled, by path and then by URL. An eviction voids both kinds. */
+  /** The claims that still stand, open or filled, by resource and then by URL. An eviction voids both kinds. */
   readonly #claims = new Map<string, Map<string, Set<Claim>>>();
   #order = 0;
   #gathered = 0;
@@ -51,7 +53,7 @@ export class StaleCache {
     this.#entries = new LRUCache({
       maxSize: this.#limits.staleBytes,
       sizeCalculation: ({ claim, answer }) =>
-        ENTRY_BYTES + claim.url.length + answer.varied.length + answer.headers.join('').length + answer.body.length,
+        ENTRY_BYTES + lengthOf([claim.url, claim.resource, answer.varied, answer.body]) + lengthOf(answer.headers),
       dispose: ({ claim }) => this.release(claim),
     });
   }
@@ -62,10 +64,10 @@ export class StaleCache {
 
   /** The claim's owner must `fill` or `release` it. */
   claim(key: string, url: string): Claim {
-    const claim = { key, url, order: this.#order++, gathered: 0 };
-    const path = withoutQuery(url);
-    const byUrl = this.#claims.get(path) ?? new Map<string, Set<Claim>>();
-    this.#claims.set(path, byUrl.set(url, (byUrl.get(url) ?? new Set<Claim>()).add(claim)));
+    const resource = resourceOf(url);
+    const claim = { key, url, resource, order: this.#order++, gathered: 0 };
+    const byUrl = this.#claims.get(resource) ?? new Map<string, Set<Claim>>();
+    this.#claims.set(resource, byUrl.set(url, (byUrl.get(url) ?? new Set<Claim>()).add(claim)));
     return claim;
   }
 
@@ -81,7 +83,7 @@ export class StaleCache {
   /** Keeps `answer`, unless the URL was evicted since the claim, or a later request has been answered. */
   fill(claim: Claim, answer: KeptAnswer): void {
     this.#stopGathering(claim);
-    if (this.#claimsOf(claim.url)?.has(claim) && !this.#isOvertaken(claim)) {
+    if (this.#claimsOf(claim)?.has(claim) && !this.#isOvertaken(claim)) {
       this.#entries.set(claim.key, { claim, answer });
     }
     if (this.#entries.peek(claim.key)?.claim !== claim) this.release(claim);
@@ -93,20 +95,20 @@ export class StaleCache {
   }
 
   /** The claim's answer is not one to keep, but it outdates those to earlier requests of its kind. */
-  outdate({ key, url, order }: Claim): void {
-    for (const other of this.#claimsOf(url) ?? []) {
-      if (other.key === key && other.order < order) this.#evict(other);
+  outdate(claim: Claim): void {
+    for (const other of this.#claimsOf(claim) ?? []) {
+      if (other.key === claim.key && other.order < claim.order) this.#evict(other);
     }
   }
 
   /** Forgets every user's answer for this URL, also those on their way. */
   evictUrl(url: string): void {
-    for (const claim of this.#claimsOf(url) ?? []) this.#evict(claim);
+    for (const claim of this.#claimsOf({ url, resource: resourceOf(url) }) ?? []) this.#evict(claim);
   }
 
-  /** Likewise for the URL's path with any query, since `DELETE /a?force` and `GET /a?fields=x` mean one thing. */
-  evictPath(url: string): void {
-    for (const each of this.#claims.get(withoutQuery(url))?.keys() ?? []) this.evictUrl(each);
+  /** Likewise for every URL of the same resource, since `DELETE /a?force` and `GET /a?fields=x` mean one thing. */
+  evictResource(url: string): void {
+    for (const each of this.#claims.get(resourceOf(url))?.keys() ?? []) this.evictUrl(each);
   }
 
   #evict(claim: Claim): void {
@@ -115,12 +117,11 @@ export class StaleCache {
   }
 
   #void(claim: Claim): void {
-    const path = withoutQuery(claim.url);
-    const byUrl = this.#claims.get(path);
+    const byUrl = this.#claims.get(claim.resource);
     const claims = byUrl?.get(claim.url);
     claims?.delete(claim);
     if (claims?.size === 0) byUrl?.delete(claim.url);
-    if (byUrl?.size === 0) this.#claims.delete(path);
+    if (byUrl?.size === 0) this.#claims.delete(claim.resource);
   }
 
   #stopGathering(claim: Claim): void {
@@ -132,12 +133,11 @@ export class StaleCache {
     return (this.#entries.peek(key)?.claim.order ?? order) > order;
   }
 
-  #claimsOf(url: string): Set<Claim> | undefined {
-    return this.#claims.get(withoutQuery(url))?.get(url);
+  #claimsOf({ resource, url }: Pick<Claim, 'resource' | 'url'>): Set<Claim> | undefined {
+    return this.#claims.get(resource)?.get(url);
   }
 }
 
-function withoutQuery(url: string): string {
-  const end = url.indexOf('?');
-  return end === -1 ? url : url.slice(0, end);
+function lengthOf(parts: readonly (string | Buffer)[]): number {
+  return parts.reduce((sum, part) => sum + part.length, 0);
 }

@@ -38,7 +38,7 @@ export class StaleAnswers {
 
   /** A write to `url` has been stored, or may have taken effect. */
   written(url: string): void {
-    this.#cache.evictPath(url);
+    this.#cache.evictResource(url);
   }
 
   /** Evicts as a write ends rather than as it begins, since a GET in between may still get the old answer. */
