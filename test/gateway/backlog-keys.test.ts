@@ -34,7 +34,7 @@ test.each(['', '""'])('the empty key %j is none, so each request gets one of our
 test.each(['POST', 'PUT'])('a %s sent again is one entry, whatever its incidental headers', async (method) => {
   const { service, gateway } = await outage();
   const incidental =
-    'traceparent Date X-Request-Id X-Amzn-Trace-Id X-B3-SpanId X-Correlation-ID User-Agent X-Retry-Count';
+    'traceparent Date X-Request-Id X-Amzn-Trace-Id X-B3-SpanId X-Correlation-ID User-Agent X-Retry-Count X-Forwarded-For';
   const attempt = (value) => {
     const headers = Object.fromEntries(incidental.split(' ').map((name) => [name, value]));
     return gateway.write('/events', keyed({ Authorization: 'Bearer ann', ...headers }, { method }));
@@ -47,13 +47,29 @@ test.each(['POST', 'PUT'])('a %s sent again is one entry, whatever its incidenta
   expect(service.got).toHaveLength(1);
 });
 
-test.each(['Authorization', 'Cookie', 'X-Api-Key', 'X-Shop'])('a key counts only within its %s', async (name) => {
+test.each(['Authorization', 'Cookie', 'X-Api-Key', 'X-Shop', 'X-Forwarded-User'])(
+  'a key counts only within its %s',
+  async (name) => {
+    const { service, gateway } = await outage();
+
+    for (const sender of ['ann', 'bob']) await gateway.write('/events', keyed({ [name]: sender }));
+    await gateway.replay();
+
+    expect(service.got.map(({ headers }) => headers[name.toLowerCase()]).sort()).toEqual(['ann', 'bob']);
+  },
+);
+
+test('a key counts only within its host, on whichever port', async () => {
   const { service, gateway } = await outage();
 
-  for (const sender of ['ann', 'bob']) await gateway.write('/events', keyed({ [name]: sender }));
+  for (const host of ['ann.shop:8080', 'ann.shop:8081', 'bob.shop:8080'])
+    await gateway.write('/events', keyed({ host }));
   await gateway.replay();
 
-  expect(service.got.map(({ headers }) => headers[name.toLowerCase()]).sort()).toEqual(['ann', 'bob']);
+  expect(service.got.map(({ headers }) => headers['x-forwarded-host']).sort()).toEqual([
+    'ann.shop:8080',
+    'bob.shop:8080',
+  ]);
 });
 
 test.each([
@@ -115,6 +131,19 @@ test.each([
   expect(statuses).toEqual([202, 202, 202, 200, 200]);
   const done = service.got.filter(({ status }) => status === 200).map(({ text, method }) => text || method);
   expect(done).toEqual(['other', 'unordered', 'a', 'b', 'DELETE']);
+});
+
+test('writes to one path keep their order however it is spelled', async () => {
+  const service = await recordingService(({ method }) => (method === 'PUT' && isFailing ? 500 : 200));
+  const gateway = await backlogGatewayTo(service.url);
+  let isFailing = true;
+
+  await gateway.write('/users/ann@shop%00', { method: 'PUT' });
+  await gateway.write('/Users/ann%40shop%00/', { method: 'DELETE' });
+  isFailing = false;
+  await gateway.entries.drained();
+
+  expect(service.got.filter(({ status }) => status === 200).map(({ method }) => method)).toEqual(['PUT', 'DELETE']);
 });
 
 test('a dead entry does not hold its path', async () => {

@@ -1,5 +1,5 @@
 // Which requests are one and the same, and which must keep their order.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { headerValue, type RawHeaders } from '../headers.js';
 import { resourceOf } from '../stale/resource.js';
 import type { StoredRequest } from './stored-request.js';
@@ -13,7 +13,9 @@ const LONGEST_KEY = 512;
  * senders for one would lose a request, while to take one for two only repeats it, with its key.
  */
 const INCIDENTAL = [
-  /^(accept|content|if|sec|x-forwarded|x-b3|x-datadog|x-envoy)-/,
+  /^(accept|content|if|sec|x-b3|x-datadog|x-envoy)-/,
+  // Only these: a proxy that signs users in names them in the likes of `X-Forwarded-User`.
+  /^x-forwarded-(for|port|proto|scheme|server)$/,
   /^(accept|b3|baggage|cache-control|cf-ray|digest|forwarded|newrelic|pragma|priority|referer|user-agent|via|x-real-ip)$/,
   /(^|-)(trace|traceparent|tracestate|span|request|correlation)-?(id|context|start)?$/,
   /(^|-)(date|time|timestamp|timeout|deadline|nonce|attempt|attempts|retry|retries)(-count)?$/,
@@ -30,7 +32,13 @@ export function entryId({ headers }: StoredRequest): string | undefined {
   if (clientKey(headers) === undefined) return undefined;
   const names = new Set(headers.filter((_, index) => index % 2 === 0).map((name) => name.toLowerCase()));
   const telling = [...names].filter((name) => !INCIDENTAL.some((pattern) => pattern.test(name))).sort();
-  return digest(JSON.stringify(telling.map((name) => [name, headerValue(headers, name)])));
+  return digest(JSON.stringify(telling.map((name) => [name, senderValue(headers, name)])));
+}
+
+/** A host may name a tenant, while its port only tells which of a machine's gateways a retry came through. */
+function senderValue(headers: RawHeaders, name: string): string | undefined {
+  const value = headerValue(headers, name);
+  return name === 'x-forwarded-host' ? value?.replace(/:\d+$/, '') : value;
 }
 
 /** Whether two requests with one id ask for the same thing. */
@@ -47,5 +55,5 @@ export function orderKey({ method, path, headers }: StoredRequest, keyHeader: st
 }
 
 function digest(text: string): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, 32);
+  return hash('sha256', text).slice(0, 32);
 }
