@@ -45,7 +45,9 @@ export class RequestBacklog {
   readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
   readonly #bodies: Bodies;
-  readonly #underWay = new Set<Promise<unknown>>();
+  /** A count, since whatever passes through a long-lived `Set` outlasts the cheap collections of garbage. */
+  #underWay = 0;
+  readonly #onIdle: (() => void)[] = [];
   /** For each id under way, the last of the requests that bear it. */
   readonly #lastOfId = new Map<string, Promise<unknown>>();
 
@@ -71,21 +73,21 @@ export class RequestBacklog {
   async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
-    const call = this.#bodies.hold(upload, (body) => this.#sendInTurn({ ...head, body }), this.#maxBody);
-    this.#underWay.add(call);
+    const { method, path, headers } = head;
+    this.#underWay++;
     try {
-      return await call;
+      return await this.#bodies.hold(upload, (body) => this.#take({ method, path, headers, body }), this.#maxBody);
     } catch (error) {
       this.reporter.refused(error);
       throw error;
     } finally {
-      this.#underWay.delete(call);
+      if (--this.#underWay === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
     }
   }
 
-  /** Resolves when the calls under way have ended, also those whose clients have left. */
+  /** Resolves when no call is under way, not even one whose client has left. */
   async idle(): Promise<void> {
-    await Promise.allSettled(this.#underWay);
+    if (this.#underWay > 0) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
   }
 
   /** Stops the replay. A request that is still being tried is stored. */
@@ -94,13 +96,16 @@ export class RequestBacklog {
     return this.entries.dispose();
   }
 
+  #take(request: StoredRequest): Promise<Answer | Queued> {
+    const id = entryId(request);
+    return id === undefined ? this.#send(request, id) : this.#sendInTurn(request, id);
+  }
+
   /**
    * A client's retry waits for the attempt that it gave up on. Otherwise a POST would be at the service twice at
    * once, and an ordered write would get a 202 where the client could have heard the service reject it.
    */
-  async #sendInTurn(request: StoredRequest): Promise<Answer | Queued> {
-    const id = entryId(request);
-    if (id === undefined) return this.#send(request, id);
+  async #sendInTurn(request: StoredRequest, id: string): Promise<Answer | Queued> {
     const sending = Promise.allSettled([this.#lastOfId.get(id)]).then(() => this.#send(request, id));
     this.#lastOfId.set(id, sending);
     try {

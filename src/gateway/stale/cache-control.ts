@@ -41,8 +41,9 @@ export function allowsStandingIn(request: RawHeaders, { freshFor, staleFor }: Li
 }
 
 function directivesOf(headers: RawHeaders): Map<string, string> {
-  const text = headerValue(headers, 'cache-control') ?? headerValue(headers, 'pragma') ?? '';
+  const text = headerValue(headers, 'cache-control') ?? headerValue(headers, 'pragma');
   const directives = new Map<string, string>();
+  if (text === undefined) return directives;
   for (const [, name = '', quoted, plain] of text.toLowerCase().matchAll(DIRECTIVE)) {
     if (!directives.has(name)) directives.set(name, quoted ?? plain ?? '');
   }

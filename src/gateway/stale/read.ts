@@ -1,8 +1,8 @@
 import type { ServerResponse } from 'node:http';
 import { headerValue, type RawHeaders, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
-import type { Claim, KeptAnswer, StaleCache } from './cache.js';
-import { allowsKeeping, allowsStandingIn, lifetimeOf } from './cache-control.js';
+import type { Claim, StaleCache } from './cache.js';
+import { allowsKeeping, allowsStandingIn, type Lifetime, lifetimeOf } from './cache-control.js';
 import { variantOf, variedValues } from './variant.js';
 
 /** One route's share of the cache. */
@@ -33,7 +33,7 @@ export class StaleRead {
     const lifetime = status === 200 && answer.isFramed && this.#mayKeep(headers) ? lifetimeOf(headers) : undefined;
     const varied = variedValues(headers, this.#request);
     if (lifetime !== undefined && varied !== undefined) {
-      this.#gather(answer, { headers, varied, lifetime, receivedAt: this.#route.now() });
+      this.#gather(answer, varied, lifetime);
       return;
     }
     // A 304 confirms what the client has, and a 4xx speaks of the request.
@@ -63,8 +63,9 @@ export class StaleRead {
     return !isEventStream && headerValue(answer, 'set-cookie') === undefined && allowsKeeping(this.#request);
   }
 
-  #gather(answer: Answer, head: Omit<KeptAnswer, 'body'>): void {
+  #gather(answer: Answer, varied: string, lifetime: Lifetime): void {
     const { cache } = this.#route;
+    const receivedAt = this.#route.now();
     const claim = this.#claim;
     const chunks: Buffer[] = [];
     answer.copyTo({
@@ -79,7 +80,7 @@ export class StaleRead {
       },
       end: () => {
         const body = chunks.length === 1 ? (chunks[0] as Buffer) : ownCopy(chunks, claim.gathered);
-        cache.fill(claim, { ...head, body });
+        cache.fill(claim, { headers: answer.headers, varied, lifetime, receivedAt, body });
       },
       fail: () => this.release(),
     });

@@ -1,5 +1,5 @@
 // Which requests may share an answer. A credential can have any name, so every header counts but the few named here.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { headerValue, type RawHeaders } from '../headers.js';
 
 const HARMLESS = new Set([
@@ -33,14 +33,14 @@ export function variantOf(url: string, request: RawHeaders): string {
   }
   // By name alone: the order of one header's values has meaning.
   fields.sort(([a], [b]) => Number(a > b) - Number(a < b));
-  return createHash('sha256')
-    .update(JSON.stringify([url, fields]))
-    .digest('base64');
+  return hash('sha256', JSON.stringify([url, fields]), 'base64');
 }
 
 /** The request's values for the harmless headers that the answer's `Vary` names, or `undefined` for `Vary: *`. */
 export function variedValues(answer: RawHeaders, request: RawHeaders): string | undefined {
-  const names = (headerValue(answer, 'vary') ?? '').split(',').map((name) => name.trim().toLowerCase());
+  const vary = headerValue(answer, 'vary');
+  if (vary === undefined) return '';
+  const names = vary.split(',').map((name) => name.trim().toLowerCase());
   if (names.includes('*')) return undefined;
   return JSON.stringify(names.filter((name) => HARMLESS.has(name)).map((name) => headerValue(request, name)));
 }
