@@ -2,6 +2,8 @@
 # Two services behind one gateway. Run it with: recloser serve --config examples/gateway/recloser.yaml
 listen: ${LISTEN:-127.0.0.1:8080}
 admin: ${ADMIN:-127.0.0.1:9090}
+# Staging and production must not replay each other's requests, so each needs its own DEPLOYMENT.
+backlogStore: sqlite:.recloser/${DEPLOYMENT:-local}.db
 
 services:
   orders:

@@ -35,7 +35,7 @@ test.each(['check', 'serve'])('%s prints the mistakes of a file, and exits with 
   const { code, stderr } = await runNode([RECLOSER, command, '--config', 'recloser.yaml'], { cwd, env: {} }).ended;
 
   expect(code).toBe(1);
-  expect(stderr).toMatch(/^recloser.yaml:9: services.orders.timeout .* with its unit .*\n$/);
+  expect(stderr).toMatch(/^recloser.yaml:11: services.orders.timeout .* with its unit .*\n$/);
 });
 
 test("with the example config, one service hangs under load while the other's requests all succeed", async () => {

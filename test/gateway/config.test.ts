@@ -57,6 +57,7 @@ test.each([
   [{ service: 'headers: { Content-Length: 1 }' }, ':4: services.orders.headers.Content-Length is set by the gateway'],
   [{ service: 'tls: { ca: secret.pem }' }, ':4: services.orders.tls.ca cannot be used: there is no such file'],
   [{ service: 'tls: { ca: notes.txt }' }, ':4: services.orders.tls.ca holds no certificate'],
+  [{ route: 'fallback: { json: { "${secret}": 1 } }' }, ':8: routes[0].fallback.json has a ${…} in a key'],
   [{ route: 'methods: [GTE]' }, ':8: routes[0].methods[0] is not valid; give an HTTP method'],
   [{ route: 'stale:' }, ':8: routes[0].stale is empty'],
   [{ route: 'backlog: { maxBytes: 1000 }' }, ':8: routes[0].backlog.maxBytes is not valid; give a size'],
@@ -109,6 +110,12 @@ test('a variable gives a value of any kind, anywhere, and never structure', () =
   expect(plan.services[0].headers).toEqual({ a: '007 }, #: "$&', b: '1.10', c: '${A}', d: 'x' });
 });
 
+test('a header stays as typed, whatever it or its service is named', () => {
+  const text = config({ service: 'headers: { a: 1.10, json: 007 }' }).replaceAll('orders', 'json');
+
+  expect(loadConfig(configFile(text), {}).services[0].headers).toEqual({ a: '1.10', json: '007' });
+});
+
 test("paths start from the config's folder", () => {
   const file = configFile(config({ rest: 'store: sqlite:state.db' }));
 
@@ -123,6 +130,18 @@ test("two configs in one folder do not share a backlog's file, so neither replay
   const staging = join(dirname(file), 'staging.yaml');
 
   expect(loadConfig(staging, {}).backlogStore.target).not.toBe(loadConfig(file, {}).backlogStore.target);
+});
+
+test("a backlog for a URL from a variable has no default file, so no deployment replays another's requests", () => {
+  const services = 'services:\n  a: &a { url: "http://${HOST}" }\n  b: *a\n  c: { url: http://127.0.0.1 }';
+  const mistakes = (route, rest = '') =>
+    mistakesIn(`${services}\nroutes: [{ path: /, ${route} }]\n${rest}`, { HOST: 'staging' });
+
+  expect(mistakes('service: a, backlog: true')).toMatch(/^:2: services.a.url has a variable.* give backlogStore/);
+  expect(mistakes('service: b, backlog: true')).toContain('sqlite:.recloser/recloser.yaml.backlog.db');
+  expect(mistakes('service: a, backlog: true', 'backlogStore: sqlite:${HOST}.db')).toBe('none');
+  expect(mistakes('service: a')).toBe('none');
+  expect(mistakes('service: c, backlog: true')).toBe('none');
 });
 
 test('the admin token comes from the file, or else from the environment', () => {

@@ -2,6 +2,8 @@
 // production.yaml, often name their services alike, so with one file each would replay the other's requests.
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
+import type { Context } from './context.js';
+import type { Config } from './schema.js';
 
 const FOLDER = '.recloser';
 const NAMED_FOR_CONFIG = /^(.+)\.backlog\.db$/;
@@ -9,6 +11,26 @@ const NAMED_FOR_CONFIG = /^(.+)\.backlog\.db$/;
 /** The store's URL, relative to the config's folder. */
 export function defaultStoreOf(configFile: string): string {
   return `sqlite:${FOLDER}/${basename(configFile)}.backlog.db`;
+}
+
+/**
+ * A config whose URL comes from a variable may serve several deployments, which the default file would mix. Nothing
+ * tells a second deployment from a service that has moved, and must still get its requests, so the operator has to.
+ */
+export function checkDefaultStore(
+  { services, routes }: Config,
+  filled: ReadonlySet<string>,
+  store: string,
+  context: Context,
+): void {
+  for (const [name, { url }] of Object.entries(services)) {
+    if (!filled.has(url) || !routes.some(({ service, backlog }) => backlog && service === name)) continue;
+    context.refuse(
+      ['services', name, 'url'],
+      "has a variable, so one deployment could replay another's backlog; give backlogStore, " +
+        `such as sqlite:${FOLDER}/\${DEPLOYMENT}.db, or ${store} if there is only one`,
+    );
+  }
 }
 
 /** The files of configs that were beside this one, and have been renamed or removed. */

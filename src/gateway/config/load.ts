@@ -6,7 +6,7 @@ import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
 import type { Environment } from '../service/proxy.js';
 import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';
 import { Context, fileProblem } from './context.js';
-import { defaultStoreOf } from './default-store.js';
+import { checkDefaultStore, defaultStoreOf } from './default-store.js';
 import { mistakesOf } from './fields.js';
 import { ConfigError, type Mistake } from './mistakes.js';
 import { planRoutes } from './routes.js';
@@ -30,7 +30,9 @@ export function loadConfig(file: string, env: Environment): Plan {
   if (error) throw refusal(mistakesOf(error.issues));
 
   const context = new Context(dirname(resolve(file)), env);
-  const plan = planOf(config, config.backlogStore ?? defaultStoreOf(file), context);
+  const backlogUrl = config.backlogStore ?? defaultStoreOf(file);
+  const plan = planOf(config, backlogUrl, context);
+  if (config.backlogStore === undefined) checkDefaultStore(config, source.filled, backlogUrl, context);
   if (plan === undefined || context.mistakes.length > 0) throw refusal(context.mistakes);
   return plan;
 }

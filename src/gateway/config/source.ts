@@ -1,4 +1,15 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar } from 'yaml';
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Pair,
+  parseDocument,
+  type Scalar,
+} from 'yaml';
 import type { Environment } from '../service/proxy.js';
 import type { Mistake, Path } from './mistakes.js';
 
@@ -31,6 +42,8 @@ export class Source {
   /** Missing if there are `mistakes`. */
   readonly data: unknown;
   readonly mistakes: Mistake[] = [];
+  /** The values that had a variable in them, as filled in. */
+  readonly filled = new Set<string>();
   readonly #lines = new LineCounter();
   readonly #document: Document;
   readonly #env: Environment;
@@ -72,7 +85,7 @@ export class Source {
   }
 
   #visit(node: unknown, path: Path): void {
-    if (isMap(node)) for (const { key, value } of node.items) this.#visit(value, [...path, String(key)]);
+    if (isMap(node)) for (const pair of node.items) this.#visitPair(pair, path);
     else if (isSeq(node)) for (const [index, item] of node.items.entries()) this.#visit(item, [...path, index]);
     else if (isScalar(node)) node.value = this.#valueOf(node, path);
     else if (isAlias(node) && !node.resolve(this.#document)) {
@@ -80,14 +93,28 @@ export class Source {
     }
   }
 
+  #visitPair({ key, value }: Pair, parent: Path): void {
+    const path = [...parent, String(key)];
+    if (String(key).search(MASKED_VARIABLE) < 0) this.#visit(value, path);
+    else
+      this.mistakes.push({
+        path: parent,
+        problem: `has a \${…} in a key; only values take one`,
+        line: this.lineOf(path),
+      });
+  }
+
   /** Variables are filled in after parsing, so that no value of theirs can change the file's structure. */
   #valueOf({ value, source }: Scalar, path: Path): unknown {
     if (typeof value === 'string') {
-      return value.replace(MASKED_VARIABLE, (_, escaped, inside) =>
+      const text = value.replace(MASKED_VARIABLE, (_, escaped, inside) =>
         escaped ? `\${${inside}}` : this.#fill(inside, path),
       );
+      if (text !== value) this.filled.add(text);
+      return text;
     }
-    const isText = !path.includes('json') && (TEXT_KEYS.has(path.at(-1)) || path.at(-2) === 'headers');
+    const isJson = path[2] === 'fallback' && path[3] === 'json';
+    const isText = !isJson && (TEXT_KEYS.has(path.at(-1)) || path.at(-2) === 'headers');
     if (isText && value !== null) return source;
     if (Number.isInteger(value) && !Number.isSafeInteger(value)) {
       this.mistakes.push({ path, problem: 'is too large a number to keep exactly; put it in quotes' });
