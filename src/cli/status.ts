@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { BacklogView, CircuitView } from '../dashboard/api.js';
+import { failureInWords } from '../dashboard/failure-words.js';
 import { stateInWords } from './operator/circuit-change.js';
 import { operate } from './operator/command.js';
 import { choose } from './operator/names.js';
@@ -57,9 +58,7 @@ function circuitNotes(circuit: CircuitView, now: number): string[] {
   // Each probe gives the state a new age and reason, which hide how long the outage has lasted, and its cause.
   const opening = changes.find(({ from }) => from === 'closed');
   if (state !== 'closed' && !hold && opening) notes.push(`it opened ${span(now - opening.at)} ago (${opening.reason})`);
-  if (state !== 'closed' && lastFailure) {
-    notes.push(`the last failure was ${lastFailure.status ?? lastFailure.code ?? lastFailure.name}`);
-  }
+  if (state !== 'closed' && lastFailure) notes.push(`the last failure was ${failureInWords(lastFailure)}`);
   if (state === 'open' && !hold) notes.push(`it probes again in ${span(Math.max(1_000, retryAfter))}`);
   if (hold && hold.overrides !== state) notes.push(`without the hold it would be ${hold.overrides}`);
   if (pacer?.ramping) notes.push(`it is ramping up, and allows ${pacer.limit} at a time`);

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { failureCode, failureInWords } from '../dashboard/failure-words.js';
 import type { Circuit } from '../index.js';
 import type { OpenedStore } from './stores/open.js';
 
@@ -12,9 +13,14 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
       return;
     }
     // Clients are not told what went wrong, so this is where an operator learns of, say, an expired certificate.
-    const { status, code, name } = circuit.snapshot().lastFailure ?? {};
-    const lastFailure = status ?? code ?? name;
-    log.warn({ ...fields, lastFailure }, lastFailure ? `${message} (last failure: ${lastFailure})` : message);
+    const { lastFailure, hold } = circuit.snapshot();
+    // A hold is not the doing of the last failure, which may be days old.
+    if (!lastFailure || hold) {
+      log.warn(fields, message);
+      return;
+    }
+    const why = `last failure: ${failureInWords(lastFailure)}`;
+    log.warn({ ...fields, lastFailure: failureCode(lastFailure) }, `${message} (${why})`);
   });
 
   let losses = 0;

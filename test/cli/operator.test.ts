@@ -28,7 +28,9 @@ test('status tells why an outage began, also once the circuit is half-open', asy
   for (let i = 0; i < 2; i++) await circuit.run(() => new Response(null, { status: 503 }));
   clock.advance(1_000);
 
-  expect((await recloser('status')).stdout).toMatch(/opened .* ago \(2 failures in a row\); the last failure was 503/);
+  expect((await recloser('status')).stdout).toMatch(
+    /opened .* ago \(2 failures in a row\); the last failure was HTTP 503/,
+  );
   expect((await recloser('release')).stdout).toContain('no hold to release');
 });
 
@@ -55,7 +57,9 @@ test('an address that is no admin port exits with 2', async () => {
   const service = await httpService((_, response) => response.end('{}'));
   expect(await shellAt(service.url)('status')).toMatchObject(failure(2, 'is not an admin port'));
   const silent = await httpService((request) => request.socket.destroy());
-  expect(await shellAt(service.url)('status', '--admin', silent.host)).toMatchObject(failure(2, 'cannot reach'));
+  expect(await shellAt(service.url)('status', '--admin', silent.host)).toMatchObject(
+    failure(2, 'cannot reach.*without a usable answer'),
+  );
 });
 
 test('all the dead entries are dropped only by their flag', async () => {

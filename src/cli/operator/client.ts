@@ -1,5 +1,6 @@
 import { request } from 'undici';
 import type { BacklogsView, CircuitsView, Problem } from '../../dashboard/api.js';
+import { failureInWords } from '../../dashboard/failure-words.js';
 import { isAdminCode } from '../../gateway/admin/problem.js';
 import { EXIT, Failure } from './failure.js';
 
@@ -57,7 +58,7 @@ export class AdminClient {
   }
 
   #unreachable({ name, code, message }: NodeJS.ErrnoException): Failure {
-    const why = name === 'TimeoutError' ? 'no answer in time' : (code ?? message);
+    const why = name === 'TimeoutError' ? 'no answer in time' : failureInWords({ code: code ?? message });
     const advice = "start the gateway with --admin, or give its admin port's address with --admin";
     return new Failure(`cannot reach the admin port at ${this.#base.origin} (${why}); ${advice}`, EXIT.unreachable);
   }

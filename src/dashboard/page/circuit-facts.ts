@@ -1,5 +1,6 @@
 // What is worth saying of a circuit just now, the most pressing first.
 import type { CircuitView } from '../api.js';
+import { explainFailure } from '../failure-words.js';
 import type { Fact } from './facts.js';
 import { count, countdown, figure } from './wording.js';
 
@@ -28,9 +29,9 @@ function load({ inFlight, waiting }: CircuitView): Fact {
 
 function lastFailure({ lastFailure, counts }: CircuitView): Fact | undefined {
   if (!lastFailure) return undefined;
-  const { status, code, name } = lastFailure;
-  const value = status ? `HTTP ${status}` : (code ?? name ?? 'Unknown');
-  return { label: 'Last failure', value, note: counts.streak > 1 ? `${figure(counts.streak)} in a row` : undefined };
+  const { label: value, meaning } = explainFailure(lastFailure);
+  const streak = counts.streak > 1 && `${figure(counts.streak)} in a row`;
+  return { label: 'Last failure', value, note: [meaning, streak].filter(Boolean).join('; ') };
 }
 
 function store({ fleet }: CircuitView): Fact | undefined {

@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import { send } from '../support/clients.js';
+import { gatewayTo } from '../support/gateway.js';
+import { httpService, rawService } from '../support/servers.js';
+
+const urlOf = async (service) => (await service).url;
+
+async function stoppedService() {
+  const service = await httpService();
+  await service.stop();
+  return service;
+}
+
+test.each([
+  ['hangs up', () => urlOf(httpService(({ socket }) => socket.end())), 'UND_ERR_SOCKET, the connection ended'],
+  ['resets', () => urlOf(httpService(({ socket }) => socket.resetAndDestroy())), 'the connection was reset'],
+  ['has stopped', () => urlOf(stoppedService()), 'ECONNREFUSED, the connection was refused'],
+  ['speaks another protocol', () => urlOf(rawService('-ERR unknown command\r\n')), 'not valid HTTP'],
+  ['sends huge headers', () => urlOf(rawService(`HTTP/1.1 200 OK\r\nA: ${'a'.repeat(99_000)}\r\n\r\n`)), 'too large'],
+  ['has no TLS', async () => `https://${(await httpService()).host}`, 'the TLS handshake failed'],
+  ['says 503', () => urlOf(httpService((_, response) => response.writeHead(503).end())), '(last failure: HTTP 503)'],
+])('when a service %s, the log says so in words', async (_, start, words) => {
+  const { url, log } = await gatewayTo(await start());
+
+  await send(url);
+
+  expect(log).toMatchObject([{ to: 'open', msg: expect.stringContaining(words) }]);
+});
+
+test('a hold is not blamed on an earlier failure', async () => {
+  const { url, log, circuit } = await gatewayTo(await urlOf(stoppedService()), { trip: { consecutive: 2 } });
+  await send(url);
+
+  circuit.hold('open', { reason: 'a migration' });
+
+  expect(log).toMatchObject([{ to: 'open', msg: expect.stringMatching(/: a migration$/) }]);
+});
