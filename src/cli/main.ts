@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { addBacklogCommand } from './backlog/backlog.js';
 import { addCheckCommand } from './check.js';
 import { addHoldCommand } from './hold.js';
+import { withoutPasswords } from './passwords.js';
 import { addReleaseCommand } from './release.js';
 import { addResetCommand } from './reset.js';
 import { addServeCommand } from './serve.js';
@@ -11,10 +12,9 @@ import { addStatusCommand } from './status.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
 
-/** commander quotes what was typed, which may be a URL with a password, and puts its suggestions on a second line. */
+/** commander puts its suggestions on a second line. */
 function oneSafeLine(message: string): string {
-  const line = message.trim().replaceAll('\n', ' ');
-  return `${line.replace(/(?<=password=).*(?=')/i, '…').replace(/:\/\/.*@/, '://…@')}\n`;
+  return `${withoutPasswords(message).trim().replaceAll('\n', ' ')}\n`;
 }
 
 const program = new Command('recloser')

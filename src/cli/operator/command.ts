@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { withoutPasswords } from '../passwords.js';
 import { AdminClient } from './client.js';
 import { Failure } from './failure.js';
 import { printable, printableJson } from './terminal.js';
@@ -32,7 +33,7 @@ export function operate<Flags>(command: Command, work: Work<Flags>): void {
         if (failure) throw failure;
       } catch (error) {
         if (!(error instanceof Failure)) throw error;
-        process.stderr.write(`error: ${printable(error.message)}\n`);
+        process.stderr.write(`error: ${printable(withoutPasswords(error.message))}\n`);
         process.exitCode = error.exitCode;
       }
     });
