@@ -53,11 +53,9 @@ function changeTable({ changes }: CircuitView, now: number): string[] {
 }
 
 function circuitNotes(circuit: CircuitView, now: number): string[] {
-  const { name, state, hold, retryAfter, lastFailure, pacer, fleet, changes } = circuit;
+  const { name, state, hold, retryAfter, lastFailure, pacer, fleet, opening } = circuit;
   const notes: string[] = [];
-  // Each probe gives the state a new age and reason, which hide how long the outage has lasted, and its cause.
-  const opening = changes.find(({ from }) => from === 'closed');
-  if (state !== 'closed' && !hold && opening) notes.push(`it opened ${span(now - opening.at)} ago (${opening.reason})`);
+  if (opening && !hold) notes.push(`it opened ${span(now - opening.at)} ago (${opening.reason})`);
   if (state !== 'closed' && lastFailure) notes.push(`the last failure was ${failureInWords(lastFailure)}`);
   if (state === 'open' && !hold) notes.push(`it probes again in ${span(Math.max(1_000, retryAfter))}`);
   if (hold && hold.overrides !== state) notes.push(`without the hold it would be ${hold.overrides}`);

@@ -13,9 +13,18 @@ export interface CircuitView extends CircuitSnapshot {
   /** The service's URL, without credentials. */
   readonly url: string;
   /** The latest first. */
-  readonly changes: readonly (StateChange & { readonly at: number })[];
+  readonly changes: readonly Change[];
+  /**
+   * The change that began the outage in progress, if this gateway saw it. Each probe gives the state a new `age` and
+   * `reason`, which hide how long the outage has lasted, and its cause.
+   */
+  readonly opening?: Change | undefined;
   /** One for each second of the last five minutes, oldest first. */
   readonly history?: readonly Sample[];
+}
+
+export interface Change extends StateChange {
+  readonly at: number;
 }
 
 /** The answer to `POST /api/circuits/hold`, `/release` and `/reset`, each with `?name=`. */

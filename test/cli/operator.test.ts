@@ -34,6 +34,29 @@ test('status tells why an outage began, also once the circuit is half-open', asy
   expect((await recloser('release')).stdout).toContain('no hold to release');
 });
 
+test('status tells why an outage began after more probes than it keeps, and a hold is no outage', async () => {
+  const clock = manualClock();
+  const circuit = circuitNamed('orders', { clock, trip: { consecutive: 2 }, cooldown: 1_000 });
+  const { url, call } = await adminOver([circuit]);
+  for (let i = 0; i < 40; i++) {
+    clock.advance(1_000);
+    await circuit.run(() => new Response(null, { status: 503 }));
+  }
+
+  expect((await shellAt(url)('status')).stdout).toMatch(/opened .* ago \(2 failures in a row\)/);
+  circuit.reset();
+  circuit.hold('open');
+  expect((await call('GET', '/api/circuits')).json.circuits[0].opening).toBeUndefined();
+});
+
+test("a service's URL given for a circuit's name is quoted without its password", async () => {
+  const recloser = shellAt((await adminOver([circuitNamed('http://orders.test')])).url);
+
+  expect(await recloser('status', 'http://ann:secret@orders.test')).toMatchObject(
+    failure(1, 'no circuit "http://…@orders.test"; name one of: http://orders.test'),
+  );
+});
+
 test('with several circuits, a command that names none changes none', async () => {
   const circuits = [circuitNamed('orders'), circuitNamed('stock')];
   const recloser = shellAt((await adminOver(circuits)).url);

@@ -4,7 +4,16 @@ import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
 import { dashboardAssets } from '../../dist/dashboard/assets.js';
 import { scratchFile } from '../support/scratch.js';
-import { abandonedBacklog, adminFor, circuitNamed, press, textOf, useBrowser } from './rig.js';
+import {
+  abandonedBacklog,
+  addDeadEntries,
+  adminFor,
+  circuitNamed,
+  ordersGateway,
+  press,
+  textOf,
+  useBrowser,
+} from './rig.js';
 
 const open = useBrowser();
 
@@ -55,6 +64,29 @@ test('of twenty circuits, only those in trouble start unfolded, and a shortcut l
 
   expect(await unfolded.allInnerTexts()).toEqual(['service-2', 'service-19']);
   await textOf(page.locator(':focus')).toBe('service-19');
+});
+
+test('a closed circuit with dead entries starts unfolded, though its backlog is read after it', async () => {
+  const orders = await ordersGateway({ ramp: false });
+  await addDeadEntries(orders, 1);
+  const { circuit, entries } = orders.gateway;
+  const circuits = [circuit, ...['a', 'b', 'c'].map((name) => circuitNamed(name))];
+  const page = await open('about:blank');
+  await page.route(
+    '**/api/backlogs',
+    (route) =>
+      page
+        .locator('.circuit')
+        .first()
+        .waitFor()
+        .then(() => route.continue()),
+    { times: 1 },
+  );
+
+  await page.goto((await adminFor({ circuits, backlogs: [{ circuit, entries }] })).url);
+
+  await textOf(page.getByRole('navigation')).toBe('orders 1 dead');
+  expect(await page.getByRole('button', { expanded: true }).allInnerTexts()).toEqual(['orders']);
 });
 
 test('a store that cannot be used is shown as such, for the circuit and for the backlog', async () => {

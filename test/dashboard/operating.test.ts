@@ -135,3 +135,18 @@ test('a recovery shows its probes and then its ramp, and the chart has the calls
   await textOf(card).toMatch(/^Closed .* \d+ at once ramping up .* Closed .* Half-open .* Open /);
   await textOf(card.locator('.legend').first()).toMatch(/^Successes \d Failures \d Refusals \d Pacer's limit \D+\d+$/);
 });
+
+test('through failed probes the card goes on saying why the outage began, and what the failure means', async () => {
+  const clock = manualClock();
+  const circuit = circuitNamed('orders', { clock, trip: { consecutive: 2 }, cooldown: 5_000 });
+  const page = await open((await adminFor({ circuits: [circuit] })).url);
+  const card = page.getByRole('article');
+
+  for (let i = 0; i < 3; i++) {
+    clock.advance(5_000);
+    await circuit.run(() => Promise.reject({ code: 'ECONNREFUSED' })).catch(() => {});
+  }
+
+  await textOf(card).toMatch(/^Open orders \S+ 2 failures in a row since .* Open a probe failed/);
+  await textOf(card).toContain('ECONNREFUSED the connection was refused');
+});

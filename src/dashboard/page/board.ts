@@ -34,14 +34,20 @@ export class Board {
   );
   readonly root = element('div', { class: 'board' }, this.#shortcuts.root, this.#cards.root, this.#unusedCard);
   #count = 0;
+  #knowsBacklogs = false;
 
-  update({ circuits, now }: CircuitsView, backlogs: readonly BacklogView[]): void {
-    const backlogsOf = (name: string | undefined) => backlogs.filter(({ circuit }) => circuit === name);
+  /** `backlogs` is missing until they have been read. */
+  update({ circuits, now }: CircuitsView, backlogs: readonly BacklogView[] | undefined): void {
+    const backlogsOf = (name: string | undefined) => backlogs?.filter(({ circuit }) => circuit === name) ?? [];
     const situations = circuits.map((circuit) => ({ circuit, backlogs: backlogsOf(circuit.name), now }));
     this.#count = circuits.length;
     this.#shortcuts.root.hidden = circuits.length < 2;
-    this.#shortcuts.update(situations.filter((situation) => concerns(situation).length > 0));
+    const troubled = situations.filter((situation) => concerns(situation).length > 0);
+    this.#shortcuts.update(troubled);
     this.#cards.update(situations);
+    // A card that was made before its backlogs were read may have been taken for well.
+    if (!this.#knowsBacklogs) for (const situation of troubled) this.#cards.views.get(nameOf(situation))?.fold(false);
+    this.#knowsBacklogs = backlogs !== undefined;
 
     const unused = backlogsOf(undefined);
     this.#unusedCard.hidden = unused.length === 0;

@@ -1,9 +1,7 @@
-import type { CircuitView } from '../api.js';
+import type { Change } from '../api.js';
 import { element } from './dom.js';
 import { KeyedList, type View } from './keyed-list.js';
 import { sentence, timeOfDay } from './wording.js';
-
-type Change = CircuitView['changes'][number];
 
 /** A circuit's recent changes, the latest first. */
 export function changeList(): View<readonly Change[]> {

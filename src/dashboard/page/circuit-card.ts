@@ -37,7 +37,7 @@ export class CircuitCard implements View<Situation> {
   readonly #body = element('div', { class: 'body' });
 
   constructor(name: string, isUnfolded: boolean) {
-    this.#toggle = button(name, () => this.#fold(!this.#body.hidden), 'toggle');
+    this.#toggle = button(name, () => this.fold(!this.#body.hidden), 'toggle');
     this.#hold = button('Hold…', () => hold(name));
     this.#release = button('Release', () => release(name), 'primary');
     const resetButton = button('Reset…', () => reset(name));
@@ -61,15 +61,16 @@ export class CircuitCard implements View<Situation> {
       this.#backlogs.root,
     );
     this.root = element('article', { class: 'card circuit', 'aria-label': name }, header, this.#body);
-    this.#fold(!isUnfolded);
+    this.fold(!isUnfolded);
   }
 
   update({ circuit, backlogs, now }: Situation): void {
     this.root.dataset.state = circuit.state;
     this.#badge.update(circuit);
     showText(this.#url, circuit.url === circuit.name ? undefined : circuit.url);
-    setText(this.#reason, circuit.reason);
-    setText(this.#age, `since ${timeOfDay(now - circuit.age)}, for ${duration(circuit.age)}`);
+    const { reason, at } = (!circuit.hold && circuit.opening) || { reason: circuit.reason, at: now - circuit.age };
+    setText(this.#reason, reason);
+    setText(this.#age, `since ${timeOfDay(at)}, for ${duration(now - at)}`);
     if (!circuit.hold) handOverFocus(this.#release, this.#hold);
     this.#release.hidden = !circuit.hold;
     this.#facts.update(circuitFacts(circuit));
@@ -84,7 +85,7 @@ export class CircuitCard implements View<Situation> {
 
   /** Unfolds it, and takes the reader there. */
   reveal(): void {
-    this.#fold(false);
+    this.fold(false);
     this.#toggle.focus({ preventScroll: true });
     this.root.scrollIntoView();
   }
@@ -95,7 +96,7 @@ export class CircuitCard implements View<Situation> {
     this.#backlogs.update([]);
   }
 
-  #fold(isFolded: boolean): void {
+  fold(isFolded: boolean): void {
     this.#body.hidden = isFolded;
     this.#toggle.ariaExpanded = String(!isFolded);
   }

@@ -18,7 +18,7 @@ const board = new Board();
 document.body.append(masthead.root, element('main', {}, tokenForm.root, backlogProblem, board.root), outcome);
 
 let latest: CircuitsView | undefined;
-let backlogs: readonly BacklogView[] = [];
+let backlogs: readonly BacklogView[] | undefined;
 let readsWithoutHistory = 0;
 
 // Two pollers, so that a backlog's store that hangs does not hold up the circuits.

@@ -32,8 +32,9 @@ export class Circuits {
   view(name: string, withHistory = false): CircuitView {
     const { service, recorder } = this.#find(name);
     // The snapshot first: taking it may end a cooldown, which is a change.
-    const view = { ...service.circuit.snapshot(), url: service.upstream.url, changes: recorder.changes };
-    return withHistory ? { ...view, history: recorder.history } : view;
+    const snapshot = service.circuit.snapshot();
+    const { changes, opening, history } = recorder;
+    return { ...snapshot, url: service.upstream.url, changes, opening, ...(withHistory && { history }) };
   }
 
   views(withHistory: boolean): CircuitView[] {

@@ -1,4 +1,4 @@
-import type { CircuitView, Sample } from '../../dashboard/api.js';
+import type { Change, Sample } from '../../dashboard/api.js';
 import type { Circuit, CircuitSnapshot } from '../../index.js';
 
 const SAMPLES_KEPT = 300;
@@ -7,7 +7,9 @@ const CHANGES_KEPT = 50;
 /** One circuit's recent past. It takes differences of the circuit's totals, and so costs a call nothing. */
 export class Recorder {
   /** The latest first. */
-  changes: CircuitView['changes'] = [];
+  changes: readonly Change[] = [];
+  /** Kept apart, since a long outage's probes push it out of `changes`. */
+  opening: Change | undefined;
   /** The oldest first. */
   readonly history: Sample[] = [];
   readonly stop: () => void;
@@ -17,8 +19,11 @@ export class Recorder {
   constructor(circuit: Circuit) {
     this.#circuit = circuit;
     this.#totals = circuit.snapshot().totals;
-    this.stop = circuit.on('state', (change) => {
-      this.changes = [{ ...change, at: Date.now() }, ...this.changes].slice(0, CHANGES_KEPT);
+    this.stop = circuit.on('state', (event) => {
+      const change = { ...event, at: Date.now() };
+      this.changes = [change, ...this.changes].slice(0, CHANGES_KEPT);
+      if (change.to === 'closed') this.opening = undefined;
+      else if (change.from === 'closed' && !circuit.snapshot().hold) this.opening = change;
     });
   }
 
