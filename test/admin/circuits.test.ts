@@ -51,3 +51,13 @@ test('a hold that does not reach the store is in force here, and says so', async
   expect((await call(...HOLD)).json).toMatchObject({ state: 'open', flushed: false });
   expect(log[0].msg).toMatch(/has not confirmed/);
 });
+
+test('the metrics have those of the process, from the first scrape on', async () => {
+  const { call } = await adminOver([circuitNamed('orders')]);
+
+  for (const { text } of await Promise.all([call('GET', '/metrics'), call('GET', '/metrics')])) {
+    expect(text).toContain('recloser_circuit_state{');
+    expect(text).toMatch(/^process_resident_memory_bytes [1-9]/m);
+    expect(text).toMatch(/^nodejs_eventloop_lag_p99_seconds \d/m);
+  }
+});

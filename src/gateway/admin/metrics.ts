@@ -1,11 +1,12 @@
-import { Registry } from 'prom-client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { collectDefaultMetrics, Registry } from 'prom-client';
 import type { Circuit } from '../../index.js';
 import type { MeasuredBacklog } from '../../telemetry/backlog-families.js';
 import { BacklogMetrics } from '../../telemetry/backlog-metrics.js';
 import { CircuitMetrics } from '../../telemetry/circuit-metrics.js';
 import { type Endpoint, get } from './endpoint.js';
 
-/** `/metrics`: what `recloser/prometheus` gives a library's user, with the unused backlogs too. */
+/** `/metrics`: what `recloser/prometheus` gives a library's user, with the unused backlogs and the process too. */
 export function startMetrics(
   circuits: readonly Circuit[],
   backlogs: readonly MeasuredBacklog[],
@@ -14,10 +15,22 @@ export function startMetrics(
   const ofCircuits = new CircuitMetrics(registry);
   const ofBacklogs = new BacklogMetrics(registry);
   const stops = [...circuits.map((one) => ofCircuits.add(one)), ...backlogs.map((one) => ofBacklogs.add(one))];
+  let watching: Promise<void> | undefined;
   return {
-    endpoint: get(async () => ({ status: 200, type: registry.contentType, body: await registry.metrics() })),
+    endpoint: get(async () => {
+      watching ??= watchProcess(registry);
+      await watching;
+      return { status: 200, type: registry.contentType, body: await registry.metrics() };
+    }),
     stop() {
       for (const stop of stops) stop();
     },
   };
+}
+
+/** It runs a 10 ms timer and observes each garbage collection until the process ends, so it waits for a first scrape. */
+function watchProcess(register: Registry): Promise<void> {
+  collectDefaultMetrics({ register });
+  // Until that timer has a sample, the lag reads as NaN, and its minimum as 292 years.
+  return sleep(50);
 }
