@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { runNode } from './support/command.js';
 import { backlogFile } from './support/gateway-backlog.js';
 
-test('the demo tells of an outage and a replay, loses nothing, ends by itself and leaves no file', async () => {
+test('the demo tells of an outage and a replay, loses and crashes nothing, ends by itself and leaves no file', async () => {
   const folder = dirname(backlogFile());
   const env = { ...process.env, TMPDIR: folder, TSX_DISABLE_CACHE: '1' };
 
@@ -20,7 +20,7 @@ test('the demo tells of an outage and a replay, loses nothing, ends by itself an
     /The circuit closes: \w/,
     /Caught up/,
     /events sent +(\d{3,})\s+delivered +\1 /,
-    /lost +0\s+crashes +\d/,
+    /lost +0\s+crashes +0\b/,
     /without Recloser: it crashed/,
   ];
   expect(stdout).toMatch(new RegExp(story.map(({ source }) => source).join('.*'), 's'));

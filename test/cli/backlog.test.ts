@@ -25,6 +25,7 @@ test('--backlog alone keeps its file under .recloser, says so, and takes a limit
 test.each([
   ['is no database', (file) => file, 'file is not a database'],
   ['cannot be created', (file) => join(file, 'backlog.db'), 'EEXIST'],
+  ['cannot be created, under a name with an @', (file) => join(file, 'ann@shop', 'backlog.db'), 'ENOTDIR'],
   ['is a folder', dirname, 'unable to open'],
 ])('a store that %s ends the start with one line', async (_, pathNear, cause) => {
   const service = await recordingService(200);
@@ -80,44 +81,53 @@ test('when the file cannot grow, writes get 503, and all that got 202 arrives', 
 });
 
 test('killed in the middle of storing and of replaying, the gateway loses nothing that it acknowledged', async () => {
-  const service = await recordingService(503);
+  const service = await recordingService();
   const flags = flagsFor(service, backlogFile());
   const acknowledged = [];
   let sent = 0;
 
-  /** Writes one after another, so that their order is known, until the gateway is gone. */
-  async function write(gateway, method, path) {
-    for (;;) {
-      const body = String(++sent);
-      const answer = await send(gateway.url + path, { method, body }).catch(() => undefined);
-      if (answer === undefined) return;
-      expect(answer.status).toBeOneOf([200, 202]);
-      acknowledged.push(body);
-    }
-  }
-
-  for (const status of [503, 503, 200, 200]) {
+  // Each kill comes at a count, not at a time, so that a slow machine has no more to do than a fast one.
+  async function killWhileWriting(status) {
     service.status = status;
     const gateway = await serve(...flags);
-    const [wereAcknowledged, wereDelivered] = [acknowledged.length, deliveredTo(service).length];
-    const writers = [1, 2, 3].flatMap((n) => [
-      write(gateway, 'POST', '/events'),
-      write(gateway, 'PUT', `/orders/${n}`),
-    ]);
-    await expect.poll(() => acknowledged.length).toBeGreaterThan(wereAcknowledged + 100);
-    if (status === 200) await expect.poll(() => deliveredTo(service).length).toBeGreaterThan(wereDelivered + 20);
-    gateway.child.kill('SIGKILL');
-    await Promise.all(writers);
+    const enough = acknowledged.length + 100;
+    /** Writes one after another, so that their order is known, until the gateway is gone. */
+    async function write(method, path) {
+      for (;;) {
+        const body = String(++sent);
+        const answer = await send(gateway.url + path, { method, body }).catch(() => undefined);
+        if (answer === undefined) return;
+        expect(answer.status).toBeOneOf([200, 202]);
+        if (acknowledged.push(body) === enough) gateway.child.kill('SIGKILL');
+      }
+    }
+    await Promise.all([1, 2, 3].flatMap((n) => [write('POST', '/events'), write('PUT', `/orders/${n}`)]));
+    await gateway.ended;
+    expect(acknowledged.length).toBeGreaterThanOrEqual(enough);
   }
+
+  /** The service leaves the twentieth replay unanswered, so it has to come again. */
+  async function killWhileReplaying() {
+    const { child, ended } = runNode([RECLOSER, 'serve', '--listen', '0', ...flags]);
+    let replays = 0;
+    service.status = () => (++replays < 20 ? 200 : void child.kill('SIGKILL'));
+    await ended;
+    expect(replays).toBeGreaterThanOrEqual(20);
+  }
+
+  await killWhileWriting(503);
+  await killWhileWriting(503);
+  await killWhileReplaying();
+  await killWhileWriting(200);
   await serve(...flags);
 
   const missing = () => {
     const arrived = new Set(deliveredTo(service).map(({ text }) => text));
     return acknowledged.filter((body) => !arrived.has(body));
   };
-  await expect.poll(missing, { timeout: 60_000, interval: 200 }).toEqual([]);
+  await expect.poll(missing, { timeout: 180_000, interval: 200 }).toEqual([]);
   for (const path of ['/orders/1', '/orders/2', '/orders/3']) {
     const order = deliveredTo(service).flatMap(({ url, text }) => (url === path ? [Number(text)] : []));
     expect(order).toEqual(order.toSorted((a, b) => a - b));
   }
-}, 120_000);
+}, 300_000);
