@@ -62,10 +62,13 @@ export interface BacklogView {
   readonly name: string;
   /** Missing if no route uses it any more. Its entries are then kept, and can be read and dropped, but not replayed. */
   readonly circuit?: string;
-  /** Missing if the store cannot be read; `problem` then says why. Only a backlog in use knows its `bytes`. */
-  readonly stats?: Omit<BacklogStats, 'bytes'> & { readonly bytes?: number };
+  /** Missing if the store cannot be read; `problem` then says why. */
+  readonly stats?: BacklogFigures;
   readonly problem?: string;
 }
+
+/** Only a backlog in use knows its `bytes`. */
+export type BacklogFigures = Omit<BacklogStats, 'bytes'> & { readonly bytes?: number };
 
 /** `GET /api/backlogs/entries?name=&state=&limit=&after=`. A `key` is given as a fingerprint, since it may be a secret. */
 export type EntriesView = EntryList;

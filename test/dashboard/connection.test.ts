@@ -1,7 +1,8 @@
 import { request as forward } from 'node:http';
 import { expect, test } from 'vitest';
+import { adminOver, circuitNamed } from '../support/admin.js';
 import { httpService } from '../support/servers.js';
-import { addDeadEntries, adminFor, circuitNamed, ordersGateway, press, refreshed, textOf, useBrowser } from './rig.js';
+import { addDeadEntries, ordersGateway, press, refreshed, textOf, useBrowser } from './rig.js';
 
 const open = useBrowser();
 
@@ -26,7 +27,7 @@ test('a refresh leaves the selection, the focus and a half-filled form alone', a
 test('while the gateway is away the page says that its data is old, and that an action failed', async () => {
   const circuits = [circuitNamed('orders')];
   circuits[0].hold('open');
-  const admin = await adminFor({ circuits });
+  const admin = await adminOver(circuits);
   const page = await open(admin.url);
   const masthead = page.getByRole('banner');
   await textOf(masthead).toBe('Recloser 1 circuit open Live');
@@ -36,12 +37,12 @@ test('while the gateway is away the page says that its data is old, and that an 
   await press(page, 'Release');
   await textOf(page.getByRole('status')).toMatch(/^Failed: The gateway did not answer/);
 
-  await adminFor({ circuits, port: Number(new URL(admin.url).port) });
+  await adminOver(circuits, { listen: { host: '127.0.0.1', port: Number(new URL(admin.url).port) } });
   await textOf(masthead).toBe('Recloser 1 circuit open Live');
 });
 
 test('the page asks for the token, says when it is wrong, and puts it in no URL', async () => {
-  const admin = await adminFor({ circuits: [circuitNamed('orders')], token: 'right-sesame' });
+  const admin = await adminOver([circuitNamed('orders')], { token: 'right-sesame' });
   const page = await open(admin.url);
 
   await page.getByLabel('Admin token').fill('wrong-sesame');
@@ -55,7 +56,7 @@ test('the page asks for the token, says when it is wrong, and puts it in no URL'
 });
 
 test('behind a path prefix the page works, and asks for nothing outside it', async () => {
-  const admin = await adminFor({ circuits: [circuitNamed('orders')] });
+  const admin = await adminOver([circuitNamed('orders')]);
   const proxy = await httpService((request, response) => {
     const { method, headers, url } = request;
     const onward = forward(admin.url + url.replace('/ops/recloser', ''), { method, headers }, (answer) => {

@@ -1,19 +1,7 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { sqliteStore } from 'recloser/sqlite';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { dashboardAssets } from '../../dist/dashboard/assets.js';
-import { scratchFile } from '../support/scratch.js';
-import {
-  abandonedBacklog,
-  addDeadEntries,
-  adminFor,
-  circuitNamed,
-  ordersGateway,
-  press,
-  textOf,
-  useBrowser,
-} from './rig.js';
+import { adminOver, brokenFleetStore, circuitNamed } from '../support/admin.js';
+import { abandonedBacklog, addDeadEntries, ordersGateway, press, textOf, useBrowser } from './rig.js';
 
 const open = useBrowser();
 
@@ -22,7 +10,7 @@ test('markup in a name, a reason, an id or an error stays text', async () => {
   const circuits = [circuitNamed(markup('circuit')), circuitNamed('stock')];
   circuits[0].hold('open', { reason: markup('reason') });
   const unused = await abandonedBacklog(markup('backlog'), { id: markup('id'), error: markup('error') });
-  const page = await open((await adminFor({ circuits, unused })).url);
+  const page = await open((await adminOver(circuits, { unused })).url);
 
   for (const where of ['circuit', 'reason', 'backlog', 'id', 'error']) {
     await textOf(page.getByRole('main')).toContain(markup(where));
@@ -39,7 +27,7 @@ test('at phone width nothing scrolls sideways, however long the names', async ()
   const circuits = [circuitNamed(long), circuitNamed('stock')];
   circuits[0].hold('open', { reason: long });
   const unused = await abandonedBacklog(long, { id: long, error: long });
-  const page = await open((await adminFor({ circuits, unused })).url);
+  const page = await open((await adminOver(circuits, { unused })).url);
   await page.locator('.entries li').waitFor();
   await page.locator('canvas').first().waitFor();
   const overflowOf = (selector) => page.locator(selector).evaluate((node) => node.scrollWidth - node.clientWidth);
@@ -54,7 +42,7 @@ test('at phone width nothing scrolls sideways, however long the names', async ()
 test('of twenty circuits, only those in trouble start unfolded, and a shortcut leads to new trouble', async () => {
   const circuits = Array.from({ length: 20 }, (_, number) => circuitNamed(`service-${number}`));
   circuits[2].hold('open');
-  const page = await open((await adminFor({ circuits })).url);
+  const page = await open((await adminOver(circuits)).url);
   const unfolded = page.getByRole('button', { expanded: true });
   await textOf(page.getByRole('banner')).toContain('1 circuit open, 19 closed');
   expect(await unfolded.allInnerTexts()).toEqual(['service-2']);
@@ -83,20 +71,17 @@ test('a closed circuit with dead entries starts unfolded, though its backlog is 
     { times: 1 },
   );
 
-  await page.goto((await adminFor({ circuits, backlogs: [{ circuit, entries }] })).url);
+  await page.goto((await adminOver(circuits, { backlogs: [{ circuit, entries }] })).url);
 
   await textOf(page.getByRole('navigation')).toBe('orders 1 dead');
   expect(await page.getByRole('button', { expanded: true }).allInnerTexts()).toEqual(['orders']);
 });
 
 test('a store that cannot be used is shown as such, for the circuit and for the backlog', async () => {
-  const notAFolder = scratchFile();
-  writeFileSync(notAFolder, '');
-  const store = sqliteStore(join(notAFolder, 'state.db'));
-  onTestFinished(() => store.close());
+  const store = brokenFleetStore();
   const circuits = [circuitNamed('orders', { store })];
 
-  const page = await open((await adminFor({ circuits, unused: { store, names: ['invoices'] } })).url);
+  const page = await open((await adminOver(circuits, { unused: { store, names: ['invoices'] } })).url);
 
   await textOf(page.getByRole('main')).toMatch(
     /State store Lost deciding alone: \S.* invoices Its store cannot be read/,
@@ -106,7 +91,7 @@ test('a store that cannot be used is shown as such, for the circuit and for the 
 test.each(['light', 'dark'])(
   'in the %s scheme, each colour of text has a contrast of 4.5 or more',
   async (colorScheme) => {
-    const page = await open((await adminFor({ circuits: [circuitNamed('orders')] })).url, { colorScheme });
+    const page = await open((await adminOver([circuitNamed('orders')])).url, { colorScheme });
     const luminanceOf = async (name) => {
       const hex = await page.evaluate((key) => getComputedStyle(document.body).getPropertyValue(key), `--${name}`);
       const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);

@@ -1,15 +1,7 @@
 import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
-import {
-  abandonedBacklog,
-  addDeadEntries,
-  adminFor,
-  circuitNamed,
-  ordersGateway,
-  press,
-  textOf,
-  useBrowser,
-} from './rig.js';
+import { adminOver, circuitNamed } from '../support/admin.js';
+import { abandonedBacklog, addDeadEntries, ordersGateway, press, textOf, useBrowser } from './rig.js';
 
 const open = useBrowser();
 
@@ -95,7 +87,7 @@ test('nothing is dropped until that is confirmed, and Enter alone cancels', asyn
 
 test('the entries of an unused backlog can be dropped, but not retried', async () => {
   const unused = await abandonedBacklog('invoices', { id: 'invoice-7', error: 'no such customer' });
-  const page = await open((await adminFor({ circuits: [circuitNamed('orders')], unused })).url);
+  const page = await open((await adminOver([circuitNamed('orders')], { unused })).url);
   const card = page.getByRole('article', { name: 'Unused backlogs' });
 
   await textOf(card).toMatch(/invoices Pending 1 Time left Not replayed .*no such customer invoice-7/);
@@ -107,7 +99,7 @@ test('the entries of an unused backlog can be dropped, but not retried', async (
 
 test('a circuit can be held closed and released by keyboard, which keeps its place', async () => {
   const circuit = circuitNamed('orders');
-  const page = await open((await adminFor({ circuits: [circuit] })).url);
+  const page = await open((await adminOver([circuit])).url);
   const type = async (...keys) => {
     for (const key of keys) await page.keyboard.press(key);
   };
@@ -123,8 +115,8 @@ test('a circuit can be held closed and released by keyboard, which keeps its pla
 
 test('a recovery shows its probes and then its ramp, and the chart has the calls', async () => {
   const clock = manualClock();
-  const circuit = circuitNamed('orders', { clock, trip: { consecutive: 1 }, cooldown: 5_000 });
-  const page = await open((await adminFor({ circuits: [circuit] })).url);
+  const circuit = circuitNamed('orders', { clock, trip: { consecutive: 1 }, cooldown: 5_000, ramp: true });
+  const page = await open((await adminOver([circuit])).url);
   const card = page.getByRole('article');
 
   await circuit.run(() => Promise.reject(new Error('down'))).catch(() => {});
@@ -139,7 +131,7 @@ test('a recovery shows its probes and then its ramp, and the chart has the calls
 test('through failed probes the card goes on saying why the outage began, and what the failure means', async () => {
   const clock = manualClock();
   const circuit = circuitNamed('orders', { clock, trip: { consecutive: 2 }, cooldown: 5_000 });
-  const page = await open((await adminFor({ circuits: [circuit] })).url);
+  const page = await open((await adminOver([circuit])).url);
   const card = page.getByRole('article');
 
   for (let i = 0; i < 3; i++) {

@@ -1,13 +1,10 @@
 // A real admin port, and a real Chromium to look at it.
-import { pino } from 'pino';
 import type { Browser } from 'playwright-core';
-import { createBacklog, createCircuit } from 'recloser';
-import { sqliteStore } from 'recloser/sqlite';
+import { createBacklog } from 'recloser';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { startAdmin } from '../../dist/gateway/admin/admin.js';
 import { launchChromium } from '../../tools/chromium.js';
+import { adminOver, circuitNamed, scratchStore } from '../support/admin.js';
 import { backlogGatewayTo, recordingService } from '../support/gateway-backlog.js';
-import { scratchFile } from '../support/scratch.js';
 
 /** Gives a test file its browser, and returns what opens a page in it. A page's uncaught error fails its test. */
 export function useBrowser() {
@@ -34,31 +31,12 @@ export function useBrowser() {
   };
 }
 
-export async function adminFor({ circuits, port = 0, ...options }) {
-  const admin = await startAdmin({
-    listen: { host: '127.0.0.1', port },
-    services: circuits.map((circuit) => ({ circuit, upstream: { url: 'http://127.0.0.1:4000' } })),
-    backlogs: [],
-    isReady: () => true,
-    log: pino({ enabled: false }),
-    ...options,
-  });
-  onTestFinished(() => admin.close());
-  return admin;
-}
-
-export function circuitNamed(name, options = {}) {
-  const circuit = createCircuit({ name, ...options });
-  onTestFinished(() => circuit.dispose());
-  return circuit;
-}
-
 /** A service, a gateway with a backlog in front of it, and that gateway's admin port. */
 export async function ordersGateway(options = {}) {
   const service = await recordingService(200);
   const gateway = await backlogGatewayTo(service.url, { name: 'orders', ...options });
   const { circuit, entries } = gateway;
-  const admin = await adminFor({ circuits: [circuit], backlogs: [{ circuit, entries }] });
+  const admin = await adminOver([circuit], { backlogs: [{ circuit, entries }] });
   return { service, gateway, admin };
 }
 
@@ -73,8 +51,7 @@ export async function addDeadEntries({ service, gateway }, count) {
 
 /** The admin port's `unused`, for a backlog left with one entry, whose delivery failed with `error`. */
 export async function abandonedBacklog(name, { id, error }) {
-  const store = sqliteStore(scratchFile());
-  onTestFinished(() => store.close());
+  const store = scratchStore();
   const circuit = circuitNamed('gone', { trip: { consecutive: 1 }, cooldown: 600_000 });
   const backlog = createBacklog({ name, store, circuit, deliver: () => Promise.reject(new Error(error)) });
   await backlog.send('paid', { id });

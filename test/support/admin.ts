@@ -24,7 +24,7 @@ export async function adminOver(circuits, options = {}) {
     const answer = await send(url + path, { method, ...request });
     return { ...answer, json: /json/.test(answer.headers['content-type']) ? JSON.parse(answer.text) : undefined };
   }
-  return { url, log, call };
+  return { url, log, call, close: admin.close };
 }
 
 export function circuitNamed(name, options = {}) {

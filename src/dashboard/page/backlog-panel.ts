@@ -1,6 +1,6 @@
-import type { BacklogView } from '../api.js';
+import type { BacklogFigures, BacklogView } from '../api.js';
 import { element, showText } from './dom.js';
-import { type BacklogFigures, EntryList } from './entry-list.js';
+import { EntryList } from './entry-list.js';
 import { type Fact, factList } from './facts.js';
 import type { View } from './keyed-list.js';
 import { countdown, duration, figure, size } from './wording.js';

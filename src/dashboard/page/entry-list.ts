@@ -1,5 +1,5 @@
 import type { EntrySummary } from '../../index.js';
-import type { BacklogView, EntriesView } from '../api.js';
+import type { BacklogFigures, EntriesView } from '../api.js';
 import { api } from './client.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import { drop, retry } from './entry-actions.js';
@@ -8,8 +8,6 @@ import { KeyedList, type View } from './keyed-list.js';
 import { actions } from './outcome.js';
 import { Poller } from './poller.js';
 import { figure } from './wording.js';
-
-export type BacklogFigures = NonNullable<BacklogView['stats']>;
 
 const PAGE_SIZE = 10;
 

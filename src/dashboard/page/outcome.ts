@@ -1,9 +1,6 @@
 // Says what came of the operator's last action, until it is dismissed or the next one replaces it.
 import { button, element, setText } from './dom.js';
 
-/** Does something, and resolves with what to tell the operator. */
-export type Action = () => Promise<string>;
-
 const message = element('span');
 const dismiss = button('Dismiss', () => show('', 'none'));
 
@@ -13,7 +10,8 @@ outcome.append(element('p', { role: 'status' }, message), dismiss);
 /** Emits `change` after each action, since the page is then out of date. */
 export const actions = new EventTarget();
 
-export async function perform(action: Action): Promise<void> {
+/** `action` resolves with what to tell the operator. */
+export async function perform(action: () => Promise<string>): Promise<void> {
   show('Working…', 'busy');
   try {
     show(await action(), 'done');

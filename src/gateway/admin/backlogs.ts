@@ -1,4 +1,4 @@
-import type { BacklogView, EntriesView, EntryView } from '../../dashboard/api.js';
+import type { BacklogFigures, BacklogView, EntriesView, EntryView } from '../../dashboard/api.js';
 import type { Backlog, BacklogStore, Circuit, EntrySelector, ListOptions } from '../../index.js';
 import { StatsReader } from '../../telemetry/stats-reader.js';
 import { monotonicClock } from '../../time/clock.js';
@@ -22,7 +22,7 @@ export interface UnusedBacklogs {
 interface Known {
   readonly entries: BacklogInUse['entries'] | UnusedBacklog;
   readonly circuit: Circuit | undefined;
-  readonly reader: StatsReader<NonNullable<BacklogView['stats']>>;
+  readonly reader: StatsReader<BacklogFigures>;
 }
 
 /** How long the store may take. All the dead entries of a large backlog are many writes. */
@@ -34,9 +34,7 @@ export class Backlogs {
 
   constructor(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined) {
     for (const { entries, circuit } of inUse) this.#add(entries, circuit);
-    for (const name of unused?.names ?? []) {
-      if (unused && !this.#byName.has(name)) this.#add(new UnusedBacklog(name, unused.store), undefined);
-    }
+    if (unused) for (const name of unused.names) this.#add(new UnusedBacklog(name, unused.store), undefined);
   }
 
   get all(): Known['entries'][] {
@@ -75,11 +73,8 @@ export class Backlogs {
   }
 
   /** Resolves with how many entries there were. */
-  change(name: string, action: 'retry' | 'drop', which: EntrySelector): Promise<number> {
-    return inTime(
-      'change',
-      Promise.resolve().then(() => this.#named(name)[action](which)),
-    );
+  async change(name: string, action: 'retry' | 'drop', which: EntrySelector): Promise<number> {
+    return inTime('change', this.#named(name)[action](which));
   }
 
   #add(entries: Known['entries'], circuit: Circuit | undefined): void {

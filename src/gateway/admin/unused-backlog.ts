@@ -3,7 +3,7 @@ import { storeFailed } from '../../backlog/errors.js';
 import { readLabel } from '../../backlog/options.js';
 import { decodePayload } from '../../backlog/payload.js';
 import { type BacklogStorage, SWEEP_SIZE } from '../../backlog/store.js';
-import type { BacklogView } from '../../dashboard/api.js';
+import type { BacklogFigures } from '../../dashboard/api.js';
 import type { BacklogStore, Entry, EntryList, EntrySelector, ListOptions } from '../../index.js';
 import { AdminProblem } from './problem.js';
 
@@ -22,7 +22,7 @@ export class UnusedBacklog {
     this.#storage = store.backlog(name);
   }
 
-  async stats(): Promise<NonNullable<BacklogView['stats']>> {
+  async stats(): Promise<BacklogFigures> {
     const all = await this.#ask(this.#store.backlogs());
     const { pending = 0, dead = 0 } = all.find(({ name }) => name === this.name) ?? {};
     const { entries } = await this.list({ state: 'pending', limit: 1 });
