@@ -4,6 +4,8 @@ const FIRST_DOUBLING_TIME = 5_000;
 const LONGEST_DOUBLING_TIME = 320_000;
 /** A fall within this factor of the last ceiling's start is a repeat, and the next lifts so many times more slowly. */
 const REPEAT_FACTOR = 4;
+/** By then even the slowest has lifted a thousandfold, and a new outage owes nothing to the old one. */
+const FORGOTTEN_AFTER = 3_600_000;
 
 /**
  * Keeps the pacer well under the limit at which the service went down. The load may not have been the cause,
@@ -17,7 +19,8 @@ export interface Ceiling {
 }
 
 /** The ceiling for a service that went down with `limit` in full use. */
-export function ceilingAfter(limit: number, earlier: Ceiling | undefined): Ceiling | undefined {
+export function ceilingAfter(limit: number, last: Ceiling | undefined, now: number): Ceiling | undefined {
+  const earlier = now - (last?.since ?? now) < FORGOTTEN_AFTER ? last : undefined;
   // So little load was not the cause. An earlier ceiling starts over.
   if (limit <= FIRST_LIMIT) return earlier && { ...earlier, since: undefined };
   const start = Math.max(limit / 2, FIRST_LIMIT);

@@ -95,7 +95,7 @@ export class Pacing {
   /** Starts from nothing, but for the limit at which the service went down, if it did. */
   successor(isOutage: boolean, now: number): Pacing {
     const next = new Pacing(this.#wiring, now);
-    if (isOutage) next.#ceiling = ceilingAfter(this.#pacer.limitInUse, this.#ceiling);
+    if (isOutage) next.#ceiling = ceilingAfter(this.#pacer.limitInUse, this.#ceiling, now);
     // The second climb takes the careful steps from the start.
     next.#pacer.hasSeenQueue = next.#ceiling !== undefined;
     return next;

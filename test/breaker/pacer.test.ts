@@ -130,17 +130,22 @@ describe('strain', () => {
 
 describe('the ceiling', () => {
   test('starts at half the limit that the service went down under, and lifts from the closing on', () => {
-    const ceiling = ceilingAfter(80, undefined);
+    const ceiling = ceilingAfter(80, undefined, 0);
     expect(ceilingAt(ceiling, 60_000)).toBe(40);
     expect(ceilingAt({ ...ceiling, since: 60_000 }, 65_000)).toBe(80);
   });
 
   test('lifts more slowly after a second fall near the same limit, but not after one far above it', () => {
-    const first = ceilingAfter(80, undefined);
-    expect([80, 500].map((limit) => ceilingAfter(limit, first).doublingTime)).toEqual([20_000, 5_000]);
+    const first = ceilingAfter(80, undefined, 0);
+    expect([80, 500].map((limit) => ceilingAfter(limit, first, 0).doublingTime)).toEqual([20_000, 5_000]);
   });
 
   test('is not set by an outage in which the limit held nothing back', () => {
-    expect(ceilingAt(ceilingAfter(0, undefined), 0)).toBe(Infinity);
+    expect(ceilingAt(ceilingAfter(0, undefined, 0), 0)).toBe(Infinity);
+  });
+
+  test('starts over after such an outage, unless the circuit had closed an hour before', () => {
+    const old = { ...ceilingAfter(80, undefined, 0), since: 0 };
+    expect([3_599_999, 3_600_000].map((now) => ceilingAt(ceilingAfter(0, old, now), now))).toEqual([40, Infinity]);
   });
 });
