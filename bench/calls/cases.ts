@@ -13,4 +13,5 @@ export const CASES: readonly Case[] = [
   { title: 'a refusal while open', protection: 'full', work: 'fail', peers: ['opossum', 'cockatiel'] },
   // opossum has no signal for each call.
   { title: 'a call that reads its signal', protection: 'full', work: 'read the signal', peers: ['cockatiel'] },
+  { title: 'a call with a fallback', protection: 'fallback', work: 'succeed', peers: ['opossum', 'cockatiel'] },
 ];

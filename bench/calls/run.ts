@@ -2,7 +2,7 @@ import { alternate, inOwnProcess } from '../rounds.js';
 import { format, median, ratios, withSpread } from '../statistics.js';
 import { CASES } from './cases.js';
 
-const ROUNDS = 5;
+const ROUNDS = 9;
 
 /** The cost of one call, beside the peers'. */
 export async function run(): Promise<void> {

@@ -10,6 +10,8 @@ import { type Load, onCore, wrk } from './wrk.js';
 
 type Name = keyof typeof CONTENDERS;
 
+const ROUNDS = 5;
+
 /** Runs a server for as long as `use` needs it. */
 async function withServer<T>(
   core: number,
@@ -43,9 +45,11 @@ async function measure(
     (port) => command(port, target),
     async (base) => {
       const url = `${base}/orders/42`;
-      await wrk(url, 64, 3, script);
-      const busy = await wrk(url, 64, 3, script);
-      const single = await wrk(url, 1, 1, script);
+      // Each load follows a warm-up of its own kind, since the compiler shares the proxy's core.
+      await wrk(url, 64, 4, script);
+      const busy = await wrk(url, 64, 4, script);
+      await wrk(url, 1, 1, script);
+      const single = await wrk(url, 1, 3, script);
 
       assert.deepEqual([busy.unserved, busy.hadSocketErrors], [refuses ? busy.requests : 0, false]);
       const body = await (await fetch(url, method && { method, body: ANSWER })).text();
@@ -61,9 +65,9 @@ async function measure(
 /** Requests a second through each proxy, which has a core to itself. wrk and the service share another. */
 export async function run(): Promise<void> {
   await withServer(1, service, async (upstream) => {
-    const direct = await wrk(upstream, 1, 1);
+    const direct = await wrk(upstream, 1, 3);
     const names = Object.keys(CONTENDERS) as Name[];
-    const results = await alternate(names, 3, (name) => measure(CONTENDERS[name], upstream));
+    const results = await alternate(names, ROUNDS, (name) => measure(CONTENDERS[name], upstream));
     const rates = (name: Name): number[] => results[name].map(({ busy }) => busy.perSecond);
     const added = (name: Name, figure: 'median' | 'p99'): string =>
       `${format(median(results[name].map(({ single }) => single[figure])) - direct[figure])} µs`;
