@@ -99,7 +99,7 @@ export interface Batch {
   /** Claims to extend. */
   readonly renew?: readonly number[] | undefined;
   readonly add?: readonly Addition[] | undefined;
-  /** Makes every entry that is backing off due now. */
+  /** Makes the entries that are backing off due now: a sweep of them, the soonest first. The rest come due by themselves. */
   readonly wake?: boolean | undefined;
   /** Takes or keeps the replay lease, if nobody else has it, and claims under it. Without it, the lease is freed. */
   readonly replay?: ClaimRequest | undefined;
@@ -113,7 +113,7 @@ export interface ClaimRequest {
   readonly order: ClaimOrder;
 }
 
-/** The most entries that one batch expires or takes over. A batch that expires this many claims none. */
+/** The most entries that one batch expires, wakes or takes over. A batch that expires this many claims none. */
 export const SWEEP_SIZE = 1_000;
 
 /** `Overview.ready` counts no further than this. */

@@ -430,13 +430,20 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect(await a.get('x')).toMatchObject({ state: 'pending', attempts: 1 });
     });
 
-    test('a wake makes all that is backing off due, behind what was due already, and leaves the dead', async () => {
+    test('a wake makes what is backing off due, behind what was due already, and leaves the dead', async () => {
       const { a, clock } = await setUp();
       await a.add(letter('x', undefined, { setback: setback(9_000) }), letter('y'), dead('d'));
       clock.advance(10);
       const { claimed, overview } = await a.commit({ wake: true, replay: { claim: 9, order: 'oldest' } });
       expect(claimed).toMatchObject([{ id: 'y' }, { id: 'x', history: { attempts: 1 } }]);
       expect(overview).toMatchObject({ nextDueIn: undefined, dead: 1 });
+    });
+
+    test('a wake takes one sweep of entries, the soonest first, so that no commit grows with the backlog', async () => {
+      const { a } = await setUp();
+      await a.add(letter('last', undefined, { setback: setback(9_000) }));
+      await a.add(...range(SWEEP_SIZE).map((n) => letter(`e${n}`, undefined, { setback: setback(5_000) })));
+      expect((await a.commit({ wake: true })).overview.nextDueIn).toBe(9_000);
     });
 
     test('a dead entry holds its key', async () => {

@@ -52,7 +52,8 @@ const OLDEST = `SELECT ${COLUMNS} ${from('age', 'dead = @dead AND queued_at <= @
   ORDER BY queued_at, seq LIMIT @limit`;
 const PAGE = `SELECT ${COLUMNS} ${from('age', '(dead, queued_at, seq) > (@dead, @queuedAt, @seq) AND dead <= @lastState')}
   ORDER BY dead, queued_at, seq LIMIT @limit`;
-const WAKE = `UPDATE recloser_entries SET due_at = @now WHERE seq IN (SELECT seq ${BACKING_OFF})`;
+const WAKE = `UPDATE recloser_entries SET due_at = @now
+  WHERE seq IN (SELECT seq ${BACKING_OFF} ORDER BY due_at, seq LIMIT ${SWEEP_SIZE})`;
 const OUTLOOK = `SELECT
   (SELECT min(queued_at) ${from('age', 'dead = 0')}) AS oldest,
   (SELECT count(*) FROM (SELECT 1 ${DUE} LIMIT ${READY_LOOKAHEAD})) AS ready,

@@ -117,7 +117,7 @@ export const BACKLOG = `
     END LOOP;
 
     IF (batch->'wake')::boolean THEN
-      FOR e IN SELECT * FROM recloser_backing_off(b, NULL) LOOP
+      FOR e IN SELECT * FROM recloser_backing_off(b, sweep_size) LOOP
         UPDATE recloser_entries SET due_at = b.clock WHERE seq = e.seq;
         b := recloser_note_due(b, b.clock);
       END LOOP;
