@@ -184,6 +184,15 @@ test('a write that cannot have reached the service evicts nothing', async () => 
   expect(await kept()).toBe('good');
 });
 
+test('a write that the service dies of evicts, though its second try finds nobody there', async () => {
+  const { orders, ask, kept } = await staleRoute();
+  await ask();
+  orders.reply = () => orders.stop();
+  expect((await ask('/', { method: 'DELETE' })).status).toBe(502);
+  expect(orders.seen).toHaveLength(2);
+  expect(await kept()).toBeUndefined();
+});
+
 test('a write evicts when it is queued, and again when it is replayed', async () => {
   const orders = await scriptedService({ clock: undefined });
   const store = sqliteStore(backlogFile());

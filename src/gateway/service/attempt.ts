@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { type Duplex, Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { CallContext } from '../../index.js';
-import { isHangUp, RequestError } from '../errors.js';
+import { isHangUp, isUnreached, RequestError } from '../errors.js';
 import { Answer } from './answer.js';
 import type { Connections } from './connections.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
@@ -22,6 +22,8 @@ class Attempt implements Dispatcher.DispatchHandler {
   #abortReason: Error | undefined;
   #answer: Answer | undefined;
   #mayResend: boolean;
+  /** What ended the first try, if there is a second. */
+  #hangUp: Error | undefined;
   #uploading = false;
 
   constructor(
@@ -91,13 +93,15 @@ class Attempt implements Dispatcher.DispatchHandler {
       this.#answer.finish(status === 204 || status === 304 ? undefined : error);
     } else if (this.#mayResend && this.#connections.isKeepAliveRace(error)) {
       this.#mayResend = false;
+      this.#hangUp = error;
       this.#controller = undefined;
       this.#dispatch(this.#connections.fresh);
     } else if (this.#uploading && isHangUp(error)) {
       // Healthy services hang up on a body that is too large or too slow, so any client could bring this about.
       this.#reject(new RequestError('UPLOAD_NOT_TAKEN', { cause: error }));
     } else {
-      this.#reject(error);
+      // A service that is gone by the second try may have died of the first, so the request must not pass for unsent.
+      this.#reject(isUnreached(error) ? (this.#hangUp ?? error) : error);
     }
   }
 
