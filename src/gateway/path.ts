@@ -1,3 +1,5 @@
+import { posix } from 'node:path';
+
 const SCHEME_AND_HOST = /^https?:\/\/[^/?#]*/i;
 
 // Servers differ on what they decode before they resolve a path, so these take the widest reading.
@@ -5,6 +7,9 @@ const TWO_DOTS = /(?:\.|%2e){2}/i;
 const HIDDEN_SLASH = /\\|%2f|%5c/i;
 const PARENT = /^(?:\.|%2e){2}(?:$|[;#]|%(?:00|20|3b))/i;
 const PLAIN_NAME = /^[\w~-]/;
+
+// Control characters stay escaped, since a backlog's key may hold no NUL.
+const ESCAPE = /%([2-9a-f][\da-f])/gi;
 
 /**
  * The path and query of a request's target, as typed, or `undefined` if it has no path.
@@ -30,4 +35,14 @@ export function climbsOut(pathAndQuery: string): boolean {
     if (depth < 0) return true;
   }
   return false;
+}
+
+/**
+ * What a write to this path and query changes. It is the same for all that some server would take for one thing,
+ * such as `/users/ann%40shop?force` and `/Users/ann@shop/`: to take two for one only costs an eviction or a wait.
+ */
+export function resourceOf(url: string): string {
+  const [path] = url.split('?', 1) as [string];
+  const decoded = path.replace(ESCAPE, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+  return posix.normalize(`${decoded.toLowerCase()}/`);
 }

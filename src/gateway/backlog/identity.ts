@@ -1,7 +1,7 @@
 // Which requests are one and the same, and which must keep their order.
 import { hash } from 'node:crypto';
 import { headerValue, type RawHeaders } from '../headers.js';
-import { resourceOf } from '../stale/resource.js';
+import { resourceOf } from '../path.js';
 import type { StoredRequest } from './stored-request.js';
 
 export const IDEMPOTENCY_KEY = 'idempotency-key';

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { RawHeaders } from '../headers.js';
+import { resourceOf } from '../path.js';
 import type { Lifetime } from './cache-control.js';
-import { resourceOf } from './resource.js';
 
 /** How much the stale answers of a gateway may take, in bytes. */
 export interface StaleLimits {
