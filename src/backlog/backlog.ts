@@ -14,6 +14,7 @@ import {
 import { decodePayload } from './payload.js';
 import { Sender, type SendResult } from './sender.js';
 import { type BacklogStorage, type EntrySummary, type Position, SWEEP_SIZE } from './store.js';
+import { UnderWay } from './under-way.js';
 
 /** A backlog at one moment, over all the processes that share it. Durations are milliseconds. */
 export interface BacklogStats {
@@ -84,7 +85,7 @@ export class Backlog<T = unknown, R = unknown> {
   readonly name: string;
   readonly #keeper: Keeper;
   readonly #sender: Sender;
-  readonly #sends = new Set<Promise<unknown>>();
+  readonly #sends = new UnderWay();
   #disposal: Promise<void> | undefined;
 
   /** @internal */
@@ -97,13 +98,7 @@ export class Backlog<T = unknown, R = unknown> {
   /** Delivers the payload at once if it can, and otherwise stores it. If it rejects, the payload is still the caller's. */
   async send(payload: T, options: SendOptions = {}): Promise<SendResult<R>> {
     this.#checkOpen();
-    const sending = this.#sender.send(payload, readSendOptions(options, ''));
-    this.#sends.add(sending);
-    try {
-      return (await sending) as SendResult<R>;
-    } finally {
-      this.#sends.delete(sending);
-    }
+    return (await this.#sends.track(this.#sender.send(payload, readSendOptions(options, '')))) as SendResult<R>;
   }
 
   /** How much is stored. It rejects if the store cannot be used, so it also serves as a check at start-up. */
@@ -154,7 +149,7 @@ export class Backlog<T = unknown, R = unknown> {
 
   /** Aborts the running deliveries, keeps their entries, and leaves the replay to other processes. */
   dispose(): Promise<void> {
-    this.#disposal ??= this.#keeper.dispose(this.#sends);
+    this.#disposal ??= this.#keeper.dispose(this.#sends.idle());
     return this.#disposal;
   }
 

@@ -1,5 +1,6 @@
 import type { Judgement } from '../breaker/verdict.js';
 import type { Attempt } from '../circuit/attempt.js';
+import { Chain, type Link } from '../circuit/chain.js';
 import { Context } from '../circuit/context.js';
 import type { Emitter } from '../circuit/emitter.js';
 import type { Outcome } from '../circuit/options.js';
@@ -15,6 +16,10 @@ import { type Report, reportOn, reportOnInterruption } from './report.js';
 import type { Letter } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
+
+interface Running extends Link<Running> {
+  stop(why: string, isBlameless: boolean): void;
+}
 
 class Delivery extends Context implements DeliveryContext {
   readonly id: string;
@@ -34,8 +39,7 @@ export class Courier {
   readonly #settings: BacklogSettings;
   readonly #clock: Clock;
   readonly #events: Emitter<BacklogEvents>;
-  /** The way to stop each running delivery. */
-  readonly #running = new Set<(why: string, isBlameless: boolean) => void>();
+  readonly #running = new Chain<Running>();
   /** When this process last delivered anything of this backlog. */
   lastDeliveryAt = -Infinity;
   deliveries = 0;
@@ -55,14 +59,15 @@ export class Courier {
       interruption = reportOnInterruption(reason, isBlameless);
       attempt.abort(reason);
     };
-    this.#running.add(stop);
+    const running = { stop, previous: undefined, next: undefined };
+    this.#running.push(running);
     // The entry may be what froze the process, and with no other process to take it over, only this can tell.
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
     const { deliver } = this.#settings;
     const action = (): unknown => deliver(decodePayload(letter.payload), new Delivery(attempt, letter, replay));
     const outcome = await outcomeOf(attempt.run(action, undefined));
-    this.#running.delete(stop);
+    this.#running.remove(running);
     if (interruption) return interruption;
 
     const report = reportOn(outcome, attempt.judgement as Judgement, this.#classify(outcome));
@@ -74,7 +79,7 @@ export class Courier {
   }
 
   stopAll(why: string): void {
-    for (const stop of this.#running) stop(why, true);
+    for (let running = this.#running.first; running; running = running.next) running.stop(why, true);
   }
 
   #classify(outcome: Outcome): Fate | undefined {

@@ -73,8 +73,8 @@ export class Keeper {
     return this.#replayer.stop();
   }
 
-  /** `sends` are those under way, which end by storing their entries. */
-  async dispose(sends: Iterable<Promise<unknown>>): Promise<void> {
+  /** `sends` resolves once those under way have ended, which they do by storing their entries. */
+  async dispose(sends: Promise<void>): Promise<void> {
     const { courier, ledger, settings } = this.depot;
     const error = disposed(settings.name);
     const replays = this.stopReplay();
@@ -84,7 +84,7 @@ export class Keeper {
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
     courier.stopAll('the backlog was disposed');
 
-    await Promise.allSettled([...sends, replays]);
+    await Promise.allSettled([sends, replays]);
     // Twice, since the first may bring claims that were asked for earlier. If the store fails, they run out by themselves.
     await ledger
       .sync()

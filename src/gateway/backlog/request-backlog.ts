@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { UnderWay } from '../../backlog/under-way.js';
 import { type Backlog, BacklogError, type BacklogOptions, type Circuit, createBacklog } from '../../index.js';
 import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
@@ -45,9 +46,7 @@ export class RequestBacklog {
   readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
   readonly #bodies: Bodies;
-  /** A count, since whatever passes through a long-lived `Set` outlasts the cheap collections of garbage. */
-  #underWay = 0;
-  readonly #onIdle: (() => void)[] = [];
+  readonly #calls = new UnderWay();
   /** For each id under way, the last of the requests that bear it. */
   readonly #lastOfId = new Map<string, Promise<unknown>>();
 
@@ -74,20 +73,18 @@ export class RequestBacklog {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
     const { method, path, headers } = head;
-    this.#underWay++;
+    const take = (body: Buffer): Promise<Answer | Queued> => this.#take({ method, path, headers, body });
     try {
-      return await this.#bodies.hold(upload, (body) => this.#take({ method, path, headers, body }), this.#maxBody);
+      return await this.#calls.track(this.#bodies.hold(upload, take, this.#maxBody));
     } catch (error) {
       this.reporter.refused(error);
       throw error;
-    } finally {
-      if (--this.#underWay === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
     }
   }
 
   /** Resolves when no call is under way, not even one whose client has left. */
-  async idle(): Promise<void> {
-    if (this.#underWay > 0) await new Promise<void>((resolve) => this.#onIdle.push(resolve));
+  idle(): Promise<void> {
+    return this.#calls.idle();
   }
 
   /** Stops the replay. A request that is still being tried is stored. */
