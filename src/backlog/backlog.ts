@@ -13,7 +13,8 @@ import {
 } from './options.js';
 import { decodePayload } from './payload.js';
 import { Sender, type SendResult } from './sender.js';
-import { type BacklogStorage, type EntrySummary, type Position, SWEEP_SIZE } from './store.js';
+import type { BacklogStorage, EntrySummary, Position } from './store.js';
+import { sweepDead } from './sweeps.js';
 import { UnderWay } from './under-way.js';
 
 /** A backlog at one moment, over all the processes that share it. Durations are milliseconds. */
@@ -166,15 +167,9 @@ export class Backlog<T = unknown, R = unknown> {
     throw new BacklogError(this.name, 'ENTRY_BUSY', `is delivering the entry ${JSON.stringify(id)}; try again shortly`);
   }
 
-  /** A few at a time, so that sends are not kept waiting, and no more than there were: a retried one may die again. */
   async #changeDead(action: 'retry' | 'drop'): Promise<number> {
     const { dead } = await this.stats();
-    let count = 0;
-    for (let changed = 1; changed > 0 && count < dead; count += changed) {
-      const selection = { dead: Math.min(dead - count, SWEEP_SIZE) };
-      changed = await this.#ask((storage) => storage[action](selection));
-    }
-    return count;
+    return sweepDead(dead, (selection) => this.#ask((storage) => storage[action](selection)));
   }
 
   async #ask<Answer>(question: (storage: BacklogStorage) => Promise<Answer>): Promise<Answer> {

@@ -6,6 +6,7 @@ import type { Outcome } from '../circuit/options.js';
 import { answerOf } from '../http/answer.js';
 import { type Fate, fateOfStatus, isBlameless, provesUnprocessed } from '../http/replay.js';
 import { parseRetryAfter } from '../http/retry-after.js';
+import { meansUnreached } from '../http/unreached.js';
 
 /** What one attempt means for its entry, which is another question than what it says of the service. */
 export interface Report {
@@ -19,8 +20,6 @@ export interface Report {
   readonly retryAfter: number;
 }
 
-/** These end an attempt before there is a connection to send on. */
-const UNSENT = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
 const LONGEST_ERROR = 500;
 
 /** `chosen` is the answer of the backlog's own `classify`. */
@@ -30,7 +29,7 @@ export function reportOn(outcome: Outcome, judgement: Judgement, chosen: Fate | 
   // The circuit takes a 409, say, for a success, and so does not read its header.
   const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, Date.now());
   const wasRefused = isRefusal(outcome.error);
-  const wasUnsent = wasRefused || UNSENT.includes(summarize(outcome).code ?? '');
+  const wasUnsent = wasRefused || meansUnreached(summarize(outcome).code);
   return {
     outcome,
     fate: chosen ?? (status ? fateOfStatus(status) : fateOfVerdict(outcome, judgement)),

@@ -98,8 +98,7 @@ export class Hub {
   async #ask(question: () => Promise<Reading>): Promise<(index: number) => Result> {
     try {
       const askedAt = this.#clock.now();
-      const reading = await within(this.#clock, STORE_DEADLINE, question(), { keepsAlive: false });
-      if (!reading) throw new Error(`the store did not answer within ${STORE_DEADLINE} ms`);
+      const reading = await within(this.#clock, STORE_DEADLINE, question(), late, { keepsAlive: false });
       // The store read its clock, to the millisecond, at some time since we asked. The offset moves only as far as
       // it must to agree with that, so it settles on what the quickest answers showed.
       const [least, most] = [reading.now - this.#clock.now(), reading.now + 1 - askedAt];
@@ -110,4 +109,8 @@ export class Hub {
       return () => ({ error });
     }
   }
+}
+
+function late(): never {
+  throw new Error(`the store did not answer within ${STORE_DEADLINE} ms`);
 }

@@ -96,12 +96,12 @@ export class Membership implements FleetLink {
     this.#session.syncSoon();
   }
 
-  async ready(): Promise<boolean> {
-    return (await within(this.#replica.clock, READY_WITHIN, this.#readAndQueue())) ?? false;
+  ready(): Promise<boolean> {
+    return within(this.#replica.clock, READY_WITHIN, this.#readAndQueue(), () => false);
   }
 
-  async flush(): Promise<boolean> {
-    return (await within(this.#replica.clock, FLUSH_WITHIN, this.#sendAll())) ?? false;
+  flush(): Promise<boolean> {
+    return within(this.#replica.clock, FLUSH_WITHIN, this.#sendAll(), () => false);
   }
 
   async leave(): Promise<boolean> {

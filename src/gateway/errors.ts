@@ -1,3 +1,5 @@
+import { meansUnreached } from '../http/unreached.js';
+
 /** Why a request ended without telling us anything about the service. */
 export type RequestErrorCode =
   | 'BAD_PATH'
@@ -42,11 +44,9 @@ export function isUnsendable(error: unknown): boolean {
   return code === 'UND_ERR_INVALID_ARG' || code === 'UND_ERR_NOT_SUPPORTED';
 }
 
-const NO_CONNECTION = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
-
 /** Whether no connection was made, so that the service cannot have seen the request. */
 export function isUnreached(error: unknown): boolean {
-  return NO_CONNECTION.includes(codeOf(error) ?? '');
+  return meansUnreached(codeOf(error));
 }
 
 /** Whether the service closed or reset a connection that had been made. */

@@ -34,8 +34,8 @@ export class StatsReader<Stats> {
       .finally(() => {
         this.#reading = undefined;
       });
-    const reading = await within(monotonicClock, PATIENCE, answer, { keepsAlive: false });
-    this.latest = reading ?? { problem: `The store has not answered within ${PATIENCE / 1_000} s` };
+    const late = () => ({ problem: `The store has not answered within ${PATIENCE / 1_000} s` });
+    this.latest = await within(monotonicClock, PATIENCE, answer, late, { keepsAlive: false });
     return this.latest;
   }
 }

@@ -89,13 +89,13 @@ export class Backlogs {
   }
 }
 
-async function inTime<T>(kind: keyof typeof PATIENCE, work: Promise<T>): Promise<T> {
-  const wrapped = work.then((value) => ({ value }));
-  const done = await within(monotonicClock, PATIENCE[kind], wrapped, { keepsAlive: false });
-  if (done) return done.value;
-  const outlook = kind === 'change' ? ', and may yet make the change' : '';
-  throw new AdminProblem(
-    'BACKLOG_STORE_FAILED',
-    `The store has not answered in ${PATIENCE[kind] / 1_000} s${outlook}.`,
-  );
+function inTime<T>(kind: keyof typeof PATIENCE, work: Promise<T>): Promise<T> {
+  const late = (): never => {
+    const outlook = kind === 'change' ? ', and may yet make the change' : '';
+    throw new AdminProblem(
+      'BACKLOG_STORE_FAILED',
+      `The store has not answered in ${PATIENCE[kind] / 1_000} s${outlook}.`,
+    );
+  };
+  return within(monotonicClock, PATIENCE[kind], work, late, { keepsAlive: false });
 }

@@ -2,7 +2,8 @@ import { listPage } from '../../backlog/backlog.js';
 import { storeFailed } from '../../backlog/errors.js';
 import { readLabel } from '../../backlog/options.js';
 import { decodePayload } from '../../backlog/payload.js';
-import { type BacklogStorage, SWEEP_SIZE } from '../../backlog/store.js';
+import type { BacklogStorage } from '../../backlog/store.js';
+import { sweepDead } from '../../backlog/sweeps.js';
 import type { BacklogFigures } from '../../dashboard/api.js';
 import type { BacklogStore, Entry, EntryList, EntrySelector, ListOptions } from '../../index.js';
 import { AdminProblem } from './problem.js';
@@ -55,11 +56,7 @@ export class UnusedBacklog {
 
   async #dropDead(): Promise<number> {
     const { dead } = await this.stats();
-    let count = 0;
-    for (let dropped = 1; dropped > 0 && count < dead; count += dropped) {
-      dropped = await this.#ask(this.#storage.drop({ dead: Math.min(dead - count, SWEEP_SIZE) }));
-    }
-    return count;
+    return sweepDead(dead, (selection) => this.#ask(this.#storage.drop(selection)));
   }
 
   #ask<Answer>(question: Promise<Answer>): Promise<Answer> {

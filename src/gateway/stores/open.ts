@@ -64,7 +64,7 @@ async function openPostgres({ target, location, secrets }: StoreUrl): Promise<Op
     ...redactingBacklogs(store, secrets),
     location,
     explain: (problem) => redact(problem, secrets),
-    close: () => within(monotonicClock, CLOSE_WITHIN, pool.end()),
+    close: () => within(monotonicClock, CLOSE_WITHIN, pool.end(), () => {}),
   };
 }
 

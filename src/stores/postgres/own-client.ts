@@ -32,7 +32,9 @@ export class OwnClient {
   }
 }
 
-async function inTime(work: Promise<unknown>): Promise<void> {
-  const done = work.then(() => true);
-  if (!(await within(monotonicClock, ANSWER_WITHIN, done, { keepsAlive: false }))) throw new Error('no answer');
+function inTime(work: Promise<unknown>): Promise<unknown> {
+  const late = (): never => {
+    throw new Error('no answer');
+  };
+  return within(monotonicClock, ANSWER_WITHIN, work, late, { keepsAlive: false });
 }
