@@ -32,8 +32,8 @@ export class Alarm {
   }
 
   set(at: number, now: number): void {
-    if (this.#at <= at && now <= this.#trustedUntil && this.#era === timeline.era) return;
-    this.#start(Math.min(at, this.#at), now);
+    const isTrusted = now <= this.#trustedUntil && this.#era === timeline.era && !timeline.isFake;
+    if (!isTrusted || at < this.#at) this.#start(Math.min(at, this.#at), now);
   }
 
   clear(): void {

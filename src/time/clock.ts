@@ -11,8 +11,9 @@ export interface Clock {
 /**
  * A test runner may swap the global timers for fake ones, and back, while a circuit lives. Each swap starts an era,
  * in which time goes on from where it stood, and the timers of earlier eras are not to be counted on.
+ * Nor is any fake one, since a test may clear them all.
  */
-export const timeline = { era: 0, source: undefined as unknown, offset: 0, latest: 0 };
+export const timeline = { era: 0, isFake: false, source: undefined as unknown, offset: 0, latest: 0 };
 
 function now(): number {
   const timing = performance;
@@ -24,6 +25,8 @@ function now(): number {
     timeline.offset = Math.ceil(isNewFake ? timeline.latest : timeline.latest - reading);
     timeline.source = timing.now;
     timeline.era++;
+    // The mark of the fake timers that Jest and Vitest share.
+    timeline.isFake = 'clock' in setTimeout;
   }
   timeline.latest = reading + timeline.offset;
   return timeline.latest;

@@ -49,6 +49,14 @@ module.exports = ({ test, expect, afterEach, timers, createCircuit }) => {
     await expectTimeoutAfter(circuit, 5_000);
   });
 
+  test('a call times out though an earlier test cleared all timers', async () => {
+    timers.useFakeTimers();
+    const circuit = createCircuit({ name: 'orders', timeout: 5_000 });
+    await circuit.run(() => 'leaves a fake timer behind');
+    timers.clearAllTimers();
+    await expectTimeoutAfter(circuit, 5_000);
+  });
+
   test('real time takes over where the fake timers stopped', async () => {
     timers.useFakeTimers();
     const timing = createCircuit({ name: 'timing', timeout: 20 });
