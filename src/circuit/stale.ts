@@ -1,12 +1,12 @@
-import { isResponse } from '../http/answer.js';
 import { Chain, type Link } from './chain.js';
+import { isStreamed, keepResponse } from './kept-response.js';
 
 /** Answers kept by one circuit. Past it, the one that was refreshed longest ago goes. */
 const MOST_ANSWERS = 10_000;
 
 interface Kept extends Link<Kept> {
   readonly key: string;
-  readonly value: unknown;
+  readonly give: () => unknown;
   readonly at: number;
   /** Past it, no call asked for the answer to be kept. */
   readonly until: number;
@@ -20,8 +20,12 @@ export class StaleAnswers {
 
   keep(key: string, value: unknown, maxAge: number, now: number): void {
     this.forget(key);
-    if (isStreamed(value) && !canCopy(value)) return;
-    const kept = { key, value: copy(value), at: now, until: now + maxAge, previous: undefined, next: undefined };
+    const forgetIfLatest = (): void => {
+      if (this.#answers.get(key)?.give === give) this.forget(key);
+    };
+    const give = isStreamed(value) ? keepResponse(value, forgetIfLatest) : giving(value);
+    if (!give) return;
+    const kept = { key, give, at: now, until: now + maxAge, previous: undefined, next: undefined };
     this.#answers.set(key, kept);
     const byAge = this.#byAge;
     byAge.push(kept);
@@ -38,21 +42,10 @@ export class StaleAnswers {
   recall(key: string, maxAge: number, now: number): { value: unknown; age: number } | undefined {
     const kept = this.#answers.get(key);
     if (!kept || now - kept.at > maxAge) return undefined;
-    return { value: copy(kept.value), age: now - kept.at };
+    return { value: kept.give(), age: now - kept.at };
   }
 }
 
-/** Some clients give an object shaped like a `Response`, but with its body already read into plain data. */
-function isStreamed(value: unknown): value is Response {
-  return isResponse(value) && typeof value.bodyUsed === 'boolean';
-}
-
-/** Only an untouched web stream will do: an unread copy of a Node stream, as node-fetch has, stalls the original. */
-function canCopy({ body, bodyUsed }: Response): boolean {
-  return !bodyUsed && (!body || body.locked === false);
-}
-
-/** A `Response` can be read only once, so each caller needs its own. */
-function copy(value: unknown): unknown {
-  return isStreamed(value) ? value.clone() : value;
+function giving(value: unknown): () => unknown {
+  return () => value;
 }

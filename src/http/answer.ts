@@ -1,5 +1,5 @@
 /** The parts of an HTTP answer that a verdict depends on. */
-export interface Answer {
+export interface AnswerHead {
   readonly status: number;
   readonly retryAfter: string | undefined;
 }
@@ -16,15 +16,20 @@ interface Carrier {
 export function isResponse(value: unknown): value is Response {
   if (typeof value !== 'object' || value === null) return false;
   const response = value as Partial<Response>;
-  return (
-    typeof response.status === 'number' &&
-    typeof response.ok === 'boolean' &&
-    typeof response.headers?.get === 'function'
-  );
+  try {
+    return (
+      typeof response.status === 'number' &&
+      typeof response.ok === 'boolean' &&
+      typeof response.headers?.get === 'function'
+    );
+  } catch {
+    // A getter threw, as on a strict proxy.
+    return false;
+  }
 }
 
 /** The HTTP answer that a `Response` is, or that an error tells of. */
-export function answerIn(carrier: unknown): Answer | undefined {
+export function answerIn(carrier: unknown): AnswerHead | undefined {
   if (typeof carrier !== 'object' || carrier === null) return undefined;
   const { status, statusCode, headers, response } = carrier as Carrier;
   const found = [status, statusCode, response?.status, response?.statusCode].find(isStatus);
@@ -36,7 +41,7 @@ export function answerIn(carrier: unknown): Answer | undefined {
 }
 
 /** The HTTP answer that a call ended with, whether it was returned or thrown. */
-export function answerOf(outcome: { readonly value?: unknown; readonly error?: unknown }): Answer | undefined {
+export function answerOf(outcome: { readonly value?: unknown; readonly error?: unknown }): AnswerHead | undefined {
   try {
     if ('error' in outcome) return answerInError(outcome.error);
     // With its headers beside it, a status is no field of the user's data. axios, got and undici return such values.
@@ -52,7 +57,7 @@ export function answerOf(outcome: { readonly value?: unknown; readonly error?: u
  * The HTTP answer that is the reason for an error. A status below 300 is no reason: axios and got leave the 200 on
  * the error for a body that broke off or hung, and a child process's exit code is called `status` too.
  */
-function answerInError(error: unknown): Answer | undefined {
+function answerInError(error: unknown): AnswerHead | undefined {
   const answer = answerIn(error);
   return answer && answer.status >= 300 ? answer : undefined;
 }

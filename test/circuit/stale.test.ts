@@ -1,5 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { httpError, outage, record, setUp } from '../support/circuit.js';
+import { httpError, outage, record, settled, setUp } from '../support/circuit.js';
+import { httpService } from '../support/servers.js';
 
 const stale = { key: 'order', maxAge: 60_000 };
 const down = () => Promise.reject(outage);
@@ -88,4 +89,45 @@ test('plain data in the shape of a Response is kept as it is', async () => {
   const answer = { ok: true, status: 200, headers: new Headers(), data: 'order' };
   await circuit.run(() => answer, { stale });
   expect(await circuit.run(down, { stale })).toBe(answer);
+});
+
+test('the body of a kept Response can be cancelled, and so can that of each stale one', async () => {
+  const { url } = await httpService((_, response) => response.writeHead(201, 'Made', { etag: '"7"' }).end('order'));
+  const { circuit } = setUp();
+  for (const action of [() => fetch(url), down, down]) await (await circuit.run(action, { stale })).body.cancel();
+  const old = await circuit.run(down, { stale });
+  expect([old.status, old.statusText, old.url, old.headers.get('etag')]).toEqual([201, 'Made', `${url}/`, '"7"']);
+  expect(await old.text()).toBe('order');
+});
+
+test.each([
+  [8 * 2 ** 20, true],
+  [8 * 2 ** 20 + 1, false],
+])('a Response of %i bytes reaches its caller whole; that it is kept is %s', async (size, isKept) => {
+  const { circuit } = setUp();
+  const response = await circuit.run(() => new Response(new Uint8Array(size)), { stale });
+  expect((await response.arrayBuffer()).byteLength).toBe(size);
+  await settled();
+  expect((await circuit.run(down, { stale, fallback: () => 'none' })) !== 'none').toBe(isKept);
+});
+
+test('a Response whose body broke off is not kept', async () => {
+  const { circuit } = setUp();
+  const broken = new Response(new ReadableStream({ pull: (controller) => controller.error(new Error('cut')) }));
+  await expect((await circuit.run(() => broken, { stale })).text()).rejects.toThrow('cut');
+  await settled();
+  await expect(circuit.run(down, { stale })).rejects.toBe(outage);
+});
+
+test('a value that throws when asked for a field it lacks is kept like any other', async () => {
+  const { circuit } = setUp();
+  const strict = new Proxy({}, { get: (_, name) => (name === 'then' ? undefined : expect.unreachable()) });
+  await circuit.run(() => strict, { stale });
+  expect((await circuit.run(down, { stale })) === strict).toBe(true);
+});
+
+test('a Response with no body is kept too', async () => {
+  const { circuit } = setUp();
+  await circuit.run(() => new Response(null, { status: 204 }), { stale });
+  expect((await circuit.run(down, { stale })).status).toBe(204);
 });
