@@ -40,11 +40,11 @@ export type {
   Classify,
   HealthCheck,
   LimitOptions,
-  Outcome,
   RetryOptions,
   TripOptions,
   TunableOptions,
 } from './circuit/options.js';
+export type { Outcome } from './circuit/outcome.js';
 export type { Permit } from './circuit/permit.js';
 export type { ProtectOptions } from './circuit/protect.js';
 export type { Proxied, ProxyOptions } from './circuit/proxy.js';

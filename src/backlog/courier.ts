@@ -3,7 +3,7 @@ import type { Attempt } from '../circuit/attempt.js';
 import { Chain, type Link } from '../circuit/chain.js';
 import { Context } from '../circuit/context.js';
 import type { Emitter } from '../circuit/emitter.js';
-import type { Outcome } from '../circuit/options.js';
+import type { Outcome } from '../circuit/outcome.js';
 import { outcomeOf } from '../circuit/outcome.js';
 import type { Fate } from '../http/replay.js';
 import { oneOf, optional } from '../input/readers.js';

@@ -1,6 +1,6 @@
 import { Circuit } from '../circuit/circuit.js';
 import type { CallContext } from '../circuit/context.js';
-import type { Outcome } from '../circuit/options.js';
+import type { Outcome } from '../circuit/outcome.js';
 import type { Fate } from '../http/replay.js';
 import {
   boolean,

@@ -2,7 +2,7 @@ import { grantedWait, type Judgement } from '../breaker/verdict.js';
 import { isUnserved } from '../circuit/classify.js';
 import { isRefusal } from '../circuit/errors.js';
 import { summarize } from '../circuit/failure-summary.js';
-import type { Outcome } from '../circuit/options.js';
+import type { Outcome } from '../circuit/outcome.js';
 import { answerOf } from '../http/answer.js';
 import { type Fate, fateOfStatus, isBlameless, provesUnprocessed } from '../http/replay.js';
 import { parseRetryAfter } from '../http/retry-after.js';

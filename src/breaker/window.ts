@@ -4,7 +4,7 @@ export type Span =
   | { readonly lastCalls: number; readonly window?: undefined };
 
 /** A window over time forgets a tenth of its span at once. */
-export const TIME_BUCKETS = 10;
+const TIME_BUCKETS = 10;
 
 /**
  * Recent calls, and how many of them were marked (as failed, say), in a ring of buckets with running totals.

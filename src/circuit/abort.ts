@@ -1,6 +1,3 @@
-import { Alarm } from '../time/alarm.js';
-import type { Clock } from '../time/clock.js';
-
 interface Watch {
   readonly handlers: Set<() => void>;
   readonly listener: () => void;
@@ -42,16 +39,6 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal | unde
     if (signal.aborted) reject(signal.reason);
     else stop = onAbort(signal, () => reject(signal.reason));
   }).finally(() => stop?.());
-}
-
-export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
-  let alarm: Alarm;
-  const rung = new Promise<void>((resolve) => {
-    alarm = new Alarm(clock, () => resolve());
-    const now = clock.now();
-    alarm.set(now + ms, now);
-  });
-  return unlessAborted(rung, signal).finally(() => alarm.clear());
 }
 
 /** Whether a caller gave up because the service took too long, which is as much a failure as our own timeout. */

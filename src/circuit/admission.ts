@@ -9,9 +9,11 @@ import { CircuitBusyError, CircuitDisposedError, type Refusal } from './errors.j
 import { summarize } from './failure-summary.js';
 import { DEFAULT_TERM } from './lease.js';
 import { Limit, type Overstay } from './limit.js';
-import type { HealthCheck, Outcome } from './options.js';
+import type { Request } from './line.js';
+import type { HealthCheck } from './options.js';
+import type { Outcome } from './outcome.js';
 import { type Lane, Pacing } from './pacing.js';
-import { type Decision, type Request, Waiters } from './waiters.js';
+import { type Decision, Waiters } from './waiters.js';
 import type { Wiring } from './wiring.js';
 
 export type { Decision };

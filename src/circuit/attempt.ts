@@ -7,7 +7,7 @@ import type { Deadlines, Timed } from './deadlines.js';
 import { CallTimeoutError } from './errors.js';
 import type { Lease } from './lease.js';
 import type { Overstay } from './limit.js';
-import type { Outcome } from './options.js';
+import type { Outcome } from './outcome.js';
 import type { Paced } from './pacing.js';
 import type { Wiring } from './wiring.js';
 
@@ -114,11 +114,12 @@ export class Attempt implements Timed, Controls {
     if (!this.judgement) {
       this.#stop();
       judgement ??= this.lease?.isHealthCheck ? judgeHealth(outcome) : classify(this.#host.wiring, outcome);
-      this.#conclude(judgement, outcome, false);
-    } else if (this.#overstay) {
-      this.#host.endOverstay(this.#overstay);
-      this.#overstay = undefined;
+      // A classifier that looks at the circuit may have had an overdue probe judged already.
+      if (!this.judgement) this.#conclude(judgement, outcome, false);
     }
+    if (!this.#overstay) return;
+    this.#host.endOverstay(this.#overstay);
+    this.#overstay = undefined;
   }
 
   /** Gives back an attempt that was never started, as if it had not been admitted. */
@@ -158,15 +159,15 @@ export class Attempt implements Timed, Controls {
   /** Starts the work. In a race, the promise that this returns never rejects. */
   #follow(action: Action<unknown>): Promise<unknown> {
     const context = new Context(this);
-    let work: unknown;
+    const fail = this.#fail.bind(this);
     try {
-      work = this.lease ? this.lease.openScope(action, context) : action(context);
+      const work = this.lease ? this.lease.openScope(action, context) : action(context);
+      return Promise.resolve(work).then(this.#succeed.bind(this), fail);
     } catch (error) {
       // At once, so that the very next call meets a circuit that knows of it.
       this.end({ error });
-      work = Promise.reject(error);
+      return Promise.reject(error).catch(fail);
     }
-    return Promise.resolve(work).then(this.#succeed.bind(this), this.#fail.bind(this));
   }
 
   #succeed(value: unknown): unknown {

@@ -1,14 +1,14 @@
 import type { Judgement } from '../breaker/verdict.js';
 import { discardResponse } from '../http/answer.js';
-import { isTimeout, sleep } from './abort.js';
+import { isTimeout } from './abort.js';
 import type { Admission, Decision } from './admission.js';
 import { type Action, Attempt } from './attempt.js';
 import type { CallOptions } from './call-options.js';
 import { isUnserved } from './classify.js';
 import { CallFailedError, isRefusal } from './errors.js';
-import type { Outcome } from './options.js';
+import type { Outcome } from './outcome.js';
 import { unwrap } from './outcome.js';
-import { RetryBudget, retryDelay } from './retry.js';
+import { RetryBudget, retryDelay, sleep } from './retry.js';
 import { StaleAnswers } from './stale.js';
 
 /** How a call ended, after all of its attempts. One that was refused, or ran out of time waiting, has no judgement. */
@@ -52,9 +52,15 @@ export class Caller {
           break;
         }
 
+        if (options.signal?.aborted && !attempt.judgement) {
+          attempt.withdraw();
+          throw options.signal.reason;
+        }
+
         discardResponse(last?.outcome.value);
         if (number === 1) this.#countCall();
         attempt.number = number;
+        // Not `outcomeOf`, which would cost every call one more promise.
         let outcome: Outcome;
         try {
           outcome = { value: await attempt.run(action, options.signal) };

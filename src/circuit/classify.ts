@@ -3,7 +3,7 @@ import { answerOf, isResponse } from '../http/answer.js';
 import { judgeStatus } from '../http/verdict.js';
 import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../input/readers.js';
 import { isRefusal } from './errors.js';
-import type { Outcome } from './options.js';
+import type { Outcome } from './outcome.js';
 import type { Wiring } from './wiring.js';
 
 const readVerdict = oneOf(...VERDICTS);

@@ -1,6 +1,6 @@
 import type { FailureSummary } from '../breaker/verdict.js';
 import { answerIn } from '../http/answer.js';
-import type { Outcome } from './options.js';
+import type { Outcome } from './outcome.js';
 
 interface Failure {
   readonly name?: unknown;

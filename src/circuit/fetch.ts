@@ -1,10 +1,10 @@
 import { discardResponse } from '../http/answer.js';
 import { isIdempotent } from '../http/methods.js';
 import { callback, object, optional, reader } from '../input/readers.js';
-import { onAbort } from './abort.js';
 import { type AdmissionOptions, admissionFields } from './call-options.js';
 import { Circuit } from './circuit.js';
 import { CallFailedError } from './errors.js';
+import { sendAbortably } from './fetch-abort.js';
 import { CircuitGroup } from './group.js';
 
 type Input = Parameters<typeof fetch>[0];
@@ -55,10 +55,7 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     const hasRetry = Circuit.admissionOf(circuit).wiring.settings.retry !== undefined;
     const isRetried = hasRetry && isIdempotent(method.toUpperCase()) && !isStream(body);
     const send = (attemptSignal: AbortSignal): Promise<Response> =>
-      (given ?? fetch)(isRetried && hasOwnBody ? (request as Request).clone() : input, {
-        ...init,
-        signal: attemptSignal,
-      });
+      (given ?? fetch)(isRetried && hasOwnBody ? (request as Request).clone() : input, withSignal(init, attemptSignal));
 
     return circuit.run((context) => (signal ? sendAbortably(send, context.signal, signal) : send(context.signal)), {
       signal,
@@ -70,6 +67,14 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
   };
 }
 
+/** A spread would miss inherited fields, and so all those of a `Request` that is given as the options. */
+function withSignal(init: RequestInit | undefined, signal: AbortSignal): RequestInit {
+  const copy: Record<string, unknown> = {};
+  for (const name in init) copy[name] = init[name as keyof RequestInit];
+  copy.signal = signal;
+  return copy;
+}
+
 function isStream(body: unknown): boolean {
   return typeof body === 'object' && body !== null && Symbol.asyncIterator in body;
 }
@@ -78,32 +83,4 @@ function isStream(body: unknown): boolean {
 function inPlaceOf(error: unknown, answer: Response): Response {
   if (error instanceof CallFailedError && (error.value as Response).body !== answer?.body) discardResponse(error.value);
   return answer;
-}
-
-const controllers = new WeakMap<object, AbortController>();
-let unwatched: FinalizationRegistry<() => void> | undefined;
-
-/**
- * As with fetch, the caller's signal also aborts the body, long after the attempt is over. Nothing says when a body
- * has been read, so the signal is watched for as long as the body exists, and keeps nothing alive itself.
- */
-async function sendAbortably(
-  send: (signal: AbortSignal) => Promise<Response>,
-  attemptSignal: AbortSignal,
-  callerSignal: AbortSignal,
-): Promise<Response> {
-  const controller = new AbortController();
-  attemptSignal.addEventListener('abort', () => controller.abort(attemptSignal.reason));
-  const response = await send(controller.signal);
-  if (response.body && !callerSignal.aborted) {
-    controllers.set(response.body, controller);
-    unwatched ??= new FinalizationRegistry((stopWatching) => stopWatching());
-    unwatched.register(response.body, forwardAbort(callerSignal, new WeakRef(controller)));
-  }
-  return response;
-}
-
-// A function of its own, so that the handler closes over nothing that holds the controller.
-function forwardAbort(signal: AbortSignal, controller: WeakRef<AbortController>): () => void {
-  return onAbort(signal, () => controller.deref()?.abort(signal.reason));
 }

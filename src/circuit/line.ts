@@ -1,25 +1,25 @@
 import { Alarm } from '../time/alarm.js';
 import type { Clock } from '../time/clock.js';
 import { onAbort } from './abort.js';
+import type { AdmissionOptions } from './call-options.js';
 import { Chain, type Link } from './chain.js';
 
-interface Asking {
-  readonly signal?: AbortSignal | undefined;
-  readonly wait?: boolean | number | undefined;
+export interface Request extends AdmissionOptions {
+  /** For a replay, with `wait`: it keeps no process alive, is never refused, and is part of no probe. */
   readonly isBackground?: boolean | undefined;
 }
 
-interface Waiter<Request, Answer> extends Link<Waiter<Request, Answer>> {
+interface Waiter<Answer> extends Link<Waiter<Answer>> {
   readonly request: Request;
   resolve(answer: Answer): void;
   reject(error: unknown): void;
 }
 
 /** Callers waiting their turn. Each goes on from a promise of its own, and so keeps its async context. */
-export class Line<Request extends Asking, Answer> {
+export class Line<Answer> {
   inBackground = 0;
   readonly #clock: Clock;
-  readonly #waiters = new Chain<Waiter<Request, Answer>>();
+  readonly #waiters = new Chain<Waiter<Answer>>();
   /** Called when a caller leaves out of turn. */
   readonly #onLeave: () => void;
 
@@ -52,7 +52,7 @@ export class Line<Request extends Asking, Answer> {
           stopWatching?.();
           settle(result);
         };
-      const waiter: Waiter<Request, Answer> = {
+      const waiter: Waiter<Answer> = {
         request,
         resolve: leaving(resolve),
         reject: leaving(reject),

@@ -5,10 +5,7 @@ import type { Judgement, Verdict } from '../breaker/verdict.js';
 import type { FleetStore } from '../fleet/link.js';
 import type { Clock } from '../time/clock.js';
 import type { CallContext } from './context.js';
-
-/** How a call ended: with a value or with an error. */
-export type Outcome<T = unknown> =
-  { readonly value: T; readonly error?: undefined } | { readonly error: unknown; readonly value?: undefined };
+import type { Outcome } from './outcome.js';
 
 /** Says what an outcome means for the service. `undefined` takes the default. */
 export type Classify = (outcome: Outcome) => Verdict | Judgement | undefined;

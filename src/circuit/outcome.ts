@@ -1,4 +1,6 @@
-import type { Outcome } from './options.js';
+/** How a call ended: with a value or with an error. */
+export type Outcome<T = unknown> =
+  { readonly value: T; readonly error?: undefined } | { readonly error: unknown; readonly value?: undefined };
 
 /** How `work` ends, as a value. Never rejects. */
 export function outcomeOf(work: Promise<unknown>): Promise<Outcome> {

@@ -54,8 +54,9 @@ export function proxy(caller: Caller, target: object, options: unknown): object 
     return methodOptions === false ? bound : protect(caller, bound, methodOptions).bind(target);
   }
 
-  // A proxy may not give anything but the real value of a frozen property, so it stands before an heir.
-  return new Proxy(Object.isFrozen(target) ? Object.create(target) : target, {
+  // A proxy may not give anything but the real value of a frozen property, so it then stands before an heir.
+  const heir = Object.setPrototypeOf(typeof target === 'function' ? () => {} : {}, target);
+  return new Proxy(hasFrozenMethod(target) ? heir : target, {
     get(_, name) {
       const original: unknown = Reflect.get(target, name);
       if (typeof original !== 'function' || name === 'constructor') return original;
@@ -68,6 +69,13 @@ export function proxy(caller: Caller, target: object, options: unknown): object 
     },
     set: (_, name, value) => Reflect.set(target, name, value),
     apply: (_, self, args) => protect(caller, target as Method, {}).apply(self, args),
+  });
+}
+
+function hasFrozenMethod(target: object): boolean {
+  return Reflect.ownKeys(target).some((name) => {
+    const { value, writable, configurable } = Object.getOwnPropertyDescriptor(target, name) ?? {};
+    return typeof value === 'function' && !writable && !configurable;
   });
 }
 

@@ -1,6 +1,9 @@
 import { backoffDelay } from '../breaker/backoff.js';
 import { grantedWait, type Judgement } from '../breaker/verdict.js';
 import { addCall, createWindow, slide } from '../breaker/window.js';
+import { Alarm } from '../time/alarm.js';
+import type { Clock } from '../time/clock.js';
+import { unlessAborted } from './abort.js';
 import type { RetrySettings } from './settings.js';
 
 const BUDGET_SPAN = { window: 10_000 };
@@ -29,4 +32,14 @@ export class RetryBudget {
 
 export function retryDelay({ backoff }: RetrySettings, attemptsMade: number, judgement: Judgement): number {
   return Math.max(backoffDelay(backoff, attemptsMade - 1, Math.random()), grantedWait(judgement));
+}
+
+export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  let alarm: Alarm;
+  const rung = new Promise<void>((resolve) => {
+    alarm = new Alarm(clock, () => resolve());
+    const now = clock.now();
+    alarm.set(now + ms, now);
+  });
+  return unlessAborted(rung, signal).finally(() => alarm.clear());
 }

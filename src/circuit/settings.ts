@@ -22,12 +22,7 @@ import {
   text,
 } from '../input/readers.js';
 import { type Clock, monotonicClock } from '../time/clock.js';
-import type { Classify, HealthCheck } from './options.js';
-
-export interface Quota {
-  readonly calls: number;
-  readonly per: number;
-}
+import type { Classify, HealthCheck, LimitOptions } from './options.js';
 
 export interface RetrySettings {
   readonly attempts: number;
@@ -46,7 +41,11 @@ export interface Settings {
   readonly probes: ProbeRules;
   readonly healthCheck: HealthCheck | undefined;
   readonly ramp: boolean;
-  readonly limit: { readonly concurrency: number | 'auto'; readonly waiting: number; readonly rate: Quota | undefined };
+  readonly limit: {
+    readonly concurrency: number | 'auto';
+    readonly waiting: number;
+    readonly rate: LimitOptions['rate'];
+  };
   readonly retry: RetrySettings | undefined;
   readonly classify: Classify | undefined;
   readonly failureStatuses: readonly number[] | undefined;

@@ -1,8 +1,7 @@
 import { Alarm } from '../time/alarm.js';
 import type { Attempt } from './attempt.js';
-import type { AdmissionOptions } from './call-options.js';
 import { CircuitBusyError, isRefusal, type Refusal } from './errors.js';
-import { Line } from './line.js';
+import { Line, type Request } from './line.js';
 import type { Wiring } from './wiring.js';
 
 /** The most callers of `wait` and `whenAdmitting` at once. */
@@ -12,11 +11,6 @@ const MOST_WAITERS = 100_000;
 const A_DAY = 86_400_000;
 
 export type Decision = Attempt | Refusal;
-
-export interface Request extends AdmissionOptions {
-  /** For a replay, with `wait`: it keeps no process alive, is never refused, and is part of no probe. */
-  readonly isBackground?: boolean | undefined;
-}
 
 /** What waiters need of whoever admits them. */
 export interface Gate {
@@ -35,11 +29,11 @@ export interface Gate {
 /** Everyone who waits at one circuit, and the one timer that wakes them. */
 export class Waiters {
   /** Live calls, by `limit.waiting`. They wait for a place, but not for an outage to end. */
-  readonly live: Line<Request, Decision>;
+  readonly live: Line<Decision>;
   /** Calls with `wait`. */
-  readonly patient: Line<Request, Decision>;
+  readonly patient: Line<Decision>;
   /** Callers of `whenAdmitting`. */
-  readonly watchers: Line<Request, true>;
+  readonly watchers: Line<true>;
   readonly #name: string;
   readonly #gate: Gate;
   readonly #alarm: Alarm;

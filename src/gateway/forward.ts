@@ -1,10 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Circuit } from '../circuit/circuit.js';
 import { CallFailedError } from '../index.js';
-import { isStored, type Queued, type RequestBacklog } from './backlog/request-backlog.js';
+import { isStored, type RequestBacklog } from './backlog/request-backlog.js';
 import { type Fallback, mayAnswer, sendFallback } from './client/fallback.js';
 import { isHandshake } from './client/handshake.js';
 import { isOutage, sendProblem } from './client/problem.js';
+import { sendQueued } from './client/queued.js';
 import { relay } from './client/relay.js';
 import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
@@ -65,7 +66,7 @@ export class Forwarder {
         const result = await backlog.call({ method, path, headers }, upload);
         if (!(result instanceof Answer)) {
           this.#stale?.written(path);
-          return sendQueued(response, result);
+          return sendQueued(response, result.id);
         }
         answer = result;
       } else {
@@ -111,12 +112,6 @@ function standIn(route: Route, read: StaleRead | undefined, response: ServerResp
   const error = cause instanceof Answer ? new CallFailedError(name, cause) : cause;
   events.emit('fallback', { source: isStale ? 'stale' : 'fallback', error });
   return true;
-}
-
-function sendQueued(response: ServerResponse, { id }: Queued): void {
-  const body = JSON.stringify({ id });
-  const headers = { 'Content-Type': 'application/json', 'Content-Length': body.length, 'Recloser-Source': 'backlog' };
-  response.writeHead(202, headers).end(body);
 }
 
 /** Nothing has moved on the client's connection for the idle limit. */

@@ -6,7 +6,7 @@ import { Circuit } from '../circuit/circuit.js';
 import { isUnserved } from '../circuit/classify.js';
 import { summarize } from '../circuit/failure-summary.js';
 import { CircuitGroup } from '../circuit/group.js';
-import type { Outcome } from '../circuit/options.js';
+import type { Outcome } from '../circuit/outcome.js';
 import type { MeasuredBacklog } from './backlog-families.js';
 
 /** Adds what happens to each call to its caller's span. Returns the function that stops that. */

@@ -58,3 +58,35 @@ test("a probe's turn follows restartTimeout, but for no more than a second timeo
   expect(turns).toEqual([false, false, false, true]);
   expect(probe.context.signal.aborted).toBe(false);
 });
+
+test('a probe that ends overdue is judged once, also if its classifier looks at the circuit', async () => {
+  const clock = manualClock();
+  // Its timers never get a turn, as when the process is busy.
+  const busy = { now: () => clock.now(), setTimeout: () => {}, clearTimeout: () => {} };
+  const classify = () => void circuit.state;
+  const { circuit } = setUp({ ...TOUCHY, clock: busy, classify });
+  await fail(circuit);
+  clock.advance(1_000);
+  const probe = start(circuit);
+  clock.advance(10_000);
+  await probe.succeed();
+  expect(probe.outcome.error).toMatchObject({ code: 'CALL_TIMEOUT' });
+  expect(circuit.snapshot()).toMatchObject({ inFlight: 0, totals: { success: 0, failure: 2 } });
+});
+
+test('a promise whose then throws fails the call, and frees its place', async () => {
+  const { circuit } = setUp({ timeout: false });
+  const broken = Object.defineProperty(Promise.resolve(), 'then', { value: () => JSON.parse('') });
+  await expect(circuit.run(() => broken)).rejects.toThrow(SyntaxError);
+  expect(circuit.snapshot()).toMatchObject({ inFlight: 0, totals: { failure: 1 } });
+});
+
+test('a caller whose time runs out between its admission and its start gets its fallback', async () => {
+  const { circuit } = setUp({ limit: { concurrency: 1, waiting: 1 } });
+  const controller = new AbortController();
+  const first = start(circuit);
+  const second = start(circuit, { signal: controller.signal, fallback: () => 'fallback' });
+  circuit.on('call', () => controller.abort(new DOMException('too late', 'TimeoutError')));
+  await first.succeed();
+  expect([second.started, second.outcome, circuit.snapshot().inFlight]).toEqual([false, { value: 'fallback' }, 0]);
+});

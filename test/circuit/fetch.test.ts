@@ -150,3 +150,18 @@ test('a group gives each origin its own circuit, here around another fetch', asy
   await expect(fetchAny(`${dead.url}/b`)).rejects.toMatchObject({ circuit: `hosts:${dead.url}` });
   expect((await fetchAny(well.url)).status).toBe(200);
 });
+
+test('a Request given in place of the options lends its method, headers and body, as with fetch', async () => {
+  const { url, seen } = await httpService(async (request, response) => response.end(await text(request)));
+  const incoming = new Request('http://edge.invalid/', {
+    method: 'POST',
+    headers: { authorization: 'ann' },
+    body: 'order',
+  });
+  const response = await protectFetch(setUp().circuit)(url, incoming);
+  expect([seen[0].request.method, seen[0].request.headers.authorization, await response.text()]).toEqual([
+    'POST',
+    'ann',
+    'order',
+  ]);
+});

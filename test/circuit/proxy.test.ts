@@ -71,3 +71,11 @@ test('a client that is a function is protected however it is called', async () =
   ]);
   expect(circuit.snapshot().totals.success).toBe(4);
 });
+
+test('a frozen function, and a client with a read-only method, can be proxied', async () => {
+  const { circuit } = setUp();
+  const frozen = circuit.proxy(Object.freeze(Object.assign(() => 'called', { get: () => 'got' })));
+  const fixed = circuit.proxy(Object.defineProperty({}, 'get', { value: () => 'fixed' }));
+  expect([await frozen(), await frozen.get(), await fixed.get()]).toEqual(['called', 'got', 'fixed']);
+  expect(circuit.snapshot().totals.success).toBe(3);
+});

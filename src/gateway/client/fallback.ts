@@ -1,5 +1,5 @@
 import type { ServerResponse } from 'node:http';
-import { isSafe } from '../service/request.js';
+import { isSafe } from '../../http/methods.js';
 
 /** A fixed answer for when the service cannot give one. It has `json` or `body`, or neither. */
 export interface Fallback {

@@ -117,7 +117,7 @@ export class Answer {
     else if (this.#ending === undefined) this.#controller.abort(new Error('The answer is no longer wanted'));
   }
 
-  /** For the attempt: more of the body has come. */
+  /** For the exchange: more of the body has come. */
   push(chunk: Buffer): void {
     if (this.#copy?.data(chunk) === false) this.#copy = undefined;
     if (this.#reader !== undefined) {
@@ -129,7 +129,7 @@ export class Answer {
     if (this.#bytes > READ_AHEAD_BYTES) this.#controller.pause();
   }
 
-  /** For the attempt: the body is over, cut short if there is an `error`. */
+  /** For the exchange: the body is over, cut short if there is an `error`. */
   finish(error?: Error): void {
     this.#ending = error ?? 'whole';
     if (error === undefined) {

@@ -18,15 +18,8 @@ export interface ServiceRequest {
   readonly upgrade?: 'websocket' | undefined;
 }
 
-const SAFE_METHODS = new Set(['GET', 'HEAD', 'OPTIONS', 'TRACE']);
-
 const SENDABLE_PATH = /^[!-\xff]+$/;
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
-
-/** Whether a request with this method only reads. */
-export function isSafe(method: string): boolean {
-  return SAFE_METHODS.has(method);
-}
 
 /** Whether the request can be sent again, and does no harm if it then arrives twice. */
 export function isRepeatable({ method, body, mayRepeat = isIdempotent(method) }: ServiceRequest): boolean {

@@ -4,8 +4,8 @@ import { judgeStatus } from '../../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
 import { isUnsendable, RequestError, UnknownFormatError } from '../errors.js';
 import type { Answer } from './answer.js';
-import { attempt } from './attempt.js';
 import { type ConnectionOptions, Connections } from './connections.js';
+import { exchange } from './exchange.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 import { type HeaderSource, ServiceHeaders } from './service-headers.js';
 import type { Upstream } from './upstream.js';
@@ -51,7 +51,7 @@ export class Service {
   /** Sends a request through the circuit. Any answer resolves, also one that counts as a failure. */
   call(request: ServiceRequest): Promise<Answer> {
     if (this.#hasRetry && isRepeatable(request)) return this.#callWithRetries(request);
-    return this.circuit.run((context) => this.send(request, context), this.#hasRetry ? { retry: false } : undefined);
+    return this.circuit.run((context) => this.send(request, context), { retry: false });
   }
 
   /** Makes one attempt, within a call that the circuit has admitted. */
@@ -66,7 +66,7 @@ export class Service {
       mayRepeat,
       upgrade,
     };
-    const outcome = attempt(this.#connections, request, context);
+    const outcome = exchange(this.#connections, request, context);
     this.onSend?.(method, path, outcome);
     return outcome;
   }
@@ -99,7 +99,7 @@ export class Service {
 
   async #isHealthy(path: string, context: CallContext): Promise<boolean> {
     const request = { method: 'GET', path, headers: this.#headers.addTo([]), body: undefined };
-    const answer = await attempt(this.#connections, request, context);
+    const answer = await exchange(this.#connections, request, context);
     answer.drain();
     return answer.status >= 200 && answer.status < 300;
   }

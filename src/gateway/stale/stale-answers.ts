@@ -1,9 +1,9 @@
 import { Circuit } from '../../circuit/circuit.js';
+import { isSafe } from '../../http/methods.js';
 import { isUnreached } from '../errors.js';
 import type { Route } from '../forward.js';
 import type { RawHeaders } from '../headers.js';
 import type { Answer } from '../service/answer.js';
-import { isSafe } from '../service/request.js';
 import { StaleCache, type StaleLimits } from './cache.js';
 import { StaleRead, type StaleRoute } from './read.js';
 

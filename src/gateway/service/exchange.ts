@@ -8,11 +8,11 @@ import type { Connections } from './connections.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 
 /** Sends `request` as one attempt of a circuit's call, and resolves as soon as the answer's headers are in. */
-export function attempt(connections: Connections, request: ServiceRequest, context: CallContext): Promise<Answer> {
-  return new Promise((resolve, reject) => new Attempt(connections, request, context, resolve, reject).start());
+export function exchange(connections: Connections, request: ServiceRequest, context: CallContext): Promise<Answer> {
+  return new Promise((resolve, reject) => new Exchange(connections, request, context, resolve, reject).start());
 }
 
-class Attempt implements Dispatcher.DispatchHandler {
+class Exchange implements Dispatcher.DispatchHandler {
   readonly #connections: Connections;
   readonly #request: ServiceRequest;
   readonly #context: CallContext;
