@@ -1,5 +1,7 @@
 // npm run bench [NAME…]
 import { cpus } from 'node:os';
+import { watchSteal } from './machine.js';
+import { format } from './statistics.js';
 
 const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   calls: () => import('./calls/run.js'),
@@ -28,5 +30,9 @@ if (unknown) {
 console.log(`Node ${process.version}, ${process.platform} ${process.arch}, ${cpus().length} cores`);
 for (const name of names) {
   console.log(`\n# ${name}`);
+  const start = performance.now();
+  const steal = watchSteal();
   await (await BENCHMARKS[name]?.())?.run();
+  const withheld = steal ? `, in which the host withheld ${format(100 * steal(), 1)}% of the processors' time` : '';
+  console.log(`It took ${format((performance.now() - start) / 1_000)} s${withheld}.`);
 }

@@ -63,6 +63,10 @@ export class ThrowawayServer {
     return this.#recipe.url(this.#port);
   }
 
+  get isRunning(): boolean {
+    return this.#process !== undefined;
+  }
+
   /** A crash: connections break, and new ones are refused. */
   async kill(): Promise<void> {
     if (!this.#process) return;

@@ -4,6 +4,7 @@ import { createBacklog, createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
 import { scratchFolder } from '../scratch.js';
 import { type OrderEvent, orderEvent } from './event.js';
+import { OrderWatch, skewedKey } from './keys.js';
 
 export interface ScaleResult {
   /** Microseconds for each entry. */
@@ -15,16 +16,10 @@ export interface ScaleResult {
 
 const CALLERS = 64;
 const entries = Number(process.argv[2]);
+const hasKeys = process.argv[3] === 'hot-key';
 
-/** One key holds six entries in ten, and a thousand others share the rest. */
-function keyOf(n: number): string | undefined {
-  if (process.argv[3] !== 'hot-key') return undefined;
-  return n % 10 < 6 ? 'hot' : `key-${Math.floor(n / 10) % 1_000}`;
-}
-
-const lastOfKey = new Map<string, number>();
+const order = new OrderWatch();
 let delivered = 0;
-let outOfOrder = 0;
 const circuit = createCircuit({ name: 'bench' });
 const backlog = createBacklog({
   name: 'bench',
@@ -32,9 +27,7 @@ const backlog = createBacklog({
   store: sqliteStore(`${scratchFolder()}/scale.db`),
   deliver({ n }: OrderEvent, { key }) {
     delivered++;
-    if (key === undefined) return;
-    if (n <= (lastOfKey.get(key) ?? -1)) outOfOrder++;
-    lastOfKey.set(key, n);
+    order.see(n, key);
   },
 });
 
@@ -46,7 +39,8 @@ async function perEntry(work: () => Promise<unknown>): Promise<number> {
 
 let sent = 0;
 async function caller(): Promise<void> {
-  for (let n = sent++; n < entries; n = sent++) await backlog.send(orderEvent(n), { key: keyOf(n) });
+  for (let n = sent++; n < entries; n = sent++)
+    await backlog.send(orderEvent(n), { key: hasKeys ? skewedKey(n) : undefined });
 }
 
 circuit.hold('open');
@@ -54,7 +48,7 @@ const storing = await perEntry(() => Promise.all(Array.from({ length: CALLERS },
 circuit.release();
 const replaying = await perEntry(() => backlog.drained());
 
-assert.deepEqual({ delivered, outOfOrder }, { delivered: entries, outOfOrder: 0 });
+assert.deepEqual({ delivered, outOfOrder: order.outOfOrder }, { delivered: entries, outOfOrder: 0 });
 console.log(
   JSON.stringify({ storing, replaying, memory: process.resourceUsage().maxRSS / 1_024 } satisfies ScaleResult),
 );

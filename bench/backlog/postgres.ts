@@ -5,6 +5,7 @@ import { postgresStore } from 'recloser/postgres';
 import { startPostgres } from '../../tools/store-servers.js';
 import { format } from '../statistics.js';
 import { type OrderEvent, orderEvent } from './event.js';
+import { OrderWatch, skewedKey } from './keys.js';
 
 const CALLERS = 64;
 
@@ -55,11 +56,8 @@ async function onNewServer(work: (pool: pg.Pool) => Promise<Costs>): Promise<Cos
 }
 
 async function measure(pool: pg.Pool, entries: number, hasKeys: boolean): Promise<Costs> {
-  // One key holds six entries in ten, and a thousand others share the rest.
-  const keyOf = (n: number): string => (n % 10 < 6 ? 'hot' : `key-${Math.floor(n / 10) % 1_000}`);
-  const lastOfKey = new Map<string, number>();
+  const order = new OrderWatch();
   const delivered = { hot: 0, others: 0 };
-  let outOfOrder = 0;
   let onDelivery = (): void => {};
 
   const circuit = createCircuit({ name: 'bench' });
@@ -69,10 +67,7 @@ async function measure(pool: pg.Pool, entries: number, hasKeys: boolean): Promis
     store: postgresStore(pool),
     deliver({ n }: OrderEvent, { key }) {
       delivered[key === 'hot' ? 'hot' : 'others']++;
-      if (key !== undefined) {
-        if (n <= (lastOfKey.get(key) ?? -1)) outOfOrder++;
-        lastOfKey.set(key, n);
-      }
+      order.see(n, key);
       onDelivery();
     },
   });
@@ -92,7 +87,7 @@ async function measure(pool: pg.Pool, entries: number, hasKeys: boolean): Promis
   let sent = 0;
   async function caller(): Promise<void> {
     for (let n = sent++; n < entries; n = sent++) {
-      await backlog.send(orderEvent(n), { key: hasKeys ? keyOf(n) : undefined });
+      await backlog.send(orderEvent(n), { key: hasKeys ? skewedKey(n) : undefined });
     }
   }
 
@@ -105,7 +100,7 @@ async function measure(pool: pg.Pool, entries: number, hasKeys: boolean): Promis
     costs['replaying the hot key alone'] = await costOf(pool, () => replayUntil(() => delivered.hot >= goal));
   }
   await backlog.dispose();
-  assert.equal(outOfOrder, 0);
+  assert.equal(order.outOfOrder, 0);
   return costs;
 }
 

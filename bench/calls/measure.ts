@@ -1,7 +1,7 @@
 // Prints the nanoseconds that one contender takes for a call: measure.ts CONTENDER CASE
 import assert from 'node:assert/strict';
 import { CASES, type Case } from './cases.js';
-import { CONTENDERS, type Contender, type Work } from './contenders.js';
+import { CONCURRENCY, CONTENDERS, type Contender, type Work } from './contenders.js';
 
 const BATCH = 2_000;
 const chosen = CASES[Number(process.argv[3])] as Case;
@@ -15,7 +15,8 @@ const WORK: Record<Case['work'], Work> = {
   'read the signal': async (context) => (context?.signal.aborted === false ? ++reached : 0),
 };
 
-const call = await CONTENDERS[process.argv[2] as Contender](WORK[chosen.work], chosen.protection);
+const guard = (work: Work) => CONTENDERS[process.argv[2] as Contender](work, chosen.protection);
+const call = await guard(WORK[chosen.work]);
 const onAnswer = (): number => answered++;
 const onRefusal = (): number => refused++;
 
@@ -36,5 +37,17 @@ const { calls, elapsed } = await callFor(800);
 
 const expected = chosen.work === 'fail' ? [0, 0, calls] : [calls, calls, 0];
 assert.deepEqual([reached, answered, refused], expected, 'the contender did not do the work');
+
+// Last, so that these calls do not shape the code that is timed.
+reached = 0;
+const failing = await guard(WORK.fail);
+for (let n = 0; n < 100; n++) await failing().catch(() => {});
+assert.ok(reached < 100, 'the contender has no breaker');
+reached = 0;
+const hanging = await guard(() => new Promise(() => reached++));
+for (let n = 0; n <= CONCURRENCY; n++) hanging().catch(() => {});
+await new Promise(setImmediate);
+assert.ok(chosen.protection === 'bare' || reached === CONCURRENCY, 'the contender has no limit');
+
 console.log((elapsed * 1e6) / calls);
 process.exit();

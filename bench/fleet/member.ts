@@ -1,9 +1,10 @@
 // One process of a fleet, which plays each part that it is sent: member.ts ADDRESS
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Circuit, createCircuit } from 'recloser';
+import { machineTime as now } from '../machine.js';
 import { connect } from './places.js';
 
-/** Times are on the machine's monotonic clock, which all processes share. */
+/** Times are the machine's. */
 export interface Part {
   readonly name: string;
   /** Without it, the process makes no calls. */
@@ -15,6 +16,7 @@ export interface Part {
 
 export interface Account {
   readonly openedAt: number | undefined;
+  /** The calls that reached the service after that. */
   readonly probes: number;
   readonly refused: number;
 }
@@ -22,7 +24,6 @@ export interface Account {
 export type Order = { readonly join: string } | Part;
 
 const CALL_TAKES = 5;
-const now = (): number => Number(process.hrtime.bigint()) / 1e6;
 const store = connect(process.argv[2] as string);
 const circuits = new Map<string, Circuit>();
 
@@ -40,10 +41,8 @@ async function play({ name, callEvery, failsFrom = Infinity, until }: Part): Pro
   circuit.on('state', () => {
     openedAt ??= now();
   });
-  circuit.on('call', ({ probe }) => {
-    if (probe) probes++;
-  });
   async function callService(): Promise<void> {
+    if (openedAt !== undefined) probes++;
     await sleep(CALL_TAKES);
     if (now() >= failsFrom) throw new Error('connection reset');
   }

@@ -1,4 +1,5 @@
 // How long after one process trips all eight refuse, and that they do not while the other seven succeed.
+import assert from 'node:assert/strict';
 import { withSpread } from '../statistics.js';
 import { onEachStore } from './places.js';
 import { type Play, type Role, withTeam } from './team.js';
@@ -32,6 +33,7 @@ async function spreads(play: Play, others: 'idle' | 'failing'): Promise<number[]
     const failing = { callEvery: CALL_EVERY, failsFrom: 200 + 500 * Math.random() };
     const accounts = await play(roles(failing, others === 'idle' ? {} : failing), ROUND_TAKES);
     const times = accounts.map(({ openedAt = Infinity }) => openedAt);
+    assert.ok(times.every(Number.isFinite), 'a process never opened');
     samples.push(Math.max(...times) - Math.min(...times));
   }
   return samples;

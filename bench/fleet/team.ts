@@ -1,6 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import { machineTime } from '../machine.js';
 import type { Account, Order, Part } from './member.js';
 
 /** A part whose times count from its start. */
@@ -26,7 +27,7 @@ export async function withTeam<T>(address: string, size: number, use: (play: Pla
 async function play(members: readonly ChildProcess[], roles: readonly Role[], ms: number): Promise<Account[]> {
   const name = crypto.randomUUID();
   await Promise.all(members.map((member) => ask(member, { join: name })));
-  const start = Number(process.hrtime.bigint()) / 1e6;
+  const start = machineTime();
   return Promise.all(
     roles.map(({ failsFrom, ...role }, index) => {
       const part = {

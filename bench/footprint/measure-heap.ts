@@ -1,5 +1,6 @@
-// Prints the heap that each of many idle circuits takes, in bytes: measure-heap.ts recloser|opossum
+// Prints the heap that each of many idle circuits takes, in bytes: measure-heap.ts recloser|opossum|opossum-tuned
 import assert from 'node:assert/strict';
+import { EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import CircuitBreaker from 'opossum';
 import { createCircuitGroup } from 'recloser';
@@ -16,6 +17,10 @@ function heap(): number {
 
 const group = createCircuitGroup({ name: 'hosts', max: CIRCUITS });
 const breakers = new Map<string, CircuitBreaker>();
+// What opossum offers for many breakers: one timer for all, and no snapshots.
+const rotateBucketController = new EventEmitter().setMaxListeners(0);
+setInterval(() => rotateBucketController.emit('rotate'), 1_000);
+const tuning = process.argv[2] === 'opossum-tuned' ? { enableSnapshots: false, rotateBucketController } : {};
 const before = heap();
 
 // Each has made a call, since a group makes a circuit only for one.
@@ -24,7 +29,7 @@ for (let n = 0; n < CIRCUITS; n++) {
   if (process.argv[2] === 'recloser') await group.get(key).run(work);
   else
     await breakers
-      .set(key, new CircuitBreaker(work, { name: key }))
+      .set(key, new CircuitBreaker(work, { name: key, ...tuning }))
       .get(key)
       ?.fire();
 }

@@ -1,5 +1,5 @@
 import { alternate, inOwnProcess } from '../rounds.js';
-import { format, ratios, withSpread } from '../statistics.js';
+import { ratios, withSpread } from '../statistics.js';
 
 const LOADS = [
   ['in-flight', '10', '10000'],
@@ -16,9 +16,12 @@ export async function run(): Promise<void> {
     rows[`cost of a call, ${load} ${large} over ${small}`] = withSpread(ratios(times[large], times[small]), 2);
   }
 
-  const heapOf = (name: string): Promise<number> => inOwnProcess(new URL('measure-heap.ts', import.meta.url), [name]);
-  const [ours, theirs] = await Promise.all([heapOf('recloser'), heapOf('opossum')]);
-  rows['heap of an idle circuit'] =
-    `${format(ours)} bytes; opossum ${format(theirs)}; ${format(ours / theirs, 2)} of it`;
+  const heaps = await alternate(['recloser', 'opossum', 'opossum-tuned'], 3, (name) =>
+    inOwnProcess<number>(new URL('measure-heap.ts', import.meta.url), [name]),
+  );
+  for (const [name, bytes] of Object.entries(heaps)) {
+    const share = name === 'recloser' ? '' : `; recloser takes ${withSpread(ratios(heaps.recloser, bytes), 3)} of it`;
+    rows[`heap of an idle circuit, ${name}`] = `${withSpread(bytes)} bytes${share}`;
+  }
   console.table(rows);
 }

@@ -3,8 +3,8 @@ import { recover } from './recovery.js';
 import { fleetScenario } from './scenarios.js';
 
 const FIRST_SEED = Number(process.env.SEED ?? 101);
-const SERVICES = Number(process.env.SERVICES ?? 30);
-const SIZES = (process.env.PROCESSES ?? '1,3,8,30').split(',').map(Number);
+const SERVICES = 30;
+const SIZES = [1, 3, 8, 30];
 
 export async function run(): Promise<void> {
   console.log('\nRecovery of a fleet: live traffic spread evenly, and one process replaying the backlog.');

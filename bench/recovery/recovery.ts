@@ -25,7 +25,7 @@ export interface Scenario extends Traits {
 
 export interface Recovery {
   crashes: number;
-  /** The time from the restart until nothing is owed, over the ideal; `Infinity` if it never caught up. */
+  /** The time from the restart until it has caught up, over the ideal; `Infinity` if it never caught up. */
   vsIdeal: number;
   /** The reads made during the replay, once the service had the capacity for all live traffic. */
   reads: { made: number; served: number };
@@ -82,10 +82,12 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
   }
   world.after(downAt, () => service.goDown(outage, outageLength));
 
-  const ideal = idealTime(service, events * outageLength, events, traffic - events);
   // Some events are always on their way, and a hung one is so until it times out.
   const inTransit = events * (latency + (scenario.hanging ?? 0) * 10_000);
-  const hasCaughtUp = (): boolean => world.now > upAt && sender.owed <= 2 * inTransit + 10;
+  const finishLine = 2 * inTransit + 10;
+  // The ideal sender has the same finish line, and needs at least one call to get there.
+  const ideal = Math.max(idealTime(service, events * outageLength - finishLine, events, traffic - events), latency);
+  const hasCaughtUp = (): boolean => world.now > upAt && sender.owed <= finishLine;
   await world.runUntil(() => hasCaughtUp() || world.now > upAt + 5 * ideal + 60_000);
   const vsIdeal = hasCaughtUp() ? (world.now - upAt) / ideal : Infinity;
   return { crashes: service.crashes, vsIdeal, reads };

@@ -1,7 +1,8 @@
 import { format, median, quantile } from '../statistics.js';
+import { overload } from './overload.js';
 import { type Recovery, recover } from './recovery.js';
 import { KINDS, type Kind, randomScenario } from './scenarios.js';
-import { overload, rampOntoWarm } from './traffic.js';
+import { rampOntoWarm } from './warm-ramp.js';
 
 /** `SEED=2000 npm run bench -- simulation` meets other services. */
 const FIRST_SEED = Number(process.env.SEED ?? 1);

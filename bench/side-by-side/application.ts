@@ -2,8 +2,9 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { request } from 'undici';
+import { machineTime } from '../machine.js';
 import type { OrderEvent } from './outbox.js';
-import { END_AT, eventsDue, machineTime, SERVICES, type ServiceName } from './scenario.js';
+import { END_AT, eventsDue, SERVICES, type ServiceName } from './scenario.js';
 
 const [name, url, redisUrl, concurrency] = process.argv.slice(2) as [ServiceName, string, string?, string?];
 const profile = SERVICES[name];

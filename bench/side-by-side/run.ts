@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { inOwnProcess } from '../rounds.js';
 import { report } from './report.js';
 import { type Run, saveRuns } from './results.js';
@@ -14,4 +15,8 @@ export async function run(): Promise<void> {
   }
   saveRuns(runs);
   report(runs);
+  assert.ok(
+    runs.every(({ contender, lost }) => contender !== 'recloser' || lost === 0),
+    'Recloser lost events',
+  );
 }

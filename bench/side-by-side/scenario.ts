@@ -29,8 +29,3 @@ export const END_AT = 60_000;
 export function eventsDue({ eventsPerSecond }: Profile, time: number): number {
   return Math.floor((Math.min(time, END_AT) * eventsPerSecond) / 1_000);
 }
-
-/** The machine's monotonic clock, which all processes share. */
-export function machineTime(): number {
-  return Number(process.hrtime.bigint()) / 1e6;
-}

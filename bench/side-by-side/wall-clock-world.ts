@@ -1,5 +1,5 @@
+import { machineTime } from '../machine.js';
 import { World } from '../recovery/world.js';
-import { machineTime } from './scenario.js';
 
 /** Runs the simulation's service in real time. */
 export class WallClockWorld extends World {

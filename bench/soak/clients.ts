@@ -31,7 +31,7 @@ export class Clients {
   /** In the order in which they were first sent. */
   readonly writes: Write[] = [];
   readonly wrongAnswers: string[] = [];
-  readonly counts = { requests: 0, stale: 0, streams: 0, left: 0 };
+  readonly counts = { requests: 0, stale: 0, streams: 0, left: 0, unserved: 0 };
   readonly #gateways: readonly string[];
   readonly #random: Random;
   readonly #dispatcher = new Agent({ keepAliveMaxTimeout: 2_000 });
@@ -126,11 +126,15 @@ export class Clients {
     try {
       const answer = await request(gateway + path, { method, signal, dispatcher: this.#dispatcher, ...content });
       const body = await answer.body.text();
-      if (OUTAGE_STATUSES.includes(answer.statusCode)) return undefined;
-      return { status: answer.statusCode, isStale: answer.headers['recloser-source'] === 'stale', body };
+      const isStale = answer.headers['recloser-source'] === 'stale';
+      if (!OUTAGE_STATUSES.includes(answer.statusCode)) return { status: answer.statusCode, isStale, body };
     } catch {
-      if (signal.aborted) this.counts.left++;
-      return undefined;
+      if (isLeaving && signal.aborted) {
+        this.counts.left++;
+        return undefined;
+      }
     }
+    this.counts.unserved++;
+    return undefined;
   }
 }

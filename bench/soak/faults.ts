@@ -11,6 +11,8 @@ export interface Fault {
   readonly harm: Harm;
   readonly from: number;
   readonly until: number;
+  /** The part had already ended by itself. */
+  readonly wasGone: boolean;
 }
 
 const KINDS: readonly (readonly [Part, Harm])[] = [
@@ -42,8 +44,9 @@ export async function inflictFaults(rig: Rig, random: Random, duration: number):
       await previous;
       const from = Date.now();
       console.log(`${((from - start) / 1_000).toFixed(0)} s: ${harm} ${part} for ${(length / 1_000).toFixed(1)} s`);
+      const wasGone = !rig.parts[part].isRunning;
       await inflict(rig.parts[part], harm, length);
-      faults.push({ part, harm, from, until: Date.now() });
+      faults.push({ part, harm, from, until: Date.now(), wasGone });
     };
     lastOfPart.set(part, inflictInTurn(lastOfPart.get(part)));
   }

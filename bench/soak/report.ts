@@ -24,6 +24,7 @@ export function report(evidence: Evidence): boolean {
     'keyed order holds': disorder(late, faults),
     'only rejected writes die': wrongDeaths(writes, dead),
     'every answer is right, or tells of an outage': evidence.wrongAnswers,
+    'before and after the faults, all is served': evidence.missedInCalm > 0 ? [`${evidence.missedInCalm} missed`] : [],
     'no gateway crashes': evidence.crashes,
     'every circuit ends closed, and every backlog empty': evidence.unsettled,
     ...(isLongEnough(samples.during) && { 'memory is flat': memoryGrowth(samples.during) }),
@@ -34,7 +35,7 @@ export function report(evidence: Evidence): boolean {
     console.log(breaches.length === 0 ? `ok      ${claim}` : `FAILED  ${claim} (${format(breaches.length)})`);
     for (const breach of breaches.slice(0, BREACHES_SHOWN)) console.log(`          ${breach}`);
   }
-  if (!isLongEnough(samples.during)) console.log('Memory was not judged: that takes a run of ten minutes.');
+  if (!isLongEnough(samples.during)) console.log('Memory was not judged: that takes a run of over nine minutes.');
   return checks.every(([, breaches]) => breaches.length === 0);
 }
 
@@ -44,6 +45,7 @@ function workDone({ faults, counts, writes, dead }: Evidence): Record<string, nu
     faults: faults.length,
     requests: counts.requests,
     'requests whose client left': counts.left,
+    'requests not served': counts.unserved,
     'stale answers': counts.stale,
     'whole streams': counts.streams,
     'writes delivered at once': answered(200).length,

@@ -1,4 +1,4 @@
-// The course of a soak: warm up, rest, the faults, settle, rest.
+// The course of a soak: calm traffic, rest, the faults, settle, calm traffic, rest.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { seeded } from '../recovery/random.js';
 import { deadWrites, unsettled } from './admin.js';
@@ -13,21 +13,23 @@ export interface Evidence extends Pick<Clients, 'writes' | 'wrongAnswers' | 'cou
   readonly journal: readonly Arrival[];
   readonly dead: readonly string[];
   readonly crashes: readonly string[];
+  readonly missedInCalm: number;
   readonly unsettled: readonly string[];
   /** From the end of the last fault. */
   readonly settledAfter: number;
   readonly samples: { readonly before: Sample; readonly during: readonly Sample[]; readonly after: Sample };
 }
 
-const WARM_UP = 3_000;
+const CALM = 3_000;
+/** Long enough for a ramp to end. */
+const RAMP = 10_000;
 /** Long enough for kept-alive sockets to close, and for a sample after that. */
 const REST = 12_000;
 const SETTLE_WITHIN = 60_000;
 
 export async function soak(rig: Rig, seed: number, duration: number): Promise<Evidence> {
   const clients = new Clients([rig.parts.steady.url, rig.parts.mortal.url], seeded(~seed));
-  const warm = AbortSignal.timeout(WARM_UP);
-  await Promise.all([clients.read(warm), clients.write(warm)]);
+  const missedAtFirst = await missedInCalm(clients);
   const before = await sampleAtRest(rig);
 
   const [reads, writes] = [new AbortController(), new AbortController()];
@@ -40,8 +42,10 @@ export async function soak(rig: Rig, seed: number, duration: number): Promise<Ev
   // Reads go on, since a circuit without a backlog has no other probes.
   const problems = await settle(rig);
   const settledAfter = Date.now() - end;
+  await sleep(RAMP);
   reads.abort();
   await reading;
+  const missedAtLast = await missedInCalm(clients);
   const after = await sampleAtRest(rig);
 
   return {
@@ -51,11 +55,25 @@ export async function soak(rig: Rig, seed: number, duration: number): Promise<Ev
     faults,
     journal: rig.records('journal'),
     dead: await deadWrites(rig.admins[0]),
-    crashes: [...rig.records<string>('steady.crashes'), ...rig.records<string>('mortal.crashes')],
+    crashes: [
+      ...rig.records<string>('steady.crashes'),
+      ...rig.records<string>('mortal.crashes'),
+      ...faults.filter(({ wasGone }) => wasGone).map(({ part }) => `${part} ended by itself`),
+    ],
+    missedInCalm: missedAtFirst + missedAtLast,
     unsettled: problems,
     settledAfter,
     samples: { before, during: rig.records<Sample>('steady').filter(({ at }) => at > start && at < end), after },
   };
+}
+
+/** Sends traffic while nothing is wrong, and gives the number of requests that were unserved or served stale. */
+async function missedInCalm(clients: Clients): Promise<number> {
+  const missed = (): number => clients.counts.unserved + clients.counts.stale;
+  const before = missed();
+  const stop = AbortSignal.timeout(CALM);
+  await Promise.all([clients.read(stop), clients.write(stop)]);
+  return missed() - before;
 }
 
 async function sampleAtRest(rig: Rig): Promise<Sample> {

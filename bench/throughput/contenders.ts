@@ -1,38 +1,26 @@
-import { writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { getProgram } from '../../tools/programs.js';
+import { buildSync } from 'esbuild';
+import { freePort } from '../../tools/throwaway-server.js';
 import { scratchFolder } from '../scratch.js';
-
-export const ANSWER = '{"id":42,"status":"paid"}';
+import { nginx } from './nginx.js';
+import { ANSWER, FAILING } from './service.js';
 
 export interface Contender {
   command(port: number, upstream: string): string[];
   readonly method?: 'POST';
   /** Its service is dead, and every request is to be refused. */
   readonly refuses?: true;
+  /** Whether what sets it apart was really at work. It is asked after the load. */
+  proves?(url: string): Promise<boolean>;
 }
 
 const folder = resolve(scratchFolder());
+const admin = `127.0.0.1:${await freePort()}`;
 
-function written(name: string, text: string): string {
-  writeFileSync(join(folder, name), text);
-  return join(folder, name);
-}
-
-function nginx(port: number, location: string, more = ''): string[] {
-  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path ${folder};`);
-  const config = `daemon off; master_process off; pid ${folder}/${port}.pid; events { worker_connections 4096; }
-    http { access_log off; keepalive_requests 100000000; ${temporary.join(' ')} ${more}
-      server { listen 127.0.0.1:${port}; ${location} } }`;
-  const program = getProgram({ command: 'nginx', debian: 'nginx-light', conda: 'nginx' });
-  return [program, '-e', 'stderr', '-c', written(`${port}.conf`, config)];
-}
-
-/** The service: nginx, so that it is never what limits a Node proxy. */
-export function service(port: number): string[] {
-  return nginx(port, `location / { default_type application/json; return 200 '${ANSWER}'; }`);
-}
+// Compiled beforehand, so that the peers run on plain Node, as Recloser does.
+const peerScript = `${folder}/peer.mjs`;
+buildSync({ entryPoints: [fileURLToPath(new URL('peer.ts', import.meta.url))], outfile: peerScript, format: 'esm' });
 
 function recloser(...flags: string[]): Contender {
   const serve = [process.execPath, 'dist/cli/main.js', 'serve'];
@@ -40,15 +28,16 @@ function recloser(...flags: string[]): Contender {
 }
 
 function peer(name: string): Contender {
-  const script = fileURLToPath(new URL('peer.ts', import.meta.url));
-  return { command: (port, upstream) => [process.execPath, ...process.execArgv, script, name, String(port), upstream] };
+  return { command: (port, upstream) => [process.execPath, peerScript, name, String(port), upstream] };
 }
 
+/** What stands in when the service fails. */
+async function standIn(url: string, init?: RequestInit): Promise<string | null> {
+  return (await fetch(url, { ...init, headers: FAILING })).headers.get('recloser-source');
+}
+
+/** Those that are compared most closely with Recloser run next to it. */
 export const CONTENDERS = {
-  recloser: recloser(),
-  'http-proxy': peer('http-proxy'),
-  '@fastify/http-proxy': peer('@fastify/http-proxy'),
-  'bare node:http + undici': peer('bare node:http + undici'),
   nginx: {
     command: (port, upstream) =>
       nginx(
@@ -57,13 +46,34 @@ export const CONTENDERS = {
         `upstream service { server ${new URL(upstream).host}; keepalive 128; keepalive_requests 100000000; }`,
       ),
   },
-  'recloser, metrics on': recloser('--admin', '127.0.0.1:0'),
-  'recloser, stale route': recloser('--stale', '10m'),
-  'recloser, backlog route': {
-    ...recloser('--backlog', '--backlog-store', `sqlite:${folder}/backlog.db`),
-    method: 'POST',
+  '@fastify/http-proxy': peer('@fastify/http-proxy'),
+  'http-proxy': peer('http-proxy'),
+  recloser: recloser(),
+  'bare node:http + undici': peer('bare node:http + undici'),
+  'recloser, metrics on': {
+    ...recloser('--admin', admin),
+    proves: async () => /^recloser_calls_total.* \d{4,}$/m.test(await (await fetch(`http://${admin}/metrics`)).text()),
   },
-  'recloser, refusing': { ...recloser(), refuses: true },
+  'recloser, stale route': {
+    ...recloser('--stale', '10m'),
+    async proves(url) {
+      await (await fetch(url)).text();
+      return (await standIn(url)) === 'stale';
+    },
+  },
+  'recloser, backlog route': {
+    command: (port, upstream) =>
+      recloser('--backlog', '--backlog-store', `sqlite:${folder}/${crypto.randomUUID()}.db`).command(port, upstream),
+    method: 'POST',
+    proves: async (url) => (await standIn(url, { method: 'POST', body: ANSWER })) === 'backlog',
+  },
+  'recloser, refusing': {
+    ...recloser(),
+    refuses: true,
+    // The first of two may be taken for a probe.
+    async proves(url) {
+      await (await fetch(url)).text();
+      return (await (await fetch(url)).text()).includes('CIRCUIT_OPEN');
+    },
+  },
 } satisfies Record<string, Contender>;
-
-export const POST_SCRIPT = written('post.lua', `wrk.method = "POST"; wrk.body = '${ANSWER}'`);

@@ -5,7 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../../tools/throwaway-server.js';
 import { alternate } from '../rounds.js';
 import { format, median, ratios, withSpread } from '../statistics.js';
-import { ANSWER, CONTENDERS, type Contender, POST_SCRIPT, service } from './contenders.js';
+import { CONTENDERS, type Contender } from './contenders.js';
+import { ANSWER, requestsAt, service } from './service.js';
 import { type Load, onCore, wrk } from './wrk.js';
 
 type Name = keyof typeof CONTENDERS;
@@ -34,29 +35,30 @@ async function withServer<T>(
   }
 }
 
-async function measure(
-  { command, method, refuses }: Contender,
-  upstream: string,
-): Promise<{ busy: Load; single: Load }> {
+async function measure(contender: Contender, upstream: string): Promise<{ busy: Load; single: Load }> {
+  const { command, method, refuses, proves } = contender;
   const target = refuses ? `http://127.0.0.1:${await freePort()}` : upstream;
-  const script = method && POST_SCRIPT;
+  const body = method && ANSWER;
+
+  /** Each load follows a warm-up of its own kind, since the compiler shares the proxy's core. */
+  async function load(url: string, connections: number, warmUp: number, seconds: number): Promise<Load> {
+    await wrk(url, connections, warmUp, body);
+    const before = await requestsAt(upstream);
+    const result = await wrk(url, connections, seconds, body);
+    assert.deepEqual([result.unserved, result.hadSocketErrors], [refuses ? result.requests : 0, false]);
+    assert.ok(refuses || (await requestsAt(upstream)) - before >= result.requests, 'the service missed requests');
+    return result;
+  }
+
   return withServer(
     0,
     (port) => command(port, target),
     async (base) => {
       const url = `${base}/orders/42`;
-      // Each load follows a warm-up of its own kind, since the compiler shares the proxy's core.
-      await wrk(url, 64, 4, script);
-      const busy = await wrk(url, 64, 4, script);
-      await wrk(url, 1, 1, script);
-      const single = await wrk(url, 1, 3, script);
-
-      assert.deepEqual([busy.unserved, busy.hadSocketErrors], [refuses ? busy.requests : 0, false]);
-      const body = await (await fetch(url, method && { method, body: ANSWER })).text();
-      assert.ok(
-        refuses ? /CIRCUIT_OPEN|SERVICE_FAILED/.test(body) : body === ANSWER,
-        'the contender did not do the work',
-      );
+      const busy = await load(url, 64, 4, 4);
+      const single = await load(url, 1, 1, 3);
+      if (!refuses) assert.equal(await (await fetch(url, { method, body })).text(), ANSWER);
+      assert.ok((await proves?.(url)) ?? true, 'the contender was not set up as its name says');
       return { busy, single };
     },
   );
@@ -65,12 +67,12 @@ async function measure(
 /** Requests a second through each proxy, which has a core to itself. wrk and the service share another. */
 export async function run(): Promise<void> {
   await withServer(1, service, async (upstream) => {
-    const direct = await wrk(upstream, 1, 3);
+    const { direct } = await alternate(['direct'], ROUNDS, () => wrk(upstream, 1, 1));
     const names = Object.keys(CONTENDERS) as Name[];
     const results = await alternate(names, ROUNDS, (name) => measure(CONTENDERS[name], upstream));
     const rates = (name: Name): number[] => results[name].map(({ busy }) => busy.perSecond);
     const added = (name: Name, figure: 'median' | 'p99'): string =>
-      `${format(median(results[name].map(({ single }) => single[figure])) - direct[figure])} µs`;
+      `${format(median(results[name].map(({ single }) => single[figure])) - median(direct.map((load) => load[figure])))} µs`;
 
     const rows = names.map((name) => ({
       proxy: name,

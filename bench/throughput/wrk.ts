@@ -1,6 +1,8 @@
 import { execFile } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { getProgram } from '../../tools/programs.js';
+import { scratchFolder } from '../scratch.js';
 
 export interface Load {
   readonly requests: number;
@@ -14,25 +16,29 @@ export interface Load {
 }
 
 const MICROSECONDS: Record<string, number> = { us: 1, ms: 1e3, s: 1e6 };
+const script = `${scratchFolder()}/post.lua`;
 
 /** The same command, kept to one core. */
 export function onCore(core: number, command: readonly string[]): [program: string, args: string[]] {
   return [getProgram({ command: 'taskset', debian: 'util-linux' }), ['-c', String(core), ...command]];
 }
 
-export async function wrk(url: string, connections: number, seconds: number, script?: string): Promise<Load> {
-  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--latency', ...(script ? ['-s', script] : [])];
+/** With a `body`, the requests are `POST`s. */
+export async function wrk(url: string, connections: number, seconds: number, body?: string): Promise<Load> {
+  if (body) writeFileSync(script, `wrk.method = "POST"; wrk.body = '${body}'`);
+  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--latency', ...(body ? ['-s', script] : [])];
   const command = [getProgram({ command: 'wrk', debian: 'wrk' }), ...flags, url];
   const { stdout } = await promisify(execFile)(...onCore(1, command));
 
-  const figure = (pattern: RegExp): number => {
-    const [, number = 0, unit = 'us'] = pattern.exec(stdout) ?? [];
+  const figure = (pattern: RegExp, ifAbsent?: number): number => {
+    const [, number = ifAbsent, unit = 'us'] = pattern.exec(stdout) ?? [];
+    if (number === undefined) throw new Error(`wrk's report has no ${pattern}:\n${stdout}`);
     return Number(number) * (MICROSECONDS[unit] as number);
   };
   return {
     requests: figure(/(\d+) requests in/),
     perSecond: figure(/Requests\/sec:\s+([\d.]+)/),
-    unserved: figure(/Non-2xx or 3xx responses: (\d+)/),
+    unserved: figure(/Non-2xx or 3xx responses: (\d+)/, 0),
     hadSocketErrors: stdout.includes('Socket errors'),
     median: figure(/\s50%\s+([\d.]+)(\w+)/),
     p99: figure(/\s99%\s+([\d.]+)(\w+)/),

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { overload } from '../../bench/recovery/overload.js';
 import { recover } from '../../bench/recovery/recovery.js';
 import { KINDS, randomScenario } from '../../bench/recovery/scenarios.js';
-import { overload, rampOntoWarm } from '../../bench/recovery/traffic.js';
+import { rampOntoWarm } from '../../bench/recovery/warm-ramp.js';
 import { median, quantile } from '../../bench/statistics.js';
 
 const WARM = { workers: 20, latency: 200, spread: 0.5, coldShare: 1, coldSlowdown: 1, warmUp: 1 };
