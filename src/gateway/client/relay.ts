@@ -1,11 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import type { Answer } from '../service/answer.js';
+import { endSoon } from './end-soon.js';
 import { tunnel } from './tunnel.js';
 
 const NOTHING = Buffer.alloc(0);
-
-/** Up to this size, copying a body costs less than writing it as a piece of its own. */
-const SMALL_BYTES = 2_048;
 
 /** Passes a service's answer to a client, no faster than the client takes it. */
 export function relay(answer: Answer, response: ServerResponse): void {
@@ -16,7 +14,7 @@ export function relay(answer: Answer, response: ServerResponse): void {
 
   const body = answer.whole();
   if (body !== undefined) {
-    endWith(writeHead(answer, response), body);
+    endSoon(writeHead(answer, response), body);
     return;
   }
 
@@ -38,12 +36,6 @@ export function relay(answer: Answer, response: ServerResponse): void {
       response.destroy();
     },
   });
-}
-
-/** Sends a whole body. node:http joins text to the headers, but not bytes, and in latin1 a character is a byte. */
-function endWith(response: ServerResponse, body: Buffer): void {
-  if (body.length <= SMALL_BYTES) response.end(body.toString('latin1'), 'latin1');
-  else response.end(body);
 }
 
 function writeHead({ status, statusText, headers }: Answer, response: ServerResponse): ServerResponse {
