@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../../tools/throwaway-server.js';
+import { undisturbed } from '../machine.js';
 import { alternate } from '../rounds.js';
 import { format, median, ratios, withSpread } from '../statistics.js';
 import { CONTENDERS, type Contender } from './contenders.js';
@@ -43,11 +44,13 @@ async function measure(contender: Contender, upstream: string): Promise<{ busy: 
   /** Each load follows a warm-up of its own kind, since the compiler shares the proxy's core. */
   async function load(url: string, connections: number, warmUp: number, seconds: number): Promise<Load> {
     await wrk(url, connections, warmUp, body);
-    const before = await requestsAt(upstream);
-    const result = await wrk(url, connections, seconds, body);
-    assert.deepEqual([result.unserved, result.hadSocketErrors], [refuses ? result.requests : 0, false]);
-    assert.ok(refuses || (await requestsAt(upstream)) - before >= result.requests, 'the service missed requests');
-    return result;
+    return undisturbed(async () => {
+      const before = await requestsAt(upstream);
+      const result = await wrk(url, connections, seconds, body);
+      assert.deepEqual([result.unserved, result.hadSocketErrors], [refuses ? result.requests : 0, false]);
+      assert.ok(refuses || (await requestsAt(upstream)) - before >= result.requests, 'the service missed requests');
+      return result;
+    });
   }
 
   return withServer(
@@ -55,8 +58,8 @@ async function measure(contender: Contender, upstream: string): Promise<{ busy: 
     (port) => command(port, target),
     async (base) => {
       const url = `${base}/orders/42`;
-      const busy = await load(url, 64, 4, 4);
-      const single = await load(url, 1, 1, 3);
+      const busy = await load(url, 64, 4, 3);
+      const single = await load(url, 1, 1, 2);
       if (!refuses) assert.equal(await (await fetch(url, { method, body })).text(), ANSWER);
       assert.ok((await proves?.(url)) ?? true, 'the contender was not set up as its name says');
       return { busy, single };
@@ -67,7 +70,7 @@ async function measure(contender: Contender, upstream: string): Promise<{ busy: 
 /** Requests a second through each proxy, which has a core to itself. wrk and the service share another. */
 export async function run(): Promise<void> {
   await withServer(1, service, async (upstream) => {
-    const { direct } = await alternate(['direct'], ROUNDS, () => wrk(upstream, 1, 1));
+    const { direct } = await alternate(['direct'], ROUNDS, () => undisturbed(() => wrk(upstream, 1, 1)));
     const names = Object.keys(CONTENDERS) as Name[];
     const results = await alternate(names, ROUNDS, (name) => measure(CONTENDERS[name], upstream));
     const rates = (name: Name): number[] => results[name].map(({ busy }) => busy.perSecond);
