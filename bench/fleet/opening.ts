@@ -1,4 +1,4 @@
-// How long after one process trips all eight refuse, and that they do not while the other seven succeed.
+// How long after one process trips all eight are open, and that they refuse nothing while the other seven succeed.
 import assert from 'node:assert/strict';
 import { withSpread } from '../statistics.js';
 import { onEachStore } from './places.js';
@@ -15,8 +15,8 @@ export async function run(): Promise<void> {
   await onEachStore((label, address) =>
     withTeam(address, SIZE, async (play) => {
       console.log(label);
-      console.log(`  the others idle: all refuse after ${withSpread(await spreads(play, 'idle'))} ms`);
-      console.log(`  the others failing: all refuse after ${withSpread(await spreads(play, 'failing'))} ms`);
+      console.log(`  the others idle: all are open after ${withSpread(await spreads(play, 'idle'))} ms`);
+      console.log(`  the others failing: all are open after ${withSpread(await spreads(play, 'failing'))} ms`);
 
       const cutOff = { callEvery: CALL_EVERY, failsFrom: 1_000 };
       const [first, ...others] = await play(roles(cutOff, { callEvery: CALL_EVERY }), 5_000);
