@@ -55,8 +55,7 @@ export function proxy(caller: Caller, target: object, options: unknown): object 
   }
 
   // A proxy may not give anything but the real value of a frozen property, so it then stands before an heir.
-  const heir = Object.setPrototypeOf(typeof target === 'function' ? () => {} : {}, target);
-  return new Proxy(hasFrozenMethod(target) ? heir : target, {
+  return new Proxy(hasFrozenMethod(target) ? heirOf(target) : target, {
     get(_, name) {
       const original: unknown = Reflect.get(target, name);
       if (typeof original !== 'function' || name === 'constructor') return original;
@@ -77,6 +76,10 @@ function hasFrozenMethod(target: object): boolean {
     const { value, writable, configurable } = Object.getOwnPropertyDescriptor(target, name) ?? {};
     return typeof value === 'function' && !writable && !configurable;
   });
+}
+
+function heirOf(target: object): object {
+  return Object.setPrototypeOf(typeof target === 'function' ? () => {} : {}, target);
 }
 
 function readMethodOptions(target: object, options: unknown): Map<PropertyKey, Options | false> {

@@ -70,18 +70,18 @@ function forEachEndToEnd(raw: RawHeaders, visit: (key: string, name: string, val
   for (let i = 0; i < raw.length; i += 2) {
     const name = raw[i] as string;
     const key = name.toLowerCase();
-    if (!HOP_BY_HOP.has(key) && !named?.includes(key)) visit(key, name, raw[i + 1] as string);
+    if (!HOP_BY_HOP.has(key) && !named.includes(key)) visit(key, name, raw[i + 1] as string);
   }
 }
 
-function namedByConnection(raw: RawHeaders): string[] | undefined {
-  let keys: string[] | undefined;
+function namedByConnection(raw: RawHeaders): string[] {
+  const keys: string[] = [];
   for (let i = 0; i < raw.length; i += 2) {
     const name = raw[i] as string;
     const value = raw[i + 1] as string;
     // Nearly every message says only `keep-alive`, which is dropped anyway.
     if (name.length !== 'connection'.length || value === 'keep-alive' || name.toLowerCase() !== 'connection') continue;
-    keys = [...(keys ?? []), ...value.split(',').map((token) => token.trim().toLowerCase())];
+    for (const token of value.split(',')) keys.push(token.trim().toLowerCase());
   }
   return keys;
 }

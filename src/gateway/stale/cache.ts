@@ -108,7 +108,9 @@ export class StaleCache {
 
   /** Likewise for every URL of the same resource, since `DELETE /a?force` and `GET /a?fields=x` mean one thing. */
   evictResource(url: string): void {
-    for (const each of this.#claims.get(resourceOf(url))?.keys() ?? []) this.evictUrl(each);
+    for (const claims of this.#claims.get(resourceOf(url))?.values() ?? []) {
+      for (const claim of claims) this.#evict(claim);
+    }
   }
 
   #evict(claim: Claim): void {
