@@ -86,7 +86,7 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
   const inTransit = events * (latency + (scenario.hanging ?? 0) * 10_000);
   const finishLine = 2 * inTransit + 10;
   // The ideal sender has the same finish line, and needs at least one call to get there.
-  const ideal = Math.max(idealTime(service, events * outageLength - finishLine, events, traffic - events), latency);
+  const ideal = Math.max(timeToClear(service, events * outageLength - finishLine, events, traffic - events), latency);
   const hasCaughtUp = (): boolean => world.now > upAt && sender.owed <= finishLine;
   await world.runUntil(() => hasCaughtUp() || world.now > upAt + 5 * ideal + 60_000);
   const vsIdeal = hasCaughtUp() ? (world.now - upAt) / ideal : Infinity;
@@ -94,7 +94,7 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
 }
 
 /** How long a sender would take that knew the moment of the restart, and the capacity at every moment after. */
-function idealTime(service: Service, backlog: number, events: number, reads: number): number {
+export function timeToClear(service: Service, backlog: number, events: number, reads: number): number {
   let age = 0;
   for (let owed = backlog; owed > 0; age += STEP) owed += (events - Math.max(service.capacity(age) - reads, 0)) * STEP;
   return age;

@@ -1,3 +1,4 @@
+import { timeToClear } from '../recovery/recovery.js';
 import { Service } from '../recovery/service.js';
 import { World } from '../recovery/world.js';
 import { STEP } from './recorded-service.js';
@@ -16,8 +17,6 @@ export function catchUpTime({ service, owed }: Run): number | undefined {
 export function idealTime(name: ServiceName): number {
   const profile = SERVICES[name];
   const service = new Service(new World(0), profile);
-  let owed = eventsDue(profile, UP_AT - DOWN_AT);
-  let age = 0;
-  while (owed > profile.eventsPerSecond) owed += profile.eventsPerSecond / 1_000 - service.capacity(age++);
-  return age;
+  const { eventsPerSecond } = profile;
+  return timeToClear(service, eventsDue(profile, UP_AT - DOWN_AT) - eventsPerSecond, eventsPerSecond / 1_000, 0);
 }
