@@ -6,8 +6,7 @@ import { type Action, Attempt } from './attempt.js';
 import type { CallOptions } from './call-options.js';
 import { isUnserved } from './classify.js';
 import { CallFailedError, isRefusal } from './errors.js';
-import type { Outcome } from './outcome.js';
-import { unwrap } from './outcome.js';
+import { type Outcome, unwrap } from './outcome.js';
 import { RetryBudget, retryDelay, sleep } from './retry.js';
 import { StaleAnswers } from './stale.js';
 

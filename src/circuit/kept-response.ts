@@ -16,6 +16,7 @@ export function isStreamed(value: unknown): value is Response {
  */
 export function keepResponse(response: Response, onLost: () => void): (() => Response) | undefined {
   const { body, bodyUsed, status, statusText, url, redirected } = response;
+  // A Node stream, as node-fetch has, is left alone: an unread copy of one stalls the original.
   if (bodyUsed || (body && body.locked !== false)) return undefined;
   const clone = response.clone();
   if (!clone.body) return () => clone.clone();

@@ -46,6 +46,7 @@ export class StaleAnswers {
   }
 }
 
+/** A function of its own, so that what is kept closes over nothing but the value. */
 function giving(value: unknown): () => unknown {
   return () => value;
 }
