@@ -38,6 +38,8 @@ export class Attempt implements Timed, Controls {
   readonly admittedAt: number;
   paced: Paced | undefined;
   number = 1;
+  /** Whether any of the request has left this process, if the transport has said. */
+  isSent: boolean | undefined;
   /** Set once, when the attempt is over. */
   judgement: Judgement | undefined;
   /** For a witness, who follows this one attempt. */

@@ -6,6 +6,8 @@ export interface CallContext {
   readonly attempt: number;
   /** @internal For the gateway, which cannot afford a signal for each request. One handler, which must not throw. */
   onAbort(handler: (reason: unknown) => void): void;
+  /** @internal For a transport that knows whether any byte of the request has left this process. */
+  recordSent(isSent: boolean): void;
   /** Stops the timeout while the attempt waits for something other than the service, such as a slow upload. */
   pauseTimeout(): void;
   /** Starts the timeout afresh, and with it the time by which the call counts as slow. */
@@ -16,6 +18,7 @@ export interface CallContext {
 export interface Controls {
   readonly signal: AbortSignal;
   readonly number: number;
+  isSent: boolean | undefined;
   onAbort(handler: (reason: unknown) => void): void;
   pauseTimeout(): void;
   restartTimeout(): void;
@@ -40,6 +43,11 @@ export class Context implements CallContext {
   /** @internal */
   onAbort(handler: (reason: unknown) => void): void {
     this.#controls.onAbort(handler);
+  }
+
+  /** @internal */
+  recordSent(isSent: boolean): void {
+    this.#controls.isSent = isSent;
   }
 
   get pauseTimeout(): () => void {

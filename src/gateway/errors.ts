@@ -27,6 +27,17 @@ export class RequestError extends Error {
   }
 }
 
+/** The service could not be reached, or gave no valid answer. It has the `code` of its cause, such as `ECONNRESET`. */
+export class ServiceError extends Error {
+  override readonly name = 'ServiceError';
+  readonly code: string | undefined;
+
+  constructor(cause: Error) {
+    super(cause.message, { cause });
+    this.code = codeOf(cause);
+  }
+}
+
 /** A stored entry is no request that this version can read. That is no verdict on the service either. */
 export class UnknownFormatError extends Error {
   override readonly name = 'UnknownFormatError';

@@ -58,12 +58,13 @@ export class Forwarder {
       const method = request.method as string;
       const headers = requestHeaders(request);
       const upgrade = isHandshake(request) ? 'websocket' : undefined;
+      const client = request.socket;
       const upload = Upload.of(request, response);
       response.on('timeout', () => onIdle(response, upload));
       if (method === 'GET' && !upload && !upgrade) read = this.#stale?.read(route, path, headers);
 
       if (backlog && isStored(method)) {
-        const result = await backlog.call({ method, path, headers }, upload);
+        const result = await backlog.call({ method, path, headers, client }, upload);
         if (!(result instanceof Answer)) {
           this.#stale?.written(path);
           return sendQueued(response, result.id);
@@ -71,7 +72,7 @@ export class Forwarder {
         answer = result;
       } else {
         this.#streams.checkRoom(service);
-        answer = await service.call({ method, path, headers, upgrade, body: upload && (await upload.body()) });
+        answer = await service.call({ method, path, headers, client, upgrade, body: upload && (await upload.body()) });
       }
 
       if (!service.isUnserved(answer)) {

@@ -1,7 +1,10 @@
 /** The parts of an HTTP answer that a verdict depends on. */
 export interface AnswerHead {
+  /** 0 if the client reports that no answer came. */
   readonly status: number;
   readonly retryAfter: string | undefined;
+  /** The client reached this answer by following a redirect. */
+  readonly isRedirected: boolean;
 }
 
 /** How the HTTP clients in common use describe an answer on the errors that they throw. */
@@ -37,7 +40,8 @@ export function answerIn(carrier: unknown): AnswerHead | undefined {
 
   const source = response?.headers ?? headers;
   const retryAfter = typeof source?.get === 'function' ? source.get('retry-after') : source?.['retry-after'];
-  return { status: found, retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined };
+  const isRedirected = (carrier as Response).redirected === true;
+  return { status: found, retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined, isRedirected };
 }
 
 /** The HTTP answer that a call ended with, whether it was returned or thrown. */

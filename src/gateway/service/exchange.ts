@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { type Duplex, Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { CallContext } from '../../index.js';
-import { isHangUp, isUnreached, RequestError } from '../errors.js';
+import { isHangUp, isUnreached, RequestError, ServiceError } from '../errors.js';
 import { Answer } from './answer.js';
 import type { Connections } from './connections.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
@@ -101,7 +101,7 @@ class Exchange implements Dispatcher.DispatchHandler {
       this.#reject(new RequestError('UPLOAD_NOT_TAKEN', { cause: error }));
     } else {
       // A service that is gone by the second try may have died of the first, so the request must not pass for unsent.
-      this.#reject(isUnreached(error) ? (this.#hangUp ?? error) : error);
+      this.#reject(new ServiceError(isUnreached(error) ? (this.#hangUp ?? error) : error));
     }
   }
 

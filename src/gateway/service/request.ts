@@ -1,9 +1,10 @@
+import type { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import { isIdempotent } from '../../http/methods.js';
 import { RequestError } from '../errors.js';
 import type { RawHeaders } from '../headers.js';
 
-/** A request for a service, as plain data that owes nothing to a client's connection. */
+/** A request for a service. */
 export interface ServiceRequest {
   readonly method: string;
   /** The path and query, to go after the service's own path. */
@@ -14,6 +15,8 @@ export interface ServiceRequest {
   readonly body: Buffer | Readable | undefined;
   /** Whether it may arrive twice. By default its method says. */
   readonly mayRepeat?: boolean | undefined;
+  /** The connection of the client that waits for the answer. A replay has none. */
+  readonly client?: Socket | undefined;
   /** The protocol that the service is asked to switch to. */
   readonly upgrade?: 'websocket' | undefined;
 }
