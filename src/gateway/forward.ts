@@ -25,6 +25,8 @@ export interface Route extends RouteMatch {
   readonly backlog: RequestBacklog | undefined;
   /** For how many milliseconds a good answer may stand in. The routes of a gateway share one cache. */
   readonly stale?: number | undefined;
+  /** Request headers, in lower case, that do not set one client's stale answer apart from another's. */
+  readonly staleIgnoreHeaders?: readonly string[] | undefined;
   /** Stands in when there is no stale answer. */
   readonly fallback?: Fallback | undefined;
 }

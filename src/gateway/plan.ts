@@ -33,6 +33,8 @@ export interface RoutePlan extends RouteMatch {
   /** The name of one of the plan's services. */
   readonly service: string;
   readonly stale?: number | undefined;
+  /** In lower case. */
+  readonly staleIgnoreHeaders?: readonly string[] | undefined;
   readonly fallback?: Fallback | undefined;
   /** Routes whose backlogs have one name share that backlog. */
   readonly backlog?: Omit<RequestBacklogOptions, 'store'> | undefined;
