@@ -33,6 +33,8 @@ export class Answer {
   readonly retryAfter: string | undefined;
   /** False if only the closing of the connection ends the body. A service that dies halfway closes it too. */
   readonly isFramed: boolean;
+  /** It came over a connection that a user has signed in on, so it is that user's, whatever the request's headers. */
+  isConnectionBound = false;
   /** After a 101, the connection itself, in place of a body. */
   socket: Duplex | undefined;
   readonly #controller: Dispatcher.DispatchController;
