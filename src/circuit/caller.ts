@@ -1,13 +1,14 @@
 import type { Judgement } from '../breaker/verdict.js';
 import { discardResponse } from '../http/answer.js';
+import { isLocalTrouble } from '../http/unreached.js';
 import { isTimeout } from './abort.js';
 import type { Admission, Decision } from './admission.js';
 import { type Action, Attempt } from './attempt.js';
 import type { CallOptions } from './call-options.js';
 import { isUnserved } from './classify.js';
-import { CallFailedError, isRefusal } from './errors.js';
+import { CallFailedError, CircuitDisposedError, isRefusal } from './errors.js';
 import { type Outcome, unwrap } from './outcome.js';
-import { RetryBudget, retryDelay, sleep } from './retry.js';
+import { RetryBudget, retryDelay, Sleeps } from './retry.js';
 import { StaleAnswers } from './stale.js';
 
 /** How a call ended, after all of its attempts. One that was refused, or ran out of time waiting, has no judgement. */
@@ -22,6 +23,7 @@ type Options = CallOptions<unknown, unknown>;
 export class Caller {
   readonly #admission: Admission;
   #budget: RetryBudget | undefined;
+  #sleeps: Sleeps | undefined;
   #stale: StaleAnswers | undefined;
 
   constructor(admission: Admission) {
@@ -39,7 +41,16 @@ export class Caller {
     return start(decision, action, options);
   }
 
+  /** Ends the calls that are between two attempts. Call it once the admission is disposed. */
+  dispose(): void {
+    this.#sleeps?.wakeAll();
+  }
+
   async #layered(action: Action<unknown>, options: Options, scope: string): Promise<unknown> {
+    const { stale } = options;
+    const { clock } = this.#admission.wiring;
+    const key = stale ? `${scope} ${typeof stale.key} ${stale.key}` : '';
+    if (stale) this.#stale ??= new StaleAnswers(clock);
     let last: Result | undefined;
     try {
       for (let number = 1; ; number++) {
@@ -56,9 +67,10 @@ export class Caller {
           throw options.signal.reason;
         }
 
-        discardResponse(last?.outcome.value);
+        if (last) discard(last.outcome);
         if (number === 1) this.#countCall();
         attempt.number = number;
+        const claim = stale && this.#stale?.claim(key);
         // Not `outcomeOf`, which would cost every call one more promise.
         let outcome: Outcome;
         try {
@@ -68,42 +80,37 @@ export class Caller {
         }
         const judgement = attempt.judgement as Judgement;
         last = { outcome, judgement };
+        if (claim) this.#stale?.settle(claim, judgement.verdict === 'success' ? outcome : undefined, stale.maxAge);
 
         const delay = this.#planRetry(number, judgement, options);
         if (delay === undefined) break;
-        await sleep(this.#admission.wiring.clock, delay, options.signal);
+        this.#sleeps ??= new Sleeps();
+        if (!this.#admission.isDisposed) await this.#sleeps.sleep(clock, delay, options.signal);
       }
     } catch (error) {
-      discardResponse(last?.outcome.value);
+      // The call ends as if its last attempt had been the last one allowed.
+      if (last && error instanceof CircuitDisposedError) return this.#answer(last, options, key);
+      if (last) discard(last.outcome);
       // A caller whose time runs out gets its fallback, whether that is during an attempt, before one or between two.
       if (!isTimeout(error)) throw error;
       last = { outcome: { error }, judgement: undefined };
     }
-    return this.#answer(last, options, scope);
+    return this.#answer(last, options, key);
   }
 
   /** What the caller gets: the call's own outcome, unless a stale answer or the fallback stands in for it. */
-  #answer({ outcome, judgement }: Result, { fallback, stale }: Options, scope: string): unknown {
-    const { name, clock, events } = this.#admission.wiring;
-    const key = stale ? `${scope} ${typeof stale.key} ${stale.key}` : '';
+  #answer(result: Result, { fallback, stale }: Options, key: string): unknown {
+    const { outcome } = result;
+    if (!needsStandIn(result)) return unwrap(outcome);
 
-    if (judgement && !isUnserved(judgement) && !isRefusal(outcome.error)) {
-      if (stale && judgement.verdict === 'success') {
-        this.#stale ??= new StaleAnswers();
-        // A healthy service's "not found" or "forbidden" outdates what it said before.
-        if ('error' in outcome) this.#stale.forget(key);
-        else this.#stale.keep(key, outcome.value, stale.maxAge, clock.now());
-      }
-      return unwrap(outcome);
-    }
-
-    const old = stale && this.#stale?.recall(key, stale.maxAge, clock.now());
+    const { name, events } = this.#admission.wiring;
+    const old = stale && this.#stale?.recall(key, stale.maxAge);
     if (!old && !fallback) return unwrap(outcome);
     const error = 'error' in outcome ? outcome.error : new CallFailedError(name, outcome.value);
     events.emit('fallback', { source: old ? 'stale' : 'fallback', error });
     // A fallback may read a failed `Response`, or hand it on. Behind a stale answer, nobody will.
     if (!old) return fallback?.(error);
-    discardResponse(outcome.value);
+    discard(outcome);
     return stale.mark ? stale.mark(old.value, { age: old.age, error }) : old.value;
   }
 
@@ -119,7 +126,7 @@ export class Caller {
     const { wiring, breaker } = this.#admission;
     const { retry } = wiring.settings;
     if (!retry || options.retry === false || attemptsMade >= retry.attempts) return undefined;
-    if (!isUnserved(judgement) || options.signal?.aborted) return undefined;
+    if (!isUnserved(judgement) || options.signal?.aborted || this.#admission.isDisposed) return undefined;
 
     const now = wiring.clock.now();
     breaker.refresh(now);
@@ -128,6 +135,17 @@ export class Caller {
     wiring.events.emit('retry', { attempt: attemptsMade + 1, delay });
     return delay;
   }
+}
+
+/** Whether the call got no answer from the service for a reason that a stale answer or a fallback is meant for. */
+function needsStandIn({ outcome, judgement }: Result): boolean {
+  if (!judgement || isUnserved(judgement)) return true;
+  return judgement.verdict === 'ignore' && (isRefusal(outcome.error) || isLocalTrouble(outcome.error));
+}
+
+/** Frees the connection behind an outcome that nobody will read. Some clients throw an error that holds the answer. */
+function discard(outcome: Outcome): void {
+  discardResponse('error' in outcome ? outcome.error : outcome.value);
 }
 
 function start(decision: Decision, action: Action<unknown>, { signal }: Options): Promise<unknown> {

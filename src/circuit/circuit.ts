@@ -169,9 +169,10 @@ export class Circuit {
     return (await this.#admission.breaker.fleet?.flush()) ?? true;
   }
 
-  /** Rejects waiting and later calls, flushes, and leaves the fleet. A process can exit without it. */
+  /** Rejects waiting and later calls, ends retries, flushes, and leaves the fleet. A process can exit without it. */
   async dispose(): Promise<void> {
     this.#admission.dispose();
+    this.#caller.dispose();
     await this.#admission.breaker.fleet?.leave();
   }
 

@@ -34,12 +34,29 @@ export function retryDelay({ backoff }: RetrySettings, attemptsMade: number, jud
   return Math.max(backoffDelay(backoff, attemptsMade - 1, Math.random()), grantedWait(judgement));
 }
 
-export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
-  let alarm: Alarm;
-  const rung = new Promise<void>((resolve) => {
-    alarm = new Alarm(clock, () => resolve());
+/** The waits between attempts. */
+export class Sleeps {
+  readonly #wakers = new Set<() => void>();
+
+  /** Resolves after `ms` or at `wakeAll`, and rejects if the signal aborts first. It leaves no timer behind. */
+  async sleep(clock: Clock, ms: number, signal: AbortSignal | undefined): Promise<void> {
+    let wake!: () => void;
+    const woken = new Promise<void>((resolve) => {
+      wake = () => resolve();
+    });
+    const alarm = new Alarm(clock, wake);
     const now = clock.now();
     alarm.set(now + ms, now);
-  });
-  return unlessAborted(rung, signal).finally(() => alarm.clear());
+    this.#wakers.add(wake);
+    try {
+      await unlessAborted(woken, signal);
+    } finally {
+      alarm.clear();
+      this.#wakers.delete(wake);
+    }
+  }
+
+  wakeAll(): void {
+    for (const wake of this.#wakers) wake();
+  }
 }

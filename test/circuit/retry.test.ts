@@ -1,4 +1,4 @@
-import { afterEach, expect, test, vi } from 'vitest';
+import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { fail, httpError, outage, record, settled, setUp, start, TOUCHY } from '../support/circuit.js';
 
 const PATIENT = { trip: { consecutive: 1_000_000 } };
@@ -110,4 +110,38 @@ test.each([
     expect(retries).toHaveLength(round * allowed);
     clock.advance(10_000);
   }
+});
+
+test('dispose() ends the calls between attempts with their last outcome or fallback, and leaves no timer', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const { circuit } = setUp({ ...PATIENT, clock: undefined, retry: { backoff: FIXED } });
+  const down = vi.fn(() => Promise.reject(outage));
+  const calls = Promise.all([
+    circuit.run(down).catch((error) => error),
+    circuit.run(down, { fallback: () => 'fallback' }),
+    circuit.run(() => new Response('down', { status: 503 })),
+  ]);
+  await vi.advanceTimersByTimeAsync(99);
+  await circuit.dispose();
+
+  const [error, fallback, response] = await calls;
+  expect([error, fallback, down.mock.calls.length, vi.getTimerCount()]).toEqual([outage, 'fallback', 2, 0]);
+  expect(await response.text()).toBe('down');
+});
+
+test('an attempt that fails after dispose() is not retried', async () => {
+  const { circuit } = setUp({ retry: {} });
+  const retries = record(circuit, 'retry');
+  const call = start(circuit);
+  await circuit.dispose();
+  await call.fail();
+  expect([call.outcome, retries]).toEqual([{ error: outage }, []]);
+});
+
+test('a thrown Response is freed when its attempt is retried', async () => {
+  const { circuit, clock } = setUp({ retry: { backoff: FIXED } });
+  const failed = new Response('down', { status: 503 });
+  const call = circuit.run(({ attempt }) => (attempt === 1 ? Promise.reject(failed) : 'ok'));
+  expect([await finish(clock, call), failed.bodyUsed]).toEqual([{ value: 'ok' }, true]);
 });

@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { httpError, outage, record, settled, setUp } from '../support/circuit.js';
+import { httpError, outage, record, settled, setUp, start } from '../support/circuit.js';
 import { httpService } from '../support/servers.js';
 
 const stale = { key: 'order', maxAge: 60_000 };
@@ -130,4 +130,171 @@ test('a Response with no body is kept too', async () => {
   const { circuit } = setUp();
   await circuit.run(() => new Response(null, { status: 204 }), { stale });
   expect((await circuit.run(down, { stale })).status).toBe(204);
+});
+
+const MIB = 2 ** 20;
+
+/** What an outage would give for a key: the text of a Response, any other value, or 'none'. */
+async function kept(circuit, key = stale.key) {
+  circuit.hold('open');
+  const answer = await circuit.run(down, { stale: { ...stale, key }, fallback: () => 'none' });
+  circuit.release();
+  return answer instanceof Response ? answer.text() : answer;
+}
+
+/** A Response whose body the test writes by hand. */
+function arriving(init = {}) {
+  const source = { isCancelled: false };
+  const body = new ReadableStream({
+    start: (controller) => void Object.assign(source, { controller }),
+    cancel: () => void Object.assign(source, { isCancelled: true }),
+  });
+  return Object.assign(source, { response: new Response(body, init) });
+}
+
+test.each([
+  ...[304, 400, 409, 422, 501].map((status) => [status, 'good']),
+  ...[302, 401, 403, 404, 410].map((status) => [status, 'none']),
+])('after a %i, returned or thrown, an outage gives %s', async (status, expected) => {
+  const { circuit } = setUp();
+  const returned = [new Response(null, { status }), { status, headers: {} }, { statusCode: status, headers: {} }];
+  for (const action of [...returned.map((value) => () => value), () => Promise.reject(httpError(status))]) {
+    await circuit.run(() => 'good', { stale });
+    await circuit.run(action, { stale }).catch(() => {});
+    expect(await kept(circuit)).toBe(expected);
+  }
+});
+
+test.each([
+  [{ status: 206 }, 'none'],
+  [{ headers: { 'content-type': 'Text/Event-Stream; charset=utf-8' } }, 'none'],
+  [{ headers: { 'cache-control': 'private, no-store', 'set-cookie': 'a=1', vary: '*' } }, 'new'],
+])('after a Response with %j, an outage gives %s', async (init, expected) => {
+  const { circuit } = setUp();
+  await circuit.run(() => 'good', { stale });
+  await circuit.run(() => new Response('new', init), { stale });
+  expect(await kept(circuit)).toBe(expected);
+});
+
+test("a user's record with a status of its own is kept, and an error that is no HTTP answer evicts it", async () => {
+  const { circuit } = setUp({ classify: () => 'success' });
+  await circuit.run(() => ({ status: 404 }), { stale });
+  expect(await kept(circuit)).toEqual({ status: 404 });
+  await expect(circuit.run(down, { stale })).rejects.toBe(outage);
+  expect(await kept(circuit)).toBe('none');
+});
+
+test('a page behind a new redirect is not kept, until the key has had no direct answer for maxAge', async () => {
+  let isRedirecting = false;
+  const { url } = await httpService((request, response) => {
+    if (isRedirecting && request.url === '/') response.writeHead(302, { location: '/elsewhere' });
+    response.end(request.url);
+  });
+  const { circuit, clock } = setUp();
+  const refresh = async () => {
+    await (await circuit.run(() => fetch(url), { stale })).text();
+    return kept(circuit);
+  };
+  expect(await refresh()).toBe('/');
+  isRedirecting = true;
+  expect([await refresh(), await refresh()]).toEqual(['none', 'none']);
+  clock.advance(60_001);
+  expect(await refresh()).toBe('/elsewhere');
+});
+
+test.each([
+  ['403', () => Promise.reject(httpError(403)), 'none'],
+  ['success', () => 'new', 'new'],
+  ['400', () => Promise.reject(httpError(400)), 'old'],
+  ['failure', down, 'old'],
+])('a slow success ends after a newer %s', async (_, newer, expected) => {
+  const { circuit } = setUp();
+  const slow = start(circuit, { stale });
+  await circuit.run(newer, { stale }).catch(() => {});
+  await slow.succeed('old');
+  expect([slow.outcome.value, await kept(circuit)]).toEqual(['old', expected]);
+  await circuit.run(() => 'later', { stale });
+  expect(await kept(circuit)).toBe('later');
+});
+
+test('any number of 404s for other keys neither pushes out an answer nor lets a slow success back in', async () => {
+  const { circuit } = setUp();
+  const notFound = (key) => circuit.run(() => ({ status: 404, headers: {} }), { stale: { ...stale, key } });
+  await circuit.run(() => 'good', { stale: { ...stale, key: 'other' } });
+  const slow = start(circuit, { stale });
+  for (const key of [stale.key, ...Array(10_001).keys()]) await notFound(key);
+  await slow.succeed('old');
+  expect([await kept(circuit), await kept(circuit, 'other')]).toEqual(['none', 'good']);
+});
+
+test('a body that stalls or breaks off leaves the answer before it in place', async () => {
+  const { circuit, clock } = setUp();
+  await circuit.run(() => 'good', { stale });
+  const source = arriving();
+  await circuit.run(() => source.response, { stale });
+  clock.advance(1_000);
+  expect(await kept(circuit)).toBe('good');
+
+  const cut = arriving();
+  await circuit.run(() => cut.response, { stale });
+  cut.controller.error(new Error('cut'));
+  await settled();
+  expect(await kept(circuit)).toBe('good');
+});
+
+test('an evicted body is no longer read, unless a caller has been given it', async () => {
+  const { circuit } = setUp();
+  const deny = () => circuit.run(() => new Response(null, { status: 403 }), { stale });
+  const [unwanted, given] = [arriving(), arriving()];
+  const first = await circuit.run(() => unwanted.response, { stale });
+  await deny();
+  await first.body.cancel();
+  expect(unwanted.isCancelled).toBe(true);
+
+  await circuit.run(() => given.response, { stale });
+  const old = await circuit.run(down, { stale });
+  await deny();
+  given.controller.enqueue(Buffer.from('whole'));
+  given.controller.close();
+  expect([await old.text(), await kept(circuit)]).toEqual(['whole', 'none']);
+});
+
+const bytes = new Uint8Array(4 * MIB);
+const text = 'x'.repeat(2 * MIB);
+
+function unfinished() {
+  const { controller, response } = arriving();
+  controller.enqueue(bytes);
+  return response;
+}
+
+test.each([
+  ['strings', () => text],
+  ['buffers', () => bytes],
+  ['objects', () => ({ page: { rows: [{ text }] } })],
+  ['Responses', () => new Response(bytes)],
+  ['bodies still arriving', unfinished],
+])('%s of 4 MiB are kept up to 128 MiB, and the oldest go first', async (_, make) => {
+  const { circuit } = setUp();
+  for (let key = 0; key < 33; key++) await circuit.run(make, { stale: { ...stale, key } });
+  await settled();
+  const isKept = async (key) => (await circuit.run(down, { stale: { ...stale, key }, fallback: () => 0 })) !== 0;
+  expect([await isKept(1), await isKept(2), await isKept(32)]).toEqual([false, true, true]);
+});
+
+test('refreshing a key gives its bytes back, and a value over the whole limit pushes out no other', async () => {
+  const { circuit } = setUp();
+  await circuit.run(() => 'good', { stale: { ...stale, key: 'other' } });
+  for (let call = 0; call < 40; call++) await circuit.run(() => bytes, { stale });
+  await circuit.run(() => new ArrayBuffer(129 * MIB), { stale });
+  expect([await kept(circuit), await kept(circuit, 'other')]).toEqual(['none', 'good']);
+});
+
+test('a stale answer or the fallback stands in when this process is out of file descriptors', async () => {
+  const { circuit } = setUp({ classify: ({ error }) => (error ? 'ignore' : undefined) });
+  const exhausted = () => Promise.reject(new TypeError('fetch failed', { cause: { code: 'EMFILE' } }));
+  await circuit.run(() => 'good', { stale });
+  expect(await circuit.run(exhausted, { stale })).toBe('good');
+  expect(await circuit.run(exhausted, { fallback: () => 'fallback' })).toBe('fallback');
+  await expect(circuit.run(down, { stale })).rejects.toBe(outage);
 });

@@ -1,0 +1,95 @@
+// Estimates the memory that a value holds, with a bounded amount of work.
+//
+// A small value is measured whole. A large one is sampled: of 10,000 rows, 256 are measured, and their sum is scaled up.
+// The samples are random, so that the errors of many estimates cancel out even if all the values have one shape.
+
+/** How many objects are measured at each depth. An object divides its share of them among the objects in it. */
+const BREADTH = 256;
+const DEPTH = 32;
+
+/** An object with a share of 1 has this many of its fields read. A larger share reads more. */
+const FIELDS = 32;
+
+const OBJECT_BYTES = 48;
+const FIELD_BYTES = 16;
+
+/** The approximate size of `value` in bytes. It calls no getter of a field, and never throws. */
+export function estimateSize(value: unknown): number {
+  return isObject(value) ? sizeOfObject(value, BREADTH, 0, undefined) : sizeOfPrimitive(value);
+}
+
+function sizeOfPrimitive(value: unknown): number {
+  // A string takes one or two bytes for each character, and does not tell which.
+  return typeof value === 'string' ? 2 * value.length : 0;
+}
+
+function sizeOfObject(object: object, share: number, depth: number, seen: Set<object> | undefined): number {
+  if (depth > DEPTH || seen?.has(object)) return 0;
+  seen?.add(object);
+  try {
+    // A view keeps all of its buffer alive.
+    if (ArrayBuffer.isView(object)) return OBJECT_BYTES + sizeOfObject(object.buffer, share, depth, seen);
+    const kind = kindOf(object);
+    if (kind === 'ArrayBuffer' || kind === 'SharedArrayBuffer') return (object as ArrayBuffer).byteLength;
+    if (kind === 'Blob' || kind === 'File') return (object as Blob).size;
+    // An HTTP client's answer points to its request and its socket, and through them to much that it does not own.
+    if (depth > 0 && isNodeStream(object)) return OBJECT_BYTES;
+
+    const { count, values } = fieldsOf(object, kind, FIELDS + 4 * share);
+    let bytes = 0;
+    const inner: object[] = [];
+    for (const value of values) {
+      if (isObject(value)) inner.push(value);
+      else bytes += sizeOfPrimitive(value);
+    }
+    if (inner.length > 0) bytes += sizeOfAll(inner, share, depth + 1, seen ?? new Set([object]));
+    return OBJECT_BYTES + count * FIELD_BYTES + Math.ceil(bytes && (bytes * count) / values.length);
+  } catch {
+    // It is a proxy that refuses to be inspected.
+    return OBJECT_BYTES;
+  }
+}
+
+function sizeOfAll(objects: readonly object[], share: number, depth: number, seen: Set<object>): number {
+  const chosen = sample(objects, share);
+  let bytes = 0;
+  for (const object of chosen) bytes += sizeOfObject(object, Math.floor(share / chosen.length), depth, seen);
+  return (bytes * objects.length) / chosen.length;
+}
+
+/** How many values an object holds, and about `most` of them. */
+function fieldsOf(object: object, kind: string, most: number): { count: number; values: readonly unknown[] } {
+  if (Array.isArray(object)) return { count: object.length, values: sample(object, most) };
+  if (kind === 'Map' || kind === 'Set') {
+    // These can only be read from the start. A set gives each of its values as the key too.
+    const collection = object as Map<unknown, unknown>;
+    const values: unknown[] = [];
+    for (const [key, value] of collection.entries()) {
+      if (values.push(key, kind === 'Map' ? value : undefined) >= most) break;
+    }
+    return { count: 2 * collection.size, values };
+  }
+  const keys = Object.keys(object);
+  const values = sample(keys, most).map((key) => Object.getOwnPropertyDescriptor(object, key)?.value);
+  return { count: keys.length, values };
+}
+
+/** All the items if there are at most `most`, or else a random one from each of `most` equal stretches. */
+function sample<T>(items: readonly T[], most: number): readonly T[] {
+  if (items.length <= most) return items;
+  const stretch = items.length / most;
+  return Array.from({ length: most }, (_, index) => items[Math.floor((index + Math.random()) * stretch)] as T);
+}
+
+/** Not `instanceof`, which fails for a value from another realm. */
+function kindOf(object: object): string {
+  return (object as { [Symbol.toStringTag]?: string })[Symbol.toStringTag] ?? '';
+}
+
+function isNodeStream(object: object): boolean {
+  return typeof Object.getPrototypeOf(object)?.pipe === 'function';
+}
+
+function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}

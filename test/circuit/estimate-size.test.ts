@@ -1,0 +1,59 @@
+import { Socket } from 'node:net';
+import { runInNewContext } from 'node:vm';
+import { expect, test, vi } from 'vitest';
+import { estimateSize } from '../../dist/circuit/estimate-size.js';
+
+const text = (bytes) => 'x'.repeat(bytes / 2);
+const many = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+class Order {
+  lines = [text(1e6)];
+}
+
+function cycle() {
+  const parent = { text: text(1e6), children: [] };
+  parent.children.push({ parent }, parent);
+  return parent;
+}
+
+test.each([
+  ['a string', text(1e6)],
+  ['a slice of a buffer', Buffer.alloc(1e6).subarray(0, 1)],
+  ['a Blob', new Blob([new Uint8Array(1e6)])],
+  ['rows', { rows: many(2_000, (id) => ({ id, tags: [], body: { text: text(300) } })) }],
+  ['rows of two kinds in turn', many(2_048, (id) => text(id % 2 ? 1_000 : 0))],
+  ['one large field among many', { ...many(200, () => ({})), last: { text: text(1e6) } }],
+  ['a wide object', Object.fromEntries(many(5_000, (id) => [`key${id}`, text(200)]))],
+  ['a Map', new Map(many(5_000, (id) => [id, text(200)]))],
+  ['a Set', new Set(many(1_000, () => new ArrayBuffer(1_000)))],
+  ['a class instance', new Order()],
+  ['a cycle', cycle()],
+  ['a value from another realm', runInNewContext('new Map([[1, new ArrayBuffer(1e6)]])')],
+  ['an answer with a socket', { data: text(1e6), socket: Object.assign(new Socket(), { pool: text(1e7) }) }],
+  ['an answer that is a stream', Object.assign(new Socket(), { body: text(1e6) })],
+])('%s of about 1 MB is estimated as that', (_, value) => {
+  expect(estimateSize(value)).toBeGreaterThan(0.8e6);
+  expect(estimateSize(value)).toBeLessThan(1.4e6);
+});
+
+test('no getter is called, and neither a revoked proxy nor a very deep value throws', () => {
+  const get = vi.fn();
+  const { proxy, revoke } = Proxy.revocable({}, {});
+  revoke();
+  const deep = many(100_000, () => 0).reduce((next) => ({ next }), {});
+  const value = Object.defineProperty({ proxy, deep, text: text(1_000) }, 'lazy', { get, enumerable: true });
+  expect(estimateSize(value)).toBeGreaterThan(1_000);
+  expect(get).not.toHaveBeenCalled();
+});
+
+test('of a million rows, only about a thousand are read', () => {
+  let reads = 0;
+  const rows = new Proxy(Array(1e6).fill('row'), {
+    get(target, key) {
+      reads++;
+      return target[key];
+    },
+  });
+  expect(estimateSize(rows)).toBeGreaterThan(2e7);
+  expect(reads).toBeLessThan(1_100);
+});
