@@ -13,6 +13,7 @@ export async function assemble(plan: Plan, log: Logger): Promise<Gateway> {
   );
   return startGateway({
     listen: plan.listen,
+    trustedProxies: plan.trustedProxies,
     admin: plan.admin,
     services: [...services.values()],
     routes: plan.routes.map((route) => ({ ...route, service: services.get(route.service) as Service })),

@@ -2,15 +2,16 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Circuit } from '../circuit/circuit.js';
 import { CallFailedError } from '../index.js';
 import { isStored, type RequestBacklog } from './backlog/request-backlog.js';
-import { type Fallback, mayAnswer, sendFallback } from './client/fallback.js';
+import { type Fallback, FallbackAnswer } from './client/fallback.js';
 import { isHandshake } from './client/handshake.js';
-import { isOutage, sendProblem } from './client/problem.js';
+import { isGatewayError, isOutage, sendProblem } from './client/problem.js';
 import { sendQueued } from './client/queued.js';
 import { relay } from './client/relay.js';
 import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
 import { RequestError } from './errors.js';
 import { requestHeaders } from './headers.js';
+import { mapLocations } from './locations.js';
 import { climbsOut, pathOf } from './path.js';
 import type { RouteMatch } from './router.js';
 import { Answer } from './service/answer.js';
@@ -18,6 +19,8 @@ import type { Service } from './service/service.js';
 import type { StaleLimits } from './stale/cache.js';
 import type { StaleRead } from './stale/read.js';
 import { StaleAnswers } from './stale/stale-answers.js';
+import type { TroubleLog } from './trouble-log.js';
+import { type Subnet, TrustedProxies } from './trusted-proxies.js';
 
 /** Where a request goes, and what stands in when the service cannot take it. */
 export interface Route extends RouteMatch {
@@ -37,19 +40,31 @@ export interface ForwardLimits extends StaleLimits {
   readonly streams: number;
 }
 
+export interface ForwardOptions extends Partial<ForwardLimits> {
+  /** Replaces the loopback and private addresses as the peers whose `X-Forwarded-*` headers are believed. */
+  readonly trustedProxies?: readonly Subnet[] | undefined;
+}
+
 /** Answers clients' requests. A gateway has one, made with all its routes, since a write on any can evict. */
 export class Forwarder {
   readonly #stale: StaleAnswers | undefined;
+  readonly #fallbacks = new Map<Route, FallbackAnswer>();
   readonly #streams: Streams;
+  readonly #proxies: TrustedProxies;
 
-  constructor(routes: readonly Route[], limits: Partial<ForwardLimits> = {}) {
+  constructor(routes: readonly Route[], { trustedProxies, ...limits }: ForwardOptions = {}, troubles?: TroubleLog) {
     this.#stale = routes.some(({ stale }) => stale !== undefined) ? new StaleAnswers(routes, limits) : undefined;
-    this.#streams = new Streams(limits.streams);
+    this.#streams = new Streams(limits.streams, troubles);
+    this.#proxies = new TrustedProxies(trustedProxies);
+    for (const route of routes) {
+      if (route.fallback) this.#fallbacks.set(route, new FallbackAnswer(route.fallback, route.methods));
+    }
   }
 
   /**
    * Answers one client's request by its route. A client that leaves does not end the attempt: it runs on and is
    * judged, so a hung service trips its circuit even if every client gives up first.
+   * It rejects only for a bug in the gateway, for which nothing stands in.
    */
   async forward(route: Route, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { service, backlog } = route;
@@ -58,9 +73,9 @@ export class Forwarder {
     try {
       const path = pathFor(service, request);
       const method = request.method as string;
-      const headers = requestHeaders(request);
-      const upgrade = isHandshake(request) ? 'websocket' : undefined;
       const client = request.socket;
+      const headers = requestHeaders(request, this.#proxies.trustIn(client));
+      const upgrade = isHandshake(request) ? 'websocket' : undefined;
       const upload = Upload.of(request, response);
       response.on('timeout', () => onIdle(response, upload));
       if (method === 'GET' && !upload && !upgrade) read = this.#stale?.read(route, path, headers);
@@ -77,12 +92,13 @@ export class Forwarder {
         answer = await service.call({ method, path, headers, client, upgrade, body: upload && (await upload.body()) });
       }
 
+      mapLocations(answer.headers, service.upstream, headers);
       if (!service.isUnserved(answer)) {
         this.#stale?.served(path, answer);
         read?.keep(answer);
       } else {
         read?.release();
-        if (standIn(route, read, response, answer)) return answer.drain();
+        if (this.#standIn(route, read, response, answer)) return answer.drain();
       }
       if (response.destroyed) return answer.discard();
       relay(answer, response);
@@ -90,9 +106,21 @@ export class Forwarder {
     } catch (error) {
       answer?.discard();
       read?.release();
-      if (response.destroyed || (isOutage(error) && standIn(route, read, response, error))) return;
+      if (isGatewayError(error)) throw error;
+      if (response.destroyed || (isOutage(error) && this.#standIn(route, read, response, error))) return;
       sendProblem(response, error);
     }
+  }
+
+  /** Sends the stale answer, or else the fallback, and says whether there was either. Neither can open a WebSocket. */
+  #standIn(route: Route, read: StaleRead | undefined, response: ServerResponse, cause: unknown): boolean {
+    if (response.destroyed || isHandshake(response.req)) return false;
+    const isStale = read?.sendTo(response) ?? false;
+    if (!isStale && !this.#fallbacks.get(route)?.sendTo(response)) return false;
+    const { name, events } = Circuit.admissionOf(route.service.circuit).wiring;
+    const error = cause instanceof Answer ? new CallFailedError(name, cause) : cause;
+    events.emit('fallback', { source: isStale ? 'stale' : 'fallback', error });
+    return true;
   }
 }
 
@@ -100,21 +128,6 @@ function pathFor({ upstream }: Service, request: IncomingMessage): string {
   const path = pathOf(request.url as string);
   if (path === undefined || (upstream.basePath !== '' && climbsOut(path))) throw new RequestError('BAD_PATH');
   return path;
-}
-
-/** Sends the stale answer, or else the fallback, and says whether there was either. Neither can open a WebSocket. */
-function standIn(route: Route, read: StaleRead | undefined, response: ServerResponse, cause: unknown): boolean {
-  if (response.destroyed || isHandshake(response.req)) return false;
-  const isStale = read?.sendTo(response) ?? false;
-  if (!isStale) {
-    const { fallback, methods } = route;
-    if (fallback === undefined || !mayAnswer(fallback, response.req.method as string, methods)) return false;
-    sendFallback(response, fallback);
-  }
-  const { name, events } = Circuit.admissionOf(route.service.circuit).wiring;
-  const error = cause instanceof Answer ? new CallFailedError(name, cause) : cause;
-  events.emit('fallback', { source: isStale ? 'stale' : 'fallback', error });
-  return true;
 }
 
 /** Nothing has moved on the client's connection for the idle limit. */

@@ -5,17 +5,20 @@ import { RequestBacklog } from './backlog/request-backlog.js';
 import { findUnused } from './backlog/unused.js';
 import { logCircuit } from './circuit-log.js';
 import { sendProblem } from './client/problem.js';
-import { GatewayServer, type ListenAddress, type ServerLimits } from './client/server.js';
+import { GatewayServer, type Handler, type ListenAddress, type ServerLimits } from './client/server.js';
 import { RequestError } from './errors.js';
 import { Forwarder, type ForwardLimits, type Route } from './forward.js';
 import type { AdminPlan, RoutePlan } from './plan.js';
 import { Router } from './router.js';
 import type { Service } from './service/service.js';
 import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
+import { TroubleLog } from './trouble-log.js';
+import type { Subnet } from './trusted-proxies.js';
 
 /** What a gateway is made of. It owns the services and the stores from here on. */
 export interface GatewayOptions {
   readonly listen: ListenAddress;
+  readonly trustedProxies?: readonly Subnet[] | undefined;
   readonly admin?: AdminPlan | undefined;
   readonly services: readonly Service[];
   readonly routes: readonly (Omit<RoutePlan, 'service'> & { readonly service: Service })[];
@@ -43,6 +46,7 @@ const NO_ROUTE = { 'bad-path': 'BAD_PATH', 'no-route': 'NO_ROUTE', 'wrong-method
 export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   const { services, store, backlogStore, log } = options;
   const backlogs: RequestBacklog[] = [];
+  const troubles = new TroubleLog(log);
   let admin: Admin | undefined;
   let isReady = false;
   // In this order: a backlog stores what is still being tried, and its service would end those attempts.
@@ -52,6 +56,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     await Promise.all(services.map((service) => service.dispose()));
     await admin?.close();
     await Promise.all([...new Set([store, backlogStore])].map((opened) => opened?.close()));
+    troubles.flush();
   };
 
   try {
@@ -59,7 +64,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     // Before any request or replay, so that a gateway that starts during an outage adds nothing to it.
     await Promise.all(services.map(({ circuit }) => circuit.ready()));
 
-    const server = serverFor(openRoutes(options, backlogs), options);
+    const server = serverFor(openRoutes(options, backlogs), options, troubles);
     for (const { reporter } of backlogs) await reporter.start(backlogStore?.location as string);
     const inUse = new Set(backlogs.map(({ entries }) => entries.name));
     const unused = backlogStore && (await findUnused(backlogStore, inUse, log));
@@ -97,19 +102,15 @@ function openRoutes(options: GatewayOptions, backlogs: RequestBacklog[]): Route[
   });
 }
 
-function serverFor(routes: readonly Route[], { log, limits }: GatewayOptions): GatewayServer {
+function serverFor(routes: readonly Route[], options: GatewayOptions, troubles: TroubleLog): GatewayServer {
+  const { limits, trustedProxies } = options;
   const router = new Router(routes);
-  const forwarder = new Forwarder(routes, limits);
-  return new GatewayServer((request, response) => {
+  const forwarder = new Forwarder(routes, { ...limits, trustedProxies }, troubles);
+  const handle: Handler = (request, response) => {
     const routing = router.find(request.method as string, request.url as string);
-    if (routing.kind !== 'found') {
-      if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
-      sendProblem(response, new RequestError(NO_ROUTE[routing.kind]));
-      return;
-    }
-    forwarder.forward(routing.route, request, response).catch((error) => {
-      log.error({ err: error }, 'A request could not be answered');
-      response.destroy();
-    });
-  }, limits);
+    if (routing.kind === 'found') return forwarder.forward(routing.route, request, response);
+    if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
+    return sendProblem(response, new RequestError(NO_ROUTE[routing.kind]));
+  };
+  return new GatewayServer(handle, limits, troubles);
 }

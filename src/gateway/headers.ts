@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import type { Trust } from './trusted-proxies.js';
 
 /** Names and values in turn, as on the wire: case, order and repeats are kept, and a character is a byte. */
 export type RawHeaders = string[];
@@ -14,28 +15,48 @@ const HOP_BY_HOP = new Set([
   'upgrade',
 ]);
 
+// One scheme, or one for each proxy on the way. Some proxies name a WebSocket's.
+const SCHEMES = /^(?:https?|wss?)(?:[ \t]*,[ \t]*(?:https?|wss?))*$/i;
+
 /** The headers that the service gets for a client's request. `Host` is left for the service's URL to give. */
-export function requestHeaders(request: IncomingMessage): RawHeaders {
+export function requestHeaders(request: IncomingMessage, trust: Trust): RawHeaders {
   const headers: RawHeaders = [];
   let forwardedFor = '';
+  let via = '';
+  let proto = '';
+  let host = '';
   forEachEndToEnd(request.rawHeaders, (key, name, value) => {
     switch (key) {
       case 'x-forwarded-for':
         forwardedFor += `${value}, `;
         break;
+      case 'via':
+        via = listOf(via, value);
+        break;
+      case 'x-forwarded-proto':
+        if (trust !== 'none') proto = listOf(proto, value);
+        break;
+      case 'x-forwarded-host':
+        if (trust === 'proto-and-host') host = listOf(host, value);
+        break;
       case 'expect':
       case 'host':
-      case 'x-forwarded-host':
-      case 'x-forwarded-proto':
         break;
       default:
         headers.push(name, value);
     }
   });
   headers.push('X-Forwarded-For', forwardedFor + (request.socket.remoteAddress ?? 'unknown'));
-  headers.push('X-Forwarded-Proto', 'http');
-  if (request.headers.host !== undefined) headers.push('X-Forwarded-Host', request.headers.host);
+  headers.push('X-Forwarded-Proto', proto !== '' && SCHEMES.test(proto) ? proto : 'http');
+  const forwardedHost = host || request.headers.host;
+  if (forwardedHost !== undefined) headers.push('X-Forwarded-Host', forwardedHost);
+  // RFC 9110 §7.6.3 lets a pseudonym stand for the gateway's host.
+  headers.push('Via', listOf(via, `${request.httpVersion} recloser`));
   return headers;
+}
+
+function listOf(earlier: string, value: string): string {
+  return earlier && value ? `${earlier}, ${value}` : earlier || value;
 }
 
 /** The headers that a client gets for the service's answer. */

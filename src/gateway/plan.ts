@@ -5,12 +5,15 @@ import type { RouteMatch } from './router.js';
 import type { ServiceOptions } from './service/service.js';
 import type { Upstream } from './service/upstream.js';
 import type { BacklogStoreUrl, StoreUrl } from './stores/url.js';
+import type { Subnet } from './trusted-proxies.js';
 
 export const DEFAULT_LISTEN: ListenAddress = { host: '127.0.0.1', port: 8080 };
 
 /** A gateway as plain, checked data, whether flags or a file described it. Durations are milliseconds. */
 export interface Plan {
   readonly listen: ListenAddress;
+  /** The loopback and private addresses, if missing. */
+  readonly trustedProxies?: readonly Subnet[] | undefined;
   readonly admin: AdminPlan | undefined;
   readonly store: StoreUrl | undefined;
   /** Where backlogs are, or would be if a route had one. */

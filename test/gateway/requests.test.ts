@@ -52,7 +52,7 @@ test('headers keep their case, order, repeats and bytes, and hop-by-hop ones are
   expect(service.seen[0].request.rawHeaders).toEqual([
     ...['host', service.host, 'connection', 'keep-alive'],
     ...kept.flatMap((line) => line.split(': ')),
-    ...['X-Forwarded-For', '127.0.0.1', 'X-Forwarded-Proto', 'http', 'X-Forwarded-Host', 'a'],
+    ...['X-Forwarded-For', '127.0.0.1', 'X-Forwarded-Proto', 'http', 'X-Forwarded-Host', 'a', 'Via', '1.1 recloser'],
   ]);
 });
 

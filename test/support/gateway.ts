@@ -9,7 +9,7 @@ import { parseUpstream } from '../../dist/gateway/service/upstream.js';
  * A gateway in this process, whose circuit follows a manual clock. One failure opens it,
  * so a circuit that is still closed shows that none was counted.
  */
-export async function gatewayTo(upstream, { limits, backlog, ...options } = {}) {
+export async function gatewayTo(upstream, { limits, backlog, trustedProxies, route, ...options } = {}) {
   const clock = manualClock();
   const service = new Service(parseUpstream(upstream), {
     clock,
@@ -21,12 +21,13 @@ export async function gatewayTo(upstream, { limits, backlog, ...options } = {}) 
   const log = [];
   const gateway = await startGateway({
     services: [service],
-    routes: [{ path: '/', service, backlog }],
+    routes: [{ path: '/', service, backlog, ...route }],
+    trustedProxies,
     backlogStore: backlog?.store,
     listen: { host: '127.0.0.1', port: 0 },
     log: pino({}, { write: (line) => log.push(JSON.parse(line)) }),
     limits: { drain: 0, ...limits },
   });
   onTestFinished(() => gateway.close());
-  return { ...gateway, backlog: gateway.backlogs[0], clock, log, circuit: service.circuit };
+  return { ...gateway, backlog: gateway.backlogs[0], clock, log, service, circuit: service.circuit };
 }

@@ -10,21 +10,36 @@ export interface Fallback {
   readonly body?: string | undefined;
 }
 
-/** A write that was lost must not look like a success, unless its route asks for that by naming its method. */
-export function mayAnswer({ status = 200 }: Fallback, method: string, named: readonly string[] | undefined): boolean {
-  return named !== undefined || status >= 400 || isSafe(method);
-}
+/** A route's fallback, serialized once, before any outage. */
+export class FallbackAnswer {
+  readonly #status: number;
+  readonly #headers: [name: string, value: string][];
+  readonly #body: Buffer | undefined;
+  readonly #answersWrites: boolean;
 
-/** Answers in the service's place with the route's fallback. */
-export function sendFallback(response: ServerResponse, { status = 200, headers = {}, json, body }: Fallback): void {
-  const content = json === undefined ? body : JSON.stringify(json);
-  if (content !== undefined) {
-    response.setHeader('Content-Type', json === undefined ? 'text/plain; charset=utf-8' : 'application/json');
+  /** `methods` are those that the route names, if it does. */
+  constructor({ status = 200, headers = {}, json, body }: Fallback, methods: readonly string[] | undefined) {
+    const content = json === undefined ? body : JSON.stringify(json);
+    const type = json === undefined ? 'text/plain; charset=utf-8' : 'application/json';
+    this.#status = status;
+    this.#body = content === undefined ? undefined : Buffer.from(content);
+    this.#headers = Object.entries({
+      ...(content !== undefined && { 'Content-Type': type }),
+      // A cache further on would go on serving it after the outage.
+      'Cache-Control': 'no-store',
+      ...headers,
+    });
+    // A write that was lost must not look like a success, unless its route asks for that by naming its method.
+    this.#answersWrites = methods !== undefined || status >= 400;
   }
-  // A cache further on would go on serving it after the outage.
-  response.setHeader('Cache-Control', 'no-store');
-  for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
-  response.setHeader('Recloser-Source', 'fallback');
-  response.statusCode = status;
-  response.end(content);
+
+  /** Answers in the service's place, if it may for this request's method. Says whether it did. */
+  sendTo(response: ServerResponse): boolean {
+    if (!this.#answersWrites && !isSafe(response.req.method as string)) return false;
+    for (const [name, value] of this.#headers) response.setHeader(name, value);
+    response.setHeader('Recloser-Source', 'fallback');
+    response.statusCode = this.#status;
+    response.end(this.#body);
+    return true;
+  }
 }

@@ -1,6 +1,12 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
-import { BacklogError, CallTimeoutError, CircuitBusyError, CircuitOpenError } from '../../index.js';
-import { codeOf, isUnsendable, RequestError, UnknownFormatError } from '../errors.js';
+import {
+  BacklogError,
+  CallTimeoutError,
+  CircuitBusyError,
+  CircuitDisposedError,
+  CircuitOpenError,
+} from '../../index.js';
+import { codeOf, isUnsendable, RequestError, ServiceError, UnknownFormatError } from '../errors.js';
 
 // Fixed words, never an error's message: that names the service's address, as does the circuit's default name.
 const PROBLEMS = {
@@ -13,12 +19,13 @@ const PROBLEMS = {
   BODY_TOO_LARGE: [413, "The request's body is larger than the backlog takes."],
   IDEMPOTENCY_KEY_REUSED: [422, 'Another request is stored with this Idempotency-Key.'],
   ENTRY_DEAD: [422, 'The request stored with this Idempotency-Key could not be delivered, and waits for an operator.'],
+  GATEWAY_ERROR: [500, 'The gateway met an error in its own code. The service may have acted on the request.'],
   UNSUPPORTED_ENCODING: [501, 'The only transfer coding supported is chunked.'],
   SERVICE_FAILED: [502, 'The service could not be reached, or gave no valid answer.'],
   UPLOAD_NOT_TAKEN: [502, "The service hung up before it had the request's whole body."],
   CIRCUIT_OPEN: [503, 'The service is failing, so the request was not sent to it.'],
   CIRCUIT_BUSY: [503, 'The service has all the requests it can take, so this one was not sent to it.'],
-  GATEWAY_BUSY: [503, 'The gateway has no room for the body just now, so the request was neither sent nor stored.'],
+  GATEWAY_BUSY: [503, 'The gateway has no room for the request just now, so it was neither sent nor stored.'],
   TOO_MANY_CONNECTIONS: [503, 'The gateway has all the connections it can take.'],
   TOO_MANY_STREAMS: [503, 'The service has all the open streams it may have, so the request was not sent to it.'],
   BACKLOG_FULL: [503, 'The request has to be stored, and the backlog is full.'],
@@ -26,15 +33,32 @@ const PROBLEMS = {
   CALL_TIMEOUT: [504, 'The service did not answer in time.'],
 } as const;
 
-const OUTAGES = new Set(['SERVICE_FAILED', 'CALL_TIMEOUT', 'CIRCUIT_OPEN', 'CIRCUIT_BUSY', 'TOO_MANY_STREAMS']);
+const OUTAGES = new Set([
+  'SERVICE_FAILED',
+  'CALL_TIMEOUT',
+  'CIRCUIT_OPEN',
+  'CIRCUIT_BUSY',
+  'TOO_MANY_STREAMS',
+  'GATEWAY_BUSY',
+]);
 
-/** Whether `error` is a failure or a refusal, rather than a fault of the request. */
+/** Whether `error` is a failure or a refusal, rather than a fault of the request or a bug in the gateway. */
 export function isOutage(error: unknown): boolean {
   return OUTAGES.has(problemCode(error));
 }
 
+/** Whether `error` is none that the gateway expects, and so a bug in it. */
+export function isGatewayError(error: unknown): boolean {
+  return problemCode(error) === 'GATEWAY_ERROR';
+}
+
 /** Answers in the service's place, with an RFC 9457 problem that says what `error` means to the client. */
 export function sendProblem(response: ServerResponse, error: unknown): void {
+  if (response.headersSent) {
+    // It is too late for another answer, and end() would make half of one look whole.
+    response.destroy();
+    return;
+  }
   const code = problemCode(error);
   const [status, detail] = PROBLEMS[code];
   const title = STATUS_CODES[status];
@@ -54,7 +78,9 @@ function problemCode(error: unknown): keyof typeof PROBLEMS {
   if (error instanceof BacklogError && (error.code === 'BACKLOG_FULL' || error.code === 'ENTRY_DEAD'))
     return error.code;
   if (error instanceof BacklogError || error instanceof UnknownFormatError) return 'BACKLOG_STORE_FAILED';
-  return isUnsendable(error) ? 'BAD_REQUEST' : 'SERVICE_FAILED';
+  if (isUnsendable(error)) return 'BAD_REQUEST';
+  // A circuit is disposed of when the gateway stops, and that ends the calls still waiting for the service.
+  return error instanceof ServiceError || error instanceof CircuitDisposedError ? 'SERVICE_FAILED' : 'GATEWAY_ERROR';
 }
 
 /** Rounded up, and never 0, which would ask the client to come straight back. */

@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
 import { RequestError } from '../errors.js';
+import type { TroubleLog } from '../trouble-log.js';
 import { GatewayRequest, responseTo } from './handshake.js';
+import { hasValidHost } from './host.js';
 import { sendProblem } from './problem.js';
 
 /** Where a server listens. Port 0 takes any free one. */
@@ -32,21 +34,26 @@ const MAX_PIPELINED = 1_000;
 const MAX_SURPLUS = 1_024;
 const DRAIN_CHECK_MS = 50;
 
-type Handler = (request: IncomingMessage, response: ServerResponse) => void;
+/** Answers a request. If it throws or rejects, that is logged as a bug, and the client gets a 500. */
+export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void> | void;
 
 /** The side that faces clients: it accepts their connections, bounds them, and drains them on closing. */
 export class GatewayServer {
   readonly #server: Server;
   readonly #handler: Handler;
+  readonly #troubles: TroubleLog | undefined;
+  readonly #connectionLimit: number;
   readonly #drainLimit: number;
   readonly #idleLimit: number;
   /** Every open connection, with how many of its requests wait behind another. */
   readonly #connections = new Map<Socket, { pipelined: number }>();
   readonly #surplus = new WeakSet<Socket>();
 
-  constructor(handler: Handler, limits: Partial<ServerLimits> = {}) {
+  constructor(handler: Handler, limits: Partial<ServerLimits> = {}, troubles?: TroubleLog) {
     const { connections, headers, idle, drain } = { ...DEFAULT_LIMITS, ...limits };
     this.#handler = handler;
+    this.#troubles = troubles;
+    this.#connectionLimit = connections;
     this.#drainLimit = drain;
     this.#idleLimit = idle;
     this.#server = createServer({
@@ -62,6 +69,7 @@ export class GatewayServer {
       // Heard, so that node:http does not ask for a body that we may be about to refuse.
       .on('checkContinue', this.#accept)
       .on('upgrade', this.#acceptHandshake)
+      .on('drop', () => this.#logTooManyConnections())
       .on('connection', (socket) => {
         if (this.#connections.size >= connections) this.#surplus.add(socket);
         this.#connections.set(socket, { pipelined: 0 });
@@ -73,6 +81,8 @@ export class GatewayServer {
   /** Resolves with the URL that it listens on. */
   async listen({ host, port }: ListenAddress): Promise<string> {
     await once(this.#server.listen(port, host), 'listening');
+    // From here on an error is a connection that could not be accepted. Unheard, it would end the process.
+    this.#server.on('error', (error) => this.#troubles?.refused('GATEWAY_BUSY', error.message));
     const bound = this.#server.address() as AddressInfo;
     return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
   }
@@ -101,10 +111,29 @@ export class GatewayServer {
     if (!this.#server.listening) response.shouldKeepAlive = false;
     if (this.#surplus.has(request.socket)) {
       response.shouldKeepAlive = false;
+      this.#logTooManyConnections();
       sendProblem(response, new RequestError('TOO_MANY_CONNECTIONS'));
     } else if (response.socket === null) this.#waitForTurn(request, response);
-    else this.#handler(request, response);
+    else this.#handle(request, response);
   };
+
+  #handle(request: IncomingMessage, response: ServerResponse): void {
+    const fail = (error: unknown): void => {
+      this.#troubles?.fault(error);
+      sendProblem(response, error);
+    };
+    try {
+      if (hasValidHost(request)) this.#handler(request, response)?.catch(fail);
+      else sendProblem(response, new RequestError('BAD_REQUEST'));
+    } catch (error) {
+      fail(error);
+    }
+  }
+
+  #logTooManyConnections(): void {
+    const cause = `clients have ${this.#connectionLimit} connections open, the most that the gateway takes`;
+    this.#troubles?.refused('TOO_MANY_CONNECTIONS', cause);
+  }
 
   readonly #acceptHandshake = (request: IncomingMessage, socket: Socket, early: Buffer): void => {
     // node:http no longer listens to this socket. An error also closes it, which the response hears.
@@ -124,14 +153,16 @@ export class GatewayServer {
   /** A pipelined request starts when its turn comes: until then, it would not hear that its client has left. */
   #waitForTurn(request: IncomingMessage, response: ServerResponse): void {
     const connection = this.#connections.get(request.socket);
-    if (connection === undefined || connection.pipelined >= MAX_PIPELINED) {
+    if (connection === undefined || request.socket.destroyed) return;
+    if (connection.pipelined >= MAX_PIPELINED) {
+      this.#troubles?.refused('TOO_MANY_PIPELINED', `${MAX_PIPELINED} others were waiting on its connection`);
       request.socket.destroy();
       return;
     }
     connection.pipelined += 1;
     response.once('socket', () => {
       connection.pipelined -= 1;
-      this.#handler(request, response);
+      this.#handle(request, response);
     });
   }
 

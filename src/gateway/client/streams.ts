@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { RequestError } from '../errors.js';
 import type { Service } from '../service/service.js';
+import type { TroubleLog } from '../trouble-log.js';
 
 // A quarter of the gateway's connections.
 const DEFAULT_LIMIT = 4_096;
@@ -11,15 +12,20 @@ const DEFAULT_LIMIT = 4_096;
  */
 export class Streams {
   readonly #limit: number;
+  readonly #troubles: TroubleLog | undefined;
   readonly #open = new Map<Service, number>();
 
-  constructor(limit = DEFAULT_LIMIT) {
+  constructor(limit = DEFAULT_LIMIT, troubles?: TroubleLog) {
+    this.#troubles = troubles;
     this.#limit = limit;
   }
 
   /** Refuses any request at the limit, since none says beforehand whether its answer will stream. */
   checkRoom(service: Service): void {
-    if (this.#count(service) >= this.#limit) throw new RequestError('TOO_MANY_STREAMS');
+    if (this.#count(service) < this.#limit) return;
+    const cause = `${service.circuit.name} has ${this.#limit} open streams, the most that a service may have`;
+    this.#troubles?.refused('TOO_MANY_STREAMS', cause);
+    throw new RequestError('TOO_MANY_STREAMS');
   }
 
   /** Counts `response` until it closes. */
