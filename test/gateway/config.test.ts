@@ -60,6 +60,21 @@ test.each([
   [{ route: 'fallback: { json: { "${secret}": 1 } }' }, ':8: routes[0].fallback.json has a ${…} in a key'],
   [{ route: 'methods: [GTE]' }, ':8: routes[0].methods[0] is not valid; give an HTTP method'],
   [{ route: 'stale:' }, ':8: routes[0].stale is empty'],
+  [{ route: 'stale: { ignoreHeaders: [a] }' }, ':8: routes[0].stale.maxAge is missing'],
+  [{ route: 'stale: { maxAge: 1m, ignoreHeaders: a }' }, ':8: routes[0].stale.ignoreHeaders is not valid; give a list'],
+  [{ route: 'stale: { maxAge: 1m, ignoreHeaders: [x-*] }' }, "ignoreHeaders[0] is not valid; give a header's whole"],
+  [{ route: 'stale: { maxAge: 1m, ignoreHeaders: [a, Cookie] }' }, 'ignoreHeaders[1] is not valid; remove it'],
+  [{ route: 'stale: { maxAge: 1m, ignoreHeaders: [authorization] }' }, 'ignoreHeaders[0] is not valid; remove it'],
+  [{ route: 'fallback: { json: &a { b: [*a] } }' }, ':8: routes[0].fallback.json contains itself'],
+  [{ route: 'fallback: { json: { a: .inf } }' }, ':8: routes[0].fallback.json has .inf or .nan'],
+  [{ route: 'fallback: { json: [!!binary aGk=] }' }, ':8: routes[0].fallback.json has a !!set, !!omap or !!binary'],
+  [{ route: 'fallback: { json: !!set { a } }' }, ':8: routes[0].fallback.json has a !!set'],
+  [{ route: 'fallback: { status: 204, json: [] }' }, ':8: routes[0].fallback.json cannot be sent with the status 204'],
+  [{ route: 'fallback: { status: 304, body: a }' }, ':8: routes[0].fallback.body cannot be sent with the status 304'],
+  [{ route: 'fallback: { headers: { a: "b\\nc" } }' }, ':8: routes[0].fallback.headers.a is not valid'],
+  [{ rest: 'trustedProxies: 10.0.0.0/8' }, ':9: trustedProxies is not valid; give a list'],
+  [{ rest: 'trustedProxies: [10.0.0.0/33]' }, ':9: trustedProxies[0] is not valid; give an IP address or a CIDR'],
+  [{ rest: 'trustedProxies: ["::1", balancer]' }, ':9: trustedProxies[1] is not valid; give an IP address'],
   [{ route: 'backlog: { maxBytes: 1000 }' }, ':8: routes[0].backlog.maxBytes is not valid; give a size'],
   [{ route: 'backlog: { maxEntries: 0 }' }, ':8: routes[0].backlog.maxEntries is 0'],
   [{ route: 'backlog: { resend: false }' }, ':8: routes[0].backlog.resend is false'],
@@ -83,6 +98,20 @@ test.each([
 
   expect(message).toContain(expected);
   expect(message).not.toMatch(/secret|\n/);
+});
+
+test.each([
+  ['10m', undefined],
+  ['{ maxAge: 10m }', undefined],
+  ['{ maxAge: 10m, ignoreHeaders: [X-Attempt] }', ['x-attempt']],
+])('stale: %s gives the route its age and its ignored headers', (value, staleIgnoreHeaders) => {
+  const plan = loadConfig(configFile(config({ route: `stale: ${value}` })), {});
+
+  expect(plan.routes[0]).toMatchObject({ stale: 600_000, staleIgnoreHeaders });
+});
+
+test("a fallback's json may use one anchor twice", () => {
+  expect(mistakesIn(config({ route: 'fallback: { json: [&a { b: 1 }, *a] }' }))).toBe('none');
 });
 
 test('several mistakes are reported at once, in the order of the file', () => {

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { isObject } from '../../input/readers.js';
 import { type Mistake, type Path, suggest } from './mistakes.js';
-import { readBodySize, readDuration, readListenAddress, readSize, ValueError } from './values.js';
+import { readBodySize, readDuration, readListenAddress, readSize, readSubnet, ValueError } from './values.js';
 
 const VARIABLE = { type: 'string', pattern: '\\$\\{.+\\}' };
 const MEASURE = { type: 'string', pattern: '^\\d*\\.?\\d+ ?[A-Za-z]+$' };
@@ -79,6 +79,7 @@ export const timeout = scalar((typed) => (typed === 'false' ? false : readDurati
 export const size = scalar(readSize, MEASURE);
 export const bodySize = scalar(readBodySize, MEASURE);
 export const address = scalar(readListenAddress, { type: 'string' }, { type: 'integer' });
+export const subnet = scalar(readSubnet, { type: 'string' });
 
 /** What zod found, as mistakes. It needs issues that report their input. */
 export function mistakesOf(issues: readonly z.core.$ZodIssue[], parent: Path = []): Mistake[] {

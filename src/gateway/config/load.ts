@@ -50,7 +50,7 @@ function readText(file: string): string {
 }
 
 function planOf(config: Config, backlogUrl: string, context: Context): Plan | undefined {
-  const { listen = DEFAULT_LISTEN } = config;
+  const { listen = DEFAULT_LISTEN, trustedProxies } = config;
   const routes = planRoutes(config, context);
   const services = Object.entries(config.services).flatMap(([name, each]) => planService(name, each, context) ?? []);
   const admin = config.admin && planAdmin(config.admin, context);
@@ -59,7 +59,7 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
   }
   const store = config.store === undefined ? undefined : storeUrl(parseStoreUrl, config.store, 'store', context);
   const backlogStore = storeUrl(parseBacklogStoreUrl, backlogUrl, 'backlogStore', context);
-  return backlogStore && { listen, admin, store, backlogStore, services, routes };
+  return backlogStore && { listen, trustedProxies, admin, store, backlogStore, services, routes };
 }
 
 function planAdmin(config: NonNullable<Config['admin']>, context: Context): AdminPlan | undefined {

@@ -4,6 +4,7 @@ import { isStored } from '../backlog/request-backlog.js';
 import type { RoutePlan } from '../plan.js';
 import { Router, segmentsOf } from '../router.js';
 import type { Context } from './context.js';
+import { checkFallback } from './fallback.js';
 import { type Path, suggest } from './mistakes.js';
 import type { Config, RouteConfig } from './schema.js';
 
@@ -23,7 +24,11 @@ export function planRoutes({ routes: configs, services }: Config, context: Conte
     if (route.stale !== undefined && route.methods?.includes('GET') === false) {
       context.refuse([...at, 'stale'], 'is only for GET; add that to methods, or remove stale');
     }
-    checkFallback(route, [...at, 'fallback'], context);
+    if (route.fallback && route.backlog) {
+      const problem = 'cannot go with a backlog; give the reads and the writes a route each, by methods';
+      context.refuse([...at, 'fallback'], problem);
+    }
+    if (route.fallback) checkFallback(route.fallback, [...at, 'fallback'], context);
     checkBacklog(route, [...at, 'backlog'], context);
     checkAgainstEarlier(route, routes.slice(0, index), context);
   }
@@ -31,23 +36,15 @@ export function planRoutes({ routes: configs, services }: Config, context: Conte
   return routes;
 }
 
-function planRoute({ backlog, ...route }: RouteConfig): RoutePlan {
+function planRoute({ backlog, stale, ...rest }: RouteConfig): RoutePlan {
+  const { maxAge, ignoreHeaders } = typeof stale === 'object' ? stale : { maxAge: stale, ignoreHeaders: undefined };
+  const route = { ...rest, stale: maxAge, staleIgnoreHeaders: ignoreHeaders };
   const path = `/${segmentsOf(route.path).map(encodeURIComponent).join('/')}`;
   if (!backlog) return { ...route, path };
   // Named by nothing that moving a route changes, and never without its service, so that no other can get its entries.
   const { name: part = route.path.replace(/\/$/, ''), ...options } = backlog === true ? {} : backlog;
   const name = part === '' ? route.service : `${route.service}:${part}`;
   return { ...route, path, backlog: { ...options, name } as RoutePlan['backlog'] };
-}
-
-function checkFallback({ fallback, backlog }: RoutePlan, at: Path, context: Context): void {
-  if (fallback === undefined) return;
-  const { status = 200, json, body } = fallback;
-  if (backlog) context.refuse(at, 'cannot go with a backlog; give the reads and the writes a route each, by methods');
-  if (json !== undefined && body !== undefined) context.refuse(at, 'has both json and body; keep one');
-  if (!Number.isInteger(status) || status < 200 || status > 599) {
-    context.refuse([...at, 'status'], 'is not valid; give a status from 200 to 599');
-  }
 }
 
 function checkBacklog({ backlog, methods }: RoutePlan, at: Path, context: Context): void {

@@ -7,6 +7,7 @@ import { ValueError } from './values.js';
 
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 const OURS_TO_SET = /^(connection|content-length|expect|keep-alive|te|trailer|transfer-encoding|upgrade)$/i;
+const CREDENTIALS = /^(authorization|cookie|proxy-authorization)$/;
 
 const file = text("a file's path");
 const headerValue = text('one line of ASCII text', /^[\t -~]+$/);
@@ -87,6 +88,25 @@ const fallback = section({
   body: z.string(wanting('text, or use json')),
 }).partial();
 
+const ignoredHeader = scalar(
+  (typed) => {
+    const name = typed.toLowerCase();
+    // A token may hold a *, but whoever types one here means a wildcard.
+    if (!TOKEN.test(name) || name.includes('*')) throw new ValueError("give a header's whole name, such as x-attempt");
+    if (CREDENTIALS.test(name)) throw new ValueError("remove it, since one user would be given another's answer");
+    return name;
+  },
+  { type: 'string' },
+);
+
+const stale = section({
+  maxAge: duration,
+  ignoreHeaders: z
+    .array(ignoredHeader, wanting('a list, such as [x-attempt]'))
+    .optional()
+    .describe('Requests that differ only in these headers share a stale answer.'),
+});
+
 const route = section({
   path: text(
     'a prefix such as /orders, with no wildcard, :parameter, query or ..',
@@ -94,7 +114,7 @@ const route = section({
   ),
   methods: z.array(method, wanting('a list, such as [GET, POST]')).min(1).optional().describe('Default: all.'),
   service: text('the name of one of the services'),
-  stale: duration.optional().describe('In an outage, a GET gets its last good answer, up to this age.'),
+  stale: either(duration, stale).optional().describe('In an outage, a GET gets its last good answer, up to this age.'),
   fallback: fallback.optional().describe('The answer in an outage.'),
   backlog: either(boolean, backlog).optional().describe('Stores the writes that the service cannot take.'),
 });
@@ -103,6 +123,12 @@ const serviceName = z.string().regex(/^[^\s:/]+$/, "is not a service's name; lea
 
 export const configSchema = section({
   listen: field.address.optional().describe('Where clients connect. Default 127.0.0.1:8080.'),
+  trustedProxies: z
+    .array(field.subnet, wanting('a list, such as [10.0.0.0/8]'))
+    .optional()
+    .describe(
+      'The peers whose X-Forwarded-Proto and X-Forwarded-Host are passed on. Default: private ones, for Proto.',
+    ),
   admin: either(field.address, section({ listen: field.address, token: headerValue.optional() }))
     .optional()
     .describe('Where the dashboard, the admin API and the metrics are. Off unless given.'),

@@ -1,6 +1,8 @@
 // The values that flags and the config file spell alike. No message quotes its input, which may be a secret.
+import { isIP } from 'node:net';
 import { HIGHEST_MAX_BODY } from '../backlog/bodies.js';
 import type { ListenAddress } from '../client/server.js';
+import type { Subnet } from '../trusted-proxies.js';
 
 /** A value cannot be read. The message is the way out: "give …". */
 export class ValueError extends Error {
@@ -45,4 +47,14 @@ export function readListenAddress(text: string): ListenAddress {
   const [, ipv6, host, port] = /^(?:\[(.+)\]:|([^:/\s]+):)?(\d+)$/.exec(text.trim()) ?? [];
   if (Number(port) <= 65_535) return { host: ipv6 ?? host ?? '127.0.0.1', port: Number(port) };
   throw new ValueError('give a host and a port up to 65535, such as 127.0.0.1:8080 or 0.0.0.0:8080');
+}
+
+/** Reads a CIDR range such as `10.0.0.0/8`, or one IP address. */
+export function readSubnet(text: string): Subnet {
+  const [, address = '', typedPrefix] = /^([^/%]+)(?:\/(\d+))?$/.exec(text.trim()) ?? [];
+  const version = isIP(address);
+  const bits = version === 4 ? 32 : 128;
+  const prefix = Number(typedPrefix ?? bits);
+  if (version !== 0 && prefix <= bits) return { address, prefix };
+  throw new ValueError('give an IP address or a CIDR range, such as 10.0.0.5, 10.0.0.0/8 or fd00::/8');
 }
