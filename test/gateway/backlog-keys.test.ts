@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { entryId } from '../../dist/gateway/backlog/identity.js';
 import { send } from '../support/clients.js';
 import { backlogGatewayTo, idOf, recordingService } from '../support/gateway-backlog.js';
 
@@ -34,7 +35,8 @@ test.each(['', '""'])('the empty key %j is none, so each request gets one of our
 test.each(['POST', 'PUT'])('a %s sent again is one entry, whatever its incidental headers', async (method) => {
   const { service, gateway } = await outage();
   const incidental =
-    'traceparent Date X-Request-Id X-Amzn-Trace-Id X-B3-SpanId X-Correlation-ID User-Agent X-Retry-Count X-Forwarded-For';
+    'traceparent Date X-Request-Id X-Amzn-Trace-Id X-B3-SpanId X-Correlation-ID User-Agent X-Retry-Count X-Forwarded-For' +
+    ' X-Amz-Cf-Id X-Azure-Ref Fastly-FF X-Timer Akamai-GRN amz-sdk-invocation-id';
   const attempt = (value) => {
     const headers = Object.fromEntries(incidental.split(' ').map((name) => [name, value]));
     return gateway.write('/events', keyed({ Authorization: 'Bearer ann', ...headers }, { method }));
@@ -166,4 +168,30 @@ test('with a keyHeader, its value gives the order, and a dead entry holds it', a
 
   expect(service.got.map(({ text }) => text).sort()).toEqual(['1 bad', '2 free']);
   expect(await gateway.entries.stats()).toMatchObject({ pending: 1, dead: 1 });
+});
+
+test('a retry finds the entry that an earlier version stored for its request', () => {
+  const headers = Object.entries({
+    'Idempotency-Key': 'k1',
+    Authorization: 'Bearer ann',
+    'Content-Type': 'application/json',
+    Accept: '*/*',
+    'Accept-Language': 'en',
+    'User-Agent': 'node',
+    'Sec-Fetch-Mode': 'cors',
+    Referer: 'https://shop.example/',
+    Baggage: 'a=1',
+    'X-Sent-Time': '1',
+    'CF-Ray': '1',
+    'CDN-Loop': 'cloudflare',
+    'CF-Connecting-IP': '192.0.2.1',
+    'X-Stainless-Lang': 'js',
+    'X-Stainless-Retry-Count': '1',
+    'X-Forwarded-For': '127.0.0.1',
+    'X-Forwarded-Proto': 'https',
+    'X-Forwarded-Host': 'shop.example:8080',
+    Via: '1.1 recloser',
+  }).flat();
+  // The first release gave this id to the same request, with the scheme `http` and no `Via`.
+  expect(entryId({ headers })).toBe('58a8cedb2e626ef1f3fb123752c1f764');
 });

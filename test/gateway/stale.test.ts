@@ -2,15 +2,16 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Bodies } from '../../dist/gateway/backlog/bodies.js';
 import { RequestBacklog } from '../../dist/gateway/backlog/request-backlog.js';
+import { audienceOf, Variant } from '../../dist/gateway/stale/variant.js';
 import { sqliteStore } from '../../dist/stores/sqlite/index.js';
 import { backlogFile } from '../support/gateway-backlog.js';
 import { scriptedService, serveRoutes } from '../support/routes.js';
 
 const MAX_AGE = 600_000;
 
-async function staleRoute({ limits, ...options } = {}) {
+async function staleRoute({ limits, staleIgnoreHeaders, ...options } = {}) {
   const orders = await scriptedService(options);
-  const [{ ask }] = await serveRoutes([{ service: orders.service, stale: MAX_AGE }], limits);
+  const [{ ask }] = await serveRoutes([{ service: orders.service, stale: MAX_AGE, staleIgnoreHeaders }], limits);
   /** The stale answer that a request would get in an outage, if any. */
   const kept = async (path, headers) => {
     orders.circuit.hold('open');
@@ -105,7 +106,7 @@ test.each(['authorization', 'cookie', 'x-tenant', 'x-forwarded-for', 'host'])(
   },
 );
 
-test('a harmless header counts once Vary names it', async () => {
+test('an incidental header counts once Vary names it', async () => {
   const { orders, ask, kept } = await staleRoute();
   orders.answers(200, 'small', { vary: 'User-Agent' });
   await ask('/', { headers: { 'user-agent': 'phone' } });
@@ -280,4 +281,130 @@ test('bodies on their way share a bound, and a cut one gives its share back', as
   await slow.answered;
   await ask();
   expect(await kept()).toBe('good');
+});
+
+const PUBLIC = { 'cache-control': 'public, max-age=5' };
+const [ANN, BOB] = [{ authorization: 'ann' }, { authorization: 'bob' }];
+
+test.each([203, 204])('a %i is kept with its status, and a 400 leaves it in place', async (status) => {
+  const { orders, ask } = await staleRoute();
+  for (const each of [status, 400]) {
+    orders.answers(each);
+    await ask();
+  }
+  orders.answers(503);
+  expect(await ask()).toMatchObject({ status, headers: { 'recloser-source': 'stale' } });
+});
+
+test('what CDNs, tracers and SDKs add to each request does not keep a user from their answer', async () => {
+  const { ask, kept } = await staleRoute();
+  const names = `CF-Ray X-Amz-Cf-Id Via Fastly-FF X-Timer Akamai-GRN X-Azure-Ref X-Cloud-Trace-Context newrelic
+    X-Envoy-Attempt-Count X-Datadog-Trace-Id X-Datadog-Tags amz-sdk-invocation-id X-Stainless-Retry-Count`.split(/\s+/);
+  const headers = (value) => ({
+    ...Object.fromEntries(names.map((name) => [name, value])),
+    baggage: `sentry-trace_id=${value},user=ann,sentry-sample_rand=0.${value}`,
+    'x-forwarded-for': `192.0.2.1:500${value}, [2001:db8::1]:500${value}`,
+  });
+  await ask('/', { headers: headers('1') });
+  expect(await kept('/', headers('2'))).toBe('good');
+});
+
+test('a header that may choose a representation or name a user separates answers', async () => {
+  const { ask, kept } = await staleRoute();
+  const names = `accept accept-encoding accept-language content-type if-match x-real-ip x-forwarded-for forwarded referer
+    baggage x-envoy-external-address x-birth-date x-pull-request-id cf-connecting-ip cf-access-jwt-assertion`;
+  for (const name of names.split(/\s+/)) {
+    const [one, other] = [{ [name]: '2001:db8::1' }, { [name]: '2001:db8::2' }];
+    await ask('/', { headers: one });
+    expect([await kept('/', one), await kept('/', other)], name).toEqual(['good', undefined]);
+  }
+});
+
+test('a header in ignoreHeaders does not separate answers, unless Vary names it', async () => {
+  const { orders, ask, kept } = await staleRoute({ staleIgnoreHeaders: ['x-attempt'] });
+  await ask('/', { headers: { 'X-Attempt': '1' } });
+  expect([await kept('/', { 'X-Attempt': '2' }), await kept('/', { 'x-other': '2' })]).toEqual(['good', undefined]);
+  orders.answers(200, 'first', { vary: 'x-attempt' });
+  await ask('/', { headers: { 'X-Attempt': '1' } });
+  expect([await kept('/', { 'X-Attempt': '1' }), await kept('/', { 'X-Attempt': '2' })]).toEqual(['first', undefined]);
+});
+
+test('a public answer goes to every user of its host and URL, in the variant that Vary selects', async () => {
+  const { orders, ask, kept } = await staleRoute();
+  for (const language of ['en', 'fr']) {
+    orders.answers(200, language, { ...PUBLIC, vary: 'Accept-Language' });
+    await ask('/', { headers: { ...ANN, 'accept-language': language } });
+  }
+  const bob = (language, more) => ({ ...BOB, 'x-unknown': '1', 'accept-language': language, ...more });
+  expect([await kept('/', bob('en')), await kept('/', bob('fr'))]).toEqual(['en', 'fr']);
+  for (const request of [
+    ['/', bob('de')],
+    ['/', BOB],
+    ['/?a', bob('en')],
+    ['/', bob('en', { host: 'other' })],
+  ]) {
+    expect(await kept(...request)).toBeUndefined();
+  }
+});
+
+test('a compressed public answer needs the same Accept-Encoding, though its Vary does not say so', async () => {
+  const { orders, ask, kept } = await staleRoute();
+  orders.answers(200, 'packed', { ...PUBLIC, 'content-encoding': 'br' });
+  await ask('/', { headers: { ...ANN, 'accept-encoding': 'br' } });
+  expect([await kept('/', { 'accept-encoding': 'br' }), await kept('/')]).toEqual(['packed', undefined]);
+});
+
+test("a user's own answer comes before a public one, until that user gets a public one", async () => {
+  const { orders, ask, kept } = await staleRoute();
+  await ask('/', { headers: ANN });
+  orders.answers(200, 'shared', PUBLIC);
+  await ask();
+  expect([await kept('/', ANN), await kept('/', BOB)]).toEqual(['good', 'shared']);
+  await ask('/', { headers: ANN });
+  expect(await kept('/', ANN)).toBe('shared');
+});
+
+test.each([
+  ['write', 'PUT', 200, {}, undefined],
+  ['403', 'GET', 403, {}, undefined],
+  ['redirect', 'GET', 302, {}, undefined],
+  ['no-store answer', 'GET', 200, { 'cache-control': 'no-store' }, undefined],
+  ['answer that is not public', 'GET', 200, {}, undefined],
+  ['public answer', 'GET', 200, PUBLIC, 'new'],
+])("another user's %s outdates a public answer, kept or on its way", async (_, method, status, headers, expected) => {
+  const { orders, ask, kept } = await staleRoute();
+  orders.answers(200, 'old', PUBLIC);
+  await ask('/', { headers: ANN });
+  const slow = await held(orders, () => ask('/', { headers: ANN }));
+  orders.answers(status, 'new', headers);
+  await ask('/', { method, headers: BOB });
+  expect(await kept()).toBe(expected);
+
+  slow.response.writeHead(200, PUBLIC).end('old');
+  await slow.answered;
+  expect(await kept()).toBe(expected);
+});
+
+test.each([{ pragma: 'public' }, { 'cache-control': 'note="a, public"' }, { 'cache-control': 'public, private' }])(
+  'an answer with %j is not public',
+  async (headers) => {
+    const { orders, ask, kept } = await staleRoute();
+    orders.answers(200, 'statement', headers);
+    await ask('/', { headers: ANN });
+    expect(await kept('/', BOB)).toBeUndefined();
+  },
+);
+
+test('a public answer stays within its scheme and its route', () => {
+  const audience = audienceOf(['Cache-Control', 'public']);
+  const key = (route, scheme) => new Variant(route, '/', ['X-Forwarded-Proto', scheme], new Set()).keyIn(audience);
+  expect(new Set([key(0, 'http'), key(0, 'http'), key(0, 'https'), key(1, 'http')]).size).toBe(3);
+});
+
+test('an answer that came over a signed-in connection is not kept, even if it is public', async () => {
+  const { orders, ask, kept } = await staleRoute();
+  const call = orders.service.call.bind(orders.service);
+  orders.service.call = async (request) => Object.assign(await call(request), { isConnectionBound: true });
+  orders.answers(200, 'secret', PUBLIC);
+  expect([(await ask()).text, await kept()]).toEqual(['secret', undefined]);
 });

@@ -1,6 +1,7 @@
 // Which requests are one and the same, and which must keep their order.
 import { hash } from 'node:crypto';
 import { headerValue, type RawHeaders } from '../headers.js';
+import { isIncidentalToRetry } from '../incidental-headers.js';
 import { resourceOf } from '../path.js';
 import type { StoredRequest } from './stored-request.js';
 
@@ -8,30 +9,20 @@ export const IDEMPOTENCY_KEY = 'idempotency-key';
 
 const LONGEST_KEY = 512;
 
-/**
- * The headers that say nothing of who is asking. Any other may be a credential, under whatever name: to take two
- * senders for one would lose a request, while to take one for two only repeats it, with its key.
- */
-const INCIDENTAL = [
-  /^(accept|content|if|sec|x-b3|x-datadog|x-envoy)-/,
-  // Only these: a proxy that signs users in names them in the likes of `X-Forwarded-User`.
-  /^x-forwarded-(for|port|proto|scheme|server)$/,
-  /^(accept|b3|baggage|cache-control|cf-ray|digest|forwarded|newrelic|pragma|priority|referer|user-agent|via|x-real-ip)$/,
-  /(^|-)(trace|traceparent|tracestate|span|request|correlation)-?(id|context|start)?$/,
-  /(^|-)(date|time|timestamp|timeout|deadline|nonce|attempt|attempts|retry|retries)(-count)?$/,
-];
-
 /** The client's `Idempotency-Key`, as typed. An empty one is none, or all such requests would pass for one. */
 export function clientKey(headers: RawHeaders): string | undefined {
   const key = headerValue(headers, IDEMPOTENCY_KEY);
   return key === '' || key === '""' ? undefined : key;
 }
 
-/** The entry's id, if the client gave a key. It is the same only for that key from that sender. */
+/**
+ * The entry's id, if the client gave a key. It is the same only for that key from that sender. An unknown header
+ * counts: to take two senders for one would lose a request, while to take one for two only repeats it, with its key.
+ */
 export function entryId({ headers }: StoredRequest): string | undefined {
   if (clientKey(headers) === undefined) return undefined;
   const names = new Set(headers.filter((_, index) => index % 2 === 0).map((name) => name.toLowerCase()));
-  const telling = [...names].filter((name) => !INCIDENTAL.some((pattern) => pattern.test(name))).sort();
+  const telling = [...names].filter((name) => !isIncidentalToRetry(name)).sort();
   return digest(JSON.stringify(telling.map((name) => [name, senderValue(headers, name)])));
 }
 

@@ -25,6 +25,12 @@ export function lifetimeOf(answer: RawHeaders): Lifetime | undefined {
   };
 }
 
+/** Whether an answer with these headers may go to other users than the one who asked. */
+export function isPublic(answer: RawHeaders): boolean {
+  // Not `Pragma: public`, which download scripts send along with a user's own files.
+  return headerValue(answer, 'cache-control') !== undefined && directivesOf(answer).has('public');
+}
+
 /** Whether the answer to a request with these headers may be kept. */
 export function allowsKeeping(request: RawHeaders): boolean {
   return !directivesOf(request).has('no-store');

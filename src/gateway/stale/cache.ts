@@ -1,7 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import { MOST_BODY_BYTES, MOST_STALE_BYTES } from '../../http/stale-rule.js';
 import type { RawHeaders } from '../headers.js';
 import { resourceOf } from '../path.js';
 import type { Lifetime } from './cache-control.js';
+import type { Audience, Variant } from './variant.js';
 
 /** How much the stale answers of a gateway may take, in bytes. */
 export interface StaleLimits {
@@ -13,38 +15,60 @@ export interface StaleLimits {
   readonly staleGatheringBytes: number;
 }
 
-const MIB = 1024 * 1024;
-const DEFAULT_LIMITS: StaleLimits = { staleBytes: 128 * MIB, staleAnswerBytes: 8 * MIB, staleGatheringBytes: 64 * MIB };
+const DEFAULT_LIMITS: StaleLimits = {
+  staleBytes: MOST_STALE_BYTES,
+  staleAnswerBytes: MOST_BODY_BYTES,
+  staleGatheringBytes: 64 * 2 ** 20,
+};
 
 // About what an entry costs beyond its text. It also keeps a size from being 0, which lru-cache refuses.
 const ENTRY_BYTES = 1_024;
 
-/** A whole 200, as it is kept. */
+/** A whole answer, as it is kept. */
 export interface KeptAnswer {
+  readonly status: number;
   readonly headers: RawHeaders;
   readonly body: Buffer;
-  readonly varied: string;
+  readonly audience: Audience;
   readonly lifetime: Lifetime;
   readonly receivedAt: number;
 }
 
 /** A place in the cache for the answer to one request, taken before the request is sent. */
 export interface Claim {
-  readonly key: string;
-  /** The path and query. */
-  readonly url: string;
-  readonly resource: string;
+  readonly userKey: string;
+  readonly target: Target;
   /** Rises with each claim. */
   readonly order: number;
   gathered: number;
+  /** The key of its entry, once it is filled. */
+  key: string | undefined;
+}
+
+/** What the cache knows of one URL. It exists for as long as a claim on the URL stands. */
+interface Target {
+  /** The path and query. */
+  readonly url: string;
+  readonly resource: string;
+  /** The claims that still stand, open or filled. An eviction voids both kinds. */
+  readonly claims: Set<Claim>;
+  /** The audiences of the kept answers, by id. A request is looked up once in each. */
+  readonly audiences: Map<string, { readonly audience: Audience; entries: number }>;
+  /** The order of the latest claim whose answer was not public. A public answer to an earlier one is out of date. */
+  notPublicAt: number;
+}
+
+interface Entry {
+  readonly claim: Claim;
+  readonly answer: KeptAnswer;
 }
 
 /** The last good answers of all a gateway's routes. */
 export class StaleCache {
   readonly #limits: StaleLimits;
-  readonly #entries: LRUCache<string, { readonly claim: Claim; readonly answer: KeptAnswer }>;
-  /** The claims that still stand, open or filled, by resource and then by URL. An eviction voids both kinds. */
-  readonly #claims = new Map<string, Map<string, Set<Claim>>>();
+  readonly #entries: LRUCache<string, Entry>;
+  /** By resource, and then by URL. */
+  readonly #targets = new Map<string, Map<string, Target>>();
   #order = 0;
   #gathered = 0;
 
@@ -52,22 +76,34 @@ export class StaleCache {
     this.#limits = { ...DEFAULT_LIMITS, ...limits };
     this.#entries = new LRUCache({
       maxSize: this.#limits.staleBytes,
-      sizeCalculation: ({ claim, answer }) =>
-        ENTRY_BYTES + lengthOf([claim.url, claim.resource, answer.varied, answer.body]) + lengthOf(answer.headers),
-      dispose: ({ claim }) => this.release(claim),
+      sizeCalculation: ({ claim: { target }, answer }) =>
+        ENTRY_BYTES +
+        lengthOf([target.url, target.resource, answer.audience.id, answer.body]) +
+        lengthOf(answer.headers),
+      onInsert: (entry) => countAudience(entry, 1),
+      dispose: (entry) => {
+        countAudience(entry, -1);
+        this.release(entry.claim);
+      },
     });
   }
 
-  get(key: string): KeptAnswer | undefined {
-    return this.#entries.get(key)?.answer;
+  /** The answers that a request may get: the user's own before a public one, and otherwise the newest first. */
+  answersFor(variant: Variant): KeptAnswer[] {
+    const target = this.#targetOf(variant.url);
+    const entries = target ? this.#entriesFor(target, variant) : [];
+    const rank = ({ answer }: Entry): number => Number(answer.audience.isPublic);
+    return entries.sort((a, b) => rank(a) - rank(b) || b.claim.order - a.claim.order).map(({ answer }) => answer);
   }
 
   /** The claim's owner must `fill` or `release` it. */
-  claim(key: string, url: string): Claim {
+  claim({ url, userKey }: Variant): Claim {
     const resource = resourceOf(url);
-    const claim = { key, url, resource, order: this.#order++, gathered: 0 };
-    const byUrl = this.#claims.get(resource) ?? new Map<string, Set<Claim>>();
-    this.#claims.set(resource, byUrl.set(url, (byUrl.get(url) ?? new Set<Claim>()).add(claim)));
+    const byUrl = this.#targets.get(resource) ?? new Map<string, Target>();
+    const target = byUrl.get(url) ?? { url, resource, claims: new Set(), audiences: new Map(), notPublicAt: 0 };
+    this.#targets.set(resource, byUrl.set(url, target));
+    const claim: Claim = { userKey, target, order: this.#order++, gathered: 0, key: undefined };
+    target.claims.add(claim);
     return claim;
   }
 
@@ -81,12 +117,21 @@ export class StaleCache {
   }
 
   /** Keeps `answer`, unless the URL was evicted since the claim, or a later request has been answered. */
-  fill(claim: Claim, answer: KeptAnswer): void {
+  fill(claim: Claim, variant: Variant, answer: KeptAnswer): void {
     this.#stopGathering(claim);
-    if (this.#claimsOf(claim)?.has(claim) && !this.#isOvertaken(claim)) {
-      this.#entries.set(claim.key, { claim, answer });
+    const { target, order, userKey } = claim;
+    const key = variant.keyIn(answer.audience);
+    const rivals = this.#entriesFor(target, variant).map((entry) => entry.claim);
+    const isOvertaken =
+      rivals.some((rival) => rival.order > order && (rival.key === key || rival.userKey === userKey)) ||
+      (answer.audience.isPublic && order < target.notPublicAt);
+    if (!answer.audience.isPublic) target.notPublicAt = Math.max(target.notPublicAt, order);
+    if (target.claims.has(claim) && !isOvertaken) {
+      for (const rival of rivals) if (rival.order < order) this.#evict(rival);
+      this.#entries.set(key, { claim, answer });
     }
-    if (this.#entries.peek(claim.key)?.claim !== claim) this.release(claim);
+    if (this.#entries.peek(key)?.claim === claim) claim.key = key;
+    else this.release(claim);
   }
 
   release(claim: Claim): void {
@@ -94,36 +139,40 @@ export class StaleCache {
     this.#void(claim);
   }
 
-  /** The claim's answer is not one to keep, but it outdates those to earlier requests of its kind. */
-  outdate(claim: Claim): void {
-    for (const other of this.#claimsOf(claim) ?? []) {
-      if (other.key === claim.key && other.order < claim.order) this.#evict(other);
+  /** The claim's answer is not one to keep, but it outdates the older answers that its request could get. */
+  outdate({ target, order, userKey }: Claim, variant: Variant): void {
+    target.notPublicAt = Math.max(target.notPublicAt, order);
+    for (const { claim } of this.#entriesFor(target, variant)) {
+      if (claim.order < order) this.#evict(claim);
+    }
+    for (const claim of target.claims) {
+      if (claim.key === undefined && claim.userKey === userKey && claim.order < order) this.#void(claim);
     }
   }
 
   /** Forgets every user's answer for this URL, also those on their way. */
   evictUrl(url: string): void {
-    for (const claim of this.#claimsOf({ url, resource: resourceOf(url) }) ?? []) this.#evict(claim);
+    for (const claim of this.#targetOf(url)?.claims ?? []) this.#evict(claim);
   }
 
   /** Likewise for every URL of the same resource, since `DELETE /a?force` and `GET /a?fields=x` mean one thing. */
   evictResource(url: string): void {
-    for (const claims of this.#claims.get(resourceOf(url))?.values() ?? []) {
+    for (const { claims } of this.#targets.get(resourceOf(url))?.values() ?? []) {
       for (const claim of claims) this.#evict(claim);
     }
   }
 
   #evict(claim: Claim): void {
-    if (this.#entries.peek(claim.key)?.claim === claim) this.#entries.delete(claim.key);
-    else this.#void(claim);
+    if (claim.key === undefined) this.#void(claim);
+    else this.#entries.delete(claim.key);
   }
 
   #void(claim: Claim): void {
-    const byUrl = this.#claims.get(claim.resource);
-    const claims = byUrl?.get(claim.url);
-    claims?.delete(claim);
-    if (claims?.size === 0) byUrl?.delete(claim.url);
-    if (byUrl?.size === 0) this.#claims.delete(claim.resource);
+    const { claims, resource, url } = claim.target;
+    if (!claims.delete(claim) || claims.size > 0) return;
+    const byUrl = this.#targets.get(resource);
+    byUrl?.delete(url);
+    if (byUrl?.size === 0) this.#targets.delete(resource);
   }
 
   #stopGathering(claim: Claim): void {
@@ -131,13 +180,25 @@ export class StaleCache {
     claim.gathered = 0;
   }
 
-  #isOvertaken({ key, order }: Claim): boolean {
-    return (this.#entries.peek(key)?.claim.order ?? order) > order;
+  #entriesFor({ audiences }: Target, variant: Variant): Entry[] {
+    const entries: Entry[] = [];
+    for (const { audience } of audiences.values()) {
+      const entry = this.#entries.get(variant.keyIn(audience));
+      if (entry) entries.push(entry);
+    }
+    return entries;
   }
 
-  #claimsOf({ resource, url }: Pick<Claim, 'resource' | 'url'>): Set<Claim> | undefined {
-    return this.#claims.get(resource)?.get(url);
+  #targetOf(url: string): Target | undefined {
+    return this.#targets.get(resourceOf(url))?.get(url);
   }
+}
+
+function countAudience({ claim: { target }, answer: { audience } }: Entry, change: 1 | -1): void {
+  const count = target.audiences.get(audience.id) ?? { audience, entries: 0 };
+  count.entries += change;
+  if (count.entries > 0) target.audiences.set(audience.id, count);
+  else target.audiences.delete(audience.id);
 }
 
 function lengthOf(parts: readonly (string | Buffer)[]): number {

@@ -1,9 +1,10 @@
-import type { ServerResponse } from 'node:http';
+import { type ServerResponse, STATUS_CODES } from 'node:http';
+import { isEventStream, staleEffect } from '../../http/stale-rule.js';
 import { headerValue, type RawHeaders, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import type { Claim, StaleCache } from './cache.js';
 import { allowsKeeping, allowsStandingIn, type Lifetime, lifetimeOf } from './cache-control.js';
-import { variantOf, variedValues } from './variant.js';
+import { type Audience, audienceOf, Variant } from './variant.js';
 
 /** One route's share of the cache. */
 export interface StaleRoute {
@@ -11,6 +12,8 @@ export interface StaleRoute {
   /** Sets its answers apart from those of other routes. */
   readonly id: number;
   readonly maxAge: number;
+  /** In lower case. They do not separate users, any more than the incidental headers do. */
+  readonly ignoredHeaders: ReadonlySet<string>;
   now(): number;
 }
 
@@ -18,26 +21,26 @@ export interface StaleRoute {
 export class StaleRead {
   readonly #route: StaleRoute;
   readonly #request: RawHeaders;
+  readonly #variant: Variant;
   readonly #claim: Claim;
 
   constructor(route: StaleRoute, url: string, request: RawHeaders) {
     this.#route = route;
     this.#request = request;
-    this.#claim = route.cache.claim(`${route.id} ${variantOf(url, request)}`, url);
+    this.#variant = new Variant(route.id, url, request, route.ignoredHeaders);
+    this.#claim = route.cache.claim(this.#variant);
   }
 
   /** Keeps a copy of `answer` as it passes to the client, if it is one to keep and arrives whole. */
   keep(answer: Answer): void {
-    const { cache } = this.#route;
-    const { status, headers } = answer;
-    const lifetime = status === 200 && answer.isFramed && this.#mayKeep(headers) ? lifetimeOf(headers) : undefined;
-    const varied = variedValues(headers, this.#request);
-    if (lifetime !== undefined && varied !== undefined) {
-      this.#gather(answer, varied, lifetime);
+    const effect = staleEffect(answer.status);
+    const lifetime = effect === 'keep' && this.#mayKeep(answer) ? lifetimeOf(answer.headers) : undefined;
+    const audience = lifetime && audienceOf(answer.headers);
+    if (lifetime && audience) {
+      this.#gather(answer, audience, lifetime);
       return;
     }
-    // A 304 confirms what the client has, and a 4xx speaks of the request.
-    if (status < 400 && status !== 304) cache.outdate(this.#claim);
+    if (effect !== 'leave') this.#route.cache.outdate(this.#claim, this.#variant);
     this.release();
   }
 
@@ -47,23 +50,28 @@ export class StaleRead {
 
   /** Sends the last good answer, if there is one that may stand in. Says whether it did. */
   sendTo(response: ServerResponse): boolean {
-    const kept = this.#route.cache.get(this.#claim.key);
-    if (kept === undefined || kept.varied !== variedValues(kept.headers, this.#request)) return false;
-    const keptFor = this.#route.now() - kept.receivedAt;
-    const age = kept.lifetime.initialAge + keptFor;
-    if (keptFor > this.#route.maxAge || !allowsStandingIn(this.#request, kept.lifetime, age)) return false;
+    const { cache, maxAge, now } = this.#route;
+    for (const { status, headers, body, lifetime, receivedAt } of cache.answersFor(this.#variant)) {
+      const keptFor = now() - receivedAt;
+      const age = lifetime.initialAge + keptFor;
+      if (keptFor > maxAge || !allowsStandingIn(this.#request, lifetime, age)) continue;
 
-    const aged = withHeader(kept.headers, 'age', String(Math.floor(age / 1_000)));
-    response.writeHead(200, 'OK', withHeader(aged, 'recloser-source', 'stale')).end(kept.body);
-    return true;
+      const aged = withHeader(headers, 'age', String(Math.floor(age / 1_000)));
+      response.writeHead(status, STATUS_CODES[status], withHeader(aged, 'recloser-source', 'stale')).end(body);
+      return true;
+    }
+    return false;
   }
 
-  #mayKeep(answer: RawHeaders): boolean {
-    const isEventStream = headerValue(answer, 'content-type')?.toLowerCase().startsWith('text/event-stream');
-    return !isEventStream && headerValue(answer, 'set-cookie') === undefined && allowsKeeping(this.#request);
+  #mayKeep({ status, headers, isFramed, isConnectionBound }: Answer): boolean {
+    // Without framing, a body that was cut would look whole. A 204 has no body.
+    if (!isFramed && status !== 204) return false;
+    // On a signed-in connection, no header of the request says whose answer it is.
+    if (isConnectionBound || headerValue(headers, 'set-cookie') !== undefined) return false;
+    return !isEventStream(headerValue(headers, 'content-type')) && allowsKeeping(this.#request);
   }
 
-  #gather(answer: Answer, varied: string, lifetime: Lifetime): void {
+  #gather(answer: Answer, audience: Audience, lifetime: Lifetime): void {
     const { cache } = this.#route;
     const receivedAt = this.#route.now();
     const claim = this.#claim;
@@ -74,13 +82,14 @@ export class StaleRead {
           chunks.push(ownCopy([chunk], chunk.length));
           return true;
         }
-        cache.outdate(claim);
+        cache.outdate(claim, this.#variant);
         this.release();
         return false;
       },
       end: () => {
         const body = chunks.length === 1 ? (chunks[0] as Buffer) : ownCopy(chunks, claim.gathered);
-        cache.fill(claim, { headers: answer.headers, varied, lifetime, receivedAt, body });
+        const { status, headers } = answer;
+        cache.fill(claim, this.#variant, { status, headers, body, audience, lifetime, receivedAt });
       },
       fail: () => this.release(),
     });

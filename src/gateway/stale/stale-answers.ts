@@ -1,13 +1,12 @@
 import { Circuit } from '../../circuit/circuit.js';
 import { isSafe } from '../../http/methods.js';
+import { isGoneOrDenied } from '../../http/stale-rule.js';
 import { isUnreached } from '../errors.js';
 import type { Route } from '../forward.js';
 import type { RawHeaders } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import { StaleCache, type StaleLimits } from './cache.js';
 import { StaleRead, type StaleRoute } from './read.js';
-
-const GONE_OR_DENIED = new Set([401, 403, 404, 410]);
 
 /** The one cache behind a gateway's stale routes, and the traffic, on any route, that evicts from it. */
 export class StaleAnswers {
@@ -20,7 +19,8 @@ export class StaleAnswers {
     for (const [id, route] of routes.entries()) {
       const { service, stale: maxAge } = route;
       const { clock } = Circuit.admissionOf(service.circuit).wiring;
-      if (maxAge !== undefined) this.#routes.set(route, { cache, id, maxAge, now: () => clock.now() });
+      const ignoredHeaders = new Set(route.staleIgnoreHeaders);
+      if (maxAge !== undefined) this.#routes.set(route, { cache, id, maxAge, ignoredHeaders, now: () => clock.now() });
       service.onSend = this.#sent;
     }
   }
@@ -33,7 +33,7 @@ export class StaleAnswers {
 
   /** A service has answered a request for `url`, with neither a failure nor a 429. */
   served(url: string, { status }: Answer): void {
-    if (GONE_OR_DENIED.has(status)) this.#cache.evictUrl(url);
+    if (isGoneOrDenied(status)) this.#cache.evictUrl(url);
   }
 
   /** A write to `url` has been stored, or may have taken effect. */
