@@ -11,7 +11,7 @@ import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
 import { RequestError } from './errors.js';
 import { requestHeaders } from './headers.js';
-import { mapLocations } from './locations.js';
+import { mapLocations, type ServiceAddress } from './locations.js';
 import { climbsOut, pathOf } from './path.js';
 import type { RouteMatch } from './router.js';
 import { Answer } from './service/answer.js';
@@ -25,6 +25,8 @@ import { type Subnet, TrustedProxies } from './trusted-proxies.js';
 /** Where a request goes, and what stands in when the service cannot take it. */
 export interface Route extends RouteMatch {
   readonly service: Service;
+  /** What the service calls itself in redirects. Its URL, if missing. */
+  readonly address?: ServiceAddress | undefined;
   readonly backlog: RequestBacklog | undefined;
   /** For how many milliseconds a good answer may stand in. The routes of a gateway share one cache. */
   readonly stale?: number | undefined;
@@ -92,7 +94,7 @@ export class Forwarder {
         answer = await service.call({ method, path, headers, client, upgrade, body: upload && (await upload.body()) });
       }
 
-      mapLocations(answer.headers, service.upstream, headers);
+      mapLocations(answer.headers, route.address ?? service.upstream, headers);
       if (!service.isUnserved(answer)) {
         this.#stale?.served(path, answer);
         read?.keep(answer);

@@ -21,7 +21,7 @@ export interface GatewayOptions {
   readonly trustedProxies?: readonly Subnet[] | undefined;
   readonly admin?: AdminPlan | undefined;
   readonly services: readonly Service[];
-  readonly routes: readonly (Omit<RoutePlan, 'service'> & { readonly service: Service })[];
+  readonly routes: readonly (Omit<RoutePlan, 'service'> & Pick<Route, 'service' | 'address'>)[];
   /** The store that the services' circuits were given. */
   readonly store?: OpenedStore | undefined;
   /** Required if a route has a backlog. */

@@ -13,30 +13,35 @@ const URL_PARTS = /^((?:https?:)?\/\/[^/\\?#]*)?([^?#]*)(.*)$/is;
 // A browser reads a backslash as a slash, and drops tabs.
 const READS_AS_HOST = /^\/\t*[/\\]/;
 
+/** What a service takes for its own address. */
+export interface ServiceAddress extends Pick<Upstream, 'origin' | 'basePath'> {
+  /** The `Host` that it is sent, if that is not its URL's. */
+  readonly virtualHost?: string | undefined;
+}
+
 /** Rewrites, in place, the URLs in an answer's headers. `sent` is the headers of the request that it answers. */
-export function mapLocations(answer: RawHeaders, upstream: Upstream, sent: RawHeaders): void {
+export function mapLocations(answer: RawHeaders, service: ServiceAddress, sent: RawHeaders): void {
   for (let i = 0; i < answer.length; i += 2) {
     const name = answer[i] as string;
     if (!HOLDS_URL.test(name)) continue;
     const value = answer[i + 1] as string;
     answer[i + 1] =
       name.toLowerCase() === 'refresh'
-        ? value.replace(REFRESH, (_, start, quote, url) => start + gatewayUrl(url, upstream, sent) + quote)
-        : gatewayUrl(value, upstream, sent);
+        ? value.replace(REFRESH, (_, start, quote, url) => start + gatewayUrl(url, service, sent) + quote)
+        : gatewayUrl(value, service, sent);
   }
 }
 
 /** What a client of the gateway must ask for to reach `url`. It is `url` itself if the gateway does not lead there. */
-function gatewayUrl(url: string, upstream: Upstream, sent: RawHeaders): string {
+function gatewayUrl(url: string, service: ServiceAddress, sent: RawHeaders): string {
   const [, origin = '', servicePath = '', query = ''] = URL_PARTS.exec(url.trim()) ?? [];
-  const path = withinBase(origin && !servicePath ? '/' : servicePath, upstream.basePath);
+  const path = withinBase(origin && !servicePath ? '/' : servicePath, service.basePath);
   if (path === undefined) return url;
-  if (origin === '' || namesService(origin, upstream, sent)) {
-    // `//x` would send the client to the host x. `/.//x` resolves to the path `//x`.
-    return (READS_AS_HOST.test(path) ? '/.' : '') + path + query;
-  }
   // The scheme stays, since this may be the redirect from http to https.
-  return upstream.basePath !== '' && namesGateway(origin, sent) ? origin + path + query : url;
+  if (origin !== '' && namesGateway(origin, sent)) return service.basePath === '' ? url : origin + path + query;
+  if (origin !== '' && !namesService(origin, service, sent)) return url;
+  // `//x` would send the client to the host x. `/.//x` resolves to the path `//x`.
+  return (READS_AS_HOST.test(path) ? '/.' : '') + path + query;
 }
 
 /** The rest of `path` after `basePath`, if it is an absolute path that starts with all of those segments. */
@@ -51,10 +56,11 @@ function withinBase(path: string, basePath: string): string | undefined {
 }
 
 /** Many frameworks join the `Host` that they got to the scheme in `X-Forwarded-Proto`, so that form counts too. */
-function namesService(origin: string, upstream: Upstream, sent: RawHeaders): boolean {
-  const { protocol, host } = new URL(upstream.origin);
+function namesService(origin: string, service: ServiceAddress, sent: RawHeaders): boolean {
+  const { protocol, host } = new URL(service.origin);
   const schemes = [protocol, `${firstValue(sent, 'x-forwarded-proto')}:`];
-  return schemes.some((scheme) => isSameOrigin(origin, `${scheme}//${host}`));
+  const hosts = [host, service.virtualHost ?? host];
+  return schemes.some((scheme) => hosts.some((each) => isSameOrigin(origin, `${scheme}//${each}`)));
 }
 
 /** A service that reads `X-Forwarded-Host` gets the host right, but still adds its base path. */

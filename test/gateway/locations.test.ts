@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { mapLocations } from '../../dist/gateway/locations.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { send } from '../support/clients.js';
+import { configFile, gatewayFrom } from '../support/config.js';
 import { gatewayTo } from '../support/gateway.js';
 import { httpService } from '../support/servers.js';
 
@@ -89,4 +90,14 @@ test('a live answer and its stale copy both lead to the gateway', async () => {
 
   expect(live.headers['content-location']).toBe('/v2/a.json');
   expect(stale.headers).toMatchObject({ 'recloser-source': 'stale', 'content-location': '/v2/a.json' });
+});
+
+test('a service is also known by the Host that the config gives it', async () => {
+  const { url } = await httpService(({ headers }, response) =>
+    response.writeHead(302, { Location: `http://${headers.host}/b` }).end(),
+  );
+  const config = `services: { a: { url: "${url}", headers: { Host: orders.test } } }\nroutes: [{ path: /, service: a }]`;
+  const gateway = await gatewayFrom(configFile(config));
+
+  expect((await send(`${gateway.url}/a`)).headers.location).toBe('/b');
 });
