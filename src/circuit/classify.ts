@@ -1,5 +1,7 @@
 import { JUDGED, type Judgement, VERDICTS } from '../breaker/verdict.js';
-import { answerOf, isResponse } from '../http/answer.js';
+import { answerOf } from '../http/answer.js';
+import { isCallersMistake } from '../http/mistake.js';
+import { isLocalTrouble } from '../http/unreached.js';
 import { judgeStatus } from '../http/verdict.js';
 import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../input/readers.js';
 import { isRefusal } from './errors.js';
@@ -21,8 +23,7 @@ export const readJudgement: Reader<Judgement> = (value, path) =>
 
 /** What an outcome says of the service. Never throws. */
 export function classify({ settings, events }: Wiring, outcome: Outcome): Judgement {
-  // Another circuit inside the call refused it, so the service was never asked.
-  if (isRefusal(outcome.error)) return JUDGED.ignore;
+  if ('error' in outcome && isOurOwn(outcome.error)) return JUDGED.ignore;
   try {
     const answer = settings.classify?.(outcome);
     if (answer !== undefined) return readJudgement(answer, 'classify()');
@@ -32,16 +33,23 @@ export function classify({ settings, events }: Wiring, outcome: Outcome): Judgem
   return byDefault(outcome, settings.failureStatuses);
 }
 
+/** Whether the call failed on our side. A refusal comes from another circuit inside the call. */
+function isOurOwn(error: unknown): boolean {
+  return isRefusal(error) || isLocalTrouble(error) || isCallersMistake(error);
+}
+
 function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefined): Judgement {
   const answer = answerOf(outcome);
+  // A client that returns its errors reports our own trouble in the same way.
+  if (answer?.status === 0 && isOurOwn(outcome.value)) return JUDGED.ignore;
   if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
   return 'error' in outcome ? JUDGED.failure : JUDGED.success;
 }
 
 /** What the outcome of a health check says of the service. */
 export function judgeHealth(outcome: Outcome): Judgement {
-  const { value } = outcome;
-  const failed = 'error' in outcome || value === false || (isResponse(value) && !value.ok);
+  const status = answerOf(outcome)?.status ?? 200;
+  const failed = 'error' in outcome || outcome.value === false || status < 200 || status > 299;
   return failed ? JUDGED.failure : JUDGED.success;
 }
 

@@ -1,9 +1,10 @@
 import { discardResponse } from '../http/answer.js';
 import { isIdempotent } from '../http/methods.js';
+import { markAsMistake } from '../http/mistake.js';
 import { callback, object, optional, reader } from '../input/readers.js';
 import { type AdmissionOptions, admissionFields } from './call-options.js';
 import { Circuit } from './circuit.js';
-import { CallFailedError } from './errors.js';
+import { CallFailedError, isRefusal } from './errors.js';
 import { sendAbortably } from './fetch-abort.js';
 import { CircuitGroup } from './group.js';
 
@@ -38,7 +39,8 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
   readGuard(guard, 'the circuit');
   const { fetch: given, fallback, timeout, wait } = readOptions(options, '');
 
-  return async (input, init) => {
+  return async (input, givenInit) => {
+    const init = withLastingHeaders(givenInit);
     const request = typeof input === 'object' && 'url' in input ? input : undefined;
     const url = request?.url ?? String(input);
     const method = init?.method ?? request?.method ?? 'GET';
@@ -46,16 +48,33 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     const body = init?.body ?? undefined;
     const hasOwnBody = body === undefined && Boolean(request?.body);
 
-    // A request that fetch would refuse is the caller's mistake, and must throw before it can count as an outage.
-    if (!given)
-      new Request(url, { method, headers: init?.headers, body: body !== undefined || hasOwnBody ? '' : null });
+    // The stand-in for the body leaves the real one unread.
+    const toRequest = () =>
+      new Request(url, copyOf(init, { method, signal: null, body: body !== undefined || hasOwnBody ? '' : null }));
+
+    // A mistake throws at once, even while the circuit is open. Another fetch may accept more, such as a relative URL.
+    if (!given) toRequest();
     if (hasOwnBody && request?.bodyUsed) throw new TypeError("The Request's body has already been used");
 
-    const circuit = guard instanceof CircuitGroup ? guard.get(new URL(url).origin) : guard;
+    let circuit: Circuit;
+    try {
+      circuit = guard instanceof CircuitGroup ? guard.get(new URL(url).origin) : guard;
+    } catch (error) {
+      // A full group refuses the call, as a full circuit does.
+      if (fallback && isRefusal(error)) return fallback(error, input, init);
+      throw error;
+    }
     const hasRetry = Circuit.admissionOf(circuit).wiring.settings.retry !== undefined;
     const isRetried = hasRetry && isIdempotent(method.toUpperCase()) && !isStream(body);
-    const send = (attemptSignal: AbortSignal): Promise<Response> =>
-      (given ?? fetch)(isRetried && hasOwnBody ? (request as Request).clone() : input, withSignal(init, attemptSignal));
+    const send = async (attemptSignal: AbortSignal): Promise<Response> => {
+      try {
+        const target = isRetried && hasOwnBody ? (request as Request).clone() : input;
+        return await (given ?? fetch)(target, copyOf(init, { signal: attemptSignal }));
+      } catch (error) {
+        if (isBareTypeError(error) && !isSendable(toRequest)) markAsMistake(error);
+        throw error;
+      }
+    };
 
     return circuit.run((context) => (signal ? sendAbortably(send, context.signal, signal) : send(context.signal)), {
       signal,
@@ -68,11 +87,31 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
 }
 
 /** A spread would miss inherited fields, and so all those of a `Request` that is given as the options. */
-function withSignal(init: RequestInit | undefined, signal: AbortSignal): RequestInit {
+function copyOf(init: RequestInit | undefined, changes: RequestInit): RequestInit {
   const copy: Record<string, unknown> = {};
   for (const name in init) copy[name] = init[name as keyof RequestInit];
-  copy.signal = signal;
-  return copy;
+  return Object.assign(copy, changes);
+}
+
+/** An iterator such as `map.entries()` can be read only once, but the check, each attempt and the fallback read it. */
+function withLastingHeaders(init: RequestInit | undefined): RequestInit | undefined {
+  const headers: object = Object(init?.headers);
+  const isLasting = !(Symbol.iterator in headers) || Array.isArray(headers) || 'get' in headers;
+  return isLasting ? init : copyOf(init, { headers: [...new Headers(init?.headers)] });
+}
+
+/** A fetch rejects bad arguments with a `TypeError`. On Node, the one for a network error has a cause. */
+function isBareTypeError(error: unknown): error is TypeError {
+  return (error as Error | undefined)?.name === 'TypeError' && (error as Error).cause === undefined;
+}
+
+/** Whether the standard accepts the request, and it is one for an HTTP service. */
+function isSendable(toRequest: () => Request): boolean {
+  try {
+    return /^https?:/.test(toRequest().url);
+  } catch {
+    return false;
+  }
 }
 
 function isStream(body: unknown): boolean {

@@ -1,19 +1,43 @@
+// Reads the HTTP answer out of what a client returned or threw. It goes by shape, and knows these:
+//
+//   { status | statusCode, headers }      fetch, ky, axios, got, undici, superagent, node:http, Octokit
+//   { response }, { lastResponse }        openapi-fetch, OpenAI, Stripe, and most clients' errors
+//   { $metadata: { httpStatusCode } }     the AWS SDK
+//   { data, error, status, statusText }   Supabase
+//   [response, body]                      SendGrid
+import { type ErrorFacts, isCausedBy, isError, matches } from './causes.js';
+
+export { discardResponse } from './discard.js';
+
 /** The parts of an HTTP answer that a verdict depends on. */
 export interface AnswerHead {
-  /** 0 if the client reports that no answer came. */
+  /** 0 if the client reports that no valid answer came. */
   readonly status: number;
   readonly retryAfter: string | undefined;
-  /** The client reached this answer by following a redirect. */
+  /** The client reached this answer by following a redirect, or gave up on following one. */
   readonly isRedirected: boolean;
 }
 
-/** How the HTTP clients in common use describe an answer on the errors that they throw. */
-interface Carrier {
-  readonly status?: unknown;
-  readonly statusCode?: unknown;
+/** The fields by which clients describe an answer. Any may be missing. */
+interface Carrier extends ErrorFacts {
   readonly headers?: { get?: unknown; 'retry-after'?: unknown };
   readonly response?: Carrier;
+  readonly lastResponse?: Carrier;
+  readonly $response?: Carrier;
+  readonly $metadata?: { httpStatusCode?: unknown };
+  readonly request?: Carrier;
+  readonly req?: Carrier;
+  readonly redirects?: unknown[];
+  readonly redirectUrls?: unknown[];
+  readonly context?: { history?: unknown[] };
+  readonly _redirectable?: Carrier;
+  readonly _redirectCount?: number;
 }
+
+const NO_ANSWER: AnswerHead = { status: 0, retryAfter: undefined, isRedirected: false };
+
+/** A client that gives up on a redirect does not say which status it had. */
+const ABANDONED_REDIRECT: AnswerHead = { status: 302, retryAfter: undefined, isRedirected: true };
 
 /** By shape, since undici, node-fetch and each realm have a `Response` class of their own. */
 export function isResponse(value: unknown): value is Response {
@@ -31,46 +55,122 @@ export function isResponse(value: unknown): value is Response {
   }
 }
 
-/** The HTTP answer that a `Response` is, or that an error tells of. */
-export function answerIn(carrier: unknown): AnswerHead | undefined {
-  if (typeof carrier !== 'object' || carrier === null) return undefined;
-  const { status, statusCode, headers, response } = carrier as Carrier;
-  const found = [status, statusCode, response?.status, response?.statusCode].find(isStatus);
-  if (found === undefined) return undefined;
-
-  const source = response?.headers ?? headers;
-  const retryAfter = typeof source?.get === 'function' ? source.get('retry-after') : source?.['retry-after'];
-  const isRedirected = (carrier as Response).redirected === true;
-  return { status: found, retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined, isRedirected };
-}
-
-/** The HTTP answer that a call ended with, whether it was returned or thrown. */
+/** The HTTP answer that a call ended with, whether it was returned or thrown. Never throws. */
 export function answerOf(outcome: { readonly value?: unknown; readonly error?: unknown }): AnswerHead | undefined {
+  const isThrown = 'error' in outcome;
+  const result = isThrown ? outcome.error : outcome.value;
+  if (typeof result !== 'object' || result === null) return undefined;
   try {
-    if ('error' in outcome) return answerInError(outcome.error);
-    // With its headers beside it, a status is no field of the user's data. axios, got and undici return such values.
-    const headers = (outcome.value as Carrier | null | undefined)?.headers;
-    return typeof headers === 'object' ? answerIn(outcome.value) : undefined;
+    return isThrown ? answerInError(result as Carrier) : answerInValue(result as Carrier);
   } catch {
     // A getter threw, as on a strict proxy. Then it is no HTTP answer.
     return undefined;
   }
 }
 
+/** Runs on every successful call. A `status` alone is the user's data, so each shape needs a second sign. */
+function answerInValue(value: Carrier): AnswerHead | undefined {
+  if (Array.isArray(value)) {
+    const isPair = value.length === 2 && value[0]?.headers && value[0].statusCode && value[0].body === value[1];
+    return isPair ? read(value[0], isPage(value[1])) : undefined;
+  }
+  const { headers, response, lastResponse, $metadata, error } = value;
+  if ($metadata) return read(value);
+  if (lastResponse?.headers && 'requestId' in lastResponse) return read(lastResponse);
+  if (headers && typeof headers === 'object') {
+    if (value.status === 0 && value.type === 'error') return NO_ANSWER;
+    const answer = read(value, typeof value.url === 'string' && isPage(value.data));
+    if (answer) return answer;
+  }
+  if (response && isResponse(response)) return besideError(read(response), error);
+  return error !== undefined && 'data' in value ? answerInEnvelope(value) : undefined;
+}
+
+/** Reads `{ data, error }`, as clients that never throw return it. */
+function answerInEnvelope(envelope: Carrier): AnswerHead | undefined {
+  const { error, status, statusText } = envelope;
+  if (typeof statusText === 'string' && status !== 0) return besideError(read(envelope), error);
+  const isReported = typeof statusText === 'string' && Boolean(error);
+  if (!isReported && !isError(error)) return undefined;
+  const answer = answerInError((isReported ? envelope : error) as Carrier);
+  // Any other error may be the user's own, such as a failed validation.
+  return answer ?? (isReported || isCausedBy(error, isFailedFetch) ? NO_ANSWER : undefined);
+}
+
+/** An error beside a 2xx says that the body was not the service's, as when a maintenance page stands in for JSON. */
+function besideError(answer: AnswerHead | undefined, error: unknown): AnswerHead | undefined {
+  return answer && error && answer.status < 300 ? { ...answer, status: 0 } : answer;
+}
+
 /**
  * The HTTP answer that is the reason for an error. A status below 300 is no reason: axios and got leave the 200 on
  * the error for a body that broke off or hung, and a child process's exit code is called `status` too.
  */
-function answerInError(error: unknown): AnswerHead | undefined {
-  const answer = answerIn(error);
-  return answer && answer.status >= 300 ? answer : undefined;
+function answerInError(error: Carrier): AnswerHead | undefined {
+  // Octokit makes up a 500 for a network error.
+  const isMadeUp = error.status === 500 && error.request && error.cause && !error.response;
+  const answer = isMadeUp ? undefined : read(error);
+  if (!answer) return isCausedBy(error, isAbandonedRedirect) ? ABANDONED_REDIRECT : undefined;
+  if (answer.status < 300) return answer.isRedirected ? { ...answer, status: 0 } : undefined;
+  // Most AWS services throttle with a 400, which would pass for a request that can never succeed.
+  const isThrottled = error.$metadata && matches(error.name, /Throttl|(Throughput|RequestLimit)Exceeded|TooManyReq/);
+  return isThrottled && answer.status < 500 ? { ...answer, status: 429 } : answer;
+}
+
+function read(carrier: Carrier, seemsRedirected = false): AnswerHead | undefined {
+  const response = carrier.response ?? carrier.$response;
+  const status = [
+    carrier.$metadata?.httpStatusCode,
+    carrier.status,
+    carrier.statusCode,
+    response?.status,
+    response?.statusCode,
+    // SendGrid's place for it. With no headers beside it, a numeric code is a database's or gRPC's.
+    response?.headers && carrier.code,
+  ].find(isStatus);
+  if (status === undefined) return undefined;
+
+  const headers = response?.headers ?? carrier.headers;
+  const retryAfter = typeof headers?.get === 'function' ? headers.get('retry-after') : headers?.['retry-after'];
+  return {
+    status,
+    retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined,
+    isRedirected: seemsRedirected || wasRedirected(carrier) || wasRedirected(response),
+  };
+}
+
+/** Whether an answer or an error bears the trace of a followed redirect. */
+export function wasRedirected(carrier: Carrier | undefined): boolean {
+  if (!carrier) return false;
+  const request = carrier.request ?? carrier.req;
+  return Boolean(
+    // fetch, superagent, got, follow-redirects (and so axios), and undici, whose history begins with the first URL.
+    carrier.redirected === true ||
+      carrier.redirects?.length ||
+      request?.redirectUrls?.length ||
+      (request?._redirectable ?? request)?._redirectCount ||
+      carrier.context?.history?.[1],
+  );
+}
+
+/** SendGrid and Octokit keep no trace of a redirect. Their APIs answer in JSON, so markup came from somewhere else. */
+function isPage(body: unknown): boolean {
+  return matches(body, /^\s*</);
+}
+
+/** The client was told not to follow redirects, or met too many. fetch and undici say so only in words. */
+function isAbandonedRedirect({ code, type, message }: ErrorFacts): boolean {
+  return (
+    matches(code, /^ERR_FR_.*REDIRECT/) ||
+    matches(type, /^(no|max|invalid|unsupported)-redirect$/) ||
+    matches(message, /^(unexpected redirect$|redirect count exceeded$|max redirects$|Redirect loop detected)/)
+  );
+}
+
+function isFailedFetch({ status, message }: ErrorFacts): boolean {
+  return status === 0 || message === 'fetch failed';
 }
 
 function isStatus(value: unknown): value is number {
   return typeof value === 'number' && value >= 100 && value <= 599;
-}
-
-/** Frees the connection behind a `Response` that nobody will read. */
-export function discardResponse(value: unknown): void {
-  if (isResponse(value)) value.body?.cancel?.().catch(() => {});
 }

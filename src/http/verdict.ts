@@ -15,6 +15,8 @@ export function judgeStatus(
 }
 
 function statusVerdict(status: number, failureStatuses: readonly number[] | undefined): Verdict {
+  // The client reports that no valid answer came.
+  if (status === 0) return 'failure';
   // 501 is a healthy service saying that it has no such method.
   const failed = failureStatuses ? failureStatuses.includes(status) : status >= 500 && status !== 501;
   if (failed) return 'failure';

@@ -1,8 +1,9 @@
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import nodeFetch from 'node-fetch';
 import { createCircuitGroup, protectFetch } from 'recloser';
-import { fetch as undiciFetch } from 'undici';
-import { expect, test } from 'vitest';
+import { fetch as undiciFetch, request as undiciRequest } from 'undici';
+import { describe, expect, test } from 'vitest';
 import { errorOf, record, setUp, TOUCHY } from '../support/circuit.js';
 import { runNode } from '../support/command.js';
 import { httpService } from '../support/servers.js';
@@ -130,15 +131,78 @@ test('a fallback may hand on the failed response', async () => {
   expect([response.status, await response.text()]).toEqual([200, 'body']);
 });
 
-test.each([
-  ['a bad URL', () => ['orders']],
-  ['a bad header', (url) => [url, { headers: { name: 'a\nb' } }]],
-  ['a GET with a body', (url) => [url, { body: 'order' }]],
-])('%s throws as fetch would, and says nothing of the service', async (_, args) => {
-  const { url } = await answering(200);
+const upload = (body, more = {}) => ({ method: 'POST', body, ...more });
+
+function lockedStream() {
+  const stream = new ReadableStream();
+  stream.getReader();
+  return stream;
+}
+
+const MISTAKES = {
+  'a bad URL': () => ['orders'],
+  'a URL with no scheme': (url) => [url.replace('http://127.0.0.1', 'localhost')],
+  'a URL with another scheme': (url) => [url.replace('http', 'ftp')],
+  'a URL with credentials': (url) => [url.replace('//', '//ann:secret@')],
+  'a bad header': (url) => [url, { headers: { name: 'a\nb' } }],
+  'a control character in a header': (url) => [url, { headers: { name: '\x01' } }],
+  'a GET with a body': (url) => [url, { body: 'order' }],
+};
+
+const STANDARD_MISTAKES = {
+  ...MISTAKES,
+  'an Expect header': (url) => [url, upload('order', { headers: { expect: '100-continue' } })],
+  'a Keep-Alive header': (url) => [url, { headers: { 'keep-alive': 'timeout=5' } }],
+  'a Transfer-Encoding header': (url) => [url, upload('order', { headers: { 'transfer-encoding': 'chunked' } })],
+  'a wrong Content-Length': (url) => [url, upload('order', { headers: { 'content-length': '50' } })],
+  'a stream without duplex': (url) => [url, upload(new ReadableStream())],
+  'a locked stream': (url) => [url, upload(lockedStream(), { duplex: 'half' })],
+  'an unknown redirect mode': (url) => [url, { redirect: 'never' }],
+};
+
+describe.each([
+  ['the global fetch', undefined, STANDARD_MISTAKES],
+  ["undici's fetch", undiciFetch, STANDARD_MISTAKES],
+  ['node-fetch', nodeFetch, MISTAKES],
+])('with %s', (_, fetch, mistakes) => {
+  test.each(Object.entries(mistakes))('%s throws, and says nothing of the service', async (_, args) => {
+    const { url } = await httpService();
+    const { circuit } = setUp(TOUCHY);
+    const fetchOrders = protectFetch(circuit, { fetch, fallback: () => Response.json([]) });
+    await expect(fetchOrders(...args(url))).rejects.toMatchObject({ name: 'TypeError' });
+    expect(circuit.snapshot().totals).toMatchObject({ success: 0, failure: 0 });
+  });
+
+  test('headers given as an iterator are sent with every attempt', async () => {
+    const { url, seen } = await answering(503);
+    const headers = new Map([['authorization', 'ann']]).entries();
+    await protectFetch(skipWaits(setUp(RETRY)), { fetch })(url, { headers });
+    expect(seen.map(({ request }) => request.headers.authorization)).toEqual(['ann', 'ann']);
+  });
+});
+
+test("undici's refusal of a request is no failure under run either", async () => {
+  const { url } = await httpService();
   const { circuit } = setUp(TOUCHY);
-  await expect(protectFetch(circuit)(...args(url))).rejects.toBeInstanceOf(TypeError);
+  const call = circuit.run(() => undiciRequest(url, { headers: { 'keep-alive': 'timeout=5' } }));
+  await expect(call).rejects.toMatchObject({ code: 'UND_ERR_INVALID_ARG' });
   expect(circuit.state).toBe('closed');
+});
+
+test('a network error counts, also behind a fetch that takes relative URLs', async () => {
+  const { url, stop } = await httpService();
+  await stop();
+  const { circuit } = setUp(TOUCHY);
+  await errorOf(protectFetch(circuit, { fetch: (path, init) => fetch(url + path, init) })('/orders'));
+  expect(circuit.state).toBe('open');
+});
+
+test('a full group gives the fallback', async () => {
+  const { url } = await answering(200);
+  const group = createCircuitGroup({ name: 'hosts', max: 1 });
+  group.get('another host').hold('open');
+  const response = await protectFetch(group, { fallback: (error) => new Response(error.code) })(url);
+  expect(await response.text()).toBe('CIRCUIT_BUSY');
 });
 
 test('a group gives each origin its own circuit, here around another fetch', async () => {
