@@ -15,7 +15,7 @@ const MEANINGS: readonly (readonly [code: RegExp, meaning: string])[] = [
   [/^ENOTFOUND$/, 'no such host is known'],
   [/^EAI_AGAIN$/, 'the host name could not be looked up'],
   [/^E(HOST|NET)UNREACH$/, 'there is no route to the host'],
-  [/^(E[MN]FILE|EADDRNOTAVAIL)$/, 'no socket could be opened on this side'],
+  [/^(E[MN]FILE|EADDRNOTAVAIL|ENOBUFS|ENOMEM)$/, 'no socket could be opened on this side'],
   [/^(HPE_.*|HTTPParserError)$/, 'the answer was not valid HTTP'],
   [/^UND_ERR_HEADERS_OVERFLOW$/, "the answer's headers were too large"],
   [/^CERT_HAS_EXPIRED$/, 'the certificate has expired'],

@@ -1,5 +1,3 @@
-import { meansUnreached } from '../http/unreached.js';
-
 /** Why a request ended without telling us anything about the service. */
 export type RequestErrorCode =
   | 'BAD_PATH'
@@ -34,7 +32,8 @@ export class ServiceError extends Error {
 
   constructor(cause: Error) {
     super(cause.message, { cause });
-    this.code = codeOf(cause);
+    // undici gives a parser's error no code, and its name says more than ours.
+    this.code = codeOf(cause) ?? cause.name;
   }
 }
 
@@ -55,9 +54,16 @@ export function isUnsendable(error: unknown): boolean {
   return code === 'UND_ERR_INVALID_ARG' || code === 'UND_ERR_NOT_SUPPORTED';
 }
 
-/** Whether no connection was made, so that the service cannot have seen the request. */
+const unreached = new WeakSet<object>();
+
+/** Records that `error` ended an attempt before any byte of its request had left this process. */
+export function markUnreached(error: Error): void {
+  unreached.add(error);
+}
+
+/** Whether the transport has recorded that the service cannot have seen the request that `error` ended. */
 export function isUnreached(error: unknown): boolean {
-  return meansUnreached(codeOf(error));
+  return unreached.has(error as object);
 }
 
 /** Whether the service closed or reset a connection that had been made. */

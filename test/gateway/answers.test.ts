@@ -67,7 +67,6 @@ test.each([
   ['a control character in a header', lines('HTTP/1.1 200 OK', 'X-Bad: a\x01b', 'Content-Length: 0', '', '')],
   ['a delete character in a header', lines('HTTP/1.1 204 OK', 'X-Bad: a\x7fb', '', '')],
   ["a space in a header's name", lines('HTTP/1.1 204 OK', 'X Bad: a', '', '')],
-  ['a 100 that nobody asked for', lines('HTTP/1.1 100 Continue', '', '')],
   ['no HTTP at all', 'SSH-2.0\r\n'],
 ])('an answer with %s gives that client a 502, and the next is served', async (_fault, bytes) => {
   const service = await httpService((request, response) =>

@@ -10,6 +10,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { proxyFor } from '../../dist/gateway/service/proxy.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { send } from '../support/clients.js';
+import { serveWith } from '../support/command.js';
 import { configFile, gatewayFrom } from '../support/config.js';
 import { recordingService } from '../support/gateway-backlog.js';
 
@@ -19,8 +20,10 @@ afterAll(() => rmSync(folder, { recursive: true }));
 
 beforeAll(() => {
   const signed = '-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:orders.test,IP:127.0.0.1';
-  for (const [name, more] of Object.entries({ ca: '', server: signed, client: signed })) {
-    const command = `req -x509 -newkey rsa:2048 -nodes -subj /CN=${name} -keyout ${name}.key -out ${name}.pem ${more}`;
+  const proxy = '-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1';
+  const misnamed = '-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:orders.test';
+  for (const [name, more] of Object.entries({ ca: '', server: signed, client: signed, proxy, misnamed })) {
+    const command = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -keyout ${name}.key -out ${name}.pem ${more}`;
     execFileSync('openssl', command.trim().split(' '), { cwd: folder, stdio: 'pipe' });
     for (const file of [`${name}.pem`, `${name}.key`]) pem[file] = readFileSync(join(folder, file));
   }
@@ -41,9 +44,9 @@ function tlsService(requestCert = false) {
 }
 
 /** Tunnels to `port` on this machine whatever it is asked for, if it is given its password. */
-async function proxyTo(port) {
+async function proxyTo(port, server = createServer()) {
   const asked = [];
-  const server = createServer().on('connect', ({ url, headers }, client) => {
+  server.on('connect', ({ url, headers }, client) => {
     asked.push(url);
     client.on('error', () => {});
     if (url.startsWith('hang-up')) return client.destroy();
@@ -89,6 +92,37 @@ test("through HTTPS_PROXY, it is still the service's certificate that is checked
   expect((await answerFrom(fileFor('https://orders.test', 'tls: { ca: ca.pem }'), env)).status).toBe(200);
   expect((await answerFrom(fileFor('https://other.test:8443', 'tls: { ca: ca.pem }'), env)).status).toBe(502);
   expect(proxy.asked).toEqual(['orders.test:443', 'other.test:8443']);
+});
+
+test.each([
+  ['its own address', 'proxy', 200],
+  ["the service's name", 'misnamed', 502],
+])('an https:// proxy whose certificate has %s (%s.pem) gives %i', async (_whose, name, status) => {
+  const server = createTlsServer({ cert: pem[`${name}.pem`], key: pem[`${name}.key`] });
+  const proxy = await proxyTo(await tlsService(), server);
+  // A process of its own, since Node reads its extra authorities only as it starts.
+  const env = Object.fromEntries([
+    ['HTTPS_PROXY', `https://ann:p%40ss@${proxy.host}`],
+    ['NODE_EXTRA_CA_CERTS', join(folder, 'ca.pem')],
+  ]);
+  const gateway = await serveWith({ env }, '--upstream', 'https://orders.test');
+
+  expect((await send(gateway.url)).status).toBe(status);
+});
+
+test('over TLS too, a 100 that nobody asked for is skipped, and an early answer is passed on', async () => {
+  const server = createTlsServer({ cert: pem['server.pem'], key: pem['server.key'] }, ({ socket }) => {
+    const answer = 'HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 413 No\r\nContent-Length: 3\r\n\r\nbig';
+    socket.write(answer, () => socket.destroy());
+  });
+  const { url } = await gatewayFrom(fileFor(`https://127.0.0.1:${await portOf(server)}`, 'tls: { ca: ca.pem }'));
+
+  for (let i = 0; i < 5; i++) {
+    expect(await send(url, { method: 'POST', body: Buffer.alloc(4_000_000) })).toMatchObject({
+      status: 413,
+      text: 'big',
+    });
+  }
 });
 
 test.each([

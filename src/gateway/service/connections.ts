@@ -1,7 +1,12 @@
+import type { Socket } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import { buildConnector, type Dispatcher, Pool } from 'undici';
 import { isHangUp } from '../errors.js';
+import { readBeforeFailing, skipContinue } from './early-answers.js';
 import { ProxyTunnel } from './proxy-tunnel.js';
+import type { ServiceRequest } from './request.js';
+import { shortageBehind } from './shortage.js';
+import { signsInConnection } from './sign-in.js';
 import type { Upstream } from './upstream.js';
 
 /** As PEM text. A `ca` takes the place of the usual authorities. */
@@ -21,33 +26,65 @@ export interface ConnectionOptions {
 // The circuit times the wait for an answer, and the client's connection has the idle limit for bodies.
 const NO_TIMERS = { headersTimeout: 0, bodyTimeout: 0 };
 
-/** The sockets to one service. The circuit's limit bounds how many wait for an answer. */
+// A sign-in is lost with its socket. So that socket is kept for longer than an idle client's is, if the service agrees.
+const ONE_LASTING_SOCKET = { connections: 1, keepAliveTimeout: 600_000 };
+
+/** The sockets that a request may use. */
+export interface Channel {
+  readonly first: Dispatcher;
+  /** For sending it again after a keep-alive race. */
+  readonly again: Dispatcher;
+  /** The socket is one user's, and serves nobody else. */
+  readonly isPrivate: boolean;
+}
+
+/**
+ * The sockets to one service. The circuit's limit bounds how many wait for an answer.
+ * Each client's connection may also have one of its own, from when it signs in with NTLM or the like.
+ */
 export class Connections {
-  /** Keeps its sockets alive between requests. */
-  readonly pooled: Dispatcher;
-  /** Opens a new socket for every request. */
-  readonly fresh: Dispatcher;
+  readonly #origin: string;
+  readonly #options: Pool.Options;
+  readonly #shared: Channel;
+  /** Opens a new socket for every request, and closes it after the answer. */
+  readonly #singleUse: Channel;
+  readonly #pinned = new Map<Socket, Channel>();
   readonly #errorsOfUsedSockets = new WeakSet<Error>();
   readonly #tunnel: ProxyTunnel | undefined;
 
-  constructor(origin: string, { tls, proxy }: ConnectionOptions = {}) {
+  /** `onShortage` hears of each connection that this process lacked the resources to open. */
+  constructor(origin: string, { tls, proxy }: ConnectionOptions, onShortage: (error: Error) => void) {
     // One context for every socket, or each would parse the certificates again.
     const direct = buildConnector(tls ? { secureContext: createSecureContext(tls) } : {});
     this.#tunnel = proxy && new ProxyTunnel(proxy, direct);
     const connect = this.#tunnel?.connect ?? direct;
-    this.fresh = new Pool(origin, { ...NO_TIMERS, connect, pipelining: 0 });
-    this.pooled = new Pool(origin, {
+    this.#origin = origin;
+    this.#options = {
       ...NO_TIMERS,
-      // undici does not say which socket a request had, but fails the request with that socket's own error.
       connect: (options, callback) =>
-        connect(options, (...result) => {
-          const [, socket] = result;
-          socket?.on('error', (error) => {
-            if (socket.bytesRead > 0) this.#errorsOfUsedSockets.add(error);
-          });
-          callback(...result);
+        connect(options, (error, socket) => {
+          if (error) {
+            const shortage = shortageBehind(error);
+            if (shortage) onShortage(shortage);
+            callback(shortage ?? error, null);
+            return;
+          }
+          this.#watch(socket);
+          callback(null, socket);
+          skipContinue(socket);
         }),
-    });
+    };
+    const fresh = new Pool(origin, { ...this.#options, pipelining: 0 });
+    this.#shared = { first: new Pool(origin, this.#options), again: fresh, isPrivate: false };
+    this.#singleUse = { first: fresh, again: fresh, isPrivate: true };
+  }
+
+  /** Chooses the sockets for `request`, so that one that a user has signed in on is never lent to another. */
+  channelFor({ client, headers }: ServiceRequest): Channel {
+    const pinned = client && this.#pinned.get(client);
+    if (pinned && !client.destroyed) return pinned;
+    if (!signsInConnection(headers)) return this.#shared;
+    return client && !client.destroyed ? this.#pin(client) : this.#singleUse;
   }
 
   /**
@@ -60,6 +97,24 @@ export class Connections {
 
   /** Ends every request and closes every socket. */
   async destroy(): Promise<void> {
-    await Promise.all([this.pooled.destroy(), this.fresh.destroy(), this.#tunnel?.destroy()]);
+    const pools = [this.#shared, this.#singleUse, ...this.#pinned.values()].map(({ first }) => first.destroy());
+    await Promise.all([...pools, this.#tunnel?.destroy()]);
+  }
+
+  #watch(socket: Socket): void {
+    readBeforeFailing(socket);
+    // undici does not say which socket a request had, but fails the request with that socket's own error.
+    socket.on('error', (error) => {
+      if (socket.bytesRead > 0) this.#errorsOfUsedSockets.add(error);
+    });
+  }
+
+  #pin(client: Socket): Channel {
+    const pool = new Pool(this.#origin, { ...this.#options, ...ONE_LASTING_SOCKET });
+    const channel = { first: pool, again: pool, isPrivate: true };
+    this.#pinned.set(client, channel);
+    // Closing waits for a request in flight, which has yet to be judged.
+    client.once('close', () => pool.close(() => this.#pinned.delete(client)));
+    return channel;
   }
 }

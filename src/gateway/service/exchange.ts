@@ -1,10 +1,11 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { type Duplex, Readable } from 'node:stream';
 import type { Dispatcher } from 'undici';
+import { isLocalTrouble } from '../../http/unreached.js';
 import type { CallContext } from '../../index.js';
-import { isHangUp, isUnreached, RequestError, ServiceError } from '../errors.js';
+import { isHangUp, markUnreached, RequestError, ServiceError } from '../errors.js';
 import { Answer } from './answer.js';
-import type { Connections } from './connections.js';
+import type { Channel, Connections } from './connections.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 
 /** Sends `request` as one attempt of a circuit's call, and resolves as soon as the answer's headers are in. */
@@ -14,6 +15,7 @@ export function exchange(connections: Connections, request: ServiceRequest, cont
 
 class Exchange implements Dispatcher.DispatchHandler {
   readonly #connections: Connections;
+  readonly #channel: Channel;
   readonly #request: ServiceRequest;
   readonly #context: CallContext;
   readonly #resolve: (answer: Answer) => void;
@@ -25,6 +27,8 @@ class Exchange implements Dispatcher.DispatchHandler {
   /** What ended the first try, if there is a second. */
   #hangUp: Error | undefined;
   #uploading = false;
+  /** Whether any byte of the request may have left this process, on either try. */
+  #isSent = false;
 
   constructor(
     connections: Connections,
@@ -34,6 +38,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     reject: (error: Error) => void,
   ) {
     this.#connections = connections;
+    this.#channel = connections.channelFor(request);
     this.#request = request;
     this.#context = context;
     this.#resolve = resolve;
@@ -43,15 +48,23 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   start(): void {
     const { body } = this.#request;
-    this.#context.onAbort((reason) => this.#abort(reason as Error));
+    this.#context.recordSent(false);
+    // The caller has had the reason from the circuit. Other attempts may share it, so this one gets its own error.
+    this.#context.onAbort((reason) => this.#abort(new ServiceError(Object(reason))));
     if (body instanceof Readable) body.on('error', (error) => this.#abort(error));
-    this.#dispatch(this.#connections.pooled);
+    this.#dispatch(this.#channel.first);
   }
 
+  /** There is a connection, past any proxy and TLS handshake, and undici is about to write to it. */
   onRequestStart(controller: Dispatcher.DispatchController): void {
     this.#controller = controller;
-    // There was nothing to abort while connecting.
-    if (this.#abortReason !== undefined) controller.abort(this.#abortReason);
+    if (this.#abortReason !== undefined) {
+      // There was nothing to abort while connecting.
+      controller.abort(this.#abortReason);
+      return;
+    }
+    this.#isSent = true;
+    this.#context.recordSent(true);
   }
 
   /** The first byte of an answer: whatever happens now, the service had the request. */
@@ -65,17 +78,16 @@ class Exchange implements Dispatcher.DispatchHandler {
     headers: IncomingHttpHeaders,
     statusText = '',
   ): void {
-    // A 102 or 103 is not yet the answer.
+    // A 100, 102 or 103 is not yet the answer.
     if (status < 200) return;
-    this.#answer = new Answer(controller, status, statusText, headers);
-    this.#resolve(this.#answer);
+    this.#succeed(new Answer(controller, status, statusText, headers));
   }
 
   onRequestUpgrade(controller: Dispatcher.DispatchController, status: number, _headers: unknown, socket: Duplex): void {
-    this.#answer = new Answer(controller, status, '');
+    const answer = new Answer(controller, status, '');
     // An error also closes the socket, and the tunnel listens for that.
-    this.#answer.socket = socket.on('error', () => {});
-    this.#resolve(this.#answer);
+    answer.socket = socket.on('error', () => {});
+    this.#succeed(answer);
   }
 
   onResponseData(_controller: Dispatcher.DispatchController, chunk: Buffer): void {
@@ -95,21 +107,30 @@ class Exchange implements Dispatcher.DispatchHandler {
       this.#mayResend = false;
       this.#hangUp = error;
       this.#controller = undefined;
-      this.#dispatch(this.#connections.fresh);
-    } else if (this.#uploading && isHangUp(error)) {
-      // Healthy services hang up on a body that is too large or too slow, so any client could bring this about.
-      this.#reject(new RequestError('UPLOAD_NOT_TAKEN', { cause: error }));
+      // Asked anew, since a signed-in client may have left, and its socket with it.
+      this.#dispatch(this.#connections.channelFor(this.#request).again);
     } else {
-      // A service that is gone by the second try may have died of the first, so the request must not pass for unsent.
-      this.#reject(new ServiceError(isUnreached(error) ? (this.#hangUp ?? error) : error));
+      this.#fail(this.#blame(error));
     }
+  }
+
+  /** Wraps the transport's error in one that says whose fault it is. */
+  #blame(error: Error): RequestError | ServiceError {
+    if (isLocalTrouble(error)) return new RequestError('GATEWAY_BUSY', { cause: error });
+    // Healthy services hang up on a body that is too large or too slow, so any client could bring this about.
+    if (this.#uploading && isHangUp(error)) return new RequestError('UPLOAD_NOT_TAKEN', { cause: error });
+    // A service that is gone by the second try may have died of the first, so the first error says more.
+    return new ServiceError(this.#controller === undefined ? (this.#hangUp ?? error) : error);
   }
 
   #dispatch(dispatcher: Dispatcher): void {
     const { method, path, headers, body, upgrade = null } = this.#request;
     // undici takes any async iterable, though its types say otherwise.
     const payload = body instanceof Readable ? (this.#upload(body) as unknown as Readable) : body;
-    dispatcher.dispatch({ method, path, headers, body: payload, upgrade }, this);
+    // undici closes the socket after a HEAD unless it is told not to. It also does after a GET or DELETE with a body,
+    // and there it must: a service that ignores the body would read it as a request, and answer that to another client.
+    const keepsSocket = method === 'HEAD' && body === undefined;
+    dispatcher.dispatch({ method, path, headers, body: payload, upgrade, ...(keepsSocket && { reset: false }) }, this);
   }
 
   /** Keeps the timeout running only while it is the service that we wait for. undici stays in `yield` until it reads. */
@@ -125,9 +146,20 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#context.restartTimeout();
   }
 
+  #succeed(answer: Answer): void {
+    answer.isConnectionBound = this.#channel.isPrivate;
+    this.#answer = answer;
+    this.#resolve(answer);
+  }
+
+  #fail(error: Error): void {
+    if (!this.#isSent) markUnreached(error);
+    this.#reject(error);
+  }
+
   #abort(reason: Error): void {
     this.#abortReason = reason;
-    this.#reject(reason);
+    this.#fail(reason);
     this.#controller?.abort(reason);
   }
 }

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { type buildConnector, Pool } from 'undici';
+import { buildConnector, Pool } from 'undici';
 import type { Upstream } from './upstream.js';
 
 /** As long as a direct connection may take. */
@@ -24,7 +24,12 @@ export class ProxyTunnel {
 
   /** `secure` makes the TLS handshake with the service. */
   constructor({ origin, authorization }: Upstream, secure: buildConnector.connector) {
-    this.#proxy = new Pool(origin, { headersTimeout: CONNECT_TIMEOUT });
+    const connect = buildConnector({});
+    this.#proxy = new Pool(origin, {
+      headersTimeout: CONNECT_TIMEOUT,
+      // undici takes the TLS server name from the Host header, which here names the service and not the proxy.
+      connect: ({ servername: _service, ...options }, callback) => connect(options, callback),
+    });
     this.#credentials = authorization === undefined ? {} : { 'proxy-authorization': authorization };
     this.#secure = secure;
   }

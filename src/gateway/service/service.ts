@@ -1,10 +1,14 @@
 import type { Logger } from 'pino';
+import { isTimeout } from '../../circuit/abort.js';
 import { isUnserved } from '../../circuit/classify.js';
+import { failureInWords } from '../../dashboard/failure-words.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
-import { isUnsendable, RequestError, UnknownFormatError } from '../errors.js';
+import { RationedLog } from '../backlog/rationed-log.js';
+import { codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
 import type { Answer } from './answer.js';
 import { type ConnectionOptions, Connections } from './connections.js';
+import { clientLeft, runWhileWanted } from './departure.js';
 import { exchange } from './exchange.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 import { type HeaderSource, ServiceHeaders } from './service-headers.js';
@@ -28,6 +32,8 @@ export class Service {
   readonly #connections: Connections;
   readonly #headers: ServiceHeaders;
   readonly #hasRetry: boolean;
+  readonly #hasLine: boolean;
+  readonly #shortages: RationedLog | undefined;
   readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
   constructor(upstream: Upstream, given: ServiceOptions = {}) {
@@ -43,19 +49,27 @@ export class Service {
       healthCheck: healthCheck && ((context) => this.#isHealthy(healthCheck.path, context)),
       classify: classifier(options.failureStatuses),
     });
-    this.#connections = new Connections(upstream.origin, { tls, proxy });
+    this.#connections = new Connections(upstream.origin, { tls, proxy }, (error) => this.#logShortage(error));
     this.#hasRetry = options.retry !== undefined;
+    this.#hasLine = (options.limit?.waiting ?? 0) > 0;
+    this.#shortages = log && new RationedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
     this.#failureStatuses = options.failureStatuses;
   }
 
-  /** Sends a request through the circuit. Any answer resolves, also one that counts as a failure. */
+  /**
+   * Sends a request through the circuit. Any answer resolves, also one that counts as a failure.
+   * No attempt starts once the request's client has left.
+   */
   call(request: ServiceRequest): Promise<Answer> {
     if (this.#hasRetry && isRepeatable(request)) return this.#callWithRetries(request);
-    return this.circuit.run((context) => this.send(request, context), { retry: false });
+    return this.#run(request, (context) => this.#sendIfWanted(request, context), false);
   }
 
   /** Makes one attempt, within a call that the circuit has admitted. */
-  send({ method, path, headers, body, mayRepeat, upgrade }: ServiceRequest, context: CallContext): Promise<Answer> {
+  send(
+    { method, path, headers, body, mayRepeat, client, upgrade }: ServiceRequest,
+    context: CallContext,
+  ): Promise<Answer> {
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
     const signed = method !== 'TRACE';
     const request = {
@@ -64,6 +78,7 @@ export class Service {
       headers: signed ? this.#headers.addTo(headers) : headers,
       body,
       mayRepeat,
+      client,
       upgrade,
     };
     const outcome = exchange(this.#connections, request, context);
@@ -78,7 +93,20 @@ export class Service {
 
   /** Ends whatever is still running. */
   async dispose(): Promise<void> {
+    this.#shortages?.flush();
     await Promise.all([this.circuit.dispose(), this.#connections.destroy()]);
+  }
+
+  /** Only a call that may have to wait pays for a signal. */
+  #run({ client }: ServiceRequest, action: (context: CallContext) => Promise<Answer>, retry?: false): Promise<Answer> {
+    const mayWait = this.#hasLine || retry !== false;
+    if (client && mayWait) return runWhileWanted(this.circuit, client, action, retry);
+    return this.circuit.run(action, { retry });
+  }
+
+  /** Any call may have waited for a health check. */
+  #sendIfWanted(request: ServiceRequest, context: CallContext): Promise<Answer> {
+    return request.client?.destroyed ? Promise.reject(clientLeft()) : this.send(request, context);
   }
 
   async #callWithRetries(request: ServiceRequest): Promise<Answer> {
@@ -86,11 +114,11 @@ export class Service {
     const action = async (context: CallContext) => {
       // An answer that a retry replaces would otherwise keep its socket.
       latest?.discard();
-      latest = await this.send(request, context);
+      latest = await this.#sendIfWanted(request, context);
       return latest;
     };
     try {
-      return await this.circuit.run(action);
+      return await this.#run(request, action);
     } catch (error) {
       latest?.discard();
       throw error;
@@ -99,9 +127,22 @@ export class Service {
 
   async #isHealthy(path: string, context: CallContext): Promise<boolean> {
     const request = { method: 'GET', path, headers: this.#headers.addTo([]), body: undefined };
-    const answer = await exchange(this.#connections, request, context);
-    answer.drain();
-    return answer.status >= 200 && answer.status < 300;
+    try {
+      const answer = await exchange(this.#connections, request, context);
+      answer.drain();
+      return answer.status >= 200 && answer.status < 300;
+    } catch (error) {
+      if (!(error instanceof RequestError)) throw error;
+      // We had no socket for the check, which must not reopen the circuit. The probes that follow decide in its place.
+      return true;
+    }
+  }
+
+  #logShortage(cause: Error): void {
+    const { name } = this.circuit;
+    const why = failureInWords({ code: codeOf(cause) ?? cause.name });
+    const advice = 'This is no failure of the service. Check the limits on open files (ulimit -n), ports and memory';
+    this.#shortages?.write({ circuit: name, err: cause }, `The gateway cannot connect to ${name}: ${why}. ${advice}`);
   }
 }
 
@@ -109,8 +150,9 @@ function classifier(failureStatuses: ServiceOptions['failureStatuses']): Circuit
   return (outcome) => {
     if ('error' in outcome) {
       const { error } = outcome;
-      const isOurs = error instanceof RequestError || error instanceof UnknownFormatError || isUnsendable(error);
-      return isOurs ? 'ignore' : 'failure';
+      // Any other error is the fault of the request, of this machine, or of our own code.
+      const isServiceFault = error instanceof ServiceError ? !isUnsendable(error) : isTimeout(error);
+      return isServiceFault ? 'failure' : 'ignore';
     }
     const { status, retryAfter } = outcome.value as Pick<Answer, 'status' | 'retryAfter'>;
     const judgement = judgeStatus(status, retryAfter, failureStatuses, Date.now());
