@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import { connect } from 'node:net';
 import { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { expect, onTestFinished, test } from 'vitest';
@@ -103,4 +105,19 @@ test('the refusal of a large upload reaches its client on a backlog route, and n
   for (let i = 0; i < 8; i++) expect(await gateway.write('/', { body })).toMatchObject({ status: 413, text: 'big' });
 
   expect(await gateway.entries.stats()).toMatchObject({ pending: 0, dead: 0 });
+});
+
+test('an early answer reaches a client that asked to close, and reads only after it has sent everything', async () => {
+  const gateway = await gatewayTo(await refusingService());
+  const body = Buffer.alloc(30_000_000);
+  const socket = connect({ port: Number(new URL(gateway.url).port), host: '127.0.0.1' }).pause();
+  onTestFinished(() => void socket.destroy());
+  const answer = new Promise((resolve, reject) => {
+    socket
+      .on('error', reject)
+      .write(`POST / HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: ${body.length}\r\n\r\n`);
+    socket.write(body, (error) => (error ? reject(error) : resolve(text(socket))));
+  });
+
+  expect(await answer).toMatch(/^HTTP\/1.1 413.*big/s);
 });

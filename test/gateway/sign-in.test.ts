@@ -81,10 +81,15 @@ test('a sign-in with no client, as on a replay, has a connection that nobody els
   expect(new Set(seen.map(({ request }) => request.socket)).size).toBe(3);
 });
 
-test('answers are bound to their connection from the sign-in on, and not by other credentials', async () => {
+test('requests and answers are bound to their connection from the sign-in on, and not by other credentials', async () => {
   const { service } = await scriptedService();
   const client = new Socket();
-  const isBound = async (headers, from) => (await service.call(get(headers, from))).isConnectionBound;
+  const isBound = async (headers, from) => {
+    const request = get(headers, from);
+    const foreseen = service.isConnectionBound(request);
+    expect((await service.call(request)).isConnectionBound).toBe(foreseen);
+    return foreseen;
+  };
 
   expect(await isBound(['Authorization', 'Bearer ntlm'], client)).toBe(false);
   expect(await isBound(['Authorization', 'NTLM a'], client)).toBe(true);

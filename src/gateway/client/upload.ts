@@ -5,6 +5,9 @@ import { RequestError } from '../errors.js';
 /** A body up to this size is read whole before the call, so it can be sent again and holds no place while it comes. */
 export const SMALL_BODY_BYTES = 64 * 1024;
 
+/** How long a client may go on sending after an answer that closes its connection. */
+const LINGER_MS = 30_000;
+
 /**
  * A client's request body, as a stream that fails if the body is cut. Unlike the request itself, it can be
  * destroyed without closing the client's connection, on which an answer is still to go.
@@ -29,6 +32,7 @@ export class Upload extends Readable {
     // node:http has refused any expectation but 100-continue, which HTTP/1.0 does not have.
     this.#owesContinue = request.headers.expect !== undefined && request.httpVersion === '1.1';
     request.on('data', this.#take).on('end', this.#end);
+    response.prependListener('finish', () => this.#lingerIfEarly());
     response.on('close', () => this.#settle());
     // A refused request's body has no reader to hear that it was cut.
     this.on('error', () => {});
@@ -77,6 +81,19 @@ export class Upload extends Readable {
 
   #detach(): IncomingMessage {
     return this.#request.off('data', this.#take).off('end', this.#end);
+  }
+
+  /**
+   * node:http is about to call `destroySoon` if this was the connection's last answer. With a body still arriving,
+   * that would reset the connection, and the client could lose the answer. So only our half is closed (RFC 9112 §9.6).
+   */
+  #lingerIfEarly(): void {
+    const { complete, socket } = this.#request;
+    if (complete || this.#response.shouldKeepAlive) return;
+    socket.destroySoon = () => {
+      const timer = setTimeout(() => socket.destroy(), LINGER_MS).unref();
+      socket.end().once('close', () => clearTimeout(timer));
+    };
   }
 
   /** The client has left, or has had its answer. */

@@ -79,6 +79,11 @@ export class Connections {
     this.#singleUse = { first: fresh, again: fresh, isPrivate: true };
   }
 
+  /** Whether `request` signs in its connection, or comes from a client that has done so. */
+  isBound({ client, headers }: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
+    return (client !== undefined && this.#pinned.has(client)) || signsInConnection(headers);
+  }
+
   /** Chooses the sockets for `request`, so that one that a user has signed in on is never lent to another. */
   channelFor({ client, headers }: ServiceRequest): Channel {
     const pinned = client && this.#pinned.get(client);

@@ -86,6 +86,11 @@ export class Service {
     return outcome;
   }
 
+  /** Whether the service knows the request's user only by the client's connection, which a replay would not have. */
+  isConnectionBound(request: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
+    return this.#connections.isBound(request);
+  }
+
   /** Whether an answer is a failure or a 429, for which something else may stand in. */
   isUnserved({ status }: Answer): boolean {
     return isUnserved(judgeStatus(status, undefined, this.#failureStatuses, 0));
