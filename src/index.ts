@@ -50,6 +50,6 @@ export type { ProtectOptions } from './circuit/protect.js';
 export type { Proxied, ProxyOptions } from './circuit/proxy.js';
 export type { CircuitSnapshot } from './circuit/snapshot.js';
 export type { FleetStatus, FleetStore } from './fleet/link.js';
-export type { Fate } from './http/replay.js';
+export type { Fate } from './http/delivery.js';
 export { OptionError } from './input/readers.js';
 export type { Clock } from './time/clock.js';

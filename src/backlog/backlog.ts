@@ -1,5 +1,6 @@
 import type { Listener } from '../circuit/emitter.js';
 import { defaulted, integer, isObject, object, oneOf, optional, type Reader, reader } from '../input/readers.js';
+import { type Dialect, LIBRARY } from './dialect.js';
 import { BacklogError, disposed, storeFailed } from './errors.js';
 import type { BacklogEvents } from './events.js';
 import { Keeper } from './keeper.js';
@@ -73,7 +74,7 @@ const readListOptions = object({
 export async function listPage(options: ListOptions, list: BacklogStorage['list']): Promise<EntryList> {
   const { state, limit, after } = readListOptions(options, '');
   const { entries, next } = await list({ state, limit, after: after?.split('_').map(Number) as Position | undefined });
-  return { entries, next: next?.join('_') };
+  return { entries: entries.map(({ isBlocked, deniedWith, ...summary }) => summary), next: next?.join('_') };
 }
 
 const readAllDead = object({ state: oneOf('dead') });
@@ -90,16 +91,21 @@ export class Backlog<T = unknown, R = unknown> {
   #disposal: Promise<void> | undefined;
 
   /** @internal */
-  constructor(settings: BacklogSettings) {
+  constructor(settings: BacklogSettings, dialect: Dialect) {
     this.name = settings.name;
-    this.#keeper = new Keeper(settings);
+    this.#keeper = new Keeper(settings, dialect);
     this.#sender = new Sender(this.#keeper.depot);
   }
 
   /** Delivers the payload at once if it can, and otherwise stores it. If it rejects, the payload is still the caller's. */
   async send(payload: T, options: SendOptions = {}): Promise<SendResult<R>> {
+    return await this.sendFor(undefined, payload, readSendOptions(options, ''));
+  }
+
+  /** @internal As `send`, with checked options. The first attempt has `sender` in its context. It is not stored. */
+  sendFor(sender: unknown, payload: T, options: SendOptions): Promise<SendResult<R>> {
     this.#checkOpen();
-    return (await this.#sends.track(this.#sender.send(payload, readSendOptions(options, '')))) as SendResult<R>;
+    return this.#sends.track(this.#sender.send(payload, options, sender)) as Promise<SendResult<R>>;
   }
 
   /** How much is stored. It rejects if the store cannot be used, so it also serves as a check at start-up. */
@@ -189,5 +195,5 @@ export class Backlog<T = unknown, R = unknown> {
 
 /** Creates a backlog, and starts to replay whatever its store holds. */
 export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Awaited<R>> {
-  return new Backlog(readBacklogSettings(options));
+  return new Backlog(readBacklogSettings(options), LIBRARY);
 }

@@ -36,8 +36,8 @@ export class Claims {
     return this.#held.get(claim.seq) === claim && this.#held.delete(claim.seq);
   }
 
-  isTrusted(claim: Claim, now: number): boolean {
-    return this.#held.get(claim.seq) === claim && now - claim.confirmedAt < TRUSTED_FOR;
+  isTrusted(claim: Claim | undefined, now: number): boolean {
+    return claim !== undefined && this.#held.get(claim.seq) === claim && now - claim.confirmedAt < TRUSTED_FOR;
   }
 
   dueForRenewal(now: number): number[] {

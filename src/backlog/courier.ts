@@ -1,18 +1,23 @@
 import type { Judgement } from '../breaker/verdict.js';
 import type { Attempt } from '../circuit/attempt.js';
 import { Chain, type Link } from '../circuit/chain.js';
+import { isUnserved } from '../circuit/classify.js';
 import { Context } from '../circuit/context.js';
 import type { Emitter } from '../circuit/emitter.js';
 import { type Outcome, outcomeOf } from '../circuit/outcome.js';
-import type { Fate } from '../http/replay.js';
+import type { Fate } from '../http/delivery.js';
 import { oneOf, optional } from '../input/readers.js';
 import type { Clock } from '../time/clock.js';
+import { Brakes } from './brakes.js';
 import type { Claim } from './claims.js';
+import { Denials } from './denials.js';
+import type { Dialect } from './dialect.js';
 import type { BacklogEvents } from './events.js';
 import type { BacklogSettings, DeliveryContext } from './options.js';
 import { decodePayload } from './payload.js';
 import { type Report, reportOn, reportOnInterruption } from './report.js';
-import type { Letter } from './store.js';
+import { UNTRIED } from './setback.js';
+import type { History, Letter } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
 
@@ -24,12 +29,18 @@ class Delivery extends Context implements DeliveryContext {
   readonly id: string;
   readonly key: string | undefined;
   readonly replay: boolean;
+  readonly #sender: unknown;
 
-  constructor(attempt: Attempt, { id, key }: Letter, replay: boolean) {
+  constructor(attempt: Attempt, { id, key }: Letter, replay: boolean, sender: unknown) {
     super(attempt);
+    this.#sender = sender;
     this.id = id;
     this.key = key;
     this.replay = replay;
+  }
+
+  get sender(): unknown {
+    return this.#sender;
   }
 }
 
@@ -42,20 +53,31 @@ export class Courier {
   /** When this process last delivered anything of this backlog. */
   lastDeliveryAt = -Infinity;
   deliveries = 0;
+  readonly brakes = new Brakes();
+  readonly denials = new Denials();
+  readonly #dialect: Dialect;
 
-  constructor(settings: BacklogSettings, clock: Clock, events: Emitter<BacklogEvents>) {
+  constructor(settings: BacklogSettings, dialect: Dialect, clock: Clock, events: Emitter<BacklogEvents>) {
+    this.#dialect = dialect;
     this.#settings = settings;
     this.#clock = clock;
     this.#events = events;
   }
 
-  /** Never rejects. */
-  async deliver(attempt: Attempt, letter: Letter, claim: Claim | undefined, replay: boolean): Promise<Report> {
+  /** A live attempt has no `history`. Never rejects. */
+  async deliver(
+    attempt: Attempt,
+    letter: Letter,
+    claim: Claim | undefined,
+    history: History | undefined,
+    sender?: unknown,
+  ): Promise<Report> {
+    const replay = history !== undefined;
     let interruption: Report | undefined;
     const stop = (why: string, isBlameless: boolean): void => {
       if (attempt.judgement) return;
       const reason = new DOMException(`the delivery was stopped: ${why}`, 'AbortError');
-      interruption = reportOnInterruption(reason, isBlameless);
+      interruption = reportOnInterruption(reason, isBlameless, attempt.isSent);
       attempt.abort(reason);
     };
     const running = { stop, previous: undefined, next: undefined };
@@ -64,16 +86,25 @@ export class Courier {
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
     const { deliver } = this.#settings;
-    const action = (): unknown => deliver(decodePayload(letter.payload), new Delivery(attempt, letter, replay));
+    const action = (): unknown => deliver(decodePayload(letter.payload), new Delivery(attempt, letter, replay, sender));
     const outcome = await outcomeOf(attempt.run(action, undefined));
     this.#running.remove(running);
     if (interruption) return interruption;
 
-    const report = reportOn(outcome, attempt.judgement as Judgement, this.#classify(outcome));
-    if (report.fate === 'delivered') {
-      this.lastDeliveryAt = this.#clock.now();
+    const judgement = attempt.judgement as Judgement;
+    const ending = { outcome, judgement, isSent: attempt.isSent };
+    const report = reportOn(ending, this.#settings.deliveredStatuses, this.#classify(outcome));
+    const now = this.#clock.now();
+    if (report.meaning === 'delivered') {
+      this.lastDeliveryAt = now;
       this.deliveries++;
+      this.brakes.delivered(now);
+      this.denials.delivered(history ?? UNTRIED, letter.key, now);
+    } else if (!replay && this.#dialect.relaysAnswers && report.status && !isUnserved(judgement)) {
+      return { ...report, meaning: 'rejected', fate: 'dead' };
     }
+    if (report.meaning === 'redirected') this.brakes.redirected(now);
+    if (report.meaning === 'denied') this.brakes.denied(now);
     return report;
   }
 

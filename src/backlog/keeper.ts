@@ -4,6 +4,7 @@ import { Alarm } from '../time/alarm.js';
 import { CLAIM_FOR, Claims } from './claims.js';
 import { Courier } from './courier.js';
 import { announceIfDead, type Depot } from './depot.js';
+import type { Dialect } from './dialect.js';
 import { type BacklogError, disposed } from './errors.js';
 import { BACKLOG_EVENTS, type BacklogEvents } from './events.js';
 import { Ledger, type Turn } from './ledger.js';
@@ -16,6 +17,9 @@ import { type Overview, type Receipt, type Setback, SWEEP_SIZE, type Terms } fro
 /** How often an idle backlog looks at its store, for the work of other processes. It renews its claims as it does. */
 const POLL_EVERY = 1_000;
 
+/** A longer gap between two polls means that this process stood still. */
+const STALLED_AFTER = 2 * POLL_EVERY;
+
 /** Keeps a backlog in step with its store: what goes into each commit, and what follows from the receipt. */
 export class Keeper {
   readonly depot: Depot;
@@ -27,10 +31,12 @@ export class Keeper {
   readonly #stopListening: () => void;
   #drainWaiters: { resolve(): void; reject(error: unknown): void }[] = [];
   #reportedDeliveries = 0;
+  #polledAt = -Infinity;
+  #excusedUntil = -Infinity;
   #wantsWake = false;
   #isStoreFailing = false;
 
-  constructor(settings: BacklogSettings) {
+  constructor(settings: BacklogSettings, dialect: Dialect) {
     const { name, circuit, maxEntries, maxBytes, deadHoldsKey, expireAfter } = settings;
     const admission = Circuit.admissionOf(circuit);
     const { clock } = admission.wiring;
@@ -38,18 +44,20 @@ export class Keeper {
     const storage = settings.store.backlog(name);
     this.depot = {
       settings,
+      dialect,
       clock,
       admission,
       events,
       storage,
       ledger: new Ledger(name, storage, () => this.#nextTurn()),
       claims: new Claims(),
-      courier: new Courier(settings, clock, events),
+      courier: new Courier(settings, dialect, clock, events),
       closing: this.#closing.signal,
     };
     this.#terms = { owner: crypto.randomUUID(), claimFor: CLAIM_FOR, maxEntries, maxBytes, deadHoldsKey, expireAfter };
     this.#replayer = new Replayer(this.depot, (at) => this.#wakeAt(at));
 
+    admission.backlogs++;
     this.#stopListening = circuit.on('state', ({ to }) => {
       if (to === 'closed') this.#circuitClosed();
       else this.#replayer.pump();
@@ -80,6 +88,7 @@ export class Keeper {
     const replays = this.stopReplay();
     this.#closing.abort(error);
     this.#stopListening();
+    this.depot.admission.backlogs--;
     this.#alarm.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
     courier.stopAll('the backlog was disposed');
@@ -104,7 +113,10 @@ export class Keeper {
 
   #poll(now: number): void {
     this.#wakeAt(now + POLL_EVERY);
-    this.depot.claims.stopUntrusted(now);
+    // After a stall of our own, answers may be waiting to be read, and the store may still renew the claims.
+    if (now - this.#polledAt > STALLED_AFTER) this.#excusedUntil = now + POLL_EVERY;
+    this.#polledAt = now;
+    if (now >= this.#excusedUntil) this.depot.claims.stopUntrusted(now);
     this.#replayer.pump();
     this.depot.ledger.commitSoon();
   }
@@ -121,6 +133,7 @@ export class Keeper {
     return {
       batch: {
         terms: this.#terms,
+        sentAt,
         delivered: deliveries > this.#reportedDeliveries,
         renew,
         wake,
@@ -132,7 +145,7 @@ export class Keeper {
         for (const seq of receipt.lost) claims.lose(seq);
         claims.confirm(renew, sentAt);
         for (const added of receipt.added) if (added.status === 'claimed') claims.hold(added.seq, sentAt);
-        this.#sweep(receipt);
+        this.#sweep(receipt, sentAt);
         replay.committed(receipt.claimed, receipt.overview, sentAt);
         this.#follow(receipt.overview);
       },
@@ -144,8 +157,14 @@ export class Keeper {
     };
   }
 
-  #sweep({ abandoned, expired }: Receipt): void {
+  #sweep({ abandoned: lapsed, expired }: Receipt, sentAt: number): void {
     const { claims, events, ledger, settings } = this.depot;
+    // A claim of ours can run out by the store's clock while its delivery goes on. Taking it over has renewed it.
+    const abandoned = lapsed.filter(({ seq }) => !claims.isTrusted(claims.get(seq), sentAt));
+    claims.confirm(
+      lapsed.map(({ seq }) => seq),
+      sentAt,
+    );
     const setbacks = setbacksAfterAbandonment(
       abandoned.map(({ history }) => history),
       settings,

@@ -1,7 +1,7 @@
 import { Circuit } from '../circuit/circuit.js';
 import type { CallContext } from '../circuit/context.js';
 import type { Outcome } from '../circuit/outcome.js';
-import type { Fate } from '../http/replay.js';
+import type { Fate } from '../http/delivery.js';
 import {
   boolean,
   callback,
@@ -9,6 +9,7 @@ import {
   delay,
   duration,
   integer,
+  list,
   OptionError,
   object,
   optional,
@@ -25,6 +26,8 @@ export interface DeliveryContext extends CallContext {
   readonly key: string | undefined;
   /** False while `send` is waiting for the result. */
   readonly replay: boolean;
+  /** @internal What `sendFor` was given. A replay has none. */
+  readonly sender?: unknown;
 }
 
 /** An entry that keeps failing while others are delivered dies after so many failures, over at least so long. */
@@ -47,6 +50,8 @@ export interface BacklogOptions<T, R> {
   deliver: (payload: T, context: DeliveryContext) => R;
   /** Says what becomes of an entry after an attempt. `undefined` takes the default. */
   classify?: ((outcome: Outcome<Awaited<R>>) => Fate | undefined) | undefined;
+  /** HTTP statuses that count as delivered besides 2xx, such as the 303 of a service that redirects to its result. */
+  deliveredStatuses?: readonly number[] | undefined;
   /** The most entries kept, the dead included. Default 10,000,000. */
   maxEntries?: number | undefined;
   /** The most bytes of payload kept. Default 10 GiB. */
@@ -78,6 +83,7 @@ export const readLabel = reader<string>(
 export const readSendOptions: Reader<SendOptions> = object({ id: optional(readLabel), key: optional(readLabel) });
 
 const limitFields = {
+  deliveredStatuses: defaulted(list(integer(200, 599), 'a list of HTTP statuses, such as [303]'), []),
   maxEntries: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10_000_000),
   maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10 * 2 ** 30),
   deadAfter: defaulted(object({ failures: defaulted(integer(1, 1_000_000), 10), over: defaulted(delay, 600_000) }), {}),

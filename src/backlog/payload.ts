@@ -1,5 +1,5 @@
 import { BacklogError } from './errors.js';
-import type { Payload } from './store.js';
+import type { Letter, Payload } from './store.js';
 
 const LARGEST_PAYLOAD = 64 * 2 ** 20;
 const DEEPEST_NESTING = 500;
@@ -29,6 +29,11 @@ export function encodePayload(backlog: string, value: unknown): Payload {
 export function decodePayload({ format, bytes }: Payload): unknown {
   if (format === 'json') return JSON.parse(decoder.decode(bytes));
   return (format === 'buffer' && globalThis.Buffer?.from(bytes)) || new Uint8Array(bytes);
+}
+
+/** Whether two sends with one id are a repeat, and not a conflict. */
+export function isSameLetter(a: Letter, b: Letter): boolean {
+  return a.key === b.key && isSamePayload(a.payload, b.payload);
 }
 
 /** The order of an object's fields makes no difference. */

@@ -1,15 +1,21 @@
-import { type Backoff, backoffDelay } from '../breaker/backoff.js';
+import { backoffDelay } from '../breaker/backoff.js';
 import type { Decision } from '../circuit/admission.js';
 import { Attempt } from '../circuit/attempt.js';
 import { discardResponse } from '../http/answer.js';
+import { isAboutService } from '../http/delivery.js';
 import type { Claim } from './claims.js';
-import { announceIfDead, type Depot } from './depot.js';
+import { beyondHelp } from './denials.js';
+import { announceIfDead, type Depot, removeLate } from './depot.js';
+import { BacklogError } from './errors.js';
 import type { Report } from './report.js';
 import { setbackAfter } from './setback.js';
 import type { Batch, Claimed, History, Letter, Overview, Settlement } from './store.js';
 
-/** The pause after each 401 in a row. It stays short, since the next entry may have other credentials. */
-const UNAUTHORIZED_PAUSE: Backoff = { initial: 10, factor: 2, max: 200, jitter: 0 };
+/** How many of the oldest entries are looked at, and how often, to learn which denied ones no older entry could help. */
+const SURVEY = { entries: 1_000, every: 1_000 };
+
+/** On meeting another program's entries, the replay leaves them the lease for longer than a poll, but not always. */
+const STEP_ASIDE = { for: 2_000, every: 3_000, entryDelay: 1_000 };
 
 /** No further entry is claimed while the payloads in flight come to this much. */
 const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
@@ -49,8 +55,15 @@ export class Replayer {
   /** Probes in a row that failed. After one that does not reopen the circuit, the replay cools down by itself. */
   #failedProbes = 0;
   #restingUntil = -Infinity;
-  #unauthorized = 0;
-  #takesNewest = false;
+  #steppedAsideAt = -Infinity;
+  /** The denied entries that no older entry could help, as of the latest survey. */
+  #beyondHelp: ReadonlySet<string> = new Set();
+  #surveyedAt = -Infinity;
+  /** When the service last served any call of the circuit. It is followed only while entries are being denied. */
+  #servedAt = -Infinity;
+  readonly #noteServed = (now: number): void => {
+    this.#servedAt = now;
+  };
   /** The circuit's count of refusals when it last closed. Any more mean that there are live calls to probe with. */
   #refusedAtClosing = 0;
 
@@ -92,7 +105,7 @@ export class Replayer {
     const places = this.#places;
     this.#places = [];
     const isProbing = places.some(({ lease }) => lease);
-    const order = isProbing ? 'least-tried' : this.#takesNewest ? 'newest' : 'oldest';
+    const order = isProbing ? 'least-tried' : this.#depot.courier.brakes.takesNewest ? 'newest' : 'oldest';
     const bytes = MOST_BYTES_IN_FLIGHT - this.#bytesInFlight;
     return {
       request: places.length > 0 || this.#keepsLease() ? { claim: places.length, bytes, order } : undefined,
@@ -100,7 +113,6 @@ export class Replayer {
         this.#lease = overview.lease;
         this.#ready = overview.ready - this.#places.length;
         this.#isAnyBackingOff = overview.nextDueIn !== undefined;
-        if (overview.ready === 0) this.#takesNewest = false;
         if (overview.ready === 0 || overview.lease !== 'free') this.#tendedAt = sentAt;
         for (const [index, entry] of claimed.entries()) this.#start(places[index] as Attempt, entry, sentAt);
         for (const place of places.slice(claimed.length)) place.withdraw();
@@ -126,8 +138,9 @@ export class Replayer {
 
   /** Between bursts of work the lease is free, so an entry that fails here gets its next chance from any process. */
   #keepsLease(): boolean {
-    const { admission, closing } = this.#depot;
+    const { admission, clock, closing } = this.#depot;
     if (this.#lease !== 'ours' || closing.aborted || !this.#isClosed()) return false;
+    if (clock.now() < this.#steppedAsideAt + STEP_ASIDE.for) return false;
     return this.#running.size > 0 || (this.#ready > 0 && !this.#isStopped && !admission.isDisposed);
   }
 
@@ -140,12 +153,18 @@ export class Replayer {
     // A probe is wanted as soon as the cooldown ends, whatever the entries' own backoff.
     if (this.#ready <= 0 && (isClosed || !this.#isAnyBackingOff || this.#places.length > 0)) return false;
 
-    const resumeAt = Math.max(this.#pausedUntil, isClosed ? -Infinity : this.#restingUntil);
+    const { brakes } = this.#depot.courier;
+    const resumeAt = Math.max(
+      this.#pausedUntil,
+      brakes.pausedUntil,
+      this.#steppedAsideAt + STEP_ASIDE.for,
+      isClosed ? -Infinity : this.#restingUntil,
+    );
     if (resumeAt > clock.now()) {
       this.#wakeAt(resumeAt);
       return false;
     }
-    return this.#unauthorized === 0 || this.#running.size + this.#places.length === 0;
+    return !brakes.isOneAtATime || this.#running.size + this.#places.length === 0;
   }
 
   #take(decision: Decision): boolean {
@@ -170,6 +189,11 @@ export class Replayer {
       this.#settle(claim, 'release');
       return;
     }
+    if (!this.#depot.dialect.canRead(entry.payload)) {
+      attempt.withdraw();
+      this.#leaveToOthers(entry, claim);
+      return;
+    }
     this.#bytesInFlight += entry.payload.bytes.length;
     const delivery = this.#deliver(attempt, entry, claim).then(() => {
       this.#bytesInFlight -= entry.payload.bytes.length;
@@ -177,6 +201,19 @@ export class Replayer {
       this.pump();
     });
     this.#running.set(attempt, delivery);
+  }
+
+  /** The entry keeps its key and its history, and goes behind those that are due. */
+  #leaveToOthers({ history: { streak, strikes } }: Claimed, claim: Claim): void {
+    const { clock, events, settings } = this.#depot;
+    const error = 'UNKNOWN_FORMAT: it was left for the kind of program that stored it';
+    this.#settle(claim, { next: STEP_ASIDE.entryDelay, failure: { error, streak, strikes } });
+    if (this.#steppedAsideAt === -Infinity) {
+      const problem =
+        'holds entries that it cannot read, and leaves them pending. If a gateway and a program share this name, give each its own';
+      events.emit('error', new BacklogError(settings.name, 'INVALID_PAYLOAD', problem));
+    }
+    if (clock.now() >= this.#steppedAsideAt + STEP_ASIDE.every) this.#steppedAsideAt = clock.now();
   }
 
   async #deliver(attempt: Attempt, entry: Claimed & Letter, claim: Claim): Promise<void> {
@@ -189,25 +226,49 @@ export class Replayer {
     attempt.isExcused = this.#isExcused(history, isProbe);
     attempt.number = history.attempts + 1;
     attempt.restartTimeout();
-    const report = await courier.deliver(attempt, entry, claim, true);
-    discardResponse(report.outcome.value);
+    // Read before the attempt, since an older entry that arrives during it may be too late to help.
+    const isBeyondHelp = this.#beyondHelp.has(entry.id);
+    const report = await courier.deliver(attempt, entry, claim, history);
+    discardResponse(report.outcome.error ?? report.outcome.value);
     this.#adjustPace(report, attempt);
 
     if (report.fate === 'delivered') {
+      const isLate = !this.#depot.claims.isTrusted(claim, clock.now());
       this.#settle(claim, 'remove');
+      if (isLate) await removeLate(this.#depot, entry);
       // Counting on a next entry of the key lets its claim share a commit with this removal.
       if (entry.key !== undefined) this.#ready++;
       events.emit('replayed', { id: entry.id, key: entry.key });
       return;
     }
-    // Only this process's deliveries are evidence: others' would convict the entries of one that is cut off.
-    const failsAlone =
-      !isProbe &&
-      attempt.epoch === admission.breaker.state.epoch &&
-      history.attempts > 0 &&
-      courier.lastDeliveryAt > failedAt;
-    const setback = setbackAfter(report, history, settings, { isProbe, isRepeat, failsAlone, random: Math.random() });
+    const isDenied = report.meaning === 'denied';
+    const status = report.status as number;
+    // Only this process's calls are evidence: others' would convict the entries of one that is cut off.
+    const haveOthersPassed = isDenied
+      ? history.deniedWith !== undefined && this.#servedAt > failedAt
+      : history.attempts > 0 && courier.lastDeliveryAt > failedAt;
+    const failsAlone = !isProbe && attempt.epoch === admission.breaker.state.epoch && haveOthersPassed;
+    const isDeniedForGood = isDenied && courier.denials.denied(status, history, entry.key, clock.now()) && isBeyondHelp;
+    const circumstances = { isProbe, isRepeat, failsAlone, isDeniedForGood, random: Math.random() };
+    const setback = setbackAfter(report, history, settings, circumstances);
+    if (isDenied && setback.next === 'dead') courier.denials.gaveUp(status, entry.key);
+    if (isDenied) this.#gatherEvidence();
     if (this.#settle(claim, setback)) announceIfDead(this.#depot, entry, setback);
+  }
+
+  /** Finds out what the next denial will be weighed against. */
+  #gatherEvidence(): void {
+    const { admission, clock, storage } = this.#depot;
+    admission.onNextServed(this.#noteServed);
+    if (clock.now() - this.#surveyedAt < SURVEY.every) return;
+    this.#surveyedAt = clock.now();
+    storage.list({ state: 'pending', limit: SURVEY.entries, after: undefined }).then(
+      ({ entries }) => {
+        this.#beyondHelp = beyondHelp(entries);
+      },
+      // The next commit reports the store's failure.
+      () => {},
+    );
   }
 
   /** An entry's first failures tell of the service. Its further ones may tell only of the entry, and move nothing. */
@@ -228,21 +289,15 @@ export class Replayer {
     const { admission, clock } = this.#depot;
     const now = clock.now();
     const isOwnFault = attempt.isExcused && attempt.judgement?.verdict === 'failure';
-    let pause = fate === 'retry' && !isOwnFault ? retryAfter : 0;
-
-    if (fate === 'retry' && status === 401) {
-      pause = backoffDelay(UNAUTHORIZED_PAUSE, this.#unauthorized++, 0);
-      // Entries with the same credentials tend to lie together, and good ones at the other end.
-      this.#takesNewest = !this.#takesNewest;
-    } else {
-      this.#unauthorized = 0;
-    }
-    this.#pausedUntil = Math.max(this.#pausedUntil, now + pause);
+    // The `Retry-After` of a 409, say, is about that one entry.
+    const isForAll = status === undefined || isAboutService(status) || attempt.judgement?.verdict === 'throttled';
+    if (fate === 'retry' && isForAll && !isOwnFault) this.#pausedUntil = Math.max(this.#pausedUntil, now + retryAfter);
 
     if (!attempt.lease) return;
     if (fate === 'retry' && admission.breaker.visible === 'half-open') {
       const { cooldown } = admission.wiring.settings;
-      this.#restingUntil = now + Math.max(backoffDelay(cooldown, this.#failedProbes, Math.random()), retryAfter);
+      const rest = backoffDelay(cooldown, this.#failedProbes, Math.random());
+      this.#restingUntil = now + Math.max(rest, isForAll ? retryAfter : 0);
     }
     this.#failedProbes = fate === 'retry' ? this.#failedProbes + 1 : 0;
   }

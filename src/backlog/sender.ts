@@ -2,10 +2,10 @@ import type { Decision } from '../circuit/admission.js';
 import { Attempt } from '../circuit/attempt.js';
 import { discardResponse } from '../http/answer.js';
 import type { Claim } from './claims.js';
-import { announceIfDead, type Depot } from './depot.js';
+import { announceIfDead, type Depot, removeLate } from './depot.js';
 import { BacklogError, storeFailed } from './errors.js';
 import type { SendOptions } from './options.js';
-import { encodePayload, isSamePayload } from './payload.js';
+import { encodePayload, isSameLetter } from './payload.js';
 import { describeFailure, type Report } from './report.js';
 import { setbackAfter, UNTRIED } from './setback.js';
 import type { Addition, Letter, Setback, Settlement } from './store.js';
@@ -25,22 +25,27 @@ interface Tried {
 /** Delivers at once when it can, and otherwise stores. */
 export class Sender {
   readonly #depot: Depot;
+  /** The stored entries with an id of the user's whose first attempt is under way. */
+  readonly #underWay = new Map<string, Letter>();
 
   constructor(depot: Depot) {
     this.#depot = depot;
   }
 
-  send(value: unknown, { id, key }: SendOptions): Promise<Result> {
+  send(value: unknown, { id, key }: SendOptions, sender: unknown): Promise<Result> {
     const letter = { id: id ?? newId(), key, payload: encodePayload(this.#depot.settings.name, value) };
-    return key === undefined ? this.#tryThenStore(letter, id !== undefined) : this.#storeThenTry(letter);
+    const isNamed = id !== undefined;
+    return key === undefined
+      ? this.#tryThenStore(letter, isNamed, sender)
+      : this.#storeThenTry(letter, isNamed, sender);
   }
 
   /** With no order to keep, a healthy service costs no write. */
-  async #tryThenStore(letter: Letter, mayBeStored: boolean): Promise<Result> {
+  async #tryThenStore(letter: Letter, mayBeStored: boolean, sender: unknown): Promise<Result> {
     const stored = mayBeStored && this.#mayTry() ? await this.#lookUp(letter.id) : undefined;
     if (stored) return this.#resent(letter, stored, stored.state === 'dead');
 
-    const tried = await this.#try(letter, undefined);
+    const tried = await this.#try(letter, undefined, sender);
     if (tried && tried.report.fate !== 'retry') return this.#answer(letter, tried.report);
 
     const setback = tried && this.#setback(tried);
@@ -49,20 +54,27 @@ export class Sender {
   }
 
   /** Only the store knows whether another entry of the key is ahead, from whichever process. */
-  async #storeThenTry(letter: Letter): Promise<Result> {
+  async #storeThenTry(letter: Letter, isNamed: boolean, sender: unknown): Promise<Result> {
+    // The store would take any send of this id for a repeat, which counts on the entry being kept.
+    const rival = this.#underWay.get(letter.id);
+    if (rival && !isSameLetter(rival, letter)) return this.#resent(letter, rival, false);
     const added = await this.#add({ ...letter, claim: this.#mayTry() });
     if (!('seq' in added)) return added;
     const claim = added.status === 'claimed' ? this.#depot.claims.get(added.seq) : undefined;
     if (!claim) return this.#queued(letter, undefined);
 
-    const tried = await this.#try(letter, claim);
+    if (isNamed) this.#underWay.set(letter.id, letter);
+    const tried = await this.#try(letter, claim, sender);
+    if (isNamed) this.#underWay.delete(letter.id);
     if (!tried) {
       await this.#settle(claim, { result: 'release' });
       return this.#queued(letter, undefined);
     }
     const { report } = tried;
     if (report.fate === 'delivered') {
+      const isLate = !this.#depot.claims.isTrusted(claim, this.#depot.clock.now());
       await this.#settle(claim, { result: 'remove' });
+      if (isLate) await removeLate(this.#depot, letter);
       return this.#answer(letter, report);
     }
     const setback = this.#setback(tried);
@@ -75,12 +87,14 @@ export class Sender {
   }
 
   #mayTry(): boolean {
-    return this.#depot.settings.circuit.state !== 'open';
+    const { settings, dialect, courier } = this.#depot;
+    return settings.circuit.state !== 'open' && (dialect.relaysAnswers || !courier.brakes.isRedirecting);
   }
 
   /** Nothing, if no attempt could be made. */
-  async #try(letter: Letter, claim: Claim | undefined): Promise<Tried | undefined> {
+  async #try(letter: Letter, claim: Claim | undefined, sender: unknown): Promise<Tried | undefined> {
     const { admission, claims, clock, closing, courier } = this.#depot;
+    if (courier.brakes.isRedirecting && !this.#depot.dialect.relaysAnswers) return undefined;
     let attempt: Decision;
     try {
       attempt = await admission.admit({ signal: closing });
@@ -94,7 +108,10 @@ export class Sender {
       attempt.withdraw();
       return undefined;
     }
-    return { report: await courier.deliver(attempt, letter, claim, false), isProbe: attempt.lease !== undefined };
+    return {
+      report: await courier.deliver(attempt, letter, claim, undefined, sender),
+      isProbe: attempt.lease !== undefined,
+    };
   }
 
   async #lookUp(id: string): ReturnType<Depot['storage']['get']> {
@@ -128,7 +145,9 @@ export class Sender {
   }
 
   #setback({ report, isProbe }: Tried): Setback {
-    if (report.fate === 'retry') discardResponse(report.outcome.value);
+    if (report.fate === 'retry') discardResponse(report.outcome.error ?? report.outcome.value);
+    if (report.meaning === 'denied')
+      this.#depot.courier.denials.denied(report.status as number, UNTRIED, undefined, this.#depot.clock.now());
     const circumstances = { isProbe, isRepeat: false, failsAlone: false, random: Math.random() };
     return setbackAfter(report, UNTRIED, this.#depot.settings, circumstances);
   }
@@ -151,7 +170,7 @@ export class Sender {
     const { name } = this.#depot.settings;
     const entry = `the entry ${JSON.stringify(letter.id)}`;
     if (isDead) throw new BacklogError(name, 'ENTRY_DEAD', `already has ${entry}, which is dead; retry or drop it`);
-    if (stored.key === letter.key && isSamePayload(stored.payload, letter.payload)) {
+    if (isSameLetter(stored, letter)) {
       return { status: 'queued', id: letter.id };
     }
     throw new BacklogError(name, 'ENTRY_CONFLICT', `already has ${entry}, with another payload or key`);

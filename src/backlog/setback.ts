@@ -12,6 +12,9 @@ const ENTRY_BACKOFF: Backoff = { initial: 500, factor: 1.5, max: 15_000, jitter:
  */
 const ABANDONED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 2_000 };
 
+/** A denial may end at any moment, and the entry has only half a minute in which to find that out. */
+const DENIED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 5_000 };
+
 const ABANDONMENT = reportOnInterruption(
   { code: 'ABANDONED', message: 'its process stopped during the delivery' },
   false,
@@ -21,6 +24,8 @@ export const UNTRIED: History = {
   attempts: 0,
   streak: 0,
   strikes: 0,
+  deniedWith: undefined,
+  wasAbandoned: false,
   lastError: undefined,
   sinceFailure: undefined,
   sinceFirstStrike: undefined,
@@ -39,6 +44,8 @@ export interface Circumstances {
   readonly isRepeat: boolean;
   /** Others have been delivered since it last failed, so the service is not simply down. */
   readonly failsAlone: boolean;
+  /** The attempt was denied, and nothing is left that could explain that but the entry itself. */
+  readonly isDeniedForGood?: boolean;
   /** From 0 to 1, for the jitter. */
   readonly random: number;
 }
@@ -48,19 +55,20 @@ export function setbackAfter(
   history: History,
   rules: SetbackRules,
   given: Circumstances,
-  backoff = ENTRY_BACKOFF,
+  backoff = report.meaning === 'denied' ? DENIED_BACKOFF : ENTRY_BACKOFF,
 ): Setback {
   const isStrike = given.failsAlone && !report.isBlameless;
   const strikes = history.strikes + (isStrike ? 1 : 0);
   const streak = given.isProbe ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
   const failure = { error: describeFailure(report), streak, strikes };
 
-  if (report.fate === 'dead') return { next: 'dead', failure };
+  if (report.fate === 'dead' || given.isDeniedForGood) return { next: 'dead', failure };
   if (!rules.resend && report.mayHaveArrived) {
     return { next: 'dead', failure: { ...failure, error: `${failure.error} (it may have arrived)` } };
   }
   const { failures, over } = rules.deadAfter;
-  if (isStrike && strikes >= failures && (history.sinceFirstStrike ?? 0) >= over) return { next: 'dead', failure };
+  const hasFailedEnough = report.meaning === 'denied' || strikes >= failures;
+  if (isStrike && hasFailedEnough && (history.sinceFirstStrike ?? 0) >= over) return { next: 'dead', failure };
   const delay = backoffDelay(backoff, Math.max(streak - 1, 0), given.random);
   return { next: Math.max(delay, report.retryAfter), failure };
 }
@@ -74,7 +82,7 @@ export function setbacksAfterAbandonment(
   rules: SetbackRules,
   random: () => number,
 ): Setback[] {
-  const suspects = histories.filter(({ lastError }) => lastError === describeFailure(ABANDONMENT));
+  const suspects = histories.filter(({ wasAbandoned }) => wasAbandoned);
   return histories.map((history) => {
     const failsAlone = history.isOvertaken && suspects.length === 1 && suspects[0] === history;
     const circumstances = { isProbe: false, isRepeat: true, failsAlone, random: random() };

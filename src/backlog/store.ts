@@ -93,6 +93,8 @@ export interface Terms {
 
 export interface Batch {
   readonly terms: Terms;
+  /** When the batch was made, by the owner's monotonic clock. Against it, a store notices that its own has jumped. */
+  readonly sentAt?: number | undefined;
   /** Something was delivered since the owner's last batch. Recorded only while entries are pending. */
   readonly delivered?: boolean | undefined;
   readonly settle?: readonly Settlement[] | undefined;
@@ -143,6 +145,10 @@ export interface History {
   readonly streak: number;
   /** Failures held against the entry itself. */
   readonly strikes: number;
+  /** The status of its latest attempt, if that was a denial such as a 404. */
+  readonly deniedWith: number | undefined;
+  /** Whether its process stopped during its latest attempt. */
+  readonly wasAbandoned: boolean;
   readonly lastError: string | undefined;
   readonly sinceFailure: number | undefined;
   readonly sinceFirstStrike: number | undefined;
@@ -200,8 +206,13 @@ export interface ListQuery {
 /** A place in a listing: 1 if dead, when the entry was queued, and its `seq`. */
 export type Position = readonly [dead: number, queuedAt: number, seq: number];
 
+export interface ListedEntry extends EntrySummary, Pick<History, 'deniedWith'> {
+  /** An earlier entry has the same key. */
+  readonly isBlocked: boolean;
+}
+
 export interface EntryPage {
-  readonly entries: readonly EntrySummary[];
+  readonly entries: readonly ListedEntry[];
   /** Where the next page starts, if there is one. */
   readonly next: Position | undefined;
 }

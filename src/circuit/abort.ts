@@ -1,3 +1,5 @@
+import type { FailureSummary } from '../breaker/verdict.js';
+
 interface Watch {
   readonly handlers: Set<() => void>;
   readonly listener: () => void;
@@ -45,4 +47,9 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal | unde
 export function isTimeout(reason: unknown): boolean {
   const name = (reason as Error | undefined)?.name;
   return name === 'TimeoutError' || name === 'CallTimeoutError';
+}
+
+/** Whether a failure is a timeout of any client's, such as `ETIMEDOUT`, `UND_ERR_HEADERS_TIMEOUT` or axios's `ECONNABORTED`. */
+export function isAnyTimeout({ name, code }: FailureSummary): boolean {
+  return /timed?out|ECONNABORTED/i.test(`${name} ${code}`);
 }

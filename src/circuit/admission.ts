@@ -1,11 +1,12 @@
 import { JUDGED, type Judgement, type Verdict } from '../breaker/verdict.js';
-import { discardResponse } from '../http/answer.js';
-import { unlessAborted } from './abort.js';
+import { answerOf, discardResponse } from '../http/answer.js';
+import { longestStall } from '../time/stalls.js';
+import { isAnyTimeout, unlessAborted } from './abort.js';
 import { Attempt, type AttemptHost } from './attempt.js';
 import { Breaker, type BreakerHost, type Passage } from './breaker.js';
 import { isUnserved } from './classify.js';
 import { Deadlines } from './deadlines.js';
-import { CircuitBusyError, CircuitDisposedError, type Refusal } from './errors.js';
+import { CircuitBusyError, CircuitDisposedError, ProcessStalledError, type Refusal } from './errors.js';
 import { summarize } from './failure-summary.js';
 import { DEFAULT_TERM } from './lease.js';
 import { Limit, type Overstay } from './limit.js';
@@ -37,9 +38,13 @@ export class Admission implements AttemptHost, BreakerHost {
     refused: 0,
   };
   witness: Witness | undefined;
+  /** How many backlogs deliver through the circuit. */
+  backlogs = 0;
+  #onServed: Set<(now: number) => void> | undefined;
   #deadlines: Deadlines | undefined;
   #waiters: Waiters | undefined;
   #pacing: Pacing | undefined;
+  #reportedStallAt = -Infinity;
   #isDisposed = false;
 
   constructor(wiring: Wiring) {
@@ -89,12 +94,27 @@ export class Admission implements AttemptHost, BreakerHost {
 
   settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): Overstay | undefined {
     if (attempt.isPartOfProbe) return undefined;
+    if (this.#onServed) this.#tellIfServed(attempt, outcome);
     const isPlainSuccess = attempt.judgement === JUDGED.success && !attempt.lease && !attempt.paced;
     if (!isPlainSuccess || !this.#isCalm()) return this.#settle(attempt, outcome, workGoesOn);
     this.limit.leave();
     this.totals.success++;
     this.breaker.recordSuccess(attempt.epoch, this.deadlines.time.rough());
     return undefined;
+  }
+
+  /** Calls `listener` once, when a call next succeeds with something better than a redirect or a 4xx. */
+  onNextServed(listener: (now: number) => void): void {
+    this.#onServed ??= new Set();
+    this.#onServed.add(listener);
+  }
+
+  #tellIfServed({ judgement, lease }: Attempt, outcome: Outcome): void {
+    if (judgement?.verdict !== 'success' || lease?.isHealthCheck) return;
+    const answer = answerOf(outcome);
+    if (answer && (answer.status >= 300 || answer.isRedirected)) return;
+    for (const listener of this.#onServed ?? []) listener(this.wiring.clock.now());
+    this.#onServed = undefined;
   }
 
   endOverstay(overstay: Overstay): void {
@@ -247,15 +267,35 @@ export class Admission implements AttemptHost, BreakerHost {
       limit.leave();
       this.totals[judgement.verdict]++;
     }
-    const heard = attempt.isExcused && judgement.verdict === 'failure' && !judgement.trip ? JUDGED.ignore : judgement;
+    const isExcused =
+      judgement.verdict === 'failure' &&
+      !judgement.trip &&
+      (attempt.isExcused || this.#ranOutInStall(outcome, duration, now));
+    const heard = isExcused ? JUDGED.ignore : judgement;
+    // A call is slow only by the time that this process was there to hear its answer.
+    const slowerThan = this.wiring.settings.trip.slow?.slowerThan ?? Infinity;
+    const awake = duration > slowerThan ? duration - longestStall(clock, now - duration) : duration;
     attempt.paced?.owner.leave(attempt.paced, heard.verdict, duration, now);
-    breaker.record(epoch, lease, heard, duration, now);
+    breaker.record(epoch, lease, heard, awake, now);
     this.serveWaiters();
     if (isCall && events.isHeard('call')) {
       events.emit('call', { verdict: judgement.verdict, duration, probe: lease !== undefined });
     }
     if (this.#isDisposed) this.#deadlines?.rest();
     return overstay;
+  }
+
+  /** Whether a call ended by a timeout, ours or its client's, after one stall of this process had taken half its time. */
+  #ranOutInStall(outcome: Outcome, duration: number, now: number): boolean {
+    const { clock, events, name } = this.wiring;
+    const stall = longestStall(clock, now - duration);
+    if (stall === 0 || stall < duration / 2 || !isAnyTimeout(summarize(outcome))) return false;
+    // Once for all the calls that were under way.
+    if (now - duration > this.#reportedStallAt) {
+      this.#reportedStallAt = now;
+      events.emit('error', new ProcessStalledError(name, stall));
+    }
+    return true;
   }
 
   #wait<T>(join: (waiters: Waiters) => Promise<T>): Promise<T> {

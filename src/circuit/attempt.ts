@@ -1,5 +1,6 @@
 import { JUDGED, type Judgement } from '../breaker/verdict.js';
 import type { Alarm } from '../time/alarm.js';
+import { longestStall } from '../time/stalls.js';
 import { isTimeout, onAbort } from './abort.js';
 import { classify, judgeHealth } from './classify.js';
 import { type CallContext, Context, type Controls } from './context.js';
@@ -53,6 +54,8 @@ export class Attempt implements Timed, Controls {
   readonly #timeout: number | false;
   /** Missing while the timeout is paused. */
   #startedAt: number | undefined;
+  /** Added to the timeout, once, to make up for a stall of this process. */
+  #extension = 0;
   #controller: AbortController | undefined;
   #stopWatching: (() => void) | undefined;
   /** These two settle the caller's promise, if that is in a race with the work. */
@@ -78,7 +81,7 @@ export class Attempt implements Timed, Controls {
   }
 
   get deadline(): number {
-    return (this.#startedAt ?? Infinity) + (this.#timeout || Infinity);
+    return (this.#startedAt ?? Infinity) + (this.#timeout || Infinity) + this.#extension;
   }
 
   duration(now: number): number {
@@ -137,8 +140,19 @@ export class Attempt implements Timed, Controls {
     if (!this.judgement) this.#giveUp(reason, isTimeout(reason) ? JUDGED.failure : JUDGED.ignore);
   }
 
+  /** If the process has stalled meanwhile, the answer may be waiting to be read, or the request may not have left yet. */
   expire(): void {
-    this.#giveUp(new CallTimeoutError(this.#host.wiring.name, this.#timeout as number), JUDGED.failure);
+    const { clock, name } = this.#host.wiring;
+    const timeout = this.#timeout as number;
+    const stall = this.#extension === 0 ? longestStall(clock, this.#startedAt as number) : 0;
+    if (stall === 0) {
+      this.#giveUp(new CallTimeoutError(name, timeout), JUDGED.failure);
+      return;
+    }
+    const now = clock.now();
+    this.#stopTimeout();
+    this.#extension = now - this.deadline + Math.min(stall, timeout);
+    this.#host.deadlines.add(this, false, now);
   }
 
   onAbort(handler: (reason: unknown) => void): void {
@@ -190,6 +204,7 @@ export class Attempt implements Timed, Controls {
   #startTimeout(now: number): void {
     const timeout = this.#timeout;
     this.#startedAt = now;
+    this.#extension = 0;
     this.lease?.startTerm(timeout, now);
     if (timeout !== false) this.#host.deadlines.add(this, timeout === this.#host.wiring.settings.timeout, now);
   }

@@ -1,6 +1,7 @@
 import { Alarm } from '../time/alarm.js';
 import type { Clock } from '../time/clock.js';
 import { RecentTime } from '../time/recent-time.js';
+import { watchForStalls } from '../time/stalls.js';
 import { Chain, type Link } from './chain.js';
 
 export interface Timed extends Link<Timed> {
@@ -20,11 +21,15 @@ export class Deadlines {
   readonly #queue = new Chain<Timed>();
   readonly #alarm: Alarm;
   readonly #onIdle: () => void;
+  /** How many calls have an alarm of their own. */
+  #apart = 0;
+  #stopWatching: (() => void) | undefined;
 
   /** `onIdle` is called once it has no calls and no timers, and may be thrown away. */
   constructor(clock: Clock, onIdle: () => void) {
     this.#onIdle = onIdle;
     this.#clock = clock;
+    this.#stopWatching = watchForStalls(clock);
     this.time = new RecentTime(clock, () => this.#restIfIdle());
     this.#alarm = new Alarm(clock, (now) => this.#expire(now));
   }
@@ -34,6 +39,7 @@ export class Deadlines {
     const { last } = this.#queue;
     const { deadline } = item;
     if (!isUsual || (last && deadline < last.deadline)) {
+      this.#apart++;
       item.ownAlarm = new Alarm(this.#clock, item.expire.bind(item));
       item.ownAlarm.set(deadline, now);
       return;
@@ -46,9 +52,10 @@ export class Deadlines {
     if (item.ownAlarm) {
       item.ownAlarm.clear();
       item.ownAlarm = undefined;
-      return;
+      this.#apart--;
+    } else {
+      this.#queue.remove(item);
     }
-    this.#queue.remove(item);
     // Between calls in quick succession, the timer is left running.
     if (!this.time.isFresh) this.#restIfIdle();
   }
@@ -62,6 +69,9 @@ export class Deadlines {
   #restIfIdle(): void {
     if (this.#queue.size > 0) return;
     this.#alarm.clear();
+    if (this.#apart > 0 || !this.#stopWatching) return;
+    this.#stopWatching();
+    this.#stopWatching = undefined;
     this.#onIdle();
   }
 

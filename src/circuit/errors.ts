@@ -80,6 +80,19 @@ export class CircuitDisposedError extends CircuitError {
   }
 }
 
+/** Reported as an `'error'` event when calls timed out because this process stood still. No caller gets it. */
+export class ProcessStalledError extends CircuitError {
+  override readonly name = 'ProcessStalledError';
+  readonly code = 'PROCESS_STALLED';
+
+  constructor(circuit: string, stall: number) {
+    super(
+      circuit,
+      `does not count timeouts against the service, since this process stood still for ${Math.round(stall)} ms`,
+    );
+  }
+}
+
 /** A call that a circuit did not let through. */
 export type Refusal = CircuitOpenError | CircuitBusyError;
 

@@ -102,7 +102,7 @@ export class CircuitGroup {
     this.#members.delete(victim.key);
   }
 
-  /** Forgetting a closed circuit costs only its counts. One with calls under way, or a hold, is never forgotten. */
+  /** Forgetting a closed circuit costs only its counts. One with calls under way, a hold or a backlog is never forgotten. */
   #findVictim(): Member | undefined {
     const now = this.#settings.clock.now();
     let oldestIdle: Member | undefined;
@@ -111,9 +111,9 @@ export class CircuitGroup {
       const member = this.#byUse.first as Member;
       // Moved back, so that the next search does not pass over the same ones.
       this.#touch(member);
-      const { breaker, limit, waiting } = Circuit.admissionOf(member.circuit);
+      const { breaker, limit, waiting, backlogs } = Circuit.admissionOf(member.circuit);
       const isHeld = breaker.hold && (breaker.hold.until ?? Infinity) > now;
-      if (isHeld || limit.inFlight(now) > 0 || waiting > 0) continue;
+      if (isHeld || limit.inFlight(now) > 0 || waiting > 0 || backlogs > 0) continue;
       if (breaker.state.kind === 'closed') return member;
       oldestIdle ??= member;
       idle++;

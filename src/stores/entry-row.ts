@@ -1,4 +1,5 @@
-import type { Claimed, EntryPage, EntrySummary } from '../backlog/store.js';
+import type { Claimed, EntryPage, EntrySummary, History } from '../backlog/store.js';
+import { isDenial } from '../http/delivery.js';
 
 /** An entry as the SQL stores keep it. Times are milliseconds on the store's clock. */
 export interface EntryRow {
@@ -38,7 +39,9 @@ export function toExpired(row: EntryRow, now: number): EntrySummary {
 export function toPage(rows: readonly EntryRow[], limit: number, now: number): EntryPage {
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
-    entries: rows.slice(0, limit).map((row) => toSummary(row, now)),
+    entries: rows
+      .slice(0, limit)
+      .map((row) => ({ ...toSummary(row, now), isBlocked: row.blocked === 1, deniedWith: causeOf(row).deniedWith })),
     next: last && [last.dead, last.queued_at, last.seq],
   };
 }
@@ -50,10 +53,18 @@ export function toClaimed(row: EntryRow, deliveredAt: number, now: number): Clai
     attempts,
     streak,
     strikes,
+    ...causeOf(row),
     lastError: row.last_error ?? undefined,
     sinceFailure: failedAt === null ? undefined : now - failedAt,
     sinceFirstStrike: firstStrikeAt === null ? undefined : now - firstStrikeAt,
     isOvertaken: failedAt !== null && deliveredAt > failedAt,
   };
   return { seq, id, key: key ?? undefined, history };
+}
+
+/** The schemas have no column for a failure's kind. It is stored at the start of `last_error`, as `HTTP 404` or `CODE:`. */
+function causeOf({ last_error, attempts }: EntryRow): Pick<History, 'deniedWith' | 'wasAbandoned'> {
+  // An entry that a person has retried keeps its last error, and starts afresh all the same.
+  const [, status, code] = (attempts > 0 && last_error?.match(/^(?:HTTP (\d{3})|(\w+):)/)) || [];
+  return { deniedWith: isDenial(Number(status)) ? Number(status) : undefined, wasAbandoned: code === 'ABANDONED' };
 }

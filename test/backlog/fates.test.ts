@@ -37,15 +37,18 @@ const TRIED_AGAIN = ['queued, pending', 'pending'];
 const REJECTED = ['threw, gone', 'dead'];
 const KEPT_DEAD = ['queued, dead', 'dead'];
 
-test.each([200, 204, 303])('a response of %i is a delivery', async (status) => {
+test.each([200, 202, 204])('a response of %i is a delivery', async (status) => {
   expect(await fatesOf(responds(status))).toEqual(DELIVERED);
 });
 
-test.each([401, 408, 409, 425, 429, 500, 501, 503])('a response of %i is tried again', async (status) => {
-  expect(await fatesOf(responds(status))).toEqual(TRIED_AGAIN);
-});
+test.each([307, 308, 401, 403, 404, 405, 407, 408, 409, 421, 425, 429, 500, 501, 503])(
+  'a response of %i is tried again',
+  async (status) => {
+    expect(await fatesOf(responds(status))).toEqual(TRIED_AGAIN);
+  },
+);
 
-test.each([302, 400, 403, 404, 422])('a response of %i is a rejection', async (status) => {
+test.each([301, 302, 303, 304, 400, 410, 422])('a response of %i is a rejection', async (status) => {
   expect(await fatesOf(responds(status))).toEqual(REJECTED);
 });
 
@@ -53,7 +56,16 @@ const judged = (verdict) => ({ circuitOptions: { classify: () => verdict } });
 
 test.each([
   ['a thrown 409', throws(httpError(409)), {}, TRIED_AGAIN],
-  ['a thrown 404', throws(httpError(404)), {}, REJECTED],
+  ['a thrown 422', throws(httpError(422)), {}, REJECTED],
+  ['a 303 in deliveredStatuses', responds(303), { deliveredStatuses: [303] }, DELIVERED],
+  ['a thrown 409 in deliveredStatuses', throws(httpError(409)), { deliveredStatuses: [409] }, DELIVERED],
+  ['a 400 in failureStatuses', responds(400), { circuitOptions: { failureStatuses: [400] } }, TRIED_AGAIN],
+  ['a 302 in failureStatuses', responds(302), { circuitOptions: { failureStatuses: [302] } }, TRIED_AGAIN],
+  ['a 500 that failureStatuses leaves out', responds(500), { circuitOptions: { failureStatuses: [503] } }, TRIED_AGAIN],
+  ['a 200 that the circuit calls a failure', responds(200), judged('failure'), TRIED_AGAIN],
+  ['a 200 that the circuit calls throttled', responds(200), judged('throttled'), DELIVERED],
+  ['a mistake in deliver', () => new URL('no scheme'), {}, TRIED_AGAIN],
+  ['a lack of file descriptors', throws(coded('EMFILE')), {}, TRIED_AGAIN],
   ["an HTTP client's own answer of 503", () => ({ statusCode: 503, headers: {} }), {}, TRIED_AGAIN],
   ['data with a status field', () => ({ status: 500 }), {}, DELIVERED],
   ['a return of nothing', () => {}, {}, DELIVERED],
@@ -76,9 +88,9 @@ test("a rejected send throws deliver's own error, or one with the response as it
   const error = httpError(400);
   service.answer = throws(error);
   expect(await errorOf(backlog.send('a'))).toBe(error);
-  service.answer = () => new Response('no such order', { status: 404 });
+  service.answer = () => new Response('no such order', { status: 422 });
   const rejection = await errorOf(backlog.send('a', { key: 'k' }));
-  expect(rejection).toMatchObject({ code: 'ENTRY_REJECTED', message: expect.stringContaining('HTTP 404') });
+  expect(rejection).toMatchObject({ code: 'ENTRY_REJECTED', message: expect.stringContaining('HTTP 422') });
   expect(await rejection.cause.text()).toBe('no such order');
 });
 
@@ -123,6 +135,7 @@ describe('resend: false', () => {
     ['a refused connection', throws(coded('ECONNREFUSED')), TRIED_AGAIN],
     ['a 429', responds(429), TRIED_AGAIN],
     ['a 401', responds(401), TRIED_AGAIN],
+    ['a 404', responds(404), TRIED_AGAIN],
     ['a reset connection', throws(coded('ECONNRESET')), KEPT_DEAD],
     ['a 503', responds(503), KEPT_DEAD],
     ['a 400', responds(400), REJECTED],
@@ -167,6 +180,17 @@ describe('resend: false', () => {
   });
 });
 
+test.each(['this process', 'another'])('a conflicting send from %s does not keep a rejected entry', async (from) => {
+  const { backlog, service, join, sleep, quiet, pass } = setUpBacklog();
+  service.answer = () => sleep(SECOND).then(responds(400));
+  const sending = errorOf(backlog.send('a', { id: 'x', key: 'k' }));
+  await quiet();
+  const rival = from === 'another' ? join().backlog : backlog;
+  await expect(rival.send('b', { id: 'x', key: 'k' })).rejects.toMatchObject({ code: 'ENTRY_CONFLICT' });
+  await pass(SECOND);
+  expect([(await sending).code, await backlog.get('x')]).toEqual(['ENTRY_REJECTED', undefined]);
+});
+
 describe('Retry-After', () => {
   test.each([409, 429, 503])('on a %i an entry waits for it', async (status) => {
     const { backlog, service, pass } = setUpBacklog();
@@ -175,6 +199,15 @@ describe('Retry-After', () => {
     service.start();
     await pass(MINUTE);
     expect(service.attempts.map(({ at }) => at)).toEqual([0, 20 * SECOND]);
+  });
+
+  test.each([409, 425, 500])('on a %i it holds up no other entry', async (status) => {
+    const { circuit, service, stock, pass } = setUpBacklog();
+    await stock(range(50));
+    service.answer = (n) => (n === 0 ? responds(status, { 'retry-after': '20' })() : 'ok');
+    circuit.release();
+    await pass(SECOND);
+    expect(service.attempts).toHaveLength(50);
   });
 
   test.each([429, 503])('on a %i it pauses the whole replay', async (status) => {

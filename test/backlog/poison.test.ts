@@ -44,7 +44,7 @@ test('only a failure that follows the delivery of another counts towards deadAft
   expect(dead).toHaveLength(1);
 });
 
-test.each([401, 429, 503])('a %i never counts', async (status) => {
+test.each([429, 503])('a %i never counts', async (status) => {
   const { backlog, service, dead, pass } = setUpBacklog({ deadAfter: { failures: 1, over: 0 } });
   service.start(status);
   await backlog.send('poison');

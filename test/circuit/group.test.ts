@@ -1,7 +1,9 @@
-import { createCircuitGroup } from 'recloser';
+import { createBacklog, createCircuitGroup } from 'recloser';
+import { sqliteStore } from 'recloser/sqlite';
 import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { fail, start, succeed, TOUCHY } from '../support/circuit.js';
+import { scratchFile } from '../support/scratch.js';
 
 const makeGroup = (max) => createCircuitGroup({ name: 'hosts', clock: manualClock(), max, ...TOUCHY });
 const keys = (group) => [...group.entries()].map(([key]) => key);
@@ -36,6 +38,18 @@ test('a circuit that is held or has calls under way is never evicted', async () 
   await call.succeed();
   group.get('new');
   expect(keys(group)).toEqual(['held', 'new']);
+});
+
+test('a circuit is not evicted until the backlog that uses it is disposed', async () => {
+  const group = makeGroup(2);
+  const store = sqliteStore(scratchFile());
+  const backlog = createBacklog({ name: 'events', circuit: group.get('used'), store, deliver: () => {} });
+  for (const key of ['a', 'b', 'c']) group.get(key);
+  expect(keys(group)).toEqual(['used', 'c']);
+  await backlog.dispose();
+  await store.close();
+  for (const key of ['d', 'e']) group.get(key);
+  expect(keys(group)).toEqual(['d', 'e']);
 });
 
 test('configuring one circuit leaves the others as they are', async () => {

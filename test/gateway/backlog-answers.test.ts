@@ -48,7 +48,7 @@ test.each([
 test.each(['POST', 'PUT'])('any other answer to a %s is for the client, and nothing is kept', async (method) => {
   const service = await recordingService();
   const gateway = await backlogGatewayTo(service.url, { failureStatuses: [502, 503, 504] });
-  const statuses = [200, 202, 302, 303, 400, 401, 408, 409, 425, 500, 501];
+  const statuses = [200, 202, 301, 302, 303, 307, 400, 401, 404, 408, 409, 425, 500, 501];
 
   for (const status of statuses) {
     service.status = status;
@@ -95,14 +95,14 @@ test.each([
   expect(await gateway.entries.stats()).toMatchObject(EMPTY);
 });
 
-test('on replay, 2xx and 303 are delivered, some statuses are tried again, and the rest are dead', async () => {
+test('on replay, 2xx is delivered, some statuses are tried again, and the rest are dead', async () => {
   const attemptsAt = (url) => service.got.filter((got) => got.url === url).length;
   const service = await recordingService(({ url }) => (attemptsAt(url) === 1 ? Number(url.slice(1)) : 200));
   const gateway = await backlogGatewayTo(service.url);
   const [delivered, repeated, dead] = [
-    [200, 204, 303],
-    [401, 408, 409, 425, 429, 500, 501, 503],
-    [301, 400, 404, 422],
+    [200, 204],
+    [307, 401, 403, 404, 408, 409, 425, 429, 500, 501, 503],
+    [303, 400, 410, 422],
   ];
   gateway.circuit.hold('open');
   for (const status of [...delivered, ...repeated, ...dead]) await gateway.write(`/${status}`);
@@ -112,7 +112,19 @@ test('on replay, 2xx and 303 are delivered, some statuses are tried again, and t
   for (const status of [...delivered, ...dead]) expect(attemptsAt(`/${status}`), `${status}`).toBe(1);
   for (const status of repeated) expect(attemptsAt(`/${status}`), `${status}`).toBe(2);
   const { entries } = await gateway.entries.list();
-  expect(entries).toMatchObject(dead.map((status) => ({ state: 'dead', lastError: `HTTP ${status}` })));
+  expect(entries).toMatchObject(
+    dead.map((status) => ({ state: 'dead', lastError: expect.stringContaining(`HTTP ${status}`) })),
+  );
+});
+
+test('a status in deliveredStatuses is a delivery', async () => {
+  const gateway = await backlogGatewayTo((await recordingService(303)).url, { backlog: { deliveredStatuses: [303] } });
+  gateway.circuit.hold('open');
+  await gateway.write('/events');
+
+  await gateway.replay();
+
+  expect(await gateway.entries.stats()).toMatchObject(EMPTY);
 });
 
 test('a status that the operator calls an outage kills no entry', async () => {

@@ -1,5 +1,7 @@
 import { readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
+import { createBacklog, createCircuit } from 'recloser';
+import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
 import { begin } from '../support/clients.js';
 import { backlogFile, backlogGatewayTo, recordingService } from '../support/gateway-backlog.js';
@@ -40,19 +42,47 @@ test("one service's backlog is not replayed to another that shares its file", as
 });
 
 test.each([
-  ['in a newer format', Buffer.from([2, 1, 2, 3]), 'has format 2'],
-  ['that is damaged', Buffer.from('\x01\0\0\0\x07"secret'), 'is damaged'],
-  ['of another program', { order: 1 }, 'not stored by a gateway'],
-])('an entry %s is kept as dead, and is no failure of the service', async (_, payload, reason) => {
-  const gateway = await backlogGatewayTo((await recordingService(200)).url, { trip: { consecutive: 1 } });
+  ['in a newer format', Buffer.from([2, 1, 2, 3])],
+  ['that is damaged', Buffer.from('\x01\0\0\0\x07"secret')],
+  ['of another program', { order: 1 }],
+])('an entry %s stays pending with its key, and holds up no other', async (_, payload) => {
+  const service = await recordingService(200);
+  const gateway = await backlogGatewayTo(service.url, { trip: { consecutive: 1 } });
   gateway.circuit.hold('open');
-  const { id } = await gateway.entries.send(payload);
+  const { id } = await gateway.entries.send(payload, { key: 'k' });
+  await gateway.write('/events');
 
+  gateway.circuit.release();
+  await expect.poll(() => gateway.entries.stats()).toMatchObject({ pending: 1, dead: 0 });
+
+  expect(await gateway.entries.get(id)).toMatchObject({ state: 'pending', key: 'k', payload });
+  expect(messagesOf(gateway, /cannot read/)).toHaveLength(1);
+  expect([gateway.circuit.state, service.got.length]).toEqual(['closed', 1]);
+});
+
+test("a gateway and a program that share a backlog's name each deliver their own entries", async () => {
+  const service = await recordingService(200);
+  const file = backlogFile();
+  const gateway = await backlogGatewayTo(service.url, { file, backlog: { name: 'events' } });
+  const store = sqliteStore(file);
+  const circuit = createCircuit({ name: 'orders' });
+  const received = [];
+  const backlog = createBacklog({ name: 'events', circuit, store, deliver: (payload) => void received.push(payload) });
+  onTestFinished(() => backlog.dispose().then(() => store.close()));
+  for (const held of [circuit, gateway.circuit]) held.hold('open');
+  for (const n of [1, 2, 3]) {
+    await backlog.send(n, { key: 'k' });
+    await gateway.write('/events', { body: `${n}` });
+  }
+
+  circuit.release();
   await gateway.replay();
 
-  expect(await gateway.entries.get(id)).toMatchObject({ state: 'dead', payload });
-  expect(messagesOf(gateway, /is dead/)).toEqual([expect.stringContaining(reason)]);
-  expect(gateway.circuit.state).toBe('closed');
+  await expect.poll(() => backlog.stats()).toMatchObject({ pending: 0, dead: 0 });
+  expect([received, service.got.map(({ text }) => text).sort()]).toEqual([
+    [1, 2, 3],
+    ['1', '2', '3'],
+  ]);
 });
 
 test('a full backlog gives 503s and a few lines in the log, and keeps what it has', async () => {

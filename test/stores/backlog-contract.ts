@@ -18,6 +18,8 @@ const NO_HISTORY = {
   attempts: 0,
   streak: 0,
   strikes: 0,
+  deniedWith: undefined,
+  wasAbandoned: false,
   lastError: undefined,
   sinceFailure: undefined,
   sinceFirstStrike: undefined,
@@ -595,6 +597,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         age: 10,
         attempts: 1,
         lastError: 'HTTP 500',
+        isBlocked: false,
+        deniedWith: undefined,
       });
     });
 

@@ -76,7 +76,8 @@ test('the file, its WAL and the folders made for it are for their owner alone', 
 test('every commit is synced, so that a power cut cannot undo it', () => {
   const db = new Database(scratchFile());
   const FULL = 2;
-  expect(db.get('SELECT * FROM pragma_synchronous, pragma_journal_mode')).toEqual({
+  expect(db.get('SELECT * FROM pragma_synchronous, pragma_journal_mode, pragma_fullfsync')).toEqual({
+    fullfsync: 1,
     synchronous: FULL,
     journal_mode: 'wal',
   });

@@ -1,13 +1,16 @@
+import type { Socket } from 'node:net';
 import type { Logger } from 'pino';
+import { Backlog } from '../../backlog/backlog.js';
+import { readBacklogSettings } from '../../backlog/options.js';
 import { UnderWay } from '../../backlog/under-way.js';
-import { type Backlog, BacklogError, type BacklogOptions, type Circuit, createBacklog } from '../../index.js';
+import { BacklogError, type BacklogOptions, type Circuit, type DeliveryContext } from '../../index.js';
 import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
 import type { Answer } from '../service/answer.js';
 import { checkSendable, type ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import type { Bodies } from './bodies.js';
-import { classifyDelivery, type Delivery, deliver } from './delivery.js';
+import { classifyDelivery, type Delivery, deliver, GATEWAY } from './delivery.js';
 import { entryId, isSameRequest, orderKey } from './identity.js';
 import { Reporter } from './reporter.js';
 import { decodeRequest, encodeRequest, type StoredRequest } from './stored-request.js';
@@ -16,7 +19,7 @@ import { decodeRequest, encodeRequest, type StoredRequest } from './stored-reque
 export interface RequestBacklogOptions
   extends Pick<
     BacklogOptions<Buffer, Delivery>,
-    'store' | 'maxEntries' | 'maxBytes' | 'deadAfter' | 'expireAfter' | 'resend'
+    'store' | 'deliveredStatuses' | 'maxEntries' | 'maxBytes' | 'deadAfter' | 'expireAfter' | 'resend'
   > {
   readonly name?: string | undefined;
   /** Requests with one value of this header keep their order, in place of writes to one path. */
@@ -29,6 +32,8 @@ export interface RequestBacklogOptions
 export interface Queued {
   readonly id: string;
 }
+
+type LiveRequest = StoredRequest & Pick<ServiceRequest, 'client'>;
 
 const STORED_METHODS = new Set(['POST', 'PUT', 'PATCH', 'DELETE']);
 
@@ -53,14 +58,17 @@ export class RequestBacklog {
   constructor(service: Service, options: RequestBacklogOptions, bodies: Bodies, log: Logger) {
     const { circuit } = service;
     const { name = circuit.name, keyHeader, maxBody, ...rest } = options;
-    this.entries = createBacklog({
+    const { resend: mayRepeat = true } = options;
+    const settings = readBacklogSettings({
       ...rest,
       name,
       circuit,
-      deliver: (payload: Buffer, context) => deliver(service, payload, context, options.resend ?? true),
+      deliver: (payload: Buffer, context: DeliveryContext) =>
+        deliver(service, payload, context, { mayRepeat, client: context.sender as Socket | undefined }),
       classify: classifyDelivery,
       deadHoldsKey: keyHeader !== undefined,
     });
+    this.entries = new Backlog(settings, GATEWAY);
     this.reporter = new Reporter(this.entries, circuit, log);
     this.#keyHeader = keyHeader;
     this.circuit = circuit;
@@ -72,8 +80,8 @@ export class RequestBacklog {
   async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
-    const { method, path, headers } = head;
-    const take = (body: Buffer): Promise<Answer | Queued> => this.#take({ method, path, headers, body });
+    const { method, path, headers, client } = head;
+    const take = (body: Buffer): Promise<Answer | Queued> => this.#take({ method, path, headers, body, client });
     try {
       return await this.#calls.track(this.#bodies.hold(upload, take, this.#maxBody));
     } catch (error) {
@@ -93,7 +101,7 @@ export class RequestBacklog {
     return this.entries.dispose();
   }
 
-  #take(request: StoredRequest): Promise<Answer | Queued> {
+  #take(request: LiveRequest): Promise<Answer | Queued> {
     const id = entryId(request);
     return id === undefined ? this.#send(request, id) : this.#sendInTurn(request, id);
   }
@@ -102,7 +110,7 @@ export class RequestBacklog {
    * A client's retry waits for the attempt that it gave up on. Otherwise a POST would be at the service twice at
    * once, and an ordered write would get a 202 where the client could have heard the service reject it.
    */
-  async #sendInTurn(request: StoredRequest, id: string): Promise<Answer | Queued> {
+  async #sendInTurn(request: LiveRequest, id: string): Promise<Answer | Queued> {
     const sending = Promise.allSettled([this.#lastOfId.get(id)]).then(() => this.#send(request, id));
     this.#lastOfId.set(id, sending);
     try {
@@ -112,9 +120,14 @@ export class RequestBacklog {
     }
   }
 
-  async #send(request: StoredRequest, id: string | undefined): Promise<Answer | Queued> {
+  async #send(
+    request: LiveRequest,
+    id: string | undefined,
+    payload = encodeRequest(request),
+  ): Promise<Answer | Queued> {
     try {
-      const result = await this.entries.send(encodeRequest(request), { id, key: orderKey(request, this.#keyHeader) });
+      const key = orderKey(request, this.#keyHeader);
+      const result = await this.entries.sendFor(request.client, payload, { id, key });
       return result.status === 'queued' ? result : (result.value.forClient as Answer);
     } catch (error) {
       if (!(error instanceof BacklogError)) throw error;
@@ -125,11 +138,12 @@ export class RequestBacklog {
   }
 
   /** The library compares every byte, but a client's retry has, say, a new trace id. */
-  async #sendAgain(request: StoredRequest, id: string): Promise<Answer | Queued> {
+  async #sendAgain(request: LiveRequest, id: string): Promise<Answer | Queued> {
     const stored = await this.entries.get(id);
     // Delivered just now, so it is the service that knows the key.
     if (stored === undefined) return this.#send(request, id);
     if (!isSameRequest(decodeRequest(stored.payload), request)) throw new RequestError('IDEMPOTENCY_KEY_REUSED');
-    return { id };
+    // Sent again as it is stored, so that the backlog knows it for a repeat, and keeps the entry whatever comes of it.
+    return stored.key === orderKey(request, this.#keyHeader) ? this.#send(request, id, stored.payload) : { id };
   }
 }

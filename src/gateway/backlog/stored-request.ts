@@ -1,5 +1,6 @@
 // A request as a backlog keeps it: a byte for the format's version, four for the length of the head,
 // the head as JSON, and then the body as it came.
+import type { Payload } from '../../backlog/store.js';
 import { UnknownFormatError } from '../errors.js';
 import type { ServiceRequest } from '../service/request.js';
 
@@ -32,5 +33,17 @@ export function decodeRequest(payload: unknown): StoredRequest {
   } catch {
     // The parser's own message would quote the head, which holds credentials.
     throw new UnknownFormatError('the entry is damaged');
+  }
+}
+
+/** False for an entry of a newer gateway, or of a program that shares the backlog's name. */
+export function isReadableRequest({ format, bytes }: Payload): boolean {
+  try {
+    return (
+      format === 'buffer' &&
+      Array.isArray(decodeRequest(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).headers)
+    );
+  } catch {
+    return false;
   }
 }

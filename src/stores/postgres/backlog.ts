@@ -11,6 +11,7 @@ import {
   type Receipt,
   SWEEP_SIZE,
 } from '../../backlog/store.js';
+import { ClockJumps } from '../clock-jumps.js';
 import { type EntryRow, toClaimed, toExpired, toPage, toSummary } from '../entry-row.js';
 import type { Database } from './database.js';
 
@@ -34,11 +35,21 @@ interface StoredReceipt {
 
 /** Translates between the backlog store's contract and the functions that carry it out in the database. */
 export function backlogStorage(db: Database, backlog: string): BacklogStorage {
+  const jumps = new ClockJumps();
   return {
     async commit(batch) {
       const bodies = Buffer.concat((batch.add ?? []).map(({ payload }) => payload.bytes));
-      const { result, payloads } = await db.ask<StoredReceipt>('commit', { backlog, ...encodeBatch(batch) }, bodies);
-      return toReceipt(result, payloads);
+      let grace = 0;
+      // After a jump the server finds the write late, and tells its new time before anything is changed.
+      const args = (): object => {
+        grace = jumps.graceLeft(db.time, batch.sentAt);
+        return { backlog, ...encodeBatch(batch), sweepSize: grace > 0 ? 0 : SWEEP_SIZE };
+      };
+      const { result, payloads } = await db.ask<StoredReceipt>('commit', args, bodies);
+      // With a sweep of 0 the server takes over no claim. It grants none either, so nothing is ready until then.
+      const isDeferred = grace > 0 && result.overview.ready > 0;
+      const overview = isDeferred ? { ...result.overview, ready: 0, nextDueIn: grace } : result.overview;
+      return toReceipt({ ...result, overview }, payloads);
     },
     async get(id) {
       const { result, payloads } = await db.ask<{ now: number; row: EntryRow } | null>('get', { backlog, id });
@@ -55,7 +66,6 @@ function encodeBatch({ add = [], replay, ...rest }: Batch): object {
   let end = 0;
   return {
     ...rest,
-    sweepSize: SWEEP_SIZE,
     lookahead: READY_LOOKAHEAD,
     add: add.map(({ id, key, claim, setback, payload: { format, bytes } }) => {
       const offset = end;

@@ -46,7 +46,7 @@ export class Database {
   readonly #clock: Pick<Clock, 'now'> | undefined;
   #migration: Promise<void> | undefined;
   /** The server's time less ours, at the least. Until it is known, the server finds a write late, and tells the time. */
-  #offset = 0;
+  #offset: number | undefined;
 
   constructor(pool: Pool, schema: string, clock: Pick<Clock, 'now'> | undefined) {
     this.schema = schema;
@@ -55,6 +55,12 @@ export class Database {
     this.#clock = clock;
   }
 
+  /** The store's time, as far as the last reply tells. */
+  get time(): number | undefined {
+    return this.#clock?.now() ?? (this.#offset === undefined ? undefined : performance.now() + this.#offset);
+  }
+
+  /** `args` may be a function, which is called for each try, and so can go by the `time` that the last one told. */
   async ask<Result>(operation: Operation, args: object, bodies: Buffer = NO_BODIES): Promise<Answer<Result>> {
     try {
       return await this.#ask<Result>(operation, args, bodies);
@@ -71,8 +77,9 @@ export class Database {
     // Only a request that the server says it did not carry out is made again.
     while (performance.now() < deadline) {
       const now = this.#clock && Math.floor(this.#clock.now());
-      const notAfter = Math.floor(deadline + this.#offset);
-      const request = { schema: this.schema, version: SCHEMA_VERSION, operation, args, now, notAfter };
+      const notAfter = Math.floor(deadline + (this.#offset ?? 0));
+      const given = typeof args === 'function' ? args() : args;
+      const request = { schema: this.schema, version: SCHEMA_VERSION, operation, args: given, now, notAfter };
       const reply: Reply<Result> = await this.#call<Result>(request, bodies, deadline).catch((error) => {
         if (hasMigrated || !MISSING.has(error.code)) throw error;
         return { status: 'other-version', version: 0 };

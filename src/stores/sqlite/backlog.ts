@@ -1,3 +1,4 @@
+import { isSameLetter } from '../../backlog/payload.js';
 import {
   type Added,
   type Addition,
@@ -20,7 +21,7 @@ import type { Entries } from './entries.js';
 
 // The backlog store's contract, each operation within a transaction that the caller has opened.
 
-export function commit(entries: Entries, batch: Batch): Receipt {
+export function commit(entries: Entries, batch: Batch & { readonly sparesClaims: boolean }): Receipt {
   const { header, now } = entries;
   const { terms } = batch;
   const claim = (row: EntryRow): Claimed => {
@@ -45,7 +46,7 @@ export function commit(entries: Entries, batch: Batch): Receipt {
   const added =
     additions.length > 0 ? entries.leavingRoom(() => additions.map((addition) => add(entries, addition, terms))) : [];
   if (batch.wake) entries.wake();
-  const abandoned = entries.abandoned().map(claim);
+  const abandoned = batch.sparesClaims ? [] : entries.abandoned().map(claim);
   const expired = expire(entries, terms);
 
   const lease = updateLease(entries, terms, batch.replay !== undefined);
@@ -99,8 +100,8 @@ function select(entries: Entries, selection: Selection): EntryRow[] {
 function add(entries: Entries, addition: Addition, terms: Terms): Added {
   const existing = entries.byId(addition.id);
   if (existing) {
-    if (existing.owner !== null) entries.markRepeated(existing.seq);
     const entry = { id: existing.id, key: existing.key ?? undefined, payload: entries.payload(existing.seq) };
+    if (existing.owner !== null && isSameLetter(entry, addition)) entries.markRepeated(existing.seq);
     return { status: 'exists', entry, isDead: existing.dead === 1 };
   }
   const { pending, dead, bytes } = entries.header;

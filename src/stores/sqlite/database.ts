@@ -33,6 +33,8 @@ export class Database {
       this.#enterWal();
       // This build lowers it to NORMAL in WAL mode, where a power cut can undo a commit.
       this.#connection.pragma('synchronous = FULL');
+      // On macOS a plain sync stops at the drive's cache. Other systems ignore this.
+      this.#connection.pragma('fullfsync = ON');
       this.#connection.pragma(`journal_size_limit = ${64 * 2 ** 20}`);
       this.#migrate();
       this.#inodes = inodesOf(path);

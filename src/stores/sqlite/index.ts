@@ -4,6 +4,7 @@ import { fleetStore } from '../../fleet/fleet-store.js';
 import type { FleetStore } from '../../fleet/link.js';
 import { object, optional, reader } from '../../input/readers.js';
 import type { Clock } from '../../time/clock.js';
+import { ClockJumps } from '../clock-jumps.js';
 import { Channel } from './channel.js';
 import { fleetStorage } from './fleet.js';
 
@@ -38,13 +39,19 @@ export function sqliteStore(file: string, options: SqliteStoreOptions = {}): Sql
   return {
     ...fleetStore(fleetStorage(channel)),
     path,
-    backlog: (name) => ({
-      commit: (batch) => channel.ask('commit', name, batch),
-      get: (id) => channel.ask('get', name, id),
-      list: (query) => channel.ask('list', name, query),
-      retry: (selection) => channel.ask('retry', name, selection),
-      drop: (selection) => channel.ask('drop', name, selection),
-    }),
+    backlog(name) {
+      const jumps = new ClockJumps();
+      return {
+        commit(batch) {
+          const sparesClaims = jumps.graceLeft(clock?.now() ?? Date.now(), batch.sentAt) > 0;
+          return channel.ask('commit', name, { ...batch, sparesClaims });
+        },
+        get: (id) => channel.ask('get', name, id),
+        list: (query) => channel.ask('list', name, query),
+        retry: (selection) => channel.ask('retry', name, selection),
+        drop: (selection) => channel.ask('drop', name, selection),
+      };
+    },
     backlogs: () => channel.ask('backlogs'),
     close: () => channel.close(),
   };
