@@ -25,6 +25,7 @@ interface ServeFlags {
   backlog?: boolean;
   backlogStore?: string;
   backlogMaxBody?: number;
+  backlogDeliveredStatuses?: number[];
 }
 
 const LISTEN_PROBLEMS: Record<string, string> = {
@@ -55,6 +56,7 @@ export function addServeCommand(program: Command): void {
       `where they are stored: postgres://… or sqlite:PATH (default: ${DEFAULT_BACKLOG_STORE})`,
     )
     .option('--backlog-max-body <size>', 'the largest body of a write (default: 10MiB)', parseBodySize)
+    .option('--backlog-delivered-statuses <list>', 'the statuses besides 2xx that mean a write is done', parseStatuses)
     .hook('preAction', checkFlags)
     .action((_file: string | undefined, flags: ServeFlags, command: Command) =>
       serve(flags).catch((error) => command.error(`error: ${explain(error, flags)}`)),
@@ -77,7 +79,7 @@ function checkFlags(command: Command): void {
   }
   if (flags.upstream === undefined)
     command.error("error: give a service's URL with --upstream, or a file with --config");
-  for (const key of ['backlogStore', 'backlogMaxBody']) {
+  for (const key of ['backlogStore', 'backlogMaxBody', 'backlogDeliveredStatuses']) {
     if (key in flags && !flags.backlog) command.error(`error: ${flagOf(key)} does nothing without --backlog; add that`);
   }
 }
@@ -89,15 +91,14 @@ function flagOf(key: string): string {
 function planFromFlags(flags: ServeFlags): Plan {
   const upstream = parseUpstream(flags.upstream as string);
   const { listen = DEFAULT_LISTEN, name = upstream.url, timeout, failureStatuses, stale } = flags;
+  const backlog = { maxBody: flags.backlogMaxBody, deliveredStatuses: flags.backlogDeliveredStatuses };
   return {
     listen,
     admin: flags.admin && { listen: flags.admin, token: process.env.RECLOSER_ADMIN_TOKEN },
     store: flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
     backlogStore: parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store'),
     services: [{ name, upstream, timeout, failureStatuses, proxy: proxyFor(upstream, process.env) }],
-    routes: [
-      { path: '/', service: name, stale, backlog: flags.backlog ? { maxBody: flags.backlogMaxBody } : undefined },
-    ],
+    routes: [{ path: '/', service: name, stale, backlog: flags.backlog ? backlog : undefined }],
   };
 }
 

@@ -76,6 +76,8 @@ test.each([
   [{ rest: 'trustedProxies: [10.0.0.0/33]' }, ':9: trustedProxies[0] is not valid; give an IP address or a CIDR'],
   [{ rest: 'trustedProxies: ["::1", balancer]' }, ':9: trustedProxies[1] is not valid; give an IP address'],
   [{ route: 'backlog: { maxBytes: 1000 }' }, ':8: routes[0].backlog.maxBytes is not valid; give a size'],
+  [{ route: 'backlog: { deliveredStatuses: 303 }' }, 'backlog.deliveredStatuses is not valid; give a list'],
+  [{ route: 'backlog: { deliveredStatuses: [303, 99] }' }, ':8: routes[0].backlog.deliveredStatuses[1] is 99'],
   [{ route: 'backlog: { maxEntries: 0 }' }, ':8: routes[0].backlog.maxEntries is 0'],
   [{ route: 'backlog: { resend: false }' }, ':8: routes[0].backlog.resend is false'],
   [{ route: 'fallback: {}\n    backlog: true' }, ':8: routes[0].fallback cannot go with a backlog'],

@@ -76,6 +76,9 @@ const backlog = section({
   maxBody: field.bodySize,
   maxEntries: number,
   maxBytes: field.size,
+  deliveredStatuses: z
+    .array(number, wanting('a list, such as [303]'))
+    .describe('The statuses besides 2xx that mean the service has taken a request.'),
   deadAfter: section({ failures: number, over: duration }).partial(),
   expireAfter: duration,
   resend: boolean,
