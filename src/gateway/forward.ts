@@ -82,7 +82,8 @@ export class Forwarder {
       response.on('timeout', () => onIdle(response, upload));
       if (method === 'GET' && !upload && !upgrade) read = this.#stale?.read(route, path, headers);
 
-      if (backlog && isStored(method)) {
+      // A replay would not have the signed-in connection, so such a write could never be delivered.
+      if (backlog && isStored(method) && !service.isConnectionBound({ client, headers })) {
         const result = await backlog.call({ method, path, headers, client }, upload);
         if (!(result instanceof Answer)) {
           this.#stale?.written(path);

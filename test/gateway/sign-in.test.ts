@@ -3,6 +3,7 @@ import { Socket } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { begin, send } from '../support/clients.js';
 import { gatewayTo } from '../support/gateway.js';
+import { backlogGatewayTo } from '../support/gateway-backlog.js';
 import { scriptedService } from '../support/routes.js';
 import { httpService } from '../support/servers.js';
 
@@ -95,4 +96,13 @@ test('requests and answers are bound to their connection from the sign-in on, an
   expect(await isBound(['Authorization', 'NTLM a'], client)).toBe(true);
   expect(await isBound([], client)).toBe(true);
   expect(await isBound([], new Socket())).toBe(false);
+});
+
+test('a write on a signed-in connection is not stored, since its replay could never be signed in', async () => {
+  const gateway = await backlogGatewayTo((await signInService()).url);
+  gateway.circuit.hold('open');
+
+  const answer = await gateway.write('/orders', { headers: { authorization: 'NTLM hello' } });
+
+  expect([answer.status, (await gateway.entries.stats()).pending]).toEqual([503, 0]);
 });

@@ -25,7 +25,7 @@ const PROBLEMS = {
   UPLOAD_NOT_TAKEN: [502, "The service hung up before it had the request's whole body."],
   CIRCUIT_OPEN: [503, 'The service is failing, so the request was not sent to it.'],
   CIRCUIT_BUSY: [503, 'The service has all the requests it can take, so this one was not sent to it.'],
-  GATEWAY_BUSY: [503, 'The gateway has no room for the request just now, so it was neither sent nor stored.'],
+  GATEWAY_BUSY: [503, 'The gateway has no room for the request just now, and has not stored it.'],
   TOO_MANY_CONNECTIONS: [503, 'The gateway has all the connections it can take.'],
   TOO_MANY_STREAMS: [503, 'The service has all the open streams it may have, so the request was not sent to it.'],
   BACKLOG_FULL: [503, 'The request has to be stored, and the backlog is full.'],
