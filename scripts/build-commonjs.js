@@ -27,7 +27,7 @@ export async function buildCommonJs() {
   });
   // TypeScript takes a declaration's module system from the nearest package.json, so copies will do.
   for (const file of readdirSync('dist', { recursive: true })) {
-    const isLibraryType = file.endsWith('.d.ts') && !/^(cli|dashboard|gateway)\b/.test(file);
+    const isLibraryType = file.endsWith('.d.ts') && !/^(cli|admin|gateway)\b/.test(file);
     if (isLibraryType) cpSync(`dist/${file}`, `dist/cjs/${file}`);
   }
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');

@@ -11,7 +11,7 @@ await Promise.all([bundleDashboard(), buildCommonJs()]);
 
 /** uPlot goes into the bundle, with its licence, so that the page needs no other host and the package no dependency. */
 async function bundleDashboard() {
-  const page = 'src/dashboard/page';
+  const page = 'src/admin/page';
   const notice = `/*! Includes uPlot.\n\n${readFileSync('node_modules/uplot/LICENSE', 'utf8')}\n*/`;
   await build({
     entryPoints: [
@@ -20,7 +20,7 @@ async function bundleDashboard() {
       { in: `${page}/main.ts`, out: 'dashboard' },
       { in: `${page}/styles/main.css`, out: 'dashboard' },
     ],
-    outdir: 'dist/dashboard/page',
+    outdir: 'dist/admin/page',
     loader: { '.html': 'copy', '.svg': 'copy' },
     banner: { js: notice, css: notice },
     bundle: true,

@@ -17,11 +17,15 @@ export type { ProbeRules } from './breaker/probes.js';
 export type { StateName } from './breaker/state.js';
 export type { CountRule, RateRule, SlowRule } from './breaker/trip.js';
 export type { FailureSummary, Judgement, Verdict } from './breaker/verdict.js';
-export type { Action } from './circuit/attempt.js';
+export { type ProtectFetchOptions, protectFetch } from './circuit/adapters/fetch.js';
+export { type CircuitGroup, type CircuitGroupOptions, createCircuitGroup } from './circuit/adapters/group.js';
+export type { Permit } from './circuit/adapters/permit.js';
+export type { ProtectOptions } from './circuit/adapters/protect.js';
+export type { Proxied, ProxyOptions } from './circuit/adapters/proxy.js';
+export type { Action } from './circuit/attempt/attempt.js';
+export type { CallContext } from './circuit/attempt/context.js';
 export type { AdmissionOptions, CallOptions, StaleKey, StaleOptions } from './circuit/call-options.js';
 export { type Circuit, createCircuit, type HoldOptions } from './circuit/circuit.js';
-export type { CallContext } from './circuit/context.js';
-export type { Listener } from './circuit/emitter.js';
 export {
   CallFailedError,
   CallTimeoutError,
@@ -33,8 +37,6 @@ export {
   type Refusal,
 } from './circuit/errors.js';
 export type { CircuitEvents, StateChange } from './circuit/events.js';
-export { type ProtectFetchOptions, protectFetch } from './circuit/fetch.js';
-export { type CircuitGroup, type CircuitGroupOptions, createCircuitGroup } from './circuit/group.js';
 export type {
   CircuitOptions,
   Classify,
@@ -45,11 +47,9 @@ export type {
   TunableOptions,
 } from './circuit/options.js';
 export type { Outcome } from './circuit/outcome.js';
-export type { Permit } from './circuit/permit.js';
-export type { ProtectOptions } from './circuit/protect.js';
-export type { Proxied, ProxyOptions } from './circuit/proxy.js';
 export type { CircuitSnapshot } from './circuit/snapshot.js';
 export type { FleetStatus, FleetStore } from './fleet/link.js';
 export type { Fate } from './http/delivery.js';
-export { OptionError } from './input/readers.js';
-export type { Clock } from './time/clock.js';
+export type { Clock } from './support/clock.js';
+export type { Listener } from './support/emitter.js';
+export { OptionError } from './support/readers.js';

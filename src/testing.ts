@@ -1,1 +1,1 @@
-export { type ManualClock, manualClock } from './time/manual-clock.js';
+export { type ManualClock, manualClock } from './support/manual-clock.js';

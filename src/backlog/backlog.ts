@@ -1,5 +1,6 @@
-import type { Listener } from '../circuit/emitter.js';
-import { defaulted, integer, isObject, object, oneOf, optional, type Reader, reader } from '../input/readers.js';
+import type { Listener } from '../support/emitter.js';
+import { defaulted, integer, isObject, object, oneOf, optional, type Reader, reader } from '../support/readers.js';
+import { UnderWay } from '../support/under-way.js';
 import { type Dialect, LIBRARY } from './dialect.js';
 import { BacklogError, disposed, storeFailed } from './errors.js';
 import type { BacklogEvents } from './events.js';
@@ -16,7 +17,6 @@ import { decodePayload } from './payload.js';
 import { Sender, type SendResult } from './sender.js';
 import type { BacklogStorage, EntrySummary, Position } from './store.js';
 import { sweepDead } from './sweeps.js';
-import { UnderWay } from './under-way.js';
 
 /** A backlog at one moment, over all the processes that share it. Durations are milliseconds. */
 export interface BacklogStats {

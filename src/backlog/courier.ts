@@ -1,13 +1,13 @@
 import type { Judgement } from '../breaker/verdict.js';
-import type { Attempt } from '../circuit/attempt.js';
-import { Chain, type Link } from '../circuit/chain.js';
-import { isUnserved } from '../circuit/classify.js';
-import { Context } from '../circuit/context.js';
-import type { Emitter } from '../circuit/emitter.js';
+import type { Attempt } from '../circuit/attempt/attempt.js';
+import { isUnserved } from '../circuit/attempt/classify.js';
+import { Context } from '../circuit/attempt/context.js';
 import { type Outcome, outcomeOf } from '../circuit/outcome.js';
 import type { Fate } from '../http/delivery.js';
-import { oneOf, optional } from '../input/readers.js';
-import type { Clock } from '../time/clock.js';
+import type { Clock } from '../support/clock.js';
+import type { Emitter } from '../support/emitter.js';
+import { type Link, LinkedList } from '../support/linked-list.js';
+import { oneOf, optional } from '../support/readers.js';
 import { Brakes } from './brakes.js';
 import type { Claim } from './claims.js';
 import { Denials } from './denials.js';
@@ -49,7 +49,7 @@ export class Courier {
   readonly #settings: BacklogSettings;
   readonly #clock: Clock;
   readonly #events: Emitter<BacklogEvents>;
-  readonly #running = new Chain<Running>();
+  readonly #running = new LinkedList<Running>();
   /** When this process last delivered anything of this backlog. */
   lastDeliveryAt = -Infinity;
   deliveries = 0;

@@ -1,6 +1,6 @@
-import type { Admission } from '../circuit/admission.js';
-import type { Emitter } from '../circuit/emitter.js';
-import type { Clock } from '../time/clock.js';
+import type { Admission } from '../circuit/admission/admission.js';
+import type { Clock } from '../support/clock.js';
+import type { Emitter } from '../support/emitter.js';
 import type { Claims } from './claims.js';
 import type { Courier } from './courier.js';
 import type { Dialect } from './dialect.js';

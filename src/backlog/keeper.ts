@@ -1,6 +1,6 @@
 import { Circuit } from '../circuit/circuit.js';
-import { Emitter } from '../circuit/emitter.js';
-import { Alarm } from '../time/alarm.js';
+import { Alarm } from '../support/alarm.js';
+import { Emitter } from '../support/emitter.js';
 import { CLAIM_FOR, Claims } from './claims.js';
 import { Courier } from './courier.js';
 import { announceIfDead, type Depot } from './depot.js';

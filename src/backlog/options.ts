@@ -1,5 +1,5 @@
+import type { CallContext } from '../circuit/attempt/context.js';
 import { Circuit } from '../circuit/circuit.js';
-import type { CallContext } from '../circuit/context.js';
 import type { Outcome } from '../circuit/outcome.js';
 import type { Fate } from '../http/delivery.js';
 import {
@@ -15,7 +15,7 @@ import {
   optional,
   type Reader,
   reader,
-} from '../input/readers.js';
+} from '../support/readers.js';
 import type { BacklogStore } from './store.js';
 
 /** What `deliver` is given beside the payload. */

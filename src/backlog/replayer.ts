@@ -1,6 +1,6 @@
 import { backoffDelay } from '../breaker/backoff.js';
-import type { Decision } from '../circuit/admission.js';
-import { Attempt } from '../circuit/attempt.js';
+import type { Decision } from '../circuit/admission/admission.js';
+import { Attempt } from '../circuit/attempt/attempt.js';
 import { discardResponse } from '../http/answer.js';
 import { isAboutService } from '../http/delivery.js';
 import type { Claim } from './claims.js';

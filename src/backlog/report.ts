@@ -1,7 +1,7 @@
 import { grantedWait, JUDGED, type Judgement } from '../breaker/verdict.js';
-import { isUnserved } from '../circuit/classify.js';
+import { isUnserved } from '../circuit/attempt/classify.js';
+import { summarize } from '../circuit/attempt/failure-summary.js';
 import { isRefusal } from '../circuit/errors.js';
-import { summarize } from '../circuit/failure-summary.js';
 import type { Outcome } from '../circuit/outcome.js';
 import { answerOf } from '../http/answer.js';
 import { type Fate, isAboutService, type Meaning, meaningOf, provesUnprocessed } from '../http/delivery.js';

@@ -1,5 +1,5 @@
-import type { Decision } from '../circuit/admission.js';
-import { Attempt } from '../circuit/attempt.js';
+import type { Decision } from '../circuit/admission/admission.js';
+import { Attempt } from '../circuit/attempt/attempt.js';
 import { discardResponse } from '../http/answer.js';
 import type { Claim } from './claims.js';
 import { announceIfDead, type Depot, removeLate } from './depot.js';

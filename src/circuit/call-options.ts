@@ -1,4 +1,4 @@
-import { callback, duration, object, optional, type Reader, reader, withOnly } from '../input/readers.js';
+import { callback, duration, object, optional, type Reader, reader, withOnly } from '../support/readers.js';
 import { readTimeout } from './settings.js';
 
 /** Says whose answer it is. Calls with equal keys may be given each other's answers. */

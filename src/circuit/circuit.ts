@@ -1,7 +1,13 @@
 import type { Hold, StateName } from '../breaker/state.js';
-import { callback, defaulted, duration, object, oneOf, optional, text } from '../input/readers.js';
-import { Admission } from './admission.js';
-import { type Action, Attempt } from './attempt.js';
+import { Emitter, type Listener } from '../support/emitter.js';
+import { callback, defaulted, duration, object, oneOf, optional, text } from '../support/readers.js';
+import { AttemptPermit, type Permit } from './adapters/permit.js';
+import { type Method, type ProtectOptions, protect, readProtectOptions } from './adapters/protect.js';
+import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
+import { Admission } from './admission/admission.js';
+import { RELEASED, replicaOf } from './admission/replica.js';
+import { type Action, Attempt } from './attempt/attempt.js';
+import { Caller } from './call.js';
 import {
   type AdmissionOptions,
   admissionFields,
@@ -9,14 +15,8 @@ import {
   readAdmissionOptions,
   readCallOptions,
 } from './call-options.js';
-import { Caller } from './caller.js';
-import { Emitter, type Listener } from './emitter.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
 import type { CircuitOptions, TunableOptions } from './options.js';
-import { AttemptPermit, type Permit } from './permit.js';
-import { type Method, type ProtectOptions, protect, readProtectOptions } from './protect.js';
-import { type Proxied, type ProxyOptions, proxy } from './proxy.js';
-import { RELEASED, replicaOf } from './replica.js';
 import { changeSettings, readSettings, type Settings } from './settings.js';
 import { type CircuitSnapshot, takeSnapshot } from './snapshot.js';
 import type { Wiring } from './wiring.js';

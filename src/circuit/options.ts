@@ -3,8 +3,8 @@ import type { ProbeRules } from '../breaker/probes.js';
 import type { CountRule, RateRule, SlowRule } from '../breaker/trip.js';
 import type { Judgement, Verdict } from '../breaker/verdict.js';
 import type { FleetStore } from '../fleet/link.js';
-import type { Clock } from '../time/clock.js';
-import type { CallContext } from './context.js';
+import type { Clock } from '../support/clock.js';
+import type { CallContext } from './attempt/context.js';
 import type { Outcome } from './outcome.js';
 
 /** Says what an outcome means for the service. `undefined` takes the default. */

@@ -2,6 +2,7 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { ProbeRules } from '../breaker/probes.js';
 import { DEFAULT_RULES, type RateRule, type SlowRule, type TripRules } from '../breaker/trip.js';
 import type { FleetStore } from '../fleet/link.js';
+import { type Clock, monotonicClock } from '../support/clock.js';
 import {
   boolean,
   callback,
@@ -20,8 +21,7 @@ import {
   reader,
   refuse,
   text,
-} from '../input/readers.js';
-import { type Clock, monotonicClock } from '../time/clock.js';
+} from '../support/readers.js';
 import type { Classify, HealthCheck, LimitOptions } from './options.js';
 
 export interface RetrySettings {

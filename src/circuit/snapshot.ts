@@ -1,7 +1,7 @@
 import type { StateName } from '../breaker/state.js';
 import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
-import type { Admission } from './admission.js';
+import type { Admission } from './admission/admission.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
 export interface CircuitSnapshot {

@@ -1,5 +1,5 @@
-import type { Clock } from '../time/clock.js';
-import type { Emitter } from './emitter.js';
+import type { Clock } from '../support/clock.js';
+import type { Emitter } from '../support/emitter.js';
 import type { CircuitEvents } from './events.js';
 import type { Settings } from './settings.js';
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { AdminTokenError } from '../gateway/admin/guard.js';
+import { AdminTokenError } from '../admin/guard.js';
 import { assemble } from '../gateway/assemble.js';
 import type { ListenAddress } from '../gateway/client/server.js';
 import { orphanedStores } from '../gateway/config/default-store.js';

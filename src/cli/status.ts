@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { BacklogView, CircuitView } from '../dashboard/api.js';
-import { failureInWords } from '../dashboard/failure-words.js';
+import { failureInWords } from '../admin/failure-words.js';
+import type { BacklogView, CircuitView } from '../admin/views.js';
 import { stateInWords } from './operator/circuit-change.js';
 import { operate } from './operator/command.js';
 import { choose } from './operator/names.js';

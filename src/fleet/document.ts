@@ -1,6 +1,6 @@
 import { type Hold, initialState, type Open, type State } from '../breaker/state.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../input/readers.js';
+import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../support/readers.js';
 
 /** Raise it with any change to `Document`, and go on reading the older ones. */
 export const FORMAT = 1;

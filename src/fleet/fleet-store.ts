@@ -1,4 +1,4 @@
-import type { Clock } from '../time/clock.js';
+import type { Clock } from '../support/clock.js';
 import { Hub } from './hub.js';
 import type { FleetStore } from './link.js';
 import { Membership } from './membership.js';

@@ -1,6 +1,6 @@
-import { Alarm } from '../time/alarm.js';
-import type { Clock } from '../time/clock.js';
-import { within } from '../time/within.js';
+import { Alarm } from '../support/alarm.js';
+import type { Clock } from '../support/clock.js';
+import { within } from '../support/within.js';
 import type { FleetRecord, FleetStorage, Reading } from './store.js';
 
 /** A store that takes longer over anything counts as lost. Drivers have no such limit by default. */

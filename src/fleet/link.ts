@@ -3,7 +3,8 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { Hold, State } from '../breaker/state.js';
 import type { TripRules } from '../breaker/trip.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import type { Clock } from '../time/clock.js';
+import type { RampShare } from '../pacer/pacer.js';
+import type { Clock } from '../support/clock.js';
 
 /** Where circuits of the same name share their state: `redisStore`, `postgresStore` or `sqliteStore`. */
 export interface FleetStore {
@@ -39,16 +40,6 @@ export interface Replica {
   wake(): void;
   storeChanged(status: FleetStatus): void;
   report(error: unknown): void;
-}
-
-/** One process's part of a fleet's ramp. */
-export interface RampShare {
-  /** The calls that it may have in flight. */
-  limit(): number;
-  /** No call may start before this. */
-  restsUntil(): number;
-  /** A call has ended beside `running` others. One that was not served has no `latency`. */
-  count(latency: number | undefined, running: number, now: number): void;
 }
 
 /** One process's tie to its fleet. Nothing that a call uses waits for the store. */

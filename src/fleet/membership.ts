@@ -1,11 +1,12 @@
 import type { Hold, State } from '../breaker/state.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import { within } from '../time/within.js';
+import type { RampShare } from '../pacer/pacer.js';
+import { within } from '../support/within.js';
 import { Candidacy } from './candidacy.js';
 import type { Document } from './document.js';
 import { Follower } from './follower.js';
 import type { Hub } from './hub.js';
-import type { FleetLink, FleetStatus, RampShare, Replica } from './link.js';
+import type { FleetLink, FleetStatus, Replica } from './link.js';
 import { FULL_RATE_SIZE, fleetSize, lastVouchedAt, tallyGap, VOUCHES_FOR } from './members.js';
 import { EMPTY_PARCEL, Outbox, type Parcel } from './outbox.js';
 import { rampShare } from './ramp-share.js';

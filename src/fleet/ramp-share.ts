@@ -1,5 +1,5 @@
-import { countSharedCall, createShare } from '../breaker/share.js';
-import type { RampShare } from './link.js';
+import type { RampShare } from '../pacer/pacer.js';
+import { countSharedCall, createShare } from '../pacer/share.js';
 
 /** Hands a circuit its share together with the code that moves it, so that a circuit without a store carries none. */
 export function rampShare(size: number, probeLatency: number | undefined, now: number): RampShare {

@@ -1,6 +1,6 @@
 import { backoffDelay } from '../breaker/backoff.js';
-import { Alarm } from '../time/alarm.js';
-import type { Clock } from '../time/clock.js';
+import { Alarm } from '../support/alarm.js';
+import type { Clock } from '../support/clock.js';
 import type { Document } from './document.js';
 import type { Hub, Receiver, Sighting, Subscriber } from './hub.js';
 import type { FleetStatus } from './link.js';

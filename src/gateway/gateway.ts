@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { type Admin, startAdmin } from './admin/admin.js';
+import { type Admin, startAdmin } from '../admin/admin.js';
 import { Bodies, type BodyLimits } from './backlog/bodies.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
 import { findUnused } from './backlog/unused.js';

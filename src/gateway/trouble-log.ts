@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { RationedLog } from './backlog/rationed-log.js';
+import { RationedLog } from './rationed-log.js';
 
 const RATION = 5;
 

@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client';
-import { OptionError } from '../input/readers.js';
+import { OptionError } from '../support/readers.js';
 import { BACKLOG_FAMILIES, type BacklogFamily, type MeasuredBacklog } from './backlog-families.js';
 import { BacklogTally } from './backlog-tally.js';
 import type { Series } from './circuit-families.js';

@@ -1,7 +1,7 @@
 import { Histogram, type Registry } from 'prom-client';
+import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
-import type { CircuitGroup } from '../circuit/group.js';
-import { OptionError } from '../input/readers.js';
+import { OptionError } from '../support/readers.js';
 import { CIRCUIT_FAMILIES, type CircuitFamily, DURATION, type Series, seriesOf } from './circuit-families.js';
 import { CircuitTally } from './circuit-tally.js';
 import { registerFamily } from './prometheus-family.js';

@@ -1,6 +1,6 @@
 import type { StateName } from '../breaker/state.js';
+import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
-import type { CircuitGroup } from '../circuit/group.js';
 import type { CircuitSnapshot } from '../circuit/snapshot.js';
 
 /** Counts the events of a circuit, or of a whole group. Each count starts at 0, so that `increase` sees the first. */

@@ -1,6 +1,6 @@
 import { type BatchObservableCallback, type Meter, type Observable, ROOT_CONTEXT } from '@opentelemetry/api';
+import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
-import type { CircuitGroup } from '../circuit/group.js';
 import { BACKLOG_FAMILIES, type MeasuredBacklog } from './backlog-families.js';
 import { BacklogTally } from './backlog-tally.js';
 import { CIRCUIT_FAMILIES, DURATION, seriesOf } from './circuit-families.js';

@@ -1,5 +1,5 @@
 import { type MeterProvider, metrics } from '@opentelemetry/api';
-import { isObject, OptionError, object, optional, reader } from '../input/readers.js';
+import { isObject, OptionError, object, optional, reader } from '../support/readers.js';
 import { measureBacklog, measureCircuit } from './otel-metrics.js';
 import { type MetricSource, watchAll } from './sources.js';
 import { traceBacklog, traceCircuit } from './span-events.js';

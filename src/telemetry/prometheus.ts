@@ -1,5 +1,5 @@
 import { type Registry, type RegistryContentType, register } from 'prom-client';
-import { isObject, object, optional, reader } from '../input/readers.js';
+import { isObject, object, optional, reader } from '../support/readers.js';
 import { BacklogMetrics } from './backlog-metrics.js';
 import { CircuitMetrics } from './circuit-metrics.js';
 import { type MetricSource, watchAll } from './sources.js';

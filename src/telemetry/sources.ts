@@ -1,7 +1,7 @@
 import { Backlog } from '../backlog/backlog.js';
+import { CircuitGroup } from '../circuit/adapters/group.js';
 import { Circuit } from '../circuit/circuit.js';
-import { CircuitGroup } from '../circuit/group.js';
-import { reader } from '../input/readers.js';
+import { reader } from '../support/readers.js';
 import type { MeasuredBacklog } from './backlog-families.js';
 
 /** What has metrics. A group counts as one circuit, so that its keys never become labels. */

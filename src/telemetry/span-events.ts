@@ -1,11 +1,11 @@
 import { type Attributes, type Span, trace } from '@opentelemetry/api';
 import type { Judgement } from '../breaker/verdict.js';
-import type { Decision, Witness } from '../circuit/admission.js';
-import { Attempt } from '../circuit/attempt.js';
+import { CircuitGroup } from '../circuit/adapters/group.js';
+import type { Decision, Witness } from '../circuit/admission/admission.js';
+import { Attempt } from '../circuit/attempt/attempt.js';
+import { isUnserved } from '../circuit/attempt/classify.js';
+import { summarize } from '../circuit/attempt/failure-summary.js';
 import { Circuit } from '../circuit/circuit.js';
-import { isUnserved } from '../circuit/classify.js';
-import { summarize } from '../circuit/failure-summary.js';
-import { CircuitGroup } from '../circuit/group.js';
 import type { Outcome } from '../circuit/outcome.js';
 import type { MeasuredBacklog } from './backlog-families.js';
 

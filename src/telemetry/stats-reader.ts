@@ -1,5 +1,5 @@
-import { monotonicClock } from '../time/clock.js';
-import { within } from '../time/within.js';
+import { monotonicClock } from '../support/clock.js';
+import { within } from '../support/within.js';
 
 /** Well inside the 10 s that Prometheus gives a scrape, and short enough for a live page. */
 const PATIENCE = 2_000;

@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import { runInNewContext } from 'node:vm';
 import { expect, test, vi } from 'vitest';
-import { estimateSize } from '../../dist/circuit/estimate-size.js';
+import { estimateSize } from '../../dist/support/estimate-size.js';
 
 const text = (bytes) => 'x'.repeat(bytes / 2);
 const many = (length, make) => Array.from({ length }, (_, index) => make(index));

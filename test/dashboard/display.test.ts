@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { dashboardAssets } from '../../dist/dashboard/assets.js';
+import { dashboardAssets } from '../../dist/admin/assets.js';
 import { adminOver, brokenFleetStore, circuitNamed } from '../support/admin.js';
 import { abandonedBacklog, addDeadEntries, ordersGateway, press, textOf, useBrowser } from './rig.js';
 

@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { countSharedCall, createShare } from '../../dist/breaker/share.js';
+import { countSharedCall, createShare } from '../../dist/pacer/share.js';
 import { fleet, seededRandom } from '../support/fleet.js';
 
 const LATENCY = 50;

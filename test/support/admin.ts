@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import { createBacklog, createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished } from 'vitest';
-import { startAdmin } from '../../dist/gateway/admin/admin.js';
+import { startAdmin } from '../../dist/admin/admin.js';
 import { encodeRequest } from '../../dist/gateway/backlog/stored-request.js';
 import { send } from './clients.js';
 import { scratchFile } from './scratch.js';

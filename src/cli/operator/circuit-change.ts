@@ -1,4 +1,4 @@
-import type { CircuitChange, CircuitView, HoldRequest } from '../../dashboard/api.js';
+import type { CircuitChange, CircuitView, HoldRequest } from '../../admin/views.js';
 import type { AdminClient } from './client.js';
 import type { Report } from './command.js';
 import { EXIT, Failure } from './failure.js';

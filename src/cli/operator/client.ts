@@ -1,7 +1,7 @@
 import { request } from 'undici';
-import type { BacklogsView, CircuitsView, Problem } from '../../dashboard/api.js';
-import { failureInWords } from '../../dashboard/failure-words.js';
-import { isAdminCode } from '../../gateway/admin/problem.js';
+import { failureInWords } from '../../admin/failure-words.js';
+import { isAdminCode } from '../../admin/problem.js';
+import type { BacklogsView, CircuitsView, Problem } from '../../admin/views.js';
 import { EXIT, Failure } from './failure.js';
 
 type Query = Record<string, string | undefined>;

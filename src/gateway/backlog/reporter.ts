@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { type Backlog, BacklogError, type BacklogStats, type Circuit } from '../../index.js';
 import { RequestError } from '../errors.js';
-import { RationedLog } from './rationed-log.js';
+import { RationedLog } from '../rationed-log.js';
 
 const LOOK_EVERY = 1_000;
 

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { UnusedBacklogs } from '../admin/backlogs.js';
+import type { UnusedBacklogs } from '../../admin/backlogs.js';
 import type { OpenedBacklogStore } from '../stores/open.js';
 
 /** Finds the backlogs that hold entries and that no route uses, and says so in the log. It changes none of them. */

@@ -1,6 +1,6 @@
 // The kinds of field that the config has, each with its messages and its form in the JSON Schema.
 import { z } from 'zod';
-import { isObject } from '../../input/readers.js';
+import { isObject } from '../../support/readers.js';
 import { type Mistake, type Path, suggest } from './mistakes.js';
 import { readBodySize, readDuration, readListenAddress, readSize, readSubnet, ValueError } from './values.js';
 

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { dirname, resolve } from 'node:path';
-import { AdminTokenError, Guard } from '../admin/guard.js';
+import { AdminTokenError, Guard } from '../../admin/guard.js';
 import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
 import type { Environment } from '../service/proxy.js';
 import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';

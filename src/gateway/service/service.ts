@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
-import { isTimeout } from '../../circuit/abort.js';
-import { isUnserved } from '../../circuit/classify.js';
-import { failureInWords } from '../../dashboard/failure-words.js';
+import { failureInWords } from '../../admin/failure-words.js';
+import { isUnserved } from '../../circuit/attempt/classify.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
-import { RationedLog } from '../backlog/rationed-log.js';
+import { isTimeout } from '../../support/abort.js';
 import { codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
+import { RationedLog } from '../rationed-log.js';
 import type { Answer } from './answer.js';
 import { type ConnectionOptions, Connections } from './connections.js';
 import { clientLeft, runWhileWanted } from './departure.js';

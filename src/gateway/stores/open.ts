@@ -5,8 +5,8 @@ import type { FleetStore } from '../../fleet/link.js';
 import { postgresStore } from '../../stores/postgres/index.js';
 import { redisStore } from '../../stores/redis/index.js';
 import { sqliteStore } from '../../stores/sqlite/index.js';
-import { monotonicClock } from '../../time/clock.js';
-import { within } from '../../time/within.js';
+import { monotonicClock } from '../../support/clock.js';
+import { within } from '../../support/within.js';
 import { describeError, redact, redactingBacklogs } from './redact.js';
 import type { BacklogStoreUrl, StoreUrl } from './url.js';
 

@@ -1,6 +1,6 @@
 import type { Pool } from 'pg';
 import type { Payload } from '../../backlog/store.js';
-import type { Clock } from '../../time/clock.js';
+import type { Clock } from '../../support/clock.js';
 import { Borrower } from './borrower.js';
 import { migrationScripts, SCHEMA_VERSION } from './migrations.js';
 

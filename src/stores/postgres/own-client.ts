@@ -1,6 +1,6 @@
 import type { Client, Pool, PoolOptions } from 'pg';
-import { monotonicClock } from '../../time/clock.js';
-import { within } from '../../time/within.js';
+import { monotonicClock } from '../../support/clock.js';
+import { within } from '../../support/within.js';
 
 const ANSWER_WITHIN = 5_000;
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster, Redis } from 'ioredis';
-import { isObject, OptionError } from '../../input/readers.js';
+import { isObject, OptionError } from '../../support/readers.js';
 
 /** A `Redis` or a `Cluster` of ioredis 5 or 6. It is known by its shape, since each copy of ioredis has its own types. */
 export interface RedisClient {

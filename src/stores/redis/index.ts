@@ -1,6 +1,6 @@
 import { fleetStore } from '../../fleet/fleet-store.js';
 import type { FleetStore } from '../../fleet/link.js';
-import { defaulted, object, text } from '../../input/readers.js';
+import { defaulted, object, text } from '../../support/readers.js';
 import { type RedisClient, readClient } from './client.js';
 import { redisStorage } from './storage.js';
 

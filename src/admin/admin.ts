@@ -1,0 +1,106 @@
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Logger } from 'pino';
+import type { ListenAddress } from '../gateway/client/server.js';
+import { apiEndpoints } from './api.js';
+import { dashboardAssets } from './assets.js';
+import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs.js';
+import { Circuits, type GuardedService } from './circuits.js';
+import { type Endpoint, get } from './endpoint.js';
+import { Guard } from './guard.js';
+import { startMetrics } from './metrics.js';
+import { AdminProblem, asProblem } from './problem.js';
+import { problemReply, type Reply, send, textReply } from './reply.js';
+
+/** What the admin port shows and acts on. It owns none of it. */
+export interface AdminOptions {
+  readonly listen: ListenAddress;
+  /** Required unless `listen` is a loopback address. */
+  readonly token?: string | undefined;
+  readonly services: readonly GuardedService[];
+  readonly backlogs: readonly BacklogInUse[];
+  readonly unused?: UnusedBacklogs | undefined;
+  /** Whether the gateway is taking requests. An open circuit or a lost store is no reason to say no. */
+  readonly isReady: () => boolean;
+  readonly log: Logger;
+}
+
+/** A running admin port. */
+export interface Admin {
+  readonly url: string;
+  /** Close it after the gateway has drained, so that `/readyz` can say 503 until then. */
+  close(): Promise<void>;
+}
+
+const SERVER_LIMITS = { headersTimeout: 10_000, requestTimeout: 10_000, connectionsCheckingInterval: 1_000 };
+const IDLE_LIMIT = 90_000;
+const MAX_CONNECTIONS = 1_000;
+
+/** Resolves once it listens. Rejects with an `AdminTokenError` rather than face a network unguarded. */
+export async function startAdmin(options: AdminOptions): Promise<Admin> {
+  const { listen, log } = options;
+  // Resolved first, so that the address that is judged is the one that is bound.
+  const { address } = await lookup(listen.host);
+  const guard = new Guard(listen.host, address, options.token);
+  const pages = publicEndpoints(options);
+  const server = createServer(SERVER_LIMITS).setTimeout(IDLE_LIMIT);
+  server.maxConnections = MAX_CONNECTIONS;
+  await once(server.listen(listen.port, address), 'listening');
+
+  const backlogs = new Backlogs(options.backlogs, options.unused);
+  const circuits = new Circuits(options.services, (circuit) => backlogs.pendingFor(circuit));
+  const metrics = startMetrics(
+    options.services.map(({ circuit }) => circuit),
+    backlogs.all,
+  );
+  const endpoints = new Map([...pages, ['/metrics', metrics.endpoint], ...apiEndpoints(circuits, backlogs, log)]);
+
+  server.on('request', async (request, response) => {
+    const reply = await answer(request, endpoints, guard).catch((error) => {
+      const problem = asProblem(error);
+      if (problem.code === 'INTERNAL_ERROR') log.error({ err: error }, 'An admin request could not be answered');
+      return problemReply(problem);
+    });
+    send(response, reply);
+  });
+
+  return {
+    url: urlOf(server),
+    async close() {
+      circuits.stop();
+      metrics.stop();
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+/** What needs no token, since neither an orchestrator's probe nor a browser's address bar can send one. */
+function publicEndpoints({ isReady }: AdminOptions): Map<string, Endpoint> {
+  const open = (reply: () => Reply): Endpoint => ({ ...get(reply), isPublic: true });
+  return new Map([
+    ...[...dashboardAssets()].map(([path, asset]) => [path, open(() => ({ status: 200, ...asset }))] as const),
+    ['/healthz', open(() => textReply(200, 'ok'))],
+    ['/readyz', open(() => (isReady() ? textReply(200, 'ready') : textReply(503, 'not ready')))],
+  ]);
+}
+
+async function answer(request: IncomingMessage, endpoints: Map<string, Endpoint>, guard: Guard): Promise<Reply> {
+  const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
+  const endpoint = endpoints.get(path);
+  guard.check(request, endpoint?.isPublic ?? false);
+  if (!endpoint) throw new AdminProblem('NOT_FOUND', 'The admin port has nothing at this path.');
+  if (!endpoint.methods.includes(request.method ?? '')) {
+    const allow = endpoint.methods.join(', ');
+    throw new AdminProblem('METHOD_NOT_ALLOWED', `This path takes only ${allow}.`, { allow });
+  }
+  return endpoint.reply(new URLSearchParams(query), request);
+}
+
+function urlOf(server: Server): string {
+  const { family, address, port } = server.address() as AddressInfo;
+  return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
+}

@@ -1,0 +1,101 @@
+import { redactEntry, redactSummary } from '../gateway/backlog/redaction.js';
+import type { Backlog, BacklogStore, Circuit, EntrySelector, ListOptions } from '../index.js';
+import { monotonicClock } from '../support/clock.js';
+import { within } from '../support/within.js';
+import { StatsReader } from '../telemetry/stats-reader.js';
+import { AdminProblem } from './problem.js';
+import { UnusedBacklog } from './unused-backlog.js';
+import type { BacklogFigures, BacklogView, EntriesView, EntryView } from './views.js';
+
+/** A backlog that a route uses, and the circuit that it delivers through. */
+export interface BacklogInUse {
+  readonly entries: Pick<Backlog, 'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'>;
+  readonly circuit: Circuit;
+}
+
+/** Backlogs that the store holds, and that no route uses any more. */
+export interface UnusedBacklogs {
+  readonly store: BacklogStore;
+  readonly names: readonly string[];
+}
+
+interface Known {
+  readonly entries: BacklogInUse['entries'] | UnusedBacklog;
+  readonly circuit: Circuit | undefined;
+  readonly reader: StatsReader<BacklogFigures>;
+}
+
+/** How long the store may take. All the dead entries of a large backlog are many writes. */
+const PATIENCE = { read: 5_000, change: 60_000 };
+
+/** The gateway's backlogs by name, as an operator may see and change them. */
+export class Backlogs {
+  readonly #byName = new Map<string, Known>();
+
+  constructor(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined) {
+    for (const { entries, circuit } of inUse) this.#add(entries, circuit);
+    if (unused) for (const name of unused.names) this.#add(new UnusedBacklog(name, unused.store), undefined);
+  }
+
+  get all(): Known['entries'][] {
+    return [...this.#byName.values()].map(({ entries }) => entries);
+  }
+
+  /** Never rejects: a backlog whose store is in trouble says so. */
+  views(): Promise<BacklogView[]> {
+    return Promise.all(
+      [...this.#byName].map(async ([name, { circuit, reader }]) => ({
+        name,
+        ...(circuit && { circuit: circuit.name }),
+        ...((await reader.read()) as Pick<BacklogView, 'stats' | 'problem'>),
+      })),
+    );
+  }
+
+  /** The entries last known to wait for a circuit's service. It starts the read that the next asking gets. */
+  pendingFor(circuit: Circuit): number | null {
+    const readers = [...this.#byName.values()].filter((known) => known.circuit === circuit).map(({ reader }) => reader);
+    for (const reader of readers) void reader.read();
+    if (readers.length === 0 || readers.some(({ latest }) => !latest?.stats)) return null;
+    return readers.reduce((sum, { latest }) => sum + (latest?.stats?.pending ?? 0), 0);
+  }
+
+  async entries(name: string, options: ListOptions): Promise<EntriesView> {
+    const { entries, next } = await inTime('read', this.#named(name).list(options));
+    return { entries: entries.map(redactSummary), next };
+  }
+
+  async entry(name: string, id: string): Promise<EntryView> {
+    const entry = await inTime('read', this.#named(name).get(id));
+    if (entry) return redactEntry(entry);
+    const detail = `Backlog ${JSON.stringify(name)} has no entry ${JSON.stringify(id)}; a delivered one is gone.`;
+    throw new AdminProblem('UNKNOWN_ENTRY', detail);
+  }
+
+  /** Resolves with how many entries there were. */
+  async change(name: string, action: 'retry' | 'drop', which: EntrySelector): Promise<number> {
+    return inTime('change', this.#named(name)[action](which));
+  }
+
+  #add(entries: Known['entries'], circuit: Circuit | undefined): void {
+    const reader: Known['reader'] = new StatsReader(() => entries.stats());
+    this.#byName.set(entries.name, { entries, circuit, reader });
+  }
+
+  #named(name: string): Known['entries'] {
+    const known = this.#byName.get(name);
+    if (known) return known.entries;
+    throw new AdminProblem('UNKNOWN_BACKLOG', `There is no backlog ${JSON.stringify(name)}.`);
+  }
+}
+
+function inTime<T>(kind: keyof typeof PATIENCE, work: Promise<T>): Promise<T> {
+  const late = (): never => {
+    const outlook = kind === 'change' ? ', and may yet make the change' : '';
+    throw new AdminProblem(
+      'BACKLOG_STORE_FAILED',
+      `The store has not answered in ${PATIENCE[kind] / 1_000} s${outlook}.`,
+    );
+  };
+  return within(monotonicClock, PATIENCE[kind], work, late, { keepsAlive: false });
+}

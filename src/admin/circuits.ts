@@ -1,0 +1,54 @@
+import type { Circuit } from '../index.js';
+import { AdminProblem } from './problem.js';
+import { Recorder } from './recorder.js';
+import type { CircuitView } from './views.js';
+
+/** What the admin port needs of a `Service`. */
+export interface GuardedService {
+  readonly circuit: Circuit;
+  readonly upstream: { readonly url: string };
+}
+
+const SAMPLE_EVERY = 1_000;
+
+/** The gateway's circuits by name, each with its recent past. */
+export class Circuits {
+  readonly #byName = new Map<string, { readonly service: GuardedService; readonly recorder: Recorder }>();
+  readonly #sampling: NodeJS.Timeout;
+
+  constructor(services: readonly GuardedService[], pendingFor: (circuit: Circuit) => number | null) {
+    for (const service of services) {
+      this.#byName.set(service.circuit.name, { service, recorder: new Recorder(service.circuit) });
+    }
+    this.#sampling = setInterval(() => {
+      for (const { service, recorder } of this.#byName.values()) recorder.sample(pendingFor(service.circuit));
+    }, SAMPLE_EVERY).unref();
+  }
+
+  named(name: string): Circuit {
+    return this.#find(name).service.circuit;
+  }
+
+  view(name: string, withHistory = false): CircuitView {
+    const { service, recorder } = this.#find(name);
+    // The snapshot first: taking it may end a cooldown, which is a change.
+    const snapshot = service.circuit.snapshot();
+    const { changes, opening, history } = recorder;
+    return { ...snapshot, url: service.upstream.url, changes, opening, ...(withHistory && { history }) };
+  }
+
+  views(withHistory: boolean): CircuitView[] {
+    return [...this.#byName.keys()].map((name) => this.view(name, withHistory));
+  }
+
+  stop(): void {
+    clearInterval(this.#sampling);
+    for (const { recorder } of this.#byName.values()) recorder.stop();
+  }
+
+  #find(name: string): { readonly service: GuardedService; readonly recorder: Recorder } {
+    const found = this.#byName.get(name);
+    if (found) return found;
+    throw new AdminProblem('UNKNOWN_CIRCUIT', `There is no circuit ${JSON.stringify(name)}.`);
+  }
+}

@@ -1,0 +1,59 @@
+// What an admin request says, read once and strictly: a mistyped parameter must not widen a drop.
+import type { IncomingMessage } from 'node:http';
+import type { EntrySelector, ListOptions } from '../index.js';
+import { duration, object, oneOf, optional, text } from '../support/readers.js';
+import { AdminProblem } from './problem.js';
+import type { HoldRequest } from './views.js';
+
+const MAX_BODY_BYTES = 16 * 1_024;
+
+const readHold = object({ state: oneOf('open', 'closed'), for: optional(duration), reason: optional(text(1_000)) });
+
+export function required(query: URLSearchParams, name: string): string {
+  const [value, another] = query.getAll(name);
+  if (value && another === undefined) return value;
+  throw new AdminProblem('BAD_REQUEST', `The query needs one ${name}.`);
+}
+
+export function entrySelector(query: URLSearchParams): EntrySelector {
+  if (!query.has('state') && query.has('id')) return required(query, 'id');
+  if (!query.has('id') && query.get('state') === 'dead') return { state: 'dead' };
+  throw new AdminProblem('BAD_REQUEST', 'The query needs either an id or state=dead.');
+}
+
+/** The backlog checks the values. */
+export function listOptions(query: URLSearchParams): ListOptions {
+  const limit = query.get('limit') || undefined;
+  return {
+    state: (query.get('state') || undefined) as ListOptions['state'],
+    // What is no number stays as it was typed, for the refusal to quote.
+    limit: (Number(limit) || limit) as ListOptions['limit'],
+    after: query.get('after') || undefined,
+  };
+}
+
+export async function holdRequest(request: IncomingMessage): Promise<HoldRequest> {
+  const body = await readBody(request);
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(body);
+  } catch {
+    throw new AdminProblem('BAD_REQUEST', 'The body is not JSON; send one such as {"state":"open"}.');
+  }
+  return readHold(parsed, '') as HoldRequest;
+}
+
+function readBody(request: IncomingMessage): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    request
+      .on('data', (chunk: Buffer) => {
+        size += chunk.length;
+        if (size <= MAX_BODY_BYTES) chunks.push(chunk);
+        else reject(new AdminProblem('BODY_TOO_LARGE', 'The body is over 16 KiB.', { connection: 'close' }));
+      })
+      .on('end', () => resolve(new TextDecoder().decode(Buffer.concat(chunks))))
+      .on('error', () => reject(new AdminProblem('BAD_REQUEST', 'The request ended before its body did.')));
+  });
+}

@@ -1,0 +1,36 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { Circuit } from '../index.js';
+import type { MeasuredBacklog } from '../telemetry/backlog-families.js';
+import { BacklogMetrics } from '../telemetry/backlog-metrics.js';
+import { CircuitMetrics } from '../telemetry/circuit-metrics.js';
+import { type Endpoint, get } from './endpoint.js';
+
+/** `/metrics`: what `recloser/prometheus` gives a library's user, with the unused backlogs and the process too. */
+export function startMetrics(
+  circuits: readonly Circuit[],
+  backlogs: readonly MeasuredBacklog[],
+): { readonly endpoint: Endpoint; stop(): void } {
+  const registry = new Registry();
+  const ofCircuits = new CircuitMetrics(registry);
+  const ofBacklogs = new BacklogMetrics(registry);
+  const stops = [...circuits.map((one) => ofCircuits.add(one)), ...backlogs.map((one) => ofBacklogs.add(one))];
+  let watching: Promise<void> | undefined;
+  return {
+    endpoint: get(async () => {
+      watching ??= watchProcess(registry);
+      await watching;
+      return { status: 200, type: registry.contentType, body: await registry.metrics() };
+    }),
+    stop() {
+      for (const stop of stops) stop();
+    },
+  };
+}
+
+/** It runs a 10 ms timer and observes each garbage collection until the process ends, so it waits for a first scrape. */
+function watchProcess(register: Registry): Promise<void> {
+  collectDefaultMetrics({ register });
+  // Until that timer has a sample, the lag reads as NaN, and its minimum as 292 years.
+  return sleep(50);
+}

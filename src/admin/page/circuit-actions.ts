@@ -1,0 +1,54 @@
+import type { CircuitChange } from '../views.js';
+import { api } from './client.js';
+import { confirmed } from './dialog.js';
+import { element } from './dom.js';
+import { perform } from './outcome.js';
+import { duration } from './wording.js';
+
+const HOLD_MINUTES = [1, 5, 15, 60, 240, 1_440];
+/** A hold that ends by itself cannot be forgotten. */
+const USUAL_HOLD_MINUTES = 15;
+const LONGEST_REASON = 1_000;
+
+export async function hold(name: string): Promise<void> {
+  const open = element('input', { type: 'radio', name: 'state', checked: '' });
+  const closed = element('input', { type: 'radio', name: 'state' });
+  const lengths = element('select');
+  for (const minutes of HOLD_MINUTES) lengths.add(new Option(duration(minutes * 60_000), String(minutes)));
+  lengths.add(new Option('Until released', ''));
+  lengths.value = String(USUAL_HOLD_MINUTES);
+  const why = element('input', { maxlength: String(LONGEST_REASON), placeholder: 'Optional', autocomplete: 'off' });
+  const content = [
+    choice(open, 'Open', 'Refuse every call, and pause the replay.'),
+    choice(closed, 'Closed', 'Let calls through, however many fail.'),
+    element('label', { class: 'field' }, 'For how long', lengths),
+    element('label', { class: 'field' }, 'Why', why),
+  ];
+  if (!(await confirmed({ title: `Hold ${name}`, content, verb: 'Hold' }))) return;
+
+  const state = open.checked ? 'open' : 'closed';
+  const length = lengths.value ? Number(lengths.value) * 60_000 : undefined;
+  await change(
+    api.hold(name, { state, for: length, reason: why.value.trim() || undefined }),
+    `${name} is held ${state} ${length ? `for ${duration(length)}` : 'until it is released'}.`,
+  );
+}
+
+function choice(radio: HTMLInputElement, label: string, effect: string): HTMLElement {
+  return element('label', { class: 'choice' }, radio, element('b', {}, label), element('span', {}, effect));
+}
+
+export function release(name: string): Promise<void> {
+  return change(api.release(name), `${name} is released.`);
+}
+
+export async function reset(name: string): Promise<void> {
+  const effect = 'This closes the circuit without a probe, and clears its counts. A hold stays until it is released.';
+  if (!(await confirmed({ title: `Reset ${name}?`, content: [element('p', {}, effect)], verb: 'Reset' }))) return;
+  await change(api.reset(name), `${name} is reset.`);
+}
+
+function change(request: Promise<CircuitChange>, result: string): Promise<void> {
+  const caveat = 'The state store has not confirmed it, so other gateways may not know.';
+  return perform(async () => ((await request).flushed ? result : `${result} ${caveat}`));
+}

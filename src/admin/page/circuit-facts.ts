@@ -1,0 +1,47 @@
+// What is worth saying of a circuit just now, the most pressing first.
+
+import { explainFailure } from '../failure-words.js';
+import type { CircuitView } from '../views.js';
+import type { Fact } from './facts.js';
+import { count, countdown, figure } from './wording.js';
+
+export function circuitFacts(circuit: CircuitView): Fact[] {
+  return [outlook, pace, load, lastFailure, store].flatMap((fact) => fact(circuit) ?? []);
+}
+
+function outlook({ state, hold, retryAfter, probes }: CircuitView): Fact | undefined {
+  if (hold) {
+    const value = hold.timeLeft === undefined ? 'On release' : `In ${countdown(hold.timeLeft)}`;
+    return { label: 'Hold ends', value, note: `${hold.overrides} without it` };
+  }
+  if (state === 'open') return { label: 'Next probe', value: `In ${countdown(retryAfter)}` };
+  return probes && { label: 'Probes', value: `${probes.passed} passed`, note: `${probes.failed} failed` };
+}
+
+function pace({ pacer }: CircuitView): Fact | undefined {
+  if (!pacer) return undefined;
+  const note = pacer.ramping ? 'ramping up' : 'pacing';
+  return { label: "Pacer's limit", value: `${figure(pacer.limit)} at once`, note };
+}
+
+function load({ inFlight, waiting }: CircuitView): Fact {
+  return { label: 'In flight', value: figure(inFlight), note: waiting > 0 ? `${figure(waiting)} waiting` : undefined };
+}
+
+function lastFailure({ lastFailure, counts }: CircuitView): Fact | undefined {
+  if (!lastFailure) return undefined;
+  const { label: value, meaning } = explainFailure(lastFailure);
+  const streak = counts.streak > 1 && `${figure(counts.streak)} in a row`;
+  return { label: 'Last failure', value, note: [meaning, streak].filter(Boolean).join('; ') };
+}
+
+function store({ fleet }: CircuitView): Fact | undefined {
+  if (!fleet) return undefined;
+  const label = 'State store';
+  if (fleet.store === 'connecting') return { label, value: 'Connecting' };
+  if (fleet.store === 'lost') {
+    return { label, value: 'Lost', note: `deciding alone: ${fleet.problem ?? 'no answer'}`, isAlarming: true };
+  }
+  const note = fleet.isApart ? 'open in this gateway only' : `${count(fleet.size, 'process', 'processes')} calling`;
+  return { label, value: 'Connected', note };
+}

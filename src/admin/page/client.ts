@@ -1,0 +1,71 @@
+// The admin API. Its URLs are relative, so that the page works behind a path prefix.
+import type {
+  BacklogsView,
+  ChangeCount,
+  CircuitChange,
+  CircuitsView,
+  EntriesView,
+  EntryView,
+  HoldRequest,
+  Problem,
+} from '../views.js';
+
+type Query = Record<string, string | undefined>;
+
+/** One entry, or all the dead ones. */
+export type Selection = { readonly id: string } | { readonly state: 'dead' };
+
+/** Just over the time that the gateway gives its store, so that a slow store is not taken for a lost gateway. */
+const READ_TIMEOUT_MS = 6_000;
+/** To retry or drop a great many entries takes a while. */
+const CHANGE_TIMEOUT_MS = 120_000;
+
+export class ApiError extends Error {
+  /** Missing if there was no answer. */
+  readonly status: number | undefined;
+
+  constructor(message: string, status?: number) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** In memory only: no URL, cookie or storage ever holds it. */
+let token: string | undefined;
+
+export function useToken(given: string): void {
+  token = given;
+}
+
+export const api = {
+  circuits: (withHistory: boolean) => ask<CircuitsView>('GET', 'circuits', { history: withHistory ? '1' : undefined }),
+  hold: (name: string, hold: HoldRequest) => ask<CircuitChange>('POST', 'circuits/hold', { name }, hold),
+  release: (name: string) => ask<CircuitChange>('POST', 'circuits/release', { name }),
+  reset: (name: string) => ask<CircuitChange>('POST', 'circuits/reset', { name }),
+  backlogs: () => ask<BacklogsView>('GET', 'backlogs', {}),
+  entries: (name: string, page: Query) => ask<EntriesView>('GET', 'backlogs/entries', { name, ...page }),
+  entry: (name: string, id: string) => ask<EntryView>('GET', 'backlogs/entry', { name, id }),
+  retry: (name: string, which: Selection) => ask<ChangeCount>('POST', 'backlogs/retry', { name, ...which }),
+  drop: (name: string, which: Selection) => ask<ChangeCount>('POST', 'backlogs/drop', { name, ...which }),
+};
+
+async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Query, body?: object): Promise<Answer> {
+  const url = new URL(`api/${path}`, location.origin + location.pathname);
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined) url.searchParams.set(name, value);
+  }
+  const headers = new Headers();
+  if (token) headers.set('Authorization', `Bearer ${token}`);
+  if (body) headers.set('Content-Type', 'application/json');
+  const signal = AbortSignal.timeout(method === 'GET' ? READ_TIMEOUT_MS : CHANGE_TIMEOUT_MS);
+
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+    const doubt = method === 'POST' ? ', so this may or may not have been done' : '';
+    throw new ApiError(`The gateway did not answer${doubt}.`);
+  });
+  // A proxy in between may answer with a page of its own.
+  const answer: unknown = await response.json().catch(() => undefined);
+  if (response.ok && answer) return answer as Answer;
+  const detail = (answer as Partial<Problem> | undefined)?.detail;
+  throw new ApiError(detail ?? `The answer, with status ${response.status}, could not be read.`, response.status);
+}

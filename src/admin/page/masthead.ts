@@ -1,0 +1,52 @@
+import type { CircuitView } from '../views.js';
+import { element, setText } from './dom.js';
+import { count, duration, timeOfDay } from './wording.js';
+
+/** The top of the page, and its title: how things stand, and whether that can be believed. */
+export class Masthead {
+  readonly #summary = element('p', { class: 'summary' });
+  readonly #pulse = element('p', { class: 'pulse' }, 'Connecting…');
+  readonly #trouble = element('b', { role: 'alert' });
+  readonly #age = element('span');
+  readonly #banner = element('p', { class: 'banner', hidden: '' }, this.#trouble, ' ', this.#age);
+  readonly #brand = element('h1', {}, element('img', { src: 'icon.svg', alt: '' }), 'Recloser');
+  readonly root = element(
+    'header',
+    { class: 'masthead' },
+    element('div', {}, this.#brand, this.#summary, this.#pulse),
+    this.#banner,
+  );
+  #heardAt: number | undefined;
+
+  showLive(circuits: readonly CircuitView[]): void {
+    this.#heardAt = Date.now();
+    const summary = summarise(circuits);
+    setText(this.#summary, summary);
+    this.#show(true, summary);
+  }
+
+  showTrouble(trouble: string): void {
+    const at = this.#heardAt;
+    this.#show(false, 'Not live');
+    setText(this.#trouble, trouble);
+    const age = at && `What you see is old: it is from ${timeOfDay(at)}, ${duration(Date.now() - at)} ago.`;
+    setText(this.#age, age || '');
+  }
+
+  #show(isLive: boolean, title: string): void {
+    document.title = `${title} · Recloser`;
+    document.body.dataset.live = String(isLive);
+    setText(this.#pulse, isLive ? 'Live' : 'Not live');
+    this.#banner.hidden = isLive;
+  }
+}
+
+function summarise(circuits: readonly CircuitView[]): string {
+  const tallies = (['open', 'half-open', 'closed'] as const).flatMap((state) => {
+    const { length } = circuits.filter((circuit) => circuit.state === state);
+    return length > 0 ? [{ state, length }] : [];
+  });
+  return tallies
+    .map(({ state, length }, place) => `${place === 0 ? count(length, 'circuit') : length} ${state}`)
+    .join(', ');
+}

@@ -1,0 +1,50 @@
+import { type ServerResponse, STATUS_CODES } from 'node:http';
+import type { AdminProblem } from './problem.js';
+import type { Problem } from './views.js';
+
+/** A whole answer of the admin port. */
+export interface Reply {
+  readonly status: number;
+  readonly type: string;
+  readonly body: string | Uint8Array;
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+const CONTENT_SECURITY_POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self' data:",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join('; ');
+
+const SAFETY_HEADERS = {
+  'cache-control': 'no-store',
+  'content-security-policy': CONTENT_SECURITY_POLICY,
+  'cross-origin-resource-policy': 'same-origin',
+  // With `no-referrer`, a browser may send `Origin: null` for the page's own POSTs.
+  'referrer-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'x-frame-options': 'DENY',
+};
+
+export function textReply(status: number, line: string): Reply {
+  return { status, type: 'text/plain; charset=utf-8', body: `${line}\n` };
+}
+
+export function jsonReply(value: object): Reply {
+  return { status: 200, type: 'application/json', body: JSON.stringify(value) };
+}
+
+export function problemReply({ status, code, message, headers }: AdminProblem): Reply {
+  const problem: Problem = { title: STATUS_CODES[status] as string, status, detail: message, code };
+  return { status, type: 'application/problem+json', body: JSON.stringify(problem), headers };
+}
+
+export function send(response: ServerResponse, { status, type, body, headers }: Reply): void {
+  const content = { 'content-type': type, 'content-length': Buffer.byteLength(body) };
+  response.writeHead(status, { ...SAFETY_HEADERS, ...content, ...headers }).end(body);
+}

@@ -1,0 +1,65 @@
+import { listPage } from '../backlog/backlog.js';
+import { storeFailed } from '../backlog/errors.js';
+import { readLabel } from '../backlog/options.js';
+import { decodePayload } from '../backlog/payload.js';
+import type { BacklogStorage } from '../backlog/store.js';
+import { sweepDead } from '../backlog/sweeps.js';
+import type { BacklogStore, Entry, EntryList, EntrySelector, ListOptions } from '../index.js';
+import { AdminProblem } from './problem.js';
+import type { BacklogFigures } from './views.js';
+
+/**
+ * A backlog that no route uses. It goes to the store directly and never commits a batch,
+ * since a `Backlog` would take the replay lease, and deliver or expire what it found.
+ */
+export class UnusedBacklog {
+  readonly name: string;
+  readonly #store: BacklogStore;
+  readonly #storage: Omit<BacklogStorage, 'commit' | 'retry'>;
+
+  constructor(name: string, store: BacklogStore) {
+    this.name = name;
+    this.#store = store;
+    this.#storage = store.backlog(name);
+  }
+
+  async stats(): Promise<BacklogFigures> {
+    const all = await this.#ask(this.#store.backlogs());
+    const { pending = 0, dead = 0 } = all.find(({ name }) => name === this.name) ?? {};
+    const { entries } = await this.list({ state: 'pending', limit: 1 });
+    return { pending, dead, oldestAge: entries[0]?.age, timeLeft: undefined };
+  }
+
+  list(options: ListOptions): Promise<EntryList> {
+    return listPage(options, (query) => this.#ask(this.#storage.list(query)));
+  }
+
+  async get(id: string): Promise<Entry<unknown> | undefined> {
+    const entry = await this.#ask(this.#storage.get(readLabel(id, 'id')));
+    return entry && { ...entry, payload: decodePayload(entry.payload) };
+  }
+
+  async retry(): Promise<number> {
+    const detail = `No route uses the backlog ${JSON.stringify(this.name)}; put its route back to deliver its entries.`;
+    throw new AdminProblem('BACKLOG_UNUSED', detail);
+  }
+
+  drop(which: EntrySelector): Promise<number> {
+    return typeof which === 'string' ? this.#dropOne(readLabel(which, 'id')) : this.#dropDead();
+  }
+
+  async #dropOne(id: string): Promise<number> {
+    const count = await this.#ask(this.#storage.drop({ id }));
+    if (count > 0 || !(await this.get(id))) return count;
+    throw new AdminProblem('ENTRY_BUSY', 'Another gateway is delivering the entry; try again shortly.');
+  }
+
+  async #dropDead(): Promise<number> {
+    const { dead } = await this.stats();
+    return sweepDead(dead, (selection) => this.#ask(this.#storage.drop(selection)));
+  }
+
+  #ask<Answer>(question: Promise<Answer>): Promise<Answer> {
+    return question.catch((error) => Promise.reject(storeFailed(this.name, error)));
+  }
+}

@@ -1,0 +1,125 @@
+import { discardResponse } from '../../http/answer.js';
+import { isIdempotent } from '../../http/methods.js';
+import { markAsMistake } from '../../http/mistake.js';
+import { callback, object, optional, reader } from '../../support/readers.js';
+import { type AdmissionOptions, admissionFields } from '../call-options.js';
+import { Circuit } from '../circuit.js';
+import { CallFailedError, isRefusal } from '../errors.js';
+import { sendAbortably } from './fetch-abort.js';
+import { CircuitGroup } from './group.js';
+
+type Input = Parameters<typeof fetch>[0];
+type Fallback = (error: unknown, input: Input, init: RequestInit | undefined) => Response | PromiseLike<Response>;
+
+/** The options of `protectFetch`. */
+export interface ProtectFetchOptions extends Omit<AdmissionOptions, 'signal'> {
+  /** The function to protect. By default the global `fetch`, as it is at the time of each call. */
+  fetch?: typeof fetch | undefined;
+  /** Gives an answer in place of a failure or a refusal. It gets the call's arguments after the error. */
+  fallback?: Fallback | undefined;
+}
+
+const readGuard = reader<Circuit | CircuitGroup>(
+  'a circuit, or a group for one circuit for each origin',
+  (value) => value instanceof Circuit || value instanceof CircuitGroup,
+);
+
+const readOptions = object({
+  timeout: admissionFields.timeout,
+  wait: admissionFields.wait,
+  fetch: optional(callback<typeof fetch>()),
+  fallback: optional(callback<Fallback>()),
+});
+
+/**
+ * A `fetch` that goes through a circuit, or with a group, through one for each origin. A 5xx is returned as fetch
+ * would return it. The timeout covers the wait for the headers, and only idempotent requests are retried.
+ */
+export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
+  readGuard(guard, 'the circuit');
+  const { fetch: given, fallback, timeout, wait } = readOptions(options, '');
+
+  return async (input, givenInit) => {
+    const init = withLastingHeaders(givenInit);
+    const request = typeof input === 'object' && 'url' in input ? input : undefined;
+    const url = request?.url ?? String(input);
+    const method = init?.method ?? request?.method ?? 'GET';
+    const signal = (init?.signal === undefined ? request?.signal : init.signal) ?? undefined;
+    const body = init?.body ?? undefined;
+    const hasOwnBody = body === undefined && Boolean(request?.body);
+
+    // The stand-in for the body leaves the real one unread.
+    const toRequest = () =>
+      new Request(url, copyOf(init, { method, signal: null, body: body !== undefined || hasOwnBody ? '' : null }));
+
+    // A mistake throws at once, even while the circuit is open. Another fetch may accept more, such as a relative URL.
+    if (!given) toRequest();
+    if (hasOwnBody && request?.bodyUsed) throw new TypeError("The Request's body has already been used");
+
+    let circuit: Circuit;
+    try {
+      circuit = guard instanceof CircuitGroup ? guard.get(new URL(url).origin) : guard;
+    } catch (error) {
+      // A full group refuses the call, as a full circuit does.
+      if (fallback && isRefusal(error)) return fallback(error, input, init);
+      throw error;
+    }
+    const hasRetry = Circuit.admissionOf(circuit).wiring.settings.retry !== undefined;
+    const isRetried = hasRetry && isIdempotent(method.toUpperCase()) && !isStream(body);
+    const send = async (attemptSignal: AbortSignal): Promise<Response> => {
+      try {
+        const target = isRetried && hasOwnBody ? (request as Request).clone() : input;
+        return await (given ?? fetch)(target, copyOf(init, { signal: attemptSignal }));
+      } catch (error) {
+        if (isBareTypeError(error) && !isSendable(toRequest)) markAsMistake(error);
+        throw error;
+      }
+    };
+
+    return circuit.run((context) => (signal ? sendAbortably(send, context.signal, signal) : send(context.signal)), {
+      signal,
+      timeout,
+      wait,
+      retry: isRetried ? undefined : false,
+      fallback: fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init))),
+    });
+  };
+}
+
+/** A spread would miss inherited fields, and so all those of a `Request` that is given as the options. */
+function copyOf(init: RequestInit | undefined, changes: RequestInit): RequestInit {
+  const copy: Record<string, unknown> = {};
+  for (const name in init) copy[name] = init[name as keyof RequestInit];
+  return Object.assign(copy, changes);
+}
+
+/** An iterator such as `map.entries()` can be read only once, but the check, each attempt and the fallback read it. */
+function withLastingHeaders(init: RequestInit | undefined): RequestInit | undefined {
+  const headers: object = Object(init?.headers);
+  const isLasting = !(Symbol.iterator in headers) || Array.isArray(headers) || 'get' in headers;
+  return isLasting ? init : copyOf(init, { headers: [...new Headers(init?.headers)] });
+}
+
+/** A fetch rejects bad arguments with a `TypeError`. On Node, the one for a network error has a cause. */
+function isBareTypeError(error: unknown): error is TypeError {
+  return (error as Error | undefined)?.name === 'TypeError' && (error as Error).cause === undefined;
+}
+
+/** Whether the standard accepts the request, and it is one for an HTTP service. */
+function isSendable(toRequest: () => Request): boolean {
+  try {
+    return /^https?:/.test(toRequest().url);
+  } catch {
+    return false;
+  }
+}
+
+function isStream(body: unknown): boolean {
+  return typeof body === 'object' && body !== null && Symbol.asyncIterator in body;
+}
+
+/** Frees the connection of the failed response, unless the fallback has handed its body on. */
+function inPlaceOf(error: unknown, answer: Response): Response {
+  if (error instanceof CallFailedError && (error.value as Response).body !== answer?.body) discardResponse(error.value);
+  return answer;
+}

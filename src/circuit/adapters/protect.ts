@@ -1,0 +1,76 @@
+import { callback, object, optional, type Reader } from '../../support/readers.js';
+import type { CallContext } from '../attempt/context.js';
+import type { Caller } from '../call.js';
+import {
+  type AdmissionOptions,
+  type CallOptions,
+  callFields,
+  readStaleKey,
+  type StaleKey,
+  type StaleOptions,
+  staleFields,
+} from '../call-options.js';
+
+/** The options of a protected function that takes `Args` and gives a `T`, or else its fallback's `F`. */
+export interface ProtectOptions<Args extends unknown[] = unknown[], T = unknown, F = never>
+  extends AdmissionOptions,
+    Pick<CallOptions, 'retry'> {
+  /** Gives an answer in place of a failure or a refusal. It gets the call's arguments after the error. */
+  fallback?: ((error: unknown, ...args: Args) => F | PromiseLike<F>) | undefined;
+  /** Gives the last good answer in place of a failure or a refusal. Its `key` is a function of the arguments. */
+  stale?: StaleOptions<T, (...args: Args) => StaleKey> | undefined;
+  /** Rewrites the arguments for each attempt, to hand the signal to the function. */
+  args?: ((args: Args, context: CallContext) => Readonly<Args>) | undefined;
+}
+
+export type Options = ProtectOptions<unknown[], unknown, unknown>;
+export type Method = (this: unknown, ...args: unknown[]) => unknown;
+
+export const readProtectOptions: Reader<Options> = object({
+  ...callFields,
+  stale: optional(object({ ...staleFields, key: callback<(...args: unknown[]) => StaleKey>() })),
+  args: optional(callback<NonNullable<Options['args']>>()),
+});
+
+export function protect(caller: Caller, method: Method, options: Options): Method {
+  const { args: rewrite, signal, timeout, wait, fallback, stale, retry } = options;
+  const functionScope = newScope();
+
+  return function (this: unknown, ...args: unknown[]): Promise<unknown> {
+    const action = (context: CallContext): unknown =>
+      Reflect.apply(method, this, rewrite ? rewrite([...args], context) : args);
+    try {
+      // Spelt out: on Node 20, a spread with more fields after it costs five times as much as the call.
+      const callOptions: CallOptions<unknown, unknown> = {
+        signal,
+        timeout,
+        wait,
+        fallback: fallback && ((error) => fallback.call(this, error, ...args)),
+        stale: stale && {
+          maxAge: stale.maxAge,
+          key: readStaleKey(stale.key.apply(this, args), 'stale.key()'),
+          mark: stale.mark,
+        },
+        retry,
+      };
+      return caller.call(action, callOptions, stale ? functionScope + scopeOf(this) : functionScope);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  };
+}
+
+let scopes = 0;
+const ownerScopes = new WeakMap<object, string>();
+
+function newScope(): string {
+  return `#${++scopes}`;
+}
+
+/** Two clients of one class may act for two users, so each `this` has its own stale answers. */
+function scopeOf(owner: unknown): string {
+  if (Object(owner) !== owner) return JSON.stringify(String(owner));
+  const scope = ownerScopes.get(owner as object) ?? newScope();
+  ownerScopes.set(owner as object, scope);
+  return scope;
+}

@@ -1,0 +1,302 @@
+import {
+  afterFinding,
+  CLASSIFIED_AS_OUTAGE,
+  decided,
+  type Finding,
+  healthFinding,
+  mayProbe,
+  probeFinding,
+} from '../../breaker/probes.js';
+import {
+  type Closed,
+  closed,
+  type Hold,
+  initialState,
+  isReset,
+  type Opening,
+  type State,
+  type StateName,
+  stateAt,
+  tripped,
+} from '../../breaker/state.js';
+import {
+  type Counts,
+  countCall,
+  createCounts,
+  evidenceOf,
+  failureTrip,
+  isSlow,
+  slownessTrip,
+} from '../../breaker/trip.js';
+import { type FailureSummary, grantedWait, JUDGED, type Judgement } from '../../breaker/verdict.js';
+import type { FleetLink } from '../../fleet/link.js';
+import { CircuitOpenError } from '../errors.js';
+import type { Wiring } from '../wiring.js';
+import { Lease } from './lease.js';
+import { isInsideProbe } from './probe-scope.js';
+
+/** Who must follow a breaker's changes. */
+export interface BreakerHost {
+  /** The state that callers meet has changed, and no listener knows yet. A recovery is a closing that nobody forced. */
+  turned(isRecovery: boolean): void;
+  /** Something has changed that may let a waiter through. */
+  serveWaiters(): void;
+}
+
+/**
+ * How a call may pass: as an ordinary `call`, as a `probe`, as `part` of the probe that made it,
+ * after a health `check`, or not at all.
+ */
+export type Passage = 'call' | 'probe' | 'part' | 'check' | 'refused';
+
+/** Keeps the state that the pure functions of `breaker/` move, together with the hold and the probes' leases. */
+export class Breaker {
+  readonly #wiring: Wiring;
+  readonly #host: BreakerHost;
+  #state: State;
+  #hold: Hold | undefined;
+  #counts: Counts | undefined;
+  #leases: Set<Lease> | undefined;
+  #refusal: CircuitOpenError | undefined;
+  lastFailure: FailureSummary | undefined;
+  /** Set if the circuit has a store. */
+  fleet: FleetLink | undefined;
+
+  constructor(wiring: Wiring, host: BreakerHost) {
+    this.#wiring = wiring;
+    this.#host = host;
+    this.#state = initialState(wiring.clock.now());
+  }
+
+  get state(): State {
+    return this.#state;
+  }
+
+  get hold(): Hold | undefined {
+    return this.#hold;
+  }
+
+  get counts(): Counts | undefined {
+    return this.#counts;
+  }
+
+  /** The state that callers meet. */
+  get visible(): StateName {
+    return this.#hold?.state ?? this.#state.kind;
+  }
+
+  /** Closed, and with no hold. Only a call's verdict, an operator or the fleet can change that: time cannot. */
+  get isFreelyClosed(): boolean {
+    return this.#state.kind === 'closed' && !this.#hold;
+  }
+
+  /** Applies what the passing of time has changed. */
+  refresh(now: number): void {
+    const hold = this.#hold;
+    if (hold?.until !== undefined && now >= hold.until) {
+      // In the order they happened, or a cooldown that ended beneath the hold would be announced as an opening.
+      this.#enter(stateAt(this.#state, hold.until));
+      // A listener may have replaced it meanwhile.
+      if (this.#hold === hold) this.setHold(undefined, 'the hold ran out');
+    }
+    if (this.#leases) this.#lapse(this.#leases, now);
+    this.#enter(stateAt(this.#state, now));
+  }
+
+  /** When time alone may next let a refused call through. */
+  nextChance(): number {
+    const leaseEnds = [...(this.#leases ?? [])].map(({ until }) => until);
+    const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : Infinity;
+    return Math.min(probeAt, this.#hold?.until ?? Infinity, ...leaseEnds);
+  }
+
+  /** Without `mayBePart`, the call is no part of a probe that happens to be running this code. */
+  passage(now: number, mayBePart: boolean): Passage {
+    if (this.isFreelyClosed) return 'call';
+    this.refresh(now);
+    if (this.#hold?.state === 'open') return 'refused';
+    const passage = this.#passageWithoutHold(mayBePart, now);
+    // Held closed, calls still serve as probes, so that the state beneath the hold stays true.
+    return this.#hold && passage !== 'probe' ? 'call' : passage;
+  }
+
+  /** Whether the running code was called from one of this circuit's probes. */
+  get isInsideProbe(): boolean {
+    return this.#leases !== undefined && isInsideProbe(this.#leases);
+  }
+
+  get isProbing(): boolean {
+    return (this.#leases?.size ?? 0) > 0;
+  }
+
+  /** The attempt that is given the lease sets its end. */
+  takeLease(isHealthCheck: boolean): Lease {
+    const lease = new Lease(isHealthCheck);
+    this.#leases ??= new Set();
+    this.#leases.add(lease);
+    return lease;
+  }
+
+  freeLease(lease: Lease): void {
+    this.#leases?.delete(lease);
+  }
+
+  /** Takes in the verdict on a call that was admitted in `epoch`. */
+  record(epoch: number, lease: Lease | undefined, judgement: Judgement, duration: number, now: number): void {
+    if (this.#hold) this.refresh(now);
+    const state = this.#state;
+    if (epoch !== state.epoch) return;
+
+    const slow = isSlow(this.#wiring.settings.trip, duration);
+    if (state.kind === 'closed') {
+      this.#weigh(state, judgement, slow, now);
+    } else if (lease) {
+      // A probe that outlived its lease is still heard: else a slow service could never be found well.
+      this.freeLease(lease);
+      if (judgement.verdict === 'success' && !lease.isHealthCheck) this.fleet?.probed(duration);
+      this.#learn(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
+    }
+  }
+
+  /** As `record`, for a success that cannot be slow, while the breaker is freely closed. */
+  recordSuccess(epoch: number, now: number): void {
+    if (epoch === this.#state.epoch) this.#count(false, false, now);
+  }
+
+  /** The error for every call refused in this state. */
+  refusal(): CircuitOpenError {
+    this.#refusal ??= new CircuitOpenError(
+      this.#wiring.name,
+      this.#whyRefused(),
+      () => this.retryAfter(this.#wiring.clock.now()),
+      this.#hold ? undefined : this.lastFailure,
+    );
+    return this.#refusal;
+  }
+
+  retryAfter(now: number): number {
+    if (this.#hold?.state === 'closed') return 0;
+    const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : now;
+    // Nobody knows when an open-ended hold will end; the longest cooldown is a fair time to ask again.
+    const holdEnd = this.#hold ? (this.#hold.until ?? now + this.#wiring.settings.cooldown.max) : now;
+    return Math.ceil(Math.max(probeAt, holdEnd, now) - now);
+  }
+
+  setHold(hold: Hold | undefined, reason: string): void {
+    const from = this.visible;
+    this.#hold = hold;
+    this.#refusal = undefined;
+    const to = this.visible;
+    if (to !== from) {
+      this.#state = { ...this.#state, epoch: this.#state.epoch + 1 };
+      this.#leases = undefined;
+      this.#host.turned(to === 'closed' && !hold);
+      this.#wiring.events.emit('state', { from, to, reason });
+    } else if (hold?.state === 'closed') {
+      // It ends a ramp, though the state stays the same.
+      this.#host.turned(false);
+    }
+    this.#host.serveWaiters();
+  }
+
+  reset(now: number): void {
+    this.lastFailure = undefined;
+    this.#move({ ...closed(this.#state, 'reset', now), openings: 0 });
+  }
+
+  /** Takes the fleet's state. With `isProgress` it is the same half-open, and the running probes still count. */
+  adopt(state: State, failure: FailureSummary | undefined, isProgress: boolean): void {
+    const { kind, epoch } = this.#state;
+    if (state.kind !== 'closed') this.lastFailure = failure;
+    this.#enter({ ...state, epoch: isProgress && kind === state.kind ? epoch : epoch + 1 });
+  }
+
+  /** Follows a change of the settings. */
+  reconfigure(now: number): void {
+    const { trip, probes } = this.#wiring.settings;
+    this.#counts &&= createCounts(trip, this.#counts);
+    // With fewer probes asked for, those already judged may be enough, and no further one would be admitted.
+    if (this.#state.kind === 'half-open') this.#move(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
+  }
+
+  #lapse(leases: Set<Lease>, now: number): void {
+    for (const lease of leases) {
+      if (now < lease.until) continue;
+      leases.delete(lease);
+      lease.onLapse?.(now);
+    }
+  }
+
+  #whyRefused(): string {
+    if (this.#hold) return `is held open: ${this.#hold.reason}`;
+    if (this.#state.kind === 'open') return `is open: ${this.#state.reason}`;
+    return 'is half-open: other calls are finding out whether the service is back';
+  }
+
+  #passageWithoutHold(mayBePart: boolean, now: number): Passage {
+    const state = this.#state;
+    if (state.kind === 'closed') return 'call';
+    if (mayBePart && this.isInsideProbe) return 'part';
+    // Asked while open too, so that the process has its turn by the time the cooldown ends.
+    if (this.fleet?.askToProbe(now) === false || state.kind === 'open') return 'refused';
+
+    const running = this.#leases?.size ?? 0;
+    const { healthCheck, probes } = this.#wiring.settings;
+    if (healthCheck && !state.checked && !this.#hold) return running === 0 ? 'check' : 'refused';
+    return mayProbe(state, probes, running) ? 'probe' : 'refused';
+  }
+
+  #count(failed: boolean, slow: boolean, now: number): Counts {
+    const rules = this.#wiring.settings.trip;
+    this.#counts ??= createCounts(rules);
+    const counts = this.#counts;
+    countCall(counts, rules, failed, slow, now);
+    this.fleet?.count(failed, slow, now);
+    return counts;
+  }
+
+  #weigh(state: Closed, judgement: Judgement, slow: boolean, now: number): void {
+    const rules = this.#wiring.settings.trip;
+    const failed = judgement.verdict === 'failure';
+    let reason = judgement.trip ? CLASSIFIED_AS_OUTAGE : undefined;
+
+    if (failed || judgement.verdict === 'success') {
+      const counts = this.#count(failed, slow, now);
+      if (failed) reason ??= failureTrip(evidenceOf(counts, rules, now), rules);
+      if (slow) reason ??= slownessTrip(evidenceOf(counts, rules, now), rules);
+    }
+    if (reason) this.#move(tripped(state, reason, Boolean(this.#counts?.successes), this.#opening(judgement, now)));
+  }
+
+  #learn(finding: Finding, judgement: Judgement, now: number): void {
+    if (this.#state.kind !== 'half-open') return;
+    this.#move(afterFinding(this.#state, finding, this.#wiring.settings.probes, this.#opening(judgement, now)));
+  }
+
+  #opening(judgement: Judgement, now: number): Opening {
+    const { cooldown } = this.#wiring.settings;
+    return { now, cooldown, random: Math.random(), retryAfter: grantedWait(judgement) };
+  }
+
+  /** Enters a state that this process has come to by itself, which its fleet must hear of. */
+  #move(next: State): void {
+    if (next !== this.#state) this.fleet?.moved(this.#state, next, this.lastFailure);
+    this.#enter(next);
+  }
+
+  #enter(next: State): void {
+    const previous = this.#state;
+    this.#state = next;
+    if (next.epoch === previous.epoch) return;
+
+    this.#leases = undefined;
+    this.#refusal = undefined;
+    if (next.kind === 'closed') this.#counts = undefined;
+    if (!this.#hold) this.#host.turned(next.kind === 'closed' && !isReset(next));
+    if (next.kind !== previous.kind) {
+      const change = { from: previous.kind, to: next.kind, reason: next.reason };
+      this.#wiring.events.emit(this.#hold ? 'overridden' : 'state', change);
+    }
+    this.#host.serveWaiters();
+  }
+}

@@ -1,0 +1,123 @@
+import { type Link, LinkedList } from '../../support/linked-list.js';
+import { CircuitBusyError } from '../errors.js';
+import { mostInFlight } from '../settings.js';
+import type { Wiring } from '../wiring.js';
+
+/** How long a call that was given up on, but goes on running, keeps its place. */
+const LONGEST_OVERSTAY = 30_000;
+
+/** The place of a call that ignores its aborted signal. */
+export interface Overstay extends Link<Overstay> {
+  readonly until: number;
+}
+
+/** Counts the calls in flight against `limit.concurrency`, and their starts against `limit.rate`. */
+export class Limit {
+  readonly #wiring: Wiring;
+  /** Calls that somebody is still waiting for. */
+  running = 0;
+  #overstays: LinkedList<Overstay> | undefined;
+  /** When the latest calls started, as a ring; the oldest is at `#oldestStart`. */
+  #starts: number[] | undefined;
+  #oldestStart = 0;
+  #full: CircuitBusyError | undefined;
+  #overQuota: CircuitBusyError | undefined;
+
+  constructor(wiring: Wiring) {
+    this.#wiring = wiring;
+  }
+
+  inFlight(now: number): number {
+    const overstays = this.#overstays;
+    if (!overstays) return this.running;
+    while (overstays.first && overstays.first.until <= now) overstays.remove(overstays.first);
+    return this.running + overstays.size;
+  }
+
+  /** Why one more call cannot start. A probe needs no free place: the calls that hang in them are the outage. */
+  refusal(isProbe: boolean, now: number): CircuitBusyError | undefined {
+    const { name, settings } = this.#wiring;
+    const { rate } = settings.limit;
+    const concurrency = mostInFlight(settings);
+    if (!isProbe && this.inFlight(now) >= concurrency) {
+      this.#full ??= new CircuitBusyError(name, `limit.concurrency (${concurrency}) is reached`);
+      return this.#full;
+    }
+    if (rate && now < this.#quotaFreeAt()) {
+      this.#overQuota ??= new CircuitBusyError(name, `limit.rate (${rate.calls} in ${rate.per} ms) is reached`);
+      return this.#overQuota;
+    }
+    return undefined;
+  }
+
+  /** When time alone may next make room. */
+  nextChance(now: number): number {
+    const freeAt = this.#quotaFreeAt();
+    // Counting them forgets the overstays that are over, whose time would wake the waiters again and again.
+    this.inFlight(now);
+    return freeAt > now ? freeAt : (this.#overstays?.first?.until ?? Infinity);
+  }
+
+  enter(now: number): void {
+    this.running++;
+    const { rate } = this.#wiring.settings.limit;
+    if (!rate) return;
+    this.#starts ??= [];
+    if (this.#starts.length < rate.calls) {
+      this.#starts.push(now);
+    } else {
+      this.#starts[this.#oldestStart] = now;
+      this.#oldestStart = (this.#oldestStart + 1) % rate.calls;
+    }
+  }
+
+  /** Enters a call if that can be settled without the time: there is no quota, and a free place by a fixed limit. */
+  enterIfPlain(): boolean {
+    const { concurrency, rate } = this.#wiring.settings.limit;
+    if (rate || typeof concurrency !== 'number') return false;
+    if (this.running + (this.#overstays?.size ?? 0) >= concurrency) return false;
+    this.running++;
+    return true;
+  }
+
+  leave(): void {
+    this.running--;
+  }
+
+  /** Gives back the quota of a call that entered at `enteredAt`, but was never made. */
+  refund(enteredAt: number): void {
+    const starts = this.#starts;
+    if (!starts?.includes(enteredAt)) return;
+    this.#starts = starts.slice(this.#oldestStart).concat(starts.slice(0, this.#oldestStart));
+    this.#starts.splice(this.#starts.lastIndexOf(enteredAt), 1);
+    this.#oldestStart = 0;
+  }
+
+  /** Keeps a place for a call that has left, but whose work goes on. */
+  overstay(now: number): Overstay {
+    const overstay = { until: now + LONGEST_OVERSTAY, previous: undefined, next: undefined };
+    this.#overstays ??= new LinkedList();
+    this.#overstays.push(overstay);
+    return overstay;
+  }
+
+  endOverstay(overstay: Overstay): void {
+    this.#overstays?.remove(overstay);
+  }
+
+  /** Follows a change of the settings. */
+  reconfigure(): void {
+    const { rate } = this.#wiring.settings.limit;
+    const starts = this.#starts?.sort((a, b) => a - b);
+    this.#starts = rate && starts?.slice(-rate.calls);
+    this.#oldestStart = 0;
+    this.#full = undefined;
+    this.#overQuota = undefined;
+  }
+
+  #quotaFreeAt(): number {
+    const { rate } = this.#wiring.settings.limit;
+    if (!rate || !this.#starts || this.#starts.length < rate.calls) return -Infinity;
+    return (this.#starts[this.#oldestStart] as number) + rate.per;
+  }
+}

@@ -1,0 +1,94 @@
+import { onAbort } from '../../support/abort.js';
+import { Alarm } from '../../support/alarm.js';
+import type { Clock } from '../../support/clock.js';
+import { type Link, LinkedList } from '../../support/linked-list.js';
+import type { AdmissionOptions } from '../call-options.js';
+
+export interface Request extends AdmissionOptions {
+  /** For a replay, with `wait`: it keeps no process alive, is never refused, and is part of no probe. */
+  readonly isBackground?: boolean | undefined;
+}
+
+interface Waiter<Answer> extends Link<Waiter<Answer>> {
+  readonly request: Request;
+  resolve(answer: Answer): void;
+  reject(error: unknown): void;
+}
+
+/** Callers waiting their turn. Each goes on from a promise of its own, and so keeps its async context. */
+export class Line<Answer> {
+  inBackground = 0;
+  readonly #clock: Clock;
+  readonly #waiters = new LinkedList<Waiter<Answer>>();
+  /** Called when a caller leaves out of turn. */
+  readonly #onLeave: () => void;
+
+  constructor(clock: Clock, onLeave: () => void) {
+    this.#clock = clock;
+    this.#onLeave = onLeave;
+  }
+
+  get size(): number {
+    return this.#waiters.size;
+  }
+
+  /** `lastWord` answers a caller whose longest wait is over. */
+  join(request: Request, lastWord?: () => Answer): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      const { signal, wait, isBackground } = request;
+      let alarm: Alarm | undefined;
+      const stopWatching =
+        signal &&
+        onAbort(signal, () => {
+          waiter.reject(signal.reason);
+          this.#onLeave();
+        });
+      const leaving =
+        <T>(settle: (result: T) => void) =>
+        (result: T): void => {
+          if (!this.#waiters.remove(waiter)) return;
+          if (isBackground) this.inBackground--;
+          alarm?.clear();
+          stopWatching?.();
+          settle(result);
+        };
+      const waiter: Waiter<Answer> = {
+        request,
+        resolve: leaving(resolve),
+        reject: leaving(reject),
+        previous: undefined,
+        next: undefined,
+      };
+      this.#waiters.push(waiter);
+      if (isBackground) this.inBackground++;
+      if (typeof wait !== 'number' || !lastWord) return;
+
+      alarm = new Alarm(this.#clock, () => {
+        // Out of the line first: the last word reaches listeners, who may have the line served.
+        leaving(() => resolve(lastWord()))(undefined);
+        this.#onLeave();
+      });
+      const now = this.#clock.now();
+      alarm.set(now + wait, now);
+    });
+  }
+
+  /** Answers callers from the front, until `answer` has nothing for one. */
+  serve(answer: (request: Request) => Answer | undefined): void {
+    for (let waiter = this.#waiters.first; waiter; waiter = this.#waiters.first) {
+      const { signal } = waiter.request;
+      // The abort has not reached this waiter yet, if a call that shares its signal has just freed the place.
+      if (signal?.aborted) {
+        waiter.reject(signal.reason);
+        continue;
+      }
+      const given = answer(waiter.request);
+      if (given === undefined) return;
+      waiter.resolve(given);
+    }
+  }
+
+  rejectAll(error: unknown): void {
+    while (this.#waiters.first) this.#waiters.first.reject(error);
+  }
+}

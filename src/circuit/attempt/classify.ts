@@ -1,0 +1,59 @@
+import { JUDGED, type Judgement, VERDICTS } from '../../breaker/verdict.js';
+import { answerOf } from '../../http/answer.js';
+import { isCallersMistake } from '../../http/mistake.js';
+import { isLocalTrouble } from '../../http/unreached.js';
+import { judgeStatus } from '../../http/verdict.js';
+import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../../support/readers.js';
+import { isRefusal } from '../errors.js';
+import type { Outcome } from '../outcome.js';
+import type { Wiring } from '../wiring.js';
+
+const readVerdict = oneOf(...VERDICTS);
+
+/** Reckoned from a header, it is NaN when there is none and negative for a date gone by. The verdict is still meant. */
+const readRetryAfter: Reader<number | undefined> = (value, path) => {
+  if (typeof value === 'number') return value > 0 ? value : undefined;
+  return optional(delay)(value ?? undefined, path);
+};
+
+const readFields = object({ verdict: readVerdict, retryAfter: readRetryAfter, trip: optional(boolean) });
+
+export const readJudgement: Reader<Judgement> = (value, path) =>
+  isObject(value) ? readFields(value, path) : JUDGED[readVerdict(value, path)];
+
+/** What an outcome says of the service. Never throws. */
+export function classify({ settings, events }: Wiring, outcome: Outcome): Judgement {
+  if ('error' in outcome && isOurOwn(outcome.error)) return JUDGED.ignore;
+  try {
+    const answer = settings.classify?.(outcome);
+    if (answer !== undefined) return readJudgement(answer, 'classify()');
+  } catch (error) {
+    events.emit('error', error);
+  }
+  return byDefault(outcome, settings.failureStatuses);
+}
+
+/** Whether the call failed on our side. A refusal comes from another circuit inside the call. */
+function isOurOwn(error: unknown): boolean {
+  return isRefusal(error) || isLocalTrouble(error) || isCallersMistake(error);
+}
+
+function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefined): Judgement {
+  const answer = answerOf(outcome);
+  // A client that returns its errors reports our own trouble in the same way.
+  if (answer?.status === 0 && isOurOwn(outcome.value)) return JUDGED.ignore;
+  if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
+  return 'error' in outcome ? JUDGED.failure : JUDGED.success;
+}
+
+/** What the outcome of a health check says of the service. */
+export function judgeHealth(outcome: Outcome): Judgement {
+  const status = answerOf(outcome)?.status ?? 200;
+  const failed = 'error' in outcome || outcome.value === false || status < 200 || status > 299;
+  return failed ? JUDGED.failure : JUDGED.success;
+}
+
+/** Whether the service could not do what was asked, so that another attempt or another answer makes sense. */
+export function isUnserved({ verdict }: Judgement): boolean {
+  return verdict === 'failure' || verdict === 'throttled';
+}

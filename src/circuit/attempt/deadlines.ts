@@ -1,0 +1,88 @@
+import { Alarm } from '../../support/alarm.js';
+import type { Clock } from '../../support/clock.js';
+import { type Link, LinkedList } from '../../support/linked-list.js';
+import { RecentTime } from '../../support/recent-time.js';
+import { watchForStalls } from '../../support/stalls.js';
+
+export interface Timed extends Link<Timed> {
+  readonly deadline: number;
+  /** Set only for a deadline that does not fit the queue. */
+  ownAlarm: Alarm | undefined;
+  expire(): void;
+}
+
+/**
+ * One timer for all of a circuit's timeouts. Calls with the same timeout expire in the order they started,
+ * so a queue is already sorted, and a call that ends in time never touches the timer.
+ */
+export class Deadlines {
+  readonly time: RecentTime;
+  readonly #clock: Clock;
+  readonly #queue = new LinkedList<Timed>();
+  readonly #alarm: Alarm;
+  readonly #onIdle: () => void;
+  /** How many calls have an alarm of their own. */
+  #apart = 0;
+  #stopWatching: (() => void) | undefined;
+
+  /** `onIdle` is called once it has no calls and no timers, and may be thrown away. */
+  constructor(clock: Clock, onIdle: () => void) {
+    this.#onIdle = onIdle;
+    this.#clock = clock;
+    this.#stopWatching = watchForStalls(clock);
+    this.time = new RecentTime(clock, () => this.#restIfIdle());
+    this.#alarm = new Alarm(clock, (now) => this.#expire(now));
+  }
+
+  /** `isUsual` says that the timeout is the circuit's own. A longer one would put all later calls out of order. */
+  add(item: Timed, isUsual: boolean, now: number): void {
+    const { last } = this.#queue;
+    const { deadline } = item;
+    if (!isUsual || (last && deadline < last.deadline)) {
+      this.#apart++;
+      item.ownAlarm = new Alarm(this.#clock, item.expire.bind(item));
+      item.ownAlarm.set(deadline, now);
+      return;
+    }
+    this.#queue.push(item);
+    this.#alarm.set(deadline, now);
+  }
+
+  remove(item: Timed): void {
+    if (item.ownAlarm) {
+      item.ownAlarm.clear();
+      item.ownAlarm = undefined;
+      this.#apart--;
+    } else {
+      this.#queue.remove(item);
+    }
+    // Between calls in quick succession, the timer is left running.
+    if (!this.time.isFresh) this.#restIfIdle();
+  }
+
+  /** Drops the timers, unless a call still needs them. */
+  rest(): void {
+    this.time.forget();
+    this.#restIfIdle();
+  }
+
+  #restIfIdle(): void {
+    if (this.#queue.size > 0) return;
+    this.#alarm.clear();
+    if (this.#apart > 0 || !this.#stopWatching) return;
+    this.#stopWatching();
+    this.#stopWatching = undefined;
+    this.#onIdle();
+  }
+
+  #expire(now: number): void {
+    for (let item = this.#queue.first; item; item = this.#queue.first) {
+      if (item.deadline > now) {
+        this.#alarm.set(item.deadline, now);
+        return;
+      }
+      this.remove(item);
+      item.expire();
+    }
+  }
+}
