@@ -3,13 +3,13 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
-import type { ListenAddress } from '../gateway/client/server.js';
 import { apiEndpoints } from './api.js';
 import { dashboardAssets } from './assets.js';
-import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs.js';
+import { type BacklogInUse, Backlogs, type Redaction, type UnusedBacklogs } from './backlogs.js';
 import { Circuits, type GuardedService } from './circuits.js';
 import { type Endpoint, get } from './endpoint.js';
 import { Guard } from './guard.js';
+import type { ListenAddress } from './listen-address.js';
 import { startMetrics } from './metrics.js';
 import { AdminProblem, asProblem } from './problem.js';
 import { problemReply, type Reply, send, textReply } from './reply.js';
@@ -22,6 +22,7 @@ export interface AdminOptions {
   readonly services: readonly GuardedService[];
   readonly backlogs: readonly BacklogInUse[];
   readonly unused?: UnusedBacklogs | undefined;
+  readonly redaction: Redaction;
   /** Whether the gateway is taking requests. An open circuit or a lost store is no reason to say no. */
   readonly isReady: () => boolean;
   readonly log: Logger;
@@ -49,7 +50,7 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
   server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(listen.port, address), 'listening');
 
-  const backlogs = new Backlogs(options.backlogs, options.unused);
+  const backlogs = new Backlogs(options.backlogs, options.unused, options.redaction);
   const circuits = new Circuits(options.services, (circuit) => backlogs.pendingFor(circuit));
   const metrics = startMetrics(
     options.services.map(({ circuit }) => circuit),

@@ -1,5 +1,4 @@
-import { redactEntry, redactSummary } from '../gateway/backlog/redaction.js';
-import type { Backlog, BacklogStore, Circuit, EntrySelector, ListOptions } from '../index.js';
+import type { Backlog, BacklogStore, Circuit, Entry, EntrySelector, EntrySummary, ListOptions } from '../index.js';
 import { monotonicClock } from '../support/clock.js';
 import { within } from '../support/within.js';
 import { StatsReader } from '../telemetry/stats-reader.js';
@@ -19,6 +18,12 @@ export interface UnusedBacklogs {
   readonly names: readonly string[];
 }
 
+/** What an operator may see of an entry. Its key and its payload may hold secrets. */
+export interface Redaction {
+  summary(entry: EntrySummary): EntrySummary;
+  entry(entry: Entry<unknown>): EntryView;
+}
+
 interface Known {
   readonly entries: BacklogInUse['entries'] | UnusedBacklog;
   readonly circuit: Circuit | undefined;
@@ -31,8 +36,10 @@ const PATIENCE = { read: 5_000, change: 60_000 };
 /** The gateway's backlogs by name, as an operator may see and change them. */
 export class Backlogs {
   readonly #byName = new Map<string, Known>();
+  readonly #redaction: Redaction;
 
-  constructor(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined) {
+  constructor(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined, redaction: Redaction) {
+    this.#redaction = redaction;
     for (const { entries, circuit } of inUse) this.#add(entries, circuit);
     if (unused) for (const name of unused.names) this.#add(new UnusedBacklog(name, unused.store), undefined);
   }
@@ -62,12 +69,12 @@ export class Backlogs {
 
   async entries(name: string, options: ListOptions): Promise<EntriesView> {
     const { entries, next } = await inTime('read', this.#named(name).list(options));
-    return { entries: entries.map(redactSummary), next };
+    return { entries: entries.map(this.#redaction.summary), next };
   }
 
   async entry(name: string, id: string): Promise<EntryView> {
     const entry = await inTime('read', this.#named(name).get(id));
-    if (entry) return redactEntry(entry);
+    if (entry) return this.#redaction.entry(entry);
     const detail = `Backlog ${JSON.stringify(name)} has no entry ${JSON.stringify(id)}; a delivered one is gone.`;
     throw new AdminProblem('UNKNOWN_ENTRY', detail);
   }

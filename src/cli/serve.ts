@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { AdminTokenError } from '../admin/guard.js';
+import type { ListenAddress } from '../admin/listen-address.js';
 import { assemble } from '../gateway/assemble.js';
-import type { ListenAddress } from '../gateway/client/server.js';
 import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
 import { ProxyError, proxyFor } from '../gateway/service/proxy.js';

@@ -1,11 +1,13 @@
 import type { Logger } from 'pino';
 import { type Admin, startAdmin } from '../admin/admin.js';
+import type { ListenAddress } from '../admin/listen-address.js';
 import { Bodies, type BodyLimits } from './backlog/bodies.js';
+import { REDACTION } from './backlog/redaction.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
 import { findUnused } from './backlog/unused.js';
 import { logCircuit } from './circuit-log.js';
 import { sendProblem } from './client/problem.js';
-import { GatewayServer, type Handler, type ListenAddress, type ServerLimits } from './client/server.js';
+import { GatewayServer, type Handler, type ServerLimits } from './client/server.js';
 import { RequestError } from './errors.js';
 import { Forwarder, type ForwardLimits, type Route } from './forward.js';
 import type { AdminPlan, RoutePlan } from './plan.js';
@@ -70,7 +72,15 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     const unused = backlogStore && (await findUnused(backlogStore, inUse, log));
     admin =
       options.admin &&
-      (await startAdmin({ ...options.admin, services, backlogs, unused, isReady: () => isReady, log }));
+      (await startAdmin({
+        ...options.admin,
+        services,
+        backlogs,
+        unused,
+        redaction: REDACTION,
+        isReady: () => isReady,
+        log,
+      }));
 
     const url = await server.listen(options.listen);
     isReady = true;

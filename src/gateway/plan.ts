@@ -1,6 +1,6 @@
+import type { ListenAddress } from '../admin/listen-address.js';
 import type { RequestBacklogOptions } from './backlog/request-backlog.js';
 import type { Fallback } from './client/fallback.js';
-import type { ListenAddress } from './client/server.js';
 import type { RouteMatch } from './router.js';
 import type { ServiceOptions } from './service/service.js';
 import type { Upstream } from './service/upstream.js';

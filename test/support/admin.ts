@@ -3,6 +3,7 @@ import { createBacklog, createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished } from 'vitest';
 import { startAdmin } from '../../dist/admin/admin.js';
+import { REDACTION } from '../../dist/gateway/backlog/redaction.js';
 import { encodeRequest } from '../../dist/gateway/backlog/stored-request.js';
 import { send } from './clients.js';
 import { scratchFile } from './scratch.js';
@@ -14,6 +15,7 @@ export async function adminOver(circuits, options = {}) {
     listen: { host: '127.0.0.1', port: 0 },
     services: circuits.map((circuit) => ({ circuit, upstream: { url: 'http://orders.test' } })),
     backlogs: [],
+    redaction: REDACTION,
     isReady: () => true,
     log: pino({}, { write: (line) => log.push(JSON.parse(line)) }),
     ...options,

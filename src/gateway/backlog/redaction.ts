@@ -1,5 +1,6 @@
 // A credential can be in a header or a parameter of any name, so only what is known to be harmless is shown.
 import { createHmac, randomBytes } from 'node:crypto';
+import type { Redaction } from '../../admin/backlogs.js';
 import type { EntryView } from '../../admin/views.js';
 import type { Entry, EntrySummary } from '../../index.js';
 import { UnknownFormatError } from '../errors.js';
@@ -30,13 +31,15 @@ const HARMLESS_HEADERS = new Set([
   'x-request-id',
 ]);
 
+export const REDACTION: Redaction = { summary: redactSummary, entry: redactEntry };
+
 /** Field by field, so that a payload can never come along. */
-export function redactSummary({ id, key, state, bytes, age, attempts, lastError }: EntrySummary): EntrySummary {
+function redactSummary({ id, key, state, bytes, age, attempts, lastError }: EntrySummary): EntrySummary {
   return { id, key: key && fingerprint(key), state, bytes, age, attempts, lastError };
 }
 
 /** An entry with the head of its request. Of the body, only the size is told. */
-export function redactEntry(entry: Entry<unknown>): EntryView {
+function redactEntry(entry: Entry<unknown>): EntryView {
   try {
     const { method, path, headers, body } = decodeRequest(entry.payload);
     const request = { method, path: redactQuery(path), headers: redactHeaders(headers), bodyBytes: body.length };

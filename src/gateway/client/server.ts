@@ -1,17 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
+import type { ListenAddress } from '../../admin/listen-address.js';
 import { RequestError } from '../errors.js';
 import type { TroubleLog } from '../trouble-log.js';
 import { GatewayRequest, responseTo } from './handshake.js';
 import { hasValidHost } from './host.js';
 import { sendProblem } from './problem.js';
-
-/** Where a server listens. Port 0 takes any free one. */
-export interface ListenAddress {
-  readonly host: string;
-  readonly port: number;
-}
 
 /** How many connections clients may have, and how long one may keep us waiting, in milliseconds. */
 export interface ServerLimits {

@@ -1,7 +1,7 @@
 // The values that flags and the config file spell alike. No message quotes its input, which may be a secret.
 import { isIP } from 'node:net';
+import type { ListenAddress } from '../../admin/listen-address.js';
 import { HIGHEST_MAX_BODY } from '../backlog/bodies.js';
-import type { ListenAddress } from '../client/server.js';
 import type { Subnet } from '../trusted-proxies.js';
 
 /** A value cannot be read. The message is the way out: "give …". */
