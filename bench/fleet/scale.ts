@@ -2,6 +2,7 @@
 import { format, withSpread } from '../statistics.js';
 import { type Load, SimulatedFleet } from './simulated-fleet.js';
 
+const SEED = Number(process.env.SEED ?? 1);
 const SIZES = [10, 100, 1_000];
 
 export async function run(): Promise<void> {
@@ -9,7 +10,7 @@ export async function run(): Promise<void> {
 }
 
 async function simulate(size: number): Promise<void> {
-  const fleet = new SimulatedFleet(size);
+  const fleet = new SimulatedFleet(size, SEED);
   const states = (): string[] => fleet.circuits.map(({ state }) => state);
   const printSize = (): void => {
     console.log(`  fleet.size  ${withSpread(fleet.circuits.map((circuit) => circuit.snapshot().fleet?.size ?? 0))}`);

@@ -1,9 +1,10 @@
 // Real circuits in virtual time, over a store in memory that counts what it is asked to do.
 import { setImmediate as settled } from 'node:timers/promises';
 import { type Circuit, createCircuit } from 'recloser';
-import { manualClock } from 'recloser/testing';
+import { type ManualClock, manualClock } from 'recloser/testing';
 import { fleetStore } from '../../dist/fleet/fleet-store.js';
 import type { FleetRecord, FleetStorage, Reading } from '../../dist/fleet/store.js';
+import { randomOf } from '../../dist/support/clock.js';
 
 const CALL_EVERY = 200;
 const CALL_TAKES = 10;
@@ -25,13 +26,14 @@ const noLoad = (): Load => ({ reads: 0, writes: 0, lostRaces: 0, bytes: 0, calls
 export class SimulatedFleet {
   readonly circuits: Circuit[] = [];
   isServiceUp = true;
-  readonly #clock = manualClock();
+  readonly #clock: ManualClock;
   readonly #watchers = new Set<(name: string) => void>();
   #record: FleetRecord | undefined;
   #load = noLoad();
 
   /** The processes start within a second of each other. */
-  constructor(size: number) {
+  constructor(size: number, seed: number) {
+    this.#clock = manualClock(0, { seed });
     for (let n = 0; n < size; n++) void this.#runProcess();
   }
 
@@ -47,12 +49,12 @@ export class SimulatedFleet {
   }
 
   async #runProcess(): Promise<void> {
-    await this.#sleep(Math.random() * 1_000);
+    await this.#sleep(randomOf(this.#clock) * 1_000);
     const circuit = createCircuit({ name: 'orders', clock: this.#clock, store: fleetStore(this.#storage()) });
     this.circuits.push(circuit);
     await circuit.ready();
     for (;;) {
-      await this.#sleep(CALL_EVERY * (0.5 + Math.random()));
+      await this.#sleep(CALL_EVERY * (0.5 + randomOf(this.#clock)));
       circuit.run(() => this.#callService()).catch(() => {});
     }
   }
@@ -94,7 +96,7 @@ export class SimulatedFleet {
   }
 
   #travel(): Promise<void> {
-    return this.#sleep(Math.random() * LONGEST_TRIP);
+    return this.#sleep(randomOf(this.#clock) * LONGEST_TRIP);
   }
 
   #sleep(ms: number): Promise<void> {

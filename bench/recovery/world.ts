@@ -21,6 +21,7 @@ export class World {
   circuit(options: Partial<CircuitOptions> = {}): Circuit {
     const clock: Clock = {
       now: () => this.now,
+      random: this.random,
       setTimeout: (callback, ms) => this.after(ms, callback),
       clearTimeout: (handle) => {
         const index = this.#timers.lastIndexOf(handle as Timer);

@@ -1,6 +1,7 @@
 import type { Hold, State } from '../breaker/state.js';
 import type { FailureSummary } from '../breaker/verdict.js';
 import type { RampShare } from '../pacer/pacer.js';
+import { randomOf } from '../support/clock.js';
 import { within } from '../support/within.js';
 import { Candidacy } from './candidacy.js';
 import type { Document } from './document.js';
@@ -77,7 +78,8 @@ export class Membership implements FleetLink {
     // A process that had opened for itself only comes back to a service that is already bearing the others.
     const wasApart = this.#isFleetClosed && this.#outbox.move && !this.#session.isAlone;
     if (this.#size === 1 || wasApart) return undefined;
-    return rampShare(this.#size, this.#probeLatency ?? this.#session.mirror.document.probeLatency, now);
+    const probeLatency = this.#probeLatency ?? this.#session.mirror.document.probeLatency;
+    return rampShare(this.#size, probeLatency, randomOf(this.#replica.clock), now);
   }
 
   moved(previous: State, next: State, failure: FailureSummary | undefined): void {
@@ -159,7 +161,7 @@ export class Membership implements FleetLink {
       ...outbox.asNews(parcel, offset, now),
       ...this.#replica.rules(),
       wish: this.#wish(now),
-      random: Math.random(),
+      random: randomOf(this.#replica.clock),
     };
     let document = reconcile(known, news, shift(now, offset));
     if (document.state.kind === 'closed' && known.state.kind !== 'closed') {
@@ -178,7 +180,7 @@ export class Membership implements FleetLink {
     const hadTurn = now < this.#turnEnd;
     this.#size = fleetSize(document, now + offset);
     outbox.delivered(parcel, document.holdAt, now);
-    if (parcel.tally) this.#stagger = 0.25 + 1.5 * Math.random();
+    if (parcel.tally) this.#stagger = 0.25 + 1.5 * randomOf(this.#replica.clock);
     this.#noteChanges(document, now);
 
     // What the breaker has done since the parcel was packed is newer than the document, and goes out next.
@@ -205,7 +207,7 @@ export class Membership implements FleetLink {
   #outageEnded(now: number): void {
     this.#probeLatency = undefined;
     // Every tally is overdue, and a large fleet would send them all at once.
-    if (this.#size > FULL_RATE_SIZE) this.#outbox.sentAt = now - Math.random() * this.#tallyGap;
+    if (this.#size > FULL_RATE_SIZE) this.#outbox.sentAt = now - randomOf(this.#replica.clock) * this.#tallyGap;
   }
 
   /** When something may fall due that should not wait for the poll. */

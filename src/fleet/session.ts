@@ -1,6 +1,6 @@
 import { backoffDelay } from '../breaker/backoff.js';
 import { Alarm } from '../support/alarm.js';
-import type { Clock } from '../support/clock.js';
+import { type Clock, randomOf } from '../support/clock.js';
 import type { Document } from './document.js';
 import type { Hub, Receiver, Sighting, Subscriber } from './hub.js';
 import type { FleetStatus } from './link.js';
@@ -182,7 +182,7 @@ export class Session implements Subscriber {
     const crowding = this.#lostRaces++ - FREE_RACES;
     // After a wait the mirror is out of date, so that race is lost too. Only the one straight after it can be won.
     if (crowding >= 0 && crowding % 2 === 0) {
-      this.#backoffEnd = this.#clock.now() + backoffDelay(RACE_BACKOFF, crowding, Math.random());
+      this.#backoffEnd = this.#clock.now() + backoffDelay(RACE_BACKOFF, crowding, randomOf(this.#clock));
       this.#party.catchUp();
     }
     this.#setStore('connected', undefined);

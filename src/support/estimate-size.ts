@@ -3,6 +3,8 @@
 // A small value is measured whole. A large one is sampled: of 10,000 rows, 256 are measured, and their sum is scaled up.
 // The samples are random, so that the errors of many estimates cancel out even if all the values have one shape.
 
+import { type Clock, monotonicClock, randomOf } from './clock.js';
+
 /** How many objects are measured at each depth. An object divides its share of them among the objects in it. */
 const BREADTH = 256;
 const DEPTH = 32;
@@ -13,9 +15,9 @@ const FIELDS = 32;
 const OBJECT_BYTES = 48;
 const FIELD_BYTES = 16;
 
-/** The approximate size of `value` in bytes. It calls no getter of a field, and never throws. */
-export function estimateSize(value: unknown): number {
-  return isObject(value) ? sizeOfObject(value, BREADTH, 0, undefined) : sizeOfPrimitive(value);
+/** The approximate size of `value` in bytes. It calls no getter of a field, and never throws. `clock` picks the samples. */
+export function estimateSize(value: unknown, clock: Clock = monotonicClock): number {
+  return isObject(value) ? sizeOfObject(value, BREADTH, 0, clock) : sizeOfPrimitive(value);
 }
 
 function sizeOfPrimitive(value: unknown): number {
@@ -23,26 +25,26 @@ function sizeOfPrimitive(value: unknown): number {
   return typeof value === 'string' ? 2 * value.length : 0;
 }
 
-function sizeOfObject(object: object, share: number, depth: number, seen: Set<object> | undefined): number {
+function sizeOfObject(object: object, share: number, depth: number, clock: Clock, seen?: Set<object>): number {
   if (depth > DEPTH || seen?.has(object)) return 0;
   seen?.add(object);
   try {
     // A view keeps all of its buffer alive.
-    if (ArrayBuffer.isView(object)) return OBJECT_BYTES + sizeOfObject(object.buffer, share, depth, seen);
+    if (ArrayBuffer.isView(object)) return OBJECT_BYTES + sizeOfObject(object.buffer, share, depth, clock, seen);
     const kind = kindOf(object);
     if (kind === 'ArrayBuffer' || kind === 'SharedArrayBuffer') return (object as ArrayBuffer).byteLength;
     if (kind === 'Blob' || kind === 'File') return (object as Blob).size;
     // An HTTP client's answer points to its request and its socket, and through them to much that it does not own.
     if (depth > 0 && isNodeStream(object)) return OBJECT_BYTES;
 
-    const { count, values } = fieldsOf(object, kind, FIELDS + 4 * share);
+    const { count, values } = fieldsOf(object, kind, FIELDS + 4 * share, clock);
     let bytes = 0;
     const inner: object[] = [];
     for (const value of values) {
       if (isObject(value)) inner.push(value);
       else bytes += sizeOfPrimitive(value);
     }
-    if (inner.length > 0) bytes += sizeOfAll(inner, share, depth + 1, seen ?? new Set([object]));
+    if (inner.length > 0) bytes += sizeOfAll(inner, share, depth + 1, clock, seen ?? new Set([object]));
     return OBJECT_BYTES + count * FIELD_BYTES + Math.ceil(bytes && (bytes * count) / values.length);
   } catch {
     // It is a proxy that refuses to be inspected.
@@ -50,16 +52,16 @@ function sizeOfObject(object: object, share: number, depth: number, seen: Set<ob
   }
 }
 
-function sizeOfAll(objects: readonly object[], share: number, depth: number, seen: Set<object>): number {
-  const chosen = sample(objects, share);
+function sizeOfAll(objects: object[], share: number, depth: number, clock: Clock, seen: Set<object>): number {
+  const chosen = sample(objects, share, clock);
   let bytes = 0;
-  for (const object of chosen) bytes += sizeOfObject(object, Math.floor(share / chosen.length), depth, seen);
+  for (const object of chosen) bytes += sizeOfObject(object, Math.floor(share / chosen.length), depth, clock, seen);
   return (bytes * objects.length) / chosen.length;
 }
 
 /** How many values an object holds, and about `most` of them. */
-function fieldsOf(object: object, kind: string, most: number): { count: number; values: readonly unknown[] } {
-  if (Array.isArray(object)) return { count: object.length, values: sample(object, most) };
+function fieldsOf(object: object, kind: string, most: number, clock: Clock): { count: number; values: unknown[] } {
+  if (Array.isArray(object)) return { count: object.length, values: sample(object, most, clock) };
   if (kind === 'Map' || kind === 'Set') {
     // These can only be read from the start. A set gives each of its values as the key too.
     const collection = object as Map<unknown, unknown>;
@@ -70,15 +72,15 @@ function fieldsOf(object: object, kind: string, most: number): { count: number; 
     return { count: 2 * collection.size, values };
   }
   const keys = Object.keys(object);
-  const values = sample(keys, most).map((key) => Object.getOwnPropertyDescriptor(object, key)?.value);
+  const values = sample(keys, most, clock).map((key) => Object.getOwnPropertyDescriptor(object, key)?.value);
   return { count: keys.length, values };
 }
 
 /** All the items if there are at most `most`, or else a random one from each of `most` equal stretches. */
-function sample<T>(items: readonly T[], most: number): readonly T[] {
+function sample<T>(items: T[], most: number, clock: Clock): T[] {
   if (items.length <= most) return items;
   const stretch = items.length / most;
-  return Array.from({ length: most }, (_, index) => items[Math.floor((index + Math.random()) * stretch)] as T);
+  return Array.from({ length: most }, (_, index) => items[Math.floor((index + randomOf(clock)) * stretch)] as T);
 }
 
 /** Not `instanceof`, which fails for a value from another realm. */

@@ -1,4 +1,6 @@
 import type { Clock } from './clock.js';
+import { integer } from './readers.js';
+import { seededRandom } from './seeded-random.js';
 
 /** A clock that stands still until it is moved. */
 export interface ManualClock extends Clock {
@@ -13,14 +15,18 @@ interface Timer {
   readonly callback: () => void;
 }
 
-/** Makes a clock for tests. Pass it as a circuit's `clock`, and nothing waits for real time. */
-export function manualClock(start = 0): ManualClock {
+/**
+ * Makes a clock for tests. Pass it as a circuit's `clock`, and nothing waits for real time.
+ * With a `seed`, jitter is the same in every run. Without one, it comes from `Math.random`.
+ */
+export function manualClock(start = 0, { seed }: { readonly seed?: number | undefined } = {}): ManualClock {
   let now = start;
   /** Sorted with the next to fire last. */
   const timers: Timer[] = [];
 
   return {
     now: () => now,
+    ...(seed !== undefined && { random: seededRandom(integer(0, 2 ** 32 - 1)(seed, 'seed')) }),
 
     setTimeout(callback, ms) {
       const timer = { at: now + Math.max(ms, 0), callback };

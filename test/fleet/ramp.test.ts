@@ -1,15 +1,12 @@
-import { afterEach, expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { countSharedCall, createShare } from '../../dist/pacer/share.js';
-import { fleet, seededRandom } from '../support/fleet.js';
+import { fleet } from '../support/fleet.js';
 
 const LATENCY = 50;
 
-afterEach(() => vi.restoreAllMocks());
-
 /** A busy fleet, at the moment when it closes after an outage. */
 async function recovered(size) {
-  vi.spyOn(Math, 'random').mockImplementation(seededRandom(size));
-  const world = fleet({ cooldown: 200 });
+  const world = fleet({ seed: size, cooldown: 200 });
   const processes = await world.start(size, 100);
   await world.pass(700);
   world.service.isUp = false;

@@ -17,7 +17,7 @@ export function seededRandom(seed: number) {
 /** `delay` is the longest that a message takes; `drop` and `repeat` are shares of the messages. */
 export function fleet({ seed = 1, delay = 4, drop = 0, repeat = 0, watch = true, ...options } = {}) {
   const random = seededRandom(seed);
-  const manual = manualClock();
+  const manual = manualClock(0, { seed });
   let hasFired = false;
   const fire = (callback) => () => {
     hasFired = true;
@@ -25,6 +25,7 @@ export function fleet({ seed = 1, delay = 4, drop = 0, repeat = 0, watch = true,
   };
   const time = {
     now: manual.now,
+    random: manual.random,
     clearTimeout: manual.clearTimeout,
     setTimeout: (callback, ms) => manual.setTimeout(fire(callback), ms),
   };
@@ -78,7 +79,7 @@ export function fleet({ seed = 1, delay = 4, drop = 0, repeat = 0, watch = true,
 
   function join(more = {}) {
     const skew = Math.round((random() - 0.5) * 2 * HOUR);
-    const clock = { now: () => time.now() + skew, setTimeout: time.setTimeout, clearTimeout: time.clearTimeout };
+    const clock = { ...time, now: () => time.now() + skew };
     const process = {
       isCutOff: false,
       isDead: false,

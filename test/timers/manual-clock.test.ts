@@ -36,3 +36,11 @@ test('a timer set by another fires within the same advance, and a cleared one ne
 test.each([-1, NaN, Infinity])('the clock cannot be advanced by %d', (ms) => {
   expect(() => manualClock().advance(ms)).toThrow(RangeError);
 });
+
+test('a clock without a seed leaves jitter to Math.random', () => {
+  expect(manualClock().random).toBeUndefined();
+});
+
+test.each([-1, 0.5, NaN, 2 ** 32, '7'])('the seed %o is refused', (seed) => {
+  expect(() => manualClock(0, { seed })).toThrow(/^seed is .*; give a whole number/);
+});
