@@ -10,7 +10,10 @@ export interface Backoff {
   readonly jitter: number;
 }
 
-/** The wait that follows `earlier` waits in a row. Jitter only shortens it, so `max` is a true bound. */
+/**
+ * The next wait, after `earlier` waits in a row. `random` is from 0 to 1. Jitter only shortens a wait, so none exceeds
+ * `max`.
+ */
 export function backoffDelay({ initial, factor, max, jitter }: Backoff, earlier: number, random: number): number {
   // Zero times a power that has overflowed would be NaN.
   if (initial === 0) return 0;

@@ -3,7 +3,7 @@ import { grantedWait, type Judgement } from './verdict.js';
 
 /** How a half-open circuit finds out whether the service is back. */
 export interface ProbeRules {
-  /** How many probes decide. */
+  /** How many probes are used to decide whether to close. */
   readonly calls: number;
   /** How many may run at once. */
   readonly concurrency: number;
@@ -11,7 +11,10 @@ export interface ProbeRules {
   readonly successRatio: number;
 }
 
-/** What a half-open circuit learns from a probe or a health check. */
+/**
+ * What a half-open circuit learns from a probe or a health check. `checked` means that the health check passed, and
+ * `nothing` that the result does not count.
+ */
 export type Finding =
   | { readonly kind: 'passed' | 'checked' | 'nothing' }
   | { readonly kind: 'failed'; readonly reason: string }
@@ -20,6 +23,7 @@ export type Finding =
 
 export const CLASSIFIED_AS_OUTAGE = 'a call was classified as an outage';
 
+/** Whether another probe may start while `running` are in flight. */
 export function mayProbe(state: HalfOpen, rules: ProbeRules, running: number): boolean {
   return running < rules.concurrency && running + state.passed + state.failed < rules.calls;
 }
@@ -57,7 +61,10 @@ export function afterFinding(state: HalfOpen, finding: Finding, rules: ProbeRule
   }
 }
 
-/** Leaves half-open as soon as the probes still to come cannot change the result. */
+/**
+ * Closes or opens the circuit as soon as the remaining probes cannot change the result. For example, if 3 of 4 probes
+ * must pass, it closes at the third success and opens at the second failure.
+ */
 export function decided(state: HalfOpen, rules: ProbeRules, opening: Opening, whyFailed = 'a probe failed'): State {
   const { passed, failed } = state;
   if (passed / rules.calls >= rules.successRatio) {

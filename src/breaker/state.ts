@@ -3,35 +3,39 @@ import { type Backoff, backoffDelay } from './backoff.js';
 /** `closed` lets calls through, `open` refuses them, and `half-open` lets a few through as probes. */
 export type StateName = 'closed' | 'open' | 'half-open';
 
-interface Common {
-  /** Changes with every state change. A result from another epoch moves nothing. */
+interface StateBase {
+  /** Rises with every change of state. A call that started in an earlier epoch cannot change the state. */
   readonly epoch: number;
   readonly since: number;
   readonly reason: string;
-  /** How often the circuit has opened without a healthy stretch between. The cooldown grows with it. */
+  /** How often the circuit has opened since it was last healthy. The cooldown grows with it. */
   readonly openings: number;
 }
 
-export interface Closed extends Common {
+export interface Closed extends StateBase {
   readonly kind: 'closed';
 }
 
-export interface Open extends Common {
+export interface Open extends StateBase {
   readonly kind: 'open';
+  /** When the cooldown ends. */
   readonly probeAt: number;
 }
 
-export interface HalfOpen extends Common {
+export interface HalfOpen extends StateBase {
   readonly kind: 'half-open';
   /** Whether the health check has passed. */
   readonly checked: boolean;
+  /** How many probes have passed, and how many have failed. */
   readonly passed: number;
   readonly failed: number;
 }
 
 export type State = Closed | Open | HalfOpen;
 
-/** An operator's override. It is kept beside the state, which moves on beneath it. */
+/**
+ * An operator's override. It is kept beside the state and does not replace it, so the state can change during a hold.
+ */
 export interface Hold {
   readonly state: 'open' | 'closed';
   readonly reason: string;
@@ -49,19 +53,19 @@ export interface Opening {
   readonly retryAfter: number;
 }
 
-/** Closed for this long, with calls succeeding, a circuit forgets how far its cooldown had grown. */
-const HEALTHY_STRETCH = 30_000;
+/** A circuit that has been closed for this long, and has had a success, is healthy. Its cooldown starts afresh. */
+const HEALTHY_AFTER = 30_000;
 
 export function initialState(now: number): Closed {
   return { kind: 'closed', epoch: 0, since: now, reason: 'created', openings: 0 };
 }
 
-/** Only `reset` closes a circuit and forgets its openings at once. It is no recovery, so no ramp follows. */
+/** Whether the state comes from `reset()`, the only closing that sets `openings` to 0. No ramp follows a reset. */
 export function isReset(state: State): boolean {
   return state.kind === 'closed' && state.openings === 0;
 }
 
-/** No timer ends a cooldown; the next reader does. */
+/** The state at `now`. No timer ends a cooldown: an open state becomes half-open when it is next read. */
 export function stateAt(state: State, now: number): State {
   if (state.kind !== 'open' || now < state.probeAt) return state;
   return {
@@ -76,8 +80,9 @@ export function stateAt(state: State, now: number): State {
   };
 }
 
+/** Opens a closed circuit. `hadSuccess` says whether any call has succeeded since it closed. */
 export function tripped(state: Closed, reason: string, hadSuccess: boolean, opening: Opening): Open {
-  const wasHealthy = hadSuccess && opening.now - state.since >= HEALTHY_STRETCH;
+  const wasHealthy = hadSuccess && opening.now - state.since >= HEALTHY_AFTER;
   return opened(wasHealthy ? { ...state, openings: 0 } : state, reason, opening);
 }
 

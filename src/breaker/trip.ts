@@ -1,6 +1,6 @@
 import { addCall, createWindow, hasSpan, type Span, slide, type Window } from './window.js';
 
-/** So many failures within a time. */
+/** Opens the circuit after a number of failures within a time. */
 export interface CountRule {
   /** How many failures open the circuit. */
   readonly failures: number;
@@ -12,7 +12,7 @@ export interface CountRule {
 export type RateRule = Span & {
   /** The share of the calls, such as 0.5, that opens the circuit. */
   readonly ratio: number;
-  /** With fewer calls than this, the rule says nothing. */
+  /** With fewer calls than this, the rule never opens the circuit. */
   readonly minCalls: number;
 };
 
@@ -24,7 +24,7 @@ export type SlowRule = RateRule & {
 
 export interface TripRules {
   readonly consecutive?: number | undefined;
-  /** A streak counts only once it outnumbers the successes within this span. */
+  /** `consecutive` opens the circuit only if the failures in a row also outnumber the successes within this span. */
   readonly outnumbering?: Span | undefined;
   readonly count?: CountRule | undefined;
   readonly rate?: RateRule | undefined;
@@ -32,8 +32,8 @@ export interface TripRules {
 }
 
 /**
- * Five failures in a row are an outage at one call a minute, and chance at a hundred thousand a second.
- * Weighing the streak against the last second's successes makes one rule fit both.
+ * Five failures in a row mean an outage at one call a minute, but happen by chance at 100,000 calls a second. So the
+ * failures must also outnumber the last second's successes, which makes one rule fit both rates.
  */
 export const DEFAULT_RULES: TripRules = {
   consecutive: 5,
@@ -47,14 +47,16 @@ export interface Counts {
   failures: number;
   /** Failures since the last success. */
   streak: number;
-  /** When the latest failures happened, oldest first; as many as the count rule asks for. */
+  /** The times of the latest failures, oldest first. It keeps only as many as the count rule needs. */
   readonly failedAt: number[];
   readonly recentSuccesses: Window | undefined;
   readonly rate: Window | undefined;
   readonly slow: Window | undefined;
 }
 
-/** Counts for `rules`, keeping whatever `earlier` counts still say under them. */
+/**
+ * Makes the counts for `rules`. When rules change, pass the `earlier` counts: a window is kept if its span is the same.
+ */
 export function createCounts(rules: TripRules, earlier?: Counts): Counts {
   return {
     successes: earlier?.successes ?? 0,
@@ -91,18 +93,20 @@ export function countCall(counts: Counts, rules: TripRules, failed: boolean, slo
   if (counts.slow) addCall(counts.slow, slow, now);
 }
 
-/** What the rules are weighed against: one process's counts, or a whole fleet's. */
+/**
+ * The numbers that the trip rules are checked against. They come from one process's counts, or from a whole fleet's.
+ */
 export interface Evidence {
   readonly streak: number;
-  /** Within the span of `outnumbering`. */
+  /** The successes within the span of `outnumbering`. */
   readonly recentSuccesses: number;
-  /** Within the window of the count rule. */
+  /** The failures within the window of the count rule. */
   readonly recentFailures: number;
-  readonly rate: Share | undefined;
-  readonly slow: Share | undefined;
+  readonly rate: MarkedCalls | undefined;
+  readonly slow: MarkedCalls | undefined;
 }
 
-type Share = Pick<Window, 'calls' | 'marked'>;
+type MarkedCalls = Pick<Window, 'calls' | 'marked'>;
 
 export function evidenceOf(counts: Counts, { count }: TripRules, now: number): Evidence {
   const { streak, failedAt, recentSuccesses, rate, slow } = counts;
@@ -111,7 +115,7 @@ export function evidenceOf(counts: Counts, { count }: TripRules, now: number): E
   return { streak, recentSuccesses: recentSuccesses?.calls ?? 0, recentFailures: failedAt.length, rate, slow };
 }
 
-/** Why the failure just counted opens the circuit, if it does. */
+/** Call this after counting a failure. Returns the reason to open the circuit, if a rule is met. */
 export function failureTrip(evidence: Evidence, { consecutive, count, rate }: TripRules): string | undefined {
   const { streak } = evidence;
   if (consecutive && streak >= consecutive && streak > evidence.recentSuccesses) {
@@ -126,12 +130,12 @@ export function failureTrip(evidence: Evidence, { consecutive, count, rate }: Tr
   return undefined;
 }
 
-/** Why the slow call just counted opens the circuit, if it does. */
+/** Call this after counting a slow call. Returns the reason to open the circuit, if the rule is met. */
 export function slownessTrip({ slow }: Evidence, rules: TripRules): string | undefined {
   if (!slow || !rules.slow || !reaches(slow, rules.slow)) return undefined;
   return `${slow.marked} of the last ${slow.calls} calls took over ${rules.slow.slowerThan} ms`;
 }
 
-function reaches({ calls, marked }: Share, { ratio, minCalls }: RateRule): boolean {
+function reaches({ calls, marked }: MarkedCalls, { ratio, minCalls }: RateRule): boolean {
   return calls >= minCalls && marked / calls >= ratio;
 }

@@ -1,13 +1,13 @@
 export const VERDICTS = ['success', 'failure', 'throttled', 'ignore'] as const;
 
-/** What a finished call says of the service. `throttled` means slow down, but no outage. */
+/** What a finished call says about the service. `throttled` means that the service is up but wants fewer calls. */
 export type Verdict = (typeof VERDICTS)[number];
 
 /** A verdict, with what else the service's answer asked for. */
 export interface Judgement {
   /** How the call counts. */
   readonly verdict: Verdict;
-  /** Milliseconds for which the service wants to be left alone; at most five minutes are granted. */
+  /** How many milliseconds the service asked its callers to wait. At most five minutes are granted. */
   readonly retryAfter?: number | undefined;
   /** Opens the circuit at once. */
   readonly trip?: boolean | undefined;
@@ -34,6 +34,7 @@ export const JUDGED: Readonly<Record<Verdict, Judgement>> = {
 /** One mistaken `Retry-After` must not switch a service off for a day. */
 const LONGEST_RETRY_AFTER = 300_000;
 
+/** The wait that the service asked for, up to the limit. */
 export function grantedWait({ retryAfter = 0 }: Pick<Judgement, 'retryAfter'>): number {
   return Math.min(retryAfter, LONGEST_RETRY_AFTER);
 }

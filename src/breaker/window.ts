@@ -3,7 +3,7 @@ export type Span =
   | { readonly window: number; readonly lastCalls?: undefined }
   | { readonly lastCalls: number; readonly window?: undefined };
 
-/** A window over time forgets a tenth of its span at once. */
+/** A window over time has this many buckets, so its oldest calls expire a tenth of its span at a time. */
 const TIME_BUCKETS = 10;
 
 /**
@@ -18,7 +18,9 @@ export interface Window {
   readonly ring: number[];
   /** Where the newest bucket starts in the ring. */
   newest: number;
-  /** When the newest bucket is over. In a window of calls, each has a bucket to itself, so that is always past. */
+  /**
+   * When the newest bucket ends. In a window of `lastCalls` it stays `-Infinity`, so that each call starts a bucket.
+   */
   endsAt: number;
 }
 
@@ -33,7 +35,7 @@ export function hasSpan(window: Window, span: Span): boolean {
 
 export function addCall(window: Window, marked: boolean, now: number): void {
   if (now >= window.endsAt) {
-    if (window.span.window === undefined) openBucket(window);
+    if (window.span.window === undefined) reuseOldestBucket(window);
     else slide(window, now);
   }
 
@@ -51,11 +53,11 @@ export function slide(window: Window, now: number): void {
   const width = window.span.window / TIME_BUCKETS;
   const endsAt = (Math.floor(now / width) + 1) * width;
   const passed = Math.min(Math.round((endsAt - window.endsAt) / width), TIME_BUCKETS);
-  for (let bucket = 0; bucket < passed; bucket++) openBucket(window);
+  for (let bucket = 0; bucket < passed; bucket++) reuseOldestBucket(window);
   window.endsAt = endsAt;
 }
 
-function openBucket(window: Window): void {
+function reuseOldestBucket(window: Window): void {
   const { ring } = window;
   const oldest = (window.newest + 2) % ring.length;
   window.calls -= ring[oldest] as number;

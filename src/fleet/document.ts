@@ -2,7 +2,7 @@ import { type Hold, initialState, type Open, type State } from '../breaker/state
 import type { FailureSummary } from '../breaker/verdict.js';
 import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../support/readers.js';
 
-/** Raise it with any change to `Document`, and go on reading the older ones. */
+/** Raise this with any change to `Document`, field names included, and go on reading the older formats. */
 export const FORMAT = 1;
 
 /** All that a fleet shares about one circuit. Times are fleet time: the store's clock plus `skew`. */
@@ -10,38 +10,43 @@ export interface Document {
   readonly format: number;
   /** When it was written. */
   readonly at: number;
-  /** Grows when the store's clock is set back, so that fleet time never is. */
+  /** When the store's clock is set back, this grows by as much, so that fleet time never goes back. */
   readonly skew: number;
-  /** Its epoch changes only on opening and closing, and rises with time, so the later of two states can be told. */
+  /**
+   * The shared state. Its epoch changes only on opening and closing. The epoch is at least the time of that change, so
+   * the later of two states has the higher epoch even if the store was wiped between them.
+   */
   readonly state: State;
   readonly failure: FailureSummary | undefined;
   readonly hold: Hold | undefined;
   /** When a hold was last set or released. */
   readonly holdAt: number;
-  readonly accusation: Accusation | undefined;
+  /** The trip that is waiting to open the fleet, if there is one. */
+  readonly accusation: PendingTrip | undefined;
   /** Failures since any process's last success. */
   readonly streak: number;
   /** The calls since the circuit closed, oldest first. */
-  readonly log: readonly Stretch[];
+  readonly log: readonly CallBucket[];
   /** The processes that wrote most recently, the latest last. */
   readonly members: readonly Member[];
-  /** A running estimate of how many processes make calls, which stands still through an outage. */
+  /** An estimate of how many processes make calls. It is not updated during an outage, when they make none. */
   readonly size: number;
-  /** How long the probes took that last closed the circuit. */
+  /** The latency of the probes that last closed the circuit. Every process starts its ramp from it. */
   readonly probeLatency: number | undefined;
-  /** Who may probe: the first has the turn. */
-  readonly queue: readonly Place[];
+  /** The processes that want to probe. The first has the turn. */
+  readonly queue: readonly QueueEntry[];
 }
 
-/** An opening that waits to see whether another process can still reach the service. */
-export interface Accusation {
+/** A trip that does not open the fleet yet, because another process may still be able to reach the service. */
+export interface PendingTrip {
+  /** The id of the process that reported it. */
   readonly by: string;
   readonly state: Open;
   readonly failure: FailureSummary | undefined;
 }
 
-/** The calls that ended within some time. */
-export interface Stretch {
+/** The counts of the calls that ended between two times. */
+export interface CallBucket {
   readonly from: number;
   readonly to: number;
   readonly calls: number;
@@ -49,25 +54,28 @@ export interface Stretch {
   readonly slow: number;
 }
 
+/** What one process last said about itself. */
 export interface Member {
   readonly id: string;
-  /** The number of its last tally, so that one which is sent twice counts once. */
+  /** The sequence number of its last tally, so that a tally which is sent twice counts once. */
   readonly tally: number;
   readonly at: number;
-  /** Its last success, unless it has been failing since. */
+  /** When its last call succeeded. It is missing if three failures in a row have followed. */
   readonly vouchedAt: number | undefined;
-  /** When it last saw the service fail or drag, although it could reach it. */
+  /** When it last had a success that was slow or followed a failure: a sign of a service that is partly failing. */
   readonly troubledAt: number | undefined;
 }
 
-export interface Place {
+/** One process in the probe queue. */
+export interface QueueEntry {
   readonly id: string;
+  /** When the entry expires, unless its process renews it. */
   readonly until: number;
   /** Its own calls or probes have failed in this outage. */
   readonly hasFailed: boolean;
 }
 
-export const BLANK: Document = {
+export const EMPTY_DOCUMENT: Document = {
   format: FORMAT,
   at: 0,
   skew: 0,

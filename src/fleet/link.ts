@@ -1,4 +1,4 @@
-// What a circuit and its fleet know of each other. Only types, so that a circuit without a store carries no fleet code.
+// The contract between a circuit and its fleet. It has only types, so a circuit without a store bundles no fleet code.
 import type { Backoff } from '../breaker/backoff.js';
 import type { Hold, State } from '../breaker/state.js';
 import type { TripRules } from '../breaker/trip.js';
@@ -8,11 +8,11 @@ import type { Clock } from '../support/clock.js';
 
 /** Where circuits of the same name share their state: `redisStore`, `postgresStore` or `sqliteStore`. */
 export interface FleetStore {
-  /** For `createCircuit` only. */
+  /** Connects a circuit to its fleet. Only `createCircuit` calls it. */
   join(replica: Replica): FleetLink;
 }
 
-/** How a circuit stands with its store. */
+/** The state of a circuit's connection to its store. */
 export interface FleetStatus {
   /** While the store is `lost`, the process protects itself alone, from the last state that it knew. */
   readonly store: 'connecting' | 'connected' | 'lost';
@@ -24,7 +24,7 @@ export interface FleetStatus {
   readonly size: number;
 }
 
-/** One process's breaker. Times are on its own clock. */
+/** One process's breaker, as the fleet code sees it. Times are on its own clock. */
 export interface Replica {
   readonly name: string;
   readonly clock: Clock;
@@ -36,27 +36,29 @@ export interface Replica {
   /** Takes the fleet's state. With `isProgress`, only the count of probes has changed. */
   adopt(state: State, failure: FailureSummary | undefined, isProgress: boolean): void;
   adoptHold(hold: Hold | undefined): void;
-  /** It may probe now. */
+  /** Tells the breaker that it may probe now, so that it can admit a waiting caller. */
   wake(): void;
   storeChanged(status: FleetStatus): void;
+  /** Emits an error that no caller is waiting for. */
   report(error: unknown): void;
 }
 
-/** One process's tie to its fleet. Nothing that a call uses waits for the store. */
+/** The fleet, as one process's breaker sees it. No method on a call's path waits for the store. */
 export interface FleetLink {
   readonly status: FleetStatus;
-  /** A call was counted while closed. */
+  /** Counts a call that ended while the circuit was closed. */
   count(failed: boolean, slow: boolean, now: number): void;
-  /** A call has met a circuit that is not closed. Says whether this process has the turn to probe. */
+  /** Notes a call that found the circuit open or half-open. Returns whether this process has the turn to probe. */
   askToProbe(now: number): boolean;
-  /** A probe was served. */
+  /** Notes the latency of a probe that succeeded. */
   probed(latency: number): void;
-  /** For a ramp that starts now. A process that is alone has the whole of it, and needs no share. */
+  /** This process's share of a ramp that starts now, or `undefined` if it is the only process that ramps up. */
   shareRamp(now: number): RampShare | undefined;
-  /** The breaker's own calls, or an operator, have moved it. */
+  /** Reports a change of state that the breaker's own calls or an operator caused. */
   moved(previous: State, next: State, failure: FailureSummary | undefined): void;
+  /** Reports that an operator set or released a hold in this process. */
   held(hold: Hold | undefined): void;
-  /** Each of these resolves with whether it reached the store in time, and never rejects. */
+  /** `ready`, `flush` and `leave` resolve with whether they reached the store in time, and never reject. */
   ready(): Promise<boolean>;
   flush(): Promise<boolean>;
   leave(): Promise<boolean>;

@@ -1,11 +1,11 @@
-// Who is in the fleet, and which of them can vouch that the service is up.
+// The document's list of processes: how many there are, and which of them have lately reached the service.
 import type { Document, Member } from './document.js';
 
-/** A success vouches for the service for this long. */
-export const VOUCHES_FOR = 1_000;
+/** For this long, one process's success keeps another's trip from opening the fleet. */
+export const RECENT_SUCCESS = 1_000;
 
-/** Often enough that a busy process always has a success on record that still vouches. */
-const TALLY_EVERY = VOUCHES_FOR / 2;
+/** Tallies are this frequent so that a busy process always has a recent success in the document. */
+const TALLY_EVERY = RECENT_SUCCESS / 2;
 /** The largest fleet in which every process tallies that often. */
 export const FULL_RATE_SIZE = 10;
 
@@ -13,50 +13,54 @@ export const FULL_RATE_SIZE = 10;
 const MOST_LISTED = 32;
 const LISTED_FOR = 10_000;
 
-export function witnesses({ members }: Document, now: number): Member[] {
-  return members.filter(({ vouchedAt = -Infinity }) => now - vouchedAt < VOUCHES_FOR);
+export function recentlySuccessful({ members }: Document, now: number): Member[] {
+  return members.filter(({ vouchedAt = -Infinity }) => now - vouchedAt < RECENT_SUCCESS);
 }
 
 /**
- * Whether the failures that `reporter` tells of are the service's, since a witness has lately had some too.
- * Most services fail a call now and then, so that says nothing for a reporter which may itself be cut off.
+ * Whether the service itself is failing part of its calls. That takes two things: `reporter` still has successes, and a
+ * process with a recent success has lately had bad calls too. The second is not enough, because most services fail a
+ * call now and then, and a reporter with no successes may be unable to reach the service.
  */
-export function isCorroborated(document: Document, reporter: Member, now: number): boolean {
+export function isFailureConfirmed(document: Document, reporter: Member, now: number): boolean {
   if (reporter.vouchedAt === undefined) return false;
-  return witnesses(document, now).some(({ troubledAt = -Infinity }) => now - troubledAt < LISTED_FOR);
+  return recentlySuccessful(document, now).some(({ troubledAt = -Infinity }) => now - troubledAt < LISTED_FOR);
 }
 
-export function lastVouchedAt({ members }: Document): number {
+export function lastSuccessAt({ members }: Document): number {
   return Math.max(...members.map(({ vouchedAt = -Infinity }) => vouchedAt));
 }
 
-/** About how many processes are making calls. While the circuit is open they make none, so it is remembered. */
+/** About how many processes are making calls. When the list cannot tell, the document's estimate is used. */
 export function fleetSize(document: Document, now: number): number {
   const listed = document.members.filter(({ at }) => now - at < LISTED_FOR).length;
-  const isBeyondList = listed === MOST_LISTED || isRemembered(document, now);
+  const isBeyondList = listed === MOST_LISTED || isSizeFrozen(document, now);
   return Math.max(1, listed, document.queue.length, isBeyondList ? Math.round(document.size) : 0);
 }
 
-/** The time between one process's tallies. In a larger fleet it is longer, so that they stay twenty a second in all. */
+/**
+ * The time between one process's tallies. It grows with the fleet, so that all send at most twenty a second together.
+ */
 export function tallyGap(size: number): number {
   return TALLY_EVERY * Math.max(1, size / FULL_RATE_SIZE);
 }
 
-/** Lists a writer. `gap` is the time since it last wrote. */
+/** Lists the process that is writing, and updates the fleet's size. `gap` is the time since that process last wrote. */
 export function withMember(document: Document, member: Member, gap: number): Document {
   const others = document.members.filter(({ id, at }) => id !== member.id && member.at - at < LISTED_FOR);
   const members = [...others, member].slice(-MOST_LISTED);
-  if (isRemembered(document, member.at)) return { ...document, members };
+  if (isSizeFrozen(document, member.at)) return { ...document, members };
   if (members.length < MOST_LISTED) return { ...document, members, size: members.length };
 
-  // Each process's gaps add up to the time that passes, however often it writes. So the sum of all gaps, fading
-  // over a span, comes to that span once for each process.
+  // The list is full, so the size must be estimated. In any 10 s, one process's gaps add up to 10 s, however often it
+  // writes. So if all gaps in 10 s add up to 500 s, there are 50 processes. This is that sum with exponential decay.
   const span = Math.max(LISTED_FOR, tallyGap(document.size) / 3);
   const quiet = Math.max(member.at - (document.members.at(-1) as Member).at, 0);
   const size = Math.max(document.size * Math.exp(-quiet / span) + gap / span, MOST_LISTED);
   return { ...document, members, size: Math.round(size * 100) / 100 };
 }
 
-function isRemembered({ state }: Document, now: number): boolean {
+/** During an outage and just after it, few processes write, so the size from before the outage is kept. */
+function isSizeFrozen({ state }: Document, now: number): boolean {
   return state.kind !== 'closed' || now - state.since < LISTED_FOR;
 }

@@ -1,7 +1,9 @@
 import type { RampShare } from '../pacer/pacer.js';
 import { countSharedCall, createShare } from '../pacer/share.js';
 
-/** Hands a circuit its share together with the code that moves it, so that a circuit without a store carries none. */
+/**
+ * One process's share of a ramp. It is an object with methods, so a circuit without a store bundles none of this code.
+ */
 export function rampShare(size: number, probeLatency: number | undefined, random: number, now: number): RampShare {
   const share = createShare(size, probeLatency, random, now);
   return {

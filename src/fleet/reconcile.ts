@@ -1,31 +1,32 @@
-// How one process's news changes the shared document. Pure, and safe to repeat: it runs again after each lost race.
+// How one process's update changes the shared document. It is pure, because it runs again after each lost
+// compare-and-set.
 import type { Backoff } from '../breaker/backoff.js';
 import { type Closed, type HalfOpen, type Hold, isReset, type Open, type State, tripped } from '../breaker/state.js';
 import { failureTrip, slownessTrip, type TripRules } from '../breaker/trip.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import type { Document, Member, Stretch } from './document.js';
-import { appended, evidenceIn } from './log.js';
-import { fleetSize, isCorroborated, lastVouchedAt, withMember, witnesses } from './members.js';
-import { type Wish, wished, without } from './turns.js';
+import { appended, evidenceIn } from './call-log.js';
+import type { CallBucket, Document, Member } from './document.js';
+import { fleetSize, isFailureConfirmed, lastSuccessAt, recentlySuccessful, withMember } from './members.js';
+import { type TurnRequest, updatedQueue, without } from './probe-queue.js';
 
 /** The calls that one process counted since its last tally. */
-export interface Tally extends Stretch {
+export interface Tally extends CallBucket {
   readonly number: number;
-  /** The shared epoch they were made in, unless the process had not read it yet. */
+  /** The shared epoch in which the calls were made. It is missing if the process had not read the store yet. */
   readonly epoch: number | undefined;
-  /** The failures at its end. */
+  /** How many of the last calls failed in a row. */
   readonly streak: number;
   readonly failure: FailureSummary | undefined;
 }
 
 /** A change that one process's breaker has made by itself. */
-export interface Move {
+export interface Transition {
   readonly state: State;
   /** It opened from closed, rather than after a probe. */
   readonly isTrip: boolean;
-  /** It counted a failed probe. */
-  readonly isSetback: boolean;
-  /** The shared epoch that the process was following. */
+  /** The breaker opened, or counted a failed probe. */
+  readonly isFailure: boolean;
+  /** The shared epoch that the process knew at the time. */
   readonly epoch: number | undefined;
   readonly failure: FailureSummary | undefined;
 }
@@ -37,52 +38,53 @@ export interface HoldChange {
   readonly replaces: number | undefined;
 }
 
-/** What a process has to tell, in fleet time. */
-export interface News {
+/** All that a process contributes to one write. Times are fleet time. */
+export interface Update {
   readonly member: Member;
   /** The time since it last wrote. */
   readonly gap: number;
   readonly tally: Tally | undefined;
-  readonly move: Move | undefined;
+  readonly transition: Transition | undefined;
   readonly holdChange: HoldChange | undefined;
-  readonly wish: Wish;
+  readonly request: TurnRequest;
   readonly trip: TripRules;
   readonly cooldown: Backoff;
   /** From 0 to 1, for the cooldown's jitter. */
   readonly random: number;
 }
 
-/** Gives the same object if there is nothing to write. */
-export function reconcile(stored: Document, news: News, now: number): Document {
-  const { member, tally, move, holdChange, wish } = news;
+/** Returns the next document, or `stored` itself if there is nothing to write. */
+export function reconcile(stored: Document, update: Update, now: number): Document {
+  const { member, tally, transition, holdChange, request } = update;
   let document = stored;
   if (holdChange) document = afterHoldChange(document, holdChange, now);
-  if (move) document = afterMove(document, move, member.id, now);
+  if (transition) document = afterTransition(document, transition, member.id, now);
 
-  if (document.state.kind === 'closed' && (tally || move)) {
+  if (document.state.kind === 'closed' && (tally || transition)) {
     const isNew = tally && !stored.members.some(({ id, tally: last }) => id === member.id && last >= tally.number);
-    document = withMember(document, member, news.gap);
-    // The calls that tripped a process are weighed by its accusation. If that is refuted they were its own affair,
-    // and in the log they would wait for anyone's next failure to open the fleet.
-    if (isNew && !move?.isTrip) document = afterTally(document, tally, news, now);
+    document = withMember(document, member, update.gap);
+    // The calls that tripped a process stay out of the log, because its pending trip stands for them. If that trip is
+    // cancelled, the fault was in that process. In the log, its failures would let anyone's next failure open the
+    // fleet.
+    if (isNew && !transition?.isTrip) document = afterTally(document, tally, update, now);
   }
-  document = afterHearing(document, now);
+  document = resolvePendingTrip(document, now);
   if (document.state.kind === 'closed') return document;
 
-  const queue = wished(document.queue, member.id, wish, document.state, now);
+  const queue = updatedQueue(document.queue, member.id, request, document.state, now);
   return queue === document.queue ? document : { ...document, queue };
 }
 
 function afterHoldChange(document: Document, { hold, at, replaces }: HoldChange, now: number): Document {
-  // One that was made while the store was lost does not undo a later one.
+  // A change that was delayed, as when the store was down, must not undo a later one from another process.
   if (replaces !== document.holdAt && at < document.holdAt) return document;
   return { ...document, hold, holdAt: Math.max(Math.min(at, now), document.holdAt + 1) };
 }
 
-function afterMove(document: Document, move: Move, id: string, now: number): Document {
-  const { state, failure } = move;
+function afterTransition(document: Document, transition: Transition, id: string, now: number): Document {
+  const { state, failure } = transition;
   const shared = document.state;
-  const isOfThisEpoch = move.epoch === shared.epoch;
+  const isOfThisEpoch = transition.epoch === shared.epoch;
   const isCurrent = isOfThisEpoch || state.since >= shared.since;
 
   if (state.kind === 'closed') {
@@ -91,18 +93,25 @@ function afterMove(document: Document, move: Move, id: string, now: number): Doc
     return document.accusation?.by === id ? { ...document, accusation: undefined } : document;
   }
   if (shared.kind === 'closed') {
-    // The probes of a process that is apart are its own affair.
-    const accuses = state.kind === 'open' && move.isTrip && isCurrent;
-    return accuses ? { ...document, accusation: { by: id, state, failure } } : document;
+    // While the fleet is closed, only a trip matters to it. The probes of a process that is open alone change nothing.
+    const isNewTrip = state.kind === 'open' && transition.isTrip && isCurrent;
+    return isNewTrip ? { ...document, accusation: { by: id, state, failure } } : document;
   }
   if (!isOfThisEpoch) return document;
 
   const next = state.kind === 'open' ? openedAs(document, state, failure, now) : progressed(document, state);
-  // After a failed probe the turn moves on, so that a process which is cut off cannot keep the fleet open.
-  return move.isSetback ? { ...next, queue: without(next.queue, id) } : next;
+  // After a failed probe the turn moves on, so that a process which cannot reach the service cannot keep the fleet
+  // open.
+  return transition.isFailure ? { ...next, queue: without(next.queue, id) } : next;
 }
 
-function afterTally(document: Document, tally: Tally, { member, trip, cooldown, random }: News, now: number): Document {
+/** Adds a tally to the log, and checks the trip rules against the calls of the whole fleet. */
+function afterTally(
+  document: Document,
+  tally: Tally,
+  { member, trip, cooldown, random }: Update,
+  now: number,
+): Document {
   const { state } = document;
   const isOfThisEpoch = tally.epoch === undefined ? tally.from >= state.since : tally.epoch === state.epoch;
   if (state.kind !== 'closed' || !isOfThisEpoch) return document;
@@ -116,20 +125,23 @@ function afterTally(document: Document, tally: Tally, { member, trip, cooldown, 
   const reason = (failures > 0 && failureTrip(evidence, trip)) || (slow > 0 && slownessTrip(evidence, trip));
   if (!reason) return counted;
 
-  const hadSuccess = log.some((stretch) => stretch.calls > stretch.failures);
+  const hadSuccess = log.some((bucket) => bucket.calls > bucket.failures);
   const open = tripped(state, `${reason}, across the fleet`, hadSuccess, { now, cooldown, random, retryAfter: 0 });
-  // A process's own trip says more: it may carry a `retryAfter`.
+  // A trip that is already pending is kept, because its cooldown may include a `retryAfter`.
   const accusation = document.accusation ?? { by: member.id, state: open, failure };
-  if (isCorroborated(counted, member, now)) return openedAs(counted, accusation.state, accusation.failure, now);
+  if (isFailureConfirmed(counted, member, now)) return openedAs(counted, accusation.state, accusation.failure, now);
   return { ...counted, accusation };
 }
 
-/** A success after the accusation refutes it. One shortly before only delays it. */
-function afterHearing(document: Document, now: number): Document {
+/**
+ * Decides a pending trip. A success after the trip cancels it. A recent success from before the trip keeps it waiting.
+ * With neither, the fleet opens.
+ */
+function resolvePendingTrip(document: Document, now: number): Document {
   const { accusation } = document;
   if (!accusation) return document;
-  if (lastVouchedAt(document) > accusation.state.since) return { ...document, accusation: undefined };
-  if (witnesses(document, now).length > 0) return document;
+  if (lastSuccessAt(document) > accusation.state.since) return { ...document, accusation: undefined };
+  if (recentlySuccessful(document, now).length > 0) return document;
   return openedAs(document, accusation.state, accusation.failure, now);
 }
 
@@ -141,6 +153,7 @@ function closedAs(document: Document, state: Closed, now: number): Document {
   return { ...entered(document, state, now), queue: [] };
 }
 
+/** Starts a new epoch in `state`, and clears the counts of the old one. */
 function entered(document: Document, state: State, now: number): Document {
   return {
     ...document,
@@ -153,6 +166,7 @@ function entered(document: Document, state: State, now: number): Document {
   };
 }
 
+/** Takes a half-open state's count of probes, unless the document has already counted more. */
 function progressed(document: Document, state: HalfOpen): Document {
   const shared = document.state;
   const isBehind = shared.kind === 'half-open' && shared.passed + shared.failed > state.passed + state.failed;

@@ -19,7 +19,7 @@ export interface FleetStorage {
 }
 
 export interface FleetRecord {
-  /** Chosen at random by the writer, so that none comes round again after the store was wiped. */
+  /** The writer chooses it at random. A counter would repeat old versions after the store was wiped. */
   readonly version: string;
   readonly document: string;
 }

@@ -6,8 +6,8 @@ interface Watch {
 const watches = new WeakMap<AbortSignal, Watch>();
 
 /**
- * Calls `handler` when `signal` aborts, and returns the way to stop that. However many calls share a signal,
- * it gets one listener, since Node warns at eleven; the last call to leave takes it away.
+ * Calls `handler` when `signal` aborts, and returns a function that removes the handler. All handlers of a signal share
+ * one listener, because Node warns at eleven. The listener is removed with the last handler.
  */
 export function onAbort(signal: AbortSignal, handler: () => void): () => void {
   const { handlers, listener } = watches.get(signal) ?? watch(signal);
@@ -41,7 +41,9 @@ export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal | unde
   }).finally(() => stop?.());
 }
 
-/** Whether a caller gave up because the service took too long, which is as much a failure as our own timeout. */
+/**
+ * Whether an abort's reason is a timeout. The service was then too slow, so it counts like the circuit's own timeout.
+ */
 export function isTimeout(reason: unknown): boolean {
   const name = (reason as Error | undefined)?.name;
   return name === 'TimeoutError' || name === 'CallTimeoutError';

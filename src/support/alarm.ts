@@ -1,12 +1,14 @@
 import { type Clock, timeline } from './clock.js';
 
-/** A timer set for longer than this fires at once. */
+/** Runtimes fire a timer at once if it is set for longer than this. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
-/** What rounding leaves of a wait may be too little to move a clock, and would be set again for ever. */
+/** A shorter wait could vanish when it is added to a clock's time, and the timer would then be set again for ever. */
 const SHORTEST_TIMER = 0.001;
 
-/** How long an overdue timer's replacement has to fire. Else every call of a busy process would put it off again. */
+/**
+ * An overdue timer's replacement gets this long to fire. Otherwise each call of a busy process would replace it again.
+ */
 const REPLACEMENT_GRACE = 100;
 
 /** What Node, Bun and Deno add to a timer's handle. Other runtimes have no process to keep alive. */
@@ -15,24 +17,31 @@ interface Handle {
   unref?(): void;
 }
 
-/** Rings once at the earliest time it was set for: never sooner, however coarse or short the runtime's timers are. */
+/**
+ * A timer that fires once, at the earliest of the times it was set for. If the runtime's timer fires early, or cannot
+ * wait so long, the alarm sets another, so the callback never runs too soon.
+ */
 export class Alarm {
   readonly #clock: Clock;
-  readonly #ring: (now: number) => void;
+  readonly #callback: (now: number) => void;
   #at = Infinity;
-  /** Past it, the timer may have been lost with a request's context, and is replaced. */
+  /**
+   * After this time the timer is overdue, and `set` replaces it. Some runtimes drop a timer when the request that set
+   * it ends.
+   */
   #trustedUntil = Infinity;
-  #era = 0;
+  #generation = 0;
   #handle: Handle | undefined;
   #keepsAlive = true;
 
-  constructor(clock: Clock, ring: (now: number) => void) {
+  constructor(clock: Clock, callback: (now: number) => void) {
     this.#clock = clock;
-    this.#ring = ring;
+    this.#callback = callback;
   }
 
+  /** Sets the alarm for `at`, unless it is already set for an earlier time. */
   set(at: number, now: number): void {
-    const isTrusted = now <= this.#trustedUntil && this.#era === timeline.era && !timeline.isFake;
+    const isTrusted = now <= this.#trustedUntil && this.#generation === timeline.generation && !timeline.isFake;
     if (!isTrusted || at < this.#at) this.#start(Math.min(at, this.#at), now);
   }
 
@@ -55,7 +64,7 @@ export class Alarm {
     this.clear();
     if (at === Infinity) return;
     this.#at = at;
-    this.#era = timeline.era;
+    this.#generation = timeline.generation;
     this.#trustedUntil = at > now ? at : now + REPLACEMENT_GRACE;
     const delay = Math.min(at > now ? Math.max(at - now, SHORTEST_TIMER) : 0, LONGEST_TIMER);
     this.#handle = this.#clock.setTimeout(() => this.#fire(), delay) as Handle;
@@ -70,6 +79,6 @@ export class Alarm {
     }
     this.#at = Infinity;
     this.#handle = undefined;
-    this.#ring(now);
+    this.#callback(now);
   }
 }

@@ -10,40 +10,45 @@ export interface Clock {
   random?(): number;
 }
 
-/** The product's one source of randomness, so that a seeded simulation replays exactly. */
+/**
+ * The random number for any jitter or sampling. It comes from the clock, so that a seeded simulation replays exactly.
+ */
 export function randomOf(clock: Clock): number {
   return clock.random?.() ?? Math.random();
 }
 
 /**
- * A test runner may swap the global timers for fake ones, and back, while a circuit lives. Each swap starts an era,
- * in which time goes on from where it stood, and the timers of earlier eras are not to be counted on.
- * Nor is any fake one, since a test may clear them all.
+ * Tracks which global timers are in use. A test runner may swap them for fake ones, and back, while a circuit lives.
+ * Each swap starts a new `generation`, and `offset` makes the time continue from where it was.
+ *
+ * A timer from an earlier generation may never fire. Nor may a fake one, because a test can clear them all.
  */
-export const timeline = { era: 0, isFake: false, source: undefined as unknown, offset: 0, latest: 0 };
+export const timeline = { generation: 0, isFake: false, source: undefined as unknown, offset: 0, latest: 0 };
 
 function now(): number {
   const timing = performance;
   const reading = timing.now();
   if (timing.now !== timeline.source || reading + timeline.offset < timeline.latest) {
-    // A fake `now` is an own property, and what it reads has all passed since the swap.
+    // A fake `now` is an own property. It starts from 0 at the swap, so all that it reads is time that has passed
+    // since.
     const isNewFake = timing.now !== timeline.source && Object.hasOwn(timing, 'now');
-    // Whole, so that advancing by exactly a timeout is not lost in rounding.
+    // The offset is a whole number, so that a test which advances by exactly a timeout does not fall short by rounding.
     timeline.offset = Math.ceil(isNewFake ? timeline.latest : timeline.latest - reading);
     timeline.source = timing.now;
-    timeline.era++;
-    // The mark of the fake timers that Jest and Vitest share.
+    timeline.generation++;
+    // The fake timers of Jest and Vitest both put a `clock` property on `setTimeout`.
     timeline.isFake = 'clock' in setTimeout;
   }
   timeline.latest = reading + timeline.offset;
   return timeline.latest;
 }
 
+/** The default clock: `performance.now()` and the global timers. */
 export const monotonicClock: Clock = {
   now,
   setTimeout(callback, ms) {
     const timer = setTimeout(callback, ms);
-    // Only the `clearTimeout` of its own era knows this timer.
+    // If the global timers are swapped later, only the present `clearTimeout` can cancel this timer.
     const clear = clearTimeout;
     return { cancel: () => clear(timer), ref: () => timer.ref?.(), unref: () => timer.unref?.() };
   },

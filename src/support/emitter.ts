@@ -1,6 +1,6 @@
 import { callback, refuse } from './readers.js';
 
-/** Hears an event, and the name of the circuit or backlog that it comes from. */
+/** Receives an event, and the name of the circuit or backlog that it comes from. */
 export type Listener<Event> = (event: Event, source: string) => unknown;
 
 type Listeners<Events> = { [Name in keyof Events]?: readonly Listener<Events[Name]>[] | undefined };
@@ -9,10 +9,10 @@ type Listeners<Events> = { [Name in keyof Events]?: readonly Listener<Events[Nam
 export class Emitter<Events extends { error: unknown }> {
   readonly #source: string;
   readonly #names: readonly (keyof Events)[];
-  /** Hears everything that this emitter does: a group, for its circuits. */
+  /** The parent's listeners receive this emitter's events too. A group is the parent of its circuits. */
   readonly #parent: Emitter<Events> | undefined;
   #listeners: Listeners<Events> | undefined;
-  /** Events caused by a listener. They wait, so that every listener hears all events in one order. */
+  /** Events that a listener emits wait here, so that all listeners receive all events in the same order. */
   #queue: (() => void)[] | undefined;
 
   constructor(source: string, names: readonly (keyof Events)[], parent?: Emitter<Events>) {
@@ -35,7 +35,7 @@ export class Emitter<Events extends { error: unknown }> {
     };
   }
 
-  /** Lets a hot path skip making an event that nobody would hear. */
+  /** Whether the event has a listener. A hot path can then skip building an event that has none. */
   isHeard(name: keyof Events): boolean {
     return this.#listeners?.[name] !== undefined || this.#parent?.isHeard(name) === true;
   }

@@ -5,11 +5,11 @@
 
 import { type Clock, monotonicClock, randomOf } from './clock.js';
 
-/** How many objects are measured at each depth. An object divides its share of them among the objects in it. */
+/** How many objects are measured at each depth. Each object divides its part of this budget among the objects in it. */
 const BREADTH = 256;
 const DEPTH = 32;
 
-/** An object with a share of 1 has this many of its fields read. A larger share reads more. */
+/** At least this many of an object's fields are read. A larger budget adds to that. */
 const FIELDS = 32;
 
 const OBJECT_BYTES = 48;
@@ -25,26 +25,26 @@ function sizeOfPrimitive(value: unknown): number {
   return typeof value === 'string' ? 2 * value.length : 0;
 }
 
-function sizeOfObject(object: object, share: number, depth: number, clock: Clock, seen?: Set<object>): number {
+function sizeOfObject(object: object, budget: number, depth: number, clock: Clock, seen?: Set<object>): number {
   if (depth > DEPTH || seen?.has(object)) return 0;
   seen?.add(object);
   try {
     // A view keeps all of its buffer alive.
-    if (ArrayBuffer.isView(object)) return OBJECT_BYTES + sizeOfObject(object.buffer, share, depth, clock, seen);
+    if (ArrayBuffer.isView(object)) return OBJECT_BYTES + sizeOfObject(object.buffer, budget, depth, clock, seen);
     const kind = kindOf(object);
     if (kind === 'ArrayBuffer' || kind === 'SharedArrayBuffer') return (object as ArrayBuffer).byteLength;
     if (kind === 'Blob' || kind === 'File') return (object as Blob).size;
     // An HTTP client's answer points to its request and its socket, and through them to much that it does not own.
     if (depth > 0 && isNodeStream(object)) return OBJECT_BYTES;
 
-    const { count, values } = fieldsOf(object, kind, FIELDS + 4 * share, clock);
+    const { count, values } = fieldsOf(object, kind, FIELDS + 4 * budget, clock);
     let bytes = 0;
     const inner: object[] = [];
     for (const value of values) {
       if (isObject(value)) inner.push(value);
       else bytes += sizeOfPrimitive(value);
     }
-    if (inner.length > 0) bytes += sizeOfAll(inner, share, depth + 1, clock, seen ?? new Set([object]));
+    if (inner.length > 0) bytes += sizeOfAll(inner, budget, depth + 1, clock, seen ?? new Set([object]));
     return OBJECT_BYTES + count * FIELD_BYTES + Math.ceil(bytes && (bytes * count) / values.length);
   } catch {
     // It is a proxy that refuses to be inspected.
@@ -52,10 +52,10 @@ function sizeOfObject(object: object, share: number, depth: number, clock: Clock
   }
 }
 
-function sizeOfAll(objects: object[], share: number, depth: number, clock: Clock, seen: Set<object>): number {
-  const chosen = sample(objects, share, clock);
+function sizeOfAll(objects: object[], budget: number, depth: number, clock: Clock, seen: Set<object>): number {
+  const chosen = sample(objects, budget, clock);
   let bytes = 0;
-  for (const object of chosen) bytes += sizeOfObject(object, Math.floor(share / chosen.length), depth, clock, seen);
+  for (const object of chosen) bytes += sizeOfObject(object, Math.floor(budget / chosen.length), depth, clock, seen);
   return (bytes * objects.length) / chosen.length;
 }
 
@@ -76,11 +76,11 @@ function fieldsOf(object: object, kind: string, most: number, clock: Clock): { c
   return { count: keys.length, values };
 }
 
-/** All the items if there are at most `most`, or else a random one from each of `most` equal stretches. */
+/** All the items if there are at most `most`, or else a random one from each of `most` equal ranges. */
 function sample<T>(items: T[], most: number, clock: Clock): T[] {
   if (items.length <= most) return items;
-  const stretch = items.length / most;
-  return Array.from({ length: most }, (_, index) => items[Math.floor((index + randomOf(clock)) * stretch)] as T);
+  const step = items.length / most;
+  return Array.from({ length: most }, (_, index) => items[Math.floor((index + randomOf(clock)) * step)] as T);
 }
 
 /** Not `instanceof`, which fails for a value from another realm. */

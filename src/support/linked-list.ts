@@ -18,7 +18,7 @@ export class LinkedList<T extends Link<T>> {
     this.size++;
   }
 
-  /** Does nothing, and says so, if the item is in no list. */
+  /** Returns false if the item is in no list. It must not be in another list. */
   remove(item: T): boolean {
     const { previous, next } = item;
     if (!previous && this.first !== item) return false;

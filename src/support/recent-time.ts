@@ -3,10 +3,10 @@ import type { Clock } from './clock.js';
 
 const FRESH_FOR = 20;
 
-/** So that time moves on even if timers get no turn. */
+/** The clock is read again after this many uses, so that time advances even if a busy event loop runs no timers. */
 const MOST_USES = 64;
 
-/** Spares a busy circuit most readings of the clock, each of which is an eighth of what a call costs. */
+/** Caches the time for a busy circuit, because one reading of the clock costs an eighth as much as a whole call. */
 export class RecentTime {
   readonly #clock: Clock;
   readonly #alarm: Alarm;

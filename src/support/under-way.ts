@@ -1,6 +1,6 @@
 /**
- * Counts unfinished work, so that its owner can wait for it. A `Set` of promises would do, but whatever passes through
- * a long-lived one outlasts the cheap collections of garbage.
+ * Counts unfinished work, so that its owner can wait for it. It does not keep the promises in a `Set`, because objects
+ * that pass through a long-lived set survive minor garbage collections, which makes them costly to free.
  */
 export class UnderWay {
   #count = 0;

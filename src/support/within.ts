@@ -1,18 +1,21 @@
 import { Alarm } from './alarm.js';
 import type { Clock } from './clock.js';
 
-/** Settles as `promise` does, or as `late` does once `ms` have passed: it may return a stand-in, or throw. */
-export function within<T, Late>(
+/**
+ * Settles as `promise` does, unless `ms` pass first. Then it resolves with what `onTimeout` returns, or rejects if that
+ * throws.
+ */
+export function within<T, Fallback>(
   clock: Clock,
   ms: number,
   promise: Promise<T>,
-  late: () => Late,
+  onTimeout: () => Fallback,
   { keepsAlive = true } = {},
-): Promise<T | Late> {
+): Promise<T | Fallback> {
   return new Promise((resolve, reject) => {
     const alarm = new Alarm(clock, () => {
       try {
-        resolve(late());
+        resolve(onTimeout());
       } catch (error) {
         reject(error);
       }

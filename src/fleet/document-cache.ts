@@ -1,27 +1,29 @@
-import { BLANK, type Document, NewerFormatError, parseDocument } from './document.js';
-import type { Sighting } from './hub.js';
+import { type Document, EMPTY_DOCUMENT, NewerFormatError, parseDocument } from './document.js';
+import type { RecordReading } from './store-client.js';
 
-/** A store's clock that seems to have gone back by less may only have been misread. */
+/** If the store's clock seems to have gone back by less than this, the cause may be only a slow answer. */
 const CLOCK_ERROR = 2_000;
 
-/** A process's copy of the shared document. It outlives a store that is wiped, damaged or set back. */
-export class Mirror {
-  /** What the store has, as far as it could be read. */
-  stored: Document = BLANK;
-  /** What the store should have. */
-  document: Document = BLANK;
+/**
+ * A process's copy of the shared document. It can restore a store that is wiped or damaged, or whose clock is set back.
+ */
+export class DocumentCache {
+  /** The document in the store, or an empty one if that is missing or damaged. */
+  stored: Document = EMPTY_DOCUMENT;
+  /** `stored`, with whatever the store has lost put back. */
+  document: Document = EMPTY_DOCUMENT;
   version: string | undefined;
-  /** Fleet time less the process's own. */
+  /** Fleet time minus this process's time. */
   offset = 0;
   #isDamaged = false;
 
-  /** Whether the store should be written to even if the process has no news. */
+  /** Whether the store needs a write even if the process has no updates. */
   get needsRepair(): boolean {
     return this.#isDamaged || this.document !== this.stored;
   }
 
-  /** Says what was wrong with the record, if anything. Throws if it is from a newer release. */
-  update({ record, offset }: Sighting, now: number): Error | undefined {
+  /** Takes in a record. Returns what was wrong with it, if anything. Throws if it is from a newer release. */
+  update({ record, offset }: RecordReading, now: number): Error | undefined {
     let problem: Error | undefined;
     if (record?.version !== this.version) {
       const known = this.document;
@@ -43,18 +45,20 @@ export class Mirror {
   #parse(json: string | undefined): Error | undefined {
     this.#isDamaged = false;
     try {
-      this.stored = json === undefined ? BLANK : parseDocument(json);
+      this.stored = json === undefined ? EMPTY_DOCUMENT : parseDocument(json);
       return undefined;
     } catch (cause) {
       if (cause instanceof NewerFormatError) throw cause;
-      this.stored = BLANK;
+      this.stored = EMPTY_DOCUMENT;
       this.#isDamaged = true;
       return new Error('the shared state is damaged, and is being restored from this process', { cause });
     }
   }
 }
 
-/** Brings back what `known` had and a wiped store, or a replica that lagged, has not. */
+/**
+ * Keeps the state and the hold of `known` if they are the later ones, as after a wipe or a failover to a stale replica.
+ */
 function restored(stored: Document, known: Document): Document {
   let document = stored;
   if (known.state.epoch > stored.state.epoch) document = { ...known, hold: stored.hold, holdAt: stored.holdAt };

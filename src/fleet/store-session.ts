@@ -2,16 +2,19 @@ import { backoffDelay } from '../breaker/backoff.js';
 import { Alarm } from '../support/alarm.js';
 import { type Clock, randomOf } from '../support/clock.js';
 import type { Document } from './document.js';
-import type { Hub, Receiver, Sighting, Subscriber } from './hub.js';
+import { DocumentCache } from './document-cache.js';
+import { convertTime } from './fleet-time.js';
 import type { FleetStatus } from './link.js';
-import { Mirror } from './mirror.js';
-import { shift } from './shift.js';
+import type { Receiver, RecordReading, StoreClient, Subscriber } from './store-client.js';
 
-/** The first lost races are only a mirror that was out of date. More mean a crowd, which has to spread out. */
-const FREE_RACES = 2;
+/**
+ * A race is lost when a compare-and-set finds another version. The first few mean only that the cache was out of date.
+ * More mean that many processes are writing, and each must back off.
+ */
+const RACES_BEFORE_BACKOFF = 2;
 const RACE_BACKOFF = { initial: 4, factor: 2, max: 1_000, jitter: 1 };
 
-/** What a process would have the document be. */
+/** The document that a process wants to store. */
 export interface Proposal {
   readonly document: Document;
   /** Called once the store has it. */
@@ -19,11 +22,11 @@ export interface Proposal {
 }
 
 /** The process on whose behalf a session reads and writes. */
-export interface Party {
-  /** With `inFull`, it holds nothing back for later. */
-  propose(inFull: boolean, now: number): Proposal;
-  /** Takes in the mirror, with nothing of its own in it yet. */
-  catchUp(): void;
+export interface SessionOwner {
+  /** With `sendsAll`, the proposal also includes a tally that is not due yet. */
+  propose(sendsAll: boolean, now: number): Proposal;
+  /** Applies the cached document, although the owner's own updates are not stored yet. */
+  applyCache(): void;
   storeChanged(): void;
   /** A read or a write has failed. */
   failed(): void;
@@ -32,18 +35,18 @@ export interface Party {
 
 type Waiter = (isInStep: boolean) => void;
 
-/** One circuit's dealings with the store: read, propose, compare-and-set, and again after a lost race. */
-export class Session implements Subscriber {
+/** Runs one circuit's loop against the store: read, propose, compare-and-set, and try again after a lost race. */
+export class StoreSession implements Subscriber {
   readonly name: string;
-  readonly mirror = new Mirror();
+  readonly cache = new DocumentCache();
   store: FleetStatus['store'] = 'connecting';
   problem: string | undefined;
   readonly #clock: Clock;
-  readonly #hub: Hub;
-  readonly #party: Party;
+  readonly #client: StoreClient;
+  readonly #owner: SessionOwner;
   readonly #alarm: Alarm;
   #isWriting = false;
-  /** The writes that have ended. A read that overlaps one may be older than what it brought back, and is made again. */
+  /** How many writes have ended. A read that overlaps a write may return an older record, so it is made again. */
   #writes = 0;
   #hasMissedRead = false;
   #lostRaces = 0;
@@ -53,26 +56,29 @@ export class Session implements Subscriber {
   /** Reads and writes that failed in a row. */
   #failures = 0;
   #hasEnded = false;
-  /** Callers of `roundTrip`: first for a read to set out, and then for the proposal that follows it to be stored. */
+  /** Callers of `roundTrip`. They wait first for a new read, and then for the proposal that follows it to be stored. */
   readonly #awaitingRead: Waiter[] = [];
   readonly #awaitingWrite: Waiter[] = [];
 
-  constructor(name: string, clock: Clock, hub: Hub, party: Party) {
+  constructor(name: string, clock: Clock, client: StoreClient, owner: SessionOwner) {
     this.name = name;
     this.#clock = clock;
-    this.#hub = hub;
-    this.#party = party;
+    this.#client = client;
+    this.#owner = owner;
     this.#alarm = new Alarm(clock, () => this.#syncIfConnected());
     this.#alarm.keepAlive(false);
-    hub.subscribe(this);
+    client.subscribe(this);
   }
 
-  /** One failure may be a lost message, or a pause of this process. The others then still keep to their turns. */
-  get isAlone(): boolean {
+  /**
+   * Whether the process should act without its fleet. It takes two failures in a row. One may be a lost message or a
+   * pause of this process, and the other processes would still be taking turns to probe.
+   */
+  get isStoreDown(): boolean {
     return this.#failures > 1;
   }
 
-  /** Never at once, since the breaker may be in the middle of a change. */
+  /** Syncs in a microtask, because the breaker may be in the middle of a change. */
   syncSoon(): void {
     void Promise.resolve().then(() => this.#syncIfConnected());
   }
@@ -85,14 +91,14 @@ export class Session implements Subscriber {
   /** Reads the store afresh and sends everything. Resolves with whether that worked. */
   roundTrip(): Promise<boolean> {
     if (this.#hasEnded) return Promise.resolve(false);
-    this.#hub.readSoon(this);
+    this.#client.readSoon(this);
     return new Promise((resolve) => this.#awaitingRead.push(resolve));
   }
 
   end(): void {
     this.#hasEnded = true;
     this.#alarm.clear();
-    this.#hub.unsubscribe(this);
+    this.#client.unsubscribe(this);
     for (const resolve of [...this.#awaitingRead.splice(0), ...this.#awaitingWrite.splice(0)]) resolve(false);
   }
 
@@ -103,19 +109,19 @@ export class Session implements Subscriber {
       this.#awaitingWrite.push(...waiters);
       if (this.#hasEnded) this.end();
       else if (this.#isWriting) this.#hasMissedRead = true;
-      else if (writes !== this.#writes) this.#hub.readSoon(this);
-      else if ('error' in result) this.#lose(result.error);
-      else if (this.#see(result)) this.#heard();
+      else if (writes !== this.#writes) this.#client.readSoon(this);
+      else if ('error' in result) this.#fail(result.error);
+      else if (this.#updateCache(result)) this.#afterRead();
     };
   }
 
-  /** A process that is waiting out a crowd must still obey a hold, and learn how large the crowd is. */
-  #heard(): void {
-    if (this.#clock.now() < this.#backoffEnd) this.#party.catchUp();
+  /** A process that is backing off still applies what it reads, so that it obeys a hold and learns the fleet's size. */
+  #afterRead(): void {
+    if (this.#clock.now() < this.#backoffEnd) this.#owner.applyCache();
     this.#sync();
   }
 
-  /** Without a store, it is the poll that finds it again. */
+  /** While the store is lost this does nothing. The poll finds out when it is back. */
   #syncIfConnected(): void {
     if (this.store === 'connected' && !this.#isWriting && !this.#hasEnded) this.#sync();
   }
@@ -126,19 +132,19 @@ export class Session implements Subscriber {
       this.#alarm.set(this.#backoffEnd, now);
       return;
     }
-    const { document, needsRepair } = this.mirror;
+    const { document, needsRepair } = this.cache;
     const waiters = this.#awaitingWrite.splice(0);
-    const proposal = this.#party.propose(waiters.length > 0, now);
+    const proposal = this.#owner.propose(waiters.length > 0, now);
     if (proposal.document === document && !needsRepair && !this.#mustWrite) this.#accept(proposal, waiters);
     else void this.#write(proposal, waiters, now);
   }
 
   async #write(proposal: Proposal, waiters: Waiter[], now: number): Promise<void> {
-    const { stored, version: expected, offset } = this.mirror;
-    const next = { ...proposal.document, at: shift(now, offset) };
+    const { stored, version: expected, offset } = this.cache;
+    const next = { ...proposal.document, at: convertTime(now, offset) };
     const record = { version: crypto.randomUUID(), document: JSON.stringify(next) };
     this.#isWriting = true;
-    const result = await this.#hub.write(this.name, expected, record, isUrgent(stored, next));
+    const result = await this.#client.write(this.name, expected, record, isUrgent(stored, next));
     this.#isWriting = false;
     this.#writes++;
     this.#mustWrite = 'error' in result;
@@ -149,24 +155,24 @@ export class Session implements Subscriber {
       for (const resolve of waiters) resolve(isStored);
       return;
     }
-    if ('error' in result) this.#lose(result.error);
-    else if (!this.#see(result)) return;
+    if ('error' in result) this.#fail(result.error);
+    else if (!this.#updateCache(result)) return;
     else if (isStored) this.#accept(proposal, waiters);
     else this.#backOff();
 
-    if (this.#hasMissedRead) this.#hub.readSoon(this);
+    if (this.#hasMissedRead) this.#client.readSoon(this);
     this.#hasMissedRead = false;
     this.#syncIfConnected();
   }
 
-  /** Says whether the record can be worked with. */
-  #see(sighting: Sighting): boolean {
+  /** Returns whether the record is usable. One from a newer release is not. */
+  #updateCache(reading: RecordReading): boolean {
     try {
-      const problem = this.mirror.update(sighting, this.#clock.now());
-      if (problem) this.#party.report(problem);
+      const problem = this.cache.update(reading, this.#clock.now());
+      if (problem) this.#owner.report(problem);
       return true;
     } catch (error) {
-      this.#lose(error);
+      this.#fail(error);
       return false;
     }
   }
@@ -179,21 +185,22 @@ export class Session implements Subscriber {
   }
 
   #backOff(): void {
-    const crowding = this.#lostRaces++ - FREE_RACES;
-    // After a wait the mirror is out of date, so that race is lost too. Only the one straight after it can be won.
-    if (crowding >= 0 && crowding % 2 === 0) {
-      this.#backoffEnd = this.#clock.now() + backoffDelay(RACE_BACKOFF, crowding, randomOf(this.#clock));
-      this.#party.catchUp();
+    const excess = this.#lostRaces++ - RACES_BEFORE_BACKOFF;
+    // Wait only after every second lost race. A wait leaves the cache out of date, so the next write loses too. But
+    // that write refreshes the cache, and an immediate retry can win.
+    if (excess >= 0 && excess % 2 === 0) {
+      this.#backoffEnd = this.#clock.now() + backoffDelay(RACE_BACKOFF, excess, randomOf(this.#clock));
+      this.#owner.applyCache();
     }
     this.#setStore('connected', undefined);
   }
 
-  #lose(error: unknown): void {
+  #fail(error: unknown): void {
     for (const resolve of this.#awaitingWrite.splice(0)) resolve(false);
-    if (++this.#failures === 1) this.#hub.readSoon(this);
-    this.#party.failed();
+    if (++this.#failures === 1) this.#client.readSoon(this);
+    this.#owner.failed();
     if (this.store === 'lost') return;
-    this.#party.report(error);
+    this.#owner.report(error);
     const { message, code } = (error ?? {}) as { message?: string; code?: string };
     this.#setStore('lost', message || code || String(error));
   }
@@ -203,7 +210,7 @@ export class Session implements Subscriber {
     if (store === this.store) return;
     this.store = store;
     this.problem = problem;
-    this.#party.storeChanged();
+    this.#owner.storeChanged();
   }
 }
 

@@ -3,39 +3,41 @@ import type { Clock } from '../support/clock.js';
 import { within } from '../support/within.js';
 import type { FleetRecord, FleetStorage, Reading } from './store.js';
 
-/** A store that takes longer over anything counts as lost. Drivers have no such limit by default. */
+/** A read or write that takes longer than this has failed. Drivers have no such limit by default. */
 const STORE_DEADLINE = 2_000;
 
-const POLL_BEHIND_WATCH = 1_000;
-const POLL_ALONE = 200;
+/** A store that announces changes is polled only to catch the announcements that were missed. */
+const POLL_WITH_WATCH = 1_000;
+const POLL_WITHOUT_WATCH = 200;
 
-/** One circuit's record, and how to turn the process's time into the store's. */
-export interface Sighting {
+/** One circuit's record. `offset` is the store's time minus this process's time. */
+export interface RecordReading {
   readonly record: FleetRecord | undefined;
   readonly offset: number;
 }
 
-export type Result = Sighting | { readonly error: unknown };
+export type StoreResult = RecordReading | { readonly error: unknown };
 
-/** Hears the result of a read. It is made as the read sets out, so it can tell if that was overtaken. */
-export type Receiver = (result: Result) => void;
+/** Takes the result of one read. */
+export type Receiver = (result: StoreResult) => void;
 
 export interface Subscriber {
   readonly name: string;
+  /** Is called just before a read is sent, so that the subscriber can tell later whether a write overlapped it. */
   expectReading(): Receiver;
 }
 
-/** The one poll and the one watch that all of a process's circuits on a store share. */
-export class Hub {
+/** Makes a process's requests to one store. All its circuits share one poll, one watch and one batched read. */
+export class StoreClient {
   readonly #storage: FleetStorage;
   readonly #clock: Clock;
   readonly #subscribers = new Set<Subscriber>();
-  /** Those to be read next. */
+  /** The subscribers whose records the next read will fetch. */
   readonly #due = new Set<Subscriber>();
   readonly #alarm: Alarm;
   #stopWatching: (() => void) | undefined;
   #isReading = false;
-  /** The store's time less ours. */
+  /** The store's time minus this process's time. */
   #offset = -Infinity;
 
   constructor(storage: FleetStorage, clock: Clock) {
@@ -71,37 +73,37 @@ export class Hub {
     if (!this.#isReading) void this.#readAllDue();
   }
 
-  /** Never rejects. */
-  async write(name: string, expected: string | undefined, next: FleetRecord, announce: boolean): Promise<Result> {
-    return (await this.#ask(() => this.#storage.compareAndSet(name, expected, next, announce)))(0);
+  /** Compares and sets one record. It never rejects: a failure is a result with an `error`. */
+  async write(name: string, expected: string | undefined, next: FleetRecord, announce: boolean): Promise<StoreResult> {
+    return (await this.#request(() => this.#storage.compareAndSet(name, expected, next, announce)))(0);
   }
 
   #schedulePoll(now: number): void {
-    this.#alarm.set(now + (this.#storage.watch ? POLL_BEHIND_WATCH : POLL_ALONE), now);
+    this.#alarm.set(now + (this.#storage.watch ? POLL_WITH_WATCH : POLL_WITHOUT_WATCH), now);
   }
 
   async #readAllDue(): Promise<void> {
     this.#isReading = true;
-    // Circuits that are created together share their first read.
+    // Waiting one microtask lets circuits that are created together share their first read.
     await undefined;
     while (this.#due.size > 0) {
       const due = [...this.#due];
       this.#due.clear();
       const receivers = due.map((subscriber) => subscriber.expectReading());
-      const resultFor = await this.#ask(() => this.#storage.read(due.map(({ name }) => name)));
+      const resultFor = await this.#request(() => this.#storage.read(due.map(({ name }) => name)));
       for (const [index, receive] of receivers.entries()) receive(resultFor(index));
     }
     this.#isReading = false;
   }
 
-  /** Gives the result for each record that was asked about, by its index. */
-  async #ask(question: () => Promise<Reading>): Promise<(index: number) => Result> {
+  /** Sends one request under the deadline. Returns a function that gives the result for each record, by its index. */
+  async #request(send: () => Promise<Reading>): Promise<(index: number) => StoreResult> {
     try {
-      const askedAt = this.#clock.now();
-      const reading = await within(this.#clock, STORE_DEADLINE, question(), late, { keepsAlive: false });
-      // The store read its clock, to the millisecond, at some time since we asked. The offset moves only as far as
-      // it must to agree with that, so it settles on what the quickest answers showed.
-      const [least, most] = [reading.now - this.#clock.now(), reading.now + 1 - askedAt];
+      const sentAt = this.#clock.now();
+      const reading = await within(this.#clock, STORE_DEADLINE, send(), throwTimeout, { keepsAlive: false });
+      // The store read its clock, in whole milliseconds, between our request and its answer. That gives a range for the
+      // offset. The offset moves only as far as it must to be in the range, so the quickest answers decide it.
+      const [least, most] = [reading.now - this.#clock.now(), reading.now + 1 - sentAt];
       const offset = Math.min(Math.max(this.#offset, least), most);
       this.#offset = offset;
       return (index) => ({ record: reading.records[index], offset });
@@ -111,6 +113,6 @@ export class Hub {
   }
 }
 
-function late(): never {
+function throwTimeout(): never {
   throw new Error(`the store did not answer within ${STORE_DEADLINE} ms`);
 }

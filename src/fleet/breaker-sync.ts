@@ -1,0 +1,234 @@
+import type { Hold, State } from '../breaker/state.js';
+import type { FailureSummary } from '../breaker/verdict.js';
+import type { RampShare } from '../pacer/pacer.js';
+import { randomOf } from '../support/clock.js';
+import { within } from '../support/within.js';
+import { ChangeApplier } from './change-applier.js';
+import type { Document } from './document.js';
+import { convertTime } from './fleet-time.js';
+import type { FleetLink, FleetStatus, Replica } from './link.js';
+import { FULL_RATE_SIZE, fleetSize, lastSuccessAt, RECENT_SUCCESS, tallyGap } from './members.js';
+import { type Batch, EMPTY_BATCH, PendingUpdates } from './pending-updates.js';
+import { ProbeDemand } from './probe-demand.js';
+import { probeTime, type TurnRequest, turnEnd, yieldTime } from './probe-queue.js';
+import { rampShare } from './ramp-share.js';
+import { reconcile } from './reconcile.js';
+import type { StoreClient } from './store-client.js';
+import { type Proposal, StoreSession } from './store-session.js';
+
+/** While a trip is pending, the processes whose successes delay it send their tallies this often. */
+const URGENT_TALLY_GAP = 25;
+
+const READY_WITHIN = 1_000;
+const FLUSH_WITHIN = 5_000;
+
+/**
+ * Keeps one process's breaker in step with its fleet. It decides what to send and when, and applies what comes back.
+ * `fleet-store.ts` has a worked example.
+ *
+ * Outward: the breaker's calls and transitions wait in `PendingUpdates`. `#propose` merges them into the document with
+ * `reconcile`, and `StoreSession` writes the result.
+ * Inward: after each read or write, `#applyDocument` passes the shared state to the breaker through `ChangeApplier`.
+ */
+export class BreakerSync implements FleetLink {
+  readonly #replica: Replica;
+  readonly #session: StoreSession;
+  readonly #pending = new PendingUpdates();
+  readonly #applier: ChangeApplier;
+  #demand: ProbeDemand;
+  #size = 1;
+  /** A random factor on the time to the next tally. Without it, a large fleet's processes would write all at once. */
+  #stagger = 1;
+  /** Until when this process may start probes, on its own clock. */
+  #turnEnd = -Infinity;
+  /** The latency of this process's own probes. It goes into the document if they close the circuit. */
+  #probeLatency: number | undefined;
+
+  constructor(replica: Replica, client: StoreClient) {
+    this.#replica = replica;
+    this.#applier = new ChangeApplier(replica);
+    this.#demand = new ProbeDemand(replica);
+    this.#session = new StoreSession(replica.name, replica.clock, client, {
+      propose: (sendsAll, now) => this.#propose(sendsAll, now),
+      applyCache: () => this.#applyDocument(EMPTY_BATCH),
+      storeChanged: () => replica.storeChanged(this.status),
+      failed: () => {
+        this.#pending.dropOldCalls(replica.clock.now());
+        if (this.#session.isStoreDown) replica.wake();
+      },
+      report: (error) => replica.report(error),
+    });
+  }
+
+  get status(): FleetStatus {
+    const { store, problem } = this.#session;
+    const isApart = this.#isFleetClosed && this.#replica.state().kind !== 'closed' && !this.#pending.transition?.isTrip;
+    return { store, problem, isApart, size: this.#size };
+  }
+
+  count(failed: boolean, slow: boolean, now: number): void {
+    const isDueSooner = this.#pending.count(failed, slow, this.#applier.state?.epoch, now);
+    if (isDueSooner) this.#session.syncAt(this.#tallyTime(), now);
+  }
+
+  askToProbe(now: number): boolean {
+    if (this.#demand.called(now)) this.#session.syncSoon();
+    // A process needs no turn if the fleet is closed, or the store is down or has not answered yet.
+    return now < this.#turnEnd || this.#isFleetClosed || this.#session.isStoreDown || !this.#applier.state;
+  }
+
+  probed(latency: number): void {
+    this.#probeLatency = (latency + (this.#probeLatency ?? latency)) / 2;
+  }
+
+  shareRamp(now: number): RampShare | undefined {
+    // If only this process was open, the others never stopped calling the service, and there is no ramp to share.
+    const wasOpenAlone = this.#isFleetClosed && this.#pending.transition && !this.#session.isStoreDown;
+    if (this.#size === 1 || wasOpenAlone) return undefined;
+    const probeLatency = this.#probeLatency ?? this.#session.cache.document.probeLatency;
+    return rampShare(this.#size, probeLatency, randomOf(this.#replica.clock), now);
+  }
+
+  moved(previous: State, next: State, failure: FailureSummary | undefined): void {
+    this.#pending.moved(previous, next, this.#applier.state?.epoch, failure);
+    if (next.kind === 'open') this.#probeLatency = undefined;
+    if (next.kind === 'closed') this.#demand = new ProbeDemand(this.#replica);
+    if (next.kind === 'half-open' && next.passed > 0) this.#demand.hasPassed = true;
+    if (this.#pending.transition?.isFailure) {
+      this.#demand.hasFailed = true;
+      this.#turnEnd = -Infinity;
+    }
+    this.#session.syncSoon();
+  }
+
+  held(hold: Hold | undefined): void {
+    this.#pending.held(hold, this.#applier.holdAt, this.#replica.clock.now());
+    this.#session.syncSoon();
+  }
+
+  ready(): Promise<boolean> {
+    return within(this.#replica.clock, READY_WITHIN, this.#readAndQueue(), () => false);
+  }
+
+  flush(): Promise<boolean> {
+    return within(this.#replica.clock, FLUSH_WITHIN, this.#sendAll(), () => false);
+  }
+
+  async leave(): Promise<boolean> {
+    const isInStep = await this.flush();
+    this.#session.end();
+    return isInStep;
+  }
+
+  get #isFleetClosed(): boolean {
+    return this.#applier.state?.kind === 'closed';
+  }
+
+  async #readAndQueue(): Promise<boolean> {
+    if (!(await this.#session.roundTrip())) return false;
+    const { document, offset } = this.#session.cache;
+    const now = this.#replica.clock.now();
+    if (document.state.kind === 'closed' || now + offset < probeTime(document.state)) return true;
+    // A short-lived process may have only one call to make, and needs the turn before it.
+    this.#demand.expectCall(now);
+    return this.#session.roundTrip();
+  }
+
+  async #sendAll(): Promise<boolean> {
+    this.#demand.withdraw();
+    if (!(await this.#session.roundTrip())) return false;
+    // The first write may have carried only a tally that was sealed earlier. The newer calls need a second.
+    return this.#pending.hasCalls ? this.#session.roundTrip() : true;
+  }
+
+  /** When the next tally is due. */
+  #tallyTime(): number {
+    const { accusation, members } = this.#session.cache.document;
+    const { id, sentAt, hasBadCalls } = this.#pending;
+    const isAwaited = accusation && members.some((member) => member.id === id && member.vouchedAt !== undefined);
+    if (isAwaited) return sentAt + URGENT_TALLY_GAP;
+    return Math.round(sentAt + (hasBadCalls ? this.#tallyGap / 2 : this.#tallyGap));
+  }
+
+  get #tallyGap(): number {
+    return tallyGap(this.#size) * (this.#size > FULL_RATE_SIZE ? this.#stagger : 1);
+  }
+
+  #request(now: number): TurnRequest {
+    const { document, offset } = this.#session.cache;
+    return this.#demand.request(document.state.openings, offset, now);
+  }
+
+  /** The document as it would be with this process's pending updates in it. */
+  #propose(sendsAll: boolean, now: number): Proposal {
+    const pending = this.#pending;
+    const { document: known, offset } = this.#session.cache;
+    const withCalls = sendsAll || pending.transition !== undefined || now >= this.#tallyTime();
+    const batch = pending.nextBatch(withCalls, this.#replica.lastFailure());
+    const update = {
+      ...pending.toUpdate(batch, offset, now),
+      ...this.#replica.rules(),
+      request: this.#request(now),
+      random: randomOf(this.#replica.clock),
+    };
+    let document = reconcile(known, update, convertTime(now, offset));
+    if (document.state.kind === 'closed' && known.state.kind !== 'closed') {
+      document = { ...document, probeLatency: this.#probeLatency };
+    }
+    // A turn that is being given up must not be used while the write is on its way.
+    if (document.queue[0]?.id !== pending.id) this.#turnEnd = -Infinity;
+    return { document, accepted: () => this.#applyDocument(batch) };
+  }
+
+  /** Brings the breaker up to date with the cached document, which includes `batch`, and schedules the next sync. */
+  #applyDocument(batch: Batch): void {
+    const pending = this.#pending;
+    const { document, offset } = this.#session.cache;
+    const now = this.#replica.clock.now();
+    const hadTurn = now < this.#turnEnd;
+    this.#size = fleetSize(document, now + offset);
+    pending.acknowledge(batch, document.holdAt, now);
+    if (batch.tally) this.#stagger = 0.25 + 1.5 * randomOf(this.#replica.clock);
+    this.#noteChanges(document, now);
+
+    // A change that is still pending is newer than the document, so the document must not overwrite it.
+    if (!pending.holdChange) this.#applier.applyHold(document, offset);
+    if (!pending.transition) this.#applier.applyState(document, batch.transition, offset);
+    // The turn starts only after the state is applied, so that the breaker counts the probes of the previous holder.
+    this.#turnEnd = pending.transition?.isFailure ? -Infinity : turnEnd(document.queue, pending.id) - offset;
+    if (!hadTurn && now < this.#turnEnd) this.#replica.wake();
+    this.#session.syncAt(Math.max(this.#nextSyncTime(now), now + 1), now);
+  }
+
+  /** Updates this process's records for what has changed since the shared state was last applied. */
+  #noteChanges({ state, queue }: Document, now: number): void {
+    const applied = this.#applier.state;
+    if (!applied) this.#pending.firstEpochIs(state.epoch);
+    if (state.kind === 'closed' && !this.#isFleetClosed) {
+      this.#demand = new ProbeDemand(this.#replica);
+      if (applied) this.#outageEnded(now);
+    }
+    if (state.epoch !== applied?.epoch) this.#demand.reopened();
+    this.#demand.setQueued(queue.some(({ id }) => id === this.#pending.id));
+  }
+
+  #outageEnded(now: number): void {
+    this.#probeLatency = undefined;
+    // After an outage every process's tally is overdue. A large fleet spreads them out, or all would write at once.
+    if (this.#size > FULL_RATE_SIZE) this.#pending.sentAt = now - randomOf(this.#replica.clock) * this.#tallyGap;
+  }
+
+  /** The earliest time at which this process may have to write, since that should not wait for the next poll. */
+  #nextSyncTime(now: number): number {
+    const { document, offset } = this.#session.cache;
+    const { accusation, queue, state } = document;
+    const { id, hasCalls } = this.#pending;
+    const tripDecidedAt = accusation?.by === id ? lastSuccessAt(document) + RECENT_SUCCESS : Infinity;
+    const turnYieldedAt = yieldTime(queue, id, this.#request(now), state);
+    const turnExpiresAt = queue[1]?.id === id ? (queue[0]?.until ?? Infinity) : Infinity;
+    return Math.min(
+      hasCalls ? this.#tallyTime() : Infinity,
+      Math.min(tripDecidedAt, turnYieldedAt, turnExpiresAt) - offset,
+    );
+  }
+}
