@@ -154,7 +154,7 @@ export class BreakerSync implements FleetLink {
     return tallyGap(this.#size) * (this.#size > FULL_RATE_SIZE ? this.#stagger : 1);
   }
 
-  #request(now: number): TurnRequest {
+  #turnRequest(now: number): TurnRequest {
     const { document, offset } = this.#session.cache;
     return this.#demand.request(document.state.openings, offset, now);
   }
@@ -168,7 +168,7 @@ export class BreakerSync implements FleetLink {
     const update = {
       ...pending.toUpdate(batch, offset, now),
       ...this.#replica.rules(),
-      request: this.#request(now),
+      request: this.#turnRequest(now),
       random: randomOf(this.#replica.clock),
     };
     let document = reconcile(known, update, convertTime(now, offset));
@@ -224,11 +224,9 @@ export class BreakerSync implements FleetLink {
     const { accusation, queue, state } = document;
     const { id, hasCalls } = this.#pending;
     const tripDecidedAt = accusation?.by === id ? lastSuccessAt(document) + RECENT_SUCCESS : Infinity;
-    const turnYieldedAt = yieldTime(queue, id, this.#request(now), state);
+    const turnYieldedAt = yieldTime(queue, id, this.#turnRequest(now), state);
     const turnExpiresAt = queue[1]?.id === id ? (queue[0]?.until ?? Infinity) : Infinity;
-    return Math.min(
-      hasCalls ? this.#tallyTime() : Infinity,
-      Math.min(tripDecidedAt, turnYieldedAt, turnExpiresAt) - offset,
-    );
+    const tallyDueAt = hasCalls ? this.#tallyTime() : Infinity;
+    return Math.min(tallyDueAt, Math.min(tripDecidedAt, turnYieldedAt, turnExpiresAt) - offset);
   }
 }

@@ -30,7 +30,7 @@ export class ChangeApplier {
     const isProgress = state.epoch === before?.epoch;
     const isKnown = isProgress
       ? probesOf(state) === probesOf(before)
-      : this.#isKnownClosing(state, sent, !before, offset);
+      : this.#isOldClosing(state, sent, !before, offset);
     if (!isKnown) this.#replica.adopt(convertState(state, -offset), failure, isProgress);
   }
 
@@ -38,7 +38,7 @@ export class ChangeApplier {
    * Whether the shared state is a closing that the breaker is already in, or has tripped since. Applying it would wipe
    * the breaker's counts, or undo its trip.
    */
-  #isKnownClosing(shared: State, sent: Transition | undefined, isFirst: boolean, offset: number): boolean {
+  #isOldClosing(shared: State, sent: Transition | undefined, isFirst: boolean, offset: number): boolean {
     if (shared.kind !== 'closed') return false;
     if (sent?.isTrip) return convertTime(sent.state.since, offset) >= shared.since;
     return this.#replica.state().kind === 'closed' && (isFirst || sent !== undefined);

@@ -34,7 +34,7 @@ export interface Document {
   /** The latency of the probes that last closed the circuit. Every process starts its ramp from it. */
   readonly probeLatency: number | undefined;
   /** The processes that want to probe. The first has the turn. */
-  readonly queue: readonly QueueEntry[];
+  readonly queue: Queue;
 }
 
 /** A trip that does not open the fleet yet, because another process may still be able to reach the service. */
@@ -65,6 +65,8 @@ export interface Member {
   /** When it last had a success that was slow or followed a failure: a sign of a service that is partly failing. */
   readonly troubledAt: number | undefined;
 }
+
+export type Queue = readonly QueueEntry[];
 
 /** One process in the probe queue. */
 export interface QueueEntry {

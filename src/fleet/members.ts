@@ -39,7 +39,7 @@ export function fleetSize(document: Document, now: number): number {
 }
 
 /**
- * The time between one process's tallies. It grows with the fleet, so that all send at most twenty a second together.
+ * The time between one process's tallies. It grows with the fleet, so that together they send about twenty a second.
  */
 export function tallyGap(size: number): number {
   return TALLY_EVERY * Math.max(1, size / FULL_RATE_SIZE);

@@ -24,9 +24,7 @@ export interface Batch {
 
 export const EMPTY_BATCH: Batch = { tally: undefined, transition: undefined, holdChange: undefined };
 
-/**
- * What a process has yet to tell its fleet. An update stays here until the store has it, so it survives a failed write.
- */
+/** What a process has yet to tell its fleet. Updates stay here until they are stored, so a failed write loses none. */
 export class PendingUpdates {
   /**
    * The process's id, which is short because it is in every document. It does not come from the clock's `random`: two
@@ -106,9 +104,7 @@ export class PendingUpdates {
     this.holdChange = { hold, at: now, replaces };
   }
 
-  /**
-   * The updates for the next write. `withCalls` seals the open tally. A tally that is already sealed is always sent.
-   */
+  /** The updates for the next write. `withCalls` seals the open tally. One that is already sealed is always sent. */
   nextBatch(withCalls: boolean, failure: FailureSummary | undefined): Batch {
     if (withCalls && !this.#sealedTally && this.#openTally) {
       this.#sealedTally = { ...this.#openTally, number: ++this.#tallies, failure };
@@ -118,11 +114,8 @@ export class PendingUpdates {
   }
 
   /** Converts a batch to fleet time, and adds this process's entry for the list of members. */
-  toUpdate(
-    { tally, transition, holdChange }: Batch,
-    offset: number,
-    now: number,
-  ): Pick<Update, keyof Batch | 'member' | 'gap'> {
+  toUpdate(batch: Batch, offset: number, now: number): Pick<Update, keyof Batch | 'member' | 'gap'> {
+    const { tally, transition, holdChange: change } = batch;
     const member: Member = {
       id: this.id,
       tally: this.#tallies,
@@ -135,11 +128,7 @@ export class PendingUpdates {
       gap: now - this.sentAt < LONGEST_GAP ? Math.round(now - this.sentAt) : 0,
       tally: tally && { ...tally, from: convertTime(tally.from, offset), to: convertTime(tally.to, offset) },
       transition: transition && { ...transition, state: convertState(transition.state, offset) },
-      holdChange: holdChange && {
-        ...holdChange,
-        at: convertTime(holdChange.at, offset),
-        hold: convertHold(holdChange.hold, offset),
-      },
+      holdChange: change && { ...change, at: convertTime(change.at, offset), hold: convertHold(change.hold, offset) },
     };
   }
 

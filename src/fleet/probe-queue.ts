@@ -2,7 +2,7 @@
 // whole fleet sends as many probes as one circuit would. A turn is never taken away: its holder gives it up, or lets it
 // expire.
 import type { State } from '../breaker/state.js';
-import type { QueueEntry } from './document.js';
+import type { Queue } from './document.js';
 
 /** An entry expires this long after it was last renewed, so that a dead process loses its turn. */
 const ENTRY_LASTS = 4_000;
@@ -43,17 +43,12 @@ export function probeTime(state: State): number {
 }
 
 /** Until when `id` may start probes. */
-export function turnEnd([first]: readonly QueueEntry[], id: string): number {
+export function turnEnd([first]: Queue, id: string): number {
   return first?.id === id ? first.until - MARGIN : -Infinity;
 }
 
 /** When `id` should give up an unused turn. With nobody waiting it keeps it, so that even a rare call can probe. */
-export function yieldTime(
-  [first, next]: readonly QueueEntry[],
-  id: string,
-  request: TurnRequest,
-  state: State,
-): number {
+export function yieldTime([first, next]: Queue, id: string, request: TurnRequest, state: State): number {
   if (first?.id !== id || !next) return Infinity;
   // The next process may have failed because it cannot reach the service. It must not be the only one that ever probes.
   const keepIdleFor = next.hasFailed && !request.hasFailed ? request.keepIdleFor : 0;
@@ -61,27 +56,20 @@ export function yieldTime(
 }
 
 /** Drops expired entries and applies the request of process `id`. Returns `queue` itself if nothing changes. */
-export function updatedQueue(
-  queue: readonly QueueEntry[],
-  id: string,
-  request: TurnRequest,
-  state: State,
-  now: number,
-): readonly QueueEntry[] {
+export function updatedQueue(queue: Queue, id: string, request: TurnRequest, state: State, now: number): Queue {
   const live = queue.some(({ until }) => until <= now) ? queue.filter(({ until }) => until > now) : queue;
   const mine = live.find((entry) => entry.id === id);
   // An entry's time starts when the cooldown ends, so that nobody has to renew one during the cooldown.
   const entry = { id, until: Math.max(now, probeTime(state)) + ENTRY_LASTS, hasFailed: request.hasFailed };
 
   if (!mine) {
-    const hasRoom =
-      request.kind === 'queue' ? live.length < LONGEST_QUEUE : request.kind === 'take' && live.length === 0;
-    return hasRoom ? [...live, entry] : live;
+    const joins = request.kind === 'queue' ? live.length < LONGEST_QUEUE : request.kind === 'take' && live.length === 0;
+    return joins ? [...live, entry] : live;
   }
   if (request.kind === 'leave' || now >= yieldTime(live, id, request, state)) return without(live, id);
   return mine.until - now < RENEW_WITHIN ? live.map((other) => (other === mine ? entry : other)) : live;
 }
 
-export function without(queue: readonly QueueEntry[], id: string): readonly QueueEntry[] {
+export function without(queue: Queue, id: string): Queue {
   return queue.filter((entry) => entry.id !== id);
 }

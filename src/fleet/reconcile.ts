@@ -1,7 +1,7 @@
 // How one process's update changes the shared document. It is pure, because it runs again after each lost
 // compare-and-set.
 import type { Backoff } from '../breaker/backoff.js';
-import { type Closed, type HalfOpen, type Hold, isReset, type Open, type State, tripped } from '../breaker/state.js';
+import { type HalfOpen, type Hold, isReset, type Open, type State, tripped } from '../breaker/state.js';
 import { failureTrip, slownessTrip, type TripRules } from '../breaker/trip.js';
 import type { FailureSummary } from '../breaker/verdict.js';
 import { appended, evidenceIn } from './call-log.js';
@@ -89,7 +89,7 @@ function afterTransition(document: Document, transition: Transition, id: string,
 
   if (state.kind === 'closed') {
     if (!isCurrent) return document;
-    if (shared.kind !== 'closed' || isReset(state)) return closedAs(document, state, now);
+    if (shared.kind !== 'closed' || isReset(state)) return { ...entered(document, state, now), queue: [] };
     return document.accusation?.by === id ? { ...document, accusation: undefined } : document;
   }
   if (shared.kind === 'closed') {
@@ -106,12 +106,8 @@ function afterTransition(document: Document, transition: Transition, id: string,
 }
 
 /** Adds a tally to the log, and checks the trip rules against the calls of the whole fleet. */
-function afterTally(
-  document: Document,
-  tally: Tally,
-  { member, trip, cooldown, random }: Update,
-  now: number,
-): Document {
+function afterTally(document: Document, tally: Tally, update: Update, now: number): Document {
+  const { member, trip, cooldown, random } = update;
   const { state } = document;
   const isOfThisEpoch = tally.epoch === undefined ? tally.from >= state.since : tally.epoch === state.epoch;
   if (state.kind !== 'closed' || !isOfThisEpoch) return document;
@@ -147,10 +143,6 @@ function resolvePendingTrip(document: Document, now: number): Document {
 
 function openedAs(document: Document, state: Open, failure: FailureSummary | undefined, now: number): Document {
   return { ...entered(document, state, now), failure };
-}
-
-function closedAs(document: Document, state: Closed, now: number): Document {
-  return { ...entered(document, state, now), queue: [] };
 }
 
 /** Starts a new epoch in `state`, and clears the counts of the old one. */
