@@ -46,10 +46,10 @@ export type {
   TripOptions,
   TunableOptions,
 } from './circuit/options.js';
-export type { Outcome } from './circuit/outcome.js';
 export type { CircuitSnapshot } from './circuit/snapshot.js';
 export type { FleetStatus, FleetStore } from './fleet/link.js';
 export type { Fate } from './http/delivery.js';
+export type { Outcome } from './http/outcome.js';
 export type { Clock } from './support/clock.js';
 export type { Listener } from './support/emitter.js';
 export { OptionError } from './support/readers.js';

@@ -1,9 +1,7 @@
-import type { Judgement } from '../breaker/verdict.js';
-import type { Attempt } from '../circuit/attempt/attempt.js';
-import { isUnserved } from '../circuit/attempt/classify.js';
-import { Context } from '../circuit/attempt/context.js';
-import { type Outcome, outcomeOf } from '../circuit/outcome.js';
+import { isUnserved } from '../breaker/verdict.js';
+import type { AttemptPermit, AttemptResult, CallContext } from '../circuit/contract.js';
 import type { Fate } from '../http/delivery.js';
+import type { Outcome } from '../http/outcome.js';
 import type { Clock } from '../support/clock.js';
 import type { Emitter } from '../support/emitter.js';
 import { type Link, LinkedList } from '../support/linked-list.js';
@@ -25,23 +23,10 @@ interface Running extends Link<Running> {
   stop(why: string, isBlameless: boolean): void;
 }
 
-class Delivery extends Context implements DeliveryContext {
-  readonly id: string;
-  readonly key: string | undefined;
-  readonly replay: boolean;
-  readonly #sender: unknown;
-
-  constructor(attempt: Attempt, { id, key }: Letter, replay: boolean, sender: unknown) {
-    super(attempt);
-    this.#sender = sender;
-    this.id = id;
-    this.key = key;
-    this.replay = replay;
-  }
-
-  get sender(): unknown {
-    return this.#sender;
-  }
+function deliveryContext(context: CallContext, { id, key }: Letter, replay: boolean, sender: unknown): DeliveryContext {
+  return Object.defineProperty(Object.assign(context, { id, key, replay }), 'sender', {
+    value: sender,
+  }) as DeliveryContext;
 }
 
 /** Calls the user's `deliver`, for `send` and for the replay alike, and says what came of it. */
@@ -66,19 +51,18 @@ export class Courier {
 
   /** A live attempt has no `history`. Never rejects. */
   async deliver(
-    attempt: Attempt,
+    attempt: AttemptPermit,
     letter: Letter,
     claim: Claim | undefined,
     history: History | undefined,
     sender?: unknown,
-  ): Promise<Report> {
+  ): Promise<{ report: Report; result: AttemptResult }> {
     const replay = history !== undefined;
-    let interruption: Report | undefined;
+    let isBlamelessStop: boolean | undefined;
     const stop = (why: string, isBlameless: boolean): void => {
-      if (attempt.judgement) return;
-      const reason = new DOMException(`the delivery was stopped: ${why}`, 'AbortError');
-      interruption = reportOnInterruption(reason, isBlameless, attempt.isSent);
-      attempt.abort(reason);
+      if (attempt.isOver) return;
+      isBlamelessStop = isBlameless;
+      attempt.abort(new DOMException(`the delivery was stopped: ${why}`, 'AbortError'));
     };
     const running = { stop, previous: undefined, next: undefined };
     this.#running.push(running);
@@ -86,14 +70,17 @@ export class Courier {
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
     const { deliver } = this.#settings;
-    const action = (): unknown => deliver(decodePayload(letter.payload), new Delivery(attempt, letter, replay, sender));
-    const outcome = await outcomeOf(attempt.run(action, undefined));
+    const action = (context: CallContext): unknown =>
+      deliver(decodePayload(letter.payload), deliveryContext(context, letter, replay, sender));
+    // An entry's first failures tell of the service. Its further ones may tell only of the entry.
+    const isSuspect = history !== undefined && (attempt.isProbe ? history.attempts >= 2 : history.streak > 0);
+    const result = await attempt.run(action, { number: (history?.attempts ?? 0) + 1, isSuspect });
+    const { outcome, judgement } = result;
     this.#running.remove(running);
-    if (interruption) return interruption;
+    if (isBlamelessStop !== undefined)
+      return { result, report: reportOnInterruption(outcome.error, isBlamelessStop, result.isSent) };
 
-    const judgement = attempt.judgement as Judgement;
-    const ending = { outcome, judgement, isSent: attempt.isSent };
-    const report = reportOn(ending, this.#settings.deliveredStatuses, this.#classify(outcome));
+    const report = reportOn(result, this.#settings.deliveredStatuses, this.#classify(outcome));
     const now = this.#clock.now();
     if (report.meaning === 'delivered') {
       this.lastDeliveryAt = now;
@@ -101,11 +88,11 @@ export class Courier {
       this.brakes.delivered(now);
       this.denials.delivered(history ?? UNTRIED, letter.key, now);
     } else if (!replay && this.#dialect.relaysAnswers && report.status && !isUnserved(judgement)) {
-      return { ...report, meaning: 'rejected', fate: 'dead' };
+      return { result, report: { ...report, meaning: 'rejected', fate: 'dead' } };
     }
     if (report.meaning === 'redirected') this.brakes.redirected(now);
     if (report.meaning === 'denied') this.brakes.denied(now);
-    return report;
+    return { result, report };
   }
 
   stopAll(why: string): void {

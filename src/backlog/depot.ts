@@ -1,4 +1,4 @@
-import type { Admission } from '../circuit/admission/admission.js';
+import type { CircuitContract } from '../circuit/contract.js';
 import type { Clock } from '../support/clock.js';
 import type { Emitter } from '../support/emitter.js';
 import type { Claims } from './claims.js';
@@ -15,7 +15,7 @@ export interface Depot {
   readonly settings: BacklogSettings;
   readonly dialect: Dialect;
   readonly clock: Clock;
-  readonly admission: Admission;
+  readonly circuit: CircuitContract;
   readonly events: Emitter<BacklogEvents>;
   readonly storage: BacklogStorage;
   readonly ledger: Ledger;

@@ -1,4 +1,4 @@
-import { Circuit } from '../circuit/circuit.js';
+import { CircuitContract } from '../circuit/contract.js';
 import { Alarm } from '../support/alarm.js';
 import { Emitter } from '../support/emitter.js';
 import { CLAIM_FOR, Claims } from './claims.js';
@@ -38,15 +38,15 @@ export class Keeper {
 
   constructor(settings: BacklogSettings, dialect: Dialect) {
     const { name, circuit, maxEntries, maxBytes, deadHoldsKey, expireAfter } = settings;
-    const admission = Circuit.admissionOf(circuit);
-    const { clock } = admission.wiring;
+    const contract = new CircuitContract(circuit);
+    const { clock } = contract;
     const events = new Emitter<BacklogEvents>(name, BACKLOG_EVENTS);
     const storage = settings.store.backlog(name);
     this.depot = {
       settings,
       dialect,
       clock,
-      admission,
+      circuit: contract,
       events,
       storage,
       ledger: new Ledger(name, storage, () => this.#nextTurn()),
@@ -57,7 +57,6 @@ export class Keeper {
     this.#terms = { owner: crypto.randomUUID(), claimFor: CLAIM_FOR, maxEntries, maxBytes, deadHoldsKey, expireAfter };
     this.#replayer = new Replayer(this.depot, (at) => this.#wakeAt(at));
 
-    admission.backlogs++;
     this.#stopListening = circuit.on('state', ({ to }) => {
       if (to === 'closed') this.#circuitClosed();
       else this.#replayer.pump();
@@ -88,7 +87,6 @@ export class Keeper {
     const replays = this.stopReplay();
     this.#closing.abort(error);
     this.#stopListening();
-    this.depot.admission.backlogs--;
     this.#alarm.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
     courier.stopAll('the backlog was disposed');
@@ -103,7 +101,6 @@ export class Keeper {
 
   #circuitClosed(): void {
     this.#wantsWake = true;
-    this.#replayer.circuitClosed();
     this.depot.ledger.commitSoon();
   }
 

@@ -1,7 +1,7 @@
-import type { CallContext } from '../circuit/attempt/context.js';
 import { Circuit } from '../circuit/circuit.js';
-import type { Outcome } from '../circuit/outcome.js';
+import { type CallContext, CircuitContract } from '../circuit/contract.js';
 import type { Fate } from '../http/delivery.js';
+import type { Outcome } from '../http/outcome.js';
 import {
   boolean,
   callback,
@@ -111,7 +111,7 @@ export type BacklogSettings = ReturnType<typeof readFields>;
 
 export function readBacklogSettings(options: unknown): BacklogSettings {
   const settings = readFields(options, '');
-  if (!settings.resend && !Circuit.admissionOf(settings.circuit).wiring.settings.healthCheck) {
+  if (!settings.resend && !new CircuitContract(settings.circuit).hasHealthCheck) {
     throw new OptionError(
       'resend',
       'is false, so each failed probe would cost an entry; give the circuit a healthCheck',

@@ -1,7 +1,5 @@
-import { backoffDelay } from '../breaker/backoff.js';
-import type { Decision } from '../circuit/admission/admission.js';
-import { Attempt } from '../circuit/attempt/attempt.js';
-import { discardResponse } from '../http/answer.js';
+import { type AttemptPermit, type AttemptResult, observe, type Result } from '../circuit/contract.js';
+import { answerOf, discardResponse } from '../http/answer.js';
 import { isAboutService } from '../http/delivery.js';
 import type { Claim } from './claims.js';
 import { beyondHelp } from './denials.js';
@@ -9,7 +7,7 @@ import { announceIfDead, type Depot, removeLate } from './depot.js';
 import { BacklogError } from './errors.js';
 import type { Report } from './report.js';
 import { setbackAfter } from './setback.js';
-import type { Batch, Claimed, History, Letter, Overview, Settlement } from './store.js';
+import type { Batch, Claimed, Letter, Overview, Settlement } from './store.js';
 
 /** How many of the oldest entries are looked at, and how often, to learn which denied ones no older entry could help. */
 const SURVEY = { entries: 1_000, every: 1_000 };
@@ -39,9 +37,9 @@ export class Replayer {
   /** Asks for `pump` to be called at a time. */
   readonly #wakeAt: (at: number) => void;
   /** Places that wait for the next commit to find them an entry. */
-  #places: Attempt[] = [];
+  #places: AttemptPermit[] = [];
   /** Deliveries, until they are settled. */
-  readonly #running = new Map<Attempt, Promise<void>>();
+  readonly #running = new Map<AttemptPermit, Promise<void>>();
   #bytesInFlight = 0;
   /** How many more entries the store is thought to have ready. */
   #ready = 0;
@@ -52,31 +50,26 @@ export class Replayer {
   #isInLine = false;
   #isStopped = false;
   #pausedUntil = -Infinity;
-  /** Probes in a row that failed. After one that does not reopen the circuit, the replay cools down by itself. */
-  #failedProbes = 0;
-  #restingUntil = -Infinity;
   #steppedAsideAt = -Infinity;
   /** The denied entries that no older entry could help, as of the latest survey. */
   #beyondHelp: ReadonlySet<string> = new Set();
   #surveyedAt = -Infinity;
   /** When the service last served any call of the circuit. It is followed only while entries are being denied. */
   #servedAt = -Infinity;
-  readonly #noteServed = (now: number): void => {
-    this.#servedAt = now;
-  };
-  /** The circuit's count of refusals when it last closed. Any more mean that there are live calls to probe with. */
-  #refusedAtClosing = 0;
+  #stopObserving: (() => void) | undefined;
+  readonly #askForPermit: () => AttemptPermit | Promise<AttemptPermit>;
 
   constructor(depot: Depot, wakeAt: (at: number) => void) {
     this.#depot = depot;
     this.#wakeAt = wakeAt;
+    this.#askForPermit = depot.circuit.inBackground(depot.closing);
+    depot.closing.addEventListener('abort', () => this.#stopObserving?.());
   }
 
   /** Asks the circuit for a place for each entry that is ready. */
   pump(): void {
-    const { admission, closing } = this.#depot;
-    while (!this.#isInLine && this.#hasWork() && !admission.isDisposed) {
-      const decision = admission.admit({ wait: true, signal: closing, isBackground: true });
+    while (!this.#isInLine && this.#hasWork() && !this.#depot.circuit.standing.isDisposed) {
+      const decision = this.#askForPermit();
       if (!(decision instanceof Promise)) {
         if (!this.#take(decision)) return;
         continue;
@@ -85,7 +78,7 @@ export class Replayer {
       decision.then(
         async (later) => {
           // The delivery that freed this place may yet ask for a pause, or free the next entry of its key.
-          for (const [attempt, delivery] of this.#running) if (attempt.judgement) await delivery;
+          for (const [attempt, delivery] of this.#running) if (attempt.isOver) await delivery;
           this.#isInLine = false;
           if (this.#take(later)) this.pump();
         },
@@ -95,16 +88,10 @@ export class Replayer {
     }
   }
 
-  circuitClosed(): void {
-    this.#failedProbes = 0;
-    this.#restingUntil = -Infinity;
-    this.#refusedAtClosing = this.#depot.admission.totals.refused;
-  }
-
   nextTurn(): ReplayTurn {
     const places = this.#places;
     this.#places = [];
-    const isProbing = places.some(({ lease }) => lease);
+    const isProbing = places.some(({ isProbe }) => isProbe);
     const order = isProbing ? 'least-tried' : this.#depot.courier.brakes.takesNewest ? 'newest' : 'oldest';
     const bytes = MOST_BYTES_IN_FLIGHT - this.#bytesInFlight;
     return {
@@ -114,7 +101,7 @@ export class Replayer {
         this.#ready = overview.ready - this.#places.length;
         this.#isAnyBackingOff = overview.nextDueIn !== undefined;
         if (overview.ready === 0 || overview.lease !== 'free') this.#tendedAt = sentAt;
-        for (const [index, entry] of claimed.entries()) this.#start(places[index] as Attempt, entry, sentAt);
+        for (const [index, entry] of claimed.entries()) this.#start(places[index] as AttemptPermit, entry, sentAt);
         for (const place of places.slice(claimed.length)) place.withdraw();
         this.pump();
       },
@@ -133,33 +120,28 @@ export class Replayer {
   }
 
   #isClosed(): boolean {
-    return this.#depot.admission.breaker.visible === 'closed';
+    return this.#depot.circuit.standing.state === 'closed';
   }
 
   /** Between bursts of work the lease is free, so an entry that fails here gets its next chance from any process. */
   #keepsLease(): boolean {
-    const { admission, clock, closing } = this.#depot;
+    const { circuit, clock, closing } = this.#depot;
     if (this.#lease !== 'ours' || closing.aborted || !this.#isClosed()) return false;
     if (clock.now() < this.#steppedAsideAt + STEP_ASIDE.for) return false;
-    return this.#running.size > 0 || (this.#ready > 0 && !this.#isStopped && !admission.isDisposed);
+    return this.#running.size > 0 || (this.#ready > 0 && !this.#isStopped && !circuit.standing.isDisposed);
   }
 
   #hasWork(): boolean {
-    const { admission, clock } = this.#depot;
+    const { circuit, clock } = this.#depot;
     if (this.#lease === 'theirs' || this.#isStopped || this.#bytesInFlight >= MOST_BYTES_IN_FLIGHT) return false;
     const isClosed = this.#isClosed();
-    const isApart = !isClosed && admission.breaker.fleet?.status.isApart;
+    const isApart = !isClosed && circuit.standing.isCutOff;
     if (isApart && clock.now() - this.#tendedAt < NEGLECTED_AFTER) return false;
     // A probe is wanted as soon as the cooldown ends, whatever the entries' own backoff.
     if (this.#ready <= 0 && (isClosed || !this.#isAnyBackingOff || this.#places.length > 0)) return false;
 
     const { brakes } = this.#depot.courier;
-    const resumeAt = Math.max(
-      this.#pausedUntil,
-      brakes.pausedUntil,
-      this.#steppedAsideAt + STEP_ASIDE.for,
-      isClosed ? -Infinity : this.#restingUntil,
-    );
+    const resumeAt = Math.max(this.#pausedUntil, brakes.pausedUntil, this.#steppedAsideAt + STEP_ASIDE.for);
     if (resumeAt > clock.now()) {
       this.#wakeAt(resumeAt);
       return false;
@@ -167,20 +149,18 @@ export class Replayer {
     return !brakes.isOneAtATime || this.#running.size + this.#places.length === 0;
   }
 
-  #take(decision: Decision): boolean {
-    if (!(decision instanceof Attempt)) return false;
+  #take(decision: AttemptPermit): boolean {
     if (!this.#hasWork()) {
       decision.withdraw();
       return false;
     }
-    decision.pauseTimeout();
     this.#places.push(decision);
     this.#ready--;
     this.#depot.ledger.commitSoon();
     return true;
   }
 
-  #start(attempt: Attempt, entry: Claimed & Letter, sentAt: number): void {
+  #start(attempt: AttemptPermit, entry: Claimed & Letter, sentAt: number): void {
     const { claims, clock } = this.#depot;
     const claim = claims.hold(entry.seq, sentAt);
     // A process that was frozen since it asked must not send what another has delivered, and gone past.
@@ -216,21 +196,17 @@ export class Replayer {
     if (clock.now() >= this.#steppedAsideAt + STEP_ASIDE.every) this.#steppedAsideAt = clock.now();
   }
 
-  async #deliver(attempt: Attempt, entry: Claimed & Letter, claim: Claim): Promise<void> {
-    const { admission, clock, courier, events, settings } = this.#depot;
+  async #deliver(attempt: AttemptPermit, entry: Claimed & Letter, claim: Claim): Promise<void> {
+    const { circuit, clock, courier, events, settings } = this.#depot;
     const { history } = entry;
     const failedAt = clock.now() - (history.sinceFailure ?? Infinity);
-    const isRepeat = failedAt >= admission.breaker.state.since;
-    const isProbe = attempt.lease !== undefined;
-
-    attempt.isExcused = this.#isExcused(history, isProbe);
-    attempt.number = history.attempts + 1;
-    attempt.restartTimeout();
+    const isRepeat = failedAt >= circuit.standing.since;
+    const { isProbe } = attempt;
     // Read before the attempt, since an older entry that arrives during it may be too late to help.
     const isBeyondHelp = this.#beyondHelp.has(entry.id);
-    const report = await courier.deliver(attempt, entry, claim, history);
+    const { report, result } = await courier.deliver(attempt, entry, claim, history);
     discardResponse(report.outcome.error ?? report.outcome.value);
-    this.#adjustPace(report, attempt);
+    this.#adjustPace(report, result);
 
     if (report.fate === 'delivered') {
       const isLate = !this.#depot.claims.isTrusted(claim, clock.now());
@@ -247,7 +223,7 @@ export class Replayer {
     const haveOthersPassed = isDenied
       ? history.deniedWith !== undefined && this.#servedAt > failedAt
       : history.attempts > 0 && courier.lastDeliveryAt > failedAt;
-    const failsAlone = !isProbe && attempt.epoch === admission.breaker.state.epoch && haveOthersPassed;
+    const failsAlone = !isProbe && result.epoch === circuit.standing.epoch && haveOthersPassed;
     const isDeniedForGood = isDenied && courier.denials.denied(status, history, entry.key, clock.now()) && isBeyondHelp;
     const circumstances = { isProbe, isRepeat, failsAlone, isDeniedForGood, random: Math.random() };
     const setback = setbackAfter(report, history, settings, circumstances);
@@ -258,8 +234,8 @@ export class Replayer {
 
   /** Finds out what the next denial will be weighed against. */
   #gatherEvidence(): void {
-    const { admission, clock, storage } = this.#depot;
-    admission.onNextServed(this.#noteServed);
+    const { settings, clock, storage } = this.#depot;
+    this.#stopObserving ??= observe(settings.circuit, () => (result) => this.#noteIfServed(result));
     if (clock.now() - this.#surveyedAt < SURVEY.every) return;
     this.#surveyedAt = clock.now();
     storage.list({ state: 'pending', limit: SURVEY.entries, after: undefined }).then(
@@ -271,11 +247,12 @@ export class Replayer {
     );
   }
 
-  /** An entry's first failures tell of the service. Its further ones may tell only of the entry, and move nothing. */
-  #isExcused({ attempts, streak }: History, isProbe: boolean): boolean {
-    if (!isProbe) return streak > 0;
-    // The replay is first in line at each cooldown's end, so a run of bad entries would never let a live call probe.
-    return attempts >= 2 || this.#depot.admission.totals.refused > this.#refusedAtClosing;
+  #noteIfServed({ outcome, judgement }: Result): void {
+    const answer = answerOf(outcome);
+    if (judgement?.verdict !== 'success' || (answer && (answer.status >= 300 || answer.isRedirected))) return;
+    this.#servedAt = this.#depot.clock.now();
+    this.#stopObserving?.();
+    this.#stopObserving = undefined;
   }
 
   #settle(claim: Claim, result: Settlement['result']): boolean {
@@ -285,20 +262,12 @@ export class Replayer {
   }
 
   /** What an answer asks of the whole replay, beyond what the pacer hears. */
-  #adjustPace({ fate, status, retryAfter }: Report, attempt: Attempt): void {
-    const { admission, clock } = this.#depot;
+  #adjustPace({ fate, status, retryAfter }: Report, attempt: AttemptResult): void {
+    const { clock } = this.#depot;
     const now = clock.now();
     const isOwnFault = attempt.isExcused && attempt.judgement?.verdict === 'failure';
     // The `Retry-After` of a 409, say, is about that one entry.
     const isForAll = status === undefined || isAboutService(status) || attempt.judgement?.verdict === 'throttled';
     if (fate === 'retry' && isForAll && !isOwnFault) this.#pausedUntil = Math.max(this.#pausedUntil, now + retryAfter);
-
-    if (!attempt.lease) return;
-    if (fate === 'retry' && admission.breaker.visible === 'half-open') {
-      const { cooldown } = admission.wiring.settings;
-      const rest = backoffDelay(cooldown, this.#failedProbes, Math.random());
-      this.#restingUntil = now + Math.max(rest, isForAll ? retryAfter : 0);
-    }
-    this.#failedProbes = fate === 'retry' ? this.#failedProbes + 1 : 0;
   }
 }

@@ -1,11 +1,10 @@
-import { grantedWait, JUDGED, type Judgement } from '../breaker/verdict.js';
-import { isUnserved } from '../circuit/attempt/classify.js';
-import { summarize } from '../circuit/attempt/failure-summary.js';
+import { grantedWait, isUnserved, JUDGED, type Judgement } from '../breaker/verdict.js';
 import { isRefusal } from '../circuit/errors.js';
-import type { Outcome } from '../circuit/outcome.js';
 import { answerOf } from '../http/answer.js';
 import { type Fate, isAboutService, type Meaning, meaningOf, provesUnprocessed } from '../http/delivery.js';
+import { summarize } from '../http/failure-summary.js';
 import { isCallersMistake } from '../http/mistake.js';
+import type { Outcome } from '../http/outcome.js';
 import { parseRetryAfter } from '../http/retry-after.js';
 import { isLocalTrouble, provesUnsent } from '../http/unreached.js';
 

@@ -1,5 +1,3 @@
-import type { Decision } from '../circuit/admission/admission.js';
-import { Attempt } from '../circuit/attempt/attempt.js';
 import { discardResponse } from '../http/answer.js';
 import type { Claim } from './claims.js';
 import { announceIfDead, type Depot, removeLate } from './depot.js';
@@ -93,25 +91,17 @@ export class Sender {
 
   /** Nothing, if no attempt could be made. */
   async #try(letter: Letter, claim: Claim | undefined, sender: unknown): Promise<Tried | undefined> {
-    const { admission, claims, clock, closing, courier } = this.#depot;
+    const { circuit, claims, clock, closing, courier } = this.#depot;
     if (courier.brakes.isRedirecting && !this.#depot.dialect.relaysAnswers) return undefined;
-    let attempt: Decision;
-    try {
-      attempt = await admission.admit({ signal: closing });
-    } catch {
-      // The circuit or the backlog is being disposed. The entry is kept all the same.
-      return undefined;
-    }
-    if (!(attempt instanceof Attempt)) return undefined;
+    const attempt = await circuit.permit(closing);
+    if (!attempt) return undefined;
     // No `await` may come between this check and the delivery, or `dispose` could miss it.
     if (closing.aborted || (claim && !claims.isTrusted(claim, clock.now()))) {
       attempt.withdraw();
       return undefined;
     }
-    return {
-      report: await courier.deliver(attempt, letter, claim, undefined, sender),
-      isProbe: attempt.lease !== undefined,
-    };
+    const { report } = await courier.deliver(attempt, letter, claim, undefined, sender);
+    return { report, isProbe: attempt.isProbe };
   }
 
   async #lookUp(id: string): ReturnType<Depot['storage']['get']> {

@@ -38,3 +38,8 @@ const LONGEST_RETRY_AFTER = 300_000;
 export function grantedWait({ retryAfter = 0 }: Pick<Judgement, 'retryAfter'>): number {
   return Math.min(retryAfter, LONGEST_RETRY_AFTER);
 }
+
+/** Whether the service could not do what was asked, so that another attempt or another answer makes sense. */
+export function isUnserved({ verdict }: Judgement): boolean {
+  return verdict === 'failure' || verdict === 'throttled';
+}

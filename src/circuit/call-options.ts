@@ -1,4 +1,7 @@
 import { callback, duration, object, optional, type Reader, reader, withOnly } from '../support/readers.js';
+import type { Core } from './core.js';
+import { staleEntry } from './layers/stale.js';
+import type { Call } from './layers/step.js';
 import { readTimeout } from './settings.js';
 
 /** Says whose answer it is. Calls with equal keys may be given each other's answers. */
@@ -72,15 +75,17 @@ export const readAdmissionOptions: Reader<AdmissionOptions> = object(admissionFi
 
 const CALL_OPTIONS = Object.keys(callFields);
 
-/** `object(callFields)` spelt out, since that would cost as much as the rest of the call. */
-export function readCallOptions(value: unknown): CallOptions<unknown, unknown> {
+/** It is `object(callFields)` spelt out, since that would cost as much as the rest of the call. */
+export function readCall(core: Core, value: unknown): Call {
   const { signal, timeout, wait, fallback, stale, retry } = withOnly(CALL_OPTIONS, value, '');
+  const staleOptions = callFields.stale(stale, 'stale');
   return {
     signal: callFields.signal(signal, 'signal'),
     timeout: callFields.timeout(timeout, 'timeout'),
     wait: callFields.wait(wait, 'wait'),
-    fallback: callFields.fallback(fallback, 'fallback'),
-    stale: callFields.stale(stale, 'stale'),
     retry: callFields.retry(retry, 'retry'),
+    fallback: callFields.fallback(fallback, 'fallback'),
+    // It comes last, since an entry must be settled and so nothing may throw after it is made.
+    stale: staleOptions && staleEntry(core, '', staleOptions.key, staleOptions),
   };
 }

@@ -1,25 +1,26 @@
 import type { Hold, StateName } from '../breaker/state.js';
-import { Emitter, type Listener } from '../support/emitter.js';
+import type { Emitter, Listener } from '../support/emitter.js';
 import { callback, defaulted, duration, object, oneOf, optional, text } from '../support/readers.js';
-import { AttemptPermit, type Permit } from './adapters/permit.js';
+import { acquire, type Permit } from './adapters/permit.js';
 import { type Method, type ProtectOptions, protect, readProtectOptions } from './adapters/protect.js';
 import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
-import { Admission } from './admission/admission.js';
+import { whenAdmitting } from './admission/admit.js';
 import { RELEASED, replicaOf } from './admission/replica.js';
-import { type Action, Attempt } from './attempt/attempt.js';
-import { Caller } from './call.js';
+import type { Action } from './attempt/attempt.js';
+import { call } from './call.js';
 import {
   type AdmissionOptions,
   admissionFields,
   type CallOptions,
   readAdmissionOptions,
-  readCallOptions,
+  readCall,
 } from './call-options.js';
-import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
+import { CORE, Core } from './core.js';
+import { CircuitDisposedError } from './errors.js';
+import type { CircuitEvents } from './events.js';
 import type { CircuitOptions, TunableOptions } from './options.js';
 import { changeSettings, readSettings, type Settings } from './settings.js';
 import { type CircuitSnapshot, takeSnapshot } from './snapshot.js';
-import type { Wiring } from './wiring.js';
 
 /** The options of `hold`. */
 export interface HoldOptions {
@@ -40,32 +41,28 @@ const readHoldOptions = object({ for: optional(duration), reason: defaulted(text
 
 /** Guards the calls to one service. Make one with `createCircuit`, and share it among all who call that service. */
 export class Circuit {
-  readonly #wiring: Wiring;
-  readonly #admission: Admission;
-  readonly #caller: Caller;
+  readonly #core: Core;
 
   /** @internal */
   constructor(name: string, settings: Settings, group?: Emitter<CircuitEvents>) {
-    this.#wiring = { name, settings, clock: settings.clock, events: new Emitter(name, CIRCUIT_EVENTS, group) };
-    this.#admission = new Admission(this.#wiring);
-    this.#caller = new Caller(this.#admission);
-    this.#admission.breaker.fleet = settings.store?.join(replicaOf(this.#admission));
+    this.#core = new Core(name, settings, group);
+    this.#core.breaker.fleet = settings.store?.join(replicaOf(this.#core));
   }
 
-  /** @internal How groups and backlogs reach what users cannot. */
-  static admissionOf(circuit: Circuit): Admission {
-    return circuit.#admission;
+  /** @internal */
+  get [CORE](): Core {
+    return this.#core;
   }
 
   /** Identifies the circuit in errors and metrics. */
   get name(): string {
-    return this.#wiring.name;
+    return this.#core.name;
   }
 
   /** The state at this moment, or the one it is held in. */
   get state(): StateName {
     this.#refresh();
-    return this.#admission.breaker.visible;
+    return this.#core.breaker.visible;
   }
 
   /** Calls `action` if the circuit lets it through, and gives its result. Pass the context's `signal` on. */
@@ -74,8 +71,8 @@ export class Circuit {
   run<T, F>(action: Action<T>, options?: CallOptions<Awaited<T>, F>): Promise<Awaited<T> | Exclude<F, Awaited<T>>>;
   run(action: unknown, options?: unknown): Promise<unknown> {
     try {
-      const checked = options === undefined ? NO_OPTIONS : readCallOptions(options);
-      return this.#caller.call(readAction(action, 'action'), checked, '');
+      const work = readAction(action, 'action');
+      return call(this.#core, work, options === undefined ? NO_OPTIONS : readCall(this.#core, options));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -92,7 +89,7 @@ export class Circuit {
     options?: ProtectOptions<AsDeclared<Args>, NoInfer<Awaited<T>>, F>,
   ): (this: This, ...args: Args) => Promise<Awaited<T> | Exclude<F, Awaited<T>>>;
   protect(original: unknown, options: unknown = NO_OPTIONS): Method {
-    return protect(this.#caller, callback<Method>()(original, 'the function'), readProtectOptions(options, ''));
+    return protect(this.#core, callback<Method>()(original, 'the function'), readProtectOptions(options, ''));
   }
 
   /** Wraps a client so that each of its methods goes through the circuit, but for those given as `false`. */
@@ -103,41 +100,37 @@ export class Circuit {
   /** Wraps a client so that each of its methods goes through the circuit. */
   proxy<Target extends object>(target: Target): Proxied<Target>;
   proxy(target: object, options: unknown = NO_OPTIONS): object {
-    return proxy(this.#caller, target, options);
+    return proxy(this.#core, target, options);
   }
 
-  /** Gets leave for one call that is not a promise. Rejects with the refusal, if there is one. End it with `done`. */
+  /** Gets a permit for one call that is not a promise. Rejects with the refusal, if there is one. End it with `done`. */
   async acquire(options: AdmissionOptions = NO_OPTIONS): Promise<Permit> {
-    const request = readAdmissionOptions(options, '');
-    const decision = await this.#admission.admit(request);
-    if (!(decision instanceof Attempt)) throw decision;
-    decision.begin(request.signal);
-    return new AttemptPermit(decision);
+    return await acquire(this.#core, readAdmissionOptions(options, ''));
   }
 
   /** Resolves once the circuit and the pacer have room for a call. It keeps no place: `wait` does that. */
   async whenAdmitting(options: Pick<AdmissionOptions, 'signal'> = NO_OPTIONS): Promise<void> {
-    await this.#admission.whenAdmitting(readWatchOptions(options, ''));
+    await whenAdmitting(this.#core, readWatchOptions(options, ''));
   }
 
   /** The state, its reason and the counts, as plain data. */
   snapshot(): CircuitSnapshot {
-    return takeSnapshot(this.#admission, this.#refresh());
+    return takeSnapshot(this.#core, this.#refresh());
   }
 
   /** Listens to an event. Returns the function that stops listening. */
   on<Name extends keyof CircuitEvents>(event: Name, listener: Listener<CircuitEvents[Name]>): () => void {
-    return this.#wiring.events.on(event, listener);
+    return this.#core.events.on(event, listener);
   }
 
   /** Replaces the options that are named. The state, the counts and a running cooldown are kept. */
   configure(options: TunableOptions): void {
-    const settings = changeSettings(this.#wiring.settings, options);
+    const settings = changeSettings(this.#core.settings, options);
     const now = this.#refresh();
-    this.#wiring.settings = settings;
-    this.#admission.limit.reconfigure();
-    this.#admission.breaker.reconfigure(now);
-    this.#admission.serveWaiters();
+    this.#core.settings = settings;
+    this.#core.limit.reconfigure();
+    this.#core.breaker.reconfigure(now);
+    this.#core.waiters?.serve();
   }
 
   /** Keeps the circuit open or closed whatever its calls say. Held closed, it still counts them. */
@@ -156,36 +149,39 @@ export class Circuit {
 
   /** Closes the circuit and clears its counts. A hold stays until it is released. */
   reset(): void {
-    this.#admission.breaker.reset(this.#refresh());
+    this.#core.breaker.reset(this.#refresh());
   }
 
   /** Reads the shared state afresh, or gives up on the store within a second. Says which; it never rejects. */
   async ready(): Promise<boolean> {
-    return (await this.#admission.breaker.fleet?.ready()) ?? true;
+    return (await this.#core.breaker.fleet?.ready()) ?? true;
   }
 
   /** Sends the store the calls and holds that it does not have yet. Says whether they arrived; it never rejects. */
   async flush(): Promise<boolean> {
-    return (await this.#admission.breaker.fleet?.flush()) ?? true;
+    return (await this.#core.breaker.fleet?.flush()) ?? true;
   }
 
   /** Rejects waiting and later calls, ends retries, flushes, and leaves the fleet. A process can exit without it. */
   async dispose(): Promise<void> {
-    this.#admission.dispose();
-    this.#caller.dispose();
-    await this.#admission.breaker.fleet?.leave();
+    const core = this.#core;
+    core.isDisposed = true;
+    core.waiters?.rejectAll(new CircuitDisposedError(core.name));
+    core.retries?.sleeps.wakeAll();
+    core.stopIdleTimers();
+    await core.breaker.fleet?.leave();
   }
 
   #setHold(hold: Hold | undefined, reason: string): void {
-    const { breaker } = this.#admission;
+    const { breaker } = this.#core;
     // The fleet first, since a listener may change the hold again.
     breaker.fleet?.held(hold);
     breaker.setHold(hold, reason);
   }
 
   #refresh(): number {
-    const now = this.#wiring.clock.now();
-    this.#admission.breaker.refresh(now);
+    const now = this.#core.clock.now();
+    this.#core.breaker.refresh(now);
     return now;
   }
 }

@@ -3,9 +3,9 @@ import type { ProbeRules } from '../breaker/probes.js';
 import type { CountRule, RateRule, SlowRule } from '../breaker/trip.js';
 import type { Judgement, Verdict } from '../breaker/verdict.js';
 import type { FleetStore } from '../fleet/link.js';
+import type { Outcome } from '../http/outcome.js';
 import type { Clock } from '../support/clock.js';
 import type { CallContext } from './attempt/context.js';
-import type { Outcome } from './outcome.js';
 
 /** Says what an outcome means for the service. `undefined` takes the default. */
 export type Classify = (outcome: Outcome) => Verdict | Judgement | undefined;

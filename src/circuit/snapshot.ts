@@ -1,7 +1,8 @@
 import type { StateName } from '../breaker/state.js';
 import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
-import type { Admission } from './admission/admission.js';
+import { pacerAt } from './admission/pacing.js';
+import type { Core } from './core.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
 export interface CircuitSnapshot {
@@ -35,14 +36,14 @@ export interface CircuitSnapshot {
   readonly totals: Readonly<Record<Verdict | 'refused', number>>;
 }
 
-export function takeSnapshot(admission: Admission, now: number): CircuitSnapshot {
-  const { wiring, breaker, limit, waiting, totals } = admission;
-  const pacing = breaker.visible === 'closed' ? admission.pacingAt(now) : undefined;
+export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
+  const { name, breaker, limit, waiters, totals } = core;
+  const pacer = breaker.visible === 'closed' ? pacerAt(core, now) : undefined;
   const { state, hold } = breaker;
   const { reason, since } = hold ?? state;
   const { successes = 0, failures = 0, streak = 0 } = breaker.counts ?? {};
   return {
-    name: wiring.name,
+    name,
     state: breaker.visible,
     reason,
     age: now - since,
@@ -51,10 +52,10 @@ export function takeSnapshot(admission: Admission, now: number): CircuitSnapshot
     counts: { successes, failures, streak },
     probes: state.kind === 'half-open' ? { passed: state.passed, failed: state.failed } : undefined,
     lastFailure: breaker.lastFailure,
-    pacer: pacing && { limit: pacing.limit, ramping: pacing.isRamping(now) },
+    pacer: pacer && { limit: pacer.limit, ramping: pacer.isRamping(now) },
     fleet: breaker.fleet?.status,
     inFlight: limit.inFlight(now),
-    waiting,
+    waiting: waiters?.callers ?? 0,
     totals: { ...totals },
   };
 }

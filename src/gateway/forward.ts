@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Circuit } from '../circuit/circuit.js';
+import { CircuitContract } from '../circuit/contract.js';
 import { CallFailedError } from '../index.js';
 import { isStored, type RequestBacklog } from './backlog/request-backlog.js';
 import { type Fallback, FallbackAnswer } from './client/fallback.js';
@@ -120,9 +120,10 @@ export class Forwarder {
     if (response.destroyed || isHandshake(response.req)) return false;
     const isStale = read?.sendTo(response) ?? false;
     if (!isStale && !this.#fallbacks.get(route)?.sendTo(response)) return false;
-    const { name, events } = Circuit.admissionOf(route.service.circuit).wiring;
-    const error = cause instanceof Answer ? new CallFailedError(name, cause) : cause;
-    events.emit('fallback', { source: isStale ? 'stale' : 'fallback', error });
+    const error = cause instanceof Answer ? new CallFailedError(route.service.circuit.name, cause) : cause;
+    const sent = (): void => {};
+    const stale = isStale ? { settle: sent, recall: () => sent } : undefined;
+    new CircuitContract(route.service.circuit).standIn(error, { stale, fallback: sent });
     return true;
   }
 }

@@ -1,12 +1,11 @@
 import { type Attributes, type Span, trace } from '@opentelemetry/api';
-import type { Judgement } from '../breaker/verdict.js';
-import { CircuitGroup } from '../circuit/adapters/group.js';
-import type { Decision, Witness } from '../circuit/admission/admission.js';
-import { Attempt } from '../circuit/attempt/attempt.js';
-import { isUnserved } from '../circuit/attempt/classify.js';
-import { summarize } from '../circuit/attempt/failure-summary.js';
-import { Circuit } from '../circuit/circuit.js';
-import type { Outcome } from '../circuit/outcome.js';
+import { isUnserved } from '../breaker/verdict.js';
+import type { CircuitGroup } from '../circuit/adapters/group.js';
+import type { Circuit } from '../circuit/circuit.js';
+import { observe, type Result } from '../circuit/contract.js';
+import type { Refusal } from '../circuit/errors.js';
+import { summarize } from '../http/failure-summary.js';
+import type { Outcome } from '../http/outcome.js';
 import type { MeasuredBacklog } from './backlog-families.js';
 
 /** Adds what happens to each call to its caller's span. Returns the function that stops that. */
@@ -17,18 +16,13 @@ export function traceCircuit(source: Circuit | CircuitGroup): () => void {
   const stops = [
     events.on('retry', (retry) => note(trace.getActiveSpan(), 'retry', { circuit, ...retry })),
     events.on('fallback', (fallback) => note(trace.getActiveSpan(), 'fallback', { circuit, source: fallback.source })),
+    observe(source, (isBackground) => {
+      const span = trace.getActiveSpan();
+      return span?.isRecording() && !isBackground ? (result) => noteResult(result, span, circuit) : undefined;
+    }),
   ];
-  setWitness(source, (decision) => {
-    const span = trace.getActiveSpan();
-    if (!span?.isRecording()) return;
-    const followUp = (made: Decision): void => follow(made, span, circuit);
-    // A caller who gives up waiting gets the rejection itself.
-    if (decision instanceof Promise) decision.then(followUp, () => {});
-    else followUp(decision);
-  });
   return () => {
     for (const stop of stops) stop();
-    setWitness(source, undefined);
   };
 }
 
@@ -38,29 +32,19 @@ export function traceBacklog(backlog: MeasuredBacklog): () => void {
   return () => stop?.();
 }
 
-function setWitness(source: Circuit | CircuitGroup, witness: Witness | undefined): void {
-  if (source instanceof CircuitGroup) CircuitGroup.setWitness(source, witness);
-  else Circuit.admissionOf(source).witness = witness;
-}
-
-function follow(decision: Decision, span: Span, circuit: string): void {
-  if (!(decision instanceof Attempt)) {
-    note(span, 'refusal', { circuit, reason: decision.code === 'CIRCUIT_OPEN' ? 'open' : 'busy' });
+function noteResult(result: Result, span: Span, circuit: string): void {
+  const { outcome, judgement } = result;
+  if (!judgement) {
+    note(span, 'refusal', { circuit, reason: (outcome.error as Refusal).code === 'CIRCUIT_OPEN' ? 'open' : 'busy' });
     return;
   }
-  const noteVerdict = (outcome: Outcome): void => {
-    const judgement = decision.judgement as Judgement;
-    note(span, 'call', {
-      circuit,
-      verdict: judgement.verdict,
-      attempt: decision.number,
-      probe: decision.lease !== undefined,
-      ...(isUnserved(judgement) && { 'error.type': errorType(outcome) }),
-    });
-  };
-  // A waiter may be admitted, and time out, before it hears of either.
-  if (decision.judgement) noteVerdict({ error: decision.signal.reason });
-  else decision.onVerdict = noteVerdict;
+  note(span, 'call', {
+    circuit,
+    verdict: judgement.verdict,
+    attempt: result.number,
+    probe: result.isProbe,
+    ...(isUnserved(judgement) && { 'error.type': errorType(outcome) }),
+  });
 }
 
 /** Never the message, which may hold a user's data. */

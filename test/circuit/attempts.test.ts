@@ -1,10 +1,10 @@
 import { createCircuit } from 'recloser';
 import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
-import { Circuit } from '../../dist/circuit/circuit.js';
-import { errorOf, fail, outage, record, setUp, setUpHalfOpen, start, succeed, TOUCHY } from '../support/circuit.js';
+import { CircuitContract, observe } from '../../dist/circuit/contract.js';
+import { errorOf, fail, record, setUp, setUpHalfOpen, start, succeed, TOUCHY } from '../support/circuit.js';
 
-const admit = (circuit) => Circuit.admissionOf(circuit).admit({ wait: true, isBackground: true });
+const admit = (circuit) => new CircuitContract(circuit).inBackground(new AbortController().signal)();
 
 test('a withdrawn attempt frees its place, its lease and its quota, and leaves no trace', async () => {
   const { circuit } = await setUpHalfOpen({ limit: { rate: { calls: 1, per: 1_000 } } });
@@ -16,23 +16,52 @@ test('a withdrawn attempt frees its place, its lease and its quota, and leaves n
   await succeed(circuit);
 });
 
-test('an excused failure is counted and reported, but opens nothing unless it says trip', async () => {
-  const { circuit } = setUp(TOUCHY);
-  const failExcused = (judgement) =>
-    Object.assign(admit(circuit), { isExcused: true }).end({ error: outage }, judgement);
-  failExcused({ verdict: 'failure' });
+test('the failure of suspect work is counted and reported, but opens nothing unless it says trip', async () => {
+  const { circuit } = setUp({ ...TOUCHY, classify: ({ value }) => value });
+  const failSuspect = (judgement) => admit(circuit).run(() => judgement, { number: 2, isSuspect: true });
+  expect(await failSuspect('failure')).toMatchObject({ judgement: { verdict: 'failure' }, number: 2, isExcused: true });
   expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { failure: 1 } });
-  failExcused({ verdict: 'failure', trip: true });
+  await failSuspect({ verdict: 'failure', trip: true });
   expect(circuit.state).toBe('open');
 });
 
-test('an aborted attempt rejects with the reason, and is no verdict', async () => {
+test('an aborted attempt ends with the reason, and is no verdict', async () => {
   const { circuit } = setUp(TOUCHY);
-  const attempt = admit(circuit);
-  const error = errorOf(attempt.run(() => new Promise(() => {})));
-  attempt.abort('closing');
-  expect(await error).toBe('closing');
+  const permit = admit(circuit);
+  const result = permit.run(() => new Promise(() => {}));
+  permit.abort('closing');
+  expect((await result).outcome).toEqual({ error: 'closing' });
   expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { ignore: 1 } });
+});
+
+test('each observer hears each result and refusal, until it stops observing', async () => {
+  const { circuit } = setUp(TOUCHY);
+  const heard = [[], []];
+  const stops = heard.map((list) =>
+    observe(circuit, () => (result) => list.push(result.judgement?.verdict ?? result.outcome.error.code)),
+  );
+  await succeed(circuit);
+  stops[0]();
+  await fail(circuit);
+  await errorOf(circuit.run(() => 'ok'));
+  expect(heard).toEqual([['success'], ['success', 'failure', 'CIRCUIT_OPEN']]);
+});
+
+test('a wait signal ends a wait for a place, but not an attempt in flight', async () => {
+  const { circuit } = setUp({ limit: { concurrency: 1, waiting: 1 } });
+  const controller = new AbortController();
+  const call = (action) => new CircuitContract(circuit).call(action, { waitSignal: controller.signal });
+  let answer = (_) => {};
+  const running = call(
+    () =>
+      new Promise((resolve) => {
+        answer = resolve;
+      }),
+  );
+  const waiting = errorOf(call(() => 'never'));
+  controller.abort('left');
+  answer('ok');
+  expect([await running, await waiting]).toEqual(['ok', 'left']);
 });
 
 test('an overdue probe is judged before another caller can take its turn, though its timer is late', async () => {

@@ -100,7 +100,8 @@ test('a replay that waits in the background does not', async () => {
   const output = await outputOf(`
     const circuit = createCircuit({ name: 'orders' });
     circuit.hold('open', { for: hour });
-    console.log(circuit.constructor.admissionOf(circuit).admit({ wait: true, isBackground: true }) instanceof Promise);
+    const { CircuitContract } = await import('../../dist/circuit/contract.js');
+    console.log(new CircuitContract(circuit).inBackground(new AbortController().signal)() instanceof Promise);
   `);
   expect(output).toBe('true');
 });

@@ -3,8 +3,8 @@ import got from 'got';
 import nodeFetch from 'node-fetch';
 import superagent from 'superagent';
 import { describe, expect, test } from 'vitest';
-import { outcomeOf } from '../../src/circuit/outcome.js';
 import { answerOf } from '../../src/http/answer.js';
+import { outcomeOf } from '../../src/http/outcome.js';
 import { record, setUp, TOUCHY } from '../support/circuit.js';
 import { answering, CLIENTS, clientsBut, redirecting, stopped } from './clients.js';
 

@@ -1,9 +1,10 @@
-import { discardResponse } from '../../http/answer.js';
+import { discardResponse } from '../../http/discard.js';
 import { isIdempotent } from '../../http/methods.js';
 import { markAsMistake } from '../../http/mistake.js';
 import { callback, object, optional, reader } from '../../support/readers.js';
 import { type AdmissionOptions, admissionFields } from '../call-options.js';
 import { Circuit } from '../circuit.js';
+import { CORE } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
 import { sendAbortably } from './fetch-abort.js';
 import { CircuitGroup } from './group.js';
@@ -64,7 +65,7 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
       if (fallback && isRefusal(error)) return fallback(error, input, init);
       throw error;
     }
-    const hasRetry = Circuit.admissionOf(circuit).wiring.settings.retry !== undefined;
+    const hasRetry = circuit[CORE].settings.retry !== undefined;
     const isRetried = hasRetry && isIdempotent(method.toUpperCase()) && !isStream(body);
     const send = async (attemptSignal: AbortSignal): Promise<Response> => {
       try {

@@ -1,8 +1,8 @@
 import { Emitter, type Listener } from '../../support/emitter.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
 import { defaulted, integer, OptionError, object, text } from '../../support/readers.js';
-import type { Witness } from '../admission/admission.js';
 import { Circuit } from '../circuit.js';
+import { CORE, type Core } from '../core.js';
 import { CircuitBusyError, CircuitDisposedError } from '../errors.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from '../events.js';
 import type { CircuitOptions } from '../options.js';
@@ -35,7 +35,8 @@ export class CircuitGroup {
   readonly #members = new Map<string, Member>();
   /** The least recently used first. */
   readonly #byUse = new LinkedList<Member>();
-  #witness: Witness | undefined;
+  /** @internal The observers that each new circuit starts with. */
+  readonly [CORE]: Pick<Core, 'observers'> = { observers: undefined };
   #isDisposed = false;
 
   /** @internal */
@@ -44,12 +45,6 @@ export class CircuitGroup {
     this.#settings = settings;
     this.#max = max;
     this.#events = new Emitter(settings.name, CIRCUIT_EVENTS);
-  }
-
-  /** @internal For the circuits that it has, and those to come. */
-  static setWitness(group: CircuitGroup, witness: Witness | undefined): void {
-    group.#witness = witness;
-    for (const [, circuit] of group.entries()) Circuit.admissionOf(circuit).witness = witness;
   }
 
   /** How many circuits it has. */
@@ -84,7 +79,7 @@ export class CircuitGroup {
     if (this.#isDisposed) throw new CircuitDisposedError(this.name);
     if (this.#members.size >= this.#max) this.#evict();
     const circuit = new Circuit(`${this.name}:${key}`, this.#settings, this.#events);
-    Circuit.admissionOf(circuit).witness = this.#witness;
+    circuit[CORE].observers = this[CORE].observers;
     const member = { key, circuit, previous: undefined, next: undefined };
     this.#members.set(key, member);
     return member;
@@ -111,9 +106,9 @@ export class CircuitGroup {
       const member = this.#byUse.first as Member;
       // Moved back, so that the next search does not pass over the same ones.
       this.#touch(member);
-      const { breaker, limit, waiting, backlogs } = Circuit.admissionOf(member.circuit);
+      const { breaker, limit, waiters, backgroundCallers } = member.circuit[CORE];
       const isHeld = breaker.hold && (breaker.hold.until ?? Infinity) > now;
-      if (isHeld || limit.inFlight(now) > 0 || waiting > 0 || backlogs > 0) continue;
+      if (isHeld || limit.inFlight(now) > 0 || waiters || backgroundCallers > 0) continue;
       if (breaker.state.kind === 'closed') return member;
       oldestIdle ??= member;
       idle++;

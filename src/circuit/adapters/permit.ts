@@ -1,9 +1,12 @@
 import type { Judgement, Verdict } from '../../breaker/verdict.js';
-import type { Attempt } from '../attempt/attempt.js';
+import { admit } from '../admission/admit.js';
+import { Attempt } from '../attempt/attempt.js';
 import { readJudgement } from '../attempt/classify.js';
 import { type CallContext, Context } from '../attempt/context.js';
+import type { AdmissionOptions } from '../call-options.js';
+import type { Core } from '../core.js';
 
-/** Leave to make one call, for work that is not one promise: a stream, or a callback. */
+/** Permission to make one call, for work that is not one promise: a stream, or a callback. */
 export interface Permit extends CallContext {
   /**
    * Ends the call and frees its place. Only the first verdict counts, and a timeout gives one by itself.
@@ -12,11 +15,23 @@ export interface Permit extends CallContext {
   done(verdict: Verdict | Judgement, error?: unknown): void;
 }
 
-export class AttemptPermit extends Context implements Permit {
+class AcquiredPermit extends Context implements Permit {
   readonly done: Permit['done'];
 
   constructor(attempt: Attempt) {
     super(attempt);
     this.done = (verdict, error) => attempt.end({ error }, readJudgement(verdict, 'verdict'));
   }
+}
+
+export async function acquire(core: Core, options: AdmissionOptions): Promise<Permit> {
+  const decision = await admit(core, options);
+  if (!(decision instanceof Attempt)) throw decision;
+  // A caller that waited for its place may have timed out before it came to hear of it.
+  if (decision.outcome) {
+    decision.end(decision.outcome);
+    throw decision.outcome.error;
+  }
+  decision.begin(options.signal);
+  return new AcquiredPermit(decision);
 }

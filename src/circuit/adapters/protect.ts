@@ -1,6 +1,6 @@
 import { callback, object, optional, type Reader } from '../../support/readers.js';
 import type { CallContext } from '../attempt/context.js';
-import type { Caller } from '../call.js';
+import { call } from '../call.js';
 import {
   type AdmissionOptions,
   type CallOptions,
@@ -10,6 +10,9 @@ import {
   type StaleOptions,
   staleFields,
 } from '../call-options.js';
+import type { Core } from '../core.js';
+import { staleEntry } from '../layers/stale.js';
+import type { Call } from '../layers/step.js';
 
 /** The options of a protected function that takes `Args` and gives a `T`, or else its fallback's `F`. */
 export interface ProtectOptions<Args extends unknown[] = unknown[], T = unknown, F = never>
@@ -32,7 +35,7 @@ export const readProtectOptions: Reader<Options> = object({
   args: optional(callback<NonNullable<Options['args']>>()),
 });
 
-export function protect(caller: Caller, method: Method, options: Options): Method {
+export function protect(core: Core, method: Method, options: Options): Method {
   const { args: rewrite, signal, timeout, wait, fallback, stale, retry } = options;
   const functionScope = newScope();
 
@@ -40,20 +43,23 @@ export function protect(caller: Caller, method: Method, options: Options): Metho
     const action = (context: CallContext): unknown =>
       Reflect.apply(method, this, rewrite ? rewrite([...args], context) : args);
     try {
-      // Spelt out: on Node 20, a spread with more fields after it costs five times as much as the call.
-      const callOptions: CallOptions<unknown, unknown> = {
+      // The fields are spelt out, since on Node 20 a spread with more fields after it costs five times as much as the call.
+      const callOptions: Call = {
         signal,
         timeout,
         wait,
-        fallback: fallback && ((error) => fallback.call(this, error, ...args)),
-        stale: stale && {
-          maxAge: stale.maxAge,
-          key: readStaleKey(stale.key.apply(this, args), 'stale.key()'),
-          mark: stale.mark,
-        },
         retry,
+        fallback: fallback && ((error) => fallback.call(this, error, ...args)),
+        stale:
+          stale &&
+          staleEntry(
+            core,
+            functionScope + scopeOf(this),
+            readStaleKey(stale.key.apply(this, args), 'stale.key()'),
+            stale,
+          ),
       };
-      return caller.call(action, callOptions, stale ? functionScope + scopeOf(this) : functionScope);
+      return call(core, action, callOptions);
     } catch (error) {
       return Promise.reject(error);
     }

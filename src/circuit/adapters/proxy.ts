@@ -1,5 +1,5 @@
 import { isObject, OptionError, refuse } from '../../support/readers.js';
-import type { Caller } from '../call.js';
+import type { Core } from '../core.js';
 import { type Method, type Options, type ProtectOptions, protect, readProtectOptions } from './protect.js';
 
 type AnyFunction = (...args: never[]) => unknown;
@@ -40,7 +40,7 @@ export type Proxied<Target, Given = unknown> = ProtectedCall<Target> & {
 
 const WAYS_TO_CALL: readonly unknown[] = [Function.prototype.call, Function.prototype.apply, Function.prototype.bind];
 
-export function proxy(caller: Caller, target: object, options: unknown): object {
+export function proxy(core: Core, target: object, options: unknown): object {
   if (Object(target) !== target) refuse(target, 'target', 'an object with methods');
   const given = readMethodOptions(target, options);
   const wrappers = new Map<PropertyKey, { readonly original: unknown; readonly wrapper: Method }>();
@@ -51,7 +51,7 @@ export function proxy(caller: Caller, target: object, options: unknown): object 
     // `toString`, iterators and the like are expected to answer at once.
     const isPlumbing = typeof name === 'symbol' || name in Object.prototype;
     const methodOptions = given.get(name) ?? (isPlumbing ? false : {});
-    return methodOptions === false ? bound : protect(caller, bound, methodOptions).bind(target);
+    return methodOptions === false ? bound : protect(core, bound, methodOptions).bind(target);
   }
 
   // A proxy may not give anything but the real value of a frozen property, so it then stands before an heir.
@@ -67,7 +67,7 @@ export function proxy(caller: Caller, target: object, options: unknown): object 
       return wrappers.get(name)?.wrapper;
     },
     set: (_, name, value) => Reflect.set(target, name, value),
-    apply: (_, self, args) => protect(caller, target as Method, {}).apply(self, args),
+    apply: (_, self, args) => protect(core, target as Method, {}).apply(self, args),
   });
 }
 

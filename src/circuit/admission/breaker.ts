@@ -30,18 +30,12 @@ import {
 } from '../../breaker/trip.js';
 import { type FailureSummary, grantedWait, JUDGED, type Judgement } from '../../breaker/verdict.js';
 import type { FleetLink } from '../../fleet/link.js';
+import { randomOf } from '../../support/clock.js';
+import type { Core } from '../core.js';
 import { CircuitOpenError } from '../errors.js';
-import type { Wiring } from '../wiring.js';
 import { Lease } from './lease.js';
+import { followState } from './pacing.js';
 import { isInsideProbe } from './probe-scope.js';
-
-/** Who must follow a breaker's changes. */
-export interface BreakerHost {
-  /** The state that callers meet has changed, and no listener knows yet. A recovery is a closing that nobody forced. */
-  turned(isRecovery: boolean): void;
-  /** Something has changed that may let a waiter through. */
-  serveWaiters(): void;
-}
 
 /**
  * How a call may pass: as an ordinary `call`, as a `probe`, as `part` of the probe that made it,
@@ -51,8 +45,7 @@ export type Passage = 'call' | 'probe' | 'part' | 'check' | 'refused';
 
 /** Keeps the state that the pure functions of `breaker/` move, together with the hold and the probes' leases. */
 export class Breaker {
-  readonly #wiring: Wiring;
-  readonly #host: BreakerHost;
+  readonly #core: Core;
   #state: State;
   #hold: Hold | undefined;
   #counts: Counts | undefined;
@@ -62,10 +55,9 @@ export class Breaker {
   /** Set if the circuit has a store. */
   fleet: FleetLink | undefined;
 
-  constructor(wiring: Wiring, host: BreakerHost) {
-    this.#wiring = wiring;
-    this.#host = host;
-    this.#state = initialState(wiring.clock.now());
+  constructor(core: Core) {
+    this.#core = core;
+    this.#state = initialState(core.clock.now());
   }
 
   get state(): State {
@@ -85,8 +77,8 @@ export class Breaker {
     return this.#hold?.state ?? this.#state.kind;
   }
 
-  /** Closed, and with no hold. Only a call's verdict, an operator or the fleet can change that: time cannot. */
-  get isFreelyClosed(): boolean {
+  /** Only a call's verdict, an operator or the fleet can change this. Time cannot. */
+  get isClosedWithoutHold(): boolean {
     return this.#state.kind === 'closed' && !this.#hold;
   }
 
@@ -99,7 +91,7 @@ export class Breaker {
       // A listener may have replaced it meanwhile.
       if (this.#hold === hold) this.setHold(undefined, 'the hold ran out');
     }
-    if (this.#leases) this.#lapse(this.#leases, now);
+    if (this.#leases) this.#expireLeases(this.#leases, now);
     this.#enter(stateAt(this.#state, now));
   }
 
@@ -112,7 +104,7 @@ export class Breaker {
 
   /** Without `mayBePart`, the call is no part of a probe that happens to be running this code. */
   passage(now: number, mayBePart: boolean): Passage {
-    if (this.isFreelyClosed) return 'call';
+    if (this.isClosedWithoutHold) return 'call';
     this.refresh(now);
     if (this.#hold?.state === 'open') return 'refused';
     const passage = this.#passageWithoutHold(mayBePart, now);
@@ -147,28 +139,23 @@ export class Breaker {
     const state = this.#state;
     if (epoch !== state.epoch) return;
 
-    const slow = isSlow(this.#wiring.settings.trip, duration);
+    const slow = isSlow(this.#core.settings.trip, duration);
     if (state.kind === 'closed') {
-      this.#weigh(state, judgement, slow, now);
+      this.#recordWhileClosed(state, judgement, slow, now);
     } else if (lease) {
       // A probe that outlived its lease is still heard: else a slow service could never be found well.
       this.freeLease(lease);
       if (judgement.verdict === 'success' && !lease.isHealthCheck) this.fleet?.probed(duration);
-      this.#learn(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
+      this.#recordProbe(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
     }
-  }
-
-  /** As `record`, for a success that cannot be slow, while the breaker is freely closed. */
-  recordSuccess(epoch: number, now: number): void {
-    if (epoch === this.#state.epoch) this.#count(false, false, now);
   }
 
   /** The error for every call refused in this state. */
   refusal(): CircuitOpenError {
     this.#refusal ??= new CircuitOpenError(
-      this.#wiring.name,
+      this.#core.name,
       this.#whyRefused(),
-      () => this.retryAfter(this.#wiring.clock.now()),
+      () => this.retryAfter(this.#core.clock.now()),
       this.#hold ? undefined : this.lastFailure,
     );
     return this.#refusal;
@@ -178,7 +165,7 @@ export class Breaker {
     if (this.#hold?.state === 'closed') return 0;
     const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : now;
     // Nobody knows when an open-ended hold will end; the longest cooldown is a fair time to ask again.
-    const holdEnd = this.#hold ? (this.#hold.until ?? now + this.#wiring.settings.cooldown.max) : now;
+    const holdEnd = this.#hold ? (this.#hold.until ?? now + this.#core.settings.cooldown.max) : now;
     return Math.ceil(Math.max(probeAt, holdEnd, now) - now);
   }
 
@@ -190,13 +177,13 @@ export class Breaker {
     if (to !== from) {
       this.#state = { ...this.#state, epoch: this.#state.epoch + 1 };
       this.#leases = undefined;
-      this.#host.turned(to === 'closed' && !hold);
-      this.#wiring.events.emit('state', { from, to, reason });
+      followState(this.#core, to === 'closed' && !hold);
+      this.#core.events.emit('state', { from, to, reason });
     } else if (hold?.state === 'closed') {
       // It ends a ramp, though the state stays the same.
-      this.#host.turned(false);
+      followState(this.#core, false);
     }
-    this.#host.serveWaiters();
+    this.#core.waiters?.serve();
   }
 
   reset(now: number): void {
@@ -213,13 +200,13 @@ export class Breaker {
 
   /** Follows a change of the settings. */
   reconfigure(now: number): void {
-    const { trip, probes } = this.#wiring.settings;
+    const { trip, probes } = this.#core.settings;
     this.#counts &&= createCounts(trip, this.#counts);
     // With fewer probes asked for, those already judged may be enough, and no further one would be admitted.
     if (this.#state.kind === 'half-open') this.#move(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
   }
 
-  #lapse(leases: Set<Lease>, now: number): void {
+  #expireLeases(leases: Set<Lease>, now: number): void {
     for (const lease of leases) {
       if (now < lease.until) continue;
       leases.delete(lease);
@@ -241,13 +228,13 @@ export class Breaker {
     if (this.fleet?.askToProbe(now) === false || state.kind === 'open') return 'refused';
 
     const running = this.#leases?.size ?? 0;
-    const { healthCheck, probes } = this.#wiring.settings;
+    const { healthCheck, probes } = this.#core.settings;
     if (healthCheck && !state.checked && !this.#hold) return running === 0 ? 'check' : 'refused';
     return mayProbe(state, probes, running) ? 'probe' : 'refused';
   }
 
   #count(failed: boolean, slow: boolean, now: number): Counts {
-    const rules = this.#wiring.settings.trip;
+    const rules = this.#core.settings.trip;
     this.#counts ??= createCounts(rules);
     const counts = this.#counts;
     countCall(counts, rules, failed, slow, now);
@@ -255,8 +242,8 @@ export class Breaker {
     return counts;
   }
 
-  #weigh(state: Closed, judgement: Judgement, slow: boolean, now: number): void {
-    const rules = this.#wiring.settings.trip;
+  #recordWhileClosed(state: Closed, judgement: Judgement, slow: boolean, now: number): void {
+    const rules = this.#core.settings.trip;
     const failed = judgement.verdict === 'failure';
     let reason = judgement.trip ? CLASSIFIED_AS_OUTAGE : undefined;
 
@@ -268,14 +255,14 @@ export class Breaker {
     if (reason) this.#move(tripped(state, reason, Boolean(this.#counts?.successes), this.#opening(judgement, now)));
   }
 
-  #learn(finding: Finding, judgement: Judgement, now: number): void {
+  #recordProbe(finding: Finding, judgement: Judgement, now: number): void {
     if (this.#state.kind !== 'half-open') return;
-    this.#move(afterFinding(this.#state, finding, this.#wiring.settings.probes, this.#opening(judgement, now)));
+    this.#move(afterFinding(this.#state, finding, this.#core.settings.probes, this.#opening(judgement, now)));
   }
 
   #opening(judgement: Judgement, now: number): Opening {
-    const { cooldown } = this.#wiring.settings;
-    return { now, cooldown, random: Math.random(), retryAfter: grantedWait(judgement) };
+    const { cooldown } = this.#core.settings;
+    return { now, cooldown, random: randomOf(this.#core.clock), retryAfter: grantedWait(judgement) };
   }
 
   /** Enters a state that this process has come to by itself, which its fleet must hear of. */
@@ -292,11 +279,11 @@ export class Breaker {
     this.#leases = undefined;
     this.#refusal = undefined;
     if (next.kind === 'closed') this.#counts = undefined;
-    if (!this.#hold) this.#host.turned(next.kind === 'closed' && !isReset(next));
+    if (!this.#hold) followState(this.#core, next.kind === 'closed' && !isReset(next));
     if (next.kind !== previous.kind) {
       const change = { from: previous.kind, to: next.kind, reason: next.reason };
-      this.#wiring.events.emit(this.#hold ? 'overridden' : 'state', change);
+      this.#core.events.emit(this.#hold ? 'overridden' : 'state', change);
     }
-    this.#host.serveWaiters();
+    this.#core.waiters?.serve();
   }
 }

@@ -1,7 +1,7 @@
 import { type Link, LinkedList } from '../../support/linked-list.js';
+import type { Core } from '../core.js';
 import { CircuitBusyError } from '../errors.js';
 import { mostInFlight } from '../settings.js';
-import type { Wiring } from '../wiring.js';
 
 /** How long a call that was given up on, but goes on running, keeps its place. */
 const LONGEST_OVERSTAY = 30_000;
@@ -13,7 +13,7 @@ export interface Overstay extends Link<Overstay> {
 
 /** Counts the calls in flight against `limit.concurrency`, and their starts against `limit.rate`. */
 export class Limit {
-  readonly #wiring: Wiring;
+  readonly #core: Core;
   /** Calls that somebody is still waiting for. */
   running = 0;
   #overstays: LinkedList<Overstay> | undefined;
@@ -22,9 +22,16 @@ export class Limit {
   #oldestStart = 0;
   #full: CircuitBusyError | undefined;
   #overQuota: CircuitBusyError | undefined;
+  #paced: CircuitBusyError | undefined;
 
-  constructor(wiring: Wiring) {
-    this.#wiring = wiring;
+  constructor(core: Core) {
+    this.#core = core;
+  }
+
+  /** The refusal of a call that the pacer holds back. */
+  get paced(): CircuitBusyError {
+    this.#paced ??= new CircuitBusyError(this.#core.name, 'the service has as many calls as it can take for now');
+    return this.#paced;
   }
 
   inFlight(now: number): number {
@@ -36,7 +43,7 @@ export class Limit {
 
   /** Why one more call cannot start. A probe needs no free place: the calls that hang in them are the outage. */
   refusal(isProbe: boolean, now: number): CircuitBusyError | undefined {
-    const { name, settings } = this.#wiring;
+    const { name, settings } = this.#core;
     const { rate } = settings.limit;
     const concurrency = mostInFlight(settings);
     if (!isProbe && this.inFlight(now) >= concurrency) {
@@ -60,7 +67,7 @@ export class Limit {
 
   enter(now: number): void {
     this.running++;
-    const { rate } = this.#wiring.settings.limit;
+    const { rate } = this.#core.settings.limit;
     if (!rate) return;
     this.#starts ??= [];
     if (this.#starts.length < rate.calls) {
@@ -69,15 +76,6 @@ export class Limit {
       this.#starts[this.#oldestStart] = now;
       this.#oldestStart = (this.#oldestStart + 1) % rate.calls;
     }
-  }
-
-  /** Enters a call if that can be settled without the time: there is no quota, and a free place by a fixed limit. */
-  enterIfPlain(): boolean {
-    const { concurrency, rate } = this.#wiring.settings.limit;
-    if (rate || typeof concurrency !== 'number') return false;
-    if (this.running + (this.#overstays?.size ?? 0) >= concurrency) return false;
-    this.running++;
-    return true;
   }
 
   leave(): void {
@@ -94,8 +92,8 @@ export class Limit {
   }
 
   /** Keeps a place for a call that has left, but whose work goes on. */
-  overstay(now: number): Overstay {
-    const overstay = { until: now + LONGEST_OVERSTAY, previous: undefined, next: undefined };
+  overstay(): Overstay {
+    const overstay = { until: this.#core.clock.now() + LONGEST_OVERSTAY, previous: undefined, next: undefined };
     this.#overstays ??= new LinkedList();
     this.#overstays.push(overstay);
     return overstay;
@@ -107,7 +105,7 @@ export class Limit {
 
   /** Follows a change of the settings. */
   reconfigure(): void {
-    const { rate } = this.#wiring.settings.limit;
+    const { rate } = this.#core.settings.limit;
     const starts = this.#starts?.sort((a, b) => a - b);
     this.#starts = rate && starts?.slice(-rate.calls);
     this.#oldestStart = 0;
@@ -116,7 +114,7 @@ export class Limit {
   }
 
   #quotaFreeAt(): number {
-    const { rate } = this.#wiring.settings.limit;
+    const { rate } = this.#core.settings.limit;
     if (!rate || !this.#starts || this.#starts.length < rate.calls) return -Infinity;
     return (this.#starts[this.#oldestStart] as number) + rate.per;
   }

@@ -2,12 +2,7 @@ import { onAbort } from '../../support/abort.js';
 import { Alarm } from '../../support/alarm.js';
 import type { Clock } from '../../support/clock.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
-import type { AdmissionOptions } from '../call-options.js';
-
-export interface Request extends AdmissionOptions {
-  /** For a replay, with `wait`: it keeps no process alive, is never refused, and is part of no probe. */
-  readonly isBackground?: boolean | undefined;
-}
+import { type Request, signalForWait } from './request.js';
 
 interface Waiter<Answer> extends Link<Waiter<Answer>> {
   readonly request: Request;
@@ -32,10 +27,11 @@ export class Line<Answer> {
     return this.#waiters.size;
   }
 
-  /** `lastWord` answers a caller whose longest wait is over. */
-  join(request: Request, lastWord?: () => Answer): Promise<Answer> {
+  /** `whenOverdue` gives the answer for a caller whose longest wait is over. */
+  join(request: Request, whenOverdue?: () => Answer): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      const { signal, wait, isBackground } = request;
+      const { wait, isBackground } = request;
+      const signal = signalForWait(request);
       let alarm: Alarm | undefined;
       const stopWatching =
         signal &&
@@ -61,11 +57,11 @@ export class Line<Answer> {
       };
       this.#waiters.push(waiter);
       if (isBackground) this.inBackground++;
-      if (typeof wait !== 'number' || !lastWord) return;
+      if (typeof wait !== 'number' || !whenOverdue) return;
 
       alarm = new Alarm(this.#clock, () => {
-        // Out of the line first: the last word reaches listeners, who may have the line served.
-        leaving(() => resolve(lastWord()))(undefined);
+        // The caller leaves the line first, since listeners hear of its refusal, and may have the line served.
+        leaving(() => resolve(whenOverdue()))(undefined);
         this.#onLeave();
       });
       const now = this.#clock.now();
@@ -76,7 +72,7 @@ export class Line<Answer> {
   /** Answers callers from the front, until `answer` has nothing for one. */
   serve(answer: (request: Request) => Answer | undefined): void {
     for (let waiter = this.#waiters.first; waiter; waiter = this.#waiters.first) {
-      const { signal } = waiter.request;
+      const signal = signalForWait(waiter.request);
       // The abort has not reached this waiter yet, if a call that shares its signal has just freed the place.
       if (signal?.aborted) {
         waiter.reject(signal.reason);

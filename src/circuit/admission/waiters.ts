@@ -1,8 +1,11 @@
 import { Alarm } from '../../support/alarm.js';
-import type { Attempt } from '../attempt/attempt.js';
-import { CircuitBusyError, isRefusal, type Refusal } from '../errors.js';
-import type { Wiring } from '../wiring.js';
-import { Line, type Request } from './line.js';
+import { Attempt } from '../attempt/attempt.js';
+import type { Core } from '../core.js';
+import { CircuitBusyError, type Refusal } from '../errors.js';
+import { type Decision, decide, refusalFor, refuse } from './decide.js';
+import { checkHealth } from './health-check.js';
+import { Line } from './line.js';
+import type { Request } from './request.js';
 
 /** The most callers of `wait` and `whenAdmitting` at once. */
 const MOST_WAITERS = 100_000;
@@ -10,104 +13,132 @@ const MOST_WAITERS = 100_000;
 /** How far ahead a timer is set that has only to keep the process alive. */
 const A_DAY = 86_400_000;
 
-export type Decision = Attempt | Refusal;
-
-/** What waiters need of whoever admits them. */
-export interface Gate {
-  decide(request: Request, now: number): Decision;
-  hasRoom(now: number): boolean;
-  /** Whether patient callers would starve, unless they had the next place. */
-  owesTurn(): boolean;
-  /** Counts a refusal that a caller is about to get. */
-  refuse(refusal: Refusal): Refusal;
-  /** When time alone may next change a decision. */
-  nextChance(now: number): number;
-  /** Asks for `serve` to be called. */
-  wake(): void;
+export function waitersOf(core: Core): Waiters {
+  core.waiters ??= new Waiters(core);
+  return core.waiters;
 }
 
-/** Everyone who waits at one circuit, and the one timer that wakes them. */
+/** Everyone who waits at one circuit, and the one timer that wakes them. It leaves the core when nobody waits. */
 export class Waiters {
+  readonly #core: Core;
   /** Live calls, by `limit.waiting`. They wait for a place, but not for an outage to end. */
-  readonly live: Line<Decision>;
+  readonly #live: Line<Decision>;
   /** Calls with `wait`. */
-  readonly patient: Line<Decision>;
+  readonly #patient: Line<Decision>;
   /** Callers of `whenAdmitting`. */
-  readonly watchers: Line<true>;
-  readonly #name: string;
-  readonly #gate: Gate;
+  readonly #watchers: Line<true>;
   readonly #alarm: Alarm;
   #isServing = false;
   #isServingDue = false;
 
-  constructor({ name, clock }: Wiring, gate: Gate) {
-    this.#name = name;
-    this.#gate = gate;
-    this.#alarm = new Alarm(clock, gate.wake);
-    this.live = new Line(clock, gate.wake);
-    this.patient = new Line(clock, gate.wake);
-    this.watchers = new Line(clock, gate.wake);
+  constructor(core: Core) {
+    const wake = (): void => core.waiters?.serve();
+    this.#core = core;
+    this.#alarm = new Alarm(core.clock, wake);
+    this.#live = new Line(core.clock, wake);
+    this.#patient = new Line(core.clock, wake);
+    this.#watchers = new Line(core.clock, wake);
   }
 
-  get size(): number {
-    return this.live.size + this.patient.size + this.watchers.size;
-  }
-
-  /** Those with someone behind them who wants an answer. */
+  /** How many wait, without the replays, which have nobody behind them who wants an answer. */
   get callers(): number {
-    return this.size - this.patient.inBackground;
+    return this.#size - this.#patient.inBackground;
+  }
+
+  get liveCallers(): number {
+    return this.#live.size;
   }
 
   get isAnyInLine(): boolean {
-    return this.live.size + this.patient.size > 0;
+    return this.#live.size + this.#patient.size > 0;
   }
 
   /** Why one more patient caller or watcher cannot join. */
   refusal(): CircuitBusyError | undefined {
-    if (this.callers - this.live.size < MOST_WAITERS) return undefined;
-    return new CircuitBusyError(this.#name, `${MOST_WAITERS} callers are waiting already`);
+    if (this.callers - this.#live.size < MOST_WAITERS) return undefined;
+    return new CircuitBusyError(this.#core.name, `${MOST_WAITERS} callers are waiting already`);
   }
 
-  /** A listener that hears of a waiter's refusal may change the circuit, and so ask for the waiters to be served. */
-  serveAgainIfServing(): boolean {
+  joinLive(request: Request): Promise<Decision> {
+    return this.#joined(this.#live.join(request));
+  }
+
+  joinPatient(request: Request): Promise<Decision> {
+    return this.#joined(this.#patient.join(request, () => refuse(this.#core, this.#whyOverdue(request))));
+  }
+
+  watch(request: Request): Promise<true> {
+    return this.#joined(this.#watchers.join(request));
+  }
+
+  /** Gives waiting callers the places that are free, or the news that the circuit has opened. */
+  serve(): void {
+    // A listener that hears of a waiter's refusal may change the circuit, and so call this again from inside.
     this.#isServingDue = true;
-    return this.#isServing;
-  }
-
-  serve(now: number): void {
+    if (this.#isServing) return;
+    const core = this.#core;
+    const now = core.clock.now();
     this.#isServing = true;
-    do {
+    // Listeners hear of what time has changed first. One that sent a waiter away in mid-decision would strand its place.
+    core.breaker.refresh(now);
+    while (this.#isServingDue) {
       this.#isServingDue = false;
       this.#serveEachLine(now);
-    } while (this.#isServingDue);
+    }
     this.#isServing = false;
+
+    if (this.#size === 0) {
+      this.#alarm.clear();
+      core.waiters = undefined;
+      return;
+    }
+    this.#setAlarm(now);
+    if (core.breaker.passage(now, false) === 'check') void checkHealth(core, now);
   }
 
   rejectAll(error: unknown): void {
-    for (const line of [this.live, this.patient, this.watchers]) line.rejectAll(error);
+    for (const line of [this.#live, this.#patient, this.#watchers]) line.rejectAll(error);
+    this.serve();
   }
 
-  /** Live calls go first, unless patient ones are owed a turn. */
-  #serveEachLine(now: number): void {
-    const gate = this.#gate;
-    const admitPatient = (request: Request): Attempt | undefined => {
-      const decision = gate.decide(request, now);
-      return isRefusal(decision) ? undefined : decision;
-    };
-    if (gate.owesTurn()) this.patient.serve(admitPatient);
-    this.live.serve((request) => {
-      const decision = gate.decide(request, now);
-      if (decision instanceof CircuitBusyError) return undefined;
-      return isRefusal(decision) ? gate.refuse(decision) : decision;
-    });
-    this.patient.serve(admitPatient);
-    this.watchers.serve(() => gate.hasRoom(now) || undefined);
+  get #size(): number {
+    return this.#live.size + this.#patient.size + this.#watchers.size;
+  }
 
-    if (this.size === 0) {
-      this.#alarm.clear();
-      return;
-    }
+  #joined<T>(answer: Promise<T>): Promise<T> {
+    this.serve();
+    return answer;
+  }
+
+  /** Live calls go first, unless the patient ones would starve. */
+  #serveEachLine(now: number): void {
+    const core = this.#core;
+    const decideOn = (request: Request): Decision => decide(core, request, core.breaker.passage(now, false), now);
+    const admitPatient = (request: Request): Attempt | undefined => {
+      const decision = decideOn(request);
+      return decision instanceof Attempt ? decision : undefined;
+    };
+    if (core.pacer?.owesTurn) this.#patient.serve(admitPatient);
+    this.#live.serve((request) => {
+      const decision = decideOn(request);
+      if (decision instanceof CircuitBusyError) return undefined;
+      return decision instanceof Attempt ? decision : refuse(core, decision);
+    });
+    this.#patient.serve(admitPatient);
+    this.#watchers.serve(() => !refusalFor(core, 'watcher', core.breaker.passage(now, false), now) || undefined);
+  }
+
+  /** Sets the alarm for when time alone may next change a decision. */
+  #setAlarm(now: number): void {
+    const { breaker, limit, pacer } = this.#core;
+    const nextChance = Math.min(breaker.nextChance(), limit.nextChance(now), pacer?.nextChance(now) ?? Infinity);
     this.#alarm.keepAlive(this.callers > 0);
-    this.#alarm.set(Math.min(gate.nextChance(now), this.callers > this.live.size ? now + A_DAY : Infinity), now);
+    this.#alarm.set(Math.min(nextChance, this.callers > this.#live.size ? now + A_DAY : Infinity), now);
+  }
+
+  #whyOverdue({ wait }: Request): Refusal {
+    const { breaker, name } = this.#core;
+    if (breaker.visible !== 'closed') return breaker.refusal();
+    return new CircuitBusyError(name, `no place came free within ${wait} ms`);
   }
 }

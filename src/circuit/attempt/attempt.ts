@@ -1,72 +1,62 @@
 import { JUDGED, type Judgement } from '../../breaker/verdict.js';
+import type { Outcome } from '../../http/outcome.js';
 import type { PacedCall } from '../../pacer/pacer.js';
 import { isTimeout, onAbort } from '../../support/abort.js';
 import type { Alarm } from '../../support/alarm.js';
 import { longestStall } from '../../support/stalls.js';
 import type { Lease } from '../admission/lease.js';
 import type { Overstay } from '../admission/limit.js';
+import type { Core } from '../core.js';
 import { CallTimeoutError } from '../errors.js';
-import type { Outcome } from '../outcome.js';
-import type { Wiring } from '../wiring.js';
 import { classify, judgeHealth } from './classify.js';
 import { type CallContext, Context, type Controls } from './context.js';
-import type { Deadlines, Timed } from './deadlines.js';
+import type { Timed } from './deadlines.js';
+import type { AttemptResult } from './result.js';
+import { refund, settle } from './settle.js';
 
 /** The work that a circuit protects. */
 export type Action<T> = (context: CallContext) => T;
 
-/** What an attempt needs of whoever admitted it. */
-export interface AttemptHost {
-  readonly wiring: Wiring;
-  readonly deadlines: Deadlines;
-  /** Takes the verdict. If the work goes on all the same, it keeps a place until `endOverstay`. */
-  settle(attempt: Attempt, outcome: Outcome, workGoesOn: boolean): Overstay | undefined;
-  endOverstay(overstay: Overstay): void;
-  withdraw(attempt: Attempt): void;
-}
-
 /**
- * One admitted try at the service, from its start to its verdict.
+ * One admitted try at the service, from its start to its verdict. Once it has a verdict, it is its own `AttemptResult`.
  * It binds methods where closures would do, since V8 allocates for a closure even on calls that never reach it.
  */
 export class Attempt implements Timed, Controls {
   readonly epoch: number;
   readonly lease: Lease | undefined;
-  /** Made from inside a probe, whose verdict speaks for both. */
-  isPartOfProbe = false;
-  /** Its failure may be its own fault, and so moves neither the breaker nor the pacer. */
-  isExcused = false;
   readonly admittedAt: number;
+  /** It was made from inside a probe, whose verdict speaks for both. */
+  isPartOfProbe = false;
+  isExcused = false;
   paced: PacedCall | undefined;
   number = 1;
-  /** Whether any of the request has left this process, if the transport has said. */
   isSent: boolean | undefined;
-  /** Set once, when the attempt is over. */
+  /** These two are set once, when the attempt is over. */
+  outcome: Outcome | undefined;
   judgement: Judgement | undefined;
-  /** For a witness, who follows this one attempt. */
-  onVerdict: ((outcome: Outcome) => void) | undefined;
 
   ownAlarm: Alarm | undefined;
   previous: Timed | undefined;
   next: Timed | undefined;
 
-  readonly #host: AttemptHost;
+  readonly #core: Core;
   readonly #timeout: number | false;
-  /** Missing while the timeout is paused. */
+  /** It is missing while the timeout is paused. */
   #startedAt: number | undefined;
-  /** Added to the timeout, once, to make up for a stall of this process. */
+  /** It is added to the timeout, once, to make up for a stall of this process. */
   #extension = 0;
   #controller: AbortController | undefined;
   #stopWatching: (() => void) | undefined;
-  /** These two settle the caller's promise, if that is in a race with the work. */
-  #resolve: ((value: unknown) => void) | undefined;
+  #onAbort: ((reason: unknown) => void) | undefined;
+  #onResult: ((result: AttemptResult) => void) | undefined;
+  /** These settle the promise that `run` or `runForCaller` gave. Only the second has a `#reject`. */
+  #resolve: ((value: never) => void) | undefined;
   #reject: ((reason: unknown) => void) | undefined;
   #overstay: Overstay | undefined;
-  #onAbort: ((reason: unknown) => void) | undefined;
 
-  constructor(host: AttemptHost, epoch: number, lease: Lease | undefined, timeout: number | false, now: number) {
-    this.#host = host;
-    this.epoch = epoch;
+  constructor(core: Core, lease: Lease | undefined, timeout: number | false, now: number) {
+    this.#core = core;
+    this.epoch = core.breaker.state.epoch;
     this.lease = lease;
     this.admittedAt = now;
     this.#timeout = timeout;
@@ -74,7 +64,11 @@ export class Attempt implements Timed, Controls {
     this.#startTimeout(now);
   }
 
-  /** Made on first use: on Node 20 a signal costs several times as much as the rest of a call. */
+  get isProbe(): boolean {
+    return this.lease !== undefined;
+  }
+
+  /** It is made on first use, since on Node 20 a signal costs several times as much as the rest of a call. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
     return this.#controller.signal;
@@ -88,43 +82,47 @@ export class Attempt implements Timed, Controls {
     return now - (this.#startedAt ?? now);
   }
 
-  /** Settles as `action` does, unless the timeout, the caller's signal or `abort` comes first. */
-  run(action: Action<unknown>, signal: AbortSignal | undefined): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      this.begin(signal);
+  /** Lets the caller's signal abort the attempt. If the caller has given up since the admission, it withdraws and throws. */
+  begin(signal: AbortSignal | undefined): void {
+    if (!signal || this.judgement) return;
+    if (signal.aborted) {
+      this.withdraw();
+      throw signal.reason;
+    }
+    this.#watch(signal);
+  }
+
+  /** Runs `action`. Resolves when that ends, or at the timeout or an abort if either comes first. It never rejects. */
+  run(action: Action<unknown>): Promise<AttemptResult> {
+    return new Promise((resolve) => {
       this.#resolve = resolve;
-      this.#reject = reject;
-      this.#follow(action);
+      this.#start(action);
     });
   }
 
-  /** As `run`, for a caller that cannot give up. With no timeout either, there is no race, and so one promise less. */
-  runToEnd(action: Action<unknown>): Promise<unknown> {
-    return this.#timeout === false ? this.#follow(action) : this.run(action, undefined);
+  /** As `run`, but the promise settles with the outcome's own value or error. */
+  runForCaller(action: Action<unknown>): Promise<unknown> {
+    // If nothing can come before the action's end, there is no race, and the action's own promise will do.
+    if (this.#timeout === false && !this.#stopWatching) return this.#follow(action);
+    return new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+      this.#start(action);
+    });
   }
 
-  /** Ties the attempt to its caller. Throws if it was given up on between its admission and now. */
-  begin(signal: AbortSignal | undefined): void {
-    if (!this.judgement && !signal?.aborted) {
-      if (signal) this.#watch(signal);
-      return;
-    }
-    const { reason } = this.judgement ? this.signal : (signal as AbortSignal);
-    this.end({ error: reason }, JUDGED.ignore);
-    throw reason;
-  }
-
-  /** The work has ended. If the attempt was given up on before, its verdict stands. */
+  /** The work has ended. If the attempt was given up on before, that verdict stands. */
   end(outcome: Outcome, judgement?: Judgement): void {
     if (!this.judgement) {
       this.#stop();
-      judgement ??= this.lease?.isHealthCheck ? judgeHealth(outcome) : classify(this.#host.wiring, outcome);
+      judgement ??= this.lease?.isHealthCheck ? judgeHealth(outcome) : classify(this.#core, outcome);
       // A classifier that looks at the circuit may have had an overdue probe judged already.
-      if (!this.judgement) this.#conclude(judgement, outcome, false);
+      if (!this.judgement) this.#conclude(outcome, judgement);
     }
     if (!this.#overstay) return;
-    this.#host.endOverstay(this.#overstay);
+    this.#core.limit.endOverstay(this.#overstay);
     this.#overstay = undefined;
+    this.#core.waiters?.serve();
   }
 
   /** Gives back an attempt that was never started, as if it had not been admitted. */
@@ -132,7 +130,7 @@ export class Attempt implements Timed, Controls {
     if (this.judgement) return;
     this.#stop();
     this.judgement = JUDGED.ignore;
-    this.#host.withdraw(this);
+    refund(this.#core, this);
   }
 
   /** The caller has given up. */
@@ -140,9 +138,9 @@ export class Attempt implements Timed, Controls {
     if (!this.judgement) this.#giveUp(reason, isTimeout(reason) ? JUDGED.failure : JUDGED.ignore);
   }
 
-  /** If the process has stalled meanwhile, the answer may be waiting to be read, or the request may not have left yet. */
+  /** The deadline has passed. After a stall, the answer may be waiting to be read, so the attempt gets more time. */
   expire(): void {
-    const { clock, name } = this.#host.wiring;
+    const { clock, name } = this.#core;
     const timeout = this.#timeout as number;
     const stall = this.#extension === 0 ? longestStall(clock, this.#startedAt as number) : 0;
     if (stall === 0) {
@@ -152,7 +150,14 @@ export class Attempt implements Timed, Controls {
     const now = clock.now();
     this.#stopTimeout();
     this.#extension = now - this.deadline + Math.min(stall, timeout);
-    this.#host.deadlines.add(this, false, now);
+    this.#core.deadlines.add(this, false, now);
+  }
+
+  /** Calls `listener` with the result, before the circuit acts on it. A withdrawn attempt has none. */
+  onResult(listener: (result: AttemptResult) => void): void {
+    const earlier = this.#onResult;
+    if (this.outcome) listener(this as AttemptResult);
+    else this.#onResult = earlier ? inTurn(earlier, listener) : listener;
   }
 
   onAbort(handler: (reason: unknown) => void): void {
@@ -169,10 +174,20 @@ export class Attempt implements Timed, Controls {
   restartTimeout(): void {
     if (this.judgement) return;
     this.#stopTimeout();
-    this.#startTimeout(this.#host.wiring.clock.now());
+    this.#startTimeout(this.#core.clock.now());
   }
 
-  /** Starts the work. In a race, the promise that this returns never rejects. */
+  /** A caller that waited for its place may have timed out before it came to run. Then no work starts or goes on. */
+  #start(action: Action<unknown>): void {
+    if (!this.outcome) {
+      this.#follow(action);
+      return;
+    }
+    this.end(this.outcome);
+    this.#answer(this.outcome);
+  }
+
+  /** Starts the work. If the attempt has a promise of its own, the one that this returns never rejects. */
   #follow(action: Action<unknown>): Promise<unknown> {
     const context = new Context(this);
     const fail = this.#fail.bind(this);
@@ -180,7 +195,7 @@ export class Attempt implements Timed, Controls {
       const work = this.lease ? this.lease.openScope(action, context) : action(context);
       return Promise.resolve(work).then(this.#succeed.bind(this), fail);
     } catch (error) {
-      // At once, so that the very next call meets a circuit that knows of it.
+      // It ends at once, so that the very next call meets a circuit that knows of it.
       this.end({ error });
       return Promise.reject(error).catch(fail);
     }
@@ -188,13 +203,12 @@ export class Attempt implements Timed, Controls {
 
   #succeed(value: unknown): unknown {
     this.end({ value });
-    return this.#resolve ? this.#resolve(value) : value;
+    return value;
   }
 
   #fail(error: unknown): void {
     this.end({ error });
-    if (!this.#reject) throw error;
-    this.#reject(error);
+    if (!this.#resolve) throw error;
   }
 
   #watch(signal: AbortSignal): void {
@@ -206,11 +220,11 @@ export class Attempt implements Timed, Controls {
     this.#startedAt = now;
     this.#extension = 0;
     this.lease?.startTerm(timeout, now);
-    if (timeout !== false) this.#host.deadlines.add(this, timeout === this.#host.wiring.settings.timeout, now);
+    if (timeout !== false) this.#core.deadlines.add(this, timeout === this.#core.settings.timeout, now);
   }
 
   #stopTimeout(): void {
-    if (this.#timeout !== false) this.#host.deadlines.remove(this);
+    if (this.#timeout !== false) this.#core.deadlines.remove(this);
   }
 
   #stop(): void {
@@ -222,19 +236,35 @@ export class Attempt implements Timed, Controls {
     if (!this.judgement && now >= this.deadline) this.expire();
   }
 
+  /** Ends the attempt while its work goes on. The work keeps its place in the limit until it ends too. */
   #giveUp(reason: unknown, judgement: Judgement): void {
     this.#stop();
-    this.#conclude(judgement, { error: reason }, true);
+    if (!this.isPartOfProbe && !this.lease?.isHealthCheck) this.#overstay = this.#core.limit.overstay();
+    this.#conclude({ error: reason }, judgement);
     this.#controller ??= new AbortController();
     this.#controller.abort(reason);
-    this.#reject?.(reason);
     this.#onAbort?.(reason);
   }
 
-  #conclude(judgement: Judgement, outcome: Outcome, workGoesOn: boolean): void {
+  #conclude(outcome: Outcome, judgement: Judgement): void {
+    this.outcome = outcome;
     this.judgement = judgement;
     this.lease?.closeScope();
-    this.onVerdict?.(outcome);
-    this.#overstay = this.#host.settle(this, outcome, workGoesOn);
+    this.#onResult?.(this as AttemptResult);
+    settle(this.#core, this as Attempt & AttemptResult);
+    this.#answer(outcome);
   }
+
+  #answer(outcome: Outcome): void {
+    if (!this.#reject) this.#resolve?.(this as never);
+    else if ('error' in outcome) this.#reject(outcome.error);
+    else this.#resolve?.(outcome.value as never);
+  }
+}
+
+function inTurn<T>(first: (value: T) => void, second: (value: T) => void): (value: T) => void {
+  return (value) => {
+    first(value);
+    second(value);
+  };
 }

@@ -1,12 +1,12 @@
 import { JUDGED, type Judgement, VERDICTS } from '../../breaker/verdict.js';
 import { answerOf } from '../../http/answer.js';
 import { isCallersMistake } from '../../http/mistake.js';
+import type { Outcome } from '../../http/outcome.js';
 import { isLocalTrouble } from '../../http/unreached.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../../support/readers.js';
+import type { Core } from '../core.js';
 import { isRefusal } from '../errors.js';
-import type { Outcome } from '../outcome.js';
-import type { Wiring } from '../wiring.js';
 
 const readVerdict = oneOf(...VERDICTS);
 
@@ -22,7 +22,7 @@ export const readJudgement: Reader<Judgement> = (value, path) =>
   isObject(value) ? readFields(value, path) : JUDGED[readVerdict(value, path)];
 
 /** What an outcome says of the service. Never throws. */
-export function classify({ settings, events }: Wiring, outcome: Outcome): Judgement {
+export function classify({ settings, events }: Core, outcome: Outcome): Judgement {
   if ('error' in outcome && isOurOwn(outcome.error)) return JUDGED.ignore;
   try {
     const answer = settings.classify?.(outcome);
@@ -51,9 +51,4 @@ export function judgeHealth(outcome: Outcome): Judgement {
   const status = answerOf(outcome)?.status ?? 200;
   const failed = 'error' in outcome || outcome.value === false || status < 200 || status > 299;
   return failed ? JUDGED.failure : JUDGED.success;
-}
-
-/** Whether the service could not do what was asked, so that another attempt or another answer makes sense. */
-export function isUnserved({ verdict }: Judgement): boolean {
-  return verdict === 'failure' || verdict === 'throttled';
 }

@@ -22,7 +22,7 @@ export class Deadlines {
   readonly #alarm: Alarm;
   readonly #onIdle: () => void;
   /** How many calls have an alarm of their own. */
-  #apart = 0;
+  #ownAlarms = 0;
   #stopWatching: (() => void) | undefined;
 
   /** `onIdle` is called once it has no calls and no timers, and may be thrown away. */
@@ -30,7 +30,7 @@ export class Deadlines {
     this.#onIdle = onIdle;
     this.#clock = clock;
     this.#stopWatching = watchForStalls(clock);
-    this.time = new RecentTime(clock, () => this.#restIfIdle());
+    this.time = new RecentTime(clock, () => this.#stopAlarmIfIdle());
     this.#alarm = new Alarm(clock, (now) => this.#expire(now));
   }
 
@@ -39,7 +39,7 @@ export class Deadlines {
     const { last } = this.#queue;
     const { deadline } = item;
     if (!isUsual || (last && deadline < last.deadline)) {
-      this.#apart++;
+      this.#ownAlarms++;
       item.ownAlarm = new Alarm(this.#clock, item.expire.bind(item));
       item.ownAlarm.set(deadline, now);
       return;
@@ -52,24 +52,24 @@ export class Deadlines {
     if (item.ownAlarm) {
       item.ownAlarm.clear();
       item.ownAlarm = undefined;
-      this.#apart--;
+      this.#ownAlarms--;
     } else {
       this.#queue.remove(item);
     }
     // Between calls in quick succession, the timer is left running.
-    if (!this.time.isFresh) this.#restIfIdle();
+    if (!this.time.isFresh) this.#stopAlarmIfIdle();
   }
 
   /** Drops the timers, unless a call still needs them. */
-  rest(): void {
+  stopIfIdle(): void {
     this.time.forget();
-    this.#restIfIdle();
+    this.#stopAlarmIfIdle();
   }
 
-  #restIfIdle(): void {
+  #stopAlarmIfIdle(): void {
     if (this.#queue.size > 0) return;
     this.#alarm.clear();
-    if (this.#apart > 0 || !this.#stopWatching) return;
+    if (this.#ownAlarms > 0 || !this.#stopWatching) return;
     this.#stopWatching();
     this.#stopWatching = undefined;
     this.#onIdle();

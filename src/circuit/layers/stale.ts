@@ -1,10 +1,14 @@
 import { answerOf } from '../../http/answer.js';
+import type { Outcome } from '../../http/outcome.js';
 import { MOST_STALE_BYTES, staleEffect } from '../../http/stale-rule.js';
 import type { Clock } from '../../support/clock.js';
 import { estimateSize } from '../../support/estimate-size.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
-import type { Outcome } from '../outcome.js';
+import type { Result } from '../attempt/result.js';
+import type { StaleKey, StaleOptions } from '../call-options.js';
+import type { Core } from '../core.js';
 import { canCopy, isStreamed, KeptResponse } from './kept-response.js';
+import type { StaleEntry, StandIn } from './step.js';
 
 /** Answers kept by one circuit. Past it, or past the limit in bytes, the one that was refreshed longest ago goes. */
 const MOST_ANSWERS = 10_000;
@@ -12,15 +16,15 @@ const MOST_ANSWERS = 10_000;
 /** A body that is still arriving after this many milliseconds may have stalled, so an older answer is preferred. */
 const PROMPT_ARRIVAL = 1_000;
 
-/** What is known of one key. It exists only while the key has an answer or an attempt under way. */
+/** What is known of one key. It exists only while the key has an answer or a call under way. */
 interface Slot {
   readonly key: string;
   /** Oldest first: at most one whole answer, and then newer ones whose bodies are still arriving. */
   readonly answers: Kept[];
-  /** How many attempts have started. Each takes the next number as its `order`. */
+  /** How many calls have started. Each takes the next number as its `order`. */
   started: number;
   running: number;
-  /** The answer to an attempt with an order up to this one is out of date. */
+  /** The answer to a call with an order up to this one is out of date. */
   outdatedUpTo: number;
   /** Until then, an answer that came through a redirect is not kept, since the key was answered directly before. */
   directUntil: number;
@@ -36,10 +40,40 @@ interface Kept extends Link<Kept> {
   bytes: number;
 }
 
-/** An attempt's place in the order of those with its key. */
-export interface Claim {
+/** A call's place in the order of those with its key. */
+interface Claim {
   readonly slot: Slot;
   readonly order: number;
+}
+
+type Policy = Omit<StaleOptions<unknown>, 'key'>;
+
+/** One call's entry in its circuit's stale answers. `scope` keeps one function's answers apart from another's. */
+export function staleEntry(core: Core, scope: string, key: StaleKey, policy: Policy): StaleEntry {
+  core.staleAnswers ??= new StaleAnswers(core.clock);
+  return new Entry(core.staleAnswers, `${scope} ${typeof key} ${key}`, policy);
+}
+
+class Entry implements StaleEntry {
+  readonly #answers: StaleAnswers;
+  readonly #claim: Claim;
+  readonly #policy: Policy;
+
+  constructor(answers: StaleAnswers, key: string, policy: Policy) {
+    this.#answers = answers;
+    this.#claim = answers.claim(key);
+    this.#policy = policy;
+  }
+
+  settle({ outcome, judgement }: Result): void {
+    this.#answers.settle(this.#claim, judgement?.verdict === 'success' ? outcome : undefined, this.#policy.maxAge);
+  }
+
+  recall(): StandIn | undefined {
+    const { maxAge, mark } = this.#policy;
+    const old = this.#answers.recall(this.#claim.slot.key, maxAge);
+    return old && ((error) => (mark ? mark(old.value, { age: old.age, error }) : old.value));
+  }
 }
 
 /** Kept in place of an answer that may not be given. It outdates the older ones, and its slot lives on. */
@@ -57,7 +91,7 @@ export class StaleAnswers {
     this.#clock = clock;
   }
 
-  /** Call it as an attempt starts, and `settle` the claim when the attempt has ended. */
+  /** Call it as a call starts, and `settle` the claim when the call has ended. */
   claim(key: string): Claim {
     let slot = this.#slots.get(key);
     if (!slot) {
@@ -68,7 +102,7 @@ export class StaleAnswers {
     return { slot, order: ++slot.started };
   }
 
-  /** `success` is the attempt's outcome, if it counted as one. */
+  /** `success` is the call's outcome, if it counted as one. */
   settle(claim: Claim, success: Outcome | undefined, maxAge: number): void {
     try {
       if (success) this.#record(claim, success, maxAge, this.#clock.now());
@@ -91,7 +125,7 @@ export class StaleAnswers {
     const effect = answer ? staleEffect(answer.status) : 'keep';
     if (effect === 'leave') return;
     if (effect === 'evict' || 'error' in outcome) {
-      // The attempts under way may have been answered before this one, so none of them may put an answer back.
+      // The calls under way may have been answered before this one, so none of them may put an answer back.
       slot.outdatedUpTo = slot.started;
       this.#dropOlder(slot);
       return;

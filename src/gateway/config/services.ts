@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import { readSettings } from '../../circuit/settings.js';
+import { readSettings } from '../../circuit/contract.js';
 import type { ServicePlan } from '../plan.js';
 import type { TlsOptions } from '../service/connections.js';
 import { ProxyError, proxyFor } from '../service/proxy.js';

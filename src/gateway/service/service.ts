@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { failureInWords } from '../../admin/failure-words.js';
-import { isUnserved } from '../../circuit/attempt/classify.js';
+import { isUnserved } from '../../breaker/verdict.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
 import { isTimeout } from '../../support/abort.js';

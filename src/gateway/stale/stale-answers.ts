@@ -1,4 +1,4 @@
-import { Circuit } from '../../circuit/circuit.js';
+import { CircuitContract } from '../../circuit/contract.js';
 import { isSafe } from '../../http/methods.js';
 import { isGoneOrDenied } from '../../http/stale-rule.js';
 import { isUnreached } from '../errors.js';
@@ -18,7 +18,7 @@ export class StaleAnswers {
     this.#cache = cache;
     for (const [id, route] of routes.entries()) {
       const { service, stale: maxAge } = route;
-      const { clock } = Circuit.admissionOf(service.circuit).wiring;
+      const { clock } = new CircuitContract(service.circuit);
       const ignoredHeaders = new Set(route.staleIgnoreHeaders);
       if (maxAge !== undefined) this.#routes.set(route, { cache, id, maxAge, ignoredHeaders, now: () => clock.now() });
       service.onSend = this.#sent;

@@ -2,14 +2,6 @@
 export type Outcome<T = unknown> =
   { readonly value: T; readonly error?: undefined } | { readonly error: unknown; readonly value?: undefined };
 
-/** How `work` ends, as a value. Never rejects. */
-export function outcomeOf(work: Promise<unknown>): Promise<Outcome> {
-  return work.then(
-    (value) => ({ value }),
-    (error: unknown) => ({ error }),
-  );
-}
-
 export function unwrap(outcome: Outcome): unknown {
   if ('error' in outcome) throw outcome.error;
   return outcome.value;

@@ -1,7 +1,7 @@
-import type { FailureSummary } from '../../breaker/verdict.js';
-import { answerOf } from '../../http/answer.js';
-import { causeOf, type ErrorFacts } from '../../http/causes.js';
-import type { Outcome } from '../outcome.js';
+import type { FailureSummary } from '../breaker/verdict.js';
+import { answerOf } from './answer.js';
+import { causeOf, type ErrorFacts } from './causes.js';
+import type { Outcome } from './outcome.js';
 
 export function summarize(outcome: Outcome): FailureSummary {
   try {

@@ -1,0 +1,21 @@
+import type { Lane } from '../../pacer/pacer.js';
+import type { AdmissionOptions } from '../call-options.js';
+
+/** A request for a place at a circuit. */
+export interface Request extends AdmissionOptions {
+  /** For a replay, which also has `wait`. It keeps no process alive, is never refused, and is part of no probe. */
+  readonly isBackground?: boolean | undefined;
+  /**
+   * In place of `signal`, it ends a wait for a place or for a retry, but lets an attempt in flight run on.
+   * It is read only if the call has to wait, so a getter can spare other calls the cost of making it.
+   */
+  readonly waitSignal?: AbortSignal | undefined;
+}
+
+export function signalForWait(request: Request): AbortSignal | undefined {
+  return request.signal ?? request.waitSignal;
+}
+
+export function laneOf({ wait }: Request): Lane {
+  return wait === undefined || wait === false ? 'live' : 'waiting';
+}

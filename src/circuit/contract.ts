@@ -1,0 +1,142 @@
+// What the backlog, telemetry, the admin port and the gateway may do with a circuit, beyond its public API.
+// They take a permit and run an attempt with it, make a call through the layers, and observe. The linter keeps them
+// from importing anything else of `circuit/` that `index.ts` does not export.
+import type { StateName } from '../breaker/state.js';
+import type { Clock } from '../support/clock.js';
+import type { CircuitGroup } from './adapters/group.js';
+import { admit } from './admission/admit.js';
+import { BackgroundCaller } from './admission/background.js';
+import { type Action, Attempt } from './attempt/attempt.js';
+import type { AttemptResult, Observer } from './attempt/result.js';
+import { call } from './call.js';
+import { Circuit } from './circuit.js';
+import { CORE, type Core } from './core.js';
+import { standIn } from './layers/stand-in.js';
+import type { Call } from './layers/step.js';
+
+export type { Action } from './attempt/attempt.js';
+export type { CallContext } from './attempt/context.js';
+export type { AttemptResult, Observer, Result } from './attempt/result.js';
+export type { Call, StaleEntry, StandIn } from './layers/step.js';
+export { readSettings } from './settings.js';
+
+/** A place at the circuit, for one attempt. Its holder must either `run` or `withdraw` it. */
+export interface AttemptPermit {
+  readonly isProbe: boolean;
+  /** Whether the attempt has its verdict, or was withdrawn. */
+  readonly isOver: boolean;
+  /** Makes the attempt and reports it to the circuit. It never rejects. */
+  run(action: Action<unknown>, repeat?: Repeat): Promise<AttemptResult>;
+  /** Gives up on a running attempt. That is no verdict on the service. */
+  abort(reason: unknown): void;
+  /** Gives the place back unused. */
+  withdraw(): void;
+}
+
+/** What is known of work that has been tried before. */
+export interface Repeat {
+  /** Which attempt this is, from 1. */
+  readonly number: number;
+  /** The work itself may be why it fails, so a failure moves neither the breaker nor the pacer. */
+  readonly isSuspect: boolean;
+}
+
+/** The circuit's state as it last stood. Unlike `circuit.state`, reading it never causes an event. */
+export interface Standing {
+  /** The state that callers meet, a hold included. */
+  readonly state: StateName;
+  /** When the state beneath any hold began. */
+  readonly since: number;
+  /** It changes with each change of the state. */
+  readonly epoch: number;
+  /** Whether this process alone cannot reach the service, while the rest of its fleet can. */
+  readonly isCutOff: boolean;
+  readonly isDisposed: boolean;
+}
+
+/** One circuit, as the layers below `circuit/` see it. */
+export class CircuitContract {
+  readonly #core: Core;
+
+  constructor(circuit: Circuit) {
+    this.#core = circuit[CORE];
+  }
+
+  get clock(): Clock {
+    return this.#core.clock;
+  }
+
+  get hasHealthCheck(): boolean {
+    return this.#core.settings.healthCheck !== undefined;
+  }
+
+  get standing(): Standing {
+    const { breaker, isDisposed } = this.#core;
+    const { since, epoch } = breaker.state;
+    return { state: breaker.visible, since, epoch, isCutOff: breaker.fleet?.status.isApart === true, isDisposed };
+  }
+
+  /** As `circuit.run`, but the options are not checked, and the caller brings its own stale cache. It may throw. */
+  call(action: Action<unknown>, options: Call): Promise<unknown> {
+    return call(this.#core, action, options);
+  }
+
+  /** Gives the stale answer or the fallback for an `error` that came from outside `call`. With neither, it throws `error`. */
+  standIn(error: unknown, options: Pick<Call, 'stale' | 'fallback'>): unknown {
+    return standIn(this.#core, { error }, options);
+  }
+
+  /** Asks for a permit as a live call does. There is none if it is refused, the wait is aborted, or the circuit is disposed. */
+  async permit(waitSignal: AbortSignal): Promise<AttemptPermit | undefined> {
+    try {
+      const decision = await admit(this.#core, { waitSignal });
+      return decision instanceof Attempt ? permitFor(decision) : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /**
+   * Joins the circuit as a caller in the background, until `signal` aborts. The function that it returns asks for a
+   * permit, whose timeout starts only at `run`. It waits behind live calls and through outages, but keeps no process
+   * alive. It throws or rejects once the signal has aborted or the circuit is disposed.
+   */
+  inBackground(signal: AbortSignal): () => AttemptPermit | Promise<AttemptPermit> {
+    const caller = new BackgroundCaller(this.#core, signal);
+    const wrap = (attempt: Attempt): AttemptPermit => permitFor(attempt, caller);
+    return () => {
+      const attempt = caller.admit();
+      return attempt instanceof Promise ? attempt.then(wrap) : wrap(attempt);
+    };
+  }
+}
+
+/** Shows `observer` each request for a place at a circuit, or at any of a group's. Returns the function that stops that. */
+export function observe(source: Circuit | CircuitGroup, observer: Observer): () => void {
+  const change = (edit: (observers: readonly Observer[]) => readonly Observer[]): void => {
+    const members = source instanceof Circuit ? [] : [...source.entries()].map(([, circuit]) => circuit);
+    for (const { [CORE]: core } of [source, ...members]) {
+      const observers = edit(core.observers ?? []);
+      core.observers = observers.length > 0 ? observers : undefined;
+    }
+  };
+  change((observers) => [...observers, observer]);
+  return () => change((observers) => observers.filter((other) => other !== observer));
+}
+
+function permitFor(attempt: Attempt, caller?: BackgroundCaller): AttemptPermit {
+  return {
+    isProbe: attempt.isProbe,
+    get isOver() {
+      return attempt.judgement !== undefined;
+    },
+    run(action, { number, isSuspect } = { number: 1, isSuspect: false }) {
+      attempt.number = number;
+      attempt.isExcused = caller?.excuses(attempt, isSuspect) ?? isSuspect;
+      if (caller) attempt.restartTimeout();
+      return attempt.run(action);
+    },
+    abort: (reason) => attempt.abort(reason),
+    withdraw: () => attempt.withdraw(),
+  };
+}
