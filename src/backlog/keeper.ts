@@ -1,5 +1,6 @@
 import { CircuitContract } from '../circuit/contract.js';
 import { Alarm } from '../support/alarm.js';
+import { randomOf } from '../support/clock.js';
 import { Emitter } from '../support/emitter.js';
 import { CLAIM_FOR, Claims } from './claims.js';
 import { Courier } from './courier.js';
@@ -165,7 +166,7 @@ export class Keeper {
     const setbacks = setbacksAfterAbandonment(
       abandoned.map(({ history }) => history),
       settings,
-      Math.random,
+      () => randomOf(this.depot.clock),
     );
     for (const [index, entry] of abandoned.entries()) {
       claims.lose(entry.seq);

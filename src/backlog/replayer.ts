@@ -1,6 +1,8 @@
 import { type AttemptPermit, type AttemptResult, observe, type Result } from '../circuit/contract.js';
-import { answerOf, discardResponse } from '../http/answer.js';
+import { answerOf } from '../http/answer.js';
 import { isAboutService } from '../http/delivery.js';
+import { discardResponse } from '../http/discard.js';
+import { randomOf } from '../support/clock.js';
 import type { Claim } from './claims.js';
 import { beyondHelp } from './denials.js';
 import { announceIfDead, type Depot, removeLate } from './depot.js';
@@ -225,7 +227,7 @@ export class Replayer {
       : history.attempts > 0 && courier.lastDeliveryAt > failedAt;
     const failsAlone = !isProbe && result.epoch === circuit.standing.epoch && haveOthersPassed;
     const isDeniedForGood = isDenied && courier.denials.denied(status, history, entry.key, clock.now()) && isBeyondHelp;
-    const circumstances = { isProbe, isRepeat, failsAlone, isDeniedForGood, random: Math.random() };
+    const circumstances = { isProbe, isRepeat, failsAlone, isDeniedForGood, random: randomOf(clock) };
     const setback = setbackAfter(report, history, settings, circumstances);
     if (isDenied && setback.next === 'dead') courier.denials.gaveUp(status, entry.key);
     if (isDenied) this.#gatherEvidence();

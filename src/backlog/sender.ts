@@ -1,4 +1,5 @@
-import { discardResponse } from '../http/answer.js';
+import { discardResponse } from '../http/discard.js';
+import { randomOf } from '../support/clock.js';
 import type { Claim } from './claims.js';
 import { announceIfDead, type Depot, removeLate } from './depot.js';
 import { BacklogError, storeFailed } from './errors.js';
@@ -138,7 +139,7 @@ export class Sender {
     if (report.fate === 'retry') discardResponse(report.outcome.error ?? report.outcome.value);
     if (report.meaning === 'denied')
       this.#depot.courier.denials.denied(report.status as number, UNTRIED, undefined, this.#depot.clock.now());
-    const circumstances = { isProbe, isRepeat: false, failsAlone: false, random: Math.random() };
+    const circumstances = { isProbe, isRepeat: false, failsAlone: false, random: randomOf(this.#depot.clock) };
     return setbackAfter(report, UNTRIED, this.#depot.settings, circumstances);
   }
 
