@@ -66,19 +66,12 @@ export class World {
 
   /** Moves from timer to timer, letting every promise settle in between. */
   async runUntil(isOver: () => boolean): Promise<void> {
-    const { random } = Math;
-    // The cooldown's jitter must follow the seed too.
-    Math.random = this.random;
-    try {
-      for (;;) {
-        await new Promise((resolve) => process.nextTick(resolve));
-        const timer = isOver() ? undefined : this.#timers.pop();
-        if (!timer) return;
-        this.now = timer.at;
-        timer.callback();
-      }
-    } finally {
-      Math.random = random;
+    for (;;) {
+      await new Promise((resolve) => process.nextTick(resolve));
+      const timer = isOver() ? undefined : this.#timers.pop();
+      if (!timer) return;
+      this.now = timer.at;
+      timer.callback();
     }
   }
 }

@@ -1,7 +1,5 @@
-import { afterEach, expect, test, vi } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { errorOf, fail, setUp, succeed, TOUCHY } from '../support/circuit.js';
-
-afterEach(() => vi.restoreAllMocks());
 
 /** Fails that many probes, and gives the cooldown that came before each. */
 async function failProbes({ circuit, clock }, times) {
@@ -39,8 +37,8 @@ test.each([
   [0, [1_000, 1_100, 1_210], 30_000],
   [0.999_999, [900, 990, 1_089], 27_000],
 ])('the default grows by a tenth from 1 s to 30 s, less a jitter drawn as %d', async (random, first, last) => {
-  vi.spyOn(Math, 'random').mockReturnValue(random);
   const made = setUp();
+  made.clock.random = () => random;
   await fail(made.circuit, 5);
   const cooldowns = await failProbes(made, 50);
   expect([cooldowns.slice(0, 3), cooldowns.at(-1)]).toEqual([first, last]);

@@ -1,10 +1,8 @@
-import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { fail, httpError, outage, record, settled, setUp, start, TOUCHY } from '../support/circuit.js';
 
 const PATIENT = { trip: { consecutive: 1_000_000 } };
 const FIXED = { initial: 100, factor: 1, jitter: 0 };
-
-afterEach(() => vi.restoreAllMocks());
 
 /** Moves the clock in steps until the promise settles. */
 async function finish(clock, promise, step = 50) {
@@ -25,8 +23,8 @@ test.each([
   [0, [0, 100, 300]],
   [0.999_999, [0, 50, 150]],
 ])('by default there are three attempts, with doubling waits less a jitter drawn as %d', async (random, times) => {
-  vi.spyOn(Math, 'random').mockReturnValue(random);
   const { circuit, clock } = setUp({ retry: {} });
+  clock.random = () => random;
   const seen = [];
   const call = circuit.run(({ attempt }) => {
     seen.push(clock.now());

@@ -13,14 +13,15 @@ export const HOUR = 60 * MINUTE;
 export const range = (length: number) => Array.from({ length }, (_, index) => index);
 
 /** One machine: a clock, a file and a service, shared by the processes that `join` it. */
-export function world() {
+export function world({ seed = undefined } = {}) {
   const path = scratchFile();
-  const manual = manualClock();
+  const manual = manualClock(0, { seed });
   const deadlines = new Map();
   const requests = new Set();
 
   const clock = {
     now: manual.now,
+    random: manual.random,
     setTimeout(callback, ms) {
       const handle = manual.setTimeout(() => deadlines.delete(handle) && callback(), ms);
       deadlines.set(handle, manual.now() + ms);

@@ -14,10 +14,13 @@ export function seededRandom(seed: number) {
   };
 }
 
-/** `delay` is the longest that a message takes; `drop` and `repeat` are shares of the messages. */
-export function fleet({ seed = 1, delay = 4, drop = 0, repeat = 0, watch = true, ...options } = {}) {
+/**
+ * `seed` decides the traffic and the network, and `clockSeed` the circuits' jitter.
+ * `delay` is the longest that a message takes; `drop` and `repeat` are shares of the messages.
+ */
+export function fleet({ seed = 1, clockSeed = seed, delay = 4, drop = 0, repeat = 0, watch = true, ...options } = {}) {
   const random = seededRandom(seed);
-  const manual = manualClock(0, { seed });
+  const manual = manualClock(0, { seed: clockSeed });
   let hasFired = false;
   const fire = (callback) => () => {
     hasFired = true;
