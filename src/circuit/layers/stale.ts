@@ -154,7 +154,7 @@ export class StaleAnswers {
     else kept.value = WITHHELD;
 
     if (!kept.response?.isArriving) this.#dropOlder(slot);
-    const bytes = estimateSize(slot.key) + (kept.response?.headBytes ?? estimateSize(kept.value));
+    const bytes = estimateSize(slot.key) + (kept.response?.headBytes ?? estimateSize(kept.value, this.#clock));
     // Else it would push out every other answer, and then itself.
     if (bytes > MOST_STALE_BYTES) return;
     slot.answers.push(kept);
