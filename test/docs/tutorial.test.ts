@@ -48,11 +48,11 @@ async function startService() {
 test('the guarded call fails while the service is down, and the one with a fallback does not', async () => {
   const service = await startService();
   expect(await node('guarded.mjs').ended).toBe("[ 'tea', 'coffee' ]\n");
-  expect(await node('menu.mjs').ended).toBe("[ 'tea', 'coffee' ]\n");
+  expect(await node('fallback.mjs').ended).toBe("[ 'tea', 'coffee' ]\n");
 
   await service.stop();
   expect(await node('guarded.mjs').ended).toContain('TypeError: fetch failed');
-  expect(await node('menu.mjs').ended).toBe("[ 'water' ]\n");
+  expect(await node('fallback.mjs').ended).toBe("[ 'water' ]\n");
 });
 
 test('every order outlasts the outage and a restart of the shop, which prints what the page shows', async () => {
