@@ -8,7 +8,7 @@ test('the demo tells of an outage and a replay, loses and crashes nothing, ends 
   const folder = dirname(backlogFile());
   const env = { ...process.env, TMPDIR: folder, TSX_DISABLE_CACHE: '1' };
 
-  const { code, stdout, stderr } = await runNode([resolve('scripts/start.js')], { cwd: folder, env }).ended;
+  const { code, stdout, stderr } = await runNode([resolve('tools/start.js')], { cwd: folder, env }).ended;
 
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   const story = [
@@ -28,7 +28,7 @@ test('the demo tells of an outage and a replay, loses and crashes nothing, ends 
 }, 90_000);
 
 test('given arguments, the start script is the real command', async () => {
-  const { code, stdout } = await runNode(['scripts/start.js', 'serve', '--help']).ended;
+  const { code, stdout } = await runNode(['tools/start.js', 'serve', '--help']).ended;
 
   expect(code).toBe(0);
   expect(stdout).toContain('Usage: recloser serve');

@@ -1,45 +1,32 @@
-// Finds the programs that tests, benchmarks and examples run, and gets those that are missing.
+// Finds the programs that tests, benchmarks and examples run, and installs missing ones where it can: as root on Debian.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 
-/** A program, and the package that has it in Debian and in conda-forge. */
+/** A program, and the Debian package that has it. */
 export interface Program {
   readonly command: string;
   readonly debian: string;
-  /** Missing if conda-forge has none. */
-  readonly conda?: string;
 }
 
-/** Ignored by git. Each package from conda-forge has a folder in it, so that none constrains another's libraries. */
-const OWN_FOLDER = fileURLToPath(new URL('../.programs', import.meta.url));
 const DEBIAN_POSTGRES = '/usr/lib/postgresql';
 const SERVICE_POLICY = '/usr/sbin/policy-rc.d';
 
 /** The path of a program, which is installed first if need be. Where it cannot be, the error says what to run. */
-export function getProgram(program: Program): string {
-  const found = find(program.command);
-  if (found) return found;
-  let cause: unknown;
-  try {
-    install(program);
-  } catch (error) {
-    cause = error;
+export function getProgram({ command, debian }: Program): string {
+  if (!find(command) && process.getuid?.() === 0 && find('apt-get')) {
+    console.error(`${command} is missing. Installing Debian's package ${debian}…`);
+    installFromDebian(debian);
   }
-  const installed = find(program.command);
-  if (installed && !cause) return installed;
-  const { command, debian, conda } = program;
-  const ways = [`sudo apt-get install ${debian}`, ...(conda ? [`micromamba ${condaArguments(conda).join(' ')}`] : [])];
-  const advice = `Put it on the PATH, or run:\n  ${ways.join('\nor\n  ')}`;
-  throw new Error(`${command} is missing, and could not be installed. ${advice}`, { cause });
+  const found = find(command);
+  if (found) return found;
+  throw new Error(`${command} is missing. Put it on the PATH. On Debian, run:\n  sudo apt-get install ${debian}`);
 }
 
 function find(command: string): string | undefined {
   const folders = [
     ...(process.env.PATH ?? '').split(delimiter).filter(Boolean),
     ...subfolders(DEBIAN_POSTGRES).map((version) => join(version, 'bin')),
-    ...subfolders(OWN_FOLDER).flatMap((prefix) => [join(prefix, 'bin'), join(prefix, 'sbin')]),
   ];
   return folders.map((folder) => join(folder, command)).find((path) => existsSync(path));
 }
@@ -53,20 +40,6 @@ function subfolders(folder: string): string[] {
 /** Another program of the same installation, such as the `postgres` that belongs to an `initdb`. */
 export function beside(path: string, command: string): string {
   return join(realpathSync(path), '..', command);
-}
-
-function install({ command, debian, conda }: Program): void {
-  if (process.getuid?.() === 0 && find('apt-get')) {
-    console.error(`${command} is missing. Installing Debian's package ${debian}…`);
-    installFromDebian(debian);
-  } else if (conda && find('micromamba')) {
-    console.error(`${command} is missing. Installing conda-forge's package ${conda} into ${OWN_FOLDER}…`);
-    run('micromamba', condaArguments(conda));
-  }
-}
-
-function condaArguments(name: string): string[] {
-  return ['create', '-y', '-p', join(OWN_FOLDER, name), '--override-channels', '-c', 'conda-forge', name];
 }
 
 /** Debian starts a package's service unless a policy forbids it. A policy that the machine already has is left alone. */

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { beside, getProgram, type Program } from './programs.js';
 import { ThrowawayServer } from './throwaway-server.js';
 
-export const REDIS: Program = { command: 'redis-server', debian: 'redis-server', conda: 'redis-server' };
-export const POSTGRES: Program = { command: 'initdb', debian: 'postgresql', conda: 'postgresql' };
+export const REDIS: Program = { command: 'redis-server', debian: 'redis-server' };
+export const POSTGRES: Program = { command: 'initdb', debian: 'postgresql' };
 
 /** Starts an empty Redis. It logs each write to a file, so that a restart keeps what a wipe loses. */
 export function startRedis(...flags: string[]): Promise<ThrowawayServer> {

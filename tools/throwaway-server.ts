@@ -23,7 +23,7 @@ export interface Recipe {
   readonly user?: { readonly uid: number; readonly gid: number } | undefined;
 }
 
-export const PGREP: Program = { command: 'pgrep', debian: 'procps', conda: 'procps-ng' };
+export const PGREP: Program = { command: 'pgrep', debian: 'procps' };
 
 const WARDEN = fileURLToPath(new URL('warden.sh', import.meta.url));
 const PORT_ATTEMPTS = 5;

@@ -12,6 +12,6 @@ export function nginx(port: number, locations: string, more = ''): string[] {
     http { access_log off; keepalive_requests 100000000; ${temporary.join(' ')} ${more}
       server { listen 127.0.0.1:${port}; ${locations} } }`;
   writeFileSync(`${folder}/${port}.conf`, config);
-  const program = getProgram({ command: 'nginx', debian: 'nginx-light', conda: 'nginx' });
+  const program = getProgram({ command: 'nginx', debian: 'nginx-light' });
   return [program, '-e', 'stderr', '-c', `${folder}/${port}.conf`];
 }

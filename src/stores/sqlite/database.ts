@@ -173,7 +173,7 @@ function loadDriver(): typeof Sqlite {
     const why = (error as Error).message.split('\n')[0];
     throw new Error(
       `SQLite needs the optional package better-sqlite3, which did not load (${why}). ` +
-        'Run "npm rebuild better-sqlite3", or "npm install --include=optional" if it is missing; ' +
+        'Run "npm rebuild better-sqlite3", or "npm install better-sqlite3" if it is missing; ' +
         'where it has no prebuilt binary, that needs python3, make and a C++ compiler',
     );
   }

@@ -2,12 +2,14 @@
 import { execSync } from 'node:child_process';
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { build } from 'esbuild';
-import { buildCommonJs } from './build-commonjs.js';
+import { bundleCommonJs, bundleMainEntry } from './bundle-library.js';
 
 rmSync('dist', { recursive: true, force: true });
 execSync('npx --no-install tsc', { stdio: 'inherit' });
 chmodSync('dist/cli/main.js', 0o755);
-await Promise.all([bundleDashboard(), buildCommonJs()]);
+await Promise.all([bundleDashboard(), bundleCommonJs()]);
+// This comes last, because it overwrites the modules that the CommonJS build reads.
+await bundleMainEntry();
 
 /** uPlot goes into the bundle, with its licence, so that the page needs no other host and the package no dependency. */
 async function bundleDashboard() {
