@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
@@ -22,18 +23,27 @@ async function bundle(contents, platform = 'neutral') {
 test('the main entry loads no dependency and no node: module', async () => {
   const { loaded } = await bundle("export * from 'recloser'");
   const imported = Object.values(loaded).flatMap(({ imports }) => imports.map(({ path }) => path));
-  expect(imported).toContain('dist/circuit/circuit.js');
+  expect(imported).toContain('dist/bundle/circuit.js');
   expect(imported.filter((path) => !path.startsWith('dist/'))).toEqual([]);
 });
 
 test('createCircuit alone brings no backlog, fleet, group or fetch along, and stays within its size', async () => {
   const { code, kept } = await bundle("export { createCircuit } from 'recloser'");
-  expect(kept).toContain('dist/circuit/circuit.js');
-  expect(kept.filter((path) => /backlog|fleet|group|fetch/.test(path))).toEqual([]);
+  // The bundle names each module that went into it, in a comment.
+  const modules = kept
+    .filter(existsSync)
+    .flatMap((path) => readFileSync(path, 'utf8').match(/(?<=^\/\/ )dist.*/gm) ?? []);
+  expect(modules).toContain('dist/circuit/circuit.js');
+  expect(modules.filter((path) => /backlog|fleet|group|fetch/.test(path))).toEqual([]);
   expect(gzipSync(code).length).toBeLessThanOrEqual(MOST_GZIPPED_BYTES);
 });
 
 test('a bundle that both imports and requires the package holds it once', async () => {
   const { kept } = await bundle("export * from 'recloser'; export const required = require('recloser')", 'node');
-  expect(kept.filter((path) => path.endsWith('/circuit.js'))).toEqual(['dist/circuit/circuit.js']);
+  expect(kept.filter((path) => path.endsWith('/circuit.js'))).toEqual(['dist/bundle/circuit.js']);
+});
+
+test('the main entry is three files, since Node is slow to load many', async () => {
+  const { loaded } = await bundle("export * from 'recloser'");
+  expect(Object.keys(loaded).filter((path) => path.startsWith('dist/'))).toHaveLength(3);
 });

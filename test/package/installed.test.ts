@@ -23,7 +23,8 @@ const project = join(folder, 'project');
 const installed = join(project, 'node_modules/recloser');
 const driver = join(project, 'node_modules/better-sqlite3');
 const nodes = [process.execPath, ...(process.env.TEST_NODES?.split(delimiter) ?? [])];
-const SUBPATHS = ['', '/otel', '/postgres', '/prometheus', '/redis', '/sqlite', '/testing'];
+const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
+const SUBPATHS = Object.keys(exports).flatMap((subpath) => (subpath.endsWith('.json') ? [] : subpath.slice(1)));
 
 const run = (program, args, cwd = project) => promisify(execFile)(program, args, { cwd });
 const node = (...args) => run(process.execPath, args);
@@ -40,7 +41,7 @@ function serve(...flags) {
 beforeAll(async () => {
   // Packing builds, so it works on a copy: the other tests are using dist/.
   const source = join(folder, 'source');
-  const isSource = (path) => !/^(node_modules|dist|\.git|\.recloser|\.programs)$/.test(path);
+  const isSource = (path) => !/^(node_modules|dist|\.git|\.recloser)$/.test(path);
   cpSync('.', source, { recursive: true, filter: isSource });
   symlinkSync(resolve('node_modules'), join(source, 'node_modules'));
   const tarball = (await run('npm', ['pack', '--silent', '--pack-destination', folder], source)).stdout.trim();
