@@ -5,9 +5,8 @@
 //   { $metadata: { httpStatusCode } }     the AWS SDK
 //   { data, error, status, statusText }   Supabase
 //   [response, body]                      SendGrid
+//   { data, error }, [error, data]        Resend, and wrappers that return what a client threw
 import { type ErrorFacts, isCausedBy, isError, matches } from './causes.js';
-
-export { discardResponse } from './discard.js';
 
 /** The parts of an HTTP answer that a verdict depends on. */
 export interface AnswerHead {
@@ -68,33 +67,53 @@ export function answerOf(outcome: { readonly value?: unknown; readonly error?: u
   }
 }
 
-/** Runs on every successful call. A `status` alone is the user's data, so each shape needs a second sign. */
+/** Runs on every successful call. A user's record may have a `status` too, so each shape needs a second field. */
 function answerInValue(value: Carrier): AnswerHead | undefined {
-  if (Array.isArray(value)) {
-    const isPair = value.length === 2 && value[0]?.headers && value[0].statusCode && value[0].body === value[1];
-    return isPair ? read(value[0], isPage(value[1])) : undefined;
-  }
+  if (Array.isArray(value)) return value.length === 2 ? answerInPair(value[0], value[1]) : undefined;
   const { headers, response, lastResponse, $metadata, error } = value;
+  if (value.message !== undefined && isError(value as unknown)) return answerInReturnedError(value);
   if ($metadata) return read(value);
   if (lastResponse?.headers && 'requestId' in lastResponse) return read(lastResponse);
   if (headers && typeof headers === 'object') {
     if (value.status === 0 && value.type === 'error') return NO_ANSWER;
-    const answer = read(value, typeof value.url === 'string' && isPage(value.data));
+    const hidesRedirects = typeof value.url === 'string' && value.redirected === undefined;
+    const answer = read(value, hidesRedirects && isPage(value.data));
     if (answer) return answer;
   }
   if (response && isResponse(response)) return besideError(read(response), error);
-  return error !== undefined && 'data' in value ? answerInEnvelope(value) : undefined;
+  return error !== undefined ? answerInEnvelope(value) : undefined;
+}
+
+/** Reads SendGrid's `[response, body]`, or a wrapper's `[error, data]`. */
+function answerInPair(first: Carrier | undefined, second: unknown): AnswerHead | undefined {
+  if (first?.headers && first.statusCode && first.body === second) return read(first, isPage(second));
+  return answerInCaught(first, second);
 }
 
 /** Reads `{ data, error }`, as clients that never throw return it. */
 function answerInEnvelope(envelope: Carrier): AnswerHead | undefined {
-  const { error, status, statusText } = envelope;
-  if (typeof statusText === 'string' && status !== 0) return besideError(read(envelope), error);
-  const isReported = typeof statusText === 'string' && Boolean(error);
-  if (!isReported && !isError(error)) return undefined;
-  const answer = answerInError((isReported ? envelope : error) as Carrier);
-  // Any other error may be the user's own, such as a failed validation.
-  return answer ?? (isReported || isCausedBy(error, isFailedFetch) ? NO_ANSWER : undefined);
+  const { data, error, status, statusText } = envelope;
+  if (typeof statusText === 'string' && 'data' in envelope) {
+    if (status !== 0) return besideError(read(envelope), error);
+    if (error) return answerInError(envelope) ?? NO_ANSWER;
+  }
+  if (isError(error) || !error) return answerInCaught(error, data);
+  // The error is plain data, as Resend's is. A user's record of a failure would have more fields, such as an id.
+  if (data !== null || !Object.keys(envelope).every((field) => matches(field, /^(data|error|headers)$/)))
+    return undefined;
+  // Resend gives a network error this name, and no status.
+  return answerInError(error as Carrier) ?? ((error as Carrier).name === 'application_error' ? NO_ANSWER : undefined);
+}
+
+/** Reads the result of a wrapper that catches: either the error that a client threw, or the `Response` that it gave. */
+function answerInCaught(error: unknown, data: unknown): AnswerHead | undefined {
+  if (isError(error)) return answerInReturnedError(error);
+  return !error && isResponse(data) ? read(data as unknown as Carrier) : undefined;
+}
+
+/** An error that tells neither of an answer nor of the network may be the user's own, such as a failed validation. */
+function answerInReturnedError(error: Carrier): AnswerHead | undefined {
+  return answerInError(error) ?? (isCausedBy(error, isFailedRequest) ? NO_ANSWER : undefined);
 }
 
 /** An error beside a 2xx says that the body was not the service's, as when a maintenance page stands in for JSON. */
@@ -107,7 +126,7 @@ function besideError(answer: AnswerHead | undefined, error: unknown): AnswerHead
  * the error for a body that broke off or hung, and a child process's exit code is called `status` too.
  */
 function answerInError(error: Carrier): AnswerHead | undefined {
-  // Octokit makes up a 500 for a network error.
+  // Octokit reports a network error as a 500, though no answer came.
   const isMadeUp = error.status === 500 && error.request && error.cause && !error.response;
   const answer = isMadeUp ? undefined : read(error);
   if (!answer) return isCausedBy(error, isAbandonedRedirect) ? ABANDONED_REDIRECT : undefined;
@@ -125,7 +144,7 @@ function read(carrier: Carrier, seemsRedirected = false): AnswerHead | undefined
     carrier.statusCode,
     response?.status,
     response?.statusCode,
-    // SendGrid's place for it. With no headers beside it, a numeric code is a database's or gRPC's.
+    // SendGrid puts the status in `code`. With no headers beside it, a numeric code is a database's or gRPC's.
     response?.headers && carrier.code,
   ].find(isStatus);
   if (status === undefined) return undefined;
@@ -153,9 +172,12 @@ export function wasRedirected(carrier: Carrier | undefined): boolean {
   );
 }
 
-/** SendGrid and Octokit keep no trace of a redirect. Their APIs answer in JSON, so markup came from somewhere else. */
+/**
+ * Whether a body is HTML, which is any markup but an XML document that is not XHTML.
+ * SendGrid and Octokit keep no trace of a redirect. Their APIs answer in JSON, so a page came from somewhere else.
+ */
 function isPage(body: unknown): boolean {
-  return matches(body, /^\s*</);
+  return matches(body, /^\s*<(?!\?xml)|^\s*<\?xml.{0,500}<html/is);
 }
 
 /** The client was told not to follow redirects, or met too many. fetch and undici say so only in words. */
@@ -167,8 +189,15 @@ function isAbandonedRedirect({ code, type, message }: ErrorFacts): boolean {
   );
 }
 
-function isFailedFetch({ status, message }: ErrorFacts): boolean {
-  return status === 0 || message === 'fetch failed';
+/** Whether a client's error says that its request got no whole answer. */
+function isFailedRequest({ status, name, code, message, isAxiosError }: ErrorFacts): boolean {
+  return (
+    status === 0 ||
+    isAxiosError === true ||
+    message === 'fetch failed' ||
+    matches(name, /^(Timeout|Abort|Fetch)Error$/) ||
+    matches(code, /^(ECONN\w+|ETIMEDOUT|EPIPE|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_\w+)$/)
+  );
 }
 
 function isStatus(value: unknown): value is number {

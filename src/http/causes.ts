@@ -23,7 +23,7 @@ export function isCausedBy(
     const facts = link as ErrorFacts;
     if (stop?.(facts)) return false;
     const passes = (inner: unknown) => search(inner, depth + 1);
-    // A wrapper copies the code of the first of several errors, so the several are asked in its place.
+    // A wrapper copies the code of the first of several errors, so all of those errors are tested in its place.
     const cause = causeOf(facts);
     const errors = facts.errors ?? cause?.errors;
     if (Array.isArray(errors) && errors.length > 0) return errors.every(passes);
@@ -50,9 +50,10 @@ export function causeOf(facts: ErrorFacts): ErrorFacts | undefined {
   return (facts.cause ?? wrapped.find(isError)) as ErrorFacts | undefined;
 }
 
-/** By shape, since each realm has an `Error` class of its own. */
+/** Goes by the built-in tag, since each realm has an `Error` class of its own. A timeout or an abort is a `DOMException`. */
 export function isError(value: unknown): value is ErrorFacts {
-  return Object.prototype.toString.call(value) === '[object Error]';
+  const tag = Object.prototype.toString.call(value);
+  return tag === '[object Error]' || tag === '[object DOMException]';
 }
 
 /** Whether a field is text that matches. */

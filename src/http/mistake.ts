@@ -1,13 +1,23 @@
 import { type ErrorFacts, isCausedBy, matches } from './causes.js';
 import { isAnswered } from './unreached.js';
 
-/** undici's and Node's codes for a request that cannot be sent as it stands. */
-const UNDICI_CODES = /^UND_ERR_(INVALID_ARG|NOT_SUPPORTED|REQ_CONTENT_LENGTH_MISMATCH)$/;
-const NODE_CODES = /^ERR_(INVALID_(URL|PROTOCOL|CHAR|HTTP_TOKEN)|HTTP_INVALID_HEADER_VALUE|UNESCAPED_CHARACTERS)$/;
+/** The codes for a request that cannot be sent as it stands: undici's, Node's, and those of got and axios. */
+const UNSENDABLE_CODES: readonly RegExp[] = [
+  /^UND_ERR_(INVALID_ARG|NOT_SUPPORTED|REQ_CONTENT_LENGTH_MISMATCH)$/,
+  /^ERR_(INVALID_(URL|PROTOCOL|CHAR|HTTP_TOKEN)|HTTP_INVALID_HEADER_VALUE|UNESCAPED_CHARACTERS)$/,
+  /^ERR_(UNSUPPORTED_PROTOCOL|FR_MAX_BODY_LENGTH_EXCEEDED)$/,
+];
 
-/** fetch gives these no code. The third is for a `file:` URL. */
-const FETCH_MESSAGES =
-  /^(bad port|unknown scheme|not implemented\.{3} yet)|duplex option is req|be disturbed or locked/;
+/** The messages for such a request, where it has no code of its own. */
+const UNSENDABLE_MESSAGES: readonly RegExp[] = [
+  // fetch, about the URL. The third is for a `file:` URL.
+  /^(bad port|unknown scheme|not implemented\.{3} yet|Request cannot be constructed from a URL)/,
+  // fetch, about the headers and the body
+  /is an invalid header (name|value)|^Cannot convert argument to a ByteString/,
+  /duplex option is req|be disturbed or locked|^Request with GET\/HEAD method cannot have body/,
+  // axios
+  /^(Unsupported protocol |Request body larger than maxBodyLength)/,
+];
 
 const marked = /* @__PURE__ */ new WeakSet<object>();
 
@@ -22,8 +32,9 @@ export function isCallersMistake(error: unknown): boolean {
 }
 
 function isUnsendable(error: ErrorFacts): boolean {
-  const { code, message } = error;
   return (
-    marked.has(error) || matches(code, UNDICI_CODES) || matches(code, NODE_CODES) || matches(message, FETCH_MESSAGES)
+    marked.has(error) ||
+    UNSENDABLE_CODES.some((pattern) => matches(error.code, pattern)) ||
+    UNSENDABLE_MESSAGES.some((pattern) => matches(error.message, pattern))
   );
 }

@@ -56,3 +56,40 @@ test.each([
   const { result } = await sendThrough(post, service);
   expect([result, service.seen.length]).toEqual(['rejected', 1]);
 });
+
+describe.each([
+  ['the error itself', (data, error) => error ?? data],
+  ['[error, data]', (data, error) => [error, data]],
+  ['{ data, error }', (data, error) => ({ data, error })],
+  ['{ error } with no data', (data, error) => (error ? { error } : { data, error })],
+])('a wrapper that catches, and returns %s', (_, wrap) => {
+  const caught = (post) => (url) =>
+    post(url).then(
+      (data) => wrap(data, null),
+      (error) => wrap(null, error),
+    );
+
+  test.each(['fetch', 'axios', 'got'])('around %s, only a 200 is a delivery', async (name) => {
+    const post = caught(CLIENTS[name]);
+    expect(await sendThrough(post, await answering(200))).toMatchObject({ result: 'delivered' });
+    expect(await sendThrough(post, await answering(503))).toEqual(KEPT);
+    expect(await sendThrough(post, await stopped())).toEqual(KEPT);
+  });
+
+  test("the client's own timeout keeps the entry", async () => {
+    const post = caught((url) => fetch(url, { signal: AbortSignal.abort(new DOMException('Late', 'TimeoutError')) }));
+    expect(await sendThrough(post, await answering(200))).toEqual(KEPT);
+  });
+});
+
+test.each([500, null])(
+  'an error of plain data with the status %s, as Resend returns it, keeps the entry',
+  async (statusCode) => {
+    const post = async () => ({
+      data: null,
+      error: { name: 'application_error', statusCode, message: 'No' },
+      headers: null,
+    });
+    expect(await sendThrough(post, {})).toEqual(KEPT);
+  },
+);

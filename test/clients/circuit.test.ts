@@ -4,9 +4,15 @@ import nodeFetch from 'node-fetch';
 import superagent from 'superagent';
 import { describe, expect, test } from 'vitest';
 import { answerOf } from '../../src/http/answer.js';
-import { outcomeOf } from '../../src/http/outcome.js';
 import { record, setUp, TOUCHY } from '../support/circuit.js';
 import { answering, CLIENTS, clientsBut, redirecting, stopped } from './clients.js';
+
+function outcomeOf(call) {
+  return call.then(
+    (value) => ({ value }),
+    (error) => ({ error }),
+  );
+}
 
 async function verdictOf(action, options = {}) {
   const { circuit } = setUp(options);
@@ -105,6 +111,9 @@ test.each([
   ['a job that failed', { status: 500, error: 'out of stock', data: {} }],
   ['a logged exchange', { response: { status: 503, headers: {} } }],
   ['a list of records', [{ statusCode: 503 }, undefined]],
+  ['a returned error of its own', new Error('too short')],
+  ['a pair with an error of its own', [new Error('too short'), undefined]],
+  ['a record of a failure', { id: 1, data: null, error: { statusCode: 500, message: 'No' } }],
   ['a failed validation', { data: null, error: new Error('too short') }],
 ])('%s is no HTTP answer', (_, value) => {
   expect(answerOf({ value })).toBeUndefined();
@@ -122,4 +131,27 @@ test.each([
 ])('an error that is returned beside the data is read as status %i from %o', (status, fields) => {
   const value = { data: null, error: Object.assign(new Error('No'), fields) };
   expect(answerOf({ value })?.status).toBe(status);
+});
+
+test.each([
+  ["axios's URL with no scheme", (url) => axios(`localhost:${new URL(url).port}`)],
+  ["got's URL with no scheme", (url) => got(`localhost:${new URL(url).port}`)],
+  ["a body over axios's maxBodyLength", (url) => axios.post(url, 'too long', { maxBodyLength: 3, proxy: false })],
+  ['a line break in a header', (url) => fetch(url, { headers: { name: 'a\nb' } })],
+  ['a header that is not Latin-1', (url) => fetch(url, { headers: { name: 'Łukasz' } })],
+  ['a GET with a body', (url) => fetch(url, { body: 'order' })],
+  ['a password in the URL', (url) => fetch(url.replace('//', '//ann:secret@'))],
+])("%s is the caller's mistake, and no failure", async (_, call) => {
+  const { url } = await answering(200);
+  expect(await verdictOf(() => call(url))).toBe('ignore');
+});
+
+test.each([
+  [true, 'a fragment of HTML', { data: '<h1>Back soon</h1>' }],
+  [true, 'XHTML', { data: '<?xml version="1.0"?>\n<html></html>' }],
+  [false, 'an XML document', { data: '<?xml version="1.0"?><created/>' }],
+  [false, 'HTML from a client that says it followed none', { data: '<p>Thanks</p>', redirected: false }],
+])('a redirect is assumed (%s) for %s', (isRedirected, _, fields) => {
+  const value = { status: 200, headers: {}, url: 'http://orders/', ...fields };
+  expect(answerOf({ value })).toMatchObject({ status: 200, isRedirected });
 });

@@ -5,7 +5,7 @@ import axios from 'axios';
 import got from 'got';
 import createOpenApiClient from 'openapi-fetch';
 import { expect, test } from 'vitest';
-import { discardResponse } from '../../src/http/answer.js';
+import { discardResponse } from '../../src/http/discard.js';
 import { setUp } from '../support/circuit.js';
 import { httpService } from '../support/servers.js';
 import { CLIENTS } from './clients.js';

@@ -26,6 +26,10 @@ export interface ConnectionOptions {
 // The circuit times the wait for an answer, and the client's connection has the idle limit for bodies.
 const NO_TIMERS = { headersTimeout: 0, bodyTimeout: 0 };
 
+// Node's default is 16 KiB, which a few large cookies exceed. The answer would then be lost and count as a failure,
+// and a backlog would repeat a write that was carried out. An answer past this limit is taken for an invalid one.
+const MOST_ANSWER_HEADER_BYTES = 256 * 1024;
+
 // A sign-in is lost with its socket. So that socket is kept for longer than an idle client's is, if the service agrees.
 const ONE_LASTING_SOCKET = { connections: 1, keepAliveTimeout: 600_000 };
 
@@ -61,6 +65,7 @@ export class Connections {
     this.#origin = origin;
     this.#options = {
       ...NO_TIMERS,
+      maxHeaderSize: MOST_ANSWER_HEADER_BYTES,
       connect: (options, callback) =>
         connect(options, (error, socket) => {
           if (error) {
