@@ -1,4 +1,5 @@
-// The request headers that do not tell one client from another. A credential can have any name, so all others do.
+// The request headers that do not identify a client.
+// A credential can have any name, so every header that is not listed here is assumed to identify one.
 
 /**
  * Headers that change from one request to the next, and say neither who is asking nor which representation is wanted.

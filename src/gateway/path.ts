@@ -30,7 +30,7 @@ export function climbsOut(pathAndQuery: string): boolean {
   for (const segment of path.split('/')) {
     const climbs = segment.split(HIDDEN_SLASH).filter((part) => PARENT.test(part)).length;
     if (climbs > 0) depth -= climbs;
-    // Only what every server takes for a step down counts as one: some drop '', '.' and ';x'.
+    // A segment adds depth only if it does so on every server. Some servers drop '', '.' and ';x'.
     else if (PLAIN_NAME.test(segment)) depth += 1;
     if (depth < 0) return true;
   }
@@ -38,8 +38,9 @@ export function climbsOut(pathAndQuery: string): boolean {
 }
 
 /**
- * What a write to this path and query changes. It is the same for all that some server would take for one thing,
- * such as `/users/ann%40shop?force` and `/Users/ann@shop/`: to take two for one only costs an eviction or a wait.
+ * The resource that a write to this path and query changes. Two URLs give the same one if any server might treat them
+ * as the same, as with `/users/ann%40shop?force` and `/Users/ann@shop/`.
+ * If two different resources are merged by mistake, that costs only an eviction or a wait.
  */
 export function resourceOf(url: string): string {
   const [path] = url.split('?', 1) as [string];

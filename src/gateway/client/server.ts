@@ -22,7 +22,7 @@ export interface ServerLimits {
 
 const DEFAULT_LIMITS: ServerLimits = { connections: 16_384, headers: 30_000, idle: 300_000, drain: 15_000 };
 
-// Longer than the 60 s of common load balancers, so that it is they who close, and never as we are sent a request.
+// Common load balancers close an idle connection after 60 s. If we closed it first, a request could be on its way.
 const KEEP_ALIVE_MS = 75_000;
 const MAX_PIPELINED = 1_000;
 // Connections over the limit are kept only to be told so. Past this many, they are closed unanswered.
@@ -61,7 +61,7 @@ export class GatewayServer {
     })
       .setTimeout(idle)
       .on('request', this.#accept)
-      // Heard, so that node:http does not ask for a body that we may be about to refuse.
+      // Without a listener, node:http would send `100 Continue` for a body that we may be about to refuse.
       .on('checkContinue', this.#accept)
       .on('upgrade', this.#acceptHandshake)
       .on('drop', () => this.#logTooManyConnections())
@@ -76,7 +76,7 @@ export class GatewayServer {
   /** Resolves with the URL that it listens on. */
   async listen({ host, port }: ListenAddress): Promise<string> {
     await once(this.#server.listen(port, host), 'listening');
-    // From here on an error is a connection that could not be accepted. Unheard, it would end the process.
+    // From here on an error is a connection that could not be accepted. With no listener, it would end the process.
     this.#server.on('error', (error) => this.#troubles?.refused('GATEWAY_BUSY', error.message));
     const bound = this.#server.address() as AddressInfo;
     return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;

@@ -11,7 +11,7 @@ export function tunnel(client: Socket, service: Duplex, headers: RawHeaders): vo
   // Bytes in either direction pass the client's socket, so its idle limit serves for both.
   client.on('timeout', () => client.destroy());
   client.on('close', () => service.destroy());
-  // The service's last words, such as the reason for closing, may still be on their way to the client.
+  // The service's last frames, such as the reason for closing, may still be on their way to the client.
   if (service.destroyed) client.destroySoon();
   else service.on('close', () => client.destroySoon());
   client.pipe(service).pipe(client);

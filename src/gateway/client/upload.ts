@@ -44,7 +44,7 @@ export class Upload extends Readable {
     return length === undefined ? undefined : Number(length);
   }
 
-  /** Whether the client owes us bytes, rather than waiting for us to take them. */
+  /** Whether we are waiting for the client's next bytes. It is false while the client waits for us to take some. */
   get isStarved(): boolean {
     return !this.#request.complete && !this.#owesContinue && this.readableLength + this.#request.readableLength === 0;
   }

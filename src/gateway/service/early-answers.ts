@@ -1,4 +1,5 @@
-// Two things that a service may send before its request is over, and that would otherwise cost us its answer.
+// A service may send a `100 Continue`, or its final answer, before it has the whole request.
+// Without these two patches to a socket, undici would lose the answer in either case.
 import type { Socket } from 'node:net';
 import { isHangUp } from '../errors.js';
 

@@ -49,7 +49,7 @@ class Exchange implements Dispatcher.DispatchHandler {
   start(): void {
     const { body } = this.#request;
     this.#context.recordSent(false);
-    // The caller has had the reason from the circuit. Other attempts may share it, so this one gets its own error.
+    // Several attempts may share one abort reason. It is wrapped, so that marking this one as unsent marks no other.
     this.#context.onAbort((reason) => this.#abort(new ServiceError(Object(reason))));
     if (body instanceof Readable) body.on('error', (error) => this.#abort(error));
     this.#dispatch(this.#channel.first);
@@ -100,14 +100,14 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseError(_controller: Dispatcher.DispatchController, error: Error): void {
     if (this.#answer !== undefined) {
-      // These two have no body to cut, though undici misses one when they state a length.
+      // A 204 or 304 has no body, but undici reports a cut one if the answer has a Content-Length.
       const { status } = this.#answer;
       this.#answer.finish(status === 204 || status === 304 ? undefined : error);
     } else if (this.#mayResend && this.#connections.isKeepAliveRace(error)) {
       this.#mayResend = false;
       this.#hangUp = error;
       this.#controller = undefined;
-      // Asked anew, since a signed-in client may have left, and its socket with it.
+      // The channel is chosen again, since a signed-in client may have left, which closes its private socket.
       this.#dispatch(this.#connections.channelFor(this.#request).again);
     } else {
       this.#fail(this.#blame(error));
@@ -133,7 +133,10 @@ class Exchange implements Dispatcher.DispatchHandler {
     dispatcher.dispatch({ method, path, headers, body: payload, upgrade, ...(keepsSocket && { reset: false }) }, this);
   }
 
-  /** Keeps the timeout running only while it is the service that we wait for. undici stays in `yield` until it reads. */
+  /**
+   * Runs the timeout while we wait for the service, and pauses it while we wait for the client.
+   * Each `yield` lasts until undici is ready for the next chunk, so it is time spent waiting for the service.
+   */
   async *#upload(body: Readable): AsyncGenerator<Buffer> {
     this.#uploading = true;
     this.#context.pauseTimeout();

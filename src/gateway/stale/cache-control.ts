@@ -56,7 +56,7 @@ function directivesOf(headers: RawHeaders): Map<string, string> {
   return directives;
 }
 
-/** What is no number of seconds counts as none, which for a limit is the safe reading. */
+/** A value that is not a whole number of seconds counts as 0, so a malformed limit is the strictest one. */
 function milliseconds(seconds: string | undefined): number | undefined {
   if (seconds === undefined) return undefined;
   return /^\d{1,15}$/.test(seconds) ? Number(seconds) * 1_000 : 0;

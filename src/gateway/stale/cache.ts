@@ -45,12 +45,12 @@ export interface Claim {
   key: string | undefined;
 }
 
-/** What the cache knows of one URL. It exists for as long as a claim on the URL stands. */
+/** What the cache knows of one URL. It exists while the URL has any claim. */
 interface Target {
   /** The path and query. */
   readonly url: string;
   readonly resource: string;
-  /** The claims that still stand, open or filled. An eviction voids both kinds. */
+  /** The claims of the requests under way and of the kept answers. An eviction cancels both kinds. */
   readonly claims: Set<Claim>;
   /** The audiences of the kept answers, by id. A request is looked up once in each. */
   readonly audiences: Map<string, { readonly audience: Audience; entries: number }>;
@@ -155,7 +155,7 @@ export class StaleCache {
     for (const claim of this.#targetOf(url)?.claims ?? []) this.#evict(claim);
   }
 
-  /** Likewise for every URL of the same resource, since `DELETE /a?force` and `GET /a?fields=x` mean one thing. */
+  /** Evicts every URL of the same resource, since `DELETE /a?force` also outdates the answer to `GET /a?fields=x`. */
   evictResource(url: string): void {
     for (const { claims } of this.#targets.get(resourceOf(url))?.values() ?? []) {
       for (const claim of claims) this.#evict(claim);
