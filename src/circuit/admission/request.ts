@@ -7,7 +7,8 @@ export interface Request extends AdmissionOptions {
   readonly isBackground?: boolean | undefined;
   /**
    * In place of `signal`, it ends a wait for a place or for a retry, but lets an attempt in flight run on.
-   * It is read only if the call has to wait, so a getter can spare other calls the cost of making it.
+   * Once it has aborted, the call gets no stale answer or fallback. It is read only when the call has to wait or needs
+   * one of those, so a getter can spare other calls the cost of making it.
    */
   readonly waitSignal?: AbortSignal | undefined;
 }

@@ -20,7 +20,8 @@ export function needsStandIn({ outcome: { error }, judgement }: Result): boolean
 export function standIn(core: Core, outcome: Outcome, options: Call): unknown {
   const stale = options.stale?.recall();
   const give = stale ?? options.fallback;
-  if (!give) return unwrap(outcome);
+  // A caller that has stopped waiting would not get the answer, so no `'fallback'` event may say that it did.
+  if (!give || options.waitSignal?.aborted) return unwrap(outcome);
 
   const error = 'error' in outcome ? outcome.error : new CallFailedError(core.name, outcome.value);
   core.events.emit('fallback', { source: stale ? 'stale' : 'fallback', error });
