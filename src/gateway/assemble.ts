@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Logger } from 'pino';
 import { type Gateway, startGateway } from './gateway.js';
-import type { ServiceAddress } from './locations.js';
-import type { Plan, ServicePlan } from './plan.js';
+import type { Plan } from './plan.js';
 import { Service } from './service/service.js';
 import { openStores } from './stores/open.js';
 
@@ -12,26 +11,16 @@ export async function assemble(plan: Plan, log: Logger): Promise<Gateway> {
   const services = new Map(
     plan.services.map(({ upstream, ...options }) => [options.name, new Service(upstream, { ...options, store, log })]),
   );
-  const addresses = new Map(plan.services.map((service) => [service.name, addressOf(service)]));
   return startGateway({
     listen: plan.listen,
     trustedProxies: plan.trustedProxies,
     admin: plan.admin,
     services: [...services.values()],
-    routes: plan.routes.map((route) => ({
-      ...route,
-      service: services.get(route.service) as Service,
-      address: addresses.get(route.service),
-    })),
+    routes: plan.routes.map((route) => ({ ...route, service: services.get(route.service) as Service })),
     store,
     backlogStore,
     log,
   });
-}
-
-function addressOf({ upstream: { origin, basePath }, headers = {} }: ServicePlan): ServiceAddress {
-  const host = Object.entries(headers).find(([name]) => name.toLowerCase() === 'host')?.[1];
-  return { origin, basePath, virtualHost: typeof host === 'string' ? host : undefined };
 }
 
 /** Removing the last backlog route must not hide its entries, so a store that may hold some is opened too. */

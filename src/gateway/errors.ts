@@ -25,6 +25,12 @@ export class RequestError extends Error {
   }
 }
 
+/** Ends a call whose client has closed its connection. No answer is sent, and it is no verdict on the service. */
+export class ClientLeftError extends Error {
+  override readonly name = 'ClientLeftError';
+  readonly code = 'CLIENT_LEFT';
+}
+
 /** The service could not be reached, or gave no valid answer. It has the `code` of its cause, such as `ECONNRESET`. */
 export class ServiceError extends Error {
   override readonly name = 'ServiceError';

@@ -1,131 +1,130 @@
+// One request, from top to bottom. The server (client/server.ts) hands each request to `forward`.
+//
+//   forward                 this file
+//   ├ router.find           router.ts                   picks the route from the current route table
+//   ├ backlog.call          backlog/request-backlog.ts  for a write on a backlog route: tries it, or stores it
+//   ├ service.call          service/service.ts          for any other request: goes through the circuit's layers
+//   │ └ service.send        service/exchange.ts         makes one attempt, and resolves at the answer's headers
+//   └ relay                 client/relay.ts             passes on the service's answer, as fast as the client reads
+//     or reply.sendTo       client/reply.ts             sends a stale answer, the fallback or a 202
+//     or sendProblem        client/problem.ts           sends the gateway's own error
+//
+// The circuit's layers (circuit/call.ts) decide on admission, retries, the stale answer and the fallback.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { CircuitContract } from '../circuit/contract.js';
-import { CallFailedError } from '../index.js';
-import { isStored, type RequestBacklog } from './backlog/request-backlog.js';
-import { type Fallback, FallbackAnswer } from './client/fallback.js';
+import { isStored } from './backlog/request-backlog.js';
 import { isHandshake } from './client/handshake.js';
 import { isGatewayError, isOutage, sendProblem } from './client/problem.js';
-import { sendQueued } from './client/queued.js';
+import { queuedReply } from './client/queued.js';
 import { relay } from './client/relay.js';
+import type { Reply } from './client/reply.js';
 import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
-import { RequestError } from './errors.js';
+import { ClientLeftError, RequestError } from './errors.js';
 import { requestHeaders } from './headers.js';
-import { mapLocations, type ServiceAddress } from './locations.js';
 import { climbsOut, pathOf } from './path.js';
-import type { RouteMatch } from './router.js';
+import type { Route, RouteTable } from './route-table.js';
 import { Answer } from './service/answer.js';
 import type { Service } from './service/service.js';
-import type { StaleLimits } from './stale/cache.js';
-import type { StaleRead } from './stale/read.js';
-import { StaleAnswers } from './stale/stale-answers.js';
 import type { TroubleLog } from './trouble-log.js';
 import { type Subnet, TrustedProxies } from './trusted-proxies.js';
 
-/** Where a request goes, and what stands in when the service cannot take it. */
-export interface Route extends RouteMatch {
-  readonly service: Service;
-  /** What the service calls itself in redirects. Its URL, if missing. */
-  readonly address?: ServiceAddress | undefined;
-  readonly backlog: RequestBacklog | undefined;
-  /** For how many milliseconds a good answer may stand in. The routes of a gateway share one cache. */
-  readonly stale?: number | undefined;
-  /** Request headers, in lower case, that do not set one client's stale answer apart from another's. */
-  readonly staleIgnoreHeaders?: readonly string[] | undefined;
-  /** Stands in when there is no stale answer. */
-  readonly fallback?: Fallback | undefined;
-}
-
-/** Bounds on what requests hold after the circuit has judged them. */
-export interface ForwardLimits extends StaleLimits {
-  /** For each service, the answers still streaming and the WebSockets. */
-  readonly streams: number;
-}
-
-export interface ForwardOptions extends Partial<ForwardLimits> {
+export interface ForwardOptions {
+  /** For each service, the most WebSockets and answers that may be streaming at once. */
+  readonly streams?: number | undefined;
   /** Replaces the loopback and private addresses as the peers whose `X-Forwarded-*` headers are believed. */
   readonly trustedProxies?: readonly Subnet[] | undefined;
 }
 
-/** Answers clients' requests. A gateway has one, made with all its routes, since a write on any can evict. */
+const NO_ROUTE = { 'bad-path': 'BAD_PATH', 'no-route': 'NO_ROUTE', 'wrong-method': 'METHOD_NOT_ALLOWED' } as const;
+
+/** Answers clients' requests. It asks for the route table at each request, and keeps nothing of it in between. */
 export class Forwarder {
-  readonly #stale: StaleAnswers | undefined;
-  readonly #fallbacks = new Map<Route, FallbackAnswer>();
+  readonly #currentTable: () => RouteTable;
   readonly #streams: Streams;
   readonly #proxies: TrustedProxies;
 
-  constructor(routes: readonly Route[], { trustedProxies, ...limits }: ForwardOptions = {}, troubles?: TroubleLog) {
-    this.#stale = routes.some(({ stale }) => stale !== undefined) ? new StaleAnswers(routes, limits) : undefined;
-    this.#streams = new Streams(limits.streams, troubles);
+  constructor(currentTable: () => RouteTable, { streams, trustedProxies }: ForwardOptions = {}, troubles?: TroubleLog) {
+    this.#currentTable = currentTable;
+    this.#streams = new Streams(streams, troubles);
     this.#proxies = new TrustedProxies(trustedProxies);
-    for (const route of routes) {
-      if (route.fallback) this.#fallbacks.set(route, new FallbackAnswer(route.fallback, route.methods));
-    }
   }
 
   /**
-   * Answers one client's request by its route. A client that leaves does not end the attempt: it runs on and is
-   * judged, so a hung service trips its circuit even if every client gives up first.
-   * It rejects only for a bug in the gateway, for which nothing stands in.
+   * Answers one request. A client that leaves does not end an attempt in flight: the attempt runs on and is judged, so a
+   * hung service trips its circuit even if every client gives up first. It rejects only for a bug in the gateway.
    */
-  async forward(route: Route, request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { service, backlog } = route;
-    let answer: Answer | undefined;
-    let read: StaleRead | undefined;
+  readonly forward = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     try {
-      const path = pathFor(service, request);
-      const method = request.method as string;
-      const client = request.socket;
-      const headers = requestHeaders(request, this.#proxies.trustIn(client));
-      const upgrade = isHandshake(request) ? 'websocket' : undefined;
-      const upload = Upload.of(request, response);
-      response.on('timeout', () => onIdle(response, upload));
-      if (method === 'GET' && !upload && !upgrade) read = this.#stale?.read(route, path, headers);
+      const table = this.#currentTable();
+      const route = routeFor(table, request, response);
+      const answer = await this.#answerFor(table, route, request, response);
+      if (!(answer instanceof Answer)) answer.sendTo(response);
+      else if (response.destroyed) answer.discard();
+      else this.#relay(answer, route.service, response);
+    } catch (error) {
+      if (error instanceof ClientLeftError) return;
+      if (isGatewayError(error)) throw error;
+      if (!response.destroyed) sendProblem(response, error);
+    }
+  };
 
-      // A replay would not have the signed-in connection, so such a write could never be delivered.
+  /** Gets the service's answer, or a reply in its place. It throws the error that the client is to hear of instead. */
+  async #answerFor(
+    { stale }: RouteTable,
+    route: Route,
+    request: IncomingMessage,
+    response: ServerResponse,
+  ): Promise<Answer | Reply> {
+    const { service, backlog } = route;
+    const path = pathFor(service, request);
+    const method = request.method as string;
+    const client = request.socket;
+    const headers = requestHeaders(request, this.#proxies.trustIn(client));
+    const upgrade = isHandshake(request) ? 'websocket' : undefined;
+    const upload = Upload.of(request, response);
+    response.on('timeout', () => onIdle(response, upload));
+
+    // Neither a stale answer nor a fallback can open a WebSocket.
+    const read = method === 'GET' && !upload && !upgrade ? stale?.read(route, path, headers) : undefined;
+    const standIns = {
+      stale: read ?? stale?.evictOnly(path),
+      fallback: upgrade ? undefined : route.fallback?.for(method),
+    };
+    try {
+      // A write on a signed-in connection is not stored, since a replay would not have that connection.
       if (backlog && isStored(method) && !service.isConnectionBound({ client, headers })) {
         const result = await backlog.call({ method, path, headers, client }, upload);
-        if (!(result instanceof Answer)) {
-          this.#stale?.written(path);
-          return sendQueued(response, result.id);
-        }
-        answer = result;
-      } else {
-        this.#streams.checkRoom(service);
-        answer = await service.call({ method, path, headers, client, upgrade, body: upload && (await upload.body()) });
+        if (result instanceof Answer) stale?.served(path, result);
+        else stale?.written(path);
+        return result instanceof Answer ? result : queuedReply(result.id);
       }
-
-      mapLocations(answer.headers, route.address ?? service.upstream, headers);
-      if (!service.isUnserved(answer)) {
-        this.#stale?.served(path, answer);
-        read?.keep(answer);
-      } else {
-        read?.release();
-        if (this.#standIn(route, read, response, answer)) return answer.drain();
-      }
-      if (response.destroyed) return answer.discard();
-      relay(answer, response);
-      if (answer.isStreaming) this.#streams.add(service, response);
+      this.#streams.checkRoom(service);
+      const body = upload && (await upload.body());
+      return await service.call({ method, path, headers, client, upgrade, body }, standIns);
     } catch (error) {
-      answer?.discard();
       read?.release();
-      if (isGatewayError(error)) throw error;
-      if (response.destroyed || (isOutage(error) && this.#standIn(route, read, response, error))) return;
-      sendProblem(response, error);
+      // The circuit's layers never see the gateway's own refusals, such as the one at the limit on streams.
+      if (response.destroyed || !isOutage(error)) throw error;
+      return service.contract.standIn(error, standIns) as Reply;
     }
   }
 
-  /** Sends the stale answer, or else the fallback, and says whether there was either. Neither can open a WebSocket. */
-  #standIn(route: Route, read: StaleRead | undefined, response: ServerResponse, cause: unknown): boolean {
-    if (response.destroyed || isHandshake(response.req)) return false;
-    const isStale = read?.sendTo(response) ?? false;
-    if (!isStale && !this.#fallbacks.get(route)?.sendTo(response)) return false;
-    const error = cause instanceof Answer ? new CallFailedError(route.service.circuit.name, cause) : cause;
-    const sent = (): void => {};
-    const stale = isStale ? { settle: sent, recall: () => sent } : undefined;
-    new CircuitContract(route.service.circuit).standIn(error, { stale, fallback: sent });
-    return true;
+  #relay(answer: Answer, service: Service, response: ServerResponse): void {
+    try {
+      relay(answer, response);
+      if (answer.isStreaming) this.#streams.add(service, response);
+    } catch (error) {
+      answer.discard();
+      throw error;
+    }
   }
+}
+
+function routeFor({ router }: RouteTable, request: IncomingMessage, response: ServerResponse): Route {
+  const routing = router.find(request.method as string, request.url as string);
+  if (routing.kind === 'found') return routing.route;
+  if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
+  throw new RequestError(NO_ROUTE[routing.kind]);
 }
 
 function pathFor({ upstream }: Service, request: IncomingMessage): string {
@@ -138,6 +137,6 @@ function pathFor({ upstream }: Service, request: IncomingMessage): string {
 function onIdle(response: ServerResponse, upload: Upload | undefined): void {
   if (response.headersSent) response.destroy();
   else if (upload?.isStarved) upload.destroy(new RequestError('UPLOAD_STALLED'));
-  // The wait is for the service, which the circuit's timeout bounds. Look again later.
+  // The request is waiting for the service, and the circuit's timeout bounds that. So the idle timer starts again.
   else response.socket?.setTimeout(response.socket.timeout ?? 0);
 }

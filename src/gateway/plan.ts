@@ -35,9 +35,11 @@ export interface ServicePlan extends Omit<ServiceOptions, 'store' | 'clock' | 'l
 export interface RoutePlan extends RouteMatch {
   /** The name of one of the plan's services. */
   readonly service: string;
+  /** For how long a good answer may stand in. */
   readonly stale?: number | undefined;
-  /** In lower case. */
+  /** Request headers, in lower case, that do not set one client's stale answer apart from another's. */
   readonly staleIgnoreHeaders?: readonly string[] | undefined;
+  /** Stands in when there is no stale answer. */
   readonly fallback?: Fallback | undefined;
   /** Routes whose backlogs have one name share that backlog. */
   readonly backlog?: Omit<RequestBacklogOptions, 'store'> | undefined;

@@ -11,7 +11,7 @@ async function serviceWith(options) {
     const client = new Socket();
     const outcome = script.service.call({ method, path, headers: [], body: undefined, client }).then(
       ({ status }) => status,
-      () => 'gave up',
+      ({ code }) => code,
     );
     return { outcome, leave: () => once(client.destroy(), 'close') };
   };
@@ -26,7 +26,7 @@ test.each(['GET', 'POST'])('a %s whose client leaves gives up its place in the l
   await arrived('/first');
 
   await waiting.leave();
-  expect(await waiting.outcome).toBe('gave up');
+  expect(await waiting.outcome).toBe('CLIENT_LEFT');
   call('/next');
   seen[0].response.end();
 
@@ -41,7 +41,7 @@ test('an attempt in flight is judged after its client has left, and is not retri
   await leave();
   seen[0].response.writeHead(503).end();
 
-  expect(await outcome).toBe('gave up');
+  expect(await outcome).toBe(503);
   expect(circuit.snapshot().totals).toMatchObject({ failure: 1, ignore: 0 });
   expect(seen).toHaveLength(1);
 });
@@ -68,13 +68,13 @@ test('a client that leaves ends the sleep before a retry', async () => {
 
   await leave();
 
-  expect(await outcome).toBe('gave up');
+  expect(await outcome).toBe('CLIENT_LEFT');
   expect(seen).toHaveLength(1);
 });
 
 test('a request whose client leaves during a health check is not sent', async () => {
   const options = { trip: { consecutive: 1 }, cooldown: 1_000, healthCheck: { path: '/health' } };
-  const { call, arrived, seen, clock } = await serviceWith(options);
+  const { call, arrived, seen, clock, circuit } = await serviceWith(options);
   const failing = call('/first');
   await arrived('/first');
   seen[0].response.writeHead(503).end();
@@ -84,9 +84,27 @@ test('a request whose client leaves during a health check is not sent', async ()
   await arrived('/first', '/health');
 
   await leave();
+  expect(await outcome).toBe('CLIENT_LEFT');
   seen[1].response.end();
 
-  expect(await outcome).toBe('gave up');
+  await circuit.whenAdmitting();
   call('/next');
   await arrived('/first', '/health', '/next');
+});
+
+test('a client that has left is not counted as one that got the fallback', async () => {
+  const { service, arrived, seen, circuit } = await serviceWith();
+  const events = [];
+  circuit.on('fallback', ({ source }) => events.push(source));
+  const [left, waiting] = [new Socket(), new Socket()];
+  const call = (client) =>
+    service.call({ method: 'GET', path: '/', headers: [], body: undefined, client }, { fallback: () => 'fallback' });
+  const outcomes = Promise.all([call(left), call(waiting)]);
+  await arrived('/', '/');
+
+  await once(left.destroy(), 'close');
+  for (const { response } of seen) response.writeHead(503).end();
+
+  expect(await outcomes).toMatchObject([{ status: 503 }, 'fallback']);
+  expect(events).toEqual(['fallback']);
 });

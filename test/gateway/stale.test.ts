@@ -403,8 +403,8 @@ test('a public answer stays within its scheme and its route', () => {
 
 test('an answer that came over a signed-in connection is not kept, even if it is public', async () => {
   const { orders, ask, kept } = await staleRoute();
-  const call = orders.service.call.bind(orders.service);
-  orders.service.call = async (request) => Object.assign(await call(request), { isConnectionBound: true });
+  const attempt = orders.service.send.bind(orders.service);
+  orders.service.send = async (...args) => Object.assign(await attempt(...args), { isConnectionBound: true });
   orders.answers(200, 'secret', PUBLIC);
   expect([(await ask()).text, await kept()]).toEqual(['secret', undefined]);
 });

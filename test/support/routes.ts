@@ -1,9 +1,11 @@
 import { manualClock } from 'recloser/testing';
 import { onTestFinished } from 'vitest';
+import { FallbackReply } from '../../dist/gateway/client/fallback.js';
 import { GatewayServer } from '../../dist/gateway/client/server.js';
 import { Forwarder } from '../../dist/gateway/forward.js';
 import { Service } from '../../dist/gateway/service/service.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
+import { StaleAnswers } from '../../dist/gateway/stale/stale-answers.js';
 import { send } from './clients.js';
 import { httpService } from './servers.js';
 
@@ -26,12 +28,21 @@ export async function scriptedService(options = {}) {
   });
 }
 
-/** One forwarder with a port for each route, so that the very same request can be sent through any of them. */
-export function serveRoutes(routes, limits) {
-  const forwarder = new Forwarder(routes, limits);
+/** A port for each route, with one stale cache, so that the very same request can be sent through any of them. */
+export function serveRoutes(plans, limits) {
+  const routes = plans.map((plan) => ({
+    ...plan,
+    fallback: plan.fallback && new FallbackReply(plan.fallback, plan.methods),
+  }));
+  const stale = routes.some((route) => route.stale !== undefined) ? new StaleAnswers(routes, limits) : undefined;
+  let table: unknown;
+  const forwarder = new Forwarder(() => table, limits);
   return Promise.all(
     routes.map(async (route) => {
-      const handle = (request, response) => forwarder.forward(route, request, response);
+      const handle = (request, response) => {
+        table = { stale, router: { find: () => ({ kind: 'found', route }) } };
+        return forwarder.forward(request, response);
+      };
       const server = new GatewayServer(handle, { drain: 0, ...limits });
       const url = await server.listen({ host: '127.0.0.1', port: 0 });
       onTestFinished(() => server.close(() => undefined));

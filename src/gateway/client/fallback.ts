@@ -1,5 +1,9 @@
 import type { ServerResponse } from 'node:http';
+import type { StandIn } from '../../circuit/contract.js';
 import { isSafe } from '../../http/methods.js';
+import { CallFailedError } from '../../index.js';
+import type { Answer } from '../service/answer.js';
+import type { Reply } from './reply.js';
 
 /** A fixed answer for when the service cannot give one. It has `json` or `body`, or neither. */
 export interface Fallback {
@@ -11,7 +15,7 @@ export interface Fallback {
 }
 
 /** A route's fallback, serialized once, before any outage. */
-export class FallbackAnswer {
+export class FallbackReply implements Reply {
   readonly #status: number;
   readonly #headers: [name: string, value: string][];
   readonly #body: Buffer | undefined;
@@ -33,13 +37,21 @@ export class FallbackAnswer {
     this.#answersWrites = methods !== undefined || status >= 400;
   }
 
-  /** Answers in the service's place, if it may for this request's method. Says whether it did. */
-  sendTo(response: ServerResponse): boolean {
-    if (!this.#answersWrites && !isSafe(response.req.method as string)) return false;
+  /** The `fallback` option for a request with this method, or nothing if the fallback may not answer it. */
+  for(method: string): StandIn | undefined {
+    return this.#answersWrites || isSafe(method) ? this.#standIn : undefined;
+  }
+
+  sendTo(response: ServerResponse): void {
     for (const [name, value] of this.#headers) response.setHeader(name, value);
     response.setHeader('Recloser-Source', 'fallback');
     response.statusCode = this.#status;
     response.end(this.#body);
-    return true;
   }
+
+  /** The circuit leaves a failed answer to the fallback, which has no use for its body. */
+  readonly #standIn = (error: unknown): Reply => {
+    if (error instanceof CallFailedError) (error.value as Answer).drain();
+    return this;
+  };
 }

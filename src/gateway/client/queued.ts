@@ -1,8 +1,8 @@
-import type { ServerResponse } from 'node:http';
+import type { Reply } from './reply.js';
 
-/** Tells the client that its request is on disk, as the entry with this id. */
-export function sendQueued(response: ServerResponse, id: string): void {
+/** Tells the client that its request is stored, as the entry with this id. */
+export function queuedReply(id: string): Reply {
   const body = JSON.stringify({ id });
   const headers = { 'Content-Type': 'application/json', 'Content-Length': body.length, 'Recloser-Source': 'backlog' };
-  response.writeHead(202, headers).end(body);
+  return { sendTo: (response) => response.writeHead(202, headers).end(body) };
 }

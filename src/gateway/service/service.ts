@@ -1,16 +1,19 @@
 import type { Logger } from 'pino';
 import { failureInWords } from '../../admin/failure-words.js';
 import { isUnserved } from '../../breaker/verdict.js';
+import { CircuitContract } from '../../circuit/contract.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
 import { isTimeout } from '../../support/abort.js';
-import { codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
+import type { Reply } from '../client/reply.js';
+import { ClientLeftError, codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
+import { mapLocations, type ServiceAddress } from '../locations.js';
 import { RationedLog } from '../rationed-log.js';
 import type { Answer } from './answer.js';
 import { type ConnectionOptions, Connections } from './connections.js';
-import { clientLeft, runWhileWanted } from './departure.js';
 import { exchange } from './exchange.js';
-import { isRepeatable, type ServiceRequest } from './request.js';
+import { LiveCall, type StandIns } from './live-call.js';
+import type { ServiceRequest } from './request.js';
 import { type HeaderSource, ServiceHeaders } from './service-headers.js';
 import type { Upstream } from './upstream.js';
 
@@ -27,12 +30,12 @@ export interface ServiceOptions extends Partial<Omit<CircuitOptions, 'classify' 
 export class Service {
   readonly upstream: Upstream;
   readonly circuit: Circuit;
-  /** Hears of each attempt, live or replayed, with the path that the client gave. */
+  readonly contract: CircuitContract;
+  /** Is called for each attempt, live or replayed, with the path that the client gave. */
   onSend: ((method: string, path: string, outcome: Promise<Answer>) => void) | undefined;
   readonly #connections: Connections;
   readonly #headers: ServiceHeaders;
-  readonly #hasRetry: boolean;
-  readonly #hasLine: boolean;
+  readonly #address: ServiceAddress;
   readonly #shortages: RationedLog | undefined;
   readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
@@ -49,41 +52,36 @@ export class Service {
       healthCheck: healthCheck && ((context) => this.#isHealthy(healthCheck.path, context)),
       classify: classifier(options.failureStatuses),
     });
+    this.contract = new CircuitContract(this.circuit);
     this.#connections = new Connections(upstream.origin, { tls, proxy }, (error) => this.#logShortage(error));
-    this.#hasRetry = options.retry !== undefined;
-    this.#hasLine = (options.limit?.waiting ?? 0) > 0;
+    this.#address = addressOf(upstream, headers);
     this.#shortages = log && new RationedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
     this.#failureStatuses = options.failureStatuses;
   }
 
   /**
-   * Sends a request through the circuit. Any answer resolves, also one that counts as a failure.
-   * No attempt starts once the request's client has left.
+   * Takes a client's request through the circuit's layers. It resolves with the service's answer if that is a success,
+   * and otherwise with a stand-in. With no stand-in, it resolves with the failed answer, or fails with the error.
    */
-  call(request: ServiceRequest): Promise<Answer> {
-    if (this.#hasRetry && isRepeatable(request)) return this.#callWithRetries(request);
-    return this.#run(request, (context) => this.#sendIfWanted(request, context), false);
+  call(request: ServiceRequest, standIns: StandIns = {}): Promise<Answer | Reply> {
+    const attempt = (context: CallContext): Promise<Answer> =>
+      // A socket is destroyed a moment before its 'close' event ends the call's wait.
+      request.client?.destroyed ? Promise.reject(new ClientLeftError()) : this.send(request, context);
+    return this.contract.call(attempt, new LiveCall(request, standIns)) as Promise<Answer | Reply>;
   }
 
-  /** Makes one attempt, within a call that the circuit has admitted. */
-  send(
-    { method, path, headers, body, mayRepeat, client, upgrade }: ServiceRequest,
-    context: CallContext,
-  ): Promise<Answer> {
+  /** Makes one attempt, which the circuit has admitted. In an answer for a client, URLs lead through the gateway. */
+  send(request: ServiceRequest, context: CallContext): Promise<Answer> {
+    const { method, path, headers, body, mayRepeat, client, upgrade } = request;
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
-    const signed = method !== 'TRACE';
-    const request = {
-      method,
-      path: this.upstream.basePath + path,
-      headers: signed ? this.#headers.addTo(headers) : headers,
-      body,
-      mayRepeat,
-      client,
-      upgrade,
-    };
-    const outcome = exchange(this.#connections, request, context);
+    const sent = method === 'TRACE' ? headers : this.#headers.addTo(headers);
+    const outgoing = { method, path: this.upstream.basePath + path, headers: sent, body, mayRepeat, client, upgrade };
+    const outcome = exchange(this.#connections, outgoing, context);
     this.onSend?.(method, path, outcome);
-    return outcome;
+    return outcome.then((answer) => {
+      if (client) mapLocations(answer.headers, this.#address, headers);
+      return answer;
+    });
   }
 
   /** Whether the service knows the request's user only by the client's connection, which a replay would not have. */
@@ -100,34 +98,6 @@ export class Service {
   async dispose(): Promise<void> {
     this.#shortages?.flush();
     await Promise.all([this.circuit.dispose(), this.#connections.destroy()]);
-  }
-
-  /** Only a call that may have to wait pays for a signal. */
-  #run({ client }: ServiceRequest, action: (context: CallContext) => Promise<Answer>, retry?: false): Promise<Answer> {
-    const mayWait = this.#hasLine || retry !== false;
-    if (client && mayWait) return runWhileWanted(this.circuit, client, action, retry);
-    return this.circuit.run(action, { retry });
-  }
-
-  /** Any call may have waited for a health check. */
-  #sendIfWanted(request: ServiceRequest, context: CallContext): Promise<Answer> {
-    return request.client?.destroyed ? Promise.reject(clientLeft()) : this.send(request, context);
-  }
-
-  async #callWithRetries(request: ServiceRequest): Promise<Answer> {
-    let latest: Answer | undefined;
-    const action = async (context: CallContext) => {
-      // An answer that a retry replaces would otherwise keep its socket.
-      latest?.discard();
-      latest = await this.#sendIfWanted(request, context);
-      return latest;
-    };
-    try {
-      return await this.#run(request, action);
-    } catch (error) {
-      latest?.discard();
-      throw error;
-    }
   }
 
   async #isHealthy(path: string, context: CallContext): Promise<boolean> {
@@ -151,6 +121,11 @@ export class Service {
   }
 }
 
+function addressOf({ origin, basePath }: Upstream, headers: ServiceOptions['headers'] = {}): ServiceAddress {
+  const host = Object.entries(headers).find(([name]) => name.toLowerCase() === 'host')?.[1];
+  return { origin, basePath, virtualHost: typeof host === 'string' ? host : undefined };
+}
+
 function classifier(failureStatuses: ServiceOptions['failureStatuses']): CircuitOptions['classify'] {
   return (outcome) => {
     if ('error' in outcome) {
@@ -161,7 +136,7 @@ function classifier(failureStatuses: ServiceOptions['failureStatuses']): Circuit
     }
     const { status, retryAfter } = outcome.value as Pick<Answer, 'status' | 'retryAfter'>;
     const judgement = judgeStatus(status, retryAfter, failureStatuses, Date.now());
-    // The circuit checks what it is given, and a word is quicker to check.
+    // The circuit validates what `classify` returns, and a string is cheaper to validate than an object.
     return judgement.retryAfter === undefined ? judgement.verdict : judgement;
   };
 }

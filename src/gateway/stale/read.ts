@@ -1,5 +1,7 @@
-import { type ServerResponse, STATUS_CODES } from 'node:http';
-import { isEventStream, staleEffect } from '../../http/stale-rule.js';
+import { STATUS_CODES } from 'node:http';
+import { needsStandIn, type Result, type StaleEntry } from '../../circuit/contract.js';
+import { isEventStream, isGoneOrDenied, staleEffect } from '../../http/stale-rule.js';
+import type { Reply } from '../client/reply.js';
 import { headerValue, type RawHeaders, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import type { Claim, StaleCache } from './cache.js';
@@ -12,13 +14,18 @@ export interface StaleRoute {
   /** Sets its answers apart from those of other routes. */
   readonly id: number;
   readonly maxAge: number;
-  /** In lower case. They do not separate users, any more than the incidental headers do. */
+  /** Request headers, in lower case, that are left out of an answer's key, as the incidental headers are. */
   readonly ignoredHeaders: ReadonlySet<string>;
   now(): number;
 }
 
-/** One GET on a stale route. It ends with `keep` if the service served it, and with `release` if not. */
-export class StaleRead {
+/** The service's answer, unless the call failed, was throttled or had no answer. */
+export function servedAnswer(result: Result): Answer | undefined {
+  return needsStandIn(result) ? undefined : (result.outcome.value as Answer | undefined);
+}
+
+/** One GET on a stale route. The circuit's call ends it with `settle`. If no call is made, `release` must. */
+export class StaleRead implements StaleEntry {
   readonly #route: StaleRoute;
   readonly #request: RawHeaders;
   readonly #variant: Variant;
@@ -31,8 +38,38 @@ export class StaleRead {
     this.#claim = route.cache.claim(this.#variant);
   }
 
-  /** Keeps a copy of `answer` as it passes to the client, if it is one to keep and arrives whole. */
-  keep(answer: Answer): void {
+  settle(result: Result): void {
+    const answer = servedAnswer(result);
+    if (answer) this.#keep(answer);
+    else this.release();
+  }
+
+  recall(): (() => Reply) | undefined {
+    const { cache, maxAge, now } = this.#route;
+    for (const { status, headers, body, lifetime, receivedAt } of cache.answersFor(this.#variant)) {
+      const keptFor = now() - receivedAt;
+      const age = lifetime.initialAge + keptFor;
+      if (keptFor > maxAge || !allowsStandingIn(this.#request, lifetime, age)) continue;
+
+      const marked = withHeader(
+        withHeader(headers, 'age', String(Math.floor(age / 1_000))),
+        'recloser-source',
+        'stale',
+      );
+      return () => ({ sendTo: (response) => response.writeHead(status, STATUS_CODES[status], marked).end(body) });
+    }
+    return undefined;
+  }
+
+  /** Gives up the place in the cache that was claimed for the answer. It may be called more than once. */
+  release(): void {
+    this.#route.cache.release(this.#claim);
+  }
+
+  /** Keeps a copy of `answer` as it passes to the client, if it may be kept and arrives whole. */
+  #keep(answer: Answer): void {
+    const { cache } = this.#route;
+    if (isGoneOrDenied(answer.status)) cache.evictUrl(this.#variant.url);
     const effect = staleEffect(answer.status);
     const lifetime = effect === 'keep' && this.#mayKeep(answer) ? lifetimeOf(answer.headers) : undefined;
     const audience = lifetime && audienceOf(answer.headers);
@@ -40,27 +77,8 @@ export class StaleRead {
       this.#gather(answer, audience, lifetime);
       return;
     }
-    if (effect !== 'leave') this.#route.cache.outdate(this.#claim, this.#variant);
+    if (effect !== 'leave') cache.outdate(this.#claim, this.#variant);
     this.release();
-  }
-
-  release(): void {
-    this.#route.cache.release(this.#claim);
-  }
-
-  /** Sends the last good answer, if there is one that may stand in. Says whether it did. */
-  sendTo(response: ServerResponse): boolean {
-    const { cache, maxAge, now } = this.#route;
-    for (const { status, headers, body, lifetime, receivedAt } of cache.answersFor(this.#variant)) {
-      const keptFor = now() - receivedAt;
-      const age = lifetime.initialAge + keptFor;
-      if (keptFor > maxAge || !allowsStandingIn(this.#request, lifetime, age)) continue;
-
-      const aged = withHeader(headers, 'age', String(Math.floor(age / 1_000)));
-      response.writeHead(status, STATUS_CODES[status], withHeader(aged, 'recloser-source', 'stale')).end(body);
-      return true;
-    }
-    return false;
   }
 
   #mayKeep({ status, headers, isFramed, isConnectionBound }: Answer): boolean {

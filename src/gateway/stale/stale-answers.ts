@@ -1,14 +1,14 @@
-import { CircuitContract } from '../../circuit/contract.js';
+import type { StaleEntry } from '../../circuit/contract.js';
 import { isSafe } from '../../http/methods.js';
 import { isGoneOrDenied } from '../../http/stale-rule.js';
 import { isUnreached } from '../errors.js';
-import type { Route } from '../forward.js';
 import type { RawHeaders } from '../headers.js';
+import type { Route } from '../route-table.js';
 import type { Answer } from '../service/answer.js';
 import { StaleCache, type StaleLimits } from './cache.js';
-import { StaleRead, type StaleRoute } from './read.js';
+import { StaleRead, type StaleRoute, servedAnswer } from './read.js';
 
-/** The one cache behind a gateway's stale routes, and the traffic, on any route, that evicts from it. */
+/** The cache that all the stale routes of a route table share. A request on any route may evict from it. */
 export class StaleAnswers {
   readonly #cache: StaleCache;
   readonly #routes = new Map<Route, StaleRoute>();
@@ -18,7 +18,7 @@ export class StaleAnswers {
     this.#cache = cache;
     for (const [id, route] of routes.entries()) {
       const { service, stale: maxAge } = route;
-      const { clock } = new CircuitContract(service.circuit);
+      const { clock } = service.contract;
       const ignoredHeaders = new Set(route.staleIgnoreHeaders);
       if (maxAge !== undefined) this.#routes.set(route, { cache, id, maxAge, ignoredHeaders, now: () => clock.now() });
       service.onSend = this.#sent;
@@ -31,9 +31,14 @@ export class StaleAnswers {
     return staleRoute && new StaleRead(staleRoute, url, headers);
   }
 
-  /** A service has answered a request for `url`, with neither a failure nor a 429. */
-  served(url: string, { status }: Answer): void {
-    if (isGoneOrDenied(status)) this.#cache.evictUrl(url);
+  /** The entry for any other request. It neither keeps nor gives an answer, but the service's answer may evict. */
+  evictOnly(url: string): StaleEntry {
+    return { settle: (result) => this.served(url, servedAnswer(result)), recall: () => undefined };
+  }
+
+  /** Evicts the answers for `url` if the service has said that it is gone, or that access to it is denied. */
+  served(url: string, answer: Answer | undefined): void {
+    if (answer && isGoneOrDenied(answer.status)) this.#cache.evictUrl(url);
   }
 
   /** A write to `url` has been stored, or may have taken effect. */
