@@ -59,7 +59,7 @@ export class Backlogs {
     );
   }
 
-  /** The entries last known to wait for a circuit's service. It starts the read that the next asking gets. */
+  /** How many entries waited for a circuit's service at the last read. It also starts a new read, for the next call. */
   pendingFor(circuit: Circuit): number | null {
     const readers = [...this.#byName.values()].filter((known) => known.circuit === circuit).map(({ reader }) => reader);
     for (const reader of readers) void reader.read();

@@ -1,4 +1,4 @@
-// What an admin request says, read once and strictly: a mistyped parameter must not widen a drop.
+// Reads an admin request's parameters and body. It is strict, since a mistyped parameter must not widen a drop.
 import type { IncomingMessage } from 'node:http';
 import type { EntrySelector, ListOptions } from '../index.js';
 import { duration, object, oneOf, optional, text } from '../support/readers.js';
@@ -26,7 +26,7 @@ export function listOptions(query: URLSearchParams): ListOptions {
   const limit = query.get('limit') || undefined;
   return {
     state: (query.get('state') || undefined) as ListOptions['state'],
-    // What is no number stays as it was typed, for the refusal to quote.
+    // A value that is not a number stays as it was typed, so that the error can quote it.
     limit: (Number(limit) || limit) as ListOptions['limit'],
     after: query.get('after') || undefined,
   };

@@ -28,7 +28,10 @@ export function startMetrics(
   };
 }
 
-/** It runs a 10 ms timer and observes each garbage collection until the process ends, so it waits for a first scrape. */
+/**
+ * Starts the process's metrics. They run a 10 ms timer and observe each garbage collection until the process ends,
+ * so they start only at the first scrape.
+ */
 function watchProcess(register: Registry): Promise<void> {
   collectDefaultMetrics({ register });
   // Until that timer has a sample, the lag reads as NaN, and its minimum as 292 years.

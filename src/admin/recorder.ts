@@ -8,7 +8,7 @@ const CHANGES_KEPT = 50;
 export class Recorder {
   /** The latest first. */
   changes: readonly Change[] = [];
-  /** Kept apart, since a long outage's probes push it out of `changes`. */
+  /** The change that began the current outage. It has a field, since a long outage's probes push it out of `changes`. */
   opening: Change | undefined;
   /** The oldest first. */
   readonly history: Sample[] = [];

@@ -37,7 +37,7 @@ export interface CircuitChange extends CircuitView {
 export interface Sample {
   readonly at: number;
   readonly successes: number;
-  /** With the throttled. */
+  /** Throttled calls are included. */
   readonly failures: number;
   readonly refusals: number;
   /** The pacer's limit, while it is at work. */

@@ -63,7 +63,7 @@ export function addServeCommand(program: Command): void {
     );
 }
 
-/** No flag is ignored. Nor is `--backlog` implied, since it changes what clients are told. */
+/** Refuses flags that would have no effect. No flag implies `--backlog`, since that changes what clients are told. */
 function checkFlags(command: Command): void {
   const [file] = command.args;
   if (file !== undefined) {
@@ -122,7 +122,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   log.info('Stopped');
 }
 
-/** The listeners stay, since one Ctrl-C comes twice under npm, and the second must not cut the draining short. */
+/** The listeners are never removed. Under npm one Ctrl-C arrives twice, and the second must not end the draining. */
 function stopSignal(): Promise<NodeJS.Signals> {
   return new Promise((resolve) => {
     process.on('SIGINT', resolve).on('SIGTERM', resolve);

@@ -3,7 +3,7 @@ import { failureCode, failureInWords } from '../admin/failure-words.js';
 import type { Circuit } from '../index.js';
 import type { OpenedStore } from './stores/open.js';
 
-/** Tells the log of each change in a circuit's state, and in how it stands with its store. */
+/** Logs each change of a circuit's state, and each time that it loses or regains its store. */
 export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log: Logger): void {
   circuit.on('state', ({ from, to, reason }) => {
     const fields = { circuit: circuit.name, from, to, reason };
@@ -14,7 +14,7 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
     }
     // Clients are not told what went wrong, so this is where an operator learns of, say, an expired certificate.
     const { lastFailure, hold } = circuit.snapshot();
-    // A hold is not the doing of the last failure, which may be days old.
+    // An operator's hold was not caused by the last failure, which may be days old.
     if (!lastFailure || hold) {
       log.warn(fields, message);
       return;
@@ -36,7 +36,7 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
     log.warn({ ...fields, cause }, `Circuit ${circuit.name} cannot use ${store.location}, and goes on alone: ${cause}`);
   });
 
-  // The error that loses a store comes just ahead of that event. It would say the same again, with the driver's fields.
+  // A lost store emits 'error' and then 'store', in one turn. The line above covers both, so that error is not logged.
   circuit.on('error', (error) => {
     const lossesBefore = losses;
     queueMicrotask(() => {

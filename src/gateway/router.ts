@@ -32,7 +32,7 @@ export class Router<R extends RouteMatch> {
     if (path === undefined) return { kind: 'bad-path' };
     // A gateway for one service has no prefix to look for.
     const typed = this.#depth === 0 ? [] : (path.split('?', 1)[0] as string).split('/').slice(1);
-    // As the service will read them, so that `/%6frders` does not slip past the route of `/orders`.
+    // Segments are decoded as the service will decode them, so that `/%6frders` takes the route of `/orders`.
     const segments = typed.slice(0, this.#depth).map((segment) => percentDecode(segment));
 
     const allowed: string[] = [];
@@ -58,7 +58,7 @@ function methodsOf({ methods }: RouteMatch): Set<string> | undefined {
   return methods && new Set(methods.includes('GET') ? [...methods, 'HEAD'] : methods);
 }
 
-/** Of routes with one path, that which names a method comes before that which only implies it. */
+/** Orders routes with the same path: one that names HEAD, then one whose GET implies it, then one for all methods. */
 function breadth({ methods }: RouteMatch): number {
   if (methods === undefined) return 2;
   return methods.includes('HEAD') ? 0 : 1;

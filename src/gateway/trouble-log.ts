@@ -1,16 +1,16 @@
 import type { Logger } from 'pino';
-import { RationedLog } from './rationed-log.js';
+import { RateLimitedLog } from './rate-limited-log.js';
 
-const RATION = 5;
+const MAX_LINES = 5;
 
 /** Logs the requests that fail through no fault of the service or the client. No circuit counts or reports those. */
 export class TroubleLog {
-  readonly #faults: RationedLog;
-  readonly #refusals: RationedLog;
+  readonly #faults: RateLimitedLog;
+  readonly #refusals: RateLimitedLog;
 
   constructor(log: Logger) {
-    this.#faults = new RationedLog(log, 'error', RATION, "requests met an error in the gateway's own code");
-    this.#refusals = new RationedLog(log, 'warn', RATION, "requests were refused at the gateway's own limits");
+    this.#faults = new RateLimitedLog(log, 'error', MAX_LINES, "requests met an error in the gateway's own code");
+    this.#refusals = new RateLimitedLog(log, 'warn', MAX_LINES, "requests were refused at the gateway's own limits");
   }
 
   /** The gateway's own code threw `error`. */

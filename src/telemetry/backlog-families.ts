@@ -1,4 +1,4 @@
-// What is measured of a backlog, whoever exports it.
+// A backlog's metrics, defined once for Prometheus and OpenTelemetry.
 import type { Backlog, BacklogStats } from '../backlog/backlog.js';
 
 export type Stats = Pick<BacklogStats, 'pending' | 'dead' | 'oldestAge'> & { readonly bytes?: number };

@@ -1,4 +1,4 @@
-// What is measured of a circuit, whoever exports it.
+// A circuit's metrics, defined once for Prometheus and OpenTelemetry.
 import type { CircuitTally } from './circuit-tally.js';
 
 /** What a circuit adds to a metric: one value, a value for each of a second label's, or nothing. */

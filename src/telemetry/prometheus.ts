@@ -19,7 +19,7 @@ interface Families {
 
 const familiesByRegistry = new WeakMap<Registry, Families>();
 
-// Not by `instanceof`: the application may have a copy of prom-client of its own.
+// A registry is recognized by its shape, since the application may have its own copy of prom-client.
 const readOptions = object({
   registry: optional(reader<Registry>('a prom-client Registry', (value) => isObject(value) && 'metrics' in value)),
 });

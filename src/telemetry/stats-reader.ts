@@ -2,13 +2,13 @@ import { monotonicClock } from '../support/clock.js';
 import { within } from '../support/within.js';
 
 /** Well inside the 10 s that Prometheus gives a scrape, and short enough for a live page. */
-const PATIENCE = 2_000;
+const READ_TIMEOUT = 2_000;
 
 /** A backlog's figures, or why there are none. */
 export type Reading<Stats> =
   { readonly stats: Stats; readonly problem?: undefined } | { readonly stats?: undefined; readonly problem: string };
 
-/** Reads a backlog's figures for those who watch it, whom a failing or frozen store must neither fail nor hang. */
+/** Reads a backlog's figures for metrics and the admin port. A failing or frozen store gives a `problem`, in bounded time. */
 export class StatsReader<Stats> {
   /** What the last read gave. */
   latest: Reading<Stats> | undefined;
@@ -19,7 +19,7 @@ export class StatsReader<Stats> {
     this.#ask = ask;
   }
 
-  /** Never rejects. The store has one question at a time, however many ask and however long it is frozen. */
+  /** Never rejects. Callers share the read in flight, so a frozen store is never sent a second one. */
   read(): Promise<Reading<Stats>> {
     this.#reading ??= this.#readAfresh();
     return this.#reading;
@@ -34,8 +34,8 @@ export class StatsReader<Stats> {
       .finally(() => {
         this.#reading = undefined;
       });
-    const late = () => ({ problem: `The store has not answered within ${PATIENCE / 1_000} s` });
-    this.latest = await within(monotonicClock, PATIENCE, answer, late, { keepsAlive: false });
+    const late = () => ({ problem: `The store has not answered within ${READ_TIMEOUT / 1_000} s` });
+    this.latest = await within(monotonicClock, READ_TIMEOUT, answer, late, { keepsAlive: false });
     return this.latest;
   }
 }

@@ -7,7 +7,7 @@ import { echoService, httpService, rawService } from '../support/servers.js';
 
 const route = { stale: 1_000, fallback: { body: 'fallback' } };
 
-test("a bug in the gateway is a 500 that nothing stands in for, and the log's lines about it are rationed", async () => {
+test("a bug in the gateway is a 500 that nothing stands in for, and the log's lines about it are rate-limited", async () => {
   const gateway = await gatewayTo((await echoService()).url, { route });
   await send(gateway.url);
   vi.spyOn(gateway.service, 'call').mockRejectedValue(new TypeError('a bug'));

@@ -5,7 +5,7 @@ import { concerns } from './concerns.js';
 import { button, element, setText } from './dom.js';
 import { KeyedList, type View } from './keyed-list.js';
 
-/** With more circuits than this, those that are well start folded. */
+/** With more circuits than this, the healthy ones start folded. */
 const MOST_UNFOLDED = 3;
 
 const UNUSED = 'No route uses these any more. Their entries are kept, and are replayed if the route comes back.';
@@ -45,7 +45,7 @@ export class Board {
     const troubled = situations.filter((situation) => concerns(situation).length > 0);
     this.#shortcuts.update(troubled);
     this.#cards.update(situations);
-    // A card that was made before its backlogs were read may have been taken for well.
+    // A card that was made before its backlogs were read may have been folded as healthy.
     if (!this.#knowsBacklogs) for (const situation of troubled) this.#cards.views.get(nameOf(situation))?.fold(false);
     this.#knowsBacklogs = backlogs !== undefined;
 

@@ -31,6 +31,6 @@ export function showText(node: HTMLElement, text: string | undefined): void {
 }
 
 /** Call before a control goes away, so that a keyboard's place on the page is not lost with it. */
-export function handOverFocus(leaving: HTMLElement, heir: HTMLElement): void {
-  if (leaving.contains(document.activeElement)) heir.focus({ preventScroll: true });
+export function handOverFocus(leaving: HTMLElement, nextFocus: HTMLElement): void {
+  if (leaving.contains(document.activeElement)) nextFocus.focus({ preventScroll: true });
 }

@@ -15,7 +15,7 @@ const PAGE_SIZE = 10;
 export class EntryList implements View<BacklogFigures> {
   readonly root = element('section', { class: 'entries' });
   readonly #source: EntrySource;
-  readonly #heir: HTMLElement;
+  readonly #nextFocus: HTMLElement;
   readonly #heading = element('h3', { tabindex: '-1' });
   readonly #allDead = element('div', { class: 'buttons' });
   readonly #problem = element('p', { class: 'problem', hidden: '' });
@@ -35,10 +35,10 @@ export class EntryList implements View<BacklogFigures> {
   #after: string | undefined;
   #isWatching = false;
 
-  /** `heir` takes the focus if the list has it when it empties. */
-  constructor(source: EntrySource, heir: HTMLElement) {
+  /** `nextFocus` takes the focus if the list has it when it empties. */
+  constructor(source: EntrySource, nextFocus: HTMLElement) {
     this.#source = source;
-    this.#heir = heir;
+    this.#nextFocus = nextFocus;
     const row = ({ id }: EntrySummary) => entryRow(source, id, this.#heading);
     this.#rows = new KeyedList(element('ul'), ({ id }) => id, row);
     if (source.isUsed) this.#allDead.append(button('Retry all dead', () => retry(source.backlog, { state: 'dead' })));
@@ -54,7 +54,7 @@ export class EntryList implements View<BacklogFigures> {
     const total = isUsed ? dead : dead + pending;
     setText(this.#heading, `${isUsed ? 'Dead' : 'Stored'} entries (${figure(total)})`);
     if (total === 0) {
-      handOverFocus(this.root, this.#heir);
+      handOverFocus(this.root, this.#nextFocus);
       this.#rows.update([]);
     }
     this.root.hidden = total === 0;

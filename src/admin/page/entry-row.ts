@@ -11,8 +11,8 @@ export interface EntrySource {
   readonly isUsed: boolean;
 }
 
-/** One stored entry. `heir` takes the focus if the row has it when it goes. */
-export function entryRow({ backlog, isUsed }: EntrySource, id: string, heir: HTMLElement): View<EntrySummary> {
+/** One stored entry. `nextFocus` gets the focus if the row is removed while it has the focus. */
+export function entryRow({ backlog, isUsed }: EntrySource, id: string, nextFocus: HTMLElement): View<EntrySummary> {
   const error = element('p', { class: 'error' });
   const key = element('span');
   const history = element('span');
@@ -30,7 +30,7 @@ export function entryRow({ backlog, isUsed }: EntrySource, id: string, heir: HTM
       showText(key, entry.key && `key ${entry.key}`);
       setText(history, `${entry.state}, ${count(entry.attempts, 'attempt')}, ${duration(entry.age)} old`);
     },
-    dispose: () => handOverFocus(root, heir),
+    dispose: () => handOverFocus(root, nextFocus),
   };
 }
 

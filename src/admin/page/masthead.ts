@@ -2,7 +2,7 @@ import type { CircuitView } from '../views.js';
 import { element, setText } from './dom.js';
 import { count, duration, timeOfDay } from './wording.js';
 
-/** The top of the page, and its title: how things stand, and whether that can be believed. */
+/** The top of the page, and its title: a summary of the circuits, and whether it is up to date. */
 export class Masthead {
   readonly #summary = element('p', { class: 'summary' });
   readonly #pulse = element('p', { class: 'pulse' }, 'Connecting…');

@@ -19,7 +19,7 @@ export class AdminClient {
     this.#token = token?.trim() || undefined;
   }
 
-  /** With `field`, which a real answer has, a service that says 200 to anything is not taken for the admin port. */
+  /** The answer must have `field`, so that a service that says 200 to anything is not taken for the admin port. */
   get<View extends object>(path: string, field: keyof View, query: Query = {}): Promise<View> {
     return this.#call('GET', path, field, query, undefined);
   }
@@ -81,7 +81,7 @@ function parseAddress(address: string): URL {
     throw new Failure('--admin is not an address; give one such as 127.0.0.1:9090 or https://gateway.internal:9090');
   }
   if (url.username || url.password) throw new Failure('--admin takes no credentials; set RECLOSER_ADMIN_TOKEN');
-  // So that a path under a reverse proxy is kept.
+  // The slash at the end keeps a reverse proxy's path prefix when a relative URL is resolved.
   url.pathname = url.pathname.replace(/\/?$/, '/');
   return url;
 }

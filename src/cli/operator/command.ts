@@ -8,7 +8,7 @@ import { printable, printableJson } from './terminal.js';
 export interface Report {
   readonly json: object;
   readonly lines: readonly string[];
-  /** It did a part of what was asked. */
+  /** The command did only a part of what was asked. */
   readonly failure?: Failure | undefined;
 }
 
@@ -39,7 +39,7 @@ export function operate<Flags>(command: Command, work: Work<Flags>): void {
     });
 }
 
-/** As under `| head`. */
+/** The reader has closed the pipe, as `| head` does. */
 function ignoreClosedPipe(error: NodeJS.ErrnoException): void {
   if (error.code !== 'EPIPE') throw error;
 }

@@ -25,13 +25,13 @@ export class Bodies {
     this.#room = maxBuffered;
   }
 
-  /** Calls `use` with the whole body, which keeps its room until that is done. A cut upload throws instead. */
+  /** Calls `use` with the whole body, which counts against the limit until `use` ends. It throws if the upload is cut. */
   async hold<T>(upload: Upload | undefined, use: (body: Buffer) => Promise<T>, maxBody = this.#maxBody): Promise<T> {
     const chunks: Buffer[] = [];
     let size = 0;
     let taken = 0;
     try {
-      // Before the first read, which is what asks a waiting client for its body.
+      // This comes before the first read, which sends `100 Continue` to a client that waits for it.
       this.#check(upload?.statedLength ?? 0, upload?.statedLength ?? 0, maxBody);
       // Room is taken as bytes come, or a few clients could claim it all and send nothing.
       for await (const chunk of upload ?? []) {

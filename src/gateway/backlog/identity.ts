@@ -1,4 +1,4 @@
-// Which requests are one and the same, and which must keep their order.
+// Decides which requests are repeats of one another, and which must keep their order.
 import { hash } from 'node:crypto';
 import { headerValue, type RawHeaders } from '../headers.js';
 import { isIncidentalToRetry } from '../incidental-headers.js';
@@ -9,21 +9,22 @@ export const IDEMPOTENCY_KEY = 'idempotency-key';
 
 const LONGEST_KEY = 512;
 
-/** The client's `Idempotency-Key`, as typed. An empty one is none, or all such requests would pass for one. */
+/** The client's `Idempotency-Key`, as typed. An empty key is ignored, or all requests with one would count as repeats. */
 export function clientKey(headers: RawHeaders): string | undefined {
   const key = headerValue(headers, IDEMPOTENCY_KEY);
   return key === '' || key === '""' ? undefined : key;
 }
 
 /**
- * The entry's id, if the client gave a key. It is the same only for that key from that sender. An unknown header
- * counts: to take two senders for one would lose a request, while to take one for two only repeats it, with its key.
+ * The entry's id, if the client gave a key. It is a digest of the key and of the headers that may identify the sender.
+ * An unknown header is included, because that is the safer mistake. Taking two senders for one would lose a request,
+ * while taking one sender for two only repeats the request, with its key.
  */
 export function entryId({ headers }: StoredRequest): string | undefined {
   if (clientKey(headers) === undefined) return undefined;
   const names = new Set(headers.filter((_, index) => index % 2 === 0).map((name) => name.toLowerCase()));
-  const telling = [...names].filter((name) => !isIncidentalToRetry(name)).sort();
-  return digest(JSON.stringify(telling.map((name) => [name, senderValue(headers, name)])));
+  const identifying = [...names].filter((name) => !isIncidentalToRetry(name)).sort();
+  return digest(JSON.stringify(identifying.map((name) => [name, senderValue(headers, name)])));
 }
 
 /** A host may name a tenant, while its port only tells which of a machine's gateways a retry came through. */

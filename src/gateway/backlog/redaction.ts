@@ -33,7 +33,7 @@ const HARMLESS_HEADERS = new Set([
 
 export const REDACTION: Redaction = { summary: redactSummary, entry: redactEntry };
 
-/** Field by field, so that a payload can never come along. */
+/** Copies each field by name, so that a payload is never copied by accident. */
 function redactSummary({ id, key, state, bytes, age, attempts, lastError }: EntrySummary): EntrySummary {
   return { id, key: key && fingerprint(key), state, bytes, age, attempts, lastError };
 }

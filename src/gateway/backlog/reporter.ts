@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { type Backlog, BacklogError, type BacklogStats, type Circuit } from '../../index.js';
 import { RequestError } from '../errors.js';
-import { RationedLog } from '../rationed-log.js';
+import { RateLimitedLog } from '../rate-limited-log.js';
 
-const LOOK_EVERY = 1_000;
+const POLL_INTERVAL = 1_000;
 
 /** The gap between lines of progress doubles up to `longest`, so that a night's outage does not fill the log. */
 const GAP = { first: 1_500, longest: 30_000 };
@@ -16,8 +16,8 @@ export class Reporter {
   readonly #backlog: Watched;
   readonly #circuit: Circuit;
   readonly #log: Logger;
-  readonly #deaths: RationedLog;
-  readonly #troubles: RationedLog;
+  readonly #deaths: RateLimitedLog;
+  readonly #troubles: RateLimitedLog;
   #timer: NodeJS.Timeout | undefined;
   #isStopped = false;
   #phase: Phase = 'empty';
@@ -31,8 +31,8 @@ export class Reporter {
     this.#backlog = backlog;
     this.#circuit = circuit;
     this.#log = log.child({ backlog: backlog.name });
-    this.#deaths = new RationedLog(this.#log, 'warn', 5, 'entries became dead');
-    this.#troubles = new RationedLog(this.#log, 'error', 2, 'errors of the backlog');
+    this.#deaths = new RateLimitedLog(this.#log, 'warn', 5, 'entries became dead');
+    this.#troubles = new RateLimitedLog(this.#log, 'error', 2, 'errors of the backlog');
   }
 
   /** Says where the backlog lives and what it holds, and watches it from here on. Rejects if its store is unusable. */
@@ -49,7 +49,7 @@ export class Reporter {
       this.#deaths.write({ id, error }, `Entry ${id} is dead, and is kept in the backlog: ${error}`);
     });
     backlog.on('error', (error) => this.#trouble(error));
-    this.#lookLater();
+    this.#schedulePoll();
   }
 
   /** Clients are not told why they got a 503, so this is where an operator learns of a full disk. */
@@ -72,14 +72,14 @@ export class Reporter {
     else this.#troubles.write({ err: error }, 'A backlog reported an error');
   }
 
-  #lookLater(): void {
+  #schedulePoll(): void {
     this.#timer = setTimeout(async () => {
       // The backlog reports a failing store by itself.
       const stats = await this.#backlog.stats().catch(() => undefined);
       if (this.#isStopped) return;
       if (stats) this.#follow(stats, performance.now());
-      this.#lookLater();
-    }, LOOK_EVERY).unref();
+      this.#schedulePoll();
+    }, POLL_INTERVAL).unref();
   }
 
   #follow(stats: BacklogStats, now: number): void {
@@ -90,10 +90,10 @@ export class Reporter {
       this.#nextLineAt = now;
     }
     if (phase === 'empty') {
-      if (this.#replayed > 0) this.#sayFinished(stats, now);
+      if (this.#replayed > 0) this.#logFinished(stats, now);
       this.#replayed = 0;
     } else if (now >= this.#nextLineAt) {
-      this.#sayProgress(stats);
+      this.#logProgress(stats);
       this.#nextLineAt = now + this.#gap;
       this.#gap = Math.min(2 * this.#gap, GAP.longest);
     }
@@ -104,10 +104,10 @@ export class Reporter {
     const isClosed = this.#circuit.state === 'closed';
     if (isClosed && this.#replayed > 0) return 'replaying';
     // An ordered request is stored for the length of its first attempt, also when all is well.
-    return isClosed && this.#phase === 'empty' && oldestAge < LOOK_EVERY ? 'empty' : 'waiting';
+    return isClosed && this.#phase === 'empty' && oldestAge < POLL_INTERVAL ? 'empty' : 'waiting';
   }
 
-  #sayProgress({ pending, dead, timeLeft }: BacklogStats): void {
+  #logProgress({ pending, dead, timeLeft }: BacklogStats): void {
     const { name } = this.#backlog;
     if (this.#phase === 'waiting') {
       this.#log.info({ pending, dead }, `Backlog ${name} holds ${pending} pending`);
@@ -119,7 +119,7 @@ export class Reporter {
     this.#log.info({ replayed, pending, dead, timeLeft }, message);
   }
 
-  #sayFinished({ dead }: BacklogStats, now: number): void {
+  #logFinished({ dead }: BacklogStats, now: number): void {
     const replayed = this.#replayed;
     const took = Math.round(now - this.#firstReplayAt);
     const message = `Backlog ${this.#backlog.name} has caught up: ${replayed} delivered in ${inWords(took)}, ${dead} dead`;

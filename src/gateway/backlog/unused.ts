@@ -8,7 +8,7 @@ export async function findUnused(
   inUse: ReadonlySet<string>,
   log: Logger,
 ): Promise<UnusedBacklogs> {
-  // No reason not to serve: nothing that a route needs depends on it.
+  // A failure here does not stop the gateway, since no route depends on this list.
   const stored = await store.backlogs().catch((error: Error) => {
     log.warn({ store: store.location }, `The backlogs in ${store.location} cannot be listed: ${error.message}`);
     return [];

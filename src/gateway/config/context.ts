@@ -2,9 +2,9 @@ import { OptionError } from '../../index.js';
 import type { Environment } from '../service/proxy.js';
 import type { Mistake, Path } from './mistakes.js';
 
-/** What the parts of a config are read against, and where they leave their mistakes. */
+/** What the checks of a config's parts share: its surroundings, and the list of the mistakes found. */
 export class Context {
-  /** The config file's own, from which its relative paths start. */
+  /** The config file's folder, from which its relative paths start. */
   readonly folder: string;
   readonly env: Environment;
   readonly mistakes: Mistake[] = [];

@@ -14,8 +14,9 @@ export function defaultStoreOf(configFile: string): string {
 }
 
 /**
- * A config whose URL comes from a variable may serve several deployments, which the default file would mix. Nothing
- * tells a second deployment from a service that has moved, and must still get its requests, so the operator has to.
+ * Refuses the default store if a backlog's service gets its URL from a variable. Such a config may serve several
+ * deployments, which would then share one file. The gateway cannot tell a second deployment from a service that has
+ * moved and must still get its requests, so the operator has to name the store.
  */
 export function checkDefaultStore(
   { services, routes }: Config,

@@ -49,7 +49,7 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   const keys = Object.keys(shape);
   return z.strictObject(shape, {
     error: (issue) =>
-      // The keys that it does know, from which `mistakesOf` makes a suggestion for each that it does not.
+      // For unknown keys, the message carries the known ones, from which `mistakesOf` makes its suggestions.
       issue.code === 'unrecognized_keys'
         ? keys.join()
         : complaint(issue.input, `give a mapping with ${keys.join(', ')}`),

@@ -41,7 +41,8 @@ function planRoute({ backlog, stale, ...rest }: RouteConfig): RoutePlan {
   const route = { ...rest, stale: maxAge, staleIgnoreHeaders: ignoreHeaders };
   const path = `/${segmentsOf(route.path).map(encodeURIComponent).join('/')}`;
   if (!backlog) return { ...route, path };
-  // Named by nothing that moving a route changes, and never without its service, so that no other can get its entries.
+  // The name does not depend on the route's position in the file. It starts with the service's name, so that a route
+  // that is pointed at another service does not replay the old service's entries to it.
   const { name: part = route.path.replace(/\/$/, ''), ...options } = backlog === true ? {} : backlog;
   const name = part === '' ? route.service : `${route.service}:${part}`;
   return { ...route, path, backlog: { ...options, name } as RoutePlan['backlog'] };

@@ -31,7 +31,7 @@ const SYNTAX_PROBLEMS: Record<string, string> = {
 };
 const SYNTAX_PROBLEM = 'is not valid YAML; check the indentation, and quote a value that holds : # [ ] { } * or @';
 
-/** What comes along when a config is copied from a web page. */
+/** Characters that get into a config when it is copied from a web page. */
 const PASTED: readonly (readonly [RegExp, string])[] = [
   [/\u00A0/, 'has a no-break space, which YAML takes for a letter; type a plain one'],
   [/^```/, 'has a Markdown fence; remove the ``` lines'],

@@ -83,7 +83,7 @@ export class Answer {
     else this.#controller.pause();
   }
 
-  /** Shows `copy` the body too, until its `data` returns false. Call it before the body is taken. */
+  /** Gives the body to `copy` as well, until its `data` returns false. Call it before the body is taken. */
   copyTo(copy: BodyReader): void {
     if (!this.#chunks.every((chunk) => copy.data(chunk))) return;
     if (this.#ending === undefined) this.#copy = copy;
@@ -119,7 +119,7 @@ export class Answer {
     else if (this.#ending === undefined) this.#controller.abort(new Error('The answer is no longer wanted'));
   }
 
-  /** For the exchange: more of the body has come. */
+  /** The exchange calls this when more of the body has come. */
   push(chunk: Buffer): void {
     if (this.#copy?.data(chunk) === false) this.#copy = undefined;
     if (this.#reader !== undefined) {
@@ -131,7 +131,7 @@ export class Answer {
     if (this.#bytes > READ_AHEAD_BYTES) this.#controller.pause();
   }
 
-  /** For the exchange: the body is over, cut short if there is an `error`. */
+  /** The exchange calls this when the body has ended. An `error` means that it was cut short. */
   finish(error?: Error): void {
     this.#ending = error ?? 'whole';
     if (error === undefined) {

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Call } from '../../circuit/contract.js';
+import { ClientLeftError } from '../errors.js';
 import type { Answer } from './answer.js';
-import { departureSignal } from './departure.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 
 /** What may answer a request when the service does not. Each gives a `Reply`. */
@@ -26,7 +26,23 @@ export class LiveCall implements Call {
     return this.#client && departureSignal(this.#client);
   }
 
+  /** Frees a failed answer that a retry or a stale answer replaces. */
   discard(answer: unknown): void {
     (answer as Answer).drain();
   }
+}
+
+const signals = new WeakMap<Socket, AbortSignal>();
+
+/** A signal that aborts when the client's connection closes. All the requests on one connection share it. */
+function departureSignal(client: Socket): AbortSignal {
+  if (client.destroyed) return AbortSignal.abort(new ClientLeftError());
+  let signal = signals.get(client);
+  if (signal === undefined) {
+    const controller = new AbortController();
+    client.once('close', () => controller.abort(new ClientLeftError()));
+    signal = controller.signal;
+    signals.set(client, signal);
+  }
+  return signal;
 }

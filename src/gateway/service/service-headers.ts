@@ -42,7 +42,7 @@ export class ServiceHeaders {
     return result;
   }
 
-  /** In the request's own turn, so that the first one after a quiet night does not carry an expired token. */
+  /** Reads synchronously, before the request is sent, so that the first after a quiet night carries no expired token. */
   #reread(): void {
     this.#readAt = performance.now();
     for (const [key, file] of this.#files) {

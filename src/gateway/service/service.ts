@@ -8,7 +8,7 @@ import { isTimeout } from '../../support/abort.js';
 import type { Reply } from '../client/reply.js';
 import { ClientLeftError, codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
 import { mapLocations, type ServiceAddress } from '../locations.js';
-import { RationedLog } from '../rationed-log.js';
+import { RateLimitedLog } from '../rate-limited-log.js';
 import type { Answer } from './answer.js';
 import { type ConnectionOptions, Connections } from './connections.js';
 import { exchange } from './exchange.js';
@@ -36,7 +36,7 @@ export class Service {
   readonly #connections: Connections;
   readonly #headers: ServiceHeaders;
   readonly #address: ServiceAddress;
-  readonly #shortages: RationedLog | undefined;
+  readonly #shortages: RateLimitedLog | undefined;
   readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
   constructor(upstream: Upstream, given: ServiceOptions = {}) {
@@ -55,7 +55,7 @@ export class Service {
     this.contract = new CircuitContract(this.circuit);
     this.#connections = new Connections(upstream.origin, { tls, proxy }, (error) => this.#logShortage(error));
     this.#address = addressOf(upstream, headers);
-    this.#shortages = log && new RationedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
+    this.#shortages = log && new RateLimitedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
     this.#failureStatuses = options.failureStatuses;
   }
 
@@ -108,7 +108,7 @@ export class Service {
       return answer.status >= 200 && answer.status < 300;
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
-      // We had no socket for the check, which must not reopen the circuit. The probes that follow decide in its place.
+      // This process could not open a socket, which must not reopen the circuit. The probes that follow will decide.
       return true;
     }
   }
