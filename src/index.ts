@@ -6,11 +6,11 @@ export {
   type EntryList,
   type EntrySelector,
   type ListOptions,
+  type SendResult,
 } from './backlog/backlog.js';
 export { BacklogError, type BacklogErrorCode } from './backlog/errors.js';
 export type { BacklogEvents } from './backlog/events.js';
 export type { BacklogOptions, DeadAfter, DeliveryContext, SendOptions } from './backlog/options.js';
-export type { SendResult } from './backlog/sender.js';
 export type { BacklogStore, EntrySummary, StoredBacklog } from './backlog/store.js';
 export type { Backoff } from './breaker/backoff.js';
 export type { ProbeRules } from './breaker/probes.js';

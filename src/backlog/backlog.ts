@@ -1,22 +1,28 @@
 import type { Listener } from '../support/emitter.js';
 import { defaulted, integer, isObject, object, oneOf, optional, type Reader, reader } from '../support/readers.js';
 import { UnderWay } from '../support/under-way.js';
-import { type Dialect, LIBRARY } from './dialect.js';
 import { BacklogError, disposed, storeFailed } from './errors.js';
 import type { BacklogEvents } from './events.js';
-import { Keeper } from './keeper.js';
 import {
   type BacklogOptions,
   type BacklogSettings,
+  type Deliver,
   readBacklogSettings,
   readLabel,
   readSendOptions,
   type SendOptions,
 } from './options.js';
 import { decodePayload } from './payload.js';
-import { Sender, type SendResult } from './sender.js';
+import { describeFailure } from './policy/report.js';
+import { Sender, type Sent } from './send/sender.js';
 import type { BacklogStorage, EntrySummary, Position } from './store.js';
+import { StoreSync } from './store-sync.js';
 import { sweepDead } from './sweeps.js';
+
+/** What came of a `send`. `queued` means that the entry is on disk. */
+export type SendResult<R> =
+  | { readonly status: 'delivered'; readonly id: string; readonly value: R }
+  | { readonly status: 'queued'; readonly id: string };
 
 /** A backlog at one moment, over all the processes that share it. Durations are milliseconds. */
 export interface BacklogStats {
@@ -70,7 +76,7 @@ const readListOptions = object({
   ),
 });
 
-/** Puts `options` to a store's `list`, with the place in the listing as text. */
+/** Reads one page through a store's `list`. Users see the store's position in the listing as the text `next`. */
 export async function listPage(options: ListOptions, list: BacklogStorage['list']): Promise<EntryList> {
   const { state, limit, after } = readListOptions(options, '');
   const { entries, next } = await list({ state, limit, after: after?.split('_').map(Number) as Position | undefined });
@@ -85,35 +91,43 @@ const readSelector: Reader<EntrySelector> = (value, path) =>
 export class Backlog<T = unknown, R = unknown> {
   /** Identifies the backlog in its store. */
   readonly name: string;
-  readonly #keeper: Keeper;
+  readonly #sync: StoreSync;
   readonly #sender: Sender;
   readonly #sends = new UnderWay();
   #disposal: Promise<void> | undefined;
 
   /** @internal */
-  constructor(settings: BacklogSettings, dialect: Dialect) {
+  constructor(settings: BacklogSettings) {
     this.name = settings.name;
-    this.#keeper = new Keeper(settings, dialect);
-    this.#sender = new Sender(this.#keeper.depot);
+    this.#sync = new StoreSync(settings);
+    this.#sender = new Sender(this.#sync.core);
   }
 
   /** Delivers the payload at once if it can, and otherwise stores it. If it rejects, the payload is still the caller's. */
   async send(payload: T, options: SendOptions = {}): Promise<SendResult<R>> {
-    return await this.sendFor(undefined, payload, readSendOptions(options, ''));
+    const sent = await this.#send(payload, readSendOptions(options, ''));
+    if (sent.status === 'queued') return sent;
+    const { outcome, fate } = sent.report;
+    if (fate === 'delivered') return { status: 'delivered', id: sent.id, value: outcome.value as R };
+    if ('error' in outcome) throw outcome.error;
+    const problem = `had an entry rejected by the service: ${describeFailure(sent.report)}`;
+    throw new BacklogError(this.name, 'ENTRY_REJECTED', problem, { cause: outcome.value });
   }
 
-  /** @internal As `send`, with checked options. The first attempt has `sender` in its context. It is not stored. */
-  sendFor(sender: unknown, payload: T, options: SendOptions): Promise<SendResult<R>> {
-    this.#checkOpen();
-    return this.#sends.track(this.#sender.send(payload, options, sender)) as Promise<SendResult<R>>;
+  /**
+   * @internal A `send` for a proxy, whose client should hear what the service says. `deliver` makes the live attempt.
+   * Any answer that the circuit counts as served, even a 409 or a redirect, ends the send, and the entry is not kept.
+   */
+  relay(payload: T, options: SendOptions, deliver: Deliver): Promise<Sent> {
+    return this.#send(payload, options, deliver);
   }
 
   /** How much is stored. It rejects if the store cannot be used, so it also serves as a check at start-up. */
   async stats(): Promise<BacklogStats> {
     this.#checkOpen();
-    const { depot, progress } = this.#keeper;
-    const { pending, dead, bytes, oldestAge } = await depot.ledger.sync();
-    return { pending, dead, bytes, oldestAge, timeLeft: progress.timeLeft(pending, depot.clock.now()) };
+    const { core, progress } = this.#sync;
+    const { pending, dead, bytes, oldestAge } = await core.writer.sync();
+    return { pending, dead, bytes, oldestAge, timeLeft: progress.timeLeft(pending, core.clock.now()) };
   }
 
   /** The stored entry with this id. A delivered one is gone. */
@@ -141,29 +155,34 @@ export class Backlog<T = unknown, R = unknown> {
   /** Resolves when nothing deliverable is pending. It keeps the process alive until then. */
   async drained(): Promise<void> {
     this.#checkOpen();
-    await this.#keeper.drained();
+    await this.#sync.drained();
   }
 
   /** Listens to an event of this process. Returns the function that stops listening. */
   on<Name extends keyof BacklogEvents>(event: Name, listener: Listener<BacklogEvents[Name]>): () => void {
-    return this.#keeper.depot.events.on(event, listener);
+    return this.#sync.core.events.on(event, listener);
   }
 
   /** @internal Starts no more replays, and resolves when those that are running have ended. */
   stopReplay(): Promise<void> {
-    return this.#keeper.stopReplay();
+    return this.#sync.stopReplay();
   }
 
   /** Aborts the running deliveries, keeps their entries, and leaves the replay to other processes. */
   dispose(): Promise<void> {
-    this.#disposal ??= this.#keeper.dispose(this.#sends.idle());
+    this.#disposal ??= this.#sync.dispose(this.#sends.idle());
     return this.#disposal;
+  }
+
+  #send(payload: T, options: SendOptions, relay?: Deliver): Promise<Sent> {
+    this.#checkOpen();
+    return this.#sends.track(this.#sender.send(payload, options, relay));
   }
 
   async #change(action: 'retry' | 'drop', which: EntrySelector): Promise<number> {
     const selector = readSelector(which, 'id');
     const count = await (typeof selector === 'string' ? this.#changeOne(action, selector) : this.#changeDead(action));
-    this.#keeper.depot.ledger.commitSoon();
+    this.#sync.core.writer.commitSoon();
     return count;
   }
 
@@ -179,10 +198,10 @@ export class Backlog<T = unknown, R = unknown> {
   }
 
   async #ask<Answer>(question: (storage: BacklogStorage) => Promise<Answer>): Promise<Answer> {
-    // What this process has just settled must be in the answer.
+    // This waits for a commit, so that an entry that was just delivered is no longer in the answer.
     await this.stats();
     try {
-      return await question(this.#keeper.depot.storage);
+      return await question(this.#sync.core.storage);
     } catch (error) {
       throw storeFailed(this.name, error);
     }
@@ -195,5 +214,5 @@ export class Backlog<T = unknown, R = unknown> {
 
 /** Creates a backlog, and starts to replay whatever its store holds. */
 export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Awaited<R>> {
-  return new Backlog(readBacklogSettings(options), LIBRARY);
+  return new Backlog(readBacklogSettings(options));
 }

@@ -1,6 +1,7 @@
 import { Circuit } from '../circuit/circuit.js';
 import { type CallContext, CircuitContract } from '../circuit/contract.js';
 import type { Fate } from '../http/delivery.js';
+import { discardResponse } from '../http/discard.js';
 import type { Outcome } from '../http/outcome.js';
 import {
   boolean,
@@ -16,7 +17,8 @@ import {
   type Reader,
   reader,
 } from '../support/readers.js';
-import type { BacklogStore } from './store.js';
+import { isGatewayRequest } from './payload.js';
+import type { BacklogStore, Payload } from './store.js';
 
 /** What `deliver` is given beside the payload. */
 export interface DeliveryContext extends CallContext {
@@ -26,9 +28,9 @@ export interface DeliveryContext extends CallContext {
   readonly key: string | undefined;
   /** False while `send` is waiting for the result. */
   readonly replay: boolean;
-  /** @internal What `sendFor` was given. A replay has none. */
-  readonly sender?: unknown;
 }
+
+export type Deliver = (payload: unknown, context: DeliveryContext) => unknown;
 
 /** An entry that keeps failing while others are delivered dies after so many failures, over at least so long. */
 export interface DeadAfter {
@@ -74,7 +76,7 @@ export interface SendOptions {
   key?: string | undefined;
 }
 
-/** What every store can keep and index as it is: no NUL, and no half of a surrogate pair. */
+/** Reads a name, an id or a key. Not every store can keep a NUL, or half of a surrogate pair. */
 export const readLabel = reader<string>(
   'well-formed text of 1 to 512 characters, with no NUL',
   (value) => typeof value === 'string' && /^[^\0\p{Surrogate}]{1,512}$/u.test(value),
@@ -100,14 +102,23 @@ const readFields = object({
     'a store that syncs to disk, such as sqliteStore(path)',
     (value) => typeof (value as BacklogStore | undefined)?.backlog === 'function',
   ),
-  deliver: callback<(payload: unknown, context: DeliveryContext) => unknown>(),
+  deliver: callback<Deliver>(),
   classify: optional(callback<(outcome: Outcome) => unknown>()),
   ...limitFields,
   resend: defaulted(boolean, true),
   deadHoldsKey: defaulted(boolean, true),
 });
 
-export type BacklogSettings = ReturnType<typeof readFields>;
+/** The checked options, and two functions that are no options, but which the gateway replaces with its own. */
+export interface BacklogSettings extends ReturnType<typeof readFields> {
+  /**
+   * Whether an entry is one for this backlog's `deliver`. A gateway and a program may come to share a backlog's name by
+   * mistake, and each must then leave the other's entries alone.
+   */
+  readonly canRead: (payload: Payload) => boolean;
+  /** Frees the connection behind an outcome that no caller will read, such as that of a replay. */
+  readonly discard: (outcome: Outcome) => void;
+}
 
 export function readBacklogSettings(options: unknown): BacklogSettings {
   const settings = readFields(options, '');
@@ -117,5 +128,9 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
       'is false, so each failed probe would cost an entry; give the circuit a healthCheck',
     );
   }
-  return settings;
+  return {
+    ...settings,
+    canRead: (payload) => !isGatewayRequest(payload),
+    discard: ({ error, value }) => discardResponse(error ?? value),
+  };
 }

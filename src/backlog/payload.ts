@@ -1,11 +1,14 @@
 import { BacklogError } from './errors.js';
-import type { Letter, Payload } from './store.js';
+import type { Message, Payload } from './store.js';
 
 const LARGEST_PAYLOAD = 64 * 2 ** 20;
 const DEEPEST_NESTING = 500;
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
+
+/** A gateway's entry starts with the version 1 and four bytes of length, and then this. */
+const REQUEST_HEAD = encoder.encode('{"method":"');
 
 /** Takes a copy, so that what the caller does to its object afterwards changes no delivery. */
 export function encodePayload(backlog: string, value: unknown): Payload {
@@ -31,8 +34,12 @@ export function decodePayload({ format, bytes }: Payload): unknown {
   return (format === 'buffer' && globalThis.Buffer?.from(bytes)) || new Uint8Array(bytes);
 }
 
+export function isGatewayRequest({ format, bytes }: Payload): boolean {
+  return format === 'buffer' && bytes[0] === 1 && REQUEST_HEAD.every((byte, index) => bytes[5 + index] === byte);
+}
+
 /** Whether two sends with one id are a repeat, and not a conflict. */
-export function isSameLetter(a: Letter, b: Letter): boolean {
+export function isSameMessage(a: Message, b: Message): boolean {
   return a.key === b.key && isSamePayload(a.payload, b.payload);
 }
 
@@ -50,7 +57,7 @@ function canonical(payload: Payload): string {
   );
 }
 
-/** The first thing that would not come back from JSON as it went in, as the rest of a path and a complaint. */
+/** Describes the first part of `value` that JSON would change, such as `.items[2] is undefined, which JSON drops`. */
 function changeByJson(value: unknown, parents: object[]): string | undefined {
   if (value === null || typeof value === 'string' || typeof value === 'boolean') return undefined;
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : ` is ${value}, which JSON turns into null`;
@@ -69,7 +76,7 @@ function changeByJson(value: unknown, parents: object[]): string | undefined {
   return undefined;
 }
 
-/** Without `instanceof`, since a test runner's sandbox has an `Object` of its own. */
+/** It avoids `instanceof`, since a test runner's sandbox has an `Object` of its own. */
 function isPlain(value: object): boolean {
   const prototype: object | null = Object.getPrototypeOf(value);
   return Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;

@@ -40,34 +40,37 @@ export interface Payload {
   readonly bytes: Uint8Array;
 }
 
-/** What is to be delivered. */
-export interface Letter {
+/** What one send asks to have delivered. Once it is stored, it is an entry. */
+export interface Message {
   readonly id: string;
   readonly key: string | undefined;
   readonly payload: Payload;
 }
 
 /** What an attempt that did not deliver leaves on an entry. */
-export interface Setback {
+export interface FailedAttempt {
   /** `dead`, or how long until the entry is due again. */
   readonly next: number | 'dead';
   /** Like ids and keys, `error` has no NUL and no half of a surrogate pair. */
-  readonly failure: { readonly error: string; readonly streak: number; readonly strikes: number };
+  readonly failure: { readonly error: string; readonly streak: number; readonly ownFailures: number };
 }
 
-export interface Addition extends Letter {
+export interface Addition extends Message {
   /** Claims the entry, if no other of its key is stored. */
   readonly claim?: boolean | undefined;
   /** What came of an attempt made before it was stored. Never together with `claim`. */
-  readonly setback?: Setback | undefined;
+  readonly failedAttempt?: FailedAttempt | undefined;
 }
 
 /** Ends a claim. It does nothing unless the batch's owner still holds it, and so is safe to repeat. */
 export interface Settlement {
   readonly seq: number;
   /** `release` is for a claim that was not used: the entry keeps its history and its place in the queue. */
-  readonly result: 'remove' | 'release' | Setback;
-  /** Removes the entry instead, unless an addition with its id met it during a claim, and so may be counting on it. */
+  readonly result: 'remove' | 'release' | FailedAttempt;
+  /**
+   * Applies `result` only if the same message was added again during the claim, since that sender was told `queued`.
+   * Otherwise the entry is removed.
+   */
   readonly onlyIfRepeated?: boolean | undefined;
 }
 
@@ -93,7 +96,7 @@ export interface Terms {
 
 export interface Batch {
   readonly terms: Terms;
-  /** When the batch was made, by the owner's monotonic clock. Against it, a store notices that its own has jumped. */
+  /** When the batch was made, by the owner's monotonic clock. A store compares it with its own clock to notice a jump. */
   readonly sentAt?: number | undefined;
   /** Something was delivered since the owner's last batch. Recorded only while entries are pending. */
   readonly delivered?: boolean | undefined;
@@ -101,7 +104,7 @@ export interface Batch {
   /** Claims to extend. */
   readonly renew?: readonly number[] | undefined;
   readonly add?: readonly Addition[] | undefined;
-  /** Makes the entries that are backing off due now: a sweep of them, the soonest first. The rest come due by themselves. */
+  /** Ends the backoff of up to `SWEEP_SIZE` entries, the soonest due first. The rest come due by themselves. */
   readonly wake?: boolean | undefined;
   /** Takes or keeps the replay lease, if nobody else has it, and claims under it. Without it, the lease is freed. */
   readonly replay?: ClaimRequest | undefined;
@@ -129,29 +132,32 @@ export interface Receipt {
   /** Entries whose claim had run out. They are now the owner's to settle. */
   readonly abandoned: readonly Claimed[];
   readonly expired: readonly EntrySummary[];
-  readonly claimed: readonly (Claimed & Letter)[];
+  readonly claimed: readonly (Claimed & Message)[];
   readonly overview: Overview;
 }
 
 export type Added =
   | { readonly status: 'stored' | 'claimed'; readonly seq: number }
-  | { readonly status: 'exists'; readonly entry: Letter; readonly isDead: boolean }
+  | { readonly status: 'exists'; readonly entry: Message; readonly isDead: boolean }
   | { readonly status: 'full' };
 
 /** What the backlog's policy remembers of an entry's attempts. */
 export interface History {
   readonly attempts: number;
-  /** Failures, those as a probe aside, in the latest closed spell that saw any. The entry's backoff grows with it. */
+  /**
+   * The failures in a row, by which the entry's backoff grows. A failure as a probe does not count. The count starts
+   * afresh with the first failure after the circuit has closed again.
+   */
   readonly streak: number;
-  /** Failures held against the entry itself. */
-  readonly strikes: number;
+  /** The failures that came while others were delivered, and so count towards `deadAfter`. Stores call them `strikes`. */
+  readonly ownFailures: number;
   /** The status of its latest attempt, if that was a denial such as a 404. */
   readonly deniedWith: number | undefined;
   /** Whether its process stopped during its latest attempt. */
   readonly wasAbandoned: boolean;
   readonly lastError: string | undefined;
   readonly sinceFailure: number | undefined;
-  readonly sinceFirstStrike: number | undefined;
+  readonly sinceFirstOwnFailure: number | undefined;
   /** Whether any process delivered anything after its last failure. */
   readonly isOvertaken: boolean;
 }

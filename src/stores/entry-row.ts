@@ -52,11 +52,11 @@ export function toClaimed(row: EntryRow, deliveredAt: number, now: number): Clai
   const history = {
     attempts,
     streak,
-    strikes,
+    ownFailures: strikes,
     ...causeOf(row),
     lastError: row.last_error ?? undefined,
     sinceFailure: failedAt === null ? undefined : now - failedAt,
-    sinceFirstStrike: firstStrikeAt === null ? undefined : now - firstStrikeAt,
+    sinceFirstOwnFailure: firstStrikeAt === null ? undefined : now - firstStrikeAt,
     isOvertaken: failedAt !== null && deliveredAt > failedAt,
   };
   return { seq, id, key: key ?? undefined, history };

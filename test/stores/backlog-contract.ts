@@ -17,12 +17,12 @@ const TERMS = {
 const NO_HISTORY = {
   attempts: 0,
   streak: 0,
-  strikes: 0,
+  ownFailures: 0,
   deniedWith: undefined,
   wasAbandoned: false,
   lastError: undefined,
   sinceFailure: undefined,
-  sinceFirstStrike: undefined,
+  sinceFirstOwnFailure: undefined,
   isOvertaken: false,
 };
 
@@ -32,9 +32,12 @@ const statuses = ({ added }) => added.map(({ status }) => status);
 const payloadOf = (text) => ({ format: 'json', bytes: new TextEncoder().encode(JSON.stringify(text)) });
 /** A store may give any kind of Uint8Array. */
 const plain = ({ format, bytes }) => ({ format, bytes: new Uint8Array(bytes) });
-const letter = (id, key = undefined, more = {}) => ({ id, key, payload: payloadOf(id), ...more });
-const setback = (next, failure = {}) => ({ next, failure: { error: 'HTTP 500', streak: 1, strikes: 0, ...failure } });
-const dead = (id, key = undefined) => letter(id, key, { setback: setback('dead') });
+const message = (id, key = undefined, more = {}) => ({ id, key, payload: payloadOf(id), ...more });
+const failedAttempt = (next, failure = {}) => ({
+  next,
+  failure: { error: 'HTTP 500', streak: 1, ownFailures: 0, ...failure },
+});
+const dead = (id, key = undefined) => message(id, key, { failedAttempt: failedAttempt('dead') });
 
 /** One owner's way to a backlog. */
 function writer(storage, owner) {
@@ -71,24 +74,24 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
   test('the store lists the backlogs that hold entries', async () => {
     const { a, named, backlogs } = await setUp();
     expect(await backlogs()).toEqual([]);
-    await a.add(letter('x'), letter('y'), dead('z'));
-    await named('emptied').add(letter('x'));
+    await a.add(message('x'), message('y'), dead('z'));
+    await named('emptied').add(message('x'));
     await named('emptied').drop({ id: 'x' });
     expect(await backlogs()).toEqual([{ name: 'events', pending: 2, dead: 1 }]);
   });
 
   test('claiming stops with the entry that reaches the bytes asked for', async () => {
     const { a } = await setUp();
-    await a.add(letter('x'), letter('y'), letter('z'));
+    await a.add(message('x'), message('y'), message('z'));
     const { claimed } = await a.commit({ replay: { claim: 3, bytes: 4, order: 'oldest' } });
     expect(ids(claimed)).toEqual(['x', 'y']);
   });
 
   test('a rejected entry is kept only if another writer was told that it exists', async () => {
     const { a, b } = await setUp();
-    const { added } = await a.add(letter('x', 'k1', { claim: true }), letter('y', 'k2', { claim: true }));
-    await b.add(letter('y', 'k2'));
-    await a.commit({ settle: added.map(({ seq }) => ({ seq, result: setback('dead'), onlyIfRepeated: true })) });
+    const { added } = await a.add(message('x', 'k1', { claim: true }), message('y', 'k2', { claim: true }));
+    await b.add(message('y', 'k2'));
+    await a.commit({ settle: added.map(({ seq }) => ({ seq, result: failedAttempt('dead'), onlyIfRepeated: true })) });
     expect((await a.list()).entries).toMatchObject([{ id: 'y', state: 'dead' }]);
   });
 
@@ -119,7 +122,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('another connection sees an entry as soon as its commit resolves', async () => {
       const { a, b, clock } = await setUp();
-      expect((await a.add(letter('x', 'k'))).added).toEqual([{ status: 'stored', seq: expect.any(Number) }]);
+      expect((await a.add(message('x', 'k'))).added).toEqual([{ status: 'stored', seq: expect.any(Number) }]);
       clock.advance(250);
       const { payload, ...summary } = await b.get('x');
       expect(summary).toStrictEqual({
@@ -144,7 +147,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         { format: 'bytes', bytes: new Uint8Array(2 ** 21).fill(7) },
         payloadOf('\0 \ud800 é'),
       ];
-      await a.add(...payloads.map((payload, index) => letter(`e${index}`, undefined, { payload })));
+      await a.add(...payloads.map((payload, index) => message(`e${index}`, undefined, { payload })));
       const brief = ({ format, bytes }) => [format, Buffer.from(bytes).toString('base64')];
       expect((await a.claim()).map(({ payload }) => brief(payload))).toEqual(payloads.map(brief));
     });
@@ -154,16 +157,16 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       const longest = String.fromCodePoint(...range(512).map((n) => 0x10000 + ((n * 7_919) % 60_000)));
       const labels = ['a', 'A', 'a ', '\u00e9', 'e\u0301', '1', '01', '%', "'; --", '\\', '{a,"b"}', 'NULL', longest];
       const backlog = named(longest);
-      await backlog.add(...labels.map((label) => letter(label, label)));
+      await backlog.add(...labels.map((label) => message(label, label)));
       expect((await backlog.claim()).map(({ id, key }) => [id, key])).toEqual(labels.map((label) => [label, label]));
     });
 
     test('an id that is stored already adds nothing, and gives back what is stored', async () => {
       const { a, b } = await setUp();
-      expect(statuses(await a.add(letter('x', 'k'), dead('d'), letter('x')))).toEqual(['stored', 'stored', 'exists']);
+      expect(statuses(await a.add(message('x', 'k'), dead('d'), message('x')))).toEqual(['stored', 'stored', 'exists']);
       const { added, overview } = await b.add(
-        letter('x', 'other', { payload: payloadOf('new'), claim: true }),
-        letter('d'),
+        message('x', 'other', { payload: payloadOf('new'), claim: true }),
+        message('d'),
       );
       expect(added).toMatchObject([
         { status: 'exists', isDead: false, entry: { id: 'x', key: 'k' } },
@@ -175,17 +178,17 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('seq rises in the order of storing, and is not used again once the backlog has emptied', async () => {
       const { a, b } = await setUp();
-      const [x, y] = (await a.add(letter('x'), letter('y'))).added;
+      const [x, y] = (await a.add(message('x'), message('y'))).added;
       await a.drop({ id: 'x' });
       await a.drop({ id: 'y' });
-      const [again] = (await b.add(letter('y'))).added;
+      const [again] = (await b.add(message('y'))).added;
       expect(y.seq).toBeGreaterThan(x.seq);
       expect(again.seq).toBeGreaterThan(y.seq);
     });
 
     test('maxEntries counts the dead too, evicts nothing, and still knows a stored id', async () => {
       const { a } = await setUp();
-      const add = [dead('d'), letter('x'), letter('y'), letter('x')];
+      const add = [dead('d'), message('x'), message('y'), message('x')];
       expect(statuses(await a.commit({ add, terms: { maxEntries: 2 } }))).toEqual([
         'stored',
         'stored',
@@ -198,7 +201,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     test('maxBytes may be met exactly, and a small entry fits behind one that did not', async () => {
       const { a } = await setUp();
       const receipt = await a.commit({
-        add: ['xx', 'long', 'yy', 'z'].map((id) => letter(id)),
+        add: ['xx', 'long', 'yy', 'z'].map((id) => message(id)),
         terms: { maxBytes: 8 },
       });
       expect(statuses(receipt)).toEqual(['stored', 'full', 'stored', 'full']);
@@ -207,7 +210,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('an entry can be stored with what came of its first attempt', async () => {
       const { a, clock } = await setUp();
-      const { overview } = await a.add(letter('x', undefined, { setback: setback(500) }), dead('d'));
+      const { overview } = await a.add(message('x', undefined, { failedAttempt: failedAttempt(500) }), dead('d'));
       expect(overview).toMatchObject({ pending: 1, dead: 1, ready: 0, nextDueIn: 500 });
       expect(await a.get('d')).toMatchObject({ state: 'dead', attempts: 1, lastError: 'HTTP 500' });
       clock.advance(500);
@@ -217,7 +220,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     test('an addition is claimed only if no other of its key is stored, whoever has the lease', async () => {
       const { a, b } = await setUp();
       await b.claim(0);
-      const claiming = (id, key) => letter(id, key, { claim: true });
+      const claiming = (id, key) => message(id, key, { claim: true });
       const add = [claiming('k1', 'k'), claiming('k2', 'k'), dead('d1', 'd'), claiming('d2', 'd'), claiming('x')];
       expect(statuses(await a.add(...add))).toEqual(['claimed', 'stored', 'stored', 'stored', 'claimed']);
       expect(await b.claim()).toEqual([]);
@@ -225,10 +228,10 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a batch that fails leaves nothing of itself', async () => {
       const { a } = await setUp();
-      const [x] = (await a.add(letter('x', 'k', { claim: true }))).added;
-      const unfit = letter('z', undefined, { payload: { format: 'unknown', bytes: Uint8Array.of(1) } });
+      const [x] = (await a.add(message('x', 'k', { claim: true }))).added;
+      const unfit = message('z', undefined, { payload: { format: 'unknown', bytes: Uint8Array.of(1) } });
       await expect(
-        a.commit({ settle: [{ seq: x.seq, result: 'remove' }], add: [letter('y'), unfit] }),
+        a.commit({ settle: [{ seq: x.seq, result: 'remove' }], add: [message('y'), unfit] }),
       ).rejects.toThrow();
       expect(ids((await a.list()).entries)).toEqual(['x']);
       expect(await a.overview()).toMatchObject({ pending: 1, bytes: 3, hasClaims: true });
@@ -237,11 +240,11 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     test('backlogs with other names share no entry, key, limit, lease or backoff', async () => {
       const { a, b, named, clock } = await setUp();
       const other = named('Events');
-      await a.add(letter('x', 'k'), dead('d'), letter('later', undefined, { setback: setback(60_000) }));
+      await a.add(message('x', 'k'), dead('d'), message('later', undefined, { failedAttempt: failedAttempt(60_000) }));
       await b.claim();
       clock.advance(CLAIM_FOR - 1);
       const receipt = await other.commit({
-        add: [letter('x', 'k')],
+        add: [message('x', 'k')],
         wake: true,
         replay: { claim: 9, order: 'least-tried' },
         terms: { maxEntries: 1, expireAfter: 1 },
@@ -261,10 +264,10 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
   describe('claiming', () => {
     test('a claim brings the whole entry, and is not given out twice', async () => {
       const { a } = await setUp();
-      const [{ seq }] = (await a.add(letter('x'), letter('y'))).added;
+      const [{ seq }] = (await a.add(message('x'), message('y'))).added;
       const { claimed, overview } = await a.commit({ replay: { claim: 1, order: 'oldest' } });
       expect(claimed.map((entry) => ({ ...entry, payload: plain(entry.payload) }))).toStrictEqual([
-        { ...letter('x'), seq, history: NO_HISTORY },
+        { ...message('x'), seq, history: NO_HISTORY },
       ]);
       expect(overview).toMatchObject({ pending: 2, ready: 1, hasClaims: true, lease: 'ours' });
       expect(ids(await a.claim())).toEqual(['y']);
@@ -277,15 +280,15 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       ['least-tried', ['old', 'new', 'once-due', 'once-waiting', 'twice']],
     ])('the order "%s" takes %j, and nothing dead or behind another of its key', async (order, expected) => {
       const { a, clock } = await setUp();
-      await a.add(letter('twice', 'k', { setback: setback(0) }));
-      await a.settle((await a.claim())[0], setback(20));
+      await a.add(message('twice', 'k', { failedAttempt: failedAttempt(0) }));
+      await a.settle((await a.claim())[0], failedAttempt(20));
       await a.add(
-        letter('once-due', undefined, { setback: setback(30) }),
-        letter('once-waiting', undefined, { setback: setback(900) }),
-        letter('old'),
-        letter('new'),
+        message('once-due', undefined, { failedAttempt: failedAttempt(30) }),
+        message('once-waiting', undefined, { failedAttempt: failedAttempt(900) }),
+        message('old'),
+        message('new'),
         dead('dead'),
-        letter('behind', 'k'),
+        message('behind', 'k'),
       );
       clock.advance(30);
       const first = await a.claim(1, order);
@@ -295,7 +298,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test("a key's entries come one at a time, and the next in the very batch that removes the one before", async () => {
       const { a } = await setUp();
-      await a.add(letter('k1', 'k'), letter('k2', 'k'), letter('j1', 'j'), letter('k3', 'k'));
+      await a.add(message('k1', 'k'), message('k2', 'k'), message('j1', 'j'), message('k3', 'k'));
       const [k1, ...rest] = await a.claim();
       expect(ids([k1, ...rest])).toEqual(['k1', 'j1']);
       const { claimed } = await a.commit({
@@ -303,7 +306,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         replay: { claim: 9, order: 'oldest' },
       });
       expect(ids(claimed)).toEqual(['k2']);
-      expect((await a.settle(claimed[0], setback(100))).overview).toMatchObject({
+      expect((await a.settle(claimed[0], failedAttempt(100))).overview).toMatchObject({
         pending: 3,
         ready: 0,
         nextDueIn: 100,
@@ -312,10 +315,10 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a batch settles before it adds, and adds before it claims', async () => {
       const { a } = await setUp();
-      const [{ seq }] = (await a.add(letter('x', 'k', { claim: true }))).added;
+      const [{ seq }] = (await a.add(message('x', 'k', { claim: true }))).added;
       const receipt = await a.commit({
         settle: [{ seq, result: 'remove' }],
-        add: [letter('x', 'k', { claim: true }), letter('y')],
+        add: [message('x', 'k', { claim: true }), message('y')],
         replay: { claim: 9, order: 'oldest' },
         terms: { maxEntries: 2 },
       });
@@ -324,14 +327,14 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('ready counts no further than the lookahead', async () => {
       const { a } = await setUp();
-      const { overview } = await a.add(...range(READY_LOOKAHEAD + 5).map((n) => letter(`e${n}`)));
+      const { overview } = await a.add(...range(READY_LOOKAHEAD + 5).map((n) => message(`e${n}`)));
       expect(overview).toMatchObject({ pending: READY_LOOKAHEAD + 5, ready: READY_LOOKAHEAD });
     });
 
     test("the lease is one owner's until it runs out, and each batch that asks for it renews it", async () => {
       const { a, b, clock } = await setUp();
       const ask = (owner) => owner.commit({ replay: { claim: 1, order: 'oldest' } });
-      await a.add(letter('x'));
+      await a.add(message('x'));
       await a.claim(0);
       clock.advance(1_000);
       await a.claim(0);
@@ -346,7 +349,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a batch that does not ask for the lease frees it, and keeps its claims', async () => {
       const { a, b } = await setUp();
-      await a.add(letter('x'), letter('y'));
+      await a.add(message('x'), message('y'));
       await a.claim(1);
       expect(await a.overview()).toMatchObject({ lease: 'free', hasClaims: true });
       expect(ids(await b.claim())).toEqual(['y']);
@@ -356,9 +359,9 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
   describe('settling', () => {
     test('a removed entry is gone with its bytes', async () => {
       const { a, clock } = await setUp();
-      await a.add(letter('x'));
+      await a.add(message('x'));
       clock.advance(40);
-      await a.add(letter('yy'));
+      await a.add(message('yy'));
       const { overview } = await a.settle((await a.claim(1))[0], 'remove');
       expect(overview).toMatchObject({ pending: 1, bytes: 4, oldestAge: 0, hasClaims: false });
       expect(await a.get('x')).toBeUndefined();
@@ -366,7 +369,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a released entry keeps its history and its place', async () => {
       const { a, clock } = await setUp();
-      await a.add(letter('x'), letter('y'));
+      await a.add(message('x'), message('y'));
       const [x] = await a.claim(1);
       clock.advance(100);
       await a.settle(x, 'release');
@@ -375,8 +378,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('an entry that was set back is due after exactly its delay, rounded up', async () => {
       const { a, clock } = await setUp();
-      await a.add(letter('x'), letter('y', undefined, { setback: setback(900) }));
-      await a.settle((await a.claim())[0], setback(499.5));
+      await a.add(message('x'), message('y', undefined, { failedAttempt: failedAttempt(900) }));
+      await a.settle((await a.claim())[0], failedAttempt(499.5));
       clock.advance(499);
       expect(await a.commit({ replay: { claim: 9, order: 'oldest' } })).toMatchObject({
         claimed: [],
@@ -386,12 +389,16 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect(await a.overview()).toMatchObject({ ready: 1, nextDueIn: 400, oldestAge: 500 });
     });
 
-    test('the history has the last failure, and the time of the first strike', async () => {
+    test('the history has the last failure, and the time of the first own failure', async () => {
       const { a, clock } = await setUp();
-      await a.add(letter('x'));
+      await a.add(message('x'));
       const histories = [];
-      for (const failure of [{ streak: 1 }, { streak: 2, strikes: 1 }, { streak: 1, strikes: 2, error: 'last' }]) {
-        await a.settle((await a.claim())[0], setback(0, failure));
+      for (const failure of [
+        { streak: 1 },
+        { streak: 2, ownFailures: 1 },
+        { streak: 1, ownFailures: 2, error: 'last' },
+      ]) {
+        await a.settle((await a.claim())[0], failedAttempt(0, failure));
         clock.advance(100);
         const [entry] = await a.claim();
         histories.push(entry.history);
@@ -399,18 +406,25 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       }
       expect(histories.at(-1).lastError).toBe('last');
       expect(histories).toMatchObject([
-        { attempts: 1, streak: 1, strikes: 0, sinceFailure: 100, sinceFirstStrike: undefined, isOvertaken: false },
-        { attempts: 2, streak: 2, strikes: 1, sinceFailure: 100, sinceFirstStrike: 100, isOvertaken: false },
-        { attempts: 3, streak: 1, strikes: 2, sinceFailure: 100, sinceFirstStrike: 200, isOvertaken: false },
+        {
+          attempts: 1,
+          streak: 1,
+          ownFailures: 0,
+          sinceFailure: 100,
+          sinceFirstOwnFailure: undefined,
+          isOvertaken: false,
+        },
+        { attempts: 2, streak: 2, ownFailures: 1, sinceFailure: 100, sinceFirstOwnFailure: 100, isOvertaken: false },
+        { attempts: 3, streak: 1, ownFailures: 2, sinceFailure: 100, sinceFirstOwnFailure: 200, isOvertaken: false },
       ]);
       expect(await a.get('x')).toMatchObject({ attempts: 3, lastError: 'last', age: 300 });
     });
 
     test("an entry is overtaken only by a delivery, anyone's, after its last failure", async () => {
       const { a, b, clock } = await setUp();
-      await a.add(letter('x'), letter('untried'));
+      await a.add(message('x'), message('untried'));
       const [x] = await a.claim(1);
-      await a.commit({ delivered: true, settle: [{ seq: x.seq, result: setback(0) }] });
+      await a.commit({ delivered: true, settle: [{ seq: x.seq, result: failedAttempt(0) }] });
       clock.advance(10);
       const [before] = await a.claim(1);
       await a.settle(before, 'release');
@@ -421,11 +435,11 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test("a settlement that is repeated, or not the owner's, does nothing", async () => {
       const { a, b } = await setUp();
-      await a.add(letter('x'));
+      await a.add(message('x'));
       const [x] = await a.claim();
-      for (const result of ['remove', 'release', setback('dead')]) await b.settle(x, result);
+      for (const result of ['remove', 'release', failedAttempt('dead')]) await b.settle(x, result);
       expect(await b.overview()).toMatchObject({ pending: 1, hasClaims: true });
-      const twice = { seq: x.seq, result: setback(100) };
+      const twice = { seq: x.seq, result: failedAttempt(100) };
       await a.commit({ settle: [twice, twice] });
       await a.settle(x, 'remove');
       await a.settle({ seq: x.seq + 1 }, 'remove');
@@ -434,7 +448,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a wake makes what is backing off due, behind what was due already, and leaves the dead', async () => {
       const { a, clock } = await setUp();
-      await a.add(letter('x', undefined, { setback: setback(9_000) }), letter('y'), dead('d'));
+      await a.add(message('x', undefined, { failedAttempt: failedAttempt(9_000) }), message('y'), dead('d'));
       clock.advance(10);
       const { claimed, overview } = await a.commit({ wake: true, replay: { claim: 9, order: 'oldest' } });
       expect(claimed).toMatchObject([{ id: 'y' }, { id: 'x', history: { attempts: 1 } }]);
@@ -443,15 +457,17 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a wake takes one sweep of entries, the soonest first, so that no commit grows with the backlog', async () => {
       const { a } = await setUp();
-      await a.add(letter('last', undefined, { setback: setback(9_000) }));
-      await a.add(...range(SWEEP_SIZE).map((n) => letter(`e${n}`, undefined, { setback: setback(5_000) })));
+      await a.add(message('last', undefined, { failedAttempt: failedAttempt(9_000) }));
+      await a.add(
+        ...range(SWEEP_SIZE).map((n) => message(`e${n}`, undefined, { failedAttempt: failedAttempt(5_000) })),
+      );
       expect((await a.commit({ wake: true })).overview.nextDueIn).toBe(9_000);
     });
 
     test('a dead entry holds its key', async () => {
       const { a } = await setUp();
-      await a.add(letter('k1', 'k'), letter('k2', 'k'));
-      const { overview } = await a.settle((await a.claim())[0], setback('dead'));
+      await a.add(message('k1', 'k'), message('k2', 'k'));
+      const { overview } = await a.settle((await a.claim())[0], failedAttempt('dead'));
       expect(overview).toMatchObject({
         pending: 1,
         dead: 1,
@@ -466,8 +482,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     test('without deadHoldsKey an entry loses its key as it dies, and its removal then frees nothing', async () => {
       const { a } = await setUp();
       const terms = { deadHoldsKey: false };
-      await a.commit({ add: [dead('k0', 'k'), letter('k1', 'k'), letter('k2', 'k'), letter('k3', 'k')], terms });
-      await a.settle((await a.claim())[0], setback('dead'), terms);
+      await a.commit({ add: [dead('k0', 'k'), message('k1', 'k'), message('k2', 'k'), message('k3', 'k')], terms });
+      await a.settle((await a.claim())[0], failedAttempt('dead'), terms);
       expect(await a.get('k1')).toMatchObject({ state: 'dead', key: undefined });
       await a.drop({ id: 'k0' });
       await a.retry({ id: 'k1' });
@@ -478,7 +494,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
   describe('claims that run out', () => {
     test('they go to the next writer, whose predecessor can then neither renew nor settle them', async () => {
       const { a, b, clock } = await setUp();
-      await a.add(letter('k1', 'k'), letter('k2', 'k'));
+      await a.add(message('k1', 'k'), message('k2', 'k'));
       const [{ seq }] = await a.claim();
       clock.advance(CLAIM_FOR - 1);
       expect((await b.commit()).abandoned).toEqual([]);
@@ -488,13 +504,13 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
       expect(await a.commit({ renew: [seq] })).toMatchObject({ lost: [seq], abandoned: [] });
       expect((await a.settle({ seq }, 'remove')).overview).toMatchObject({ pending: 2, ready: 0 });
-      await b.settle({ seq }, setback(0));
+      await b.settle({ seq }, failedAttempt(0));
       expect(ids(await b.claim())).toEqual(['k1']);
     });
 
     test('only those renewed last longer, and an owner is given its own forgotten ones', async () => {
       const { a, clock } = await setUp();
-      await a.add(letter('kept'), letter('forgotten'));
+      await a.add(message('kept'), message('forgotten'));
       const [kept] = await a.claim();
       clock.advance(1_000);
       expect((await a.commit({ renew: [kept.seq] })).lost).toEqual([]);
@@ -506,7 +522,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('one that nobody has taken over can still be renewed or settled', async () => {
       const { a, clock } = await setUp();
-      await a.add(letter('x'), letter('y'));
+      await a.add(message('x'), message('y'));
       const [x, y] = await a.claim();
       clock.advance(10 * CLAIM_FOR);
       const receipt = await a.commit({ settle: [{ seq: x.seq, result: 'remove' }], renew: [x.seq, y.seq] });
@@ -515,7 +531,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('one batch takes over no more than a sweep', async () => {
       const { a, b, clock } = await setUp();
-      await a.add(...range(SWEEP_SIZE + 1).map((n) => letter(`e${n}`, undefined, { claim: true })));
+      await a.add(...range(SWEEP_SIZE + 1).map((n) => message(`e${n}`, undefined, { claim: true })));
       clock.advance(CLAIM_FOR);
       expect([(await b.commit()).abandoned.length, (await b.commit()).abandoned.length]).toEqual([SWEEP_SIZE, 1]);
     });
@@ -525,9 +541,9 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     test('unclaimed entries die at exactly expireAfter, once, and before they can be claimed', async () => {
       const { a, clock } = await setUp();
       const terms = { expireAfter: 1_000 };
-      await a.add(letter('k1', 'k', { claim: true }), letter('k2', 'k'), letter('x'), dead('d'));
+      await a.add(message('k1', 'k', { claim: true }), message('k2', 'k'), message('x'), dead('d'));
       clock.advance(999);
-      expect((await a.commit({ add: [letter('young')], terms })).expired).toEqual([]);
+      expect((await a.commit({ add: [message('young')], terms })).expired).toEqual([]);
       clock.advance(1);
       const { expired, claimed, overview } = await a.commit({ replay: { claim: 9, order: 'oldest' }, terms });
       const died = { state: 'dead', age: 1_000, attempts: 0, lastError: 'expired' };
@@ -545,11 +561,11 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       [false, ['k3']],
     ])('with deadHoldsKey %s, expired entries of a key let %j go', async (deadHoldsKey, expected) => {
       const { a, clock } = await setUp();
-      await a.add(letter('k1', 'k'), letter('k2', 'k'));
+      await a.add(message('k1', 'k'), message('k2', 'k'));
       clock.advance(1_000);
       const replay = { claim: 9, order: 'oldest' };
       const receipt = await a.commit({
-        add: [letter('k3', 'k'), letter('k4', 'k')],
+        add: [message('k3', 'k'), message('k4', 'k')],
         replay,
         terms: { expireAfter: 1_000, deadHoldsKey },
       });
@@ -559,7 +575,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a batch that expires a whole sweep claims nothing, since more may be too old', async () => {
       const { a, clock } = await setUp();
-      await a.add(...range(SWEEP_SIZE + 1).map((n) => letter(`e${n}`)));
+      await a.add(...range(SWEEP_SIZE + 1).map((n) => message(`e${n}`)));
       clock.advance(1_000);
       const batch = { replay: { claim: 9, order: 'oldest' }, terms: { expireAfter: 1_000 } };
       const { expired, claimed } = await a.commit(batch);
@@ -571,9 +587,9 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
   describe('what a person does', () => {
     test('a listing has the pending and then the dead, oldest first, in pages that end exactly', async () => {
       const { a, clock } = await setUp();
-      await a.add(dead('retried'), dead('d1'), letter('p1'), letter('p2', 'k', { claim: true }));
+      await a.add(dead('retried'), dead('d1'), message('p1'), message('p2', 'k', { claim: true }));
       clock.advance(5);
-      await a.add(dead('d2'), letter('p3', 'k'));
+      await a.add(dead('d2'), message('p3', 'k'));
       clock.advance(5);
       await a.retry({ id: 'retried' });
       const pages = async (query) => {
@@ -604,7 +620,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a position is three whole numbers, outlives its entry, and never widens the state asked for', async () => {
       const { a } = await setUp();
-      await a.add(letter('x'), letter('y'), dead('d'));
+      await a.add(message('x'), message('y'), dead('d'));
       const { next } = await a.list({ limit: 1 });
       expect(next.map((part) => Number.isSafeInteger(part) && part >= 0 && part < 1e15)).toEqual([true, true, true]);
       await a.drop({ id: 'x' });
@@ -614,11 +630,11 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a retried entry starts afresh, dead or backing off, in its old place in its key', async () => {
       const { a, clock } = await setUp();
-      const failure = { streak: 4, strikes: 9 };
+      const failure = { streak: 4, ownFailures: 9 };
       await a.add(
-        letter('k1', 'k', { setback: setback('dead', failure) }),
-        letter('k2', 'k'),
-        letter('x', undefined, { setback: setback(9_000, failure) }),
+        message('k1', 'k', { failedAttempt: failedAttempt('dead', failure) }),
+        message('k2', 'k'),
+        message('x', undefined, { failedAttempt: failedAttempt(9_000, failure) }),
       );
       clock.advance(100);
       for (const id of ['k1', 'k2', 'x']) expect(await a.retry({ id })).toBe(1);
@@ -631,7 +647,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test.each(['retry', 'drop'])('%s takes so many of the oldest dead, and never a claimed entry', async (action) => {
       const { a } = await setUp();
-      await a.add(letter('busy', undefined, { claim: true }), letter('x'), dead('d1'), dead('d2'), dead('d3'));
+      await a.add(message('busy', undefined, { claim: true }), message('x'), dead('d1'), dead('d2'), dead('d3'));
       expect(await a[action]({ id: 'busy' })).toBe(0);
       expect(await a[action]({ dead: 2 })).toBe(2);
       expect(ids((await a.list({ state: 'dead' })).entries)).toEqual(['d3']);
@@ -642,7 +658,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('a claim that has run out stops neither a drop nor a retry, though no commit has taken it over', async () => {
       const { a, b, clock } = await setUp();
-      await a.add(letter('x', 'k'), letter('next', 'k'), letter('y'));
+      await a.add(message('x', 'k'), message('next', 'k'), message('y'));
       await a.claim();
       clock.advance(CLAIM_FOR - 1);
       expect([await b.drop({ id: 'x' }), await b.retry({ id: 'y' })]).toEqual([0, 0]);
@@ -653,7 +669,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test("dropping a key's first entries frees the next, and dropping a later one frees none", async () => {
       const { a } = await setUp();
-      await a.add(dead('k1', 'k'), dead('k2', 'k'), letter('k3', 'k'), letter('k4', 'k'), letter('k5', 'k'));
+      await a.add(dead('k1', 'k'), dead('k2', 'k'), message('k3', 'k'), message('k4', 'k'), message('k5', 'k'));
       await a.drop({ id: 'k3' });
       expect(await a.claim()).toEqual([]);
       await a.drop({ dead: 9 });
@@ -673,19 +689,19 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('the first writes to an empty database both count', async () => {
       const { a, b } = await setUp();
-      await Promise.all([a.add(letter('x')), b.add(letter('y'))]);
+      await Promise.all([a.add(message('x')), b.add(message('y'))]);
       expect(await a.overview()).toMatchObject({ pending: 2, bytes: 6 });
     });
 
     test('one id is stored once', async () => {
-      const results = await rounds(await setUp(), async (owner, n) => statuses(await owner.add(letter(`e${n}`))));
+      const results = await rounds(await setUp(), async (owner, n) => statuses(await owner.add(message(`e${n}`))));
       expect(outcomes(results)).toEqual(new Set(['exists,stored']));
     });
 
     test("only one of a key's first two entries is claimed, and it is the earlier", async () => {
       const results = await rounds(
         await setUp(),
-        async (owner, n, name) => (await owner.add(letter(name + n, `k${n}`, { claim: true }))).added[0],
+        async (owner, n, name) => (await owner.add(message(name + n, `k${n}`, { claim: true }))).added[0],
       );
       const inOrder = results.map((pair) =>
         pair
@@ -698,14 +714,14 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('the last place goes to one', async () => {
       const results = await rounds(await setUp(), async (owner, n, name) =>
-        statuses(await owner.commit({ add: [letter(name + n)], terms: { maxEntries: n + 1 } })),
+        statuses(await owner.commit({ add: [message(name + n)], terms: { maxEntries: n + 1 } })),
       );
       expect(outcomes(results)).toEqual(new Set(['full,stored']));
     });
 
     test('a lease and a claim that have run out go to one', async () => {
       const { a, b, clock } = await setUp();
-      await Promise.all([a.add(letter('x', undefined, { claim: true })), b.commit()]);
+      await Promise.all([a.add(message('x', undefined, { claim: true })), b.commit()]);
       for (const _ of range(25)) {
         clock.advance(CLAIM_FOR);
         const receipts = await Promise.all(
@@ -718,11 +734,11 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('an entry added while the one before it is removed is not left waiting for it', async () => {
       const { a, b } = await setUp();
-      await Promise.all([a.add(letter('e0', 'k')), b.commit()]);
+      await Promise.all([a.add(message('e0', 'k')), b.commit()]);
       for (const n of range(25)) {
         const claimed = await a.claim();
         expect(ids(claimed)).toEqual([`e${n}`]);
-        await Promise.all([a.settle(claimed[0], 'remove'), b.add(letter(`e${n + 1}`, 'k'))]);
+        await Promise.all([a.settle(claimed[0], 'remove'), b.add(message(`e${n + 1}`, 'k'))]);
       }
     });
 
@@ -730,7 +746,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       const { a, b } = await setUp();
       await b.commit();
       for (const n of range(25)) {
-        await a.add(letter(`e${n}`));
+        await a.add(message(`e${n}`));
         const [claimed, dropped] = await Promise.all([a.claim(), b.drop({ id: `e${n}` })]);
         expect(claimed.length + dropped).toBe(1);
       }

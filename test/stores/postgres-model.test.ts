@@ -8,12 +8,16 @@ import { scratchFile } from '../support/scratch.js';
 
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const id = fc.nat(15).map((n) => `e${n}`);
-const setback = fc.record({
+const failedAttempt = fc.record({
   next: fc.constantFrom('dead', 0, 300, 9_000),
-  failure: fc.record({ error: fc.constant('HTTP 500'), streak: fc.nat(2), strikes: fc.nat(1) }),
+  failure: fc.record({ error: fc.constant('HTTP 500'), streak: fc.nat(2), ownFailures: fc.nat(1) }),
 });
 const addition = fc
-  .tuple(id, maybe(fc.constantFrom('j', 'k')), fc.oneof(fc.record({ claim: fc.boolean() }), fc.record({ setback })))
+  .tuple(
+    id,
+    maybe(fc.constantFrom('j', 'k')),
+    fc.oneof(fc.record({ claim: fc.boolean() }), fc.record({ failedAttempt })),
+  )
   .map(([id, key, more]) => letter(id, { key, ...more }));
 const order = fc.constantFrom('oldest', 'newest', 'least-tried');
 
@@ -22,7 +26,9 @@ const step = fc.record({
   owner: fc.constantFrom('a', 'a', 'a', 'b'),
   expireAfter: fc.constantFrom(undefined, undefined, undefined, 15_000),
   add: fc.array(addition, { maxLength: 2 }),
-  settle: fc.array(fc.tuple(id, fc.oneof(fc.constantFrom('remove', 'remove', 'release'), setback)), { maxLength: 9 }),
+  settle: fc.array(fc.tuple(id, fc.oneof(fc.constantFrom('remove', 'remove', 'release'), failedAttempt)), {
+    maxLength: 9,
+  }),
   renew: fc.uniqueArray(id, { maxLength: 2 }),
   delivered: fc.boolean(),
   wake: fc.constantFrom(false, false, false, true),

@@ -1,10 +1,12 @@
 import { pino } from 'pino';
-import { createBacklog, createCircuit } from 'recloser';
+import { createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished } from 'vitest';
 import { startAdmin } from '../../dist/admin/admin.js';
+import { Backlog } from '../../dist/backlog/backlog.js';
+import { readBacklogSettings } from '../../dist/backlog/options.js';
 import { REDACTION } from '../../dist/gateway/backlog/redaction.js';
-import { encodeRequest } from '../../dist/gateway/backlog/stored-request.js';
+import { encodeRequest, isReadableRequest } from '../../dist/gateway/backlog/stored-request.js';
 import { send } from './clients.js';
 import { scratchFile } from './scratch.js';
 
@@ -46,7 +48,9 @@ export function heldBacklog(store = scratchStore()) {
   const circuit = circuitNamed('orders');
   circuit.hold('open');
   const service = { status: 200 };
-  const entries = createBacklog({ name: 'events', circuit, store, deliver: () => new Response(null, service) });
+  const settings = readBacklogSettings({ name: 'events', circuit, store, deliver: () => new Response(null, service) });
+  // A backlog from `createBacklog` would leave a gateway's requests alone.
+  const entries = new Backlog({ ...settings, canRead: isReadableRequest });
   onTestFinished(() => entries.dispose());
   const queue = (id, { key, ...request } = {}) =>
     entries.send(encodeRequest({ method: 'POST', path: '/', headers: [], body: Buffer.alloc(0), ...request }), {

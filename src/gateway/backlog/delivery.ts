@@ -1,6 +1,5 @@
 // The backlog's `deliver` and `classify`. When to replay, and how fast, is the library's business.
 import { Readable } from 'node:stream';
-import type { Dialect } from '../../backlog/dialect.js';
 import type { DeliveryContext, Fate, Outcome } from '../../index.js';
 import { SMALL_BODY_BYTES } from '../client/upload.js';
 import { isUnsendable } from '../errors.js';
@@ -9,21 +8,15 @@ import type { Answer } from '../service/answer.js';
 import type { ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import { clientKey, IDEMPOTENCY_KEY } from './identity.js';
-import { decodeRequest, isReadableRequest } from './stored-request.js';
-
-/** What came of an attempt that the service answered, in a shape that both the circuit and the backlog can read. */
-export interface Delivery extends Pick<Answer, 'status' | 'headers' | 'retryAfter'> {
-  /** The answer, with its body unread, if it is for a waiting client. */
-  readonly forClient: Answer | undefined;
-}
+import { decodeRequest } from './stored-request.js';
 
 /** Sends a stored request to `service`, live or on replay. */
-export async function deliver(
+export function deliver(
   service: Service,
   payload: unknown,
   context: DeliveryContext,
   { mayRepeat, client }: Pick<ServiceRequest, 'mayRepeat' | 'client'>,
-): Promise<Delivery> {
+): Promise<Answer> {
   const { method, path, headers, body } = decodeRequest(payload);
   const keyed = clientKey(headers) === undefined ? withHeader(headers, IDEMPOTENCY_KEY, `"${context.id}"`) : headers;
   // A large body streams, as on the plain path: the timeout then restarts whenever the service takes more of it,
@@ -32,23 +25,14 @@ export async function deliver(
     body.length > SMALL_BODY_BYTES
       ? { headers: withHeader(keyed, 'content-length', String(body.length)), body: Readable.from(pieces(body)) }
       : { headers: keyed, body };
-  const answer = await service.send({ method, path, ...content, mayRepeat, client }, context);
-
-  const forClient = context.replay || service.isUnserved(answer) ? undefined : answer;
-  if (forClient === undefined) answer.drain();
-  return { status: answer.status, headers: answer.headers, retryAfter: answer.retryAfter, forClient };
+  return service.send({ method, path, ...content, mayRepeat, client }, context);
 }
-
-export const GATEWAY: Dialect = {
-  canRead: isReadableRequest,
-  relaysAnswers: true,
-};
 
 /**
  * Trouble on our side, such as a lack of file descriptors, is no verdict on the service, and the library would take that
  * for a rejection. But it is no fault of the request either, unless the request cannot be sent at all.
  */
-export function classifyDelivery(outcome: Outcome<Delivery>): Fate | undefined {
+export function classifyDelivery(outcome: Outcome<Answer>): Fate | undefined {
   return 'error' in outcome && !isUnsendable(outcome.error) ? 'retry' : undefined;
 }
 

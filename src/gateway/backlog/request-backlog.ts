@@ -1,8 +1,7 @@
-import type { Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { Backlog } from '../../backlog/backlog.js';
-import { readBacklogSettings } from '../../backlog/options.js';
-import { BacklogError, type BacklogOptions, type Circuit, type DeliveryContext } from '../../index.js';
+import { type Deliver, readBacklogSettings } from '../../backlog/options.js';
+import { BacklogError, type BacklogOptions, type Circuit, type Outcome } from '../../index.js';
 import { UnderWay } from '../../support/under-way.js';
 import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
@@ -10,15 +9,15 @@ import type { Answer } from '../service/answer.js';
 import { checkSendable, type ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import type { Bodies } from './bodies.js';
-import { classifyDelivery, type Delivery, deliver, GATEWAY } from './delivery.js';
+import { classifyDelivery, deliver } from './delivery.js';
 import { entryId, isSameRequest, orderKey } from './identity.js';
 import { Reporter } from './reporter.js';
-import { decodeRequest, encodeRequest, type StoredRequest } from './stored-request.js';
+import { decodeRequest, encodeRequest, isReadableRequest, type StoredRequest } from './stored-request.js';
 
 /** The library's options for a backlog, less those that the gateway supplies. Its name defaults to the circuit's. */
 export interface RequestBacklogOptions
   extends Pick<
-    BacklogOptions<Buffer, Delivery>,
+    BacklogOptions<Buffer, Answer>,
     'store' | 'deliveredStatuses' | 'maxEntries' | 'maxBytes' | 'deadAfter' | 'expireAfter' | 'resend'
   > {
   readonly name?: string | undefined;
@@ -45,9 +44,10 @@ export function isStored(method: string): boolean {
 /** A backlog of clients' requests to one service. */
 export class RequestBacklog {
   /** The library's backlog. `decodeRequest` reads its payloads. */
-  readonly entries: Backlog<Buffer, Delivery>;
+  readonly entries: Backlog<Buffer, Answer>;
   readonly circuit: Circuit;
   readonly reporter: Reporter;
+  readonly #deliverFor: (client?: ServiceRequest['client']) => Deliver;
   readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
   readonly #bodies: Bodies;
@@ -59,16 +59,17 @@ export class RequestBacklog {
     const { circuit } = service;
     const { name = circuit.name, keyHeader, maxBody, ...rest } = options;
     const { resend: mayRepeat = true } = options;
+    this.#deliverFor = (client) => (payload, context) => deliver(service, payload, context, { mayRepeat, client });
     const settings = readBacklogSettings({
       ...rest,
       name,
       circuit,
-      deliver: (payload: Buffer, context: DeliveryContext) =>
-        deliver(service, payload, context, { mayRepeat, client: context.sender as Socket | undefined }),
+      deliver: this.#deliverFor(),
       classify: classifyDelivery,
       deadHoldsKey: keyHeader !== undefined,
     });
-    this.entries = new Backlog(settings, GATEWAY);
+    const discard = ({ value }: Outcome): void => (value as Answer | undefined)?.drain();
+    this.entries = new Backlog({ ...settings, canRead: isReadableRequest, discard });
     this.reporter = new Reporter(this.entries, circuit, log);
     this.#keyHeader = keyHeader;
     this.circuit = circuit;
@@ -127,20 +128,25 @@ export class RequestBacklog {
   ): Promise<Answer | Queued> {
     try {
       const key = orderKey(request, this.#keyHeader);
-      const result = await this.entries.sendFor(request.client, payload, { id, key });
-      return result.status === 'queued' ? result : (result.value.forClient as Answer);
+      const sent = await this.entries.relay(payload, { id, key }, this.#deliverFor(request.client));
+      if (sent.status === 'queued') return sent;
+      const { outcome } = sent.report;
+      if ('error' in outcome) throw outcome.error;
+      return outcome.value as Answer;
     } catch (error) {
-      if (!(error instanceof BacklogError)) throw error;
-      if (error.code === 'ENTRY_REJECTED') return (error.cause as Delivery).forClient as Answer;
-      if (error.code === 'ENTRY_CONFLICT') return this.#sendAgain(request, id as string);
+      if (error instanceof BacklogError && error.code === 'ENTRY_CONFLICT')
+        return this.#sendAgain(request, id as string);
       throw error;
     }
   }
 
-  /** The library compares every byte, but a client's retry has, say, a new trace id. */
+  /**
+   * The backlog calls it a conflict if a stored id comes again with any byte changed. But a client's retry may differ in
+   * a header, such as a trace id, and still be the same request.
+   */
   async #sendAgain(request: LiveRequest, id: string): Promise<Answer | Queued> {
     const stored = await this.entries.get(id);
-    // Delivered just now, so it is the service that knows the key.
+    // The entry has just been delivered. The request goes to the service, which knows the idempotency key by now.
     if (stored === undefined) return this.#send(request, id);
     if (!isSameRequest(decodeRequest(stored.payload), request)) throw new RequestError('IDEMPOTENCY_KEY_REUSED');
     // Sent again as it is stored, so that the backlog knows it for a repeat, and keeps the entry whatever comes of it.

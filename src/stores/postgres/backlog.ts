@@ -3,12 +3,13 @@ import {
   type BacklogStorage,
   type Batch,
   type EntryPage,
-  type Letter,
   type ListQuery,
+  type Message,
   type Overview,
   type Payload,
   READY_LOOKAHEAD,
   type Receipt,
+  type Settlement,
   SWEEP_SIZE,
 } from '../../backlog/store.js';
 import { ClockJumps } from '../clock-jumps.js';
@@ -62,15 +63,23 @@ export function backlogStorage(db: Database, backlog: string): BacklogStorage {
   };
 }
 
-function encodeBatch({ add = [], replay, ...rest }: Batch): object {
+/** The SQL functions call a failed attempt a `setback`, and an entry's own failures its `strikes`. */
+function encodeResult(result: Settlement['result'] | undefined): unknown {
+  if (typeof result !== 'object') return result;
+  const { ownFailures: strikes, ...failure } = result.failure;
+  return { next: result.next, failure: { ...failure, strikes } };
+}
+
+function encodeBatch({ add = [], settle, replay, ...rest }: Batch): object {
   let end = 0;
   return {
     ...rest,
     lookahead: READY_LOOKAHEAD,
-    add: add.map(({ id, key, claim, setback, payload: { format, bytes } }) => {
+    settle: settle?.map(({ result, ...rest }) => ({ ...rest, result: encodeResult(result) })),
+    add: add.map(({ id, key, claim, failedAttempt, payload: { format, bytes } }) => {
       const offset = end;
       end += bytes.length;
-      return { id, key, claim, setback, format, offset, length: bytes.length };
+      return { id, key, claim, setback: encodeResult(failedAttempt), format, offset, length: bytes.length };
     }),
     replay: replay && {
       claim: replay.claim,
@@ -82,7 +91,7 @@ function encodeBatch({ add = [], replay, ...rest }: Batch): object {
 
 function toReceipt(stored: StoredReceipt, payloads: Payloads): Receipt {
   const { now, deliveredAt, lost, lease, overview } = stored;
-  const toLetter = (row: EntryRow): Letter => ({
+  const toMessage = (row: EntryRow): Message => ({
     id: row.id,
     key: row.key ?? undefined,
     payload: payloadOf(row, payloads),
@@ -91,12 +100,12 @@ function toReceipt(stored: StoredReceipt, payloads: Payloads): Receipt {
     lost,
     added: stored.added.map((added) =>
       added.status === 'exists'
-        ? { status: 'exists', entry: toLetter(added.row), isDead: added.row.dead === 1 }
+        ? { status: 'exists', entry: toMessage(added.row), isDead: added.row.dead === 1 }
         : added,
     ),
     abandoned: stored.abandoned.map((row) => toClaimed(row, deliveredAt, now)),
     expired: stored.expired.map((row) => toExpired(row, now)),
-    claimed: stored.claimed.map((row) => ({ ...toClaimed(row, deliveredAt, now), ...toLetter(row) })),
+    claimed: stored.claimed.map((row) => ({ ...toClaimed(row, deliveredAt, now), ...toMessage(row) })),
     overview: {
       ...overview,
       lease,

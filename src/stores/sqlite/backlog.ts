@@ -1,4 +1,4 @@
-import { isSameLetter } from '../../backlog/payload.js';
+import { isSameMessage } from '../../backlog/payload.js';
 import {
   type Added,
   type Addition,
@@ -6,8 +6,8 @@ import {
   type Claimed,
   type EntryPage,
   type EntrySummary,
-  type Letter,
   type ListQuery,
+  type Message,
   type Overview,
   type Payload,
   type Position,
@@ -35,7 +35,7 @@ export function commit(entries: Entries, batch: Batch & { readonly sparesClaims:
     if (!row) continue;
     if (result === 'remove' || (onlyIfRepeated && !row.repeated)) entries.remove(row);
     else if (result === 'release') entries.release(seq);
-    else entries.setBack(row, result, terms.deadHoldsKey);
+    else entries.recordFailure(row, result, terms.deadHoldsKey);
   }
   const lost: number[] = [];
   for (const seq of batch.renew ?? []) {
@@ -50,7 +50,7 @@ export function commit(entries: Entries, batch: Batch & { readonly sparesClaims:
   const expired = expire(entries, terms);
 
   const lease = updateLease(entries, terms, batch.replay !== undefined);
-  const claimed: (Claimed & Letter)[] = [];
+  const claimed: (Claimed & Message)[] = [];
   if (batch.replay && lease === 'ours' && expired.length < SWEEP_SIZE) {
     const { order, claim: wanted } = batch.replay;
     let room = batch.replay.bytes;
@@ -101,7 +101,7 @@ function add(entries: Entries, addition: Addition, terms: Terms): Added {
   const existing = entries.byId(addition.id);
   if (existing) {
     const entry = { id: existing.id, key: existing.key ?? undefined, payload: entries.payload(existing.seq) };
-    if (existing.owner !== null && isSameLetter(entry, addition)) entries.markRepeated(existing.seq);
+    if (existing.owner !== null && isSameMessage(entry, addition)) entries.markRepeated(existing.seq);
     return { status: 'exists', entry, isDead: existing.dead === 1 };
   }
   const { pending, dead, bytes } = entries.header;
@@ -110,7 +110,7 @@ function add(entries: Entries, addition: Addition, terms: Terms): Added {
   }
 
   const row = entries.insert(addition);
-  if (addition.setback) entries.setBack(row, addition.setback, terms.deadHoldsKey);
+  if (addition.failedAttempt) entries.recordFailure(row, addition.failedAttempt, terms.deadHoldsKey);
   if (!addition.claim || row.blocked) return { status: 'stored', seq: row.seq };
   entries.claim(row.seq, terms.owner, terms.claimFor);
   return { status: 'claimed', seq: row.seq };

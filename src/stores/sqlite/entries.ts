@@ -1,4 +1,4 @@
-import type { Addition, ClaimOrder, Overview, Payload, Position, Setback } from '../../backlog/store.js';
+import type { Addition, ClaimOrder, FailedAttempt, Overview, Payload, Position } from '../../backlog/store.js';
 import { READY_LOOKAHEAD, SWEEP_SIZE } from '../../backlog/store.js';
 import type { EntryRow } from '../entry-row.js';
 import type { Database, Parameters } from './database.js';
@@ -166,12 +166,12 @@ export class Entries {
   }
 
   /** Ends any claim. */
-  setBack(row: Pick<EntryRow, 'seq' | 'key'>, { next, failure }: Setback, deadHoldsKey: boolean): void {
+  recordFailure(row: Pick<EntryRow, 'seq' | 'key'>, { next, failure }: FailedAttempt, deadHoldsKey: boolean): void {
     if (next === 'dead') this.bury(row, deadHoldsKey);
     this.#change(
       `UPDATE recloser_entries
-       SET attempts = attempts + 1, streak = @streak, strikes = @strikes, last_error = @error, due_at = @dueAt,
-           failed_at = @now, first_strike_at = coalesce(first_strike_at, iif(@strikes > 0, @now, NULL)),
+       SET attempts = attempts + 1, streak = @streak, strikes = @ownFailures, last_error = @error, due_at = @dueAt,
+           failed_at = @now, first_strike_at = coalesce(first_strike_at, iif(@ownFailures > 0, @now, NULL)),
            owner = NULL, claimed_until = NULL
        WHERE seq = @seq`,
       { ...failure, seq: row.seq, now: this.now, dueAt: this.now + (next === 'dead' ? 0 : Math.ceil(next)) },

@@ -1,14 +1,18 @@
-import { grantedWait, isUnserved, JUDGED, type Judgement } from '../breaker/verdict.js';
-import { isRefusal } from '../circuit/errors.js';
-import { answerOf } from '../http/answer.js';
-import { type Fate, isAboutService, type Meaning, meaningOf, provesUnprocessed } from '../http/delivery.js';
-import { summarize } from '../http/failure-summary.js';
-import { isCallersMistake } from '../http/mistake.js';
-import type { Outcome } from '../http/outcome.js';
-import { parseRetryAfter } from '../http/retry-after.js';
-import { isLocalTrouble, provesUnsent } from '../http/unreached.js';
+import { grantedWait, isUnserved, JUDGED } from '../../breaker/verdict.js';
+import type { AttemptResult } from '../../circuit/contract.js';
+import { isRefusal } from '../../circuit/errors.js';
+import { answerOf } from '../../http/answer.js';
+import { type Fate, isAboutService, type Meaning, meaningOf, provesUnprocessed } from '../../http/delivery.js';
+import { summarize } from '../../http/failure-summary.js';
+import { isCallersMistake } from '../../http/mistake.js';
+import type { Outcome } from '../../http/outcome.js';
+import { parseRetryAfter } from '../../http/retry-after.js';
+import { isLocalTrouble, provesUnsent } from '../../http/unreached.js';
 
-/** What one attempt means for its entry, which is another question than what it says of the service. */
+/**
+ * What one attempt means for its entry. That differs from the circuit's verdict, which is about the service: a 409 is a
+ * success for the circuit, and yet the entry must be tried again.
+ */
 export interface Report {
   readonly outcome: Outcome;
   readonly meaning: Meaning;
@@ -21,13 +25,7 @@ export interface Report {
   readonly retryAfter: number;
 }
 
-/** How an attempt ended, as the circuit saw it. */
-export interface Ending {
-  readonly outcome: Outcome;
-  readonly judgement: Judgement;
-  /** Whether any of the request left this process, if the transport recorded that. */
-  readonly isSent: boolean | undefined;
-}
+type Ending = Pick<AttemptResult, 'outcome' | 'judgement' | 'isSent'>;
 
 const FATES: Record<Meaning, Fate> = {
   delivered: 'delivered',
@@ -41,8 +39,13 @@ const CHOSEN: Record<Fate, Meaning> = { delivered: 'delivered', retry: 'failed',
 
 const LONGEST_ERROR = 500;
 
-/** `chosen` is the answer of the backlog's own `classify`. */
-export function reportOn(ending: Ending, deliveredStatuses: readonly number[], chosen: Fate | undefined): Report {
+/** `chosen` is the answer of the backlog's own `classify`. `date` is the time of day, for a `Retry-After` that is a date. */
+export function reportOn(
+  ending: Ending,
+  deliveredStatuses: readonly number[],
+  chosen: Fate | undefined,
+  date: number,
+): Report {
   const { outcome, judgement, isSent } = ending;
   const answer = answerOf(outcome);
   const status = answer?.status || undefined;
@@ -53,7 +56,7 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], c
   const meaning = chosen ? CHOSEN[chosen] : isOurTrouble ? 'failed' : byDefault;
   const wasUnsent = isSent === undefined ? isRefusal(error) || isCallersMistake(error) || provesUnsent(error) : !isSent;
   // The circuit takes a 409, say, for a success, and so does not read its header.
-  const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, Date.now());
+  const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, date);
   return {
     outcome,
     meaning,
@@ -65,9 +68,9 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], c
   };
 }
 
-/** An attempt that was cut short on our side. */
+/** For an attempt that was cut short on our side. Its entry is always tried again, as far as `resend` allows. */
 export function reportOnInterruption(error: unknown, isBlameless: boolean, isSent?: boolean): Report {
-  return { ...reportOn({ outcome: { error }, judgement: JUDGED.ignore, isSent }, [], 'retry'), isBlameless };
+  return { ...reportOn({ outcome: { error }, judgement: JUDGED.ignore, isSent }, [], 'retry', 0), isBlameless };
 }
 
 /** For an attempt that gave no HTTP answer. */
@@ -77,7 +80,10 @@ function meaningOfVerdict({ outcome, judgement }: Ending): Meaning {
   return 'error' in outcome ? 'rejected' : 'delivered';
 }
 
-/** A line for the person who finds the entry. Every store must be able to keep it, or its settlement would never end. */
+/**
+ * One line for the person who finds the entry. It is cut short and has no control characters, since a store that
+ * refused the text would fail every commit that carries the settlement.
+ */
 export function describeFailure({ outcome, meaning, status }: Report): string {
   if (meaning === 'redirected') {
     const isFollowed = answerOf(outcome)?.isRedirected;

@@ -10,7 +10,7 @@ const BATCH_ENTRIES = 2_000;
 const BATCH_BYTES = 16 * 2 ** 20;
 
 /** What the rest of the backlog puts into one commit, and how it hears the result. */
-export interface Turn {
+export interface BatchPlan {
   readonly batch: Omit<Batch, 'add' | 'settle'>;
   committed(receipt: Receipt): void;
   failed(error: BacklogError): void;
@@ -29,23 +29,26 @@ interface Unwritten extends Waiter<Added> {
  * The one writer of a backlog in this process. While a commit is on its way to the disk, everything else gathers
  * for the next, so that many sends share one sync and are stored in the order they were made.
  */
-export class Ledger {
+export class BatchWriter {
   readonly #name: string;
   readonly #storage: BacklogStorage;
-  readonly #nextTurn: () => Turn;
+  readonly #planBatch: () => BatchPlan;
   readonly #unwritten: Unwritten[] = [];
   #unwrittenBytes = 0;
   #settlements: Settlement[] = [];
   #waiters: Waiter<Overview>[] = [];
   #isWanted = false;
   #wakeWriter = (): void => {};
-  /** On a full disk, additions would fail every batch, and with it the replay that is to make room. */
+  /**
+   * After a batch with additions has failed, the next goes without any. On a full disk they would otherwise fail every
+   * batch, and the replay could never remove entries to make room.
+   */
   #skipsAdditions = false;
 
-  constructor(name: string, storage: BacklogStorage, nextTurn: () => Turn) {
+  constructor(name: string, storage: BacklogStorage, planBatch: () => BatchPlan) {
     this.#name = name;
     this.#storage = storage;
-    this.#nextTurn = nextTurn;
+    this.#planBatch = planBatch;
     void this.#write();
   }
 
@@ -60,7 +63,7 @@ export class Ledger {
     return new Promise((resolve, reject) => this.#unwritten.push({ addition, resolve, reject }));
   }
 
-  /** It goes with every batch until one is committed. */
+  /** The settlement goes with every batch until one is committed. */
   settle(settlement: Settlement): void {
     this.#settlements.push(settlement);
     this.commitSoon();
@@ -78,8 +81,8 @@ export class Ledger {
   }
 
   /**
-   * One loop for the ledger's whole life, since replays start from it and take on its async context.
-   * Started by a send, it would replay other people's entries as that sender's user, trace or transaction.
+   * One loop runs for the writer's whole life, since replays start from it and take on its async context.
+   * If a send started the loop, other people's entries would be replayed as that sender's user, trace or transaction.
    */
   async #write(): Promise<never> {
     for (;;) {
@@ -100,31 +103,34 @@ export class Ledger {
     this.#settlements = [];
     this.#waiters = [];
     this.#skipsAdditions = false;
-    const turn = this.#nextTurn();
+    const plan = this.#planBatch();
 
     let receipt: Receipt;
     try {
-      receipt = await this.#storage.commit({ ...turn.batch, settle, add: additions.map(({ addition }) => addition) });
+      receipt = await this.#storage.commit({ ...plan.batch, settle, add: additions.map(({ addition }) => addition) });
     } catch (cause) {
       const error = storeFailed(this.#name, cause);
       this.#settlements = settle.concat(this.#settlements);
       this.#skipsAdditions = additions.length > 0;
-      // The rest waits for the next poll. Back to back, slow failures would keep the process from ever exiting.
+      // Other work waits for the next poll. If slow failures followed each other at once, the process could never exit.
       this.#isWanted = this.#skipsAdditions || this.#waiters.length > 0;
-      turn.failed(error);
-      // Those behind the batch fail with it, or each would wait out a dead store in its turn.
+      plan.failed(error);
+      // The sends that wait behind this batch fail with it. Otherwise each later batch would wait for a dead store too.
       const behind = this.#unwritten.splice(0);
       this.#unwrittenBytes = 0;
       for (const waiter of [...additions, ...behind, ...waiters]) waiter.reject(error);
       return;
     }
     this.#forgetSuperseded(receipt);
-    turn.committed(receipt);
+    plan.committed(receipt);
     for (const [index, waiter] of additions.entries()) waiter.resolve(receipt.added[index] as Added);
     for (const waiter of waiters) waiter.resolve(receipt.overview);
   }
 
-  /** A settlement made while its entry was being granted anew is of a lost claim, and would end the new one. */
+  /**
+   * This process can lose a claim, and be granted the same entry again by a commit. A settlement that was made during
+   * that commit belongs to the lost claim. It is dropped, since the store would take it for the end of the new one.
+   */
   #forgetSuperseded({ added, claimed }: Receipt): void {
     if (this.#settlements.length === 0) return;
     const granted = new Set([...added.filter((entry) => 'seq' in entry), ...claimed].map(({ seq }) => seq));

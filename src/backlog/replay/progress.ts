@@ -11,10 +11,10 @@ export class Progress {
     while (now - (this.#samples[1]?.at ?? now) >= LOOK_BACK) this.#samples.shift();
   }
 
-  /** Nothing, unless the backlog is shrinking. */
+  /** It gives `undefined` unless the backlog is shrinking. */
   timeLeft(pending: number, now: number): number | undefined {
     if (pending === 0) return 0;
-    // From the peak, so that the end of the outage does not water down the rate of the replay.
+    // The rate is measured from the peak. Earlier samples are from the outage, and would make the replay seem slower.
     const peak = this.#samples.reduce((a, b) => (b.pending >= a.pending ? b : a), { at: now, pending: 0 });
     if (peak.pending <= pending || peak.at === now) return undefined;
     return Math.round((pending * (now - peak.at)) / (peak.pending - pending));

@@ -2,18 +2,17 @@ import { CircuitContract } from '../circuit/contract.js';
 import { Alarm } from '../support/alarm.js';
 import { randomOf } from '../support/clock.js';
 import { Emitter } from '../support/emitter.js';
+import { type BatchPlan, BatchWriter } from './batch-writer.js';
 import { CLAIM_FOR, Claims } from './claims.js';
-import { Courier } from './courier.js';
-import { announceIfDead, type Depot } from './depot.js';
-import type { Dialect } from './dialect.js';
+import { announceIfDead, type BacklogCore } from './core.js';
+import { Deliverer } from './deliverer.js';
 import { type BacklogError, disposed } from './errors.js';
 import { BACKLOG_EVENTS, type BacklogEvents } from './events.js';
-import { Ledger, type Turn } from './ledger.js';
 import type { BacklogSettings } from './options.js';
-import { Progress } from './progress.js';
-import { Replayer } from './replayer.js';
-import { setbacksAfterAbandonment } from './setback.js';
-import { type Overview, type Receipt, type Setback, SWEEP_SIZE, type Terms } from './store.js';
+import { afterAbandonment } from './policy/failed-attempt.js';
+import { Progress } from './replay/progress.js';
+import { Replayer } from './replay/replayer.js';
+import { type Overview, type Receipt, SWEEP_SIZE, type Terms } from './store.js';
 
 /** How often an idle backlog looks at its store, for the work of other processes. It renews its claims as it does. */
 const POLL_EVERY = 1_000;
@@ -21,9 +20,12 @@ const POLL_EVERY = 1_000;
 /** A longer gap between two polls means that this process stood still. */
 const STALLED_AFTER = 2 * POLL_EVERY;
 
-/** Keeps a backlog in step with its store: what goes into each commit, and what follows from the receipt. */
-export class Keeper {
-  readonly depot: Depot;
+/**
+ * Keeps a backlog in step with its store. It polls, renews this process's claims, and takes over those of dead processes.
+ * It says what goes into each commit besides additions and settlements, and acts on each receipt.
+ */
+export class StoreSync {
+  readonly core: BacklogCore;
   readonly progress = new Progress();
   readonly #terms: Terms;
   readonly #replayer: Replayer;
@@ -33,34 +35,33 @@ export class Keeper {
   #drainWaiters: { resolve(): void; reject(error: unknown): void }[] = [];
   #reportedDeliveries = 0;
   #polledAt = -Infinity;
-  #excusedUntil = -Infinity;
+  #stallGraceUntil = -Infinity;
   #wantsWake = false;
   #isStoreFailing = false;
 
-  constructor(settings: BacklogSettings, dialect: Dialect) {
+  constructor(settings: BacklogSettings) {
     const { name, circuit, maxEntries, maxBytes, deadHoldsKey, expireAfter } = settings;
     const contract = new CircuitContract(circuit);
     const { clock } = contract;
     const events = new Emitter<BacklogEvents>(name, BACKLOG_EVENTS);
     const storage = settings.store.backlog(name);
-    this.depot = {
+    this.core = {
       settings,
-      dialect,
       clock,
       circuit: contract,
       events,
       storage,
-      ledger: new Ledger(name, storage, () => this.#nextTurn()),
+      writer: new BatchWriter(name, storage, () => this.#planBatch()),
       claims: new Claims(),
-      courier: new Courier(settings, dialect, clock, events),
+      deliverer: new Deliverer(settings, clock, events),
       closing: this.#closing.signal,
     };
     this.#terms = { owner: crypto.randomUUID(), claimFor: CLAIM_FOR, maxEntries, maxBytes, deadHoldsKey, expireAfter };
-    this.#replayer = new Replayer(this.depot, (at) => this.#wakeAt(at));
+    this.#replayer = new Replayer(this.core, (at) => this.#wakeAt(at));
 
     this.#stopListening = circuit.on('state', ({ to }) => {
       if (to === 'closed') this.#circuitClosed();
-      else this.#replayer.pump();
+      else this.#replayer.startReady();
     });
     this.#alarm = new Alarm(clock, (now) => this.#poll(now));
     // The entries are safe on disk, so they are no reason for the process to stay.
@@ -70,9 +71,9 @@ export class Keeper {
 
   async drained(): Promise<void> {
     // A failing store is waited out like a failing service.
-    const overview = await this.depot.ledger.sync().catch(() => undefined);
+    const overview = await this.core.writer.sync().catch(() => undefined);
     if (overview && isDrained(overview)) return;
-    if (this.#closing.signal.aborted) throw disposed(this.depot.settings.name);
+    if (this.#closing.signal.aborted) throw disposed(this.core.settings.name);
     this.#alarm.keepAlive(true);
     await new Promise<void>((resolve, reject) => this.#drainWaiters.push({ resolve, reject }));
   }
@@ -81,50 +82,52 @@ export class Keeper {
     return this.#replayer.stop();
   }
 
-  /** `sends` resolves once those under way have ended, which they do by storing their entries. */
+  /** `sends` resolves once the sends that are under way have ended. An aborted send ends by storing its entry. */
   async dispose(sends: Promise<void>): Promise<void> {
-    const { courier, ledger, settings } = this.depot;
+    const { deliverer, writer, settings } = this.core;
     const error = disposed(settings.name);
     const replays = this.stopReplay();
     this.#closing.abort(error);
     this.#stopListening();
     this.#alarm.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
-    courier.stopAll('the backlog was disposed');
+    deliverer.stopAll('the backlog was disposed');
 
     await Promise.allSettled([sends, replays]);
-    // Twice, since the first may bring claims that were asked for earlier. If the store fails, they run out by themselves.
-    await ledger
+    // The first commit may still bring claims that were asked for earlier, and the second releases them.
+    // If the store fails, they run out by themselves.
+    await writer
       .sync()
-      .then(() => ledger.sync())
+      .then(() => writer.sync())
       .catch(() => {});
   }
 
   #circuitClosed(): void {
     this.#wantsWake = true;
-    this.depot.ledger.commitSoon();
+    this.core.writer.commitSoon();
   }
 
   #wakeAt(at: number): void {
-    if (!this.#closing.signal.aborted) this.#alarm.set(at, this.depot.clock.now());
+    if (!this.#closing.signal.aborted) this.#alarm.set(at, this.core.clock.now());
   }
 
   #poll(now: number): void {
     this.#wakeAt(now + POLL_EVERY);
-    // After a stall of our own, answers may be waiting to be read, and the store may still renew the claims.
-    if (now - this.#polledAt > STALLED_AFTER) this.#excusedUntil = now + POLL_EVERY;
+    // After this process has stood still, answers may be waiting to be read, and the store may still renew the claims.
+    // So deliveries get the time of one more poll before they are stopped.
+    if (now - this.#polledAt > STALLED_AFTER) this.#stallGraceUntil = now + POLL_EVERY;
     this.#polledAt = now;
-    if (now >= this.#excusedUntil) this.depot.claims.stopUntrusted(now);
-    this.#replayer.pump();
-    this.depot.ledger.commitSoon();
+    if (now >= this.#stallGraceUntil) this.core.claims.stopUntrusted(now);
+    this.#replayer.startReady();
+    this.core.writer.commitSoon();
   }
 
-  #nextTurn(): Turn {
-    const { claims, clock, courier } = this.depot;
+  #planBatch(): BatchPlan {
+    const { claims, clock, deliverer } = this.core;
     const sentAt = clock.now();
     const renew = claims.dueForRenewal(sentAt);
-    const replay = this.#replayer.nextTurn();
-    const { deliveries } = courier;
+    const replay = this.#replayer.planBatch();
+    const { deliveries } = deliverer;
     const wake = this.#wantsWake;
     this.#wantsWake = false;
 
@@ -143,9 +146,9 @@ export class Keeper {
         for (const seq of receipt.lost) claims.lose(seq);
         claims.confirm(renew, sentAt);
         for (const added of receipt.added) if (added.status === 'claimed') claims.hold(added.seq, sentAt);
-        this.#sweep(receipt, sentAt);
-        replay.committed(receipt.claimed, receipt.overview, sentAt);
-        this.#follow(receipt.overview);
+        this.#settleLapsed(receipt, sentAt);
+        replay.committed(receipt, sentAt);
+        this.#noteOverview(receipt.overview);
       },
       failed: (error) => {
         this.#wantsWake ||= wake;
@@ -155,31 +158,29 @@ export class Keeper {
     };
   }
 
-  #sweep({ abandoned: lapsed, expired }: Receipt, sentAt: number): void {
-    const { claims, events, ledger, settings } = this.depot;
-    // A claim of ours can run out by the store's clock while its delivery goes on. Taking it over has renewed it.
+  /** Deals with what the commit found to have run out: the claims of dead processes, and entries past `expireAfter`. */
+  #settleLapsed({ abandoned: lapsed, expired }: Receipt, sentAt: number): void {
+    const { claims, clock, events, writer, settings } = this.core;
+    // One of our own claims can run out by the store's clock while its delivery goes on. That entry is not abandoned,
+    // and taking the claim over has renewed it.
     const abandoned = lapsed.filter(({ seq }) => !claims.isTrusted(claims.get(seq), sentAt));
     claims.confirm(
       lapsed.map(({ seq }) => seq),
       sentAt,
     );
-    const setbacks = setbacksAfterAbandonment(
-      abandoned.map(({ history }) => history),
-      settings,
-      () => randomOf(this.depot.clock),
-    );
-    for (const [index, entry] of abandoned.entries()) {
+    const histories = abandoned.map(({ history }) => history);
+    for (const entry of abandoned) {
       claims.lose(entry.seq);
-      const setback = setbacks[index] as Setback;
-      ledger.settle({ seq: entry.seq, result: setback });
-      announceIfDead(this.depot, entry, setback);
+      const failed = afterAbandonment(entry.history, histories, settings, randomOf(clock));
+      writer.settle({ seq: entry.seq, result: failed });
+      announceIfDead(this.core, entry, failed);
     }
     for (const { id, key } of expired) events.emit('dead', { id, key, error: 'expired' });
-    if (expired.length >= SWEEP_SIZE && !this.#closing.signal.aborted) ledger.commitSoon();
+    if (expired.length >= SWEEP_SIZE && !this.#closing.signal.aborted) writer.commitSoon();
   }
 
-  #follow(overview: Overview): void {
-    const now = this.depot.clock.now();
+  #noteOverview(overview: Overview): void {
+    const now = this.core.clock.now();
     this.progress.note(overview.pending, now);
     if (overview.nextDueIn !== undefined) this.#wakeAt(now + overview.nextDueIn);
     if (!isDrained(overview)) return;
@@ -188,7 +189,7 @@ export class Keeper {
   }
 
   #reportOnce(error: BacklogError): void {
-    if (!this.#isStoreFailing) this.depot.events.emit('error', error);
+    if (!this.#isStoreFailing) this.core.events.emit('error', error);
     this.#isStoreFailing = true;
   }
 }

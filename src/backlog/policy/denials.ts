@@ -5,10 +5,10 @@
 // 3. The entry is wrong, or its token has expired.
 //
 // So a denied entry is tried again, and is given up on only when the first two have been ruled out.
-import type { History, ListedEntry } from './store.js';
+import type { History, ListedEntry } from '../store.js';
 
-/** For so long an entry is tried again while other writes are accepted. With its last backoff, that is under 30 s. */
-const PATIENCE = 20_000;
+/** A denied entry is tried for this long while other writes are accepted. With its last backoff, it is dead within 30 s. */
+const TRY_FOR = 20_000;
 
 /** An accepted write is evidence for this long. */
 const EVIDENCE_LASTS = 30_000;
@@ -16,20 +16,20 @@ const EVIDENCE_LASTS = 30_000;
 /** So many writes denied since the last accepted one mean that writes are no longer being accepted. */
 const RUN = 3;
 
-/** An entry's first strike comes with its second denial, which is at most this long after its first. */
+/** An entry's second denial is the first that can count as its own failure. It comes at most this long after the first. */
 const FIRST_BACKOFF = 1_000;
 
-/** The most keys whose last death is remembered. Past it, an entry waits out its own patience. */
+/** The most keys whose last death is remembered. An entry whose key is forgotten is tried for the full time. */
 const MOST_KEYS = 10_000;
 
-/** What this process has seen of a backlog's other writes, against which a denial is weighed. */
+/** What this process has seen of a backlog's other writes. It is updated in place, and `isFinal` only reads it. */
 export class Denials {
   /** When a write was last accepted that had never been denied. */
   #acceptedAt = -Infinity;
   /** How many writes have been denied for the first time since then. */
   #newlyDenied = 0;
   /** For each status, when an entry that it had denied was last delivered after all. */
-  readonly #overturnedAt = new Map<number, number>();
+  readonly #deliveredAfterAllAt = new Map<number, number>();
   /** For a key whose entry has just been given up on, the status that it was denied with. */
   readonly #lastOfKey = new Map<string, number>();
 
@@ -38,34 +38,43 @@ export class Denials {
       this.#acceptedAt = now;
       this.#newlyDenied = 0;
     } else {
-      this.#overturnedAt.set(deniedWith, now);
+      this.#deliveredAfterAllAt.set(deniedWith, now);
     }
     if (key !== undefined) this.#lastOfKey.delete(key);
   }
 
-  /** Counts a denial, and says whether it is the entry's own, provided that no older entry could change the answer. */
-  denied(status: number, history: History, key: string | undefined, now: number): boolean {
-    // Writes that waited behind an expired token mostly have that token too, and must not each hold the key as long.
-    const isLikeTheLast = key !== undefined && this.#lastOfKey.get(key) === status;
-    if (history.deniedWith === undefined && !isLikeTheLast) this.#newlyDenied++;
+  denied(status: number, { deniedWith }: History, key: string | undefined): void {
+    if (deniedWith === undefined && !this.#isLikeTheLast(status, key)) this.#newlyDenied++;
+  }
 
-    const { sinceFailure = 0, sinceFirstStrike = 0 } = history;
+  /** Whether to give up on an entry that was just denied, provided that no older entry could change the answer. */
+  isFinal(status: number, history: History, key: string | undefined, now: number): boolean {
+    const { sinceFailure = 0, sinceFirstOwnFailure = 0 } = history;
     const sinceAccepted = now - this.#acceptedAt;
     const areOthersAccepted =
       sinceAccepted < EVIDENCE_LASTS && (this.#newlyDenied < RUN || sinceAccepted < sinceFailure);
     // In a rolling deploy some instances deny what others accept, and each entry only needs another try.
-    const isFinal = now - (this.#overturnedAt.get(status) ?? -Infinity) >= PATIENCE;
+    const isConsistent = now - (this.#deliveredAfterAllAt.get(status) ?? -Infinity) >= TRY_FOR;
+    // The accepted write must have come after the entry's first denial, or the service may have gone away since.
     const hasWaited =
       history.deniedWith !== undefined &&
-      sinceFirstStrike >= PATIENCE &&
-      sinceAccepted < sinceFirstStrike + FIRST_BACKOFF;
-    return areOthersAccepted && isFinal && (hasWaited || isLikeTheLast);
+      sinceFirstOwnFailure >= TRY_FOR &&
+      sinceAccepted < sinceFirstOwnFailure + FIRST_BACKOFF;
+    return areOthersAccepted && isConsistent && (hasWaited || this.#isLikeTheLast(status, key));
   }
 
   gaveUp(status: number, key: string | undefined): void {
     if (key === undefined) return;
     if (this.#lastOfKey.size >= MOST_KEYS) this.#lastOfKey.clear();
     this.#lastOfKey.set(key, status);
+  }
+
+  /**
+   * Whether the key's previous entry died of the same status. Writes that waited behind one with an expired token mostly
+   * have that token too. They are given up on at once, or each would hold up the key for another 20 s.
+   */
+  #isLikeTheLast(status: number, key: string | undefined): boolean {
+    return key !== undefined && this.#lastOfKey.get(key) === status;
   }
 }
 
@@ -75,6 +84,6 @@ export class Denials {
  * passed over, since that other one decides.
  */
 export function beyondHelp(oldestFirst: readonly ListedEntry[]): Set<string> {
-  const firstHope = oldestFirst.findIndex(({ isBlocked, deniedWith }) => !isBlocked && deniedWith === undefined);
-  return new Set(oldestFirst.slice(0, firstHope < 0 ? undefined : firstHope).map(({ id }) => id));
+  const firstHelper = oldestFirst.findIndex(({ isBlocked, deniedWith }) => !isBlocked && deniedWith === undefined);
+  return new Set(oldestFirst.slice(0, firstHelper < 0 ? undefined : firstHelper).map(({ id }) => id));
 }

@@ -1,0 +1,86 @@
+// When the replay starts another delivery, what it claims, and how long it keeps the lease.
+import type { AttemptResult, Standing } from '../../circuit/contract.js';
+import { isAboutService } from '../../http/delivery.js';
+import type { ClaimRequest, Overview } from '../store.js';
+import { isOneAtATime, type Pace, takesNewest } from './pace.js';
+import type { Report } from './report.js';
+
+/** No further entry is claimed while the payloads in flight come to this much. */
+const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
+
+/** A process that alone cannot reach the service leaves the entries to its fleet, unless nobody replays for this long. */
+const NEGLECTED_AFTER = 3_000;
+
+/**
+ * A replay that meets an entry of another kind of program gives up the lease for 2 s, which is longer than that
+ * program's poll. It does so at most every 3 s, so that its own entries are still delivered in between.
+ */
+const YIELD_LEASE = { for: 2_000, every: 3_000 };
+
+/** What one process knows of its replay. */
+export interface ReplayState {
+  /** The permits that wait for the next commit to claim an entry for each. */
+  readonly permits: readonly { readonly isProbe: boolean }[];
+  /** The deliveries that have not been settled yet. */
+  readonly running: { readonly size: number };
+  readonly bytesInFlight: number;
+  /** How many more entries the store is thought to have ready. */
+  readonly ready: number;
+  readonly isAnyBackingOff: boolean;
+  readonly lease: Overview['lease'];
+  /** When the store last had nothing ready, or some process held the lease. */
+  readonly attendedAt: number;
+  /** When this process last gave up the lease for another kind of program. */
+  readonly yieldedAt: number;
+  /** The end of the pause that a `Retry-After` asked for. */
+  readonly pausedUntil: number;
+  readonly isStopped: boolean;
+}
+
+/**
+ * When the next delivery may start. A time up to `now` means at once, and a later one is the end of a pause.
+ * It is `Infinity` if there is no time to wait for: the next commit or the end of a delivery brings the next chance.
+ */
+export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, now: number): number {
+  if (state.lease === 'theirs' || state.isStopped || state.bytesInFlight >= MOST_BYTES_IN_FLIGHT) return Infinity;
+  const isClosed = circuit.state === 'closed';
+  if (!isClosed && circuit.isCutOff && now - state.attendedAt < NEGLECTED_AFTER) return Infinity;
+  // The circuit needs a probe as soon as its cooldown ends, so an entry that is still backing off may serve as one.
+  const wantsProbe = !isClosed && state.isAnyBackingOff && state.permits.length === 0;
+  if (state.ready <= 0 && !wantsProbe) return Infinity;
+
+  const resumeAt = Math.max(state.pausedUntil, pace.pausedUntil, state.yieldedAt + YIELD_LEASE.for);
+  if (resumeAt > now) return resumeAt;
+  return isOneAtATime(pace) && state.running.size + state.permits.length > 0 ? Infinity : now;
+}
+
+/** What the next commit claims: an entry for each permit. A probe takes the least tried, which is the least likely to be bad. */
+export function claimRequest({ permits, bytesInFlight }: ReplayState, pace: Pace): ClaimRequest {
+  const isProbing = permits.some(({ isProbe }) => isProbe);
+  const order = isProbing ? 'least-tried' : takesNewest(pace) ? 'newest' : 'oldest';
+  return { claim: permits.length, bytes: MOST_BYTES_IN_FLIGHT - bytesInFlight, order };
+}
+
+/**
+ * Whether a commit that claims nothing still renews the lease. It does only while there is work in hand. So the lease
+ * is free between bursts, and an entry that fails in this process gets its next chance from any process.
+ */
+export function keepsLease(state: ReplayState, circuit: Standing, now: number): boolean {
+  if (state.lease !== 'ours' || circuit.state !== 'closed' || now < state.yieldedAt + YIELD_LEASE.for) return false;
+  return state.running.size > 0 || (state.ready > 0 && !state.isStopped && !circuit.isDisposed);
+}
+
+/** The new `yieldedAt`, once the replay has claimed an entry that it cannot read. */
+export function yieldedAtAfterUnreadable({ yieldedAt }: ReplayState, now: number): number {
+  return now >= yieldedAt + YIELD_LEASE.every ? now : yieldedAt;
+}
+
+/**
+ * For how long an attempt pauses the whole replay. The `Retry-After` of a 429 or 503 does, unless the failure was put
+ * down to the entry. That of a 409, say, delays only its own entry.
+ */
+export function pauseAfter({ fate, status, retryAfter }: Report, { judgement, isExcused }: AttemptResult): number {
+  const isEntrysFault = isExcused && judgement.verdict === 'failure';
+  const isForAll = status === undefined || isAboutService(status) || judgement.verdict === 'throttled';
+  return fate === 'retry' && isForAll && !isEntrysFault ? retryAfter : 0;
+}

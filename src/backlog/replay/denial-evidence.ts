@@ -1,0 +1,46 @@
+import { observe, type Result } from '../../circuit/contract.js';
+import { answerOf } from '../../http/answer.js';
+import type { BacklogCore } from '../core.js';
+import { beyondHelp } from '../policy/denials.js';
+
+/** How many of the oldest entries are listed, and how often at most. */
+const LISTING = { entries: 1_000, every: 1_000 };
+
+/** Finds out what a denial is weighed against (see `policy/denials.ts`). It costs nothing until an entry is denied. */
+export class DenialEvidence {
+  /** The ids of the denied entries that no older entry could help, as of the latest listing. */
+  beyondHelp: ReadonlySet<string> = new Set();
+  /** When the service was last seen to serve a call of the circuit. */
+  servedAt = -Infinity;
+  readonly #core: BacklogCore;
+  #listedAt = -Infinity;
+  #stopObserving: (() => void) | undefined;
+
+  constructor(core: BacklogCore) {
+    this.#core = core;
+    core.closing.addEventListener('abort', () => this.#stopObserving?.());
+  }
+
+  /** Call it after a denial. It lists the oldest entries, and watches the circuit until one call is served. */
+  gather(): void {
+    const { settings, clock, storage } = this.#core;
+    this.#stopObserving ??= observe(settings.circuit, () => (result) => this.#noteIfServed(result));
+    if (clock.now() - this.#listedAt < LISTING.every) return;
+    this.#listedAt = clock.now();
+    storage.list({ state: 'pending', limit: LISTING.entries, after: undefined }).then(
+      ({ entries }) => {
+        this.beyondHelp = beyondHelp(entries);
+      },
+      // The next commit reports the store's failure.
+      () => {},
+    );
+  }
+
+  #noteIfServed({ outcome, judgement }: Result): void {
+    const answer = answerOf(outcome);
+    if (judgement?.verdict !== 'success' || (answer && (answer.status >= 300 || answer.isRedirected))) return;
+    this.servedAt = this.#core.clock.now();
+    this.#stopObserving?.();
+    this.#stopObserving = undefined;
+  }
+}
