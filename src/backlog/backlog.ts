@@ -165,7 +165,7 @@ export class Backlog<T = unknown, R = unknown> {
 
   /** @internal Starts no more replays, and resolves when those that are running have ended. */
   stopReplay(): Promise<void> {
-    return this.#sync.stopReplay();
+    return this.#sync.replayer.stop();
   }
 
   /** Aborts the running deliveries, keeps their entries, and leaves the replay to other processes. */

@@ -47,11 +47,9 @@ export class Claims {
     return due;
   }
 
-  confirm(seqs: readonly number[], sentAt: number): void {
-    for (const seq of seqs) {
-      const claim = this.#held.get(seq);
-      if (claim) claim.confirmedAt = sentAt;
-    }
+  confirm(seq: number, sentAt: number): void {
+    const claim = this.#held.get(seq);
+    if (claim) claim.confirmedAt = sentAt;
   }
 
   lose(seq: number): void {

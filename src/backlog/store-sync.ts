@@ -6,7 +6,7 @@ import { type BatchPlan, BatchWriter } from './batch-writer.js';
 import { CLAIM_FOR, Claims } from './claims.js';
 import { announceIfDead, type BacklogCore } from './core.js';
 import { Deliverer } from './deliverer.js';
-import { type BacklogError, disposed } from './errors.js';
+import { disposed } from './errors.js';
 import { BACKLOG_EVENTS, type BacklogEvents } from './events.js';
 import type { BacklogSettings } from './options.js';
 import { afterAbandonment } from './policy/failed-attempt.js';
@@ -26,9 +26,9 @@ const STALLED_AFTER = 2 * POLL_EVERY;
  */
 export class StoreSync {
   readonly core: BacklogCore;
+  readonly replayer: Replayer;
   readonly progress = new Progress();
   readonly #terms: Terms;
-  readonly #replayer: Replayer;
   readonly #alarm: Alarm;
   readonly #closing = new AbortController();
   readonly #stopListening: () => void;
@@ -57,11 +57,11 @@ export class StoreSync {
       closing: this.#closing.signal,
     };
     this.#terms = { owner: crypto.randomUUID(), claimFor: CLAIM_FOR, maxEntries, maxBytes, deadHoldsKey, expireAfter };
-    this.#replayer = new Replayer(this.core, (at) => this.#wakeAt(at));
+    this.replayer = new Replayer(this.core, (at) => this.#wakeAt(at));
 
     this.#stopListening = circuit.on('state', ({ to }) => {
       if (to === 'closed') this.#circuitClosed();
-      else this.#replayer.startReady();
+      else this.replayer.startReady();
     });
     this.#alarm = new Alarm(clock, (now) => this.#poll(now));
     // The entries are safe on disk, so they are no reason for the process to stay.
@@ -78,15 +78,11 @@ export class StoreSync {
     await new Promise<void>((resolve, reject) => this.#drainWaiters.push({ resolve, reject }));
   }
 
-  stopReplay(): Promise<void> {
-    return this.#replayer.stop();
-  }
-
   /** `sends` resolves once the sends that are under way have ended. An aborted send ends by storing its entry. */
   async dispose(sends: Promise<void>): Promise<void> {
     const { deliverer, writer, settings } = this.core;
     const error = disposed(settings.name);
-    const replays = this.stopReplay();
+    const replays = this.replayer.stop();
     this.#closing.abort(error);
     this.#stopListening();
     this.#alarm.clear();
@@ -118,7 +114,7 @@ export class StoreSync {
     if (now - this.#polledAt > STALLED_AFTER) this.#stallGraceUntil = now + POLL_EVERY;
     this.#polledAt = now;
     if (now >= this.#stallGraceUntil) this.core.claims.stopUntrusted(now);
-    this.#replayer.startReady();
+    this.replayer.startReady();
     this.core.writer.commitSoon();
   }
 
@@ -126,25 +122,19 @@ export class StoreSync {
     const { claims, clock, deliverer } = this.core;
     const sentAt = clock.now();
     const renew = claims.dueForRenewal(sentAt);
-    const replay = this.#replayer.planBatch();
+    const replay = this.replayer.planBatch();
     const { deliveries } = deliverer;
+    const delivered = deliveries > this.#reportedDeliveries;
     const wake = this.#wantsWake;
     this.#wantsWake = false;
 
     return {
-      batch: {
-        terms: this.#terms,
-        sentAt,
-        delivered: deliveries > this.#reportedDeliveries,
-        renew,
-        wake,
-        replay: replay.request,
-      },
+      batch: { terms: this.#terms, sentAt, delivered, renew, wake, replay: replay.request },
       committed: (receipt) => {
         this.#isStoreFailing = false;
         this.#reportedDeliveries = deliveries;
         for (const seq of receipt.lost) claims.lose(seq);
-        claims.confirm(renew, sentAt);
+        for (const seq of renew) claims.confirm(seq, sentAt);
         for (const added of receipt.added) if (added.status === 'claimed') claims.hold(added.seq, sentAt);
         this.#settleLapsed(receipt, sentAt);
         replay.committed(receipt, sentAt);
@@ -153,7 +143,9 @@ export class StoreSync {
       failed: (error) => {
         this.#wantsWake ||= wake;
         replay.failed();
-        this.#reportOnce(error);
+        // An outage of the store is reported once, and not at each poll.
+        if (!this.#isStoreFailing) this.core.events.emit('error', error);
+        this.#isStoreFailing = true;
       },
     };
   }
@@ -164,10 +156,7 @@ export class StoreSync {
     // One of our own claims can run out by the store's clock while its delivery goes on. That entry is not abandoned,
     // and taking the claim over has renewed it.
     const abandoned = lapsed.filter(({ seq }) => !claims.isTrusted(claims.get(seq), sentAt));
-    claims.confirm(
-      lapsed.map(({ seq }) => seq),
-      sentAt,
-    );
+    for (const { seq } of lapsed) claims.confirm(seq, sentAt);
     const histories = abandoned.map(({ history }) => history);
     for (const entry of abandoned) {
       claims.lose(entry.seq);
@@ -186,11 +175,6 @@ export class StoreSync {
     if (!isDrained(overview)) return;
     this.#alarm.keepAlive(false);
     for (const waiter of this.#drainWaiters.splice(0)) waiter.resolve();
-  }
-
-  #reportOnce(error: BacklogError): void {
-    if (!this.#isStoreFailing) this.core.events.emit('error', error);
-    this.#isStoreFailing = true;
   }
 }
 

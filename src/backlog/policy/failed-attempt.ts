@@ -71,7 +71,8 @@ export function isSuspect({ attempts, streak }: History, isProbe: boolean): bool
 
 /** Whether a replayed entry, whose previous failure was at `failedAt`, fails while the service works for others. */
 export function failsAlone(
-  { report, result }: { readonly report: Report; readonly result: AttemptResult },
+  report: Report,
+  result: AttemptResult,
   history: History,
   failedAt: number,
   others: OtherCalls,
@@ -111,12 +112,7 @@ export function afterFailure(
  * An entry can crash the process that delivers it. If the same entry was in flight at two crashes in a row, and no
  * other was, the crash counts as one of its own failures.
  */
-export function afterAbandonment(
-  history: History,
-  all: readonly History[],
-  rules: Rules,
-  random: number,
-): FailedAttempt {
+export function afterAbandonment(history: History, all: History[], rules: Rules, random: number): FailedAttempt {
   const isOnlySuspect = history.wasAbandoned && all.every((other) => other === history || !other.wasAbandoned);
   const circumstances = { isProbe: false, isRepeat: true, failsAlone: isOnlySuspect && history.isOvertaken, random };
   return afterFailure(ABANDONMENT, history, rules, circumstances, ABANDONED_BACKOFF);

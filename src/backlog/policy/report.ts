@@ -39,13 +39,8 @@ const CHOSEN: Record<Fate, Meaning> = { delivered: 'delivered', retry: 'failed',
 
 const LONGEST_ERROR = 500;
 
-/** `chosen` is the answer of the backlog's own `classify`. `date` is the time of day, for a `Retry-After` that is a date. */
-export function reportOn(
-  ending: Ending,
-  deliveredStatuses: readonly number[],
-  chosen: Fate | undefined,
-  date: number,
-): Report {
+/** `date` is the time of day, for a `Retry-After` that is a date. `chosen` is what the backlog's own `classify` said. */
+export function reportOn(ending: Ending, deliveredStatuses: readonly number[], date: number, chosen?: Fate): Report {
   const { outcome, judgement, isSent } = ending;
   const answer = answerOf(outcome);
   const status = answer?.status || undefined;
@@ -70,7 +65,7 @@ export function reportOn(
 
 /** For an attempt that was cut short on our side. Its entry is always tried again, as far as `resend` allows. */
 export function reportOnInterruption(error: unknown, isBlameless: boolean, isSent?: boolean): Report {
-  return { ...reportOn({ outcome: { error }, judgement: JUDGED.ignore, isSent }, [], 'retry', 0), isBlameless };
+  return { ...reportOn({ outcome: { error }, judgement: JUDGED.ignore, isSent }, [], 0, 'retry'), isBlameless };
 }
 
 /** For an attempt that gave no HTTP answer. */

@@ -1,5 +1,5 @@
 // When the replay starts another delivery, what it claims, and how long it keeps the lease.
-import type { AttemptResult, Standing } from '../../circuit/contract.js';
+import type { AttemptPermit, AttemptResult, Standing } from '../../circuit/contract.js';
 import { isAboutService } from '../../http/delivery.js';
 import type { ClaimRequest, Overview } from '../store.js';
 import { isOneAtATime, type Pace, takesNewest } from './pace.js';
@@ -17,24 +17,24 @@ const NEGLECTED_AFTER = 3_000;
  */
 const YIELD_LEASE = { for: 2_000, every: 3_000 };
 
-/** What one process knows of its replay. */
-export interface ReplayState {
+/** What one process knows of its replay. The replayer updates it, and the functions below only read it. */
+export class ReplayState {
   /** The permits that wait for the next commit to claim an entry for each. */
-  readonly permits: readonly { readonly isProbe: boolean }[];
+  permits: AttemptPermit[] = [];
   /** The deliveries that have not been settled yet. */
-  readonly running: { readonly size: number };
-  readonly bytesInFlight: number;
+  readonly running = new Map<AttemptPermit, Promise<void>>();
+  bytesInFlight = 0;
   /** How many more entries the store is thought to have ready. */
-  readonly ready: number;
-  readonly isAnyBackingOff: boolean;
-  readonly lease: Overview['lease'];
+  ready = 0;
+  isAnyBackingOff = false;
+  lease: Overview['lease'] = 'free';
   /** When the store last had nothing ready, or some process held the lease. */
-  readonly attendedAt: number;
+  attendedAt = -Infinity;
   /** When this process last gave up the lease for another kind of program. */
-  readonly yieldedAt: number;
+  yieldedAt = -Infinity;
   /** The end of the pause that a `Retry-After` asked for. */
-  readonly pausedUntil: number;
-  readonly isStopped: boolean;
+  pausedUntil = -Infinity;
+  isStopped = false;
 }
 
 /**
@@ -71,7 +71,7 @@ export function keepsLease(state: ReplayState, circuit: Standing, now: number): 
 }
 
 /** The new `yieldedAt`, once the replay has claimed an entry that it cannot read. */
-export function yieldedAtAfterUnreadable({ yieldedAt }: ReplayState, now: number): number {
+export function yieldLease({ yieldedAt }: ReplayState, now: number): number {
   return now >= yieldedAt + YIELD_LEASE.every ? now : yieldedAt;
 }
 

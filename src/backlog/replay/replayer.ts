@@ -19,8 +19,8 @@ import type { Claim } from '../claims.js';
 import { announceIfDead, type BacklogCore, removeLate, settle } from '../core.js';
 import { BacklogError } from '../errors.js';
 import { afterFailure, failsAlone } from '../policy/failed-attempt.js';
-import { claimRequest, keepsLease, nextStartAt, pauseAfter, yieldedAtAfterUnreadable } from '../policy/schedule.js';
-import type { Claimed, ClaimRequest, Message, Overview, Receipt } from '../store.js';
+import { claimRequest, keepsLease, nextStartAt, pauseAfter, ReplayState, yieldLease } from '../policy/schedule.js';
+import type { Claimed, ClaimRequest, Message, Receipt } from '../store.js';
 import { DenialEvidence } from './denial-evidence.js';
 
 /** An entry that this program cannot read is due again after this long. */
@@ -39,19 +39,7 @@ export class Replayer {
   readonly #wakeAt: (at: number) => void;
   readonly #askForPermit: () => AttemptPermit | Promise<AttemptPermit>;
   readonly #evidence: DenialEvidence;
-  /** The fields are explained at `ReplayState`. */
-  readonly #state = {
-    permits: [] as AttemptPermit[],
-    running: new Map<AttemptPermit, Promise<void>>(),
-    bytesInFlight: 0,
-    ready: 0,
-    isAnyBackingOff: false,
-    lease: 'free' as Overview['lease'],
-    attendedAt: -Infinity,
-    yieldedAt: -Infinity,
-    pausedUntil: -Infinity,
-    isStopped: false,
-  };
+  readonly #state = new ReplayState();
   #isWaitingForPermit = false;
 
   constructor(core: BacklogCore, wakeAt: (at: number) => void) {
@@ -169,7 +157,7 @@ export class Replayer {
         'holds entries that it cannot read, and leaves them pending. If a gateway and a program share this name, give each its own';
       events.emit('error', new BacklogError(settings.name, 'INVALID_PAYLOAD', problem));
     }
-    this.#state.yieldedAt = yieldedAtAfterUnreadable(this.#state, clock.now());
+    this.#state.yieldedAt = yieldLease(this.#state, clock.now());
   }
 
   async #deliver(permit: AttemptPermit, entry: Claimed & Message, claim: Claim): Promise<void> {
@@ -180,8 +168,7 @@ export class Replayer {
     // This is read before the attempt, since an older entry that is delivered during it may come too late to help.
     const isBeyondHelp = this.#evidence.beyondHelp.has(id);
 
-    const end = await deliverer.deliver(permit, { message: entry, claim, history });
-    const { report, result } = end;
+    const { report, result } = await deliverer.deliver(permit, { message: entry, claim, history });
     const now = clock.now();
     this.#state.pausedUntil = Math.max(this.#state.pausedUntil, now + pauseAfter(report, result));
 
@@ -195,12 +182,12 @@ export class Replayer {
       return;
     }
     const denial = report.meaning === 'denied' ? report.status : undefined;
-    const { deliveredAt } = deliverer.pace;
-    const others = { deliveredAt, servedAt: this.#evidence.servedAt, epoch: circuit.standing.epoch };
+    const { servedAt } = this.#evidence;
+    const others = { deliveredAt: deliverer.pace.deliveredAt, servedAt, epoch: circuit.standing.epoch };
     const failed = afterFailure(report, history, settings, {
       isProbe: result.isProbe,
       isRepeat,
-      failsAlone: failsAlone(end, history, failedAt, others),
+      failsAlone: failsAlone(report, result, history, failedAt, others),
       isDeniedForGood: denial !== undefined && isBeyondHelp && deliverer.denials.isFinal(denial, history, key, now),
       random: randomOf(clock),
     });

@@ -38,11 +38,9 @@ export function decodeRequest(payload: unknown): StoredRequest {
 
 /** False for an entry of a newer gateway, or of a program that shares the backlog's name. */
 export function isReadableRequest({ format, bytes }: Payload): boolean {
+  if (format !== 'buffer') return false;
   try {
-    return (
-      format === 'buffer' &&
-      Array.isArray(decodeRequest(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).headers)
-    );
+    return Array.isArray(decodeRequest(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).headers);
   } catch {
     return false;
   }
