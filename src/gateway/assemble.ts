@@ -12,9 +12,7 @@ export async function assemble(plan: Plan, log: Logger): Promise<Gateway> {
     plan.services.map(({ upstream, ...options }) => [options.name, new Service(upstream, { ...options, store, log })]),
   );
   return startGateway({
-    listen: plan.listen,
-    trustedProxies: plan.trustedProxies,
-    admin: plan.admin,
+    ...plan,
     services: [...services.values()],
     routes: plan.routes.map((route) => ({ ...route, service: services.get(route.service) as Service })),
     store,

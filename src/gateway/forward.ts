@@ -54,27 +54,26 @@ export class Forwarder {
    * hung service trips its circuit even if every client gives up first. It rejects only for a bug in the gateway.
    */
   readonly forward = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    let answer: Answer | Reply | undefined;
     try {
       const table = this.#currentTable();
       const route = routeFor(table, request, response);
-      const answer = await this.#answerFor(table, route, request, response);
-      if (!(answer instanceof Answer)) answer.sendTo(response);
-      else if (response.destroyed) answer.discard();
-      else this.#relay(answer, route.service, response);
+      answer = await this.#answerFor(table, route, response);
+      if (!(answer instanceof Answer)) return answer.sendTo(response);
+      if (response.destroyed) return answer.discard();
+      relay(answer, response);
+      if (answer.isStreaming) this.#streams.add(route.service, response);
     } catch (error) {
+      if (answer instanceof Answer) answer.discard();
       if (error instanceof ClientLeftError) return;
       if (isGatewayError(error)) throw error;
       if (!response.destroyed) sendProblem(response, error);
     }
   };
 
-  /** Gets the service's answer, or a reply in its place. It throws the error that the client is to hear of instead. */
-  async #answerFor(
-    { stale }: RouteTable,
-    route: Route,
-    request: IncomingMessage,
-    response: ServerResponse,
-  ): Promise<Answer | Reply> {
+  /** Gets the service's answer, or a reply in its place. With neither, it throws the error to tell the client. */
+  async #answerFor({ stale }: RouteTable, route: Route, response: ServerResponse): Promise<Answer | Reply> {
+    const request = response.req;
     const { service, backlog } = route;
     const path = pathFor(service, request);
     const method = request.method as string;
@@ -106,16 +105,6 @@ export class Forwarder {
       // The circuit's layers never see the gateway's own refusals, such as the one at the limit on streams.
       if (response.destroyed || !isOutage(error)) throw error;
       return service.contract.standIn(error, standIns) as Reply;
-    }
-  }
-
-  #relay(answer: Answer, service: Service, response: ServerResponse): void {
-    try {
-      relay(answer, response);
-      if (answer.isStreaming) this.#streams.add(service, response);
-    } catch (error) {
-      answer.discard();
-      throw error;
     }
   }
 }

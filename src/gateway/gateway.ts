@@ -49,17 +49,8 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     const server = new GatewayServer(forwarder.forward, limits, troubles);
     const inUse = new Set(backlogs.map(({ entries }) => entries.name));
     const unused = backlogStore && (await findUnused(backlogStore, inUse, log));
-    admin =
-      options.admin &&
-      (await startAdmin({
-        ...options.admin,
-        services,
-        backlogs,
-        unused,
-        redaction: REDACTION,
-        isReady: () => isReady,
-        log,
-      }));
+    const shown = { services, backlogs, unused, redaction: REDACTION };
+    admin = options.admin && (await startAdmin({ ...options.admin, ...shown, isReady: () => isReady, log }));
 
     const url = await server.listen(options.listen);
     isReady = true;
