@@ -16,7 +16,7 @@ test.each([
   ['resets', () => urlOf(httpService(({ socket }) => socket.resetAndDestroy())), 'the connection was reset'],
   ['has stopped', () => urlOf(stoppedService()), 'ECONNREFUSED, the connection was refused'],
   ['speaks another protocol', () => urlOf(rawService('-ERR unknown command\r\n')), 'not valid HTTP'],
-  ['sends huge headers', () => urlOf(rawService(`HTTP/1.1 200 OK\r\nA: ${'a'.repeat(99_000)}\r\n\r\n`)), 'too large'],
+  ['sends huge headers', () => urlOf(rawService(`HTTP/1.1 200 OK\r\nA: ${'a'.repeat(2e6)}\r\n\r\n`)), 'too large'],
   ['has no TLS', async () => `https://${(await httpService()).host}`, 'the TLS handshake failed'],
   ['says 503', () => urlOf(httpService((_, response) => response.writeHead(503).end())), '(last failure: HTTP 503)'],
 ])('when a service %s, the log says so in words', async (_, start, words) => {

@@ -1,6 +1,5 @@
 import type { Logger } from 'pino';
 import { failureInWords } from '../../admin/failure-words.js';
-import { isUnserved } from '../../breaker/verdict.js';
 import { CircuitContract } from '../../circuit/contract.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
@@ -37,7 +36,6 @@ export class Service {
   readonly #headers: ServiceHeaders;
   readonly #address: ServiceAddress;
   readonly #shortages: RateLimitedLog | undefined;
-  readonly #failureStatuses: ServiceOptions['failureStatuses'];
 
   constructor(upstream: Upstream, given: ServiceOptions = {}) {
     const { name = upstream.url, healthCheck, headers, tls, proxy, log, ...options } = given;
@@ -56,7 +54,6 @@ export class Service {
     this.#connections = new Connections(upstream.origin, { tls, proxy }, (error) => this.#logShortage(error));
     this.#address = addressOf(upstream, headers);
     this.#shortages = log && new RateLimitedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
-    this.#failureStatuses = options.failureStatuses;
   }
 
   /**
@@ -87,11 +84,6 @@ export class Service {
   /** Whether the service knows the request's user only by the client's connection, which a replay would not have. */
   isConnectionBound(request: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
     return this.#connections.isBound(request);
-  }
-
-  /** Whether an answer is a failure or a 429, for which something else may stand in. */
-  isUnserved({ status }: Answer): boolean {
-    return isUnserved(judgeStatus(status, undefined, this.#failureStatuses, 0));
   }
 
   /** Ends whatever is still running. */
