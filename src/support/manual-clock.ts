@@ -15,11 +15,13 @@ interface Timer {
   readonly callback: () => void;
 }
 
-/**
- * Makes a clock for tests. Pass it as a circuit's `clock`, and nothing waits for real time.
- * With a `seed`, jitter is the same in every run. Without one, it comes from `Math.random`.
- */
-export function manualClock(start = 0, { seed }: { readonly seed?: number | undefined } = {}): ManualClock {
+interface ManualClockOptions {
+  /** With a seed, jitter is the same in every run. Without one, it comes from `Math.random`. */
+  readonly seed?: number | undefined;
+}
+
+/** Makes a clock for tests. Pass it as a circuit's `clock`, and nothing waits for real time. */
+export function manualClock(start = 0, { seed }: ManualClockOptions = {}): ManualClock {
   let now = start;
   /** Sorted with the next to fire last. */
   const timers: Timer[] = [];
