@@ -4,6 +4,7 @@ import type { Fate } from '../http/delivery.js';
 import type { Outcome } from '../http/outcome.js';
 import type { Clock } from '../support/clock.js';
 import type { Emitter } from '../support/emitter.js';
+import { type Link, LinkedList } from '../support/linked-list.js';
 import { oneOf, optional } from '../support/readers.js';
 import type { Claim } from './claims.js';
 import type { BacklogEvents } from './events.js';
@@ -36,6 +37,10 @@ export interface DeliveryEnd {
   readonly isForCaller: boolean;
 }
 
+interface Running extends Link<Running> {
+  stop(why: string, isBlameless: boolean): void;
+}
+
 /** Calls `deliver`, for `send` and for the replay alike, and remembers how the service has been answering. */
 export class Deliverer {
   pace: Pace = FULL_PACE;
@@ -45,8 +50,8 @@ export class Deliverer {
   readonly #settings: BacklogSettings;
   readonly #clock: Clock;
   readonly #events: Emitter<BacklogEvents>;
-  /** For each running delivery, the function that aborts it. */
-  readonly #running = new Set<(why: string, isBlameless: boolean) => void>();
+  /** A `Set` would do, but one that changes with every send keeps the garbage collector busy. */
+  readonly #running = new LinkedList<Running>();
 
   constructor(settings: BacklogSettings, clock: Clock, events: Emitter<BacklogEvents>) {
     this.#settings = settings;
@@ -63,7 +68,8 @@ export class Deliverer {
       stopped = { isBlameless };
       permit.abort(new DOMException(`the delivery was stopped: ${why}`, 'AbortError'));
     };
-    this.#running.add(stop);
+    const running = { stop, previous: undefined, next: undefined };
+    this.#running.push(running);
     // A claim is lost when its process freezes, and the entry may be the cause. So this stop can count against the
     // entry: if no other process takes the claim over, nothing else would ever notice such an entry.
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
@@ -76,7 +82,7 @@ export class Deliverer {
       (context) => deliver(decodePayload(payload), Object.assign(context, { id, key, replay })),
       { number: history.attempts + 1, isSuspect: isSuspect(history, permit.isProbe) },
     );
-    this.#running.delete(stop);
+    this.#running.remove(running);
     const report = stopped
       ? reportOnInterruption(result.outcome.error, stopped.isBlameless, result.isSent)
       : reportOn(result, deliveredStatuses, Date.now(), this.#classify(result.outcome));
@@ -91,7 +97,7 @@ export class Deliverer {
 
   /** Aborts the running deliveries. That is not held against their entries. */
   stopAll(why: string): void {
-    for (const stop of this.#running) stop(why, true);
+    for (let running = this.#running.first; running; running = running.next) running.stop(why, true);
   }
 
   #remember({ meaning, status }: Report, history: History, isReplay: boolean, key: string | undefined): void {
