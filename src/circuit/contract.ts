@@ -91,7 +91,7 @@ export class CircuitContract {
   async permit(waitSignal: AbortSignal): Promise<AttemptPermit | undefined> {
     try {
       const decision = await admit(this.#core, { waitSignal });
-      return decision instanceof Attempt ? permitFor(decision) : undefined;
+      return decision instanceof Attempt ? new Permit(decision) : undefined;
     } catch {
       return undefined;
     }
@@ -104,7 +104,7 @@ export class CircuitContract {
    */
   inBackground(signal: AbortSignal): () => AttemptPermit | Promise<AttemptPermit> {
     const caller = new BackgroundCaller(this.#core, signal);
-    const wrap = (attempt: Attempt): AttemptPermit => permitFor(attempt, caller);
+    const wrap = (attempt: Attempt): AttemptPermit => new Permit(attempt, caller);
     return () => {
       const attempt = caller.admit();
       return attempt instanceof Promise ? attempt.then(wrap) : wrap(attempt);
@@ -125,19 +125,35 @@ export function observe(source: Circuit | CircuitGroup, observer: Observer): () 
   return () => change((observers) => observers.filter((other) => other !== observer));
 }
 
-function permitFor(attempt: Attempt, caller?: BackgroundCaller): AttemptPermit {
-  return {
-    isProbe: attempt.isProbe,
-    get isOver() {
-      return attempt.judgement !== undefined;
-    },
-    run(action, { number, isSuspect } = { number: 1, isSuspect: false }) {
-      attempt.number = number;
-      attempt.isExcused = caller?.excuses(attempt, isSuspect) ?? isSuspect;
-      if (caller) attempt.restartTimeout();
-      return attempt.run(action);
-    },
-    abort: (reason) => attempt.abort(reason),
-    withdraw: () => attempt.withdraw(),
-  };
+/** It is a class because an object literal with a getter is slow to make, and each send makes one. */
+class Permit implements AttemptPermit {
+  readonly isProbe: boolean;
+  readonly #attempt: Attempt;
+  readonly #caller: BackgroundCaller | undefined;
+
+  constructor(attempt: Attempt, caller?: BackgroundCaller) {
+    this.isProbe = attempt.isProbe;
+    this.#attempt = attempt;
+    this.#caller = caller;
+  }
+
+  get isOver(): boolean {
+    return this.#attempt.judgement !== undefined;
+  }
+
+  run(action: Action<unknown>, { number, isSuspect } = { number: 1, isSuspect: false }): Promise<AttemptResult> {
+    const attempt = this.#attempt;
+    attempt.number = number;
+    attempt.isExcused = this.#caller?.excuses(attempt, isSuspect) ?? isSuspect;
+    if (this.#caller) attempt.restartTimeout();
+    return attempt.run(action);
+  }
+
+  abort(reason: unknown): void {
+    this.#attempt.abort(reason);
+  }
+
+  withdraw(): void {
+    this.#attempt.withdraw();
+  }
 }
