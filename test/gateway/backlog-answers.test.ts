@@ -127,6 +127,13 @@ test('a status in deliveredStatuses is a delivery', async () => {
   expect(await gateway.entries.stats()).toMatchObject(EMPTY);
 });
 
+test('a waiting client gets an answer in deliveredStatuses, even one that the circuit counts as a failure', async () => {
+  const gateway = await backlogGatewayTo((await recordingService(500)).url, { backlog: { deliveredStatuses: [500] } });
+
+  expect(await gateway.write('/events')).toMatchObject({ status: 500, text: 'said 500' });
+  expect(await gateway.entries.stats()).toMatchObject(EMPTY);
+});
+
 test('a status that the operator calls an outage kills no entry', async () => {
   const service = await recordingService(() => (service.got.length <= 2 ? 404 : 200));
   const gateway = await backlogGatewayTo(service.url, { failureStatuses: [404] });
