@@ -78,6 +78,7 @@ export class Deliverer {
     const { deliveredStatuses, discard } = this.#settings;
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
+    const paceAtStart = this.pace;
     const result = await permit.run(
       (context) => deliver(decodePayload(payload), Object.assign(context, { id, key, replay })),
       { number: history.attempts + 1, isSuspect: isSuspect(history, permit.isProbe) },
@@ -89,7 +90,7 @@ export class Deliverer {
 
     // A relayed 404 or redirect is the caller's own business, and says nothing of how stored entries would fare.
     const isRelayed = relay !== undefined && report.status !== undefined && !isUnserved(result.judgement);
-    if (!isRelayed || report.fate === 'delivered') this.#remember(report, history, replay, key);
+    if (!isRelayed || report.fate === 'delivered') this.#remember(report, delivery, paceAtStart);
     const isForCaller = isRelayed || (!replay && report.fate !== 'retry');
     if (!isForCaller) discard(result.outcome);
     return { result, report, isForCaller };
@@ -100,11 +101,13 @@ export class Deliverer {
     for (let running = this.#running.first; running; running = running.next) running.stop(why, true);
   }
 
-  #remember({ meaning, status }: Report, history: History, isReplay: boolean, key: string | undefined): void {
+  #remember({ meaning, status }: Report, delivery: Delivery, paceAtStart: Pace): void {
+    const { history = UNTRIED } = delivery;
+    const { key } = delivery.message;
     const now = this.#clock.now();
-    this.pace = paceAfter(this.pace, meaning, now);
+    this.pace = paceAfter(this.pace, paceAtStart, meaning, now);
     // A live write is no sign of what waited behind a dead entry of its key, so it always counts as a new denial.
-    if (meaning === 'denied') this.denials.denied(status as number, history, isReplay ? key : undefined);
+    if (meaning === 'denied') this.denials.denied(status as number, history, delivery.history && key);
     if (meaning !== 'delivered') return;
     this.deliveries++;
     this.denials.delivered(history, key, now);

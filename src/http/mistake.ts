@@ -31,6 +31,16 @@ export function isCallersMistake(error: unknown): boolean {
   return isCausedBy(error, isUnsendable, isAnswered);
 }
 
+/** Whether the service answered, but with more headers or more body than the caller lets its client accept. */
+export function isPastCallersLimit(error: unknown): boolean {
+  return isCausedBy(
+    error,
+    ({ code, message }) =>
+      matches(code, /^(UND_ERR_(HEADERS_OVERFLOW|RES_EXCEEDED_MAX_SIZE)|HPE_HEADER_OVERFLOW)$/) ||
+      matches(message, /^maxContentLength size/),
+  );
+}
+
 function isUnsendable(error: ErrorFacts): boolean {
   return (
     marked.has(error) ||

@@ -58,3 +58,12 @@ test('after a run of redirects, new sends are stored without a try, until one en
   expect(service.attemptsAt('kept')).toHaveLength(2);
   expect((await backlog.send('next')).status).toBe('delivered');
 });
+
+test('old entries that are all redirected do not hold up the newer ones', async () => {
+  const { circuit, service, stock, pass } = setUpBacklog();
+  await stock(range(50));
+  service.answer = (n) => (n < 40 ? redirect() : new Response());
+  circuit.release();
+  await pass(4 * SECOND);
+  for (let n = 40; n < 50; n++) expect(service.attemptsAt(n)).toHaveLength(1);
+});

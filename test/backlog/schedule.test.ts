@@ -7,7 +7,8 @@ const CLOSED = { state: 'closed', isCutOff: false, isDisposed: false };
 const OPEN = { ...CLOSED, state: 'open' };
 
 const stateWith = (fields) => Object.assign(new ReplayState(), fields);
-const paceAfterAll = (...meanings) => meanings.reduce((pace, meaning) => paceAfter(pace, meaning, NOW), FULL_PACE);
+const paceAfterAll = (...meanings) =>
+  meanings.reduce((pace, meaning) => paceAfter(pace, pace, meaning, NOW), FULL_PACE);
 
 test.each([
   ['at once when an entry is ready', { ready: 1 }, CLOSED, NOW],

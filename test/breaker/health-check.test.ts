@@ -76,3 +76,10 @@ test('a health check that passes after a reset is still no call, and frees no pl
   expect(call.started).toBe(true);
   expect(circuit.snapshot()).toMatchObject({ inFlight: 1, totals: { success: 0 } });
 });
+
+test('a health check that fails for lack of file descriptors leaves the decision to the probes', async () => {
+  const healthCheck = () => Promise.reject(Object.assign(new Error('too many open files'), { code: 'EMFILE' }));
+  const { circuit } = await setUpHalfOpen({ healthCheck });
+  await succeed(circuit, 3);
+  expect(circuit.state).toBe('closed');
+});

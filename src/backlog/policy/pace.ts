@@ -25,10 +25,10 @@ export interface Pace {
 
 export const FULL_PACE: Pace = { deliveredAt: -Infinity, redirects: 0, denials: 0, pausedUntil: -Infinity };
 
-export function paceAfter(pace: Pace, meaning: Meaning, now: number): Pace {
+/** `atStart` is the pace when the attempt began. Attempts that were in flight together count as one redirect. */
+export function paceAfter(pace: Pace, atStart: Pace, meaning: Meaning, now: number): Pace {
   if (meaning === 'delivered') return { ...FULL_PACE, deliveredAt: now };
-  // Attempts that were in flight when a pause for redirects began do not lengthen it.
-  if (meaning === 'redirected' && !(isRedirecting(pace) && now < pace.pausedUntil)) {
+  if (meaning === 'redirected' && pace.redirects <= atStart.redirects) {
     return pauseAfterRun({ ...pace, redirects: pace.redirects + 1 }, pace.redirects + 1, REDIRECT_PAUSE, now);
   }
   if (meaning === 'denied' && now - pace.deliveredAt >= DELIVERING_WITHIN) {
@@ -48,10 +48,11 @@ export function isOneAtATime({ redirects, denials }: Pace): boolean {
 
 /**
  * Entries with the same credentials tend to lie together: the oldest thousand may all carry one expired token.
- * So during a run of denials, every second try takes the newest entry.
+ * So during a run of denials or redirects, every second try takes the newest entry. For redirects that begins before
+ * the first pause, which therefore comes only if both ends of the queue are redirected.
  */
-export function takesNewest({ denials }: Pace): boolean {
-  return denials >= RUN && denials % 2 === 1;
+export function takesNewest({ denials, redirects }: Pace): boolean {
+  return (denials >= RUN && denials % 2 === 1) || (redirects > 0 && redirects % 2 === 0);
 }
 
 function pauseAfterRun(pace: Pace, length: number, backoff: Backoff, now: number): Pace {

@@ -1,6 +1,6 @@
 import { JUDGED, type Judgement, VERDICTS } from '../../breaker/verdict.js';
 import { answerOf } from '../../http/answer.js';
-import { isCallersMistake } from '../../http/mistake.js';
+import { isCallersMistake, isPastCallersLimit } from '../../http/mistake.js';
 import type { Outcome } from '../../http/outcome.js';
 import { isLocalTrouble } from '../../http/unreached.js';
 import { judgeStatus } from '../../http/verdict.js';
@@ -10,7 +10,7 @@ import { isRefusal } from '../errors.js';
 
 const readVerdict = oneOf(...VERDICTS);
 
-/** Reckoned from a header, it is NaN when there is none and negative for a date gone by. The verdict is still meant. */
+/** A classifier that computes it from a header gets NaN if there is none, and less than 0 for a past date. Neither is an error. */
 const readRetryAfter: Reader<number | undefined> = (value, path) => {
   if (typeof value === 'number') return value > 0 ? value : undefined;
   return optional(delay)(value ?? undefined, path);
@@ -43,11 +43,14 @@ function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefi
   // A client that returns its errors reports our own trouble in the same way.
   if (answer?.status === 0 && isOurOwn(outcome.value)) return JUDGED.ignore;
   if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
-  return 'error' in outcome ? JUDGED.failure : JUDGED.success;
+  if (!('error' in outcome)) return JUDGED.success;
+  return isPastCallersLimit(outcome.error) ? JUDGED.ignore : JUDGED.failure;
 }
 
 /** What the outcome of a health check says of the service. */
 export function judgeHealth(outcome: Outcome): Judgement {
+  // A check that this machine could not make says nothing. It passes, so that the probes decide.
+  if (isLocalTrouble(outcome.error)) return JUDGED.success;
   const status = answerOf(outcome)?.status ?? 200;
   const failed = 'error' in outcome || outcome.value === false || status < 200 || status > 299;
   return failed ? JUDGED.failure : JUDGED.success;
