@@ -75,13 +75,13 @@ export class Deliverer {
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
     const { id, key, payload } = message;
-    const { deliveredStatuses, discard } = this.#settings;
+    const { deliveredStatuses, discard, operationOf } = this.#settings;
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
     const paceAtStart = this.pace;
     const result = await permit.run(
       (context) => deliver(decodePayload(payload), Object.assign(context, { id, key, replay })),
-      { number: history.attempts + 1, isSuspect: isSuspect(history, permit.isProbe) },
+      { number: history.attempts + 1, isSuspect: isSuspect(history, permit.isProbe), operation: operationOf(payload) },
     );
     this.#running.remove(running);
     const report = stopped

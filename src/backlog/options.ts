@@ -109,13 +109,15 @@ const readFields = object({
   deadHoldsKey: defaulted(boolean, true),
 });
 
-/** The checked options, and two functions that are no options, but which the gateway replaces with its own. */
+/** The checked options, and three functions that are no options, but which the gateway replaces with its own. */
 export interface BacklogSettings extends ReturnType<typeof readFields> {
   /**
    * Whether an entry is one for this backlog's `deliver`. A gateway and a program may come to share a backlog's name by
    * mistake, and each must then leave the other's entries alone.
    */
   readonly canRead: (payload: Payload) => boolean;
+  /** The kind of call that delivers an entry. By default all of a backlog's deliveries are of one kind. */
+  readonly operationOf: (payload: Payload) => string;
   /** Frees the connection behind an outcome that no caller will read, such as that of a replay. */
   readonly discard: (outcome: Outcome) => void;
 }
@@ -131,6 +133,7 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
   return {
     ...settings,
     canRead: (payload) => !isGatewayRequest(payload),
+    operationOf: () => settings.name,
     discard: ({ error, value }) => discardResponse(error ?? value),
   };
 }

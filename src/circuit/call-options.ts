@@ -1,4 +1,5 @@
-import { callback, duration, object, optional, type Reader, reader, withOnly } from '../support/readers.js';
+import { LONGEST_OPERATION } from '../http/operation.js';
+import { callback, duration, object, optional, type Reader, reader, text, withOnly } from '../support/readers.js';
 import type { Core } from './core.js';
 import { staleEntry } from './layers/stale.js';
 import type { Call } from './layers/step.js';
@@ -28,6 +29,8 @@ export interface AdmissionOptions {
    * in milliseconds, after which it is refused. The timeout starts on admission.
    */
   wait?: boolean | number | undefined;
+  /** The kind of call, such as `'search'`, in up to 200 characters. The pacer compares latencies within one kind. */
+  operation?: string | undefined;
 }
 
 /** The options of one call that gives a `T`, or else its fallback's `F`. */
@@ -56,6 +59,7 @@ export const admissionFields = {
       (value) => typeof value === 'boolean' || (Number.isFinite(value) && (value as number) >= 0),
     ),
   ),
+  operation: optional(text(LONGEST_OPERATION)),
 };
 
 export const staleFields = {
@@ -77,12 +81,13 @@ const CALL_OPTIONS = Object.keys(callFields);
 
 /** It is `object(callFields)` spelt out, since that would cost as much as the rest of the call. */
 export function readCall(core: Core, value: unknown): Call {
-  const { signal, timeout, wait, fallback, stale, retry } = withOnly(CALL_OPTIONS, value, '');
+  const { signal, timeout, wait, operation, fallback, stale, retry } = withOnly(CALL_OPTIONS, value, '');
   const staleOptions = callFields.stale(stale, 'stale');
   return {
     signal: callFields.signal(signal, 'signal'),
     timeout: callFields.timeout(timeout, 'timeout'),
     wait: callFields.wait(wait, 'wait'),
+    operation: callFields.operation(operation, 'operation'),
     retry: callFields.retry(retry, 'retry'),
     fallback: callFields.fallback(fallback, 'fallback'),
     // It comes last, since an entry must be settled and so nothing may throw after it is made.

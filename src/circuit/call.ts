@@ -40,7 +40,7 @@ function step(
     const decision = admitted ?? admit(core, options);
     if (decision instanceof Promise) return stepLater(core, action, options, previous, decision);
     if (!(decision instanceof Attempt)) return withoutAttempt(decision);
-    decision.begin(options.signal);
+    decision.begin(options);
     if (previous) {
       // Not sooner, since the caller gets the previous answer if the retry is refused.
       discard(previous.outcome, options);
@@ -72,7 +72,7 @@ function callWithoutLayers(core: Core, action: Action<unknown>, options: Call, a
   const decision = admitted ?? admit(core, options);
   if (decision instanceof Promise) return callLater(core, action, options, decision);
   if (!(decision instanceof Attempt)) return rejectSoon(decision);
-  decision.begin(options.signal);
+  decision.begin(options);
   return decision.runForCaller(action);
 }
 

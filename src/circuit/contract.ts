@@ -27,19 +27,21 @@ export interface AttemptPermit {
   /** Whether the attempt has its verdict, or was withdrawn. */
   readonly isOver: boolean;
   /** Makes the attempt and reports it to the circuit. It never rejects. */
-  run(action: Action<unknown>, repeat?: Repeat): Promise<AttemptResult>;
+  run(action: Action<unknown>, work?: Work): Promise<AttemptResult>;
   /** Gives up on a running attempt. That is no verdict on the service. */
   abort(reason: unknown): void;
   /** Gives the place back unused. */
   withdraw(): void;
 }
 
-/** What is known of work that has been tried before. */
-export interface Repeat {
+/** What is known of the work that a permit is used for. */
+export interface Work {
   /** Which attempt this is, from 1. */
   readonly number: number;
   /** The work itself may be why it fails, so a failure moves neither the breaker nor the pacer. */
   readonly isSuspect: boolean;
+  /** The kind of call, within which the pacer compares latencies. */
+  readonly operation?: string | undefined;
 }
 
 /** The circuit's state as it last stood. Unlike `circuit.state`, reading it never causes an event. */
@@ -141,8 +143,10 @@ class Permit implements AttemptPermit {
     return this.#attempt.judgement !== undefined;
   }
 
-  run(action: Action<unknown>, { number, isSuspect } = { number: 1, isSuspect: false }): Promise<AttemptResult> {
+  run(action: Action<unknown>, work: Work = { number: 1, isSuspect: false }): Promise<AttemptResult> {
+    const { number, isSuspect } = work;
     const attempt = this.#attempt;
+    attempt.begin(work);
     attempt.number = number;
     attempt.isExcused = this.#caller?.excuses(attempt, isSuspect) ?? isSuspect;
     if (this.#caller) attempt.restartTimeout();

@@ -1,7 +1,10 @@
 import { discardResponse } from '../../http/discard.js';
 import { isIdempotent } from '../../http/methods.js';
 import { markAsMistake } from '../../http/mistake.js';
+import { operationOf } from '../../http/operation.js';
 import { callback, object, optional, reader } from '../../support/readers.js';
+import type { CallContext } from '../attempt/context.js';
+import { call } from '../call.js';
 import { type AdmissionOptions, admissionFields } from '../call-options.js';
 import { Circuit } from '../circuit.js';
 import { CORE } from '../core.js';
@@ -28,6 +31,7 @@ const readGuard = reader<Circuit | CircuitGroup>(
 const readOptions = object({
   timeout: admissionFields.timeout,
   wait: admissionFields.wait,
+  operation: admissionFields.operation,
   fetch: optional(callback<typeof fetch>()),
   fallback: optional(callback<Fallback>()),
 });
@@ -38,7 +42,7 @@ const readOptions = object({
  */
 export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
   readGuard(guard, 'the circuit');
-  const { fetch: given, fallback, timeout, wait } = readOptions(options, '');
+  const { fetch: given, fallback, timeout, wait, operation } = readOptions(options, '');
 
   return async (input, givenInit) => {
     const init = withLastingHeaders(givenInit);
@@ -77,13 +81,18 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
       }
     };
 
-    return circuit.run((context) => (signal ? sendAbortably(send, context.signal, signal) : send(context.signal)), {
-      signal,
+    const action = (context: CallContext) =>
+      signal ? sendAbortably(send, context.signal, signal) : send(context.signal);
+    return call(circuit[CORE], action, {
+      signal: admissionFields.signal(signal, 'signal'),
       timeout,
       wait,
+      get operation() {
+        return operation ?? operationOf(method, url);
+      },
       retry: isRetried ? undefined : false,
       fallback: fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init))),
-    });
+    }) as Promise<Response>;
   };
 }
 

@@ -32,6 +32,6 @@ export async function acquire(core: Core, options: AdmissionOptions): Promise<Pe
     decision.end(decision.outcome);
     throw decision.outcome.error;
   }
-  decision.begin(options.signal);
+  decision.begin(options);
   return new AcquiredPermit(decision);
 }

@@ -36,7 +36,7 @@ export const readProtectOptions: Reader<Options> = object({
 });
 
 export function protect(core: Core, method: Method, options: Options): Method {
-  const { args: rewrite, signal, timeout, wait, fallback, stale, retry } = options;
+  const { args: rewrite, signal, timeout, wait, operation, fallback, stale, retry } = options;
   const functionScope = newScope();
 
   return function (this: unknown, ...args: unknown[]): Promise<unknown> {
@@ -48,6 +48,7 @@ export function protect(core: Core, method: Method, options: Options): Method {
         signal,
         timeout,
         wait,
+        operation,
         retry,
         fallback: fallback && ((error) => fallback.call(this, error, ...args)),
         stale:

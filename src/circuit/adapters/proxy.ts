@@ -1,3 +1,4 @@
+import { LONGEST_OPERATION } from '../../http/operation.js';
 import { isObject, OptionError, refuse } from '../../support/readers.js';
 import type { Core } from '../core.js';
 import { type Method, type Options, type ProtectOptions, protect, readProtectOptions } from './protect.js';
@@ -51,7 +52,9 @@ export function proxy(core: Core, target: object, options: unknown): object {
     // `toString`, iterators and the like are expected to answer at once.
     const isPlumbing = typeof name === 'symbol' || name in Object.prototype;
     const methodOptions = given.get(name) ?? (isPlumbing ? false : {});
-    return methodOptions === false ? bound : protect(core, bound, methodOptions).bind(target);
+    if (methodOptions === false) return bound;
+    const operation = methodOptions.operation ?? String(name).slice(0, LONGEST_OPERATION);
+    return protect(core, bound, { ...methodOptions, operation }).bind(target);
   }
 
   // A proxy may not give anything but the real value of a frozen property, so it then stands before an heir.

@@ -6,6 +6,7 @@ import type { Alarm } from '../../support/alarm.js';
 import { longestStall } from '../../support/stalls.js';
 import type { Lease } from '../admission/lease.js';
 import type { Overstay } from '../admission/limit.js';
+import type { Request } from '../admission/request.js';
 import type { Core } from '../core.js';
 import { CallTimeoutError } from '../errors.js';
 import { classify, judgeHealth } from './classify.js';
@@ -45,6 +46,7 @@ export class Attempt implements Timed, Controls {
   #startedAt: number | undefined;
   /** It is added to the timeout, once, to make up for a stall of this process. */
   #extension = 0;
+  #request: Request | undefined;
   #controller: AbortController | undefined;
   #stopWatching: (() => void) | undefined;
   #onAbort: ((reason: unknown) => void) | undefined;
@@ -68,6 +70,11 @@ export class Attempt implements Timed, Controls {
     return this.lease !== undefined;
   }
 
+  /** The kind of call. An HTTP request works it out at each reading, so read it only where it is needed. */
+  get operation(): string | undefined {
+    return this.#request?.operation;
+  }
+
   /** It is made on first use, since on Node 20 a signal costs several times as much as the rest of a call. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
@@ -83,7 +90,9 @@ export class Attempt implements Timed, Controls {
   }
 
   /** Lets the caller's signal abort the attempt. If the caller has given up since the admission, it withdraws and throws. */
-  begin(signal: AbortSignal | undefined): void {
+  begin(request: Request): void {
+    const { signal } = request;
+    this.#request = request;
     if (!signal || this.judgement) return;
     if (signal.aborted) {
       this.withdraw();

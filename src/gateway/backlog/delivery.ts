@@ -1,5 +1,7 @@
 // The backlog's `deliver` and `classify`. When to replay, and how fast, is the library's business.
 import { Readable } from 'node:stream';
+import type { Payload } from '../../backlog/store.js';
+import { operationOf } from '../../http/operation.js';
 import type { DeliveryContext, Fate, Outcome } from '../../index.js';
 import { SMALL_BODY_BYTES } from '../client/upload.js';
 import { isUnsendable } from '../errors.js';
@@ -34,6 +36,11 @@ export function deliver(
  */
 export function classifyDelivery(outcome: Outcome<Answer>): Fate | undefined {
   return 'error' in outcome && !isUnsendable(outcome.error) ? 'retry' : undefined;
+}
+
+export function deliveryOperation({ bytes }: Payload): string {
+  const { method, path } = decodeRequest(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+  return operationOf(method, path);
 }
 
 function* pieces(body: Buffer): Generator<Buffer> {

@@ -9,7 +9,7 @@ import type { Answer } from '../service/answer.js';
 import { checkSendable, type ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import type { Bodies } from './bodies.js';
-import { classifyDelivery, deliver } from './delivery.js';
+import { classifyDelivery, deliver, deliveryOperation } from './delivery.js';
 import { entryId, isSameRequest, orderKey } from './identity.js';
 import { Reporter } from './reporter.js';
 import { decodeRequest, encodeRequest, isReadableRequest, type StoredRequest } from './stored-request.js';
@@ -69,7 +69,7 @@ export class RequestBacklog {
       deadHoldsKey: keyHeader !== undefined,
     });
     const discard = ({ value }: Outcome): void => (value as Answer | undefined)?.drain();
-    this.entries = new Backlog({ ...settings, canRead: isReadableRequest, discard });
+    this.entries = new Backlog({ ...settings, canRead: isReadableRequest, operationOf: deliveryOperation, discard });
     this.reporter = new Reporter(this.entries, circuit, log);
     this.#keyHeader = keyHeader;
     this.circuit = circuit;

@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Call } from '../../circuit/contract.js';
+import { operationOf } from '../../http/operation.js';
 import { ClientLeftError } from '../errors.js';
 import type { Answer } from './answer.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
@@ -12,18 +13,23 @@ export class LiveCall implements Call {
   readonly retry: false | undefined;
   readonly stale: Call['stale'];
   readonly fallback: Call['fallback'];
-  readonly #client: Socket | undefined;
+  readonly #request: ServiceRequest;
 
   constructor(request: ServiceRequest, { stale, fallback }: StandIns) {
     this.retry = isRepeatable(request) ? undefined : false;
     this.stale = stale;
     this.fallback = fallback;
-    this.#client = request.client;
+    this.#request = request;
+  }
+
+  get operation(): string {
+    return operationOf(this.#request.method, this.#request.path);
   }
 
   /** A client that leaves ends a wait for a place or for a retry, but not an attempt in flight. */
   get waitSignal(): AbortSignal | undefined {
-    return this.#client && departureSignal(this.#client);
+    const { client } = this.#request;
+    return client && departureSignal(client);
   }
 
   /** Frees a failed answer that a retry or a stale answer replaces. */
