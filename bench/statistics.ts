@@ -22,3 +22,7 @@ export function withSpread(samples: readonly number[], digits = 0): string {
 export function ratios(above: readonly number[], below: readonly number[]): number[] {
   return above.map((value, round) => value / (below[round] ?? Number.NaN));
 }
+
+export function percent(share: number, digits = 0): string {
+  return `${format(100 * share, digits)}%`;
+}

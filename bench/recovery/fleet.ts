@@ -1,27 +1,22 @@
-import { format, median, quantile } from '../statistics.js';
-import { recover } from './recovery.js';
-import { fleetScenario } from './scenarios.js';
+import { FLEET_KINDS, fleetScenario } from './scenarios.js';
+import { printRecoveries, type Row } from './table.js';
 
-const FIRST_SEED = Number(process.env.SEED ?? 101);
+const FIRST_SEED = 101;
 const SERVICES = 30;
 const SIZES = [1, 3, 8, 30];
+const SIZE_OF_A_KIND = 8;
 
 export async function run(): Promise<void> {
   console.log('\nRecovery of a fleet: live traffic spread evenly, and one process replaying the backlog.');
-  const rows = [];
-  for (const processes of SIZES) {
-    const results = [];
-    for (let seed = FIRST_SEED; seed < FIRST_SEED + SERVICES; seed++)
-      results.push(await recover(fleetScenario(seed, processes)));
-    const times = results.map(({ vsIdeal }) => vsIdeal);
-    rows.push({
-      processes,
-      crashed: results.filter(({ crashes }) => crashes > 0).length,
-      crashes: results.reduce((sum, { crashes }) => sum + crashes, 0),
-      'never caught up': times.filter((time) => time === Infinity).length,
-      median: format(median(times), 2),
-      'nine in ten': format(quantile(times, 0.9), 2),
-    });
-  }
-  console.table(rows);
+  const sizes = SIZES.map(
+    (size): Row => ({ name: `fleet of ${size}`, services: SERVICES, scenario: (seed) => fleetScenario(seed, size) }),
+  );
+  const kinds = Object.entries(FLEET_KINDS).map(
+    ([name, kind]): Row => ({
+      name: `fleet of ${SIZE_OF_A_KIND}, ${name}`,
+      services: SERVICES,
+      scenario: (seed) => fleetScenario(seed, SIZE_OF_A_KIND, kind),
+    }),
+  );
+  await printRecoveries([...sizes, ...kinds], FIRST_SEED);
 }

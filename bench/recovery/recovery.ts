@@ -3,6 +3,7 @@ import { memoryStore } from './memory-store.js';
 import { exponential } from './random.js';
 import { Sender } from './sender.js';
 import { type Outage, Service, type Traits } from './service.js';
+import { type Share, Tally } from './tally.js';
 import { World } from './world.js';
 
 /** A steady stream of events, an outage, and a cold restart. */
@@ -17,85 +18,118 @@ export interface Scenario extends Traits {
   reads?: number;
   /** The callers' event loop stops for this long, every few seconds. */
   freeze?: number;
-  /** So many processes share the circuit through a store, and the events evenly. The first replays the backlog. */
-  processes?: number;
   /** It stops at random too, as on a crowded machine, for this long on average and a third of the time. */
   stutter?: number;
+  /** So many processes share the circuit through a store, and the traffic evenly. One replays the backlog. */
+  processes?: number;
+  /**
+   * The process that replays has seen no healthy call. Either it starts halfway through the outage and finds the events
+   * stored so far, or it joins a fleet when that fleet's circuit closes, and makes no live calls.
+   */
+  replayerStarts?: 'in the outage' | 'after the outage';
 }
 
 export interface Recovery {
   crashes: number;
   /** The time from the restart until it has caught up, over the ideal; `Infinity` if it never caught up. */
   vsIdeal: number;
+  /** The share of the calls that reached the service after its return, and that it did not take. */
+  turnedAway: number;
+  /** How often the circuit opened again after it first closed. */
+  reopenings: number;
   /** The reads made during the replay, once the service had the capacity for all live traffic. */
-  reads: { made: number; served: number };
+  reads: Share;
+  /** The reads made during the replay, from a second after the circuit closed. With no reads, the new events count. */
+  live: Share;
 }
 
 const FREEZE_EVERY = 3_000;
 const STEP = 1;
 
 export async function recover(scenario: Scenario): Promise<Recovery> {
-  const {
-    seed,
-    load,
-    latency,
-    outage,
-    outageLength,
-    isPoisson = false,
-    reads: readShare = 0,
-    freeze,
-    stutter,
-  } = scenario;
-  const world = new World(seed);
+  const { latency, outageLength, isPoisson = false, reads: readShare = 0, replayerStarts } = scenario;
+  const world = new World(scenario.seed);
   const service = new Service(world, scenario);
-  const options = scenario.processes ? { store: memoryStore(world) } : {};
-  const circuits = Array.from({ length: scenario.processes ?? 1 }, () => world.circuit(options));
-  const circuit = circuits[0] as Circuit;
-  const sender = new Sender(circuit, service);
-  const traffic = load * service.capacity(Infinity);
+  const sender = new Sender(service);
+  const traffic = scenario.load * service.capacity(Infinity);
   const events = traffic * (1 - readShare);
   const downAt = Math.max(2_000, 5 * latency);
   const upAt = downAt + outageLength;
-  const reads = { made: 0, served: 0 };
-  let hasClosed = false;
+  const tally = new Tally(world, upAt);
 
+  const options = scenario.processes ? { store: memoryStore(world) } : {};
+  const callers = (scenario.processes ?? 1) - (replayerStarts === 'after the outage' ? 1 : 0);
+  const circuits: Circuit[] = [];
+  function startCallers(): void {
+    for (let index = 0; index < callers; index++) circuits.push(world.circuit(options));
+    const first = circuits[0] as Circuit;
+    tally.watch(first);
+    if (replayerStarts === 'after the outage') void tally.closed.then(() => sender.replayFrom(world.circuit(options)));
+    else sender.replayFrom(first);
+  }
+  if (replayerStarts === 'in the outage') world.after(downAt + outageLength / 2, startCallers);
+  else startCallers();
+
+  function send(from: Circuit | undefined): void {
+    // The process before this one delivered the events from before the outage.
+    if (!from && world.now < downAt) return;
+    const call = sender.send(from);
+    if (call && !readShare) tally.follow(call);
+  }
+  let turn = 0;
   function read(): void {
-    const counts = hasClosed && service.capacity(world.now - upAt) >= traffic;
-    const tally = (served: number) => (): void => {
-      if (!counts) return;
-      reads.made++;
-      reads.served += served;
-    };
-    circuit.run((context) => service.call(context)).then(tally(1), tally(0));
+    const operation = service.drawOperation();
+    const call = circuits[turn++ % callers]?.run((context) => service.call(context, operation), operation.options);
+    if (call) tally.follow(call);
   }
-
-  circuit.on('state', ({ to }) => {
-    hasClosed ||= to === 'closed' && world.now > upAt;
-  });
-  for (const from of circuits) world.stream(events / circuits.length, isPoisson, () => sender.send(from));
+  for (let index = 0; index < callers; index++) world.stream(events / callers, isPoisson, () => send(circuits[index]));
   if (readShare) world.stream(traffic * readShare, true, read);
-  if (freeze) world.after(upAt, () => world.stream(1 / FREEZE_EVERY, false, () => world.freeze(freeze)));
-  if (stutter) {
-    world.after(upAt, () =>
-      world.stream(1 / (3 * stutter), true, () => world.freeze(stutter * exponential(world.random))),
-    );
-  }
-  world.after(downAt, () => service.goDown(outage, outageLength));
+  disturbCallers(world, scenario, upAt);
+  world.after(downAt, () => service.goDown(scenario.outage, outageLength));
 
   // Some events are always on their way, and a hung one is so until it times out.
   const inTransit = events * (latency + (scenario.hanging ?? 0) * 10_000);
   const finishLine = 2 * inTransit + 10;
   // The ideal sender has the same finish line, and needs at least one call to get there.
-  const ideal = Math.max(timeToClear(service, events * outageLength - finishLine, events, traffic - events), latency);
+  const backlog = events * outageLength - finishLine;
+  const ideal = Math.max(timeToClear(service, backlog, events, traffic - events, upAt), latency);
   const hasCaughtUp = (): boolean => world.now > upAt && sender.owed <= finishLine;
   await world.runUntil(() => hasCaughtUp() || world.now > upAt + 5 * ideal + 60_000);
-  const vsIdeal = hasCaughtUp() ? (world.now - upAt) / ideal : Infinity;
-  return { crashes: service.crashes, vsIdeal, reads };
+  const atFinish = {
+    crashes: service.crashes,
+    vsIdeal: hasCaughtUp() ? (world.now - upAt) / ideal : Infinity,
+    turnedAway: service.sinceReturn.turnedAway / Math.max(service.sinceReturn.calls, 1),
+    reopenings: tally.reopenings,
+  };
+
+  await tally.finish();
+  const hadRoom = (at: number): boolean => at >= tally.closedAt && service.capacity(at - upAt) >= traffic;
+  return {
+    ...atFinish,
+    reads: tally.share((at) => readShare > 0 && hadRoom(at)),
+    live: tally.share((at) => at >= tally.closedAt + 1_000),
+  };
 }
 
-/** How long a sender would take that knew the moment of the restart, and the capacity at every moment after. */
-export function timeToClear(service: Service, backlog: number, events: number, reads: number): number {
+function disturbCallers(world: World, { freeze, stutter }: Scenario, from: number): void {
+  if (freeze) world.after(from, () => world.stream(1 / FREEZE_EVERY, false, () => world.freeze(freeze)));
+  if (stutter) {
+    world.after(from, () =>
+      world.stream(1 / (3 * stutter), true, () => world.freeze(stutter * exponential(world.random))),
+    );
+  }
+}
+
+/**
+ * How long a sender would take that knew the moment of the restart, and the capacity at every moment after.
+ * It knows a quota too, and spends each burst or window as soon as it may.
+ */
+export function timeToClear(service: Service, backlog: number, events: number, reads: number, upAt = 0): number {
+  const { quota } = service;
   let age = 0;
-  for (let owed = backlog; owed > 0; age += STEP) owed += (events - Math.max(service.capacity(age) - reads, 0)) * STEP;
+  if (quota) while (quota.allowance(upAt, age) < backlog + (events + reads) * age) age += STEP;
+  else
+    for (let owed = backlog; owed > 0; age += STEP)
+      owed += (events - Math.max(service.capacity(age) - reads, 0)) * STEP;
   return age;
 }

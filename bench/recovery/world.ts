@@ -1,17 +1,23 @@
 import { type Circuit, type CircuitOptions, type Clock, createCircuit } from 'recloser';
+import { Heap } from './heap.js';
 import { exponential, type Random, seeded } from './random.js';
 
-interface Timer {
+export interface Timer {
   readonly at: number;
-  readonly callback: () => void;
+  /** Timers for the same moment fire in the order in which they were set. */
+  readonly order: number;
+  /** A cancelled timer has none. It stays in the heap until its time comes. */
+  callback: (() => void) | undefined;
 }
+
+const SETTLED = Promise.resolve();
 
 /** Virtual time and seeded chance, in which real circuits run. Unlike a manual clock's, its timers await promises. */
 export class World {
   now = 0;
   readonly random: Random;
-  /** Sorted with the next to fire last. */
-  readonly #timers: Timer[] = [];
+  readonly #timers = new Heap<Timer>();
+  #timersSet = 0;
   #frozenUntil = 0;
 
   constructor(seed: number) {
@@ -23,18 +29,19 @@ export class World {
       now: () => this.now,
       random: this.random,
       setTimeout: (callback, ms) => this.after(ms, callback),
-      clearTimeout: (handle) => {
-        const index = this.#timers.lastIndexOf(handle as Timer);
-        if (index >= 0) this.#timers.splice(index, 1);
-      },
+      clearTimeout: (handle) => this.cancel(handle as Timer | undefined),
     };
     return createCircuit({ name: 'simulated', clock, ...options });
   }
 
   after(ms: number, callback: () => void): Timer {
-    const timer = { at: this.now + ms, callback };
-    this.#timers.splice(this.#timers.findLastIndex(({ at }) => at > timer.at) + 1, 0, timer);
+    const timer = { at: this.now + ms, order: this.#timersSet++, callback };
+    this.#timers.push(timer);
     return timer;
+  }
+
+  cancel(timer: Timer | undefined): void {
+    if (timer) timer.callback = undefined;
   }
 
   /** Stops the callers' event loop. The service works on. */
@@ -50,10 +57,12 @@ export class World {
 
   /** Calls `arrive` for ever, at even gaps or as a Poisson process. */
   stream(perMs: number, isPoisson: boolean, arrive: () => void): void {
-    this.after((isPoisson ? exponential(this.random) : 1) / perMs, () => {
-      this.stream(perMs, isPoisson, arrive);
+    const schedule = (): Timer => this.after((isPoisson ? exponential(this.random) : 1) / perMs, fire);
+    const fire = (): void => {
+      schedule();
       this.whenAwake(arrive);
-    });
+    };
+    schedule();
   }
 
   async runFor(ms: number): Promise<void> {
@@ -64,14 +73,28 @@ export class World {
     await this.runUntil(() => isOver);
   }
 
-  /** Moves from timer to timer, letting every promise settle in between. */
-  async runUntil(isOver: () => boolean): Promise<void> {
-    for (;;) {
-      await new Promise((resolve) => process.nextTick(resolve));
-      const timer = isOver() ? undefined : this.#timers.pop();
-      if (!timer) return;
+  /**
+   * Moves from timer to timer, letting every promise settle in between. A tick that is queued from a microtask runs once
+   * no microtask is left, so the whole run takes no turn of the event loop.
+   */
+  runUntil(isOver: () => boolean): Promise<void> {
+    return new Promise((resolve) => {
+      const queueStep = (): void => process.nextTick(step);
+      const step = (): void => {
+        if (isOver() || !this.#fireNext()) resolve();
+        else void SETTLED.then(queueStep);
+      };
+      void SETTLED.then(queueStep);
+    });
+  }
+
+  #fireNext(): boolean {
+    for (let timer = this.#timers.pop(); timer; timer = this.#timers.pop()) {
+      if (!timer.callback) continue;
       this.now = timer.at;
       timer.callback();
+      return true;
     }
+    return false;
   }
 }

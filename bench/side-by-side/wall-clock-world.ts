@@ -15,6 +15,6 @@ export class WallClockWorld extends World {
       this.tick();
       callback();
     }, ms).unref();
-    return { at: this.now + ms, callback };
+    return { at: this.now + ms, order: 0, callback };
   }
 }
