@@ -8,6 +8,8 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   footprint: () => import('./footprint/run.js'),
   throughput: () => import('./throughput/run.js'),
   simulation: () => import('./recovery/run.js'),
+  harm: () => import('./harm/run.js'),
+  'real-servers': () => import('./real-servers/run.js'),
   'side-by-side': () => import('./side-by-side/run.js'),
   'backlog-sends': () => import('./backlog/sends.js'),
   'backlog-scale': () => import('./backlog/scale.js'),

@@ -1,7 +1,7 @@
 import type { QuotaTraits } from './quota.js';
 import { logUniform, type Random, seeded, uniform } from './random.js';
 import type { Scenario } from './recovery.js';
-import type { Outage } from './service.js';
+import { type Outage, UNLIMITED } from './service.js';
 
 const OUTAGES: readonly Outage[] = ['reset', '503', 'hang'];
 const QUOTA_OUTAGES: readonly Outage[] = [...OUTAGES, 'refused'];
@@ -53,9 +53,7 @@ function quota(shape: 'token bucket' | 'fixed window', status: QuotaTraits['stat
     const extra = (1_000 * ((isBucket ? burst : perSecond) + 10)) / (load * (1 - READS) * perSecond);
     return {
       quota: { perSecond, status, saysRetryAfter, ...(isBucket && { burst }) },
-      workers: Infinity,
-      coldShare: 1,
-      coldSlowdown: 1,
+      ...UNLIMITED,
       reads: READS,
       outage: QUOTA_OUTAGES[seed % QUOTA_OUTAGES.length] as Outage,
       outageLength: outageLength + extra,

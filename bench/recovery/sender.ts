@@ -1,4 +1,4 @@
-import type { CallContext, Circuit } from 'recloser';
+import type { Circuit } from 'recloser';
 import type { Operation, Service } from './service.js';
 
 /** A backlog without its disk: an event is first a live call, and if that fails, one more for a waiting consumer. */
@@ -49,11 +49,11 @@ export class Sender {
     while (this.#next < this.#stored.length) {
       const operation = this.#stored[this.#next++] as Operation;
       await new Promise<void>((admitted, refused) => {
-        const deliver = (context: CallContext): Promise<void> => {
+        const options = { ...operation.options, wait: true };
+        const delivery = circuit.run((context) => {
           admitted();
           return this.#service.call(context, operation);
-        };
-        const delivery = circuit.run(deliver, { ...operation.options, wait: true });
+        }, options);
         this.#follow(delivery, operation);
         // A lone waiting call is never refused. If it were, this ends the run with that error, instead of stalling it.
         delivery.catch(refused);

@@ -35,6 +35,9 @@ export interface Traits {
   quota?: QuotaTraits;
 }
 
+/** A service that has a worker for every call, and is never cold. */
+export const UNLIMITED = { workers: Infinity, coldShare: 1, coldSlowdown: 1, warmUp: 1 };
+
 export interface Operation {
   /** Its share of the calls. */
   share: number;

@@ -11,7 +11,7 @@ export class Tally {
   reopenings = 0;
   /** When the circuit first closed after the return. For a circuit that never opened, it is the return itself. */
   closedAt: number;
-  /** Resolves when the circuit first closes after the return. */
+  /** Resolves when the circuit first closes after the return, or a second after the return if it has not opened. */
   readonly closed: Promise<void>;
   readonly #world: World;
   readonly #upAt: number;
@@ -31,6 +31,9 @@ export class Tally {
 
   watch(circuit: Circuit): void {
     let hasClosed = false;
+    this.#world.after(this.#upAt + 1_000 - this.#world.now, () => {
+      if (this.closedAt < Infinity) this.#onClosed();
+    });
     circuit.on('state', ({ from, to }) => {
       if (this.#isFinished) return;
       if (hasClosed) {
@@ -48,15 +51,16 @@ export class Tally {
   follow(call: Promise<unknown>): void {
     const at = this.#world.now;
     if (at < this.#upAt || this.#isFinished) return void call.catch(() => {});
-    const end = (isServed: boolean): void => {
-      this.#pending--;
-      this.#calls.push({ at, isServed });
-    };
     this.#pending++;
     call.then(
-      () => end(true),
-      () => end(false),
+      () => this.#end(at, true),
+      () => this.#end(at, false),
     );
+  }
+
+  #end(at: number, isServed: boolean): void {
+    this.#pending--;
+    this.#calls.push({ at, isServed });
   }
 
   /** Follows no more calls, and lets those end that are still in flight or waiting for a place, so that they count. */

@@ -6,7 +6,7 @@ import { scratchFolder } from '../scratch.js';
 const folder = resolve(scratchFolder());
 
 /** The command for one nginx process, with these `locations` in its server and `more` beside that. */
-export function nginx(port: number, locations: string, more = ''): string[] {
+export function nginx(port: number, locations: string, more = ''): [program: string, ...args: string[]] {
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((kind) => `${kind}_temp_path ${folder};`);
   const config = `daemon off; master_process off; pid ${folder}/${port}.pid; events { worker_connections 4096; }
     http { access_log off; keepalive_requests 100000000; ${temporary.join(' ')} ${more}
