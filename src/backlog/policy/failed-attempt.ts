@@ -19,10 +19,7 @@ const ABANDONED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 2_000 };
 /** A denial may end at any moment, and the entry has only half a minute in which to find that out. */
 const DENIED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 5_000 };
 
-const ABANDONMENT = reportOnInterruption(
-  { code: 'ABANDONED', message: 'its process stopped during the delivery' },
-  false,
-);
+const ABANDONED = { code: 'ABANDONED', message: 'its process stopped during the delivery' };
 
 export const UNTRIED: History = {
   attempts: 0,
@@ -115,5 +112,5 @@ export function afterFailure(
 export function afterAbandonment(history: History, all: History[], rules: Rules, random: number): FailedAttempt {
   const isOnlySuspect = history.wasAbandoned && all.every((other) => other === history || !other.wasAbandoned);
   const circumstances = { isProbe: false, isRepeat: true, failsAlone: isOnlySuspect && history.isOvertaken, random };
-  return afterFailure(ABANDONMENT, history, rules, circumstances, ABANDONED_BACKOFF);
+  return afterFailure(reportOnInterruption(ABANDONED, false), history, rules, circumstances, ABANDONED_BACKOFF);
 }
