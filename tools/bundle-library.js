@@ -34,6 +34,18 @@ export async function bundleCommonJs() {
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
 }
 
+/**
+ * Writes the ES modules of `recloser-core` to `dir`. No gateway imports single modules there, so each entry point becomes
+ * one file. The two files of `bundleMainEntry` stay apart, for users' bundlers.
+ */
+export function bundleCore(entries, dir) {
+  const groups = ['circuit', 'extras'].map((name) => ({
+    name,
+    test: (file) => file === resolve(`dist/bundle/${name}.js`),
+  }));
+  return bundle([...entries, SQLITE_WORKER], { dir, codeSplitting: { groups } });
+}
+
 /** Each of `files` keeps its path and its exports. Code that several of them use is written once. */
 function bundle(files, output) {
   return build({

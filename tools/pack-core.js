@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, posix, resolve } from 'node:path';
+import { bundleCore } from './bundle-library.js';
 import { commonJsOf, declarationOf, entryPoints, manifest, SQLITE_WORKER, withImports } from './package-files.js';
 
 /** The subpaths of `recloser` that need the gateway's dependencies. Every other subpath is in both packages. */
@@ -37,11 +38,11 @@ Recloser's circuit breaker as a library, with no dependencies. The manual is in 
 which is the same library together with the HTTP gateway. Where the manual imports \`recloser\`, write \`recloser-core\`.
 `;
 
-function writePackage(folder) {
+async function writePackage(folder) {
   const entries = entryPoints(coreManifest.exports);
-  const modules = [...entries, SQLITE_WORKER];
-  const files = withImports([...modules, ...[...modules, ...entries.map(declarationOf)].map(commonJsOf)]);
-  for (const file of [...files, 'dist/cjs/package.json', 'LICENSE']) cpSync(file, join(folder, file));
+  await bundleCore(entries, join(folder, 'dist'));
+  const commonJsFiles = withImports([...entries, SQLITE_WORKER, ...entries.map(declarationOf)].map(commonJsOf));
+  for (const file of [...commonJsFiles, 'dist/cjs/package.json', 'LICENSE']) cpSync(file, join(folder, file));
   // To save space, the declarations are shipped once. An ES module can re-export those of CommonJS, but not the reverse.
   for (const entry of entries) {
     const commonJs = posix.relative(posix.dirname(entry), commonJsOf(entry));
@@ -54,7 +55,7 @@ function writePackage(folder) {
 const destination = resolve(process.argv[2] ?? '.');
 const folder = mkdtempSync(join(tmpdir(), 'recloser-core-'));
 try {
-  writePackage(folder);
+  await writePackage(folder);
   execFileSync('npm', ['pack', '--silent', '--pack-destination', destination], { cwd: folder, stdio: 'inherit' });
 } finally {
   rmSync(folder, { recursive: true, force: true });

@@ -3,7 +3,7 @@ import type { FailureSummary } from '../breaker/verdict.js';
 import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../support/readers.js';
 
 /** Raise this with any change to `Document`, field names included, and go on reading the older formats. */
-export const FORMAT = 1;
+const FORMAT = 1;
 
 /** All that a fleet shares about one circuit. Times are fleet time: the store's clock plus `skew`. */
 export interface Document {

@@ -21,7 +21,7 @@ const FAILED_SETUP: readonly RegExp[] = [
 ];
 
 /** Whether an error's code says that no connection was made, so that the service cannot have seen the request. */
-export function meansUnreached(code: unknown): boolean {
+function meansUnreached(code: unknown): boolean {
   return matches(code, NO_CONNECTION) || BAD_CERTIFICATE.some((pattern) => matches(code, pattern));
 }
 
