@@ -14,40 +14,42 @@ export function apiEndpoints(circuits: Circuits, backlogs: Backlogs, log: Logger
 }
 
 function circuitEndpoints(circuits: Circuits, log: Logger): Map<string, Endpoint> {
-  const list = get((query) => {
-    const view: CircuitsView = { now: Date.now(), circuits: circuits.views(query.get('history') === '1') };
-    return jsonReply(view);
-  });
+  const list = get((query) =>
+    jsonReply({ now: Date.now(), circuits: circuits.views(query.get('history') === '1') } satisfies CircuitsView),
+  );
 
   const hold = post(async (query, request) => {
     const circuit = circuits.named(required(query, 'name'));
     const { state, ...options } = await holdRequest(request);
     circuit.hold(state, options);
-    return share(circuit, request, `held circuit ${circuit.name} ${state}`, { action: 'hold', state, ...options });
+    return flushAndLog(circuit, request, `held circuit ${circuit.name} ${state}`, {
+      action: 'hold',
+      state,
+      ...options,
+    });
   });
 
-  const undo = (action: 'release' | 'reset', done: string): Endpoint =>
+  const change = (action: 'release' | 'reset', done: string): Endpoint =>
     post((query, request) => {
       const circuit = circuits.named(required(query, 'name'));
       circuit[action]();
-      return share(circuit, request, `${done} circuit ${circuit.name}`, { action });
+      return flushAndLog(circuit, request, `${done} circuit ${circuit.name}`, { action });
     });
 
-  async function share(circuit: Circuit, request: IncomingMessage, deed: string, fields: object): Promise<Reply> {
+  async function flushAndLog(circuit: Circuit, request: IncomingMessage, done: string, fields: object): Promise<Reply> {
     const operator = request.socket.remoteAddress;
     const flushed = await circuit.flush();
     const entry = { ...fields, circuit: circuit.name, operator, flushed };
-    if (flushed) log.info(entry, `An operator ${deed}`);
-    else log.warn(entry, `An operator ${deed}, but the fleet's store has not confirmed it`);
-    const change: CircuitChange = { ...circuits.view(circuit.name), flushed };
-    return jsonReply(change);
+    if (flushed) log.info(entry, `An operator ${done}`);
+    else log.warn(entry, `An operator ${done}, but the fleet's store has not confirmed it`);
+    return jsonReply({ ...circuits.view(circuit.name), flushed } satisfies CircuitChange);
   }
 
   return new Map([
     ['/api/circuits', list],
     ['/api/circuits/hold', hold],
-    ['/api/circuits/release', undo('release', 'released')],
-    ['/api/circuits/reset', undo('reset', 'reset')],
+    ['/api/circuits/release', change('release', 'released')],
+    ['/api/circuits/reset', change('reset', 'reset')],
   ]);
 }
 

@@ -24,18 +24,18 @@ export interface Redaction {
   entry(entry: Entry<unknown>): EntryView;
 }
 
-interface Known {
+interface NamedBacklog {
   readonly entries: BacklogInUse['entries'] | UnusedBacklog;
   readonly circuit: Circuit | undefined;
   readonly reader: StatsReader<BacklogFigures>;
 }
 
-/** How long the store may take. All the dead entries of a large backlog are many writes. */
-const PATIENCE = { read: 5_000, change: 60_000 };
+/** How long the store may take. A change gets longer, since one to all the dead entries can be many writes. */
+const STORE_TIMEOUTS = { read: 5_000, change: 60_000 };
 
 /** The gateway's backlogs by name, as an operator may see and change them. */
 export class Backlogs {
-  readonly #byName = new Map<string, Known>();
+  readonly #byName = new Map<string, NamedBacklog>();
   readonly #redaction: Redaction;
 
   constructor(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined, redaction: Redaction) {
@@ -44,7 +44,7 @@ export class Backlogs {
     if (unused) for (const name of unused.names) this.#add(new UnusedBacklog(name, unused.store), undefined);
   }
 
-  get all(): Known['entries'][] {
+  get all(): NamedBacklog['entries'][] {
     return [...this.#byName.values()].map(({ entries }) => entries);
   }
 
@@ -84,25 +84,25 @@ export class Backlogs {
     return inTime('change', this.#named(name)[action](which));
   }
 
-  #add(entries: Known['entries'], circuit: Circuit | undefined): void {
-    const reader: Known['reader'] = new StatsReader(() => entries.stats());
+  #add(entries: NamedBacklog['entries'], circuit: Circuit | undefined): void {
+    const reader: NamedBacklog['reader'] = new StatsReader(() => entries.stats());
     this.#byName.set(entries.name, { entries, circuit, reader });
   }
 
-  #named(name: string): Known['entries'] {
+  #named(name: string): NamedBacklog['entries'] {
     const known = this.#byName.get(name);
     if (known) return known.entries;
     throw new AdminProblem('UNKNOWN_BACKLOG', `There is no backlog ${JSON.stringify(name)}.`);
   }
 }
 
-function inTime<T>(kind: keyof typeof PATIENCE, work: Promise<T>): Promise<T> {
+function inTime<T>(kind: keyof typeof STORE_TIMEOUTS, work: Promise<T>): Promise<T> {
   const late = (): never => {
     const outlook = kind === 'change' ? ', and may yet make the change' : '';
     throw new AdminProblem(
       'BACKLOG_STORE_FAILED',
-      `The store has not answered in ${PATIENCE[kind] / 1_000} s${outlook}.`,
+      `The store has not answered in ${STORE_TIMEOUTS[kind] / 1_000} s${outlook}.`,
     );
   };
-  return within(monotonicClock, PATIENCE[kind], work, late, { keepsAlive: false });
+  return within(monotonicClock, STORE_TIMEOUTS[kind], work, late, { keepsAlive: false });
 }

@@ -1,3 +1,11 @@
+// One entry, from top to bottom. This file has the public API.
+//
+//   send                  send/sender.ts      tries the service if the circuit gives a permit, and otherwise stores
+//   └ writer.add          batch-writer.ts     puts the entry in the next commit; `send` answers `queued` after that
+//   poll                  store-sync.ts       commits each second, and so learns that entries are ready
+//   └ startReady          replay/replayer.ts  gets a permit, and has the next commit claim an entry for it
+//     ├ deliver           deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
+//     └ settle            core.ts             has the next commit remove the entry, or record its failure
 import type { Listener } from '../support/emitter.js';
 import { defaulted, integer, isObject, object, oneOf, optional, type Reader, reader } from '../support/readers.js';
 import { UnderWay } from '../support/under-way.js';

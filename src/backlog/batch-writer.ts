@@ -37,7 +37,7 @@ export class BatchWriter {
   #unwrittenBytes = 0;
   #settlements: Settlement[] = [];
   #waiters: Waiter<Overview>[] = [];
-  #isWanted = false;
+  #isCommitWanted = false;
   #wakeWriter = (): void => {};
   /**
    * After a batch with additions has failed, the next goes without any. On a full disk they would otherwise fail every
@@ -76,7 +76,7 @@ export class BatchWriter {
   }
 
   commitSoon(): void {
-    this.#isWanted = true;
+    this.#isCommitWanted = true;
     this.#wakeWriter();
   }
 
@@ -89,9 +89,9 @@ export class BatchWriter {
       // It goes on a microtask later, so the code that asked can first ask for more.
       await new Promise<void>((resolve) => {
         this.#wakeWriter = resolve;
-        if (this.#isWanted || this.#unwritten.length > 0) resolve();
+        if (this.#isCommitWanted || this.#unwritten.length > 0) resolve();
       });
-      this.#isWanted = false;
+      this.#isCommitWanted = false;
       await this.#commit();
     }
   }
@@ -113,7 +113,7 @@ export class BatchWriter {
       this.#settlements = settle.concat(this.#settlements);
       this.#skipsAdditions = additions.length > 0;
       // Other work waits for the next poll. If slow failures followed each other at once, the process could never exit.
-      this.#isWanted = this.#skipsAdditions || this.#waiters.length > 0;
+      this.#isCommitWanted = this.#skipsAdditions || this.#waiters.length > 0;
       plan.failed(error);
       // The sends that wait behind this batch fail with it. Otherwise each later batch would wait for a dead store too.
       const behind = this.#unwritten.splice(0);

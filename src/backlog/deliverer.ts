@@ -106,7 +106,7 @@ export class Deliverer {
     const { key } = delivery.message;
     const now = this.#clock.now();
     this.pace = paceAfter(this.pace, paceAtStart, meaning, now);
-    // A live write is no sign of what waited behind a dead entry of its key, so it always counts as a new denial.
+    // The key is passed only for a replay. A live write did not wait behind a dead entry of its key, so its denial is new.
     if (meaning === 'denied') this.denials.denied(status as number, history, delivery.history && key);
     if (meaning !== 'delivered') return;
     this.deliveries++;

@@ -22,7 +22,8 @@ const STALLED_AFTER = 2 * POLL_EVERY;
 
 /**
  * Keeps a backlog in step with its store. It polls, renews this process's claims, and takes over those of dead processes.
- * It says what goes into each commit besides additions and settlements, and acts on each receipt.
+ * It says what goes into each commit besides additions and settlements, and acts on each receipt. It also makes the
+ * `BacklogCore`, since the writer in that asks it for the plan of each commit.
  */
 export class StoreSync {
   readonly core: BacklogCore;
@@ -36,6 +37,7 @@ export class StoreSync {
   #reportedDeliveries = 0;
   #polledAt = -Infinity;
   #stallGraceUntil = -Infinity;
+  /** The circuit has closed, so the next commit ends the backoff of entries that are not yet due. */
   #wantsWake = false;
   #isStoreFailing = false;
 

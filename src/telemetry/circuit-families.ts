@@ -6,6 +6,7 @@ type Values = number | Readonly<Record<string, number>> | undefined;
 
 export interface CircuitFamily {
   readonly help: string;
+  /** The name of the second label, if `read` gives a value for each of its values. */
   readonly by?: string;
   read(tally: CircuitTally): Values;
 }

@@ -18,7 +18,7 @@ export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): ()
   const tally = new CircuitTally(source, (duration) => durations.record(duration / 1_000, attributes, ROOT_CONTEXT));
   const families = withMetrics(meter, CIRCUIT_FAMILIES);
 
-  const stopObserving = observe(meter, families, (result) => {
+  const stopObserving = onCollection(meter, families, (result) => {
     for (const { family, metric } of families) {
       for (const [labels, value] of seriesOf(family, source.name, tally)) result.observe(metric, value, labels);
     }
@@ -35,7 +35,7 @@ export function measureBacklog(meter: Meter, backlog: MeasuredBacklog): () => vo
   const tally = new BacklogTally(backlog);
   const families = withMetrics(meter, BACKLOG_FAMILIES);
 
-  const stopObserving = observe(meter, families, async (result) => {
+  const stopObserving = onCollection(meter, families, async (result) => {
     const figures = await tally.read();
     for (const { family, metric } of families) {
       const value = family.read(figures);
@@ -55,8 +55,13 @@ function withMetrics<Family extends { readonly help: string }>(
   return Object.entries(families).map(([name, family]) => ({ family, metric: observable(meter, name, family.help) }));
 }
 
-function observe(meter: Meter, owners: readonly { metric: Observable }[], read: BatchObservableCallback): () => void {
-  const observables = owners.map(({ metric }) => metric);
+/** Has the SDK call `read` at each collection. Returns the function that stops that. */
+function onCollection(
+  meter: Meter,
+  families: readonly { metric: Observable }[],
+  read: BatchObservableCallback,
+): () => void {
+  const observables = families.map(({ metric }) => metric);
   meter.addBatchObservableCallback(read, observables);
   return () => meter.removeBatchObservableCallback(read, observables);
 }

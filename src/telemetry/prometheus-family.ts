@@ -10,12 +10,11 @@ interface Family {
 }
 
 export function registerFamily(registry: Registry, family: Family, read: () => Series[] | Promise<Series[]>): void {
-  const { name, help, labelNames } = family;
-  const Metric = name.endsWith('_total') ? Counter : Gauge;
+  const Metric = family.name.endsWith('_total') ? Counter : Gauge;
   const collect = async (): Promise<void> => {
     const series = await read();
     metric.reset();
     for (const [labels, value] of series) metric.inc(labels, value);
   };
-  const metric: Counter | Gauge = new Metric({ name, help, labelNames, registers: [registry], collect });
+  const metric: Counter | Gauge = new Metric({ ...family, registers: [registry], collect });
 }

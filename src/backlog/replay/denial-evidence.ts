@@ -6,7 +6,10 @@ import { beyondHelp } from '../policy/denials.js';
 /** How many of the oldest entries are listed, and how often at most. */
 const LISTING = { entries: 1_000, every: 1_000 };
 
-/** Finds out what a denial is weighed against (see `policy/denials.ts`). It costs nothing until an entry is denied. */
+/**
+ * A denial is an answer such as 401 or 404, which may or may not be the entry's fault. This gathers the facts by which
+ * `policy/denials.ts` and `policy/failed-attempt.ts` tell the two apart. It costs nothing until an entry is denied.
+ */
 export class DenialEvidence {
   /** The ids of the denied entries that no older entry could help, as of the latest listing. */
   beyondHelp: ReadonlySet<string> = new Set();

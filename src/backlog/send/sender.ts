@@ -88,12 +88,15 @@ export class Sender {
     return { status: 'ended', id: message.id, report: end.report };
   }
 
-  /** If not, the look-up or the claim that an attempt needs can be spared. */
+  /** Whether a live attempt is likely. If it is not, the send skips the look-up or the claim that one would need. */
   #expectsToTry(send: Send): boolean {
     return this.#core.settings.circuit.state !== 'open' && !this.#isHeldByRedirects(send);
   }
 
-  /** Behind a maintenance page, a send would be redirected and fail, so it is stored untried. A relay shows the page. */
+  /**
+   * While the service redirects every delivery, as to a maintenance page, a send would fail, so it is stored untried.
+   * A relayed send is tried all the same, since its client should see that page.
+   */
   #isHeldByRedirects({ relay }: Send): boolean {
     return !relay && isRedirecting(this.#core.deliverer.pace);
   }

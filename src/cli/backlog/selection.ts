@@ -6,7 +6,7 @@ import { operate } from '../operator/command.js';
 import { Failure } from '../operator/failure.js';
 import { backlogName } from '../operator/names.js';
 
-export function takeEntry(command: Command): Command {
+export function withEntryArguments(command: Command): Command {
   return command
     .usage('[backlog] <id> [options]')
     .argument('[backlog]', 'its name, if the gateway has several')
@@ -21,7 +21,7 @@ export async function oneEntry(admin: AdminClient, words: string[]): Promise<{ n
 
 /** Makes `command` retry or drop one entry, or all the dead ones. */
 export function changeEntries(command: Command, action: 'retry' | 'drop', done: string): void {
-  takeEntry(command).option('--all-dead', `${action} every dead entry, in place of one by its id`);
+  withEntryArguments(command).option('--all-dead', `${action} every dead entry, in place of one by its id`);
   const advice = `give an entry's id, or --all-dead to ${action} every dead entry`;
 
   operate<{ allDead?: boolean }>(command, async (admin, words, { allDead }) => {

@@ -2,13 +2,13 @@ import type { Command } from 'commander';
 import type { EntryView } from '../../admin/views.js';
 import { operate } from '../operator/command.js';
 import { span, table } from '../operator/terminal.js';
-import { oneEntry, takeEntry } from './selection.js';
+import { oneEntry, withEntryArguments } from './selection.js';
 
 /** Adds `recloser backlog show`. */
 export function addShowCommand(backlog: Command): void {
   const command = backlog.command('show').description('show an entry and its request, without credentials or body');
 
-  operate(takeEntry(command), async (admin, words) => {
+  operate(withEntryArguments(command), async (admin, words) => {
     const entry = await admin.get<EntryView>('api/backlogs/entry', 'attempts', await oneEntry(admin, words));
     const summary = table([
       ['Id', entry.id],

@@ -7,7 +7,7 @@ import { EXIT, Failure } from './failure.js';
 type Query = Record<string, string | undefined>;
 
 /** Each is longer than the gateway waits for its store, so that its own account of the trouble arrives first. */
-const PATIENCE = { GET: 10_000, POST: 70_000 };
+const TIMEOUTS = { GET: 10_000, POST: 70_000 };
 
 /** Talks to one gateway's admin port. */
 export class AdminClient {
@@ -37,7 +37,7 @@ export class AdminClient {
   }
 
   async #call<View extends object>(
-    method: keyof typeof PATIENCE,
+    method: keyof typeof TIMEOUTS,
     path: string,
     field: keyof View,
     query: Query,
@@ -49,7 +49,7 @@ export class AdminClient {
       method,
       headers: { 'content-type': 'application/json', authorization: this.#token && `Bearer ${this.#token}` },
       body: body ? JSON.stringify(body) : null,
-      signal: AbortSignal.timeout(PATIENCE[method]),
+      signal: AbortSignal.timeout(TIMEOUTS[method]),
     }).catch((error) => Promise.reject(this.#unreachable(error)));
 
     const answer = Object(await content.json().catch(() => undefined));

@@ -42,8 +42,12 @@ function openStore({ kind, ...url }: StoreUrl): Promise<OpenedStore> {
 }
 
 export async function openBacklogStore(url: BacklogStoreUrl): Promise<OpenedBacklogStore> {
-  if (url.kind === 'postgres') return openPostgres(url);
-  return { ...sqliteStore(url.target), location: url.location, explain: (problem) => problem };
+  switch (url.kind) {
+    case 'postgres':
+      return openPostgres(url);
+    case 'sqlite':
+      return { ...sqliteStore(url.target), location: url.location, explain: (problem) => problem };
+  }
 }
 
 async function openPostgres({ target, location, secrets }: StoreUrl): Promise<OpenedBacklogStore> {
