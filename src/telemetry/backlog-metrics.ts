@@ -32,11 +32,8 @@ export class BacklogMetrics {
     };
   }
 
-  async #seriesOf({ read }: BacklogFamily): Promise<Series[]> {
-    const series = [...this.#tallies].map(async ([backlog, tally]): Promise<Series[]> => {
-      const value = read(await tally.read());
-      return value === undefined ? [] : [[{ backlog }, value]];
-    });
-    return (await Promise.all(series)).flat();
+  async #seriesOf(family: BacklogFamily): Promise<Series[]> {
+    const series = await Promise.all([...this.#tallies.values()].map((tally) => tally.seriesOf(family)));
+    return series.flat();
   }
 }

@@ -1,22 +1,26 @@
-import type { BacklogFigures, MeasuredBacklog, Stats } from './backlog-families.js';
+import type { BacklogFamily, MeasuredBacklog, Stats } from './backlog-families.js';
+import type { Series } from './circuit-families.js';
 import { StatsReader } from './stats-reader.js';
 
 /** Counts the events of a backlog, and asks its store for the rest. */
 export class BacklogTally {
+  readonly #name: string;
   readonly #counts = { queued: 0, replayed: 0, dead: 0 };
   readonly #reader: StatsReader<Stats>;
   readonly #stops: ((() => void) | undefined)[];
 
   constructor(backlog: MeasuredBacklog) {
     const events = ['queued', 'replayed', 'dead'] as const;
+    this.#name = backlog.name;
     this.#reader = new StatsReader(() => backlog.stats());
     this.#stops = events.map((event) => backlog.on?.(event, () => this.#counts[event]++));
   }
 
   /** Never rejects. Those who ask together share one read of the store. */
-  async read(): Promise<BacklogFigures> {
+  async seriesOf({ read }: BacklogFamily): Promise<Series[]> {
     const { stats } = await this.#reader.read();
-    return { counts: this.#counts, stats };
+    const value = read({ counts: this.#counts, stats });
+    return value === undefined ? [] : [[{ backlog: this.#name }, value]];
   }
 
   stop(): void {

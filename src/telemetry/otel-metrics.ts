@@ -3,7 +3,7 @@ import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
 import { BACKLOG_FAMILIES, type MeasuredBacklog } from './backlog-families.js';
 import { BacklogTally } from './backlog-tally.js';
-import { CIRCUIT_FAMILIES, DURATION, seriesOf } from './circuit-families.js';
+import { CIRCUIT_FAMILIES, DURATION, type Series, seriesOf } from './circuit-families.js';
 import { CircuitTally } from './circuit-tally.js';
 
 /** Returns the function that stops measuring. */
@@ -16,13 +16,7 @@ export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): ()
   const attributes = { circuit: source.name };
   // The active context may be another call's, and an exemplar would then lead to the wrong trace.
   const tally = new CircuitTally(source, (duration) => durations.record(duration / 1_000, attributes, ROOT_CONTEXT));
-  const families = withMetrics(meter, CIRCUIT_FAMILIES);
-
-  const stopObserving = onCollection(meter, families, (result) => {
-    for (const { family, metric } of families) {
-      for (const [labels, value] of seriesOf(family, source.name, tally)) result.observe(metric, value, labels);
-    }
-  });
+  const stopObserving = observeFamilies(meter, CIRCUIT_FAMILIES, (family) => seriesOf(family, source.name, tally));
   return () => {
     stopObserving();
     tally.stop();
@@ -31,39 +25,29 @@ export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): ()
 
 /** Returns the function that stops measuring. */
 export function measureBacklog(meter: Meter, backlog: MeasuredBacklog): () => void {
-  const attributes = { backlog: backlog.name };
   const tally = new BacklogTally(backlog);
-  const families = withMetrics(meter, BACKLOG_FAMILIES);
-
-  const stopObserving = onCollection(meter, families, async (result) => {
-    const figures = await tally.read();
-    for (const { family, metric } of families) {
-      const value = family.read(figures);
-      if (value !== undefined) result.observe(metric, value, attributes);
-    }
-  });
+  const stopObserving = observeFamilies(meter, BACKLOG_FAMILIES, (family) => tally.seriesOf(family));
   return () => {
     stopObserving();
     tally.stop();
   };
 }
 
-function withMetrics<Family extends { readonly help: string }>(
+/** Has the SDK `read` every family at each collection. Returns the function that stops that. */
+function observeFamilies<Family extends { readonly help: string }>(
   meter: Meter,
   families: Record<string, Family>,
-): { family: Family; metric: Observable }[] {
-  return Object.entries(families).map(([name, family]) => ({ family, metric: observable(meter, name, family.help) }));
-}
-
-/** Has the SDK call `read` at each collection. Returns the function that stops that. */
-function onCollection(
-  meter: Meter,
-  families: readonly { metric: Observable }[],
-  read: BatchObservableCallback,
+  read: (family: Family) => Series[] | Promise<Series[]>,
 ): () => void {
-  const observables = families.map(({ metric }) => metric);
-  meter.addBatchObservableCallback(read, observables);
-  return () => meter.removeBatchObservableCallback(read, observables);
+  const metrics = new Map(Object.entries(families).map(([name, one]) => [observable(meter, name, one.help), one]));
+  const collect: BatchObservableCallback = async (result) => {
+    const reads = [...metrics].map(async ([metric, family]) => {
+      for (const [labels, value] of await read(family)) result.observe(metric, value, labels);
+    });
+    await Promise.all(reads);
+  };
+  meter.addBatchObservableCallback(collect, [...metrics.keys()]);
+  return () => meter.removeBatchObservableCallback(collect, [...metrics.keys()]);
 }
 
 function observable(meter: Meter, name: string, description: string): Observable {
