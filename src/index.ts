@@ -22,6 +22,7 @@ export { type CircuitGroup, type CircuitGroupOptions, createCircuitGroup } from 
 export type { Permit } from './circuit/adapters/permit.js';
 export type { ProtectOptions } from './circuit/adapters/protect.js';
 export type { Proxied, ProxyOptions } from './circuit/adapters/proxy.js';
+export type { StreamAction, StreamOptions } from './circuit/adapters/stream.js';
 export type { Action } from './circuit/attempt/attempt.js';
 export type { CallContext } from './circuit/attempt/context.js';
 export type { AdmissionOptions, CallOptions, StaleKey, StaleOptions } from './circuit/call-options.js';
@@ -35,6 +36,7 @@ export {
   CircuitOpenError,
   isRefusal,
   type Refusal,
+  refusalOf,
 } from './circuit/errors.js';
 export type { CircuitEvents, StateChange } from './circuit/events.js';
 export type {

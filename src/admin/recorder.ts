@@ -30,7 +30,8 @@ export class Recorder {
   /** Records the calls since the sample before. */
   sample(pending: number | null): void {
     const { totals, pacer } = this.#circuit.snapshot();
-    const added = (kind: keyof typeof totals): number => totals[kind] - this.#totals[kind];
+    // The successes go down when a body breaks off that began in an earlier sample.
+    const added = (kind: keyof typeof totals): number => Math.max(0, totals[kind] - this.#totals[kind]);
     this.history.push({
       at: Date.now(),
       successes: added('success'),

@@ -4,6 +4,7 @@ import { callback, defaulted, duration, object, oneOf, optional, text } from '..
 import { acquire, type Permit } from './adapters/permit.js';
 import { type Method, type ProtectOptions, protect, readProtectOptions } from './adapters/protect.js';
 import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
+import { readStreamOptions, type StreamAction, type StreamOptions, stream } from './adapters/stream.js';
 import { whenAdmitting } from './admission/admit.js';
 import { RELEASED, replicaOf } from './admission/replica.js';
 import type { Action } from './attempt/attempt.js';
@@ -34,7 +35,7 @@ export interface HoldOptions {
 type AsDeclared<Args extends unknown[]> = [Args][Args extends unknown ? 0 : never];
 
 const NO_OPTIONS = {};
-const readAction = callback<Action<unknown>>();
+const readAction = callback<Action<never>>();
 const readHeldState = oneOf('open', 'closed');
 const readWatchOptions = object({ signal: admissionFields.signal });
 const readHoldOptions = object({ for: optional(duration), reason: defaulted(text(1_000), 'held by an operator') });
@@ -76,6 +77,15 @@ export class Circuit {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  /**
+   * Gives the items of the async iterable that `action` gives. The call starts when the first item is asked for, and
+   * leaving the loop cancels it. `timeout` covers the wait for the first item, and `idle` the wait for each later one.
+   */
+  stream<T, F = never>(action: StreamAction<T>, options?: StreamOptions<F>): AsyncGenerator<T | F, void, undefined>;
+  stream(action: unknown, options: unknown = NO_OPTIONS): AsyncGenerator {
+    return stream(this.#core, readAction(action, 'action'), readStreamOptions(options, ''));
   }
 
   /** Wraps a function so that each call of it goes through the circuit. It keeps its types and its `this`. */

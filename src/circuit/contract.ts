@@ -16,6 +16,7 @@ import type { Call } from './layers/step.js';
 
 export type { Action } from './attempt/attempt.js';
 export type { CallContext } from './attempt/context.js';
+export type { OpenBody } from './attempt/open-body.js';
 export type { AttemptResult, Observer, Result } from './attempt/result.js';
 export { needsStandIn } from './layers/stand-in.js';
 export type { Call, StaleEntry, StandIn } from './layers/step.js';

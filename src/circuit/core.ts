@@ -6,6 +6,7 @@ import { Breaker } from './admission/breaker.js';
 import { Limit } from './admission/limit.js';
 import type { Waiters } from './admission/waiters.js';
 import { Deadlines } from './attempt/deadlines.js';
+import type { HeldBack } from './attempt/open-body.js';
 import type { Observer } from './attempt/result.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
 import type { Retries } from './layers/retry.js';
@@ -35,6 +36,8 @@ export class Core {
     refused: 0,
   };
   pacer: Pacer | undefined;
+  /** The successes of open bodies, oldest first. */
+  heldBack: Set<HeldBack> | undefined;
   waiters: Waiters | undefined;
   retries: Retries | undefined;
   staleAnswers: StaleAnswers | undefined;

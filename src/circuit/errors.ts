@@ -1,4 +1,5 @@
 import type { FailureSummary } from '../breaker/verdict.js';
+import { isCausedBy } from '../http/causes.js';
 
 /** The base of every error that a circuit makes. The errors of the protected code pass through unchanged. */
 export abstract class CircuitError extends Error {
@@ -96,9 +97,19 @@ export class ProcessStalledError extends CircuitError {
 /** A call that a circuit did not let through. */
 export type Refusal = CircuitOpenError | CircuitBusyError;
 
-/** Whether a circuit refused the call, so that it never reached the service. */
+/** Whether a circuit refused the call. An SDK may have wrapped the refusal, so read its fields through `refusalOf`. */
 export function isRefusal(error: unknown): error is Refusal {
-  return error instanceof CircuitOpenError || error instanceof CircuitBusyError;
+  return refusalOf(error) !== undefined;
+}
+
+/** The refusal that `error` is, or that it has as its `cause`, however deep. */
+export function refusalOf(error: unknown): Refusal | undefined {
+  let found: unknown;
+  const isFound = isCausedBy(error, (link) => {
+    found = link;
+    return link instanceof CircuitOpenError || link instanceof CircuitBusyError;
+  });
+  return isFound ? (found as Refusal) : undefined;
 }
 
 /** A shared error's stack would blame whichever caller came first, and keep that caller's objects alive. */

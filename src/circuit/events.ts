@@ -19,8 +19,8 @@ export interface CircuitEvents {
   state: StateChange;
   /** The state would have changed, but for a hold. */
   overridden: StateChange;
-  /** An attempt got its verdict. */
-  call: { readonly verdict: Verdict; readonly duration: number; readonly probe: boolean };
+  /** An attempt got its verdict. If the service then breaks off its body or stream, a failure follows that is `broken`. */
+  call: { readonly verdict: Verdict; readonly duration: number; readonly probe: boolean; readonly broken?: true };
   /** A call was not let through. */
   refusal: Refusal;
   /** A call will be tried again, for the `attempt`th time in all, after `delay` milliseconds. */

@@ -27,7 +27,10 @@ export interface TripOptions {
 
 /** How many calls may be under way. */
 export interface LimitOptions {
-  /** Calls in flight. Default 1,000. With `'auto'`, the pacer finds what the service can take, up to that. */
+  /**
+   * Calls in flight, each until its body or stream ends. By default 1,000 calls may wait for an answer, and open streams
+   * are not counted. With `'auto'`, the pacer finds what the service can take, up to that.
+   */
   concurrency?: number | 'auto' | undefined;
   /** Callers who may wait for a place. Default 0. */
   waiting?: number | undefined;

@@ -42,7 +42,8 @@ export interface Settings {
   readonly healthCheck: HealthCheck | undefined;
   readonly ramp: boolean;
   readonly limit: {
-    readonly concurrency: number | 'auto';
+    /** Missing if the user has set none. */
+    readonly concurrency: number | 'auto' | undefined;
     readonly waiting: number;
     readonly rate: LimitOptions['rate'];
   };
@@ -150,7 +151,7 @@ export const settingsFields = {
   ramp: defaulted(boolean, true),
   limit: defaulted(
     object({
-      concurrency: defaulted(readConcurrency, DEFAULT_CONCURRENCY),
+      concurrency: optional(readConcurrency),
       waiting: defaulted(integer(0, MOST_CALLS), 0),
       rate: optional(object({ calls, per: duration })),
     }),
@@ -171,7 +172,7 @@ export const readSettings: Reader<Settings> = object(settingsFields);
 
 /** The fixed limit, which also bounds the one that the pacer finds. */
 export function mostInFlight({ limit }: Settings): number {
-  return limit.concurrency === 'auto' ? DEFAULT_CONCURRENCY : limit.concurrency;
+  return typeof limit.concurrency === 'number' ? limit.concurrency : DEFAULT_CONCURRENCY;
 }
 
 /** `settings`, with each option that `changes` names replaced as a whole. */

@@ -61,8 +61,8 @@ export class Forwarder {
       answer = await this.#answerFor(table, route, response);
       if (!(answer instanceof Answer)) return answer.sendTo(response);
       if (response.destroyed) return answer.discard();
+      if (answer.isStreaming) this.#streams.add(route.service, answer, response);
       relay(answer, response);
-      if (answer.isStreaming) this.#streams.add(route.service, response);
     } catch (error) {
       if (answer instanceof Answer) answer.discard();
       if (error instanceof ClientLeftError) return;
@@ -97,7 +97,7 @@ export class Forwarder {
         else stale?.written(path);
         return result instanceof Answer ? result : queuedReply(result.id);
       }
-      this.#streams.checkRoom(service);
+      this.#streams.checkRequest(service, request);
       const body = upload && (await upload.body());
       return await service.call({ method, path, headers, client, upgrade, body }, standIns);
     } catch (error) {

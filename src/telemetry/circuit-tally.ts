@@ -18,9 +18,10 @@ export class CircuitTally {
     this.#source = source;
     this.#stops = [
       events.on('state', ({ to }) => this.changes[to]++),
-      events.on('call', ({ verdict, duration }) => {
+      events.on('call', ({ verdict, duration, broken }) => {
         this.calls[verdict]++;
-        onDuration(duration);
+        // The time to its answer was recorded when that began.
+        if (!broken) onDuration(duration);
       }),
       events.on('refusal', ({ code }) => this.refusals[code === 'CIRCUIT_OPEN' ? 'open' : 'busy']++),
       events.on('fallback', (fallback) => this.fallbacks[fallback.source]++),

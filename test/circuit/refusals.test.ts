@@ -1,4 +1,4 @@
-import { CircuitOpenError, isRefusal } from 'recloser';
+import { CircuitOpenError, isRefusal, refusalOf } from 'recloser';
 import { expect, test } from 'vitest';
 import { errorOf, fail, outage, setUp, start, succeed, TOUCHY } from '../support/circuit.js';
 
@@ -38,4 +38,18 @@ test('a disposed circuit finishes the calls in flight, rejects waiting and later
   expect(waiting.outcome).toMatchObject({ error: { code: 'CIRCUIT_DISPOSED' } });
   await expect(succeed(circuit)).rejects.toMatchObject({ code: 'CIRCUIT_DISPOSED' });
   expect(clock.timers).toBe(0);
+});
+
+test('a refusal is known through the errors that an SDK wraps it in, and is no failure of an outer circuit', async () => {
+  const inner = setUp().circuit;
+  inner.hold('open');
+  const refusal = await errorOf(inner.run(() => {}));
+  const wrapped = new Error('Connection error', { cause: new TypeError('fetch failed', { cause: refusal }) });
+  expect([isRefusal(wrapped), refusalOf(wrapped)]).toEqual([true, refusal]);
+
+  const loop = new Error('its own cause');
+  expect([isRefusal(Object.assign(loop, { cause: loop })), refusalOf(undefined)]).toEqual([false, undefined]);
+
+  const outer = setUp({ trip: { consecutive: 1 } }).circuit;
+  expect(await outer.run(() => Promise.reject(wrapped), { fallback: () => outer.state })).toBe('closed');
 });

@@ -64,6 +64,19 @@ test('a throttled call is retried after its Retry-After', async () => {
   expect(await finish(clock, call)).toEqual({ value: 2_000 });
 });
 
+test.each([
+  [2, { value: 2_000 }],
+  [3, { value: 'the fallback at 0' }],
+  [3_600, { value: 'the fallback at 0' }],
+])('with a backoff of at most 2 s, a Retry-After of %i s gives %o', async (seconds, outcome) => {
+  const { circuit, clock } = setUp({ retry: { backoff: { max: 2_000 } } });
+  const call = circuit.run(
+    ({ attempt }) => (attempt === 1 ? Promise.reject(httpError(503, { 'retry-after': `${seconds}` })) : clock.now()),
+    { fallback: () => `the fallback at ${clock.now()}` },
+  );
+  expect(await finish(clock, call)).toEqual(outcome);
+});
+
 test("when the circuit opens during the wait, no retry goes, and the caller gets the service's error", async () => {
   const { circuit, clock } = setUp({ retry: {} });
   const action = vi.fn(() => Promise.reject(outage));

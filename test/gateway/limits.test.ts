@@ -18,13 +18,15 @@ test("one service's open streams are bounded, and leave another's alone", async 
   request.end();
   await response;
 
-  expect(await first.ask()).toMatchObject({ status: 503, problem: { code: 'TOO_MANY_STREAMS' } });
+  const refused = await send(first.url, { headers: { accept: 'text/event-stream' } });
+  expect(refused).toMatchObject({ status: 503, problem: { code: 'TOO_MANY_STREAMS' } });
   expect((await second.ask()).text).toBe('good');
   expect(stalling.circuit.state).toBe('closed');
 
   request.destroy();
   stalling.answers(204);
-  await vi.waitFor(async () => expect((await first.ask()).status).toBe(204));
+  await vi.waitFor(async () =>
+ expect((await send(first.url, { headers: { accept: 'text/event-stream' } })).status).toBe(204));
 });
 
 test('a connection over the limit is told so, until another closes', async () => {

@@ -56,7 +56,7 @@ test('a refusal at the limit on streams is logged with its service', async () =>
   request.end();
   await response;
 
-  await send(gateway.url);
+  await send(gateway.url, { headers: { accept: 'text/event-stream' } });
 
   expect(gateway.log).toMatchObject([{ code: 'TOO_MANY_STREAMS', msg: expect.stringContaining('orders has 1 open') }]);
 });

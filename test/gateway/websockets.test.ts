@@ -116,7 +116,7 @@ test('a handshake pipelined behind an unanswered request closes the connection, 
 test('a tunnel counts as one of the open streams of its service', async () => {
   const gateway = await gatewayTo((await webSocketService()).url, { limits: { streams: 1 } });
   const client = await open(gateway.url);
-  expect((await send(gateway.url)).problem.code).toBe('TOO_MANY_STREAMS');
+  await expect(open(gateway.url)).rejects.toThrow('503');
   client.close();
   await vi.waitFor(() => open(gateway.url));
 });

@@ -1,6 +1,6 @@
 import { grantedWait, isUnserved, JUDGED } from '../../breaker/verdict.js';
 import type { AttemptResult } from '../../circuit/contract.js';
-import { isRefusal } from '../../circuit/errors.js';
+import { isRefusal, refusalOf } from '../../circuit/errors.js';
 import { answerOf } from '../../http/answer.js';
 import { type Fate, isAboutService, type Meaning, meaningOf, provesUnprocessed } from '../../http/delivery.js';
 import { summarize } from '../../http/failure-summary.js';
@@ -46,10 +46,12 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], d
   const status = answer?.status || undefined;
   // A client that returns its errors gives a status of 0.
   const error = answer?.status === 0 ? (outcome.error ?? outcome.value) : outcome.error;
+  // An SDK that wraps a refusal may have sent the request in an earlier try of its own.
+  const isOwnRefusal = isRefusal(error) && refusalOf(error) === error;
   const isOurTrouble = isRefusal(error) || isLocalTrouble(error);
   const byDefault = answer ? meaningOf(answer, judgement.verdict, deliveredStatuses) : meaningOfVerdict(ending);
   const meaning = chosen ? CHOSEN[chosen] : isOurTrouble ? 'failed' : byDefault;
-  const wasUnsent = isSent === undefined ? isRefusal(error) || isCallersMistake(error) || provesUnsent(error) : !isSent;
+  const wasUnsent = isSent === undefined ? isOwnRefusal || isCallersMistake(error) || provesUnsent(error) : !isSent;
   // The circuit takes a 409, say, for a success, and so does not read its header.
   const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, date);
   return {

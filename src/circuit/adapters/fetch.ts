@@ -10,6 +10,7 @@ import { Circuit } from '../circuit.js';
 import { CORE } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
 import { sendAbortably } from './fetch-abort.js';
+import { followBody } from './fetch-body.js';
 import { CircuitGroup } from './group.js';
 
 type Input = Parameters<typeof fetch>[0];
@@ -71,10 +72,11 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     }
     const hasRetry = circuit[CORE].settings.retry !== undefined;
     const isRetried = hasRetry && isIdempotent(method.toUpperCase()) && !isStream(body);
-    const send = async (attemptSignal: AbortSignal): Promise<Response> => {
+    const send = async (context: CallContext, attemptSignal: AbortSignal): Promise<Response> => {
       try {
         const target = isRetried && hasOwnBody ? (request as Request).clone() : input;
-        return await (given ?? fetch)(target, copyOf(init, { signal: attemptSignal }));
+        const response = await (given ?? fetch)(target, copyOf(init, { signal: attemptSignal }));
+        return followBody(circuit[CORE], context, response, attemptSignal);
       } catch (error) {
         if (isBareTypeError(error) && !isSendable(toRequest)) markAsMistake(error);
         throw error;
@@ -82,7 +84,7 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     };
 
     const action = (context: CallContext) =>
-      signal ? sendAbortably(send, context.signal, signal) : send(context.signal);
+      signal ? sendAbortably(send.bind(undefined, context), context.signal, signal) : send(context, context.signal);
     return call(circuit[CORE], action, {
       signal: admissionFields.signal(signal, 'signal'),
       timeout,

@@ -16,6 +16,8 @@ export class Limit {
   readonly #core: Core;
   /** Calls that somebody is still waiting for. */
   running = 0;
+  /** Calls that have been answered, and keep their place until their body ends. */
+  bodies = 0;
   #overstays: LinkedList<Overstay> | undefined;
   /** When the latest calls started, as a ring; the oldest is at `#oldestStart`. */
   #starts: number[] | undefined;
@@ -34,11 +36,16 @@ export class Limit {
     return this.#paced;
   }
 
+  /** Only a number that the user has set covers bodies. Under the default, open streams crowd out no other call. */
+  get coversBodies(): boolean {
+    return typeof this.#core.settings.limit.concurrency === 'number';
+  }
+
   inFlight(now: number): number {
     const overstays = this.#overstays;
-    if (!overstays) return this.running;
+    if (!overstays) return this.running + this.bodies;
     while (overstays.first && overstays.first.until <= now) overstays.remove(overstays.first);
-    return this.running + overstays.size;
+    return this.running + this.bodies + overstays.size;
   }
 
   /** Why one more call cannot start. A probe needs no free place: the calls that hang in them are the outage. */

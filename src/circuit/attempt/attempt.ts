@@ -12,6 +12,7 @@ import { CallTimeoutError } from '../errors.js';
 import { classify, judgeHealth } from './classify.js';
 import { type CallContext, Context, type Controls } from './context.js';
 import type { Timed } from './deadlines.js';
+import { OpenBody } from './open-body.js';
 import type { AttemptResult } from './result.js';
 import { refund, settle } from './settle.js';
 
@@ -32,6 +33,8 @@ export class Attempt implements Timed, Controls {
   paced: PacedCall | undefined;
   number = 1;
   isSent: boolean | undefined;
+  /** The rest of its answer, if more was to come when the action ended. */
+  body: OpenBody | undefined;
   /** These two are set once, when the attempt is over. */
   outcome: Outcome | undefined;
   judgement: Judgement | undefined;
@@ -174,6 +177,18 @@ export class Attempt implements Timed, Controls {
     else this.#onAbort = handler;
   }
 
+  openBody(): OpenBody {
+    this.body = new OpenBody(this.#core, this);
+    return this.body;
+  }
+
+  /** Tells the work to stop. It gives no verdict. */
+  abortSignal(reason: unknown): void {
+    this.#controller ??= new AbortController();
+    this.#controller.abort(reason);
+    this.#onAbort?.(reason);
+  }
+
   pauseTimeout(): void {
     if (this.judgement) return;
     this.#stopTimeout();
@@ -250,9 +265,7 @@ export class Attempt implements Timed, Controls {
     this.#stop();
     if (!this.isPartOfProbe && !this.lease?.isHealthCheck) this.#overstay = this.#core.limit.overstay();
     this.#conclude({ error: reason }, judgement);
-    this.#controller ??= new AbortController();
-    this.#controller.abort(reason);
-    this.#onAbort?.(reason);
+    this.abortSignal(reason);
   }
 
   #conclude(outcome: Outcome, judgement: Judgement): void {

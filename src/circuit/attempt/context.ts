@@ -1,6 +1,8 @@
+import type { OpenBody } from './open-body.js';
+
 /** What a protected function is given for one attempt. */
 export interface CallContext {
-  /** Aborts when the attempt times out or its caller gives up; never on success. */
+  /** Aborts when the attempt times out or its caller gives up, or a stream is left before its end. */
   readonly signal: AbortSignal;
   /** Which attempt this is, from 1. */
   readonly attempt: number;
@@ -8,6 +10,8 @@ export interface CallContext {
   onAbort(handler: (reason: unknown) => void): void;
   /** @internal For a transport that knows whether any byte of the request has left this process. */
   recordSent(isSent: boolean): void;
+  /** @internal Says that the answer which the action is about to give has more to come. */
+  openBody(): OpenBody;
   /** Stops the timeout while the attempt waits for something other than the service, such as a slow upload. */
   pauseTimeout(): void;
   /** Starts the timeout afresh, and with it the time by which the call counts as slow. */
@@ -20,6 +24,7 @@ export interface Controls {
   readonly number: number;
   isSent: boolean | undefined;
   onAbort(handler: (reason: unknown) => void): void;
+  openBody(): OpenBody;
   pauseTimeout(): void;
   restartTimeout(): void;
 }
@@ -48,6 +53,11 @@ export class Context implements CallContext {
   /** @internal */
   recordSent(isSent: boolean): void {
     this.#controls.isSent = isSent;
+  }
+
+  /** @internal */
+  openBody(): OpenBody {
+    return this.#controls.openBody();
   }
 
   get pauseTimeout(): () => void {

@@ -1,4 +1,5 @@
 // What the end of an attempt does to its circuit.
+import { isSlow } from '../../breaker/trip.js';
 import { isUnserved, JUDGED } from '../../breaker/verdict.js';
 import { summarize } from '../../http/failure-summary.js';
 import { isAnyTimeout } from '../../support/abort.js';
@@ -6,6 +7,7 @@ import { longestStall } from '../../support/stalls.js';
 import type { Core } from '../core.js';
 import { ProcessStalledError } from '../errors.js';
 import type { Attempt } from './attempt.js';
+import { releaseHeldBack } from './open-body.js';
 import type { AttemptResult } from './result.js';
 
 /** Frees the attempt's place, and gives its verdict to the pacer, the breaker and the listeners, in that order. */
@@ -25,8 +27,14 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
   const isFailure = judgement.verdict === 'failure' && !judgement.trip;
   const counted =
     isFailure && (attempt.isExcused || timedOutInStall(core, attempt, duration, now)) ? JUDGED.ignore : judgement;
+  const ownDuration = withoutStalls(core, duration, now);
+  // `open-body.ts` says why the breaker hears of some successes later.
+  const isBad = counted.verdict === 'failure' || counted.trip || isSlow(core.settings.trip, ownDuration);
+  const isHeldBack = attempt.body && counted.verdict === 'success' && !isBad && !lease;
+  if (counted.verdict === 'success') attempt.body?.begin(isHeldBack === true);
+  if (isBad) releaseHeldBack(core, now);
   paced?.pacer.ended(paced, counted.verdict, duration, now);
-  breaker.record(epoch, lease, counted, withoutStalls(core, duration, now), now);
+  if (!isHeldBack) breaker.record(epoch, lease, counted, ownDuration, now);
   afterLeaving(core);
   if (isCall && events.isHeard('call'))
     events.emit('call', { verdict: judgement.verdict, duration, probe: attempt.isProbe });

@@ -77,6 +77,8 @@ function delayAfter({ judgement, number }: AttemptResult, core: Core, options: C
   const { breaker, clock, settings } = core;
   const { retry } = settings;
   if (!retry || number >= retry.attempts || !isUnserved(judgement)) return undefined;
+  // A retry before the time that the service asked for would be turned away too.
+  if ((judgement.retryAfter ?? 0) > retry.backoff.max) return undefined;
   if (signalForWait(options)?.aborted || core.isDisposed) return undefined;
 
   const now = clock.now();

@@ -27,7 +27,7 @@ const PROBLEMS = {
   CIRCUIT_BUSY: [503, 'The service has all the requests it can take, so this one was not sent to it.'],
   GATEWAY_BUSY: [503, 'The gateway has no room for the request just now, and has not stored it.'],
   TOO_MANY_CONNECTIONS: [503, 'The gateway has all the connections it can take.'],
-  TOO_MANY_STREAMS: [503, 'The service has all the open streams it may have, so the request was not sent to it.'],
+  TOO_MANY_STREAMS: [503, 'The service has all the open streams it may have.'],
   BACKLOG_FULL: [503, 'The request has to be stored, and the backlog is full.'],
   BACKLOG_STORE_FAILED: [503, "The request has to be stored, and the backlog's store cannot be used."],
   CALL_TIMEOUT: [504, 'The service did not answer in time.'],

@@ -1,6 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
+import type { CallContext, OpenBody } from '../../circuit/contract.js';
 import { answerHeaders, type RawHeaders } from '../headers.js';
 
 /** Takes an answer's body as it comes. */
@@ -17,6 +18,9 @@ const READ_AHEAD_BYTES = 64 * 1024;
 
 /** An unwanted body is read to its end to save the socket, unless that would cost more than a new one. */
 const DRAIN_LIMIT = { bytes: 1024 * 1024, milliseconds: 1_000 };
+
+/** A service may hang up on a client that has held it back for more milliseconds than this. That is no failure. */
+const SLOW_CLIENT = 1_000;
 
 // undici decodes the phrase as UTF-8, so the bytes of one that is not ASCII are lost.
 const PRINTABLE_ASCII = /^[\t -~]*$/;
@@ -43,6 +47,7 @@ export class Answer {
   #ending: 'whole' | Error | undefined;
   #reader: BodyReader | undefined;
   #copy: BodyReader | undefined;
+  #openBody: OpenBody | undefined;
 
   constructor(
     controller: Dispatcher.DispatchController,
@@ -63,6 +68,13 @@ export class Answer {
     return this.#ending === undefined;
   }
 
+  /** Lets the attempt's circuit hear how the body ends, unless it is whole already. */
+  reportTo(context: CallContext): void {
+    if (this.#ending === 'whole' || this.socket !== undefined) return;
+    this.#openBody = context.openBody();
+    if (this.#ending !== undefined) this.#reportEnd(this.#ending);
+  }
+
   /** The body, if all of it is here already. */
   whole(): Buffer | undefined {
     if (this.#ending !== 'whole') return undefined;
@@ -80,7 +92,7 @@ export class Answer {
     this.#reader = reader;
     if (this.#ending === 'whole') reader.end();
     else if (wantsMore) this.resume();
-    else this.#controller.pause();
+    else this.#pause();
   }
 
   /** Gives the body to `copy` as well, until its `data` returns false. Call it before the body is taken. */
@@ -94,7 +106,9 @@ export class Answer {
   /** Lets the service go on, after the reader held it back. */
   resume(): void {
     // Once the body has ended, the socket may be serving another request.
-    if (this.#ending === undefined) this.#controller.resume();
+    if (this.#ending !== undefined) return;
+    this.#openBody?.resume();
+    this.#controller.resume();
   }
 
   /** Drops the body, and keeps the socket if the rest of it comes soon. */
@@ -123,17 +137,18 @@ export class Answer {
   push(chunk: Buffer): void {
     if (this.#copy?.data(chunk) === false) this.#copy = undefined;
     if (this.#reader !== undefined) {
-      if (!this.#reader.data(chunk)) this.#controller.pause();
+      if (!this.#reader.data(chunk)) this.#pause();
       return;
     }
     this.#chunks.push(chunk);
     this.#bytes += chunk.length;
-    if (this.#bytes > READ_AHEAD_BYTES) this.#controller.pause();
+    if (this.#bytes > READ_AHEAD_BYTES) this.#pause();
   }
 
   /** The exchange calls this when the body has ended. An `error` means that it was cut short. */
   finish(error?: Error): void {
     this.#ending = error ?? 'whole';
+    this.#reportEnd(error);
     if (error === undefined) {
       this.#copy?.end();
       this.#reader?.end();
@@ -141,5 +156,19 @@ export class Answer {
       this.#copy?.fail(error);
       this.#reader?.fail(error);
     }
+  }
+
+  #pause(): void {
+    this.#openBody?.pause();
+    this.#controller.pause();
+  }
+
+  #reportEnd(error: Error | undefined): void {
+    const body = this.#openBody;
+    if (body === undefined) return;
+    // This adds a wait that is still going on to the reader's delay.
+    body.resume();
+    const isOurDoing = this.#controller.aborted || body.readerDelay > SLOW_CLIENT;
+    body.end(error === undefined || isOurDoing ? undefined : { error });
   }
 }

@@ -102,7 +102,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     if (this.#answer !== undefined) {
       // A 204 or 304 has no body, but undici reports a cut one if the answer has a Content-Length.
       const { status } = this.#answer;
-      this.#answer.finish(status === 204 || status === 304 ? undefined : error);
+      this.#answer.finish(status === 204 || status === 304 ? undefined : this.#blame(error));
     } else if (this.#mayResend && this.#connections.isKeepAliveRace(error)) {
       this.#mayResend = false;
       this.#hangUp = error;

@@ -76,6 +76,7 @@ export class Service {
     const outcome = exchange(this.#connections, outgoing, context);
     this.onSend?.(method, path, outcome);
     return outcome.then((answer) => {
+      answer.reportTo(context);
       if (client) mapLocations(answer.headers, this.#address, headers);
       return answer;
     });
