@@ -1,7 +1,7 @@
 // An Express app that calls a service with axios, and tells its own clients when to come back.
 import axios, { isAxiosError } from 'axios';
 import express, { type ErrorRequestHandler, type Express } from 'express';
-import { CallTimeoutError, type Circuit, isRefusal } from 'recloser';
+import { CallTimeoutError, type Circuit, refusalOf } from 'recloser';
 
 export function createApp(orders: Circuit, ordersUrl: string): Express {
   const client = axios.create({ baseURL: ordersUrl });
@@ -19,8 +19,9 @@ export function createApp(orders: Circuit, ordersUrl: string): Express {
 }
 
 const answerOutage: ErrorRequestHandler = (error: unknown, _request, response, next) => {
-  if (isRefusal(error)) {
-    const seconds = error.code === 'CIRCUIT_OPEN' ? Math.ceil(error.retryAfter / 1_000) : 1;
+  const refusal = refusalOf(error);
+  if (refusal) {
+    const seconds = refusal.code === 'CIRCUIT_OPEN' ? Math.ceil(refusal.retryAfter / 1_000) : 1;
     response.set('Retry-After', String(Math.max(seconds, 1))).sendStatus(503);
   } else if (error instanceof CallTimeoutError) {
     response.sendStatus(504);

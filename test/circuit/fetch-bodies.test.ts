@@ -92,7 +92,17 @@ describe('under a limit that the user set', () => {
       expect(() => headers.set('a', 'b')).toThrow('immutable');
       const blob = await response.blob();
       const body = [blob.type, await blob.text(), response.bodyUsed];
-      return [response instanceof Response, url, redirected, type, status, statusText, ok, headers.getSetCookie(), body];
+      return [
+        response instanceof Response,
+        url,
+        redirected,
+        type,
+        status,
+        statusText,
+        ok,
+        headers.getSetCookie(),
+        body,
+      ];
     };
     const response = await protectFetch(setUp(LIMITED).circuit)(url);
     const expected = await facts(await fetch(url));

@@ -1,6 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { expect, test, vi } from 'vitest';
-import { errorOf, fail, outage, record, setUp, setUpHalfOpen, settled, succeed, TOUCHY } from '../support/circuit.js';
+import { errorOf, fail, outage, record, settled, setUp, setUpHalfOpen, succeed, TOUCHY } from '../support/circuit.js';
 
 async function* whole() {
   yield* ['a', 'b'];
@@ -195,7 +195,9 @@ test('a retry and the fallback apply before the first item, and never after it',
   const { circuit, clock } = setUp({ retry: { attempts: 2 } });
   circuit.on('retry', ({ delay }) => setImmediate(() => clock.advance(delay)));
   const fallback = (error) => [error.message];
-  expect(await all(circuit.stream(({ attempt }) => (attempt === 1 ? Promise.reject(outage) : whole())))).toHaveLength(2);
+  expect(await all(circuit.stream(({ attempt }) => (attempt === 1 ? Promise.reject(outage) : whole())))).toHaveLength(
+    2,
+  );
   expect(await all(circuit.stream(() => Promise.reject(outage), { fallback }))).toEqual([outage.message]);
 
   const action = vi.fn(broken);

@@ -26,7 +26,8 @@ test("one service's open streams are bounded, and leave another's alone", async 
   request.destroy();
   stalling.answers(204);
   await vi.waitFor(async () =>
- expect((await send(first.url, { headers: { accept: 'text/event-stream' } })).status).toBe(204));
+    expect((await send(first.url, { headers: { accept: 'text/event-stream' } })).status).toBe(204),
+  );
 });
 
 test('a connection over the limit is told so, until another closes', async () => {

@@ -20,7 +20,10 @@ async function opened(url) {
 
 test.each([
   ['later', (response) => response.write('[1,', () => setTimeout(() => response.destroy(), 5))],
-  ['along with its headers', (response) => response.socket.end('HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz')],
+  [
+    'along with its headers',
+    (response) => response.socket.end('HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz'),
+  ],
 ])('a service that breaks off every body %s opens the circuit by the default rules', async (_, breakOff) => {
   const { url } = await httpService((_, response) => breakOff(response));
   const gateway = await gatewayTo(url, { trip: undefined });

@@ -63,6 +63,15 @@ typeOf(proxied.region).is<string>();
 // @ts-expect-error Only methods have options.
 circuit.proxy(client, { region: {} });
 
+// stream
+declare function listOrders(options: { signal: AbortSignal }): Promise<AsyncIterable<Order>>;
+for await (const order of circuit.stream(listOrders, { idle: 1_000 })) typeOf(order).is<Order>();
+for await (const order of circuit.stream(listOrders, { fallback: async () => [0] })) typeOf(order).is<Order | number>();
+// @ts-expect-error The action gives an async iterable.
+circuit.stream(() => getOrder('1'));
+// @ts-expect-error A stream has no stale answer.
+circuit.stream(listOrders, { stale: { key: '', maxAge: 1 } });
+
 // events
 circuit.on('state', ({ to }) => typeOf(to).is<StateName>());
 circuit.on('refusal', (refusal) => typeOf(refusal).is<Refusal>());

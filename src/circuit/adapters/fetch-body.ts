@@ -59,7 +59,11 @@ export function followBody(
     const closed = coversBodies ? undefined : source[CLOSED]?.promise;
     const stream = closed ? source : readAhead(source, body, signal, end);
     if (closed) closed.then(end, end);
-    else given = disguise(new (response.constructor as typeof Response)(stream, { status: response.status, headers: response.headers }), response);
+    else
+      given = disguise(
+        new (response.constructor as typeof Response)(stream, { status: response.status, headers: response.headers }),
+        response,
+      );
     isRead = () => stream.locked;
   }
   const now = core.clock.now();

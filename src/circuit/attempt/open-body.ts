@@ -69,7 +69,8 @@ export class OpenBody {
     if (!holdsBack) return;
     this.#heldBack = { epoch: this.#attempt.epoch };
     core.heldBack ??= new Set();
-    if (core.heldBack.add(this.#heldBack).size > MOST_HELD_BACK) releaseHeldBack(core, core.clock.now(), 1, this.#heldBack);
+    if (core.heldBack.add(this.#heldBack).size > MOST_HELD_BACK)
+      releaseHeldBack(core, core.clock.now(), 1, this.#heldBack);
   }
 
   /** The body is waiting for its reader. */
