@@ -3,10 +3,10 @@
 // On Node, a stream can be watched from outside, so the caller gets the very response that fetch gave. But a body that is
 // only watched does not end until it is read. So when it holds a place in the limit, it is read ahead into a stream of
 // our own, and a small body frees its place whether or not the caller reads it. Other runtimes always take that way.
-import { Alarm } from '../../support/alarm.js';
 import type { CallContext } from '../attempt/context.js';
 import type { OpenBody } from '../attempt/open-body.js';
 import type { Core } from '../core.js';
+import { whenDueToBeRead } from './fetch-unread.js';
 
 type Bytes = Uint8Array<ArrayBuffer>;
 
@@ -21,9 +21,6 @@ interface NodeBody {
   readonly errored?: Error | null;
   once(event: string, listener: () => void): NodeBody;
 }
-
-/** A body that nobody has begun to read after this many milliseconds counts as abandoned. */
-const LONGEST_UNREAD = 1_000;
 
 const READ_AHEAD_BYTES = 64 * 1024;
 
@@ -43,11 +40,11 @@ export function followBody(
   const body = context.openBody();
   const { coversBodies } = core.limit;
   let given = response;
-  let isRead: () => boolean;
+  let isRead = (): boolean => false;
   let onEnd: (() => void) | undefined;
-  const unread = new Alarm(core.clock, () => isRead() || end());
+  const cancelCheck = whenDueToBeRead(core.clock, () => isRead() || end());
   const end = (error?: unknown): void => {
-    unread.clear();
+    cancelCheck();
     body.end(error && !signal.aborted ? { error } : undefined);
     onEnd?.();
   };
@@ -66,9 +63,6 @@ export function followBody(
       );
     isRead = () => stream.locked;
   }
-  const now = core.clock.now();
-  unread.keepAlive(false);
-  unread.set(now + LONGEST_UNREAD, now);
   if (!coversBodies) return given;
 
   // A body that came with its headers ends within this turn. The caller's next call then finds the place free.

@@ -9,6 +9,7 @@ import { type AdmissionOptions, admissionFields } from '../call-options.js';
 import { Circuit } from '../circuit.js';
 import { CORE } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
+import type { Call } from '../layers/step.js';
 import { sendAbortably } from './fetch-abort.js';
 import { followBody } from './fetch-body.js';
 import { CircuitGroup } from './group.js';
@@ -43,7 +44,8 @@ const readOptions = object({
  */
 export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
   readGuard(guard, 'the circuit');
-  const { fetch: given, fallback, timeout, wait, operation } = readOptions(options, '');
+  const settings = readOptions(options, '');
+  const { fetch: given, fallback } = settings;
 
   return async (input, givenInit) => {
     const init = withLastingHeaders(givenInit);
@@ -85,17 +87,36 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
 
     const action = (context: CallContext) =>
       signal ? sendAbortably(send.bind(undefined, context), context.signal, signal) : send(context, context.signal);
-    return call(circuit[CORE], action, {
-      signal: admissionFields.signal(signal, 'signal'),
-      timeout,
-      wait,
-      get operation() {
-        return operation ?? operationOf(method, url);
-      },
-      retry: isRetried ? undefined : false,
-      fallback: fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init))),
-    }) as Promise<Response>;
+    const callOptions = new FetchCall(method, url, settings, signal, isRetried);
+    callOptions.fallback = fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init)));
+    return call(circuit[CORE], action, callOptions) as Promise<Response>;
   };
+}
+
+/** The options of one request's call. It is a class because an object literal with a getter is slow to make. */
+class FetchCall implements Call {
+  readonly signal: Call['signal'];
+  readonly timeout: Call['timeout'];
+  readonly wait: Call['wait'];
+  readonly retry: Call['retry'];
+  fallback: Call['fallback'];
+  readonly #method: string;
+  readonly #url: string;
+  readonly #operation: string | undefined;
+
+  constructor(method: string, url: string, options: ProtectFetchOptions, signal: unknown, isRetried: boolean) {
+    this.signal = admissionFields.signal(signal, 'signal');
+    this.timeout = options.timeout;
+    this.wait = options.wait;
+    this.retry = isRetried ? undefined : false;
+    this.#method = method;
+    this.#url = url;
+    this.#operation = options.operation;
+  }
+
+  get operation(): string {
+    return this.#operation ?? operationOf(this.#method, this.#url);
+  }
 }
 
 /** A spread would miss inherited fields, and so all those of a `Request` that is given as the options. */
