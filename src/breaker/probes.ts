@@ -5,11 +5,13 @@ import { grantedWait, type Judgement } from './verdict.js';
 export interface ProbeRules {
   /** How many probes are used to decide whether to close. */
   readonly calls: number;
-  /** How many may run at once. */
+  /** How many may run at once. By default it is as many as the service bore at once while it was healthy. */
   readonly concurrency: number;
   /** The share of `calls` that must succeed. */
   readonly successRatio: number;
 }
+
+export type ProbeCounts = Omit<ProbeRules, 'concurrency'>;
 
 /**
  * What a half-open circuit learns from a probe or a health check. `checked` means that the health check passed, and
@@ -46,7 +48,7 @@ export function healthFinding({ verdict }: Judgement): Finding {
   return verdict === 'success' ? { kind: 'checked' } : { kind: 'reopen', reason: 'the health check failed' };
 }
 
-export function afterFinding(state: HalfOpen, finding: Finding, rules: ProbeRules, opening: Opening): State {
+export function afterFinding(state: HalfOpen, finding: Finding, rules: ProbeCounts, opening: Opening): State {
   switch (finding.kind) {
     case 'nothing':
       return state;
@@ -65,7 +67,7 @@ export function afterFinding(state: HalfOpen, finding: Finding, rules: ProbeRule
  * Closes or opens the circuit as soon as the remaining probes cannot change the result. For example, if 3 of 4 probes
  * must pass, it closes at the third success and opens at the second failure.
  */
-export function decided(state: HalfOpen, rules: ProbeRules, opening: Opening, whyFailed = 'a probe failed'): State {
+export function decided(state: HalfOpen, rules: ProbeCounts, opening: Opening, whyFailed = 'a probe failed'): State {
   const { passed, failed } = state;
   if (passed / rules.calls >= rules.successRatio) {
     return closed(state, passed === 1 ? 'a probe succeeded' : `${passed} probes succeeded`, opening.now);

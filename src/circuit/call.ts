@@ -1,4 +1,5 @@
-// One call, from top to bottom. Every way to call a service comes through here: `run`, the adapters and the gateway.
+// One call, from top to bottom. `run`, the adapters and the gateway all come through here. `acquire` and a backlog's
+// permits take the first three steps themselves, and have no layers.
 //
 //   call            this file
 //   ├ admit         admission/admit.ts    asks the breaker, the pacer and the limit; may wait; may refuse
@@ -41,6 +42,7 @@ function step(
     if (decision instanceof Promise) return stepLater(core, action, options, previous, decision);
     if (!(decision instanceof Attempt)) return withoutAttempt(decision);
     decision.begin(options);
+    options.stale?.attemptStarts?.();
     if (previous) {
       // Not sooner, since the caller gets the previous answer if the retry is refused.
       discard(previous.outcome, options);

@@ -6,6 +6,7 @@ import { type Method, type ProtectOptions, protect, readProtectOptions } from '.
 import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
 import { readStreamOptions, type StreamAction, type StreamOptions, stream } from './adapters/stream.js';
 import { whenAdmitting } from './admission/admit.js';
+import { pacerRules } from './admission/pacing.js';
 import { RELEASED, replicaOf } from './admission/replica.js';
 import type { Action } from './attempt/attempt.js';
 import { call } from './call.js';
@@ -138,6 +139,7 @@ export class Circuit {
     const settings = changeSettings(this.#core.settings, options);
     const now = this.#refresh();
     this.#core.settings = settings;
+    this.#core.pacer.rules = pacerRules(settings);
     this.#core.limit.reconfigure();
     this.#core.breaker.reconfigure(now);
     this.#core.waiters?.serve();

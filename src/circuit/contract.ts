@@ -55,6 +55,8 @@ export interface Standing {
   readonly epoch: number;
   /** Whether this process alone cannot reach the service, while the rest of its fleet can. */
   readonly isCutOff: boolean;
+  /** Whether a call was given a `Retry-After`, and no later call has yet shown whether all would be. */
+  readonly isToldToWait: boolean;
   readonly isDisposed: boolean;
 }
 
@@ -75,9 +77,16 @@ export class CircuitContract {
   }
 
   get standing(): Standing {
-    const { breaker, isDisposed } = this.#core;
+    const { breaker, pacer, isDisposed } = this.#core;
     const { since, epoch } = breaker.state;
-    return { state: breaker.visible, since, epoch, isCutOff: breaker.fleet?.status.isApart === true, isDisposed };
+    return {
+      state: breaker.visible,
+      since,
+      epoch,
+      isCutOff: breaker.fleet?.status.isApart === true,
+      isToldToWait: pacer.isToldToWait,
+      isDisposed,
+    };
   }
 
   /** As `circuit.run`, but the options are not checked, and the caller brings its own stale cache. It may throw. */
@@ -93,7 +102,7 @@ export class CircuitContract {
   /** Asks for a permit as a live call does. There is none if it is refused, the wait is aborted, or the circuit is disposed. */
   async permit(waitSignal: AbortSignal): Promise<AttemptPermit | undefined> {
     try {
-      const decision = await admit(this.#core, { waitSignal });
+      const decision = await admit(this.#core, { waitSignal, isDeferrable: true });
       return decision instanceof Attempt ? new Permit(decision) : undefined;
     } catch {
       return undefined;

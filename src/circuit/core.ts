@@ -1,9 +1,10 @@
 import type { Verdict } from '../breaker/verdict.js';
-import type { Pacer } from '../pacer/pacer.js';
+import { Pacer } from '../pacer/pacer.js';
 import type { Clock } from '../support/clock.js';
 import { Emitter } from '../support/emitter.js';
 import { Breaker } from './admission/breaker.js';
 import { Limit } from './admission/limit.js';
+import { type PacerRefusals, pacerRules } from './admission/pacing.js';
 import type { Waiters } from './admission/waiters.js';
 import { Deadlines } from './attempt/deadlines.js';
 import type { HeldBack } from './attempt/open-body.js';
@@ -35,7 +36,7 @@ export class Core {
     ignore: 0,
     refused: 0,
   };
-  pacer: Pacer | undefined;
+  pacerRefusals: PacerRefusals | undefined;
   /** The successes of open bodies, oldest first. */
   heldBack: Set<HeldBack> | undefined;
   waiters: Waiters | undefined;
@@ -47,6 +48,7 @@ export class Core {
   /** When a stall of this process was last reported. */
   reportedStallAt: number | undefined;
   isDisposed = false;
+  #pacer: Pacer | undefined;
   #deadlines: Deadlines | undefined;
 
   constructor(name: string, settings: Settings, group: Emitter<CircuitEvents> | undefined) {
@@ -56,6 +58,11 @@ export class Core {
     this.settings = settings;
     this.breaker = new Breaker(this);
     this.limit = new Limit(this);
+  }
+
+  get pacer(): Pacer {
+    this.#pacer ??= new Pacer(pacerRules(this.settings));
+    return this.#pacer;
   }
 
   get deadlines(): Deadlines {
@@ -69,8 +76,10 @@ export class Core {
   callTime(): number {
     const { time } = this.deadlines;
     const { trip, limit } = this.settings;
-    const isTimed = this.pacer || this.waiters || trip.slow || limit.rate || this.events.isHeard('call');
-    return isTimed || !this.breaker.isClosedWithoutHold ? time.exact() : time.rough();
+    const isTimed = this.waiters || trip.slow || limit.rate || this.events.isHeard('call');
+    if (isTimed || !this.breaker.isClosedWithoutHold) return time.exact();
+    const now = time.rough();
+    return this.pacer.needsTime(now) ? time.exact() : now;
   }
 
   /** Drops the timers that a busy circuit keeps between calls. */

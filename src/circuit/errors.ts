@@ -38,10 +38,17 @@ export class CircuitOpenError extends CircuitError {
 export class CircuitBusyError extends CircuitError {
   override readonly name = 'CircuitBusyError';
   readonly code = 'CIRCUIT_BUSY';
+  readonly #timeLeft: (() => number) | undefined;
 
-  constructor(circuit: string, why: string) {
+  constructor(circuit: string, why: string, timeLeft?: () => number) {
     super(circuit, `is busy: ${why}`);
+    this.#timeLeft = timeLeft;
     forgetStack(this);
+  }
+
+  /** Milliseconds until the end of a pause that the service has asked for with `Retry-After`. Otherwise it is 0. */
+  get retryAfter(): number {
+    return this.#timeLeft?.() ?? 0;
   }
 }
 

@@ -56,7 +56,7 @@ export interface TunableOptions {
   trip?: TripOptions | undefined;
   /** How long the circuit stays open. A number is fixed. By default it grows from 1 s to 30 s. */
   cooldown?: number | Partial<Backoff> | undefined;
-  /** By default three probes, one at a time, must all succeed. */
+  /** By default three probes must all succeed. */
   probes?: Partial<ProbeRules> | undefined;
   /** Must pass before a real call is risked as a probe. */
   healthCheck?: HealthCheck | undefined;

@@ -1,5 +1,5 @@
 import type { Backoff } from '../breaker/backoff.js';
-import type { ProbeRules } from '../breaker/probes.js';
+import type { ProbeCounts } from '../breaker/probes.js';
 import { DEFAULT_RULES, type RateRule, type SlowRule, type TripRules } from '../breaker/trip.js';
 import type { FleetStore } from '../fleet/link.js';
 import { type Clock, monotonicClock } from '../support/clock.js';
@@ -37,8 +37,8 @@ export interface Settings {
   readonly store: FleetStore | undefined;
   readonly timeout: number | false;
   readonly trip: TripRules;
-  readonly cooldown: Backoff;
-  readonly probes: ProbeRules;
+  readonly cooldown: Backoff & { readonly factorWhileWaiting: number };
+  readonly probes: ProbeCounts & { readonly concurrency: number | undefined };
   readonly healthCheck: HealthCheck | undefined;
   readonly ramp: boolean;
   readonly limit: {
@@ -116,6 +116,21 @@ function backoff(standard: Backoff, forNumber: (ms: number) => Partial<Backoff>)
   };
 }
 
+const readBackoffOfCooldown = backoff({ initial: 1_000, factor: 1.1, max: 30_000, jitter: 0.1 }, (ms) => ({
+  initial: ms,
+  max: ms,
+  jitter: 0,
+}));
+
+/**
+ * While work is waiting, each second of a cooldown adds to it, and its probes keep no live caller from a fallback.
+ * So the default cooldown then grows more slowly.
+ */
+const readCooldown: Reader<Settings['cooldown']> = (value, path) => {
+  const cooldown = readBackoffOfCooldown(value, path);
+  return { ...cooldown, factorWhileWaiting: isObject(value) && value.factor !== undefined ? cooldown.factor : 1.04 };
+};
+
 const readStatuses = list(integer(100, 599), 'a list of HTTP statuses, such as [502, 503, 504]');
 
 const readStore = reader<FleetStore>(
@@ -134,15 +149,11 @@ export const settingsFields = {
   store: optional(readStore),
   timeout: defaulted(readTimeout, 10_000),
   trip: readTrip,
-  cooldown: backoff({ initial: 1_000, factor: 1.1, max: 30_000, jitter: 0.1 }, (ms) => ({
-    initial: ms,
-    max: ms,
-    jitter: 0,
-  })),
+  cooldown: readCooldown,
   probes: defaulted(
     object({
       calls: defaulted(integer(1, 1_000), 3),
-      concurrency: defaulted(integer(1, 1_000), 1),
+      concurrency: optional(integer(1, 1_000)),
       successRatio: defaulted(fraction, 1),
     }),
     {},

@@ -1,7 +1,7 @@
 import type { StateName } from '../breaker/state.js';
 import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
-import { pacerAt } from './admission/pacing.js';
+import type { PacerStatus } from '../pacer/pacer.js';
 import type { Core } from './core.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
@@ -24,8 +24,8 @@ export interface CircuitSnapshot {
   readonly probes: { readonly passed: number; readonly failed: number } | undefined;
   /** A summary of the latest failure, if there was one. */
   readonly lastFailure: FailureSummary | undefined;
-  /** The calls in flight that the pacer allows, while it is at work, and whether that is in a ramp. */
-  readonly pacer: { readonly limit: number; readonly ramping: boolean } | undefined;
+  /** What the pacer allows, while it is holding calls back or may have to. */
+  readonly pacer: PacerStatus | undefined;
   /** How it stands with its store, if it has one. */
   readonly fleet: FleetStatus | undefined;
   /** The calls that are running. */
@@ -38,7 +38,6 @@ export interface CircuitSnapshot {
 
 export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
   const { name, breaker, limit, waiters, totals } = core;
-  const pacer = breaker.visible === 'closed' ? pacerAt(core, now) : undefined;
   const { state, hold } = breaker;
   const { reason, since } = hold ?? state;
   const { successes = 0, failures = 0, streak = 0 } = breaker.counts ?? {};
@@ -52,7 +51,7 @@ export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
     counts: { successes, failures, streak },
     probes: state.kind === 'half-open' ? { passed: state.passed, failed: state.failed } : undefined,
     lastFailure: breaker.lastFailure,
-    pacer: pacer && { limit: pacer.limit, ramping: pacer.isRamping(now) },
+    pacer: breaker.visible === 'closed' ? core.pacer.status(now) : undefined,
     fleet: breaker.fleet?.status,
     inFlight: limit.inFlight(now),
     waiting: waiters?.callers ?? 0,

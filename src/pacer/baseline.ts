@@ -1,62 +1,76 @@
-import type { Reading } from './round.js';
+import type { Usual } from './memory.js';
+import type { Reading } from './reading.js';
 
-/** The most samples that the past weighs as, so that the baseline follows a service as it changes. */
-const MEMORY = 16;
-/** In standard errors: a round up to so much slower than the baseline may be chance, and one so much faster is not. */
-const SLOWER_BY_CHANCE = 1.3;
-const TRULY_FASTER = 0.5;
-/** The least part of the way that it moves, towards a round that was truly faster and towards a light one. */
-const LEAST_FALL = 0.65;
-const LEAST_LIGHT_MOVE = 0.5;
-/** Where latencies vary, the quick calls set the baseline, and the shortest wait would look like a long queue. */
-const ALLOWANCE_PER_VARIANCE = 0.3;
-const LARGEST_ALLOWANCE = 2.5;
+/** Before any call is timed, a service that has been down is expected to be somewhat slow, and calls to vary somewhat. */
+const PRIOR = { slowdown: 2, uncertainty: 0.12, variance: 0.12, varianceSamples: 2 };
+/** The variance rests on at most this many samples. */
+const MOST_SAMPLES = 128;
+
+/** Within this factor of its usual latency, a service is warm, and its speed is not expected to change. */
+const WARM_WITHIN = 1.35;
+/** How much the uncertainty grows in a second. */
+const DRIFT = { cold: 0.01, warm: 0.001 };
+/** A round that differs from the baseline by this many standard errors does not differ by chance. */
+const SURE = 2.5;
 
 /**
- * The latency of a call that meets no queue. It is an average: the lowest latency ever seen would starve
- * a noisy service. Updated in place.
+ * The slowdown of calls that meet no queue. It is a Kalman filter: each reading moves it by as much as the reading is
+ * more certain than it is. The lowest latency ever seen would not do, since that starves a service whose calls vary.
  */
-export interface Baseline {
-  latency: number;
-  /** Of the latencies' logarithms. */
-  variance: number;
-  /** How many samples it rests on. */
-  weight: number;
-}
+export class Baseline {
+  slowdown = PRIOR.slowdown;
+  /** The variance of one call's slowdown, over the square of the mean. */
+  variance = PRIOR.variance;
+  #varianceSamples = PRIOR.varianceSamples;
+  /** The variance of `slowdown` itself, on the same scale. */
+  #uncertainty: number;
+  readonly #hasUsual: boolean;
 
-/** What is known of a queue in a round: there was `none`, one is `unseen` so far, or one is `likely`. */
-export type Queue = 'none' | 'unseen' | 'likely';
+  constructor({ latency, variance, samples }: Usual) {
+    this.#hasUsual = latency !== undefined;
+    this.#uncertainty = this.#hasUsual ? PRIOR.uncertainty : Infinity;
+    this.#learnVariance(variance, samples);
+  }
 
-export function createBaseline(): Baseline {
-  return { latency: 1, variance: 0.25, weight: 0 };
-}
+  get isKnown(): boolean {
+    return this.#uncertainty < Infinity;
+  }
 
-/** The standard error of the logarithm of a round's latency over the baseline. */
-export function noise({ variance, weight }: Baseline, { samples }: Reading): number {
-  return weight === 0 ? 0 : Math.sqrt(variance / samples + variance / weight);
-}
+  get isWarm(): boolean {
+    return this.#hasUsual && this.slowdown < WARM_WITHIN && this.slowdown > 1 / WARM_WITHIN;
+  }
 
-/** Any round can show that the baseline is too high, but only one with no queue that it is too low. */
-export function learnLatency(baseline: Baseline, reading: Reading, queue: Queue): void {
-  const gap = Math.log(reading.latency / baseline.latency);
-  const error = noise(baseline, reading);
-  let move = reading.samples / (reading.samples + baseline.weight);
+  /** The standard error of a reading's slowdown, as a share of it. With `isOfBoth` it includes the baseline's own. */
+  noise({ samples }: Reading, isOfBoth: boolean): number {
+    const ofReading = this.variance / samples;
+    return Math.sqrt(ofReading + (isOfBoth ? Math.min(this.#uncertainty, ofReading) : 0));
+  }
 
-  if (queue === 'none') move = Math.max(move, LEAST_LIGHT_MOVE);
-  else if (gap < -TRULY_FASTER * error) move = Math.max(move, LEAST_FALL);
-  else if (baseline.weight > 0 && gap > (queue === 'unseen' ? SLOWER_BY_CHANCE * error : 0)) return;
+  /** Makes the baseline less certain, for the time that has passed and for anything else that casts doubt on it. */
+  age(ms: number, doubt: number): void {
+    const drift = ((this.isWarm ? DRIFT.warm : DRIFT.cold) * ms) / 1_000;
+    if (this.isKnown) this.#uncertainty = Math.min(this.#uncertainty + drift + doubt, 1);
+  }
 
-  baseline.latency *= Math.exp(move * gap);
-  baseline.weight = Math.min(baseline.weight + reading.samples, MEMORY);
-}
+  /** Whether a reading differs by more than chance. If so the baseline is wrong, and the next `learn` moves it far. */
+  isRefutedBy({ slowdown, samples }: Reading): boolean {
+    const unexplained = (1 - slowdown / this.slowdown) ** 2 - (SURE ** 2 * this.variance) / samples;
+    this.#uncertainty = Math.max(this.#uncertainty, Math.min(unexplained, 1));
+    return unexplained > 0;
+  }
 
-/** Only for a round with no queue, since a queue evens latencies out. */
-export function learnVariance(baseline: Baseline, { variance, samples }: Reading): void {
-  baseline.variance += ((variance - baseline.variance) * samples) / (samples + MEMORY);
-}
+  /** Takes in a reading that met no queue. */
+  learn({ slowdown, variance, samples }: Reading): void {
+    this.#learnVariance(variance, samples);
+    const noise = this.variance / samples + Number.EPSILON;
+    const gain = 1 / (1 + noise / this.#uncertainty);
+    this.slowdown += gain * (slowdown - this.slowdown);
+    this.#uncertainty = gain * noise;
+  }
 
-/** How many times longer a round's calls took than they would have with no queue. */
-export function queueingIn({ latency }: Reading, baseline: Baseline): number {
-  const allowance = Math.min(Math.exp(ALLOWANCE_PER_VARIANCE * baseline.variance), LARGEST_ALLOWANCE);
-  return latency / (baseline.latency * allowance);
+  #learnVariance(variance: number, samples: number): void {
+    const weight = Math.max(samples - 1, 0);
+    this.variance += ((variance - this.variance) * weight) / (this.#varianceSamples + weight);
+    this.#varianceSamples = Math.min(this.#varianceSamples + weight, MOST_SAMPLES);
+  }
 }

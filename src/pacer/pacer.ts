@@ -1,26 +1,32 @@
-import type { Verdict } from '../breaker/verdict.js';
-import { type Link, LinkedList } from '../support/linked-list.js';
+// The pacer finds how much a service can take, from how its calls end. An example:
+//
+// 1. While the service is healthy, the pacer holds no live call back. It times a few, and remembers that they take
+//    50 ms, and that the service has borne 40 at once (memory.ts).
+// 2. After an outage the probes take 55 ms, which is about as before. So the ramp resumes at 20 calls at once. Had they
+//    taken 150 ms, it would have started low. A live call over the limit waits briefly, ahead of the backlog.
+// 3. The 20 calls take 55 ms too, so the limit climbs to 40 and then to 70. There calls take 80 ms, so some are queued.
+//    The limit settles a little above the 48 workers that this suggests, and follows them from then on (search.ts).
+// 4. Had the service rejected the calls past 48 instead, the limit would have fallen to 48 at once (overload.ts).
+// 5. Had it gone on rejecting calls with fewer in flight, it would have a quota. The pacer would have paused, learnt
+//    the calls a second, and spaced them out (throttle.ts).
+// 6. The backlog is empty, and for 5 s no call is held back. The ramp ends, and the pacer only remembers again.
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
-import { countHeldBack, countStart, createDemand, type Demand, fadePeak, roomForLive } from './demand.js';
-import { addToStrain, createStrain } from './overload.js';
-import { countRampCall, isRampOver, LONGEST_SILENCE, type Ramp, startRamp } from './ramp.js';
-import { dropSample, finishSample, readRound, type Sample, takeSample, wantedDip } from './round.js';
-import { createSearch, endRound, shed } from './search.js';
+import { Concurrency } from './concurrency.js';
+import { LiveWait } from './live-wait.js';
+import { Memory } from './memory.js';
+import type { Ending, Lane, PacedCall, Ticket, Work } from './paced-call.js';
+import { Probes } from './probes.js';
+import { LONGEST_SILENCE, Ramp } from './ramp.js';
+import type { Reading } from './reading.js';
+import type { Bounds } from './search.js';
+import { SOON, Throttle } from './throttle.js';
 
 /** Waiting work gets a turn after so many live calls have gone ahead of it. */
 const MOST_PASSED_OVER = 10;
-/** Live calls that hold this share of the limit will not fall to a dip by themselves. */
-const FULL_OF_LIVE_CALLS = 0.6;
-/** A call is taken to hang, and gives up its place, after so many usual latencies, but never sooner than this. */
-const HANG_LATENCIES = 10;
-const SHORTEST_HANG = 250;
-/** Until a round has measured it. */
-const ASSUMED_LATENCY = 1_000;
-/** A dip in a fleet's ramp, as a share of the usual one. */
-const FLEET_DIP = 0.4;
-
-/** Who asks for a place: a `live` call, `waiting` work that goes behind those, or a `watcher` who takes none. */
-export type Lane = 'live' | 'waiting' | 'watcher';
+/** What has happened within this many milliseconds is still going on. */
+const LATELY = 2_000;
+/** A quota's window is mostly a second. A service that has served nothing for longer is not merely turning calls away. */
+const LONGEST_WINDOW = 1_200;
 
 /** What the circuit's settings ask of the pacer. They can change while it runs. */
 export interface PacerRules {
@@ -28,9 +34,9 @@ export interface PacerRules {
   readonly mostInFlight: number;
   /** A call's timeout, or `Infinity`. */
   readonly timeout: number;
-  /** Whether live calls are held down after an outage. */
+  /** Whether live calls are held back after an outage. */
   readonly ramp: boolean;
-  /** Whether live calls are held down at all times. */
+  /** Whether live calls are held back at all times. */
   readonly isAuto: boolean;
 }
 
@@ -44,209 +50,313 @@ export interface RampShare {
   count(latency: number | undefined, running: number, now: number): void;
 }
 
-/** A call that the pacer counts. */
-export interface PacedCall extends Link<PacedCall> {
-  readonly pacer: Pacer;
-  readonly isLive: boolean;
-  readonly at: number;
-  readonly sample: Sample | undefined;
-  /** How often load had been shed when it started. A call from before a cut must not cause another. */
-  readonly sheds: number;
+/** What the pacer is doing, while it does more than remember. */
+export interface PacerStatus {
+  /** The calls in flight that it allows. */
+  readonly limit: number;
+  /** Whether the circuit is in its ramp after an outage. */
+  readonly ramping: boolean;
+  /** The calls a second that it allows, if it has found that the service has a quota. */
+  readonly rate?: number;
+  /** The milliseconds left of a `Retry-After` that holds all calls back. */
+  readonly pausedFor?: number;
 }
 
-/**
- * Applies the pacer to a circuit's calls. It exists only while the ramp, waiting work or `'auto'` needs it,
- * and each outage brings a new one, to which the calls that hung in it are nothing.
- */
+/** Why a call may not start: there is no place and it may wait `briefly`, there is `none`, or the service wants a `pause`. */
+export type Hindrance = 'briefly' | 'none' | 'pause';
+
 export class Pacer {
-  readonly #rules: () => PacerRules;
-  readonly #search = createSearch();
-  readonly #strain = createStrain();
-  readonly #demand: Demand;
-  /** The calls in flight, oldest first. */
-  readonly #calls = new LinkedList<PacedCall>();
-  /** How many of them are live. */
-  #live = 0;
+  /** The circuit replaces them when its settings change. */
+  rules: PacerRules;
+  liveWait = new LiveWait();
+  readonly #memory = new Memory();
+  #started = 0;
+  /** These three exist only while they are needed, and an outage ends them. */
+  #concurrency: Concurrency | undefined;
+  #throttle: Throttle | undefined;
   #ramp: Ramp | undefined;
-  /** Only in a fleet's ramp. */
   #share: RampShare | undefined;
+  /** It is set from an opening to the next closing. */
+  #probes: Probes | undefined;
   #ceiling: Ceiling | undefined;
-  #sheds = 0;
+  /** Calls up to this `order` started before the circuit last opened. */
+  #lastBeforeOutage = 0;
   /** The live calls that have started since waiting work was held back. */
   #passedOver: number | undefined;
-  /** When a call last started or ended. */
-  #movedAt = 0;
-  #lastWaiterAt = -Infinity;
+  #waitingAt = -Infinity;
 
-  constructor(rules: () => PacerRules, now: number) {
-    this.#rules = rules;
-    this.#demand = createDemand(now);
-  }
-
-  /** The calls that this process may have in flight. Every decision goes by it. */
-  get limit(): number {
-    return Math.min(Math.floor(this.#search.limit), this.#share?.limit() ?? Infinity, this.#rules().mostInFlight);
+  constructor(rules: PacerRules) {
+    this.rules = rules;
   }
 
   /** Whether waiting work would starve, unless it had the next place. */
   get owesTurn(): boolean {
-    return this.#calls.size === this.#live && (this.#passedOver ?? 0) >= MOST_PASSED_OVER;
+    return (this.#passedOver ?? 0) >= MOST_PASSED_OVER && this.#concurrency?.waitingInFlight === 0;
   }
 
-  isRamping(now: number): boolean {
-    if (this.#ramp && (isRampOver(this.#ramp, now) || !this.#rules().ramp)) {
-      this.#ramp = undefined;
-      this.#share = undefined;
+  get isToldToWait(): boolean {
+    return this.#throttle?.isToldToWait === true;
+  }
+
+  /** How many probes may run together. The service has borne as many while it was healthy. */
+  get probesAtOnce(): number {
+    return Math.max(this.#memory.peak, 1);
+  }
+
+  /** Whether the next call's start must be timed exactly. */
+  needsTime(now: number): boolean {
+    return this.#isActive || now >= this.#memory.nextSampleAt;
+  }
+
+  pauseLeft(now: number): number {
+    return this.#throttle?.pauseLeft(now) ?? 0;
+  }
+
+  status(now: number): PacerStatus | undefined {
+    this.#forgetUnneeded(now);
+    const rate = this.#throttle?.perSecond;
+    const pausedFor = this.pauseLeft(now);
+    if (!this.#concurrency && !pausedFor) return undefined;
+    return {
+      limit: this.#limit,
+      ramping: this.#ramp !== undefined,
+      ...(rate && { rate }),
+      ...(pausedFor && { pausedFor }),
+    };
+  }
+
+  /** The circuit has opened. If that is an outage in the middle of a ramp, the load may have been the cause. */
+  opened(isOutage: boolean, now: number): void {
+    const concurrency = this.#concurrency;
+    if (isOutage && concurrency && this.#ramp) {
+      const inUse = concurrency.highestServed(now - LATELY - this.rules.timeout);
+      this.#ceiling = ceilingAfter(inUse, this.#ceiling, now);
+      this.#memory.forgetPeak();
     }
-    return this.#ramp !== undefined;
+    this.#concurrency = this.#throttle = this.#ramp = this.#share = undefined;
+    this.#lastBeforeOutage = this.#started;
+    this.#probes = new Probes();
   }
 
-  isNeeded(now: number): boolean {
-    return this.#holdsLiveCalls(now) || now - this.#lastWaiterAt < LONGEST_SILENCE;
-  }
-
-  /** Starts from nothing, but for the limit at which the service went down, if it did. */
-  successor(isOutage: boolean, now: number): Pacer {
-    const next = new Pacer(this.#rules, now);
-    if (isOutage) next.#ceiling = ceilingAfter(this.#search.limitInUse, this.#ceiling, now);
-    // The second climb takes the careful steps from the start.
-    next.#search.hasSeenQueue = next.#ceiling !== undefined;
-    return next;
-  }
-
-  circuitClosed(withRamp: boolean, share: RampShare | undefined, now: number): void {
-    this.#ramp = withRamp ? startRamp(now) : undefined;
+  closed(withRamp: boolean, share: RampShare | undefined, now: number): void {
+    const probes = this.#probes?.read(this.#memory.usual, now);
+    this.#probes = undefined;
+    this.#ramp = withRamp ? new Ramp(this.#memory.peak, now) : undefined;
     this.#share = share;
     this.#ceiling &&= { ...this.#ceiling, since: this.#ceiling.since ?? now };
+    // The service has just borne as many calls at once as there were probes together.
+    if (withRamp) this.#startConcurrency(Math.min(probes?.samples ?? 0, this.probesAtOnce), probes, now);
   }
 
-  mayStart(lane: Lane, now: number): boolean {
-    this.#breakStall(now);
-    const holdsLive = this.#holdsLiveCalls(now);
-    const isHeldBack = lane === 'live' ? this.#stopsLive(holdsLive) : this.#stopsWaiting(lane, holdsLive, now);
-    const isResting = this.#restEnd(now) !== undefined;
-    if (this.#ramp) countRampCall(this.#ramp, isHeldBack || isResting, now);
-    if (!isHeldBack && !isResting) return true;
+  /** Why a call may not start now, if it may not. */
+  hindrance(lane: Lane, now: number): Hindrance | undefined {
+    if (lane === 'live' && !this.#isActive) return undefined;
+    if (lane !== 'live') this.#waitingAt = now;
+    // A probe needs no place. Waiting work still keeps to a pause, or it would probe in a tight loop.
+    if (this.#probes) return lane !== 'live' && now < this.#nextStartAt(false, now) ? 'none' : undefined;
 
-    if (isHeldBack) this.#search.round.isReached = true;
-    return false;
+    this.#forgetUnneeded(now);
+    if (!this.#concurrency && (lane !== 'live' || this.rules.isAuto)) this.#startWhileHealthy(now);
+    this.#concurrency?.breakStall(this.#bounds(now), now);
+    const hindrance = lane === 'live' ? this.#hindranceOfLive(now) : this.#hindranceOfWaiting(lane, now);
+    this.#ramp?.asked(hindrance !== undefined, now);
+    return hindrance;
   }
 
-  /** When time alone may next make room. */
+  /** When time alone may next let a call start. */
   nextChance(now: number): number {
-    const stalledAt = this.#movedAt + this.#hangTime;
-    return this.#restEnd(now) ?? (this.#calls.first && stalledAt > now ? stalledAt : Infinity);
+    const times = [this.#nextStartAt(true, now), this.#nextStartAt(false, now), this.#concurrency?.stalledAt ?? now];
+    return Math.min(...times.filter((time) => time > now));
   }
 
-  started(lane: Lane, now: number): PacedCall {
-    const isLive = lane === 'live';
-    if (isLive) this.#live++;
-    this.#passedOver = isLive && this.#passedOver !== undefined ? this.#passedOver + 1 : undefined;
-    countStart(this.#demand, this.#live, this.limit);
+  /** `inFlight` is the circuit's own count of its calls, this one included. */
+  started(lane: Lane, work: Work, inFlight: number, now: number): Ticket {
+    const order = ++this.#started;
+    const memory = this.#memory;
+    if (!this.#isActive && now < memory.nextSampleAt && !memory.mayBePeak(inFlight)) return order;
+    return this.#follow(order, lane === 'live', work, inFlight, now);
+  }
 
-    const sample = takeSample(this.#search.round, this.#calls.size + 1, now);
-    const call = { pacer: this, isLive, at: now, sample, sheds: this.#sheds, previous: undefined, next: undefined };
-    this.#calls.push(call);
-    this.#movedAt = now;
+  /** Returns whether a service that is up turned the call away for going too fast, which is no sign of an outage. */
+  ended(ticket: Ticket, ending: Ending, now: number): boolean {
+    const call = typeof ticket === 'number' ? undefined : ticket;
+    const order = call ? call.order : (ticket as number);
+    if (order <= this.#lastBeforeOutage) return false;
+    if (ending.verdict === 'success') {
+      this.served(now);
+      this.#throttle?.served(order, ending.latency, now);
+      if (call) this.#remember(call, ending.latency, now);
+    }
+    const isTurnedAway = this.#isTurnedAway(order, ending, now);
+    if (call) this.#end(call, ending, now);
+    const isFailure = ending.verdict === 'failure' && !ending.isExcused;
+    if (isTurnedAway || (isFailure && ending.retryAfter > SOON)) this.#rejected(order, call, ending, now);
+    else if (isFailure) this.#failed(call, now);
+    return isTurnedAway && (!this.#probes || this.#followsGoodProbe(order, now));
+  }
+
+  /** As `ended`, for a success of a call that the pacer does not follow. */
+  served(now: number): void {
+    this.#memory.countServed(now);
+  }
+
+  get #isActive(): boolean {
+    return this.rules.isAuto || (this.#concurrency ?? this.#throttle ?? this.#probes) !== undefined;
+  }
+
+  /** The calls that this process may have in flight. */
+  get #limit(): number {
+    return Math.min(this.#concurrency?.limit ?? Infinity, this.#share?.limit() ?? Infinity, this.rules.mostInFlight);
+  }
+
+  get #places(): number {
+    return Math.min(this.#concurrency?.places ?? Infinity, this.#limit);
+  }
+
+  #bounds(now: number): Bounds {
+    const { mostInFlight, timeout } = this.rules;
+    return { ceiling: Math.min(ceilingAt(this.#ceiling, now), mostInFlight), timeout };
+  }
+
+  #nextStartAt(isLive: boolean, now: number): number {
+    return Math.max(this.#throttle?.nextAt(isLive, now) ?? now, this.#share?.restsUntil() ?? now);
+  }
+
+  #hasPlace(isLive: boolean, now: number): boolean {
+    const concurrency = this.#concurrency;
+    const borrowed = isLive && concurrency && !this.#share ? concurrency.lendable : 0;
+    const most = Math.min(this.#places + borrowed, this.rules.mostInFlight);
+    return now >= this.#nextStartAt(isLive, now) && (concurrency?.inFlight ?? 0) < most;
+  }
+
+  /** Outside a ramp, live calls are held back only at a limit that our own waiting work is pressing on. */
+  #holdsLive(now: number): boolean {
+    const concurrency = this.#concurrency;
+    if (this.#ramp || !concurrency || now - this.#waitingAt >= LATELY) return this.#ramp !== undefined;
+    const isAtFixedLimit = concurrency.waitingInFlight > 0 && concurrency.inFlight >= this.rules.mostInFlight;
+    return isAtFixedLimit || (this.#throttle !== undefined && (this.#throttle.hasQuota || concurrency.isCapped));
+  }
+
+  #hindranceOfLive(now: number): Hindrance | undefined {
+    if (this.#throttle?.refusesLive(now)) return 'pause';
+    const isHeld = this.#holdsLive(now);
+    if ((!isHeld && !this.rules.isAuto) || this.#hasPlace(true, now)) return undefined;
+    return isHeld ? 'briefly' : 'none';
+  }
+
+  #hindranceOfWaiting(lane: Lane, now: number): Hindrance | undefined {
+    if (this.#hasPlace(false, now)) return undefined;
+    if (lane === 'watcher') return 'none';
+    this.#passedOver ??= 0;
+    // Live calls that are not held back may never leave a place free, so waiting work takes its turn beside them.
+    const goesBeside = this.owesTurn && !this.#holdsLive(now) && !this.rules.isAuto;
+    return goesBeside && now >= this.#nextStartAt(false, now) ? undefined : 'none';
+  }
+
+  #forgetUnneeded(now: number): void {
+    if (this.#ramp && (this.#ramp.isOver(now) || !this.rules.ramp)) this.#ramp = this.#share = undefined;
+    if (!this.#ramp && !this.rules.isAuto && now - this.#waitingAt >= LONGEST_SILENCE) this.#concurrency = undefined;
+    if (this.#throttle?.isForgotten(now)) this.#throttle = undefined;
+  }
+
+  /** A service that has served calls just now is as fast as usual, and so needs no probes to show that. */
+  #startWhileHealthy(now: number): void {
+    const isHealthy = now - this.#memory.servedAt < LONGEST_SILENCE;
+    const { samples, variance, latency: usualLatency } = this.#memory.usual;
+    const asUsual = isHealthy && usualLatency ? { samples, variance, usualLatency, slowdown: 1, level: 1 } : undefined;
+    this.#startConcurrency(0, asUsual, now);
+  }
+
+  #startConcurrency(start: number, latest: Reading | undefined, now: number): void {
+    const { usual } = this.#memory;
+    const peak = Math.min(usual.peak, 2 * ceilingAt(this.#ceiling, now));
+    this.#concurrency = new Concurrency({ ...usual, peak }, start, latest, this.#started, now);
+    this.liveWait = new LiveWait(usual.latency ?? latest?.slowdown);
+  }
+
+  #follow(order: number, isLive: boolean, work: Work, inFlight: number, now: number): PacedCall {
+    const concurrency = this.#concurrency;
+    const level = concurrency ? concurrency.inFlight + 1 : inFlight;
+    const isMemorySample = this.#isAsUsual(level) && this.#memory.takesSample(now);
+    const servedBefore = this.#memory.served;
+    const call = {
+      order,
+      work,
+      isLive,
+      at: now,
+      level,
+      servedBefore,
+      isMemorySample,
+      latency: undefined,
+      previous: undefined,
+      next: undefined,
+    };
+    this.#passedOver = isLive && this.#passedOver !== undefined ? this.#passedOver + 1 : undefined;
+    this.#throttle?.started(order, now);
+    this.#probes?.started(call);
+    concurrency?.started(call, this.#places);
     return call;
   }
 
-  ended(call: PacedCall, verdict: Verdict, latency: number, now: number): void {
-    const calls = this.#calls;
-    const isServed = verdict === 'success';
-    const servedIn = isServed ? latency : undefined;
-    this.#free(call, servedIn, now);
-    if (verdict === 'ignore') return;
-    this.#share?.count(servedIn, calls.size, now);
+  /** Whether a call with `level` in flight shows the healthy service: not a cold one, nor a queue of our own making. */
+  #isAsUsual(level: number): boolean {
+    return !this.#ramp && !this.#probes && (!this.#concurrency?.waitingInFlight || level <= this.#concurrency.unqueued);
+  }
 
-    // Calls that this one overtook by so much are in no queue.
-    while (isServed && calls.first && call.at - calls.first.at > this.#hangTime) {
-      this.#free(calls.first, undefined, now);
+  #remember({ level, servedBefore, isMemorySample, work }: PacedCall, latency: number, now: number): void {
+    const memory = this.#memory;
+    if (isMemorySample) memory.learnLatency(work.operation, latency);
+    if (this.#isAsUsual(level)) memory.learnPeak(level, memory.served - servedBefore, latency, now);
+  }
+
+  #end(call: PacedCall, ending: Ending, now: number): void {
+    const servedIn = ending.verdict === 'success' ? ending.latency : undefined;
+    const concurrency = this.#concurrency;
+    if (concurrency || this.#probes) call.work = { operation: call.work.operation };
+    concurrency?.ended(call, ending, this.#bounds(now), now);
+    if (servedIn !== undefined) {
+      call.latency = servedIn;
+      concurrency?.overload.served();
+      this.#ramp?.served();
     }
-    if (call.sheds === this.#sheds && addToStrain(this.#strain, isServed, this.limit)) {
-      this.#sheds++;
-      shed(this.#search, calls.size);
-    }
-    this.#endRoundIfOver(now);
-  }
-
-  get #hangTime(): number {
-    return Math.max(HANG_LATENCIES * (this.#search.latency ?? ASSUMED_LATENCY), SHORTEST_HANG);
-  }
-
-  #restEnd(now: number): number | undefined {
-    const end = this.#share?.restsUntil() ?? now;
-    return end > now ? end : undefined;
-  }
-
-  #holdsLiveCalls(now: number): boolean {
-    return this.isRamping(now) || this.#rules().isAuto;
-  }
-
-  #stopsLive(holdsLive: boolean): boolean {
-    if (this.#stopsLiveForDip(holdsLive)) return true;
-    if (!holdsLive || this.#calls.size < this.limit) return false;
-    countHeldBack(this.#demand, this.limit);
-    return true;
+    this.#probes?.ended(call);
+    if (ending.verdict !== 'ignore') this.#share?.count(servedIn, concurrency?.inFlight ?? 0, now);
   }
 
   /**
-   * Waiting work steps aside for a dip first. If live calls still miss it, or fill the limit by themselves, one side must
-   * give: the call where live calls may be held back, and otherwise the dip, which rises to meet them.
+   * A 429 always means "too fast". A 503 does if the pacer is pressing on the service, and that has served a call
+   * lately. It also does while an earlier probe is still out, which will show soon enough if the service is down.
    */
-  #stopsLiveForDip(holdsLive: boolean): boolean {
-    const { round } = this.#search;
-    const running = this.#calls.size;
-    if (running + 1 <= (wantedDip(round) ?? Infinity)) return false;
-    if (running - this.#live <= 1) round.grace--;
-    if (holdsLive && this.#live > FULL_OF_LIVE_CALLS * this.limit) round.grace = -1;
-    if (round.grace < 0 && !holdsLive) round.dip = running + 1;
-    return round.grace < 0 && holdsLive;
+  #isTurnedAway(order: number, { verdict, isUnavailable }: Ending, now: number): boolean {
+    if (verdict !== 'failure' || !isUnavailable) return verdict === 'throttled';
+    this.#ramp?.said503();
+    const isPressing = this.#ramp?.mixes503s === true || this.rules.isAuto || now - this.#waitingAt < LATELY;
+    if (!this.#probes) return isPressing && now - this.#memory.servedAt < LONGEST_WINDOW;
+    return (isPressing || this.probesAtOnce > 1) && this.#followsGoodProbe(order, now);
   }
 
-  #stopsWaiting(lane: Lane, holdsLive: boolean, now: number): boolean {
-    const { limit } = this;
-    const running = this.#calls.size;
-    this.#lastWaiterAt = now;
-    const places = Math.min(wantedDip(this.#search.round) ?? limit, limit - roomForLive(this.#demand, limit));
-    if (running + 1 <= places) return false;
-    if (lane === 'watcher') return true;
-    this.#passedOver ??= 0;
-    return !this.owesTurn || (holdsLive && running >= limit);
+  #followsGoodProbe(order: number, now: number): boolean {
+    return this.#probes?.hasEarlier(order, now - this.#memory.servedAt < LONGEST_WINDOW) === true;
   }
 
-  /**
-   * With every place held by a call that hangs, nothing would ever be learnt.
-   * Places are freed one at a time, so as not to flood a service that has only paused.
-   */
-  #breakStall(now: number): void {
-    const oldest = this.#calls.first;
-    if (!oldest || now < this.#movedAt + this.#hangTime) return;
-    this.#free(oldest, now - oldest.at, now);
-    this.#endRoundIfOver(now);
+  #rejected(order: number, call: PacedCall | undefined, ending: Ending, now: number): void {
+    const concurrency = this.#concurrency;
+    this.#throttle ??= new Throttle();
+    const throttle = this.#throttle;
+    const level = concurrency && call ? call.level : 1;
+    const servedLevel = concurrency?.highestServed(now - LATELY) ?? 0;
+    const wasPaced = call?.isLive === false || this.#ramp !== undefined || this.rules.isAuto;
+    throttle.rejected(
+      { order, level, wasPaced, servedLevel, servedLately: this.#memory.servedLately(now) },
+      ending,
+      now,
+    );
+    if (throttle.hasQuota) concurrency?.overload.lift();
+    else if (call) concurrency?.overload.unserved(order, call.level, concurrency.inFlight);
   }
 
-  /** Without a `latency`, the call is no sample. It may have been freed already, as one that hangs. */
-  #free(call: PacedCall, latency: number | undefined, now: number): void {
-    if (!this.#calls.remove(call)) return;
-    this.#movedAt = now;
-    if (call.isLive) this.#live--;
-    if (!call.sample) return;
-    if (latency === undefined) dropSample(call.sample);
-    else finishSample(call.sample, latency);
-  }
-
-  #endRoundIfOver(now: number): void {
-    const reading = readRound(this.#search.round, now);
-    if (!reading) return;
-    const { mostInFlight, timeout } = this.#rules();
-    // A limit far above the share would be unproved when the ramp ends.
-    const nearShare = 2 * (this.#share?.limit() ?? Infinity);
-    const ceiling = Math.min(ceilingAt(this.#ceiling, now), nearShare, mostInFlight);
-    endRound(this.#search, reading, { ceiling, timeout }, now);
-    const { round } = this.#search;
-    // The other processes do not dip with this one, so it must go deeper to drain the queue.
-    if (this.#share && round.dip) round.dip = Math.max(round.dip * FLEET_DIP, 1);
-    fadePeak(this.#demand, now);
+  #failed(call: PacedCall | undefined, now: number): void {
+    this.#throttle?.failed(now);
+    if (call) this.#concurrency?.overload.unserved(call.order, call.level, this.#concurrency.inFlight);
   }
 }

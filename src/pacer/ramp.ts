@@ -1,25 +1,42 @@
-/** The ramp is over after so long of calls with none refused or kept waiting. */
-const CALM_STRETCH = 5_000;
-/** Silence shows nothing of what the service can take, so at most this much of a gap between calls counts as calm. */
-const LONGEST_GAP = 1_000;
+/** The ramp can end once no call has been held back for this long. */
+const FREE_FOR = 5_000;
+/** By then the service must also have served as many calls as it once bore at once, and at least this many. */
+const FEWEST_SERVED = 5;
 /** After so long with no calls, the service has had its time to warm up. */
 export const LONGEST_SILENCE = 60_000;
 
-/** The first stretch of `closed` after an outage, in which the pacer holds live calls down too. Updated in place. */
-export interface Ramp {
-  calm: number;
-  lastCallAt: number;
-}
+/** The first stretch of `closed` after an outage, in which the pacer holds live calls back too. */
+export class Ramp {
+  /** Whether the service has served a call after answering another with 503. */
+  mixes503s = false;
+  #hasSaid503 = false;
+  #callsLeft: number;
+  /** Since when no call has been held back. It is `Infinity` while one is. */
+  #freeSince: number;
+  #lastCallAt: number;
 
-export function startRamp(now: number): Ramp {
-  return { calm: 0, lastCallAt: now };
-}
+  constructor(peak: number, now: number) {
+    this.#callsLeft = Math.max(peak, FEWEST_SERVED);
+    this.#freeSince = now;
+    this.#lastCallAt = now;
+  }
 
-export function countRampCall(ramp: Ramp, isAnyHeldBack: boolean, now: number): void {
-  ramp.calm = isAnyHeldBack ? 0 : ramp.calm + Math.min(now - ramp.lastCallAt, LONGEST_GAP);
-  ramp.lastCallAt = now;
-}
+  /** A call has asked for a place. */
+  asked(isHeldBack: boolean, now: number): void {
+    this.#freeSince = isHeldBack ? Infinity : Math.min(this.#freeSince, now);
+    this.#lastCallAt = now;
+  }
 
-export function isRampOver({ calm, lastCallAt }: Ramp, now: number): boolean {
-  return calm >= CALM_STRETCH || now - lastCallAt >= LONGEST_SILENCE;
+  served(): void {
+    this.#callsLeft--;
+    this.mixes503s = this.#hasSaid503;
+  }
+
+  said503(): void {
+    this.#hasSaid503 = true;
+  }
+
+  isOver(now: number): boolean {
+    return (this.#callsLeft <= 0 && now - this.#freeSince >= FREE_FOR) || now - this.#lastCallAt >= LONGEST_SILENCE;
+  }
 }

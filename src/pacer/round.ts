@@ -1,111 +1,50 @@
-/** Added to every latency, so that calls which take no time, or too little to measure, all tie. */
-const RESOLUTION = 0.25;
+import type { Usual } from './memory.js';
+import type { PacedCall } from './paced-call.js';
+import { type Reading, read, usualLatencyOf } from './reading.js';
 
-/** A round does not wait for its slowest calls once this share of them is back. */
-const QUORUM = 0.9;
+/** A round may end without its slowest calls, once this share of them is back. */
+const QUORUM = 0.8;
 
-/**
- * So many calls, chosen as they start: choosing them as they end would favour the quick ones.
- * Latencies are summed as logarithms, so that one straggler cannot outweigh the rest. Updated in place.
- */
-export interface Round {
-  readonly size: number;
-  /** In a dip, only calls that start with at most this many in flight are samples. */
-  dip: number | undefined;
-  /** Whether the limit held a call back. */
-  isReached: boolean;
-  /** The live calls that may still miss the dip, once waiting work has stepped aside. Under 0, one side must give. */
-  grace: number;
-  started: number;
-  finished: number;
-  /** The sum of the samples' levels. */
-  levels: number;
-  /** The sum of the unfinished samples' start times. */
-  starts: number;
-  /** The sums of the finished samples' logarithms, and of their squares. */
-  logs: number;
-  squaredLogs: number;
-}
+/** A round of quick operations alone would overrate a short queue, so it takes up to this many times more calls. */
+const LONGEST_EXTENSION = 8;
 
-/** One of a round's calls. Its `level` is the calls in flight as it started, itself included. */
-export interface Sample {
-  readonly round: Round;
-  readonly level: number;
-  readonly at: number;
-}
+/** The calls by which a limit is judged. They are chosen as they start, since choosing them as they end favours quick ones. */
+export class Round {
+  readonly startedAt: number;
+  readonly #firstSize: number;
+  #size: number;
+  readonly #calls = new Set<PacedCall>();
+  readonly #inFlight = new Set<PacedCall>();
 
-/** What a round found. */
-export interface Reading {
-  readonly samples: number;
-  /** The geometric mean. */
-  readonly latency: number;
-  /** Of the latencies' logarithms. */
-  readonly variance: number;
-  /** The mean of the samples' levels. */
-  readonly level: number;
-}
+  constructor(size: number, now: number) {
+    this.#firstSize = size;
+    this.#size = size;
+    this.startedAt = now;
+  }
 
-export function logOf(latency: number): number {
-  return Math.log(latency + RESOLUTION);
-}
+  get isFull(): boolean {
+    return this.#calls.size >= this.#size;
+  }
 
-export function createRound(size: number, dip?: number): Round {
-  return {
-    size,
-    dip,
-    isReached: false,
-    grace: 2 * (dip ?? 0),
-    started: 0,
-    finished: 0,
-    levels: 0,
-    starts: 0,
-    logs: 0,
-    squaredLogs: 0,
-  };
-}
+  add(call: PacedCall): void {
+    this.#calls.add(call);
+    this.#inFlight.add(call);
+  }
 
-/** The level to which calls should fall, while a dip lacks samples. */
-export function wantedDip({ dip, started, size }: Round): number | undefined {
-  return started < size ? dip : undefined;
-}
+  /** A call that ended without a `latency` leaves its place in the round to another. */
+  ended(call: PacedCall): void {
+    if (this.#inFlight.delete(call) && call.latency === undefined) this.#calls.delete(call);
+  }
 
-export function takeSample(round: Round, level: number, now: number): Sample | undefined {
-  if (round.started >= round.size || level > (round.dip ?? Infinity)) return undefined;
-  round.started++;
-  round.levels += level;
-  round.starts += now;
-  return { round, level, at: now };
-}
+  /** It gives nothing until the round is over. A call is not waited for once it is `slowAt` times slower than usual. */
+  read(usual: Usual, slowAt: number, now: number): Reading | undefined {
+    if (!this.isFull || this.#inFlight.size > (1 - QUORUM) * this.#size) return undefined;
+    for (const call of this.#inFlight) if (now - call.at < slowAt * usualLatencyOf(call, usual)) return undefined;
 
-export function finishSample({ round, at }: Sample, latency: number): void {
-  const log = logOf(latency);
-  round.finished++;
-  round.starts -= at;
-  round.logs += log;
-  round.squaredLogs += log * log;
-}
-
-/** Leaves the place to another call. How fast a call failed says nothing of a queue. */
-export function dropSample({ round, level, at }: Sample): void {
-  round.started--;
-  round.levels -= level;
-  round.starts -= at;
-}
-
-/** Nothing, until the round is over. */
-export function readRound(round: Round, now: number): Reading | undefined {
-  const { size, started, finished, logs } = round;
-  if (started < size || finished < QUORUM * size) return undefined;
-
-  // Stragglers count as their age so far, but only once that marks them as slow.
-  const mean = logs / finished;
-  const stragglers = size - finished;
-  const age = stragglers > 0 ? logOf(Math.max(now - round.starts / stragglers, 0)) : mean;
-  if (age < mean) return undefined;
-  return {
-    samples: size,
-    latency: Math.exp((logs + stragglers * age) / size),
-    variance: Math.max(round.squaredLogs - logs * mean, 0) / (finished - 1),
-    level: round.levels / size,
-  };
+    const reading = read([...this.#calls], usual, now);
+    const isTooLight = 2 * reading.samples * reading.usualLatency < this.#firstSize * (usual.latency ?? 1);
+    if (!isTooLight || this.#size >= LONGEST_EXTENSION * this.#firstSize) return reading;
+    this.#size += this.#firstSize;
+    return undefined;
+  }
 }

@@ -1,4 +1,4 @@
-import { logOf } from './round.js';
+import { RESOLUTION } from './reading.js';
 import { FIRST_LIMIT } from './search.js';
 
 /** Spreads the first calls when no probe has been timed, as after a hold. */
@@ -71,4 +71,8 @@ function learn(share: Share, latency: number): number {
 
 function restOf({ places, recent }: Share): number {
   return Math.min(Math.exp(recent) * Math.max(1 / places - 1, 0), LONGEST_REST);
+}
+
+function logOf(latency: number): number {
+  return Math.log(latency + RESOLUTION);
 }

@@ -224,6 +224,22 @@ describe('Retry-After', () => {
     await pass(5 * SECOND);
     expect((await backlog.stats()).pending).toBe(0);
   });
+
+  test('new sends are stored untried during that pause', async () => {
+    const { service, backlog } = setUpBacklog();
+    service.answer = responds(429, { 'retry-after': '20' });
+    for (const n of range(20)) expect((await backlog.send(n)).status).toBe('queued');
+    expect(service.attempts).toHaveLength(3);
+  });
+
+  test("one tenant's throttled entries hold up no others, though they are the oldest", async () => {
+    const { circuit, service, stock, pass, backlog } = setUpBacklog();
+    await stock(range(60));
+    service.answer = (n) => (n < 30 ? responds(429, { 'retry-after': '60' })() : 'ok');
+    circuit.release();
+    await pass(5 * SECOND, { step: 20 });
+    expect((await backlog.stats()).pending).toBe(30);
+  });
 });
 
 describe('401', () => {

@@ -12,7 +12,6 @@ const paceAfterAll = (...meanings) =>
 
 test.each([
   ['at once when an entry is ready', { ready: 1 }, CLOSED, NOW],
-  ['at the end of a pause', { ready: 1, pausedUntil: NOW + 5 }, CLOSED, NOW + 5],
   ['not while another process has the lease', { ready: 1, lease: 'theirs' }, CLOSED, Infinity],
   ['not for an entry that is backing off', { isAnyBackingOff: true }, CLOSED, Infinity],
   ['for an entry that is backing off, if a probe is needed', { isAnyBackingOff: true }, OPEN, NOW],
@@ -32,7 +31,7 @@ test('the third redirect in a row pauses the replay for 5 s, and a delivery ends
 
 test('a probe claims the least tried entry, and a run of denials both ends of the queue in turn', () => {
   const orderAfter = (denials, isProbe = false) =>
-    claimRequest(stateWith({ permits: [{ isProbe }] }), paceAfterAll(...Array(denials).fill('denied'))).order;
+    claimRequest(stateWith({ permits: [{ isProbe }] }), paceAfterAll(...Array(denials).fill('denied')), CLOSED).order;
 
   expect([2, 3, 4, 5].map((denials) => orderAfter(denials))).toEqual(['oldest', 'newest', 'oldest', 'newest']);
   expect(orderAfter(3, true)).toBe('least-tried');

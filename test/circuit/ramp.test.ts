@@ -1,22 +1,46 @@
 import { expect, test } from 'vitest';
 import { fail, settled, setUp, setUpHalfOpen, start, succeed, TOUCHY } from '../support/circuit.js';
 
+const burst = (circuit, size, options?) => Array.from({ length: size }, () => start(circuit, options));
+const admitted = (calls) => calls.filter((call) => call.started);
+const isRamping = (circuit) => circuit.snapshot().pacer?.ramping ?? false;
+
 async function setUpRamping(options = {}) {
   const world = await setUpHalfOpen(options);
   await succeed(world.circuit, 3);
   return world;
 }
 
-const burst = (circuit, size) => Array.from({ length: size }, () => start(circuit));
-const admitted = (calls) => calls.filter((call) => call.started);
-const isRamping = (circuit) => circuit.snapshot().pacer?.ramping ?? false;
-
-/** Offers 100 calls at once to a service with so many workers, and returns how many were let through. */
-async function wave({ circuit, clock }, workers = Infinity) {
-  const calls = admitted(burst(circuit, 100));
-  clock.advance(20 * Math.max(calls.length / workers, 1));
+/** Serves calls in `latency`, and returns how many there were. */
+async function serve({ clock }, calls, latency) {
+  clock.advance(latency);
   await Promise.all(calls.map((call) => call.succeed()));
   return calls.length;
+}
+
+/** A circuit that has seen its service bear `peak` calls at once in `latency`, and is half-open after an outage. */
+async function setUpAfterHealth(peak, latency, options = {}) {
+  const world = setUp({ ...TOUCHY, ...options });
+  await serve(world, burst(world.circuit, peak), latency);
+  await fail(world.circuit);
+  world.clock.advance(1_000);
+  return world;
+}
+
+/** Offers 100 calls at once to a service with so many workers. Those that have to wait give up. Returns how many went. */
+async function wave(world, workers = Infinity) {
+  const controller = new AbortController();
+  const { limit = 100 } = world.circuit.snapshot().pacer ?? {};
+  const calls = Array.from({ length: 100 }, (_, index) =>
+    start(world.circuit, index < limit ? {} : { signal: controller.signal }),
+  );
+  controller.abort();
+  await settled();
+  let served = 0;
+  for (let running = admitted(calls); running.length > 0; running = admitted(calls).filter((call) => !call.outcome)) {
+    served = Math.max(served, await serve(world, running, 20 * Math.max(running.length / workers, 1)));
+  }
+  return served;
 }
 
 async function waves(world, count, workers?) {
@@ -25,33 +49,152 @@ async function waves(world, count, workers?) {
   return sizes;
 }
 
-test('under heavy demand concurrency rises by steps, and the excess gets CIRCUIT_BUSY', async () => {
-  const world = await setUpRamping();
-  const first = burst(world.circuit, 3);
-  await settled();
-  expect(first.map((call) => call.outcome?.error.code)).toEqual([undefined, undefined, 'CIRCUIT_BUSY']);
-  await Promise.all(admitted(first).map((call) => call.succeed()));
-
-  const sizes = await waves(world, 30);
-  expect(sizes.at(-1)).toBe(100);
+test('under heavy demand concurrency rises by steps', async () => {
+  const sizes = await waves(await setUpRamping(), 40);
+  expect([sizes[0], sizes.at(-1)]).toEqual([2, 100]);
   for (const [index, size] of sizes.entries())
     expect(size).toBeLessThanOrEqual(2 * Math.max(2, ...sizes.slice(0, index)));
 });
 
+test('a live call waits a second for a place, and then gets CIRCUIT_BUSY', async () => {
+  const { circuit, clock } = await setUpRamping();
+  const [first, , third, fourth] = burst(circuit, 4);
+  await first.succeed();
+  expect([third.started, fourth.started]).toEqual([true, false]);
+  const late = burst(circuit, 20).at(-1);
+  clock.advance(999);
+  await settled();
+  expect(late.outcome).toBeUndefined();
+  clock.advance(1);
+  await settled();
+  expect(late.outcome.error.code).toBe('CIRCUIT_BUSY');
+});
+
+test('it waits no longer than its timeout', async () => {
+  const { circuit, clock } = await setUpRamping();
+  burst(circuit, 2);
+  const call = start(circuit, { timeout: 100 });
+  clock.advance(100);
+  await settled();
+  expect([call.started, call.outcome.error.code]).toEqual([false, 'CIRCUIT_BUSY']);
+});
+
+test('while far more calls come than the service can take, those that are served do not all wait a second', async () => {
+  const { circuit, clock } = await setUpRamping();
+  let free = clock.now();
+  const waits = [];
+  // One worker that takes 50 ms, and a call every 10 ms.
+  const call = (askedAt) => () => {
+    waits.push(clock.now() - askedAt);
+    free = Math.max(free, clock.now()) + 50;
+    return new Promise((resolve) => clock.setTimeout(resolve, free - clock.now()));
+  };
+  for (let tick = 0; tick < 1_500; tick++) {
+    circuit.run(call(clock.now())).catch(() => {});
+    clock.advance(10);
+    await settled();
+  }
+  expect(Math.max(...waits)).toBeGreaterThan(900);
+  expect(Math.max(...waits.slice(-100))).toBeLessThanOrEqual(200);
+});
+
+test('a waiting live call is refused as soon as the circuit opens again', async () => {
+  const { circuit } = await setUpRamping();
+  const [first, , third] = burst(circuit, 3);
+  await first.fail();
+  expect(third.outcome.error.code).toBe('CIRCUIT_OPEN');
+});
+
+test('a live call goes ahead of waiting work, also at a limit of 2', async () => {
+  const { circuit } = await setUpRamping();
+  const jobs = burst(circuit, 5, { wait: true });
+  const live = start(circuit);
+  await jobs[0].succeed();
+  expect([live.started, admitted(jobs).length]).toEqual([true, 2]);
+});
+
+test('probes run together if the service bore as many, and others are still refused at once', async () => {
+  const { circuit } = await setUpAfterHealth(40, 2_000);
+  const calls = burst(circuit, 4);
+  await settled();
+  expect(calls.map((call) => call.started || call.outcome.error.code)).toEqual([true, true, true, 'CIRCUIT_OPEN']);
+});
+
+test('probes.concurrency is kept to all the same', async () => {
+  const { circuit } = await setUpAfterHealth(40, 2_000, { probes: { concurrency: 1 } });
+  expect(admitted(burst(circuit, 4))).toHaveLength(1);
+});
+
+test.each([
+  [100, 20],
+  [130, 20],
+  [140, 3],
+])('after 40 calls at once in 100 ms, probes of %i ms start the ramp at %i', async (latency, limit) => {
+  const world = await setUpAfterHealth(40, 100);
+  await serve(world, burst(world.circuit, 3), latency);
+  expect(admitted(burst(world.circuit, 50))).toHaveLength(limit);
+});
+
+test('probes are compared with the usual latency of their own operation', async () => {
+  const world = setUp(TOUCHY);
+  const [reads, reports] = ['read', 'report'].map((operation) => burst(world.circuit, 8, { operation }));
+  await serve(world, reads, 10);
+  await serve(world, reports, 990);
+  await serve(world, burst(world.circuit, 40, { operation: 'read' }), 10);
+  await fail(world.circuit);
+  world.clock.advance(1_000);
+  await serve(world, burst(world.circuit, 3, { operation: 'report' }), 1_000);
+  expect(world.circuit.snapshot().pacer.limit).toBe(20);
+});
+
+test('calls that pile up at the start of an outage are not remembered as borne', async () => {
+  const world = setUp({ ...TOUCHY, timeout: false });
+  await serve(world, burst(world.circuit, 10), 100);
+  burst(world.circuit, 500);
+  await serve(world, burst(world.circuit, 1), 100);
+  await fail(world.circuit);
+  world.clock.advance(1_000);
+  await serve(world, burst(world.circuit, 3), 100);
+  expect(world.circuit.snapshot().pacer.limit).toBe(5);
+});
+
+test('a ramp that the service fell in is not resumed again', async () => {
+  const world = await setUpAfterHealth(40, 100);
+  await serve(world, burst(world.circuit, 3), 100);
+  await fail(world.circuit);
+  world.clock.advance(1_000);
+  for (let probe = 0; probe < 3; probe++) await serve(world, burst(world.circuit, 1), 100);
+  expect(world.circuit.snapshot().pacer.limit).toBe(2);
+});
+
+test('one batch is served whole, and finishes the ramp', async () => {
+  const world = await setUpAfterHealth(200, 100);
+  await serve(world, burst(world.circuit, 3), 100);
+  const batch = burst(world.circuit, 200);
+  for (let round = 0; round < 2; round++)
+    await serve(
+      world,
+      admitted(batch).filter((call) => !call.outcome),
+      100,
+    );
+  expect(batch.filter((call) => call.outcome?.value === 'ok')).toHaveLength(200);
+  world.clock.advance(5_000);
+  expect(isRamping(world.circuit)).toBe(false);
+});
+
 test('a weak service is kept busy, and is not knocked down again', async () => {
   const sizes = await waves(await setUpRamping(), 200, 5);
-  expect(Math.max(...sizes)).toBeLessThan(4 * 5);
+  expect(Math.max(...sizes)).toBeLessThan(3 * 5);
   expect(sizes.reduce((sum, size) => sum + size) / sizes.length).toBeGreaterThan(5);
 });
 
 test('after the service falls in a ramp, the next ramp stays well under that level', async () => {
   const world = await setUpRamping();
-  while ((await wave(world)) < 40);
-  const { limit } = world.circuit.snapshot().pacer;
+  const level = (await waves(world, 30)).at(-1);
   await fail(world.circuit);
   world.clock.advance(1_000);
   await succeed(world.circuit, 3);
-  expect(Math.max(...(await waves(world, 40)))).toBeLessThan(0.6 * limit);
+  expect(Math.max(...(await waves(world, 40)))).toBeLessThan(0.6 * level);
 });
 
 test("the ramp is in force when 'state' listeners hear of the closing", async () => {
@@ -90,7 +233,7 @@ test.each([
   }
 });
 
-test('the ramp ends after 5 s of calls with none refused, and a refusal starts them afresh', async () => {
+test('the ramp ends after 5 s of calls with none held back, and one that is starts them afresh', async () => {
   const { circuit, clock } = await setUpRamping();
   async function calm(seconds) {
     for (let second = 0; second < seconds; second++) {
@@ -99,8 +242,8 @@ test('the ramp ends after 5 s of calls with none refused, and a refusal starts t
     }
   }
   await calm(4);
-  await Promise.all(admitted(burst(circuit, 10)).map((call) => call.succeed()));
-  await calm(4);
+  await wave({ circuit, clock });
+  await calm(5);
   expect(isRamping(circuit)).toBe(true);
   await calm(1);
   expect(circuit.snapshot().pacer).toBeUndefined();

@@ -12,16 +12,17 @@ async function recoverSome(count, kind?) {
   const results = [];
   for (let seed = 1; results.length < count; seed++) {
     const scenario = randomScenario(seed, kind);
-    if (scenario.workers / scenario.latency < 0.25) results.push(await recover(scenario));
+    const perMs = scenario.quota ? scenario.quota.perSecond / 1_000 : scenario.workers / scenario.latency;
+    if (perMs < 0.25) results.push(await recover(scenario));
   }
-  return { crashes: results.map(({ crashes }) => crashes), times: results.map(({ vsIdeal }) => vsIdeal) };
+  return { results, crashes: results.map(({ crashes }) => crashes), times: results.map(({ vsIdeal }) => vsIdeal) };
 }
 
 test('random cold services catch up close to the ideal, and seldom crash', async () => {
   const { crashes, times } = await recoverSome(60);
   expect(crashes.reduce((sum, count) => sum + count)).toBeLessThanOrEqual(1);
-  expect(median(times)).toBeLessThan(1.3);
-  expect(quantile(times, 0.9)).toBeLessThan(1.6);
+  expect(median(times)).toBeLessThan(1.15);
+  expect(quantile(times, 0.9)).toBeLessThan(1.35);
   expect(times).not.toContain(Infinity);
 });
 
@@ -33,12 +34,25 @@ test.each([
   '0.5% of calls hang',
   '20–90% of calls are 50× faster',
   'the caller freezes 300 ms in every 3 s',
+  'named operations: 80% 5 ms, 20% 400 ms',
+  '20–90% of calls hit a cache and skip the queue',
+  'shares its processor, never queues',
+  '1–10% get 503 whatever the load',
+  'the caller starts in the outage',
+  '5 s calls, outages of 5 min',
 ])('services catch up with this too: %s', async (name) => {
   expect(KINDS).toHaveProperty([name]);
   const { crashes, times } = await recoverSome(10, KINDS[name]);
   expect(Math.max(...crashes)).toBeLessThanOrEqual(1);
-  expect(median(times)).toBeLessThan(1.8);
+  expect(median(times)).toBeLessThan(1.4);
   expect(times).not.toContain(Infinity);
+});
+
+test.each(Object.keys(KINDS).filter((name) => name.startsWith('quota')))('a replay keeps to a %s', async (name) => {
+  const { results, times } = await recoverSome(6, KINDS[name]);
+  expect(median(times)).toBeLessThan(1.5);
+  expect(median(results.map(({ turnedAway }) => turnedAway))).toBeLessThan(0.1);
+  expect(results.filter(({ reopenings }) => reopenings > 0)).toEqual([]);
 });
 
 test('95% of the reads beside a replay succeed, once the service has the capacity for them', async () => {

@@ -298,3 +298,15 @@ test('a stale answer or the fallback stands in when this process is out of file 
   expect(await circuit.run(exhausted, { fallback: () => 'fallback' })).toBe('fallback');
   await expect(circuit.run(down, { stale })).rejects.toBe(outage);
 });
+
+test("a retry's answer is newer than that of a call that began between its attempts", async () => {
+  const { circuit, clock } = setUp({ retry: { attempts: 2, backoff: 40 } });
+  const stale = { key: 'k', maxAge: 60_000 };
+  const retried = circuit.run(({ attempt }) => (attempt === 1 ? Promise.reject(new Error('lost')) : 'new'), { stale });
+  await new Promise(setImmediate);
+  await circuit.run(() => 'old', { stale });
+  clock.advance(40);
+  await retried;
+  circuit.hold('open');
+  expect(await circuit.run(() => 'refused', { stale })).toBe('new');
+});

@@ -60,7 +60,7 @@ describe('wait', () => {
     expect(order.indexOf('waiting')).toBeLessThan(15);
   });
 
-  test('leaves room under a fixed limit for the recent peak of live calls', async () => {
+  test('does not crowd live calls out of a fixed limit', async () => {
     const { circuit, clock } = setUp({ limit: { concurrency: 12 } });
     const work = () => new Promise((resolve) => clock.setTimeout(resolve, 10));
     for (let call = 0; call < 2_000; call++) void circuit.run(work, { wait: true });

@@ -1,9 +1,7 @@
 // When the replay starts another delivery, what it claims, and how long it keeps the lease.
-import type { AttemptPermit, AttemptResult, Standing } from '../../circuit/contract.js';
-import { isAboutService } from '../../http/delivery.js';
+import type { AttemptPermit, Standing } from '../../circuit/contract.js';
 import type { ClaimRequest, Overview } from '../store.js';
 import { isOneAtATime, type Pace, takesNewest } from './pace.js';
-import type { Report } from './report.js';
 
 /** No further entry is claimed while the payloads in flight come to this much. */
 const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
@@ -32,8 +30,6 @@ export class ReplayState {
   attendedAt = -Infinity;
   /** When this process last gave up the lease for another kind of program. */
   yieldedAt = -Infinity;
-  /** The end of the pause that a `Retry-After` asked for. */
-  pausedUntil = -Infinity;
   isStopped = false;
 }
 
@@ -49,15 +45,18 @@ export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, n
   const wantsProbe = !isClosed && state.isAnyBackingOff && state.permits.length === 0;
   if (state.ready <= 0 && !wantsProbe) return Infinity;
 
-  const resumeAt = Math.max(state.pausedUntil, pace.pausedUntil, state.yieldedAt + YIELD_LEASE.for);
+  const resumeAt = Math.max(pace.pausedUntil, state.yieldedAt + YIELD_LEASE.for);
   if (resumeAt > now) return resumeAt;
   return isOneAtATime(pace) && state.running.size + state.permits.length > 0 ? Infinity : now;
 }
 
-/** What the next commit claims: an entry for each permit. A probe takes the least tried, which is the least likely to be bad. */
-export function claimRequest({ permits, bytesInFlight }: ReplayState, pace: Pace): ClaimRequest {
+/**
+ * What the next commit claims: an entry for each permit. A probe takes the least tried, which is the least likely to be
+ * bad. After a `Retry-After` it is the newest, since the oldest may all be those of the one tenant that is throttled.
+ */
+export function claimRequest({ permits, bytesInFlight }: ReplayState, pace: Pace, circuit: Standing): ClaimRequest {
   const isProbing = permits.some(({ isProbe }) => isProbe);
-  const order = isProbing ? 'least-tried' : takesNewest(pace) ? 'newest' : 'oldest';
+  const order = isProbing ? 'least-tried' : circuit.isToldToWait || takesNewest(pace) ? 'newest' : 'oldest';
   return { claim: permits.length, bytes: MOST_BYTES_IN_FLIGHT - bytesInFlight, order };
 }
 
@@ -73,14 +72,4 @@ export function keepsLease(state: ReplayState, circuit: Standing, now: number): 
 /** The new `yieldedAt`, once the replay has claimed an entry that it cannot read. */
 export function yieldLease({ yieldedAt }: ReplayState, now: number): number {
   return now >= yieldedAt + YIELD_LEASE.every ? now : yieldedAt;
-}
-
-/**
- * For how long an attempt pauses the whole replay. The `Retry-After` of a 429 or 503 does, unless the failure was put
- * down to the entry. That of a 409, say, delays only its own entry.
- */
-export function pauseAfter({ fate, status, retryAfter }: Report, { judgement, isExcused }: AttemptResult): number {
-  const isEntrysFault = isExcused && judgement.verdict === 'failure';
-  const isForAll = status === undefined || isAboutService(status) || judgement.verdict === 'throttled';
-  return fate === 'retry' && isForAll && !isEntrysFault ? retryAfter : 0;
 }

@@ -19,7 +19,7 @@ import type { Claim } from '../claims.js';
 import { announceIfDead, type BacklogCore, removeLate, settle } from '../core.js';
 import { BacklogError } from '../errors.js';
 import { afterFailure, failsAlone } from '../policy/failed-attempt.js';
-import { claimRequest, keepsLease, nextStartAt, pauseAfter, ReplayState, yieldLease } from '../policy/schedule.js';
+import { claimRequest, keepsLease, nextStartAt, ReplayState, yieldLease } from '../policy/schedule.js';
 import type { Claimed, ClaimRequest, Message, Receipt } from '../store.js';
 import { DenialEvidence } from './denial-evidence.js';
 
@@ -64,7 +64,7 @@ export class Replayer {
     const state = this.#state;
     const { permits } = state;
     const wantsLease = permits.length > 0 || (!closing.aborted && keepsLease(state, circuit.standing, clock.now()));
-    const request = wantsLease ? claimRequest(state, deliverer.pace) : undefined;
+    const request = wantsLease ? claimRequest(state, deliverer.pace, circuit.standing) : undefined;
     state.permits = [];
     return {
       request,
@@ -170,7 +170,6 @@ export class Replayer {
 
     const { report, result } = await deliverer.deliver(permit, { message: entry, claim, history });
     const now = clock.now();
-    this.#state.pausedUntil = Math.max(this.#state.pausedUntil, now + pauseAfter(report, result));
 
     if (report.fate === 'delivered') {
       const isLate = !claims.isTrusted(claim, now);

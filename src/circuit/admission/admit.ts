@@ -3,11 +3,11 @@ import { unlessAborted } from '../../support/abort.js';
 import { Attempt } from '../attempt/attempt.js';
 import { type Observer, withoutAttempt } from '../attempt/result.js';
 import type { Core } from '../core.js';
-import { CircuitBusyError, CircuitDisposedError } from '../errors.js';
+import { CircuitDisposedError } from '../errors.js';
 import { type Decision, decide, refuse } from './decide.js';
 import { checkHealth } from './health-check.js';
 import { laneOf, type Request, signalForWait } from './request.js';
-import { waitersOf } from './waiters.js';
+import { mayWaitFor, waitersOf } from './waiters.js';
 
 export type { Decision };
 
@@ -30,8 +30,9 @@ export async function whenAdmitting(core: Core, request: Request): Promise<void>
 
 function decideOrWait(core: Core, request: Request): Decision | Promise<Decision> {
   arrive(core, request);
-  // A deadline always needs the exact time.
-  const now = (request.timeout ?? core.settings.timeout) ? core.deadlines.time.exact() : core.callTime();
+  // A deadline needs the exact time, and so does waiting work, which is always paced.
+  const now =
+    (request.timeout ?? core.settings.timeout) || request.wait ? core.deadlines.time.exact() : core.callTime();
   const passage = core.breaker.passage(now, !request.isBackground);
 
   if (laneOf(request) === 'waiting' && passage !== 'part') {
@@ -44,9 +45,9 @@ function decideOrWait(core: Core, request: Request): Decision | Promise<Decision
   if (passage === 'check') return decideAfterHealthCheck(core, request, now);
   const decision = decide(core, request, passage, now);
   if (decision instanceof Attempt) return decision;
-  const mayWait =
-    decision instanceof CircuitBusyError && (core.waiters?.liveCallers ?? 0) < core.settings.limit.waiting;
-  return mayWait ? waitersOf(core).joinLive(request) : refuse(core, decision);
+  return (
+    (mayWaitFor(core, request, decision) && waitersOf(core).joinLive(request, decision, now)) || refuse(core, decision)
+  );
 }
 
 function arrive(core: Core, { signal }: Request): void {

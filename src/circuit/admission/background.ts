@@ -11,7 +11,7 @@ import { admit } from './admit.js';
  * A caller that works in the background, as a backlog's replay does. It waits behind live calls for as long as it takes.
  *
  * Its probes need two rules of their own, since it is first in line whenever a cooldown ends, and its work may be bad.
- * While live callers are being refused, its failed probes are excused: they do not reopen the circuit, so that a live
+ * Once a live call has been refused in this outage, its failed probes are excused: they do not reopen the circuit, so that a live
  * call gets to probe. And after a probe that failed without reopening the circuit, it waits out a cooldown by itself.
  */
 export class BackgroundCaller {
@@ -68,8 +68,9 @@ export class BackgroundCaller {
     }
     const { clock, settings } = this.#core;
     const cooldown = backoffDelay(settings.cooldown, this.#failedProbes++, randomOf(clock));
-    const reopens = judgement.verdict === 'failure' && !isExcused;
-    if (!reopens) this.#cooldownEnd = clock.now() + Math.max(cooldown, grantedWait(judgement));
+    // The pacer holds back after a throttled probe, and the breaker after a failure that is not excused.
+    const isUnheeded = judgement.verdict === 'ignore' || (judgement.verdict === 'failure' && isExcused);
+    if (isUnheeded) this.#cooldownEnd = clock.now() + Math.max(cooldown, grantedWait(judgement));
   }
 
   #cooldownLeft(): number {

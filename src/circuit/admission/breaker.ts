@@ -230,7 +230,8 @@ export class Breaker {
     const running = this.#leases?.size ?? 0;
     const { healthCheck, probes } = this.#core.settings;
     if (healthCheck && !state.checked && !this.#hold) return running === 0 ? 'check' : 'refused';
-    return mayProbe(state, probes, running) ? 'probe' : 'refused';
+    const { concurrency = this.#core.pacer.probesAtOnce } = probes;
+    return mayProbe(state, { ...probes, concurrency }, running) ? 'probe' : 'refused';
   }
 
   #count(failed: boolean, slow: boolean, now: number): Counts {
@@ -261,8 +262,11 @@ export class Breaker {
   }
 
   #opening(judgement: Judgement, now: number): Opening {
-    const { cooldown } = this.#core.settings;
-    return { now, cooldown, random: randomOf(this.#core.clock), retryAfter: grantedWait(judgement) };
+    const { clock, settings, waiters } = this.#core;
+    const cooldown = waiters
+      ? { ...settings.cooldown, factor: settings.cooldown.factorWhileWaiting }
+      : settings.cooldown;
+    return { now, cooldown, random: randomOf(clock), retryAfter: grantedWait(judgement) };
   }
 
   /** Enters a state that this process has come to by itself, which its fleet must hear of. */

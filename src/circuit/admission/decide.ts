@@ -1,10 +1,10 @@
 // Whether a call may start right now. The breaker is asked first, then the pacer, and then the limit.
-import type { Lane } from '../../pacer/pacer.js';
+import type { Lane } from '../../pacer/paced-call.js';
 import { Attempt } from '../attempt/attempt.js';
 import type { Core } from '../core.js';
 import type { Refusal } from '../errors.js';
 import type { Passage } from './breaker.js';
-import { pacerRefusal } from './pacing.js';
+import { pacerRefusal, pauseRefusal } from './pacing.js';
 import { laneOf, type Request } from './request.js';
 
 export type Decision = Attempt | Refusal;
@@ -19,11 +19,11 @@ export function decide(core: Core, request: Request, passage: Passage, now: numb
   }
 
   const lane = laneOf(request);
-  const refusal = refusalFor(core, lane, passage, now);
+  const refusal = (request.isDeferrable && pauseRefusal(core, now)) || refusalFor(core, lane, passage, now);
   if (refusal) return refusal;
   core.limit.enter(now);
   const attempt = new Attempt(core, passage === 'probe' ? core.breaker.takeLease(false) : undefined, timeout, now);
-  attempt.paced = core.pacer?.started(lane, now);
+  attempt.ticket = core.pacer.started(lane, attempt, core.limit.running, now);
   return attempt;
 }
 
@@ -31,8 +31,7 @@ export function decide(core: Core, request: Request, passage: Passage, now: numb
 export function refusalFor(core: Core, lane: Lane, passage: Passage, now: number): Refusal | undefined {
   const { breaker, limit } = core;
   if (passage === 'refused' || passage === 'check') return breaker.refusal();
-  if (passage === 'probe' && !breaker.hold) return limit.refusal(true, now);
-  return pacerRefusal(core, lane, now) ?? limit.refusal(false, now);
+  return pacerRefusal(core, lane, now) ?? limit.refusal(passage === 'probe' && !breaker.hold, now);
 }
 
 /** Counts and announces a refusal that a caller is about to get. */

@@ -24,16 +24,9 @@ export class Limit {
   #oldestStart = 0;
   #full: CircuitBusyError | undefined;
   #overQuota: CircuitBusyError | undefined;
-  #paced: CircuitBusyError | undefined;
 
   constructor(core: Core) {
     this.#core = core;
-  }
-
-  /** The refusal of a call that the pacer holds back. */
-  get paced(): CircuitBusyError {
-    this.#paced ??= new CircuitBusyError(this.#core.name, 'the service has as many calls as it can take for now');
-    return this.#paced;
   }
 
   /** Only a number that the user has set covers bodies. Under the default, open streams crowd out no other call. */

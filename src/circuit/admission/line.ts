@@ -6,6 +6,7 @@ import { type Request, signalForWait } from './request.js';
 
 interface Waiter<Answer> extends Link<Waiter<Answer>> {
   readonly request: Request;
+  readonly since: number;
   resolve(answer: Answer): void;
   reject(error: unknown): void;
 }
@@ -27,10 +28,15 @@ export class Line<Answer> {
     return this.#waiters.size;
   }
 
-  /** `whenOverdue` gives the answer for a caller whose longest wait is over. */
-  join(request: Request, whenOverdue?: () => Answer): Promise<Answer> {
+  /** When the first in line joined it. */
+  get since(): number {
+    return this.#waiters.first?.since ?? Infinity;
+  }
+
+  /** `whenOverdue` gives the answer for a caller that has waited for `wait` milliseconds. */
+  join(request: Request, wait = Infinity, whenOverdue?: () => Answer): Promise<Answer> {
     return new Promise((resolve, reject) => {
-      const { wait, isBackground } = request;
+      const { isBackground } = request;
       const signal = signalForWait(request);
       let alarm: Alarm | undefined;
       const stopWatching =
@@ -50,6 +56,7 @@ export class Line<Answer> {
         };
       const waiter: Waiter<Answer> = {
         request,
+        since: this.#clock.now(),
         resolve: leaving(resolve),
         reject: leaving(reject),
         previous: undefined,
@@ -57,15 +64,14 @@ export class Line<Answer> {
       };
       this.#waiters.push(waiter);
       if (isBackground) this.inBackground++;
-      if (typeof wait !== 'number' || !whenOverdue) return;
+      if (wait === Infinity || !whenOverdue) return;
 
       alarm = new Alarm(this.#clock, () => {
         // The caller leaves the line first, since listeners hear of its refusal, and may have the line served.
         leaving(() => resolve(whenOverdue()))(undefined);
         this.#onLeave();
       });
-      const now = this.#clock.now();
-      alarm.set(now + wait, now);
+      alarm.set(waiter.since + wait, waiter.since);
     });
   }
 

@@ -1,38 +1,51 @@
-// When a circuit has a pacer. It has one only while a ramp, waiting work or `concurrency: 'auto'` needs it.
-import { type Lane, Pacer } from '../../pacer/pacer.js';
+// What a circuit tells its pacer, and what it makes of the answers.
+import type { Lane } from '../../pacer/paced-call.js';
+import type { Hindrance, PacerRules } from '../../pacer/pacer.js';
 import type { Core } from '../core.js';
-import type { CircuitBusyError } from '../errors.js';
-import { mostInFlight } from '../settings.js';
+import { CircuitBusyError } from '../errors.js';
+import { mostInFlight, type Settings } from '../settings.js';
 
-/** The pacer, if anything still needs it. */
-export function pacerAt(core: Core, now: number): Pacer | undefined {
-  if (core.pacer?.isNeeded(now) === false && core.breaker.visible === 'closed') core.pacer = undefined;
-  return core.pacer;
+/** The refusals of calls that the pacer holds back. Each is made once, and tells those who get it what to do next. */
+export type PacerRefusals = Partial<Record<Hindrance, CircuitBusyError>>;
+
+export function pacerRules(settings: Settings): PacerRules {
+  const { ramp, timeout, limit } = settings;
+  return {
+    mostInFlight: mostInFlight(settings),
+    timeout: timeout || Infinity,
+    ramp,
+    isAuto: limit.concurrency === 'auto',
+  };
 }
 
 export function pacerRefusal(core: Core, lane: Lane, now: number): CircuitBusyError | undefined {
-  const isPaced = lane !== 'live' || core.settings.limit.concurrency === 'auto';
-  if (isPaced) core.pacer ??= newPacer(core, now);
-  const pacer = core.pacer && (isPaced ? core.pacer : pacerAt(core, now));
-  return pacer?.mayStart(lane, now) === false ? core.limit.paced : undefined;
+  const hindrance = core.pacer.hindrance(lane, now);
+  return hindrance && refusalFor(core, hindrance);
+}
+
+/** The refusal of a call that can be put off, and so need not be one of those that try a pause. */
+export function pauseRefusal(core: Core, now: number): CircuitBusyError | undefined {
+  return core.pacer.pauseLeft(now) > 0 ? refusalFor(core, 'pause') : undefined;
 }
 
 /** The state that callers meet has changed, and no listener knows yet. A recovery is a closing that nobody forced. */
 export function followState(core: Core, isRecovery: boolean): void {
-  const { breaker, settings } = core;
+  const { breaker, pacer, settings } = core;
   const now = core.clock.now();
-  const ramps = settings.ramp && (isRecovery || breaker.visible === 'half-open');
-  if (breaker.visible === 'open') core.pacer = core.pacer?.successor(!breaker.hold, now);
-  // The pacer starts while the circuit is half-open, since the probes give the first latencies.
-  if (ramps) core.pacer ??= newPacer(core, now);
-  if (breaker.visible === 'closed')
-    core.pacer?.circuitClosed(ramps, ramps ? breaker.fleet?.shareRamp(now) : undefined, now);
+  if (breaker.visible !== 'closed') {
+    pacer.opened(!breaker.hold, now);
+    return;
+  }
+  const ramps = settings.ramp && isRecovery;
+  pacer.closed(ramps, ramps ? breaker.fleet?.shareRamp(now) : undefined, now);
 }
 
-function newPacer(core: Core, now: number): Pacer {
-  return new Pacer(() => {
-    const { ramp, timeout, limit } = core.settings;
-    const isAuto = limit.concurrency === 'auto';
-    return { mostInFlight: mostInFlight(core.settings), timeout: timeout || Infinity, ramp, isAuto };
-  }, now);
+function refusalFor(core: Core, hindrance: Hindrance): CircuitBusyError {
+  const { name, pacer, clock } = core;
+  core.pacerRefusals ??= {};
+  core.pacerRefusals[hindrance] ??=
+    hindrance === 'pause'
+      ? new CircuitBusyError(name, 'the service has asked for a pause', () => Math.ceil(pacer.pauseLeft(clock.now())))
+      : new CircuitBusyError(name, 'the service has as many calls as it can take for now');
+  return core.pacerRefusals[hindrance];
 }

@@ -13,6 +13,19 @@ const MOST_WAITERS = 100_000;
 /** How far ahead a timer is set that has only to keep the process alive. */
 const A_DAY = 86_400_000;
 
+/** Whether a live call may wait in place of this refusal: for the pacer in a ramp, or for any place with `limit.waiting`. */
+export function mayWaitFor(core: Core, request: Request, refusal: Refusal): boolean {
+  return mayWaitForPacer(core, request, refusal) || (core.settings.limit.waiting > 0 && isForLackOfPlace(refusal));
+}
+
+function mayWaitForPacer({ pacerRefusals }: Core, { isDeferrable }: Request, refusal: Refusal): boolean {
+  return refusal === pacerRefusals?.briefly && !isDeferrable;
+}
+
+function isForLackOfPlace(refusal: Refusal): boolean {
+  return refusal instanceof CircuitBusyError && refusal.retryAfter === 0;
+}
+
 export function waitersOf(core: Core): Waiters {
   core.waiters ??= new Waiters(core);
   return core.waiters;
@@ -21,7 +34,7 @@ export function waitersOf(core: Core): Waiters {
 /** Everyone who waits at one circuit, and the one timer that wakes them. It leaves the core when nobody waits. */
 export class Waiters {
   readonly #core: Core;
-  /** Live calls, by `limit.waiting`. They wait for a place, but not for an outage to end. */
+  /** Live calls. They wait for a place, but not for an outage to end. */
   readonly #live: Line<Decision>;
   /** Calls with `wait`. */
   readonly #patient: Line<Decision>;
@@ -45,10 +58,6 @@ export class Waiters {
     return this.#size - this.#patient.inBackground;
   }
 
-  get liveCallers(): number {
-    return this.#live.size;
-  }
-
   get isAnyInLine(): boolean {
     return this.#live.size + this.#patient.size > 0;
   }
@@ -59,12 +68,24 @@ export class Waiters {
     return new CircuitBusyError(this.#core.name, `${MOST_WAITERS} callers are waiting already`);
   }
 
-  joinLive(request: Request): Promise<Decision> {
-    return this.#joined(this.#live.join(request));
+  /** Gives nothing if the call may not wait after all. `refusal` is what it would have got in place of a wait. */
+  joinLive(request: Request, refusal: Refusal, now: number): Promise<Decision> | undefined {
+    const core = this.#core;
+    if (this.#live.size < core.settings.limit.waiting) return this.#joined(this.#live.join(request));
+
+    if (!mayWaitForPacer(core, request, refusal) || this.#live.size >= MOST_WAITERS) return undefined;
+    const { liveWait } = core.pacer;
+    const whenOverdue = (): Refusal => {
+      liveWait.ranOut(core.clock.now());
+      return refuse(core, refusal);
+    };
+    const longest = Math.min(liveWait.longest(now), (request.timeout ?? core.settings.timeout) || Infinity);
+    return this.#joined(this.#live.join(request, longest, whenOverdue));
   }
 
   joinPatient(request: Request): Promise<Decision> {
-    return this.#joined(this.#patient.join(request, () => refuse(this.#core, this.#whyOverdue(request))));
+    const wait = typeof request.wait === 'number' ? request.wait : Infinity;
+    return this.#joined(this.#patient.join(request, wait, () => refuse(this.#core, this.#whyOverdue(request))));
   }
 
   watch(request: Request): Promise<true> {
@@ -118,11 +139,11 @@ export class Waiters {
       const decision = decideOn(request);
       return decision instanceof Attempt ? decision : undefined;
     };
-    if (core.pacer?.owesTurn) this.#patient.serve(admitPatient);
+    if (core.pacer.owesTurn) this.#patient.serve(admitPatient);
     this.#live.serve((request) => {
       const decision = decideOn(request);
-      if (decision instanceof CircuitBusyError) return undefined;
-      return decision instanceof Attempt ? decision : refuse(core, decision);
+      if (decision instanceof Attempt) return decision;
+      return isForLackOfPlace(decision) ? undefined : refuse(core, decision);
     });
     this.#patient.serve(admitPatient);
     this.#watchers.serve(() => !refusalFor(core, 'watcher', core.breaker.passage(now, false), now) || undefined);
@@ -131,7 +152,7 @@ export class Waiters {
   /** Sets the alarm for when time alone may next change a decision. */
   #setAlarm(now: number): void {
     const { breaker, limit, pacer } = this.#core;
-    const nextChance = Math.min(breaker.nextChance(), limit.nextChance(now), pacer?.nextChance(now) ?? Infinity);
+    const nextChance = Math.min(breaker.nextChance(), limit.nextChance(now), pacer.nextChance(now));
     this.#alarm.keepAlive(this.callers > 0);
     this.#alarm.set(Math.min(nextChance, this.callers > this.#live.size ? now + A_DAY : Infinity), now);
   }

@@ -1,6 +1,6 @@
 import { JUDGED, type Judgement } from '../../breaker/verdict.js';
 import type { Outcome } from '../../http/outcome.js';
-import type { PacedCall } from '../../pacer/pacer.js';
+import type { Ticket } from '../../pacer/paced-call.js';
 import { isTimeout, onAbort } from '../../support/abort.js';
 import type { Alarm } from '../../support/alarm.js';
 import { longestStall } from '../../support/stalls.js';
@@ -30,7 +30,8 @@ export class Attempt implements Timed, Controls {
   /** It was made from inside a probe, whose verdict speaks for both. */
   isPartOfProbe = false;
   isExcused = false;
-  paced: PacedCall | undefined;
+  /** It is missing for a health check and for a part of a probe, which the pacer does not hear of. */
+  ticket: Ticket | undefined;
   number = 1;
   isSent: boolean | undefined;
   /** The rest of its answer, if more was to come when the action ended. */

@@ -1,7 +1,8 @@
 // What the end of an attempt does to its circuit.
 import { isSlow } from '../../breaker/trip.js';
-import { isUnserved, JUDGED } from '../../breaker/verdict.js';
+import { grantedWait, isUnserved, JUDGED, type Judgement } from '../../breaker/verdict.js';
 import { summarize } from '../../http/failure-summary.js';
+import type { Ending } from '../../pacer/paced-call.js';
 import { isAnyTimeout } from '../../support/abort.js';
 import { longestStall } from '../../support/stalls.js';
 import type { Core } from '../core.js';
@@ -10,12 +11,15 @@ import type { Attempt } from './attempt.js';
 import { releaseHeldBack } from './open-body.js';
 import type { AttemptResult } from './result.js';
 
+const WITHDRAWN: Ending = { verdict: 'ignore', latency: 0, isUnavailable: false, isExcused: false, retryAfter: 0 };
+
 /** Frees the attempt's place, and gives its verdict to the pacer, the breaker and the listeners, in that order. */
 export function settle(core: Core, attempt: Attempt & AttemptResult): void {
   if (attempt.isPartOfProbe) return;
-  const { breaker, events } = core;
-  const { epoch, lease, paced, judgement } = attempt;
-  const now = judgement.verdict === 'success' ? core.callTime() : core.clock.now();
+  const { events } = core;
+  const { lease, ticket, judgement } = attempt;
+  const isPlainSuccess = judgement.verdict === 'success' && typeof ticket === 'number';
+  const now = isPlainSuccess ? core.callTime() : core.clock.now();
   const duration = attempt.duration(now);
   const isCall = !lease?.isHealthCheck;
 
@@ -23,31 +27,47 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
     core.limit.leave();
     core.totals[judgement.verdict]++;
   }
-  if (isUnserved(judgement) && epoch === breaker.state.epoch) breaker.lastFailure = summarize(attempt.outcome);
-  const isFailure = judgement.verdict === 'failure' && !judgement.trip;
-  const counted =
-    isFailure && (attempt.isExcused || timedOutInStall(core, attempt, duration, now)) ? JUDGED.ignore : judgement;
-  const ownDuration = withoutStalls(core, duration, now);
-  // `open-body.ts` says why the breaker hears of some successes later.
-  const isBad = counted.verdict === 'failure' || counted.trip || isSlow(core.settings.trip, ownDuration);
-  const isHeldBack = attempt.body && counted.verdict === 'success' && !isBad && !lease;
-  if (counted.verdict === 'success') attempt.body?.begin(isHeldBack === true);
-  if (isBad) releaseHeldBack(core, now);
-  paced?.pacer.ended(paced, counted.verdict, duration, now);
-  if (!isHeldBack) breaker.record(epoch, lease, counted, ownDuration, now);
+  if (isPlainSuccess) core.pacer.served(now);
+  const counted = isPlainSuccess ? judgement : weigh(core, attempt, duration, now);
+  record(core, attempt, counted, withoutStalls(core, duration, now), now);
   afterLeaving(core);
   if (isCall && events.isHeard('call'))
     events.emit('call', { verdict: judgement.verdict, duration, probe: attempt.isProbe });
 }
 
 /** Gives back all that an attempt was admitted with, as if it had not been admitted. */
-export function refund(core: Core, { isPartOfProbe, admittedAt, lease, paced }: Attempt): void {
+export function refund(core: Core, { isPartOfProbe, admittedAt, lease, ticket }: Attempt): void {
   if (isPartOfProbe) return;
   core.limit.leave();
   core.limit.refund(admittedAt);
   if (lease) core.breaker.freeLease(lease);
-  paced?.pacer.ended(paced, 'ignore', 0, core.clock.now());
+  if (ticket) core.pacer.ended(ticket, WITHDRAWN, core.clock.now());
   afterLeaving(core);
+}
+
+/** Tells the pacer how the attempt ended, and gives the judgement that the breaker should count. */
+function weigh(core: Core, attempt: Attempt & AttemptResult, latency: number, now: number): Judgement {
+  const { judgement, ticket } = attempt;
+  const { verdict, trip } = judgement;
+  const summary = isUnserved(judgement) ? summarize(attempt.outcome) : undefined;
+  if (summary && attempt.epoch === core.breaker.state.epoch) core.breaker.lastFailure = summary;
+
+  const mayBeExcused = verdict === 'failure' && !trip;
+  const isExcused = mayBeExcused && (attempt.isExcused || timedOutInStall(core, attempt, latency, now));
+  const isUnavailable = mayBeExcused && summary?.status === 503;
+  const ending = { verdict, latency, isUnavailable, isExcused, retryAfter: grantedWait(judgement) };
+  // A service that only wants fewer calls is not down. The pacer keeps to its `Retry-After`, so the breaker need not.
+  if (ticket && core.pacer.ended(ticket, ending, now) && !trip) return JUDGED.throttled;
+  return isExcused ? JUDGED.ignore : judgement;
+}
+
+/** Gives the breaker the judgement, but for the success of a body that is still open. `open-body.ts` says why. */
+function record(core: Core, { body, epoch, lease }: Attempt, counted: Judgement, duration: number, now: number): void {
+  const isBad = counted.verdict === 'failure' || counted.trip || isSlow(core.settings.trip, duration);
+  const isHeldBack = body !== undefined && counted.verdict === 'success' && !isBad && !lease;
+  if (counted.verdict === 'success') body?.begin(isHeldBack);
+  if (isBad) releaseHeldBack(core, now);
+  if (!isHeldBack) core.breaker.record(epoch, lease, counted, duration, now);
 }
 
 function afterLeaving(core: Core): void {

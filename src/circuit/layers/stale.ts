@@ -21,10 +21,10 @@ interface Slot {
   readonly key: string;
   /** Oldest first: at most one whole answer, and then newer ones whose bodies are still arriving. */
   readonly answers: Kept[];
-  /** How many calls have started. Each takes the next number as its `order`. */
+  /** How many attempts have started. Each takes the next number as its `order`. */
   started: number;
   running: number;
-  /** The answer to a call with an order up to this one is out of date. */
+  /** The answer to an attempt with an order up to this one is out of date. */
   outdatedUpTo: number;
   /** Until then, an answer that came through a redirect is not kept, since the key was answered directly before. */
   directUntil: number;
@@ -43,7 +43,7 @@ interface Kept extends Link<Kept> {
 /** A call's place in the order of those with its key. */
 interface Claim {
   readonly slot: Slot;
-  readonly order: number;
+  order: number;
 }
 
 type Policy = Omit<StaleOptions<unknown>, 'key'>;
@@ -63,6 +63,10 @@ class Entry implements StaleEntry {
     this.#answers = answers;
     this.#claim = answers.claim(key);
     this.#policy = policy;
+  }
+
+  attemptStarts(): void {
+    this.#claim.order = ++this.#claim.slot.started;
   }
 
   settle({ outcome, judgement }: Result): void {
@@ -99,7 +103,7 @@ export class StaleAnswers {
       this.#slots.set(key, slot);
     }
     slot.running++;
-    return { slot, order: ++slot.started };
+    return { slot, order: 0 };
   }
 
   /** `success` is the call's outcome, if it counted as one. */

@@ -2,6 +2,7 @@ import { isUnserved } from '../../breaker/verdict.js';
 import { type Outcome, unwrap } from '../../http/outcome.js';
 import { isLocalTrouble } from '../../http/unreached.js';
 import { isTimeout } from '../../support/abort.js';
+import { signalForWait } from '../admission/request.js';
 import type { Result } from '../attempt/result.js';
 import type { Core } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
@@ -20,8 +21,11 @@ export function needsStandIn({ outcome: { error }, judgement }: Result): boolean
 export function standIn(core: Core, outcome: Outcome, options: Call): unknown {
   const stale = options.stale?.recall();
   const give = stale ?? options.fallback;
-  // A caller that has stopped waiting would not get the answer, so no `'fallback'` event may say that it did.
-  if (!give || options.waitSignal?.aborted) return unwrap(outcome);
+  // A caller that has given up would not get the answer, unless it was only its time that ran out.
+  const signal = give && signalForWait(options);
+  const hasGivenUp =
+    signal?.aborted && !isTimeout(signal.reason) && (options.waitSignal || outcome.error === signal.reason);
+  if (!give || hasGivenUp) return unwrap(outcome);
 
   const error = 'error' in outcome ? outcome.error : new CallFailedError(core.name, outcome.value);
   core.events.emit('fallback', { source: stale ? 'stale' : 'fallback', error });

@@ -85,6 +85,6 @@ function problemCode(error: unknown): keyof typeof PROBLEMS {
 
 /** Rounded up, and never 0, which would ask the client to come straight back. */
 function secondsToWait(refusal: unknown): number {
-  const wait = refusal instanceof CircuitOpenError ? refusal.retryAfter : 0;
+  const wait = refusal instanceof CircuitOpenError || refusal instanceof CircuitBusyError ? refusal.retryAfter : 0;
   return Math.max(1, Math.ceil(wait / 1_000));
 }

@@ -1,0 +1,45 @@
+import type { Usual } from './memory.js';
+import type { PacedCall } from './paced-call.js';
+
+/** This is added to every latency, so that calls which take too little time to measure all tie. */
+export const RESOLUTION = 0.25;
+
+/** What a set of calls says of the service. */
+export interface Reading {
+  readonly samples: number;
+  /** The mean of the calls in flight as each started. */
+  readonly level: number;
+  /** The mean latency that these calls would usually have, going by their operations. */
+  readonly usualLatency: number;
+  /** Their total time over their usual total time. So 1 is as usual, and 2 is twice as slow. */
+  readonly slowdown: number;
+  /** The variance of one call's slowdown, over the square of `slowdown`. */
+  readonly variance: number;
+}
+
+/** With nothing remembered it is 1 ms, so that a slowdown is simply a latency. */
+export function usualLatencyOf({ work }: PacedCall, { operations, latency = 1 }: Usual): number {
+  return operations.size === 0 ? latency : (operations.get(work.operation) ?? latency);
+}
+
+/**
+ * Reads at least one call. A call that is still in flight counts with its age. Latencies are summed, not averaged as
+ * ratios or logarithms: by Little's law, only their sum grows in step with the queue, whichever of the calls wait in it.
+ */
+export function read(calls: readonly PacedCall[], usual: Usual, now: number): Reading {
+  const pairs = calls.map((call) => ({
+    took: (call.latency ?? now - call.at) + RESOLUTION,
+    usually: usualLatencyOf(call, usual),
+  }));
+  const samples = calls.length;
+  const latency = sum(pairs, ({ took }) => took) / samples;
+  const usualLatency = sum(pairs, ({ usually }) => usually) / samples;
+  const slowdown = latency / usualLatency;
+  const deviations = sum(pairs, ({ took, usually }) => (took - slowdown * usually) ** 2);
+  const variance = deviations / Math.max(samples - 1, 1) / latency ** 2;
+  return { samples, level: sum(calls, ({ level }) => level) / samples, usualLatency, slowdown, variance };
+}
+
+function sum<T>(items: readonly T[], part: (item: T) => number): number {
+  return items.reduce((total, item) => total + part(item), 0);
+}
