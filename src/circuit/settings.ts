@@ -181,6 +181,11 @@ export const settingsFields = {
 
 export const readSettings: Reader<Settings> = object(settingsFields);
 
+/** The cooldown of a circuit that has waiting work or a backlog. */
+export function whileWorkWaits({ cooldown }: Settings): Backoff {
+  return { ...cooldown, factor: cooldown.factorWhileWaiting };
+}
+
 /** The fixed limit, which also bounds the one that the pacer finds. */
 export function mostInFlight({ limit }: Settings): number {
   return typeof limit.concurrency === 'number' ? limit.concurrency : DEFAULT_CONCURRENCY;

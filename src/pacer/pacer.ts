@@ -17,7 +17,7 @@ import { Memory } from './memory.js';
 import type { Ending, Lane, PacedCall, Ticket, Work } from './paced-call.js';
 import { Probes } from './probes.js';
 import { LONGEST_SILENCE, Ramp } from './ramp.js';
-import type { Reading } from './reading.js';
+import { type Reading, read } from './reading.js';
 import type { Bounds } from './search.js';
 import { SOON, Throttle } from './throttle.js';
 
@@ -139,13 +139,14 @@ export class Pacer {
   }
 
   closed(withRamp: boolean, share: RampShare | undefined, now: number): void {
-    const probes = this.#probes?.read(this.#memory.usual, now);
+    const served = this.#probes?.served ?? [];
+    const probes = served.length > 0 ? read(served, this.#memory.usual, now) : undefined;
     this.#probes = undefined;
     this.#ramp = withRamp ? new Ramp(this.#memory.peak, now) : undefined;
     this.#share = share;
     this.#ceiling &&= { ...this.#ceiling, since: this.#ceiling.since ?? now };
     // The service has just borne as many calls at once as there were probes together.
-    if (withRamp) this.#startConcurrency(Math.min(probes?.samples ?? 0, this.probesAtOnce), probes, now);
+    if (withRamp) this.#startConcurrency(Math.min(served.length, this.probesAtOnce), probes, now);
   }
 
   /** Why a call may not start now, if it may not. */
@@ -161,6 +162,13 @@ export class Pacer {
     const hindrance = lane === 'live' ? this.#hindranceOfLive(now) : this.#hindranceOfWaiting(lane, now);
     this.#ramp?.asked(hindrance !== undefined, now);
     return hindrance;
+  }
+
+  /** Waiting work would like a place, but live calls are in line for the next ones. */
+  passOver(now: number): void {
+    this.#waitingAt = now;
+    this.#passedOver ??= 0;
+    if (!this.#concurrency && !this.#probes) this.#startWhileHealthy(now);
   }
 
   /** When time alone may next let a call start. */
@@ -346,13 +354,15 @@ export class Pacer {
     const level = concurrency && call ? call.level : 1;
     const servedLevel = concurrency?.highestServed(now - LATELY) ?? 0;
     const wasPaced = call?.isLive === false || this.#ramp !== undefined || this.rules.isAuto;
+    const isOverloaded =
+      call && !throttle.hasQuota && concurrency?.overload.unserved(order, level, concurrency.inFlight);
+    const servedLately = this.#memory.servedLately(now);
     throttle.rejected(
-      { order, level, wasPaced, servedLevel, servedLately: this.#memory.servedLately(now) },
+      { order, level, wasPaced, isOverloaded: isOverloaded === true, servedLevel, servedLately },
       ending,
       now,
     );
     if (throttle.hasQuota) concurrency?.overload.lift();
-    else if (call) concurrency?.overload.unserved(order, call.level, concurrency.inFlight);
   }
 
   #failed(call: PacedCall | undefined, now: number): void {

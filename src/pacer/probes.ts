@@ -1,6 +1,4 @@
-import type { Usual } from './memory.js';
 import type { PacedCall } from './paced-call.js';
-import { type Reading, read } from './reading.js';
 
 /** The probes of a half-open circuit that are still in flight or were served. They are the first news of the service. */
 export class Probes {
@@ -19,8 +17,7 @@ export class Probes {
     return [...this.#calls].some((call) => call.order < order && (countsServed || call.latency === undefined));
   }
 
-  read(usual: Usual, now: number): Reading | undefined {
-    const served = [...this.#calls].filter(({ latency }) => latency !== undefined);
-    return served.length > 0 ? read(served, usual, now) : undefined;
+  get served(): PacedCall[] {
+    return [...this.#calls].filter(({ latency }) => latency !== undefined);
   }
 }

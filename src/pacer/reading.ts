@@ -6,6 +6,7 @@ export const RESOLUTION = 0.25;
 
 /** What a set of calls says of the service. */
 export interface Reading {
+  /** How many calls it rests on. One of a quick operation counts for less than one, since it says little of the others. */
   readonly samples: number;
   /** The mean of the calls in flight as each started. */
   readonly level: number;
@@ -31,13 +32,18 @@ export function read(calls: readonly PacedCall[], usual: Usual, now: number): Re
     took: (call.latency ?? now - call.at) + RESOLUTION,
     usually: usualLatencyOf(call, usual),
   }));
-  const samples = calls.length;
-  const latency = sum(pairs, ({ took }) => took) / samples;
-  const usualLatency = sum(pairs, ({ usually }) => usually) / samples;
+  const count = calls.length;
+  const latency = sum(pairs, ({ took }) => took) / count;
+  const usualLatency = sum(pairs, ({ usually }) => usually) / count;
   const slowdown = latency / usualLatency;
   const deviations = sum(pairs, ({ took, usually }) => (took - slowdown * usually) ** 2);
-  const variance = deviations / Math.max(samples - 1, 1) / latency ** 2;
-  return { samples, level: sum(calls, ({ level }) => level) / samples, usualLatency, slowdown, variance };
+  return {
+    samples: count * Math.min(usualLatency / (usual.latency ?? 1), 1),
+    level: sum(calls, ({ level }) => level) / count,
+    usualLatency,
+    slowdown,
+    variance: deviations / Math.max(count - 1, 1) / latency ** 2,
+  };
 }
 
 function sum<T>(items: readonly T[], part: (item: T) => number): number {

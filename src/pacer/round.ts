@@ -42,7 +42,7 @@ export class Round {
     for (const call of this.#inFlight) if (now - call.at < slowAt * usualLatencyOf(call, usual)) return undefined;
 
     const reading = read([...this.#calls], usual, now);
-    const isTooLight = 2 * reading.samples * reading.usualLatency < this.#firstSize * (usual.latency ?? 1);
+    const isTooLight = 2 * reading.samples < this.#firstSize;
     if (!isTooLight || this.#size >= LONGEST_EXTENSION * this.#firstSize) return reading;
     this.#size += this.#firstSize;
     return undefined;

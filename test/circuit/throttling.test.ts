@@ -109,6 +109,15 @@ test.each([
   expect((await Promise.all(reads)).filter(Boolean).length).toBeGreaterThan(85);
 });
 
+test('so do jobs that are slow enough never to be rejected twice in a row', async () => {
+  const { circuit, clock } = setUp();
+  const take = tokenBucket(clock, 100, 20, tooMany());
+  const seen = jobs(circuit, 2_000, () => new Promise((resolve) => clock.setTimeout(resolve, 6)).then(take));
+  await pass(clock, 10_000, 2);
+  expect(seen.done).toBeGreaterThan(950);
+  expect(seen.attempts - seen.done).toBeLessThan(80);
+});
+
 test('503s with no success among them are an outage, also while jobs are waiting', async () => {
   const { circuit, clock } = setUp();
   let isUp = true;

@@ -33,6 +33,7 @@ import type { FleetLink } from '../../fleet/link.js';
 import { randomOf } from '../../support/clock.js';
 import type { Core } from '../core.js';
 import { CircuitOpenError } from '../errors.js';
+import { whileWorkWaits } from '../settings.js';
 import { Lease } from './lease.js';
 import { followState } from './pacing.js';
 import { isInsideProbe } from './probe-scope.js';
@@ -262,10 +263,8 @@ export class Breaker {
   }
 
   #opening(judgement: Judgement, now: number): Opening {
-    const { clock, settings, waiters } = this.#core;
-    const cooldown = waiters
-      ? { ...settings.cooldown, factor: settings.cooldown.factorWhileWaiting }
-      : settings.cooldown;
+    const { clock, settings, waiters, backgroundCallers } = this.#core;
+    const cooldown = waiters || backgroundCallers > 0 ? whileWorkWaits(settings) : settings.cooldown;
     return { now, cooldown, random: randomOf(clock), retryAfter: grantedWait(judgement) };
   }
 

@@ -145,6 +145,10 @@ export class Waiters {
       if (decision instanceof Attempt) return decision;
       return isForLackOfPlace(decision) ? undefined : refuse(core, decision);
     });
+    if (this.#live.size > 0) {
+      if (this.#patient.size > 0) core.pacer.passOver(now);
+      return;
+    }
     this.#patient.serve(admitPatient);
     this.#watchers.serve(() => !refusalFor(core, 'watcher', core.breaker.passage(now, false), now) || undefined);
   }
