@@ -5,7 +5,6 @@ import { Sleeps } from '../../support/sleeps.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { AttemptResult } from '../attempt/result.js';
 import type { Core } from '../core.js';
-import { whileWorkWaits } from '../settings.js';
 import { admit } from './admit.js';
 
 /**
@@ -68,7 +67,7 @@ export class BackgroundCaller {
       return;
     }
     const { clock, settings } = this.#core;
-    const cooldown = backoffDelay(whileWorkWaits(settings), this.#failedProbes++, randomOf(clock));
+    const cooldown = backoffDelay(settings.cooldown, this.#failedProbes++, randomOf(clock));
     // The pacer holds back after a throttled probe, and the breaker after a failure that is not excused.
     const isUnheeded = judgement.verdict === 'ignore' || (judgement.verdict === 'failure' && isExcused);
     if (isUnheeded) this.#cooldownEnd = clock.now() + Math.max(cooldown, grantedWait(judgement));
