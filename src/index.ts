@@ -9,9 +9,17 @@ export {
   type SendResult,
 } from './backlog/backlog.js';
 export { BacklogError, type BacklogErrorCode } from './backlog/errors.js';
-export type { BacklogEvents } from './backlog/events.js';
-export type { BacklogOptions, DeadAfter, DeliveryContext, SendOptions } from './backlog/options.js';
-export type { BacklogStore, EntrySummary, StoredBacklog } from './backlog/store.js';
+export type { BacklogEvents, EntryLabels } from './backlog/events.js';
+export type { BacklogOptions, DeadAfter, DeliveryContext, EnqueueOptions, SendOptions } from './backlog/options.js';
+export type {
+  BacklogStore,
+  DeadCause,
+  EntryFilter,
+  EntryResult,
+  EntrySummary,
+  PartitionStats,
+  StoredBacklog,
+} from './backlog/store.js';
 export type { Backoff } from './breaker/backoff.js';
 export type { ProbeRules } from './breaker/probes.js';
 export type { StateName } from './breaker/state.js';

@@ -15,7 +15,7 @@ import type { BacklogFigures } from './views.js';
 export class UnusedBacklog {
   readonly name: string;
   readonly #store: BacklogStore;
-  readonly #storage: Omit<BacklogStorage, 'commit' | 'retry'>;
+  readonly #storage: BacklogStorage;
 
   constructor(name: string, store: BacklogStore) {
     this.name = name;
@@ -45,18 +45,14 @@ export class UnusedBacklog {
   }
 
   drop(which: EntrySelector): Promise<number> {
-    return typeof which === 'string' ? this.#dropOne(readLabel(which, 'id')) : this.#dropDead();
+    if (typeof which === 'string') return this.#dropOne({ id: readLabel(which, 'id') });
+    return 'id' in which ? this.#dropOne(which) : this.#ask(sweepDead(this.#storage, 'drop', which));
   }
 
-  async #dropOne(id: string): Promise<number> {
-    const count = await this.#ask(this.#storage.drop({ id }));
-    if (count > 0 || !(await this.get(id))) return count;
+  async #dropOne(which: Extract<EntrySelector, { id: string }>): Promise<number> {
+    const count = await this.#ask(this.#storage.drop(which));
+    if (count > 0 || !(await this.get(which.id))) return count;
     throw new AdminProblem('ENTRY_BUSY', 'Another gateway is delivering the entry; try again shortly.');
-  }
-
-  async #dropDead(): Promise<number> {
-    const { dead } = await this.stats();
-    return sweepDead(dead, (selection) => this.#ask(this.#storage.drop(selection)));
   }
 
   #ask<Answer>(question: Promise<Answer>): Promise<Answer> {

@@ -2,12 +2,14 @@
 //
 //   send                  send/sender.ts      tries the service if the circuit gives a permit, and otherwise stores
 //   └ writer.add          batch-writer.ts     puts the entry in the next commit; `send` answers `queued` after that
-//   poll                  store-sync.ts       commits each second, and so learns that entries are ready
-//   └ startReady          replay/replayer.ts  gets a permit, and has the next commit claim an entry for it
-//     ├ deliver           deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
-//     └ settle            core.ts             has the next commit remove the entry, or record its failure
+//   enqueue               send/sender.ts      only stores. In a transaction it writes to the inbox, which a commit empties
+//   poll                  poller.ts           learns that the store has work, and store-sync.ts then commits each second
+//   └ news                replay/replay.ts    each commit says which partitions have entries ready
+//     └ startReady        replay/replayer.ts  gets a permit, and has the next commit claim an entry for it
+//       ├ deliver         deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
+//       └ settle          replay/attempt.ts   has the next commit remove the entry, or record its failure
 import type { Listener } from '../support/emitter.js';
-import { defaulted, integer, isObject, object, oneOf, optional, type Reader, reader } from '../support/readers.js';
+import { defaulted, integer, isObject, object, oneOf, optional, reader } from '../support/readers.js';
 import { UnderWay } from '../support/under-way.js';
 import { BacklogError, disposed, storeFailed } from './errors.js';
 import type { BacklogEvents } from './events.js';
@@ -15,15 +17,26 @@ import {
   type BacklogOptions,
   type BacklogSettings,
   type Deliver,
+  type EnqueueOptions,
   readBacklogSettings,
+  readEnqueueOptions,
   readLabel,
+  readPartition,
   readSendOptions,
   type SendOptions,
 } from './options.js';
 import { decodePayload } from './payload.js';
 import { describeFailure } from './policy/report.js';
 import { Sender, type Sent } from './send/sender.js';
-import type { BacklogStorage, EntrySummary, Position } from './store.js';
+import type {
+  BacklogStorage,
+  DeadCause,
+  EntryFilter,
+  EntryResult,
+  EntrySummary,
+  PartitionStats,
+  Position,
+} from './store.js';
 import { StoreSync } from './store-sync.js';
 import { sweepDead } from './sweeps.js';
 
@@ -53,7 +66,7 @@ export interface Entry<T> extends EntrySummary {
 }
 
 /** The options of `list`. */
-export interface ListOptions {
+export interface ListOptions extends EntryFilter {
   /** By default both: the pending, and then the dead. */
   state?: 'pending' | 'dead' | undefined;
   /** Default 100; at most 1,000. */
@@ -70,12 +83,21 @@ export interface EntryList {
   readonly next: string | undefined;
 }
 
-/** One entry by its id, or all the dead ones. */
-export type EntrySelector = string | { readonly state: 'dead' };
+/** One entry, or the dead ones. `upTo` is a `revision` that you were shown: entries that have changed since are left. */
+export type EntrySelector =
+  | string
+  | { readonly id: string; readonly upTo?: number | undefined }
+  | ({ readonly state: 'dead'; readonly upTo?: number | undefined } & EntryFilter);
+
+const filterFields = { key: optional(readLabel), partition: optional(readPartition), cause: optional(readLabel) };
+const readFilter = object(filterFields);
+const readLimit = defaulted(integer(1, 1_000), 100);
+const readPartitionOptions = object({ limit: readLimit });
 
 const readListOptions = object({
   state: optional(oneOf('pending', 'dead')),
-  limit: defaulted(integer(1, 1_000), 100),
+  ...filterFields,
+  limit: readLimit,
   after: optional(
     reader<string>(
       'the next of an earlier page',
@@ -86,14 +108,19 @@ const readListOptions = object({
 
 /** Reads one page through a store's `list`. Users see the store's position in the listing as the text `next`. */
 export async function listPage(options: ListOptions, list: BacklogStorage['list']): Promise<EntryList> {
-  const { state, limit, after } = readListOptions(options, '');
-  const { entries, next } = await list({ state, limit, after: after?.split('_').map(Number) as Position | undefined });
+  const { after, ...query } = readListOptions(options, '');
+  const { entries, next } = await list({ ...query, after: after?.split('_').map(Number) as Position | undefined });
   return { entries: entries.map(({ isBlocked, deniedWith, ...summary }) => summary), next: next?.join('_') };
 }
 
-const readAllDead = object({ state: oneOf('dead') });
-const readSelector: Reader<EntrySelector> = (value, path) =>
-  isObject(value) ? readAllDead(value, '') : readLabel(value, path);
+const upTo = optional(integer(0, Number.MAX_SAFE_INTEGER));
+const readOne = object({ id: readLabel, upTo });
+const readDead = object({ state: oneOf('dead'), ...filterFields, upTo });
+
+function readSelector(value: unknown): ReturnType<typeof readOne> | ReturnType<typeof readDead> {
+  if (!isObject(value)) return readOne({ id: value }, '');
+  return 'id' in value ? readOne(value, '') : readDead(value, '');
+}
 
 /** Delivers payloads of type `T` to a service, keeping them on disk for as long as it cannot take them. */
 export class Backlog<T = unknown, R = unknown> {
@@ -122,6 +149,15 @@ export class Backlog<T = unknown, R = unknown> {
     throw new BacklogError(this.name, 'ENTRY_REJECTED', problem, { cause: outcome.value });
   }
 
+  /** Stores the payload for the replay, and never tries it first. With `transaction`, it is stored only if that commits. */
+  async enqueue(payload: T, options: EnqueueOptions = {}): Promise<{ readonly id: string }> {
+    const { transaction, ...labels } = readEnqueueOptions(options, '');
+    this.#checkOpen();
+    const enqueuing = this.#sender.enqueue(payload, labels, transaction);
+    // A transaction is its caller's to end, so `dispose` does not wait for it.
+    return { id: await (transaction ? enqueuing : this.#sends.track(enqueuing)) };
+  }
+
   /**
    * @internal A `send` for a proxy, whose client should hear what the service says. `deliver` makes the live attempt.
    * Any answer that the circuit counts as served, even a 409 or a redirect, ends the send, and the entry is not kept.
@@ -143,6 +179,24 @@ export class Backlog<T = unknown, R = unknown> {
     readLabel(id, 'id');
     const entry = await this.#ask((storage) => storage.get(id));
     return entry && { ...entry, payload: decodePayload(entry.payload) as T };
+  }
+
+  /** What has become of an entry that was stored. There is none for an unknown id, or once `keepResults` has passed. */
+  async result(id: string): Promise<EntryResult | undefined> {
+    readLabel(id, 'id');
+    return this.#ask((storage) => storage.result(id));
+  }
+
+  /** The dead entries, counted by their cause. The most common comes first. */
+  async causes(filter: EntryFilter = {}): Promise<readonly DeadCause[]> {
+    const checked = readFilter(filter, '');
+    return this.#ask((storage) => storage.causes(checked));
+  }
+
+  /** The partitions that are furthest behind, by the age of their oldest pending entry. `limit` is 100 by default. */
+  async partitions(options: { limit?: number | undefined } = {}): Promise<readonly PartitionStats[]> {
+    const { limit } = readPartitionOptions(options, '');
+    return this.#ask((storage) => storage.partitions(limit));
   }
 
   /** A page of entries, without their payloads. */
@@ -173,7 +227,7 @@ export class Backlog<T = unknown, R = unknown> {
 
   /** @internal Starts no more replays, and resolves when those that are running have ended. */
   stopReplay(): Promise<void> {
-    return this.#sync.replayer.stop();
+    return this.#sync.replay.stop();
   }
 
   /** Aborts the running deliveries, keeps their entries, and leaves the replay to other processes. */
@@ -188,21 +242,22 @@ export class Backlog<T = unknown, R = unknown> {
   }
 
   async #change(action: 'retry' | 'drop', which: EntrySelector): Promise<number> {
-    const selector = readSelector(which, 'id');
-    const count = await (typeof selector === 'string' ? this.#changeOne(action, selector) : this.#changeDead(action));
+    const selector = readSelector(which);
+    const count = await ('id' in selector
+      ? this.#changeOne(action, selector)
+      : this.#ask((storage) => sweepDead(storage, action, selector)));
     this.#sync.core.writer.commitSoon();
     return count;
   }
 
-  async #changeOne(action: 'retry' | 'drop', id: string): Promise<number> {
-    const count = await this.#ask((storage) => storage[action]({ id }));
-    if (count > 0 || !(await this.#ask((storage) => storage.get(id)))) return count;
-    throw new BacklogError(this.name, 'ENTRY_BUSY', `is delivering the entry ${JSON.stringify(id)}; try again shortly`);
-  }
-
-  async #changeDead(action: 'retry' | 'drop'): Promise<number> {
-    const { dead } = await this.stats();
-    return sweepDead(dead, (selection) => this.#ask((storage) => storage[action](selection)));
+  async #changeOne(action: 'retry' | 'drop', { id, upTo = Infinity }: ReturnType<typeof readOne>): Promise<number> {
+    const count = await this.#ask((storage) => storage[action](upTo < Infinity ? { id, upTo } : { id }));
+    const left = count === 0 && (await this.#ask((storage) => storage.get(id)));
+    if (!left) return count;
+    const entry = `the entry ${JSON.stringify(id)}`;
+    if (left.revision > upTo)
+      throw new BacklogError(this.name, 'ENTRY_CHANGED', `left ${entry}, which has changed; look at it again`);
+    throw new BacklogError(this.name, 'ENTRY_BUSY', `is delivering ${entry}; try again shortly`);
   }
 
   async #ask<Answer>(question: (storage: BacklogStorage) => Promise<Answer>): Promise<Answer> {

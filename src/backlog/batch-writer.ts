@@ -1,5 +1,5 @@
 import { BacklogError, storeFailed } from './errors.js';
-import type { Added, Addition, BacklogStorage, Batch, Overview, Receipt, Settlement } from './store.js';
+import type { Added, Addition, BacklogStorage, Batch, KeptResult, Overview, Receipt, Settlement } from './store.js';
 
 /** Sends that may wait in memory for the store. Past either limit, `send` is refused. */
 const MOST_UNWRITTEN = 1_000_000;
@@ -9,9 +9,12 @@ const MOST_UNWRITTEN_BYTES = 512 * 2 ** 20;
 const BATCH_ENTRIES = 2_000;
 const BATCH_BYTES = 16 * 2 ** 20;
 
+/** A commit starts when nobody has asked for it during so many microtasks, or after so many such waits. */
+const GATHERING = { microtasks: 12, mostWaits: 200 };
+
 /** What the rest of the backlog puts into one commit, and how it hears the result. */
 export interface BatchPlan {
-  readonly batch: Omit<Batch, 'add' | 'settle'>;
+  readonly batch: Omit<Batch, 'add' | 'settle' | 'results' | 'wantsCounts'>;
   committed(receipt: Receipt): void;
   failed(error: BacklogError): void;
 }
@@ -36,6 +39,7 @@ export class BatchWriter {
   readonly #unwritten: Unwritten[] = [];
   #unwrittenBytes = 0;
   #settlements: Settlement[] = [];
+  #results: KeptResult[] = [];
   #waiters: Waiter<Overview>[] = [];
   #isCommitWanted = false;
   #wakeWriter = (): void => {};
@@ -69,6 +73,11 @@ export class BatchWriter {
     this.commitSoon();
   }
 
+  /** The result goes with the settlement that follows it. */
+  keep(result: KeptResult): void {
+    this.#results.push(result);
+  }
+
   /** Resolves, with the state of the backlog, once every settlement so far is on disk. */
   sync(): Promise<Overview> {
     this.commitSoon();
@@ -86,11 +95,16 @@ export class BatchWriter {
    */
   async #write(): Promise<never> {
     for (;;) {
-      // It goes on a microtask later, so the code that asked can first ask for more.
       await new Promise<void>((resolve) => {
         this.#wakeWriter = resolve;
         if (this.#isCommitWanted || this.#unwritten.length > 0) resolve();
       });
+      // The end of a delivery brings a settlement, and some microtasks later a permit for the next entry. If those two
+      // went in separate commits, the replay would run at half the speed.
+      for (let waits = 0; this.#isCommitWanted && waits < GATHERING.mostWaits; waits++) {
+        this.#isCommitWanted = false;
+        for (let microtask = 0; microtask < GATHERING.microtasks; microtask++) await undefined;
+      }
       this.#isCommitWanted = false;
       await this.#commit();
     }
@@ -99,6 +113,7 @@ export class BatchWriter {
   async #commit(): Promise<void> {
     const additions = this.#skipsAdditions ? [] : this.#takeAdditions();
     const settle = this.#settlements;
+    const results = this.#results.splice(0);
     const waiters = this.#waiters;
     this.#settlements = [];
     this.#waiters = [];
@@ -107,10 +122,12 @@ export class BatchWriter {
 
     let receipt: Receipt;
     try {
-      receipt = await this.#storage.commit({ ...plan.batch, settle, add: additions.map(({ addition }) => addition) });
+      const add = additions.map(({ addition }) => addition);
+      receipt = await this.#storage.commit({ ...plan.batch, settle, results, add, wantsCounts: waiters.length > 0 });
     } catch (cause) {
       const error = storeFailed(this.#name, cause);
       this.#settlements = settle.concat(this.#settlements);
+      this.#results = results.concat(this.#results);
       this.#skipsAdditions = additions.length > 0;
       // Other work waits for the next poll. If slow failures followed each other at once, the process could never exit.
       this.#isCommitWanted = this.#skipsAdditions || this.#waiters.length > 0;

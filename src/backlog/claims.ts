@@ -1,7 +1,7 @@
 /** How long a claim, or the replay lease, outlives a process that stops renewing it. */
 export const CLAIM_FOR = 6_000;
 
-const RENEW_AFTER = 900;
+export const RENEW_AFTER = 900;
 
 /** An unrenewed claim is given up this early, so that its delivery has stopped before another process starts one. */
 const TRUSTED_FOR = 4_500;

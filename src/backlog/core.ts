@@ -1,15 +1,15 @@
-import type { CircuitContract } from '../circuit/contract.js';
 import type { Clock } from '../support/clock.js';
 import type { Emitter } from '../support/emitter.js';
 import type { BatchWriter } from './batch-writer.js';
 import type { Claim, Claims } from './claims.js';
-import type { Deliverer } from './deliverer.js';
-import type { BacklogEvents } from './events.js';
+import type { DeliveryEnd } from './deliverer.js';
+import type { Deliverers } from './deliverers.js';
+import type { BacklogEvents, EntryLabels } from './events.js';
 import type { BacklogSettings } from './options.js';
 import { isSamePayload } from './payload.js';
 import type { BacklogStorage, FailedAttempt, Message, Settlement } from './store.js';
 
-/** What the sender and the replayer of one backlog share. */
+/** What the sender and the replayers of one backlog share. */
 export interface BacklogCore {
   readonly settings: BacklogSettings;
   readonly clock: Clock;
@@ -17,8 +17,7 @@ export interface BacklogCore {
   readonly storage: BacklogStorage;
   readonly writer: BatchWriter;
   readonly claims: Claims;
-  readonly circuit: CircuitContract;
-  readonly deliverer: Deliverer;
+  readonly deliverers: Deliverers;
   /** Aborts when the backlog is disposed. */
   readonly closing: AbortSignal;
 }
@@ -30,8 +29,25 @@ export function settle({ claims, writer }: BacklogCore, claim: Claim, settlement
   return isHeld;
 }
 
-export function announceIfDead(core: BacklogCore, { id, key }: Omit<Message, 'payload'>, failed: FailedAttempt): void {
-  if (failed.next === 'dead') core.events.emit('dead', { id, key, error: failed.failure.error });
+/** Has the next commit keep the result of a stored entry that was delivered. */
+export function keepResult(
+  core: BacklogCore,
+  message: Message,
+  end: DeliveryEnd,
+  attempts: number,
+  queuedAt: number,
+): void {
+  if (core.settings.keepResults === 0) return;
+  const { id, key, partition = '' } = message;
+  core.writer.keep({ id, key, partition, attempts, queuedAt, status: end.report.status, result: end.picked });
+}
+
+export function labelsOf({ id, key, partition }: Omit<Message, 'payload'>): EntryLabels {
+  return partition ? { id, key, partition } : { id, key };
+}
+
+export function announceIfDead(core: BacklogCore, entry: Omit<Message, 'payload'>, failed: FailedAttempt): void {
+  if (failed.next === 'dead') core.events.emit('dead', { ...labelsOf(entry), error: failed.failure.error });
 }
 
 /**

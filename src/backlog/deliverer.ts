@@ -1,22 +1,29 @@
 import { isUnserved } from '../breaker/verdict.js';
-import type { AttemptPermit, AttemptResult } from '../circuit/contract.js';
+import type { Circuit } from '../circuit/circuit.js';
+import { type AttemptPermit, type AttemptResult, CircuitContract } from '../circuit/contract.js';
+import { isResponse } from '../http/answer.js';
 import type { Fate } from '../http/delivery.js';
 import type { Outcome } from '../http/outcome.js';
-import type { Clock } from '../support/clock.js';
+import { Alarm } from '../support/alarm.js';
 import type { Emitter } from '../support/emitter.js';
 import { type Link, LinkedList } from '../support/linked-list.js';
 import { oneOf, optional } from '../support/readers.js';
+import { within } from '../support/within.js';
+import { toAnswerText } from './answer-text.js';
 import type { Claim } from './claims.js';
 import type { BacklogEvents } from './events.js';
 import type { BacklogSettings, Deliver } from './options.js';
-import { decodePayload } from './payload.js';
+import { decodePayload, encodeResult } from './payload.js';
 import { Denials } from './policy/denials.js';
 import { isSuspect, UNTRIED } from './policy/failed-attempt.js';
 import { FULL_PACE, type Pace, paceAfter } from './policy/pace.js';
 import { type Report, reportOn, reportOnInterruption } from './policy/report.js';
-import type { History, Message } from './store.js';
+import type { FailedAttempt, History, Message } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
+
+/** How long an entry stays claimed while the body of its answer is read, for a dead entry and for the option `result`. */
+const READ_WITHIN = { answer: 1_000, result: 5_000 };
 
 /** One attempt to deliver a message. */
 export interface Delivery {
@@ -25,6 +32,9 @@ export interface Delivery {
   readonly claim: Claim | undefined;
   /** Only a replay has a history. Without one, the attempt is live: a caller is waiting for it. */
   readonly history?: History;
+  readonly queuedAt?: number;
+  /** The pace when the entry was claimed. Entries that one commit claimed count as having started together. */
+  readonly paceAtStart?: Pace;
   /** It replaces `deliver` in the live attempt of `Backlog.relay`. */
   readonly relay?: Deliver | undefined;
 }
@@ -33,35 +43,49 @@ export interface Delivery {
 export interface DeliveryEnd {
   readonly result: AttemptResult;
   readonly report: Report;
-  /** Whether the outcome goes back to the waiting caller. If not, its answer has been discarded. */
+  /** Whether the outcome goes back to the waiting caller. If not, and it is a failure, `finishFailed` must follow. */
   readonly isForCaller: boolean;
+  /** What the option `result` picked, as JSON. */
+  readonly picked: string | undefined;
 }
 
 interface Running extends Link<Running> {
   stop(why: string, isBlameless: boolean): void;
 }
 
-/** Calls `deliver`, for `send` and for the replay alike, and remembers how the service has been answering. */
+/** A backlog's deliveries in this process, over all its partitions. */
+export class Deliveries {
+  /** A `Set` would do, but one that changes with every send keeps the garbage collector busy. */
+  readonly running = new LinkedList<Running>();
+  delivered = 0;
+
+  /** Aborts the running deliveries. That is not held against their entries. */
+  stopAll(why: string): void {
+    for (let running = this.running.first; running; running = running.next) running.stop(why, true);
+  }
+}
+
+/** Calls `deliver` through one circuit, for `send` and for the replay alike, and remembers how the service has been answering. */
 export class Deliverer {
+  readonly circuit: Circuit;
+  readonly contract: CircuitContract;
   pace: Pace = FULL_PACE;
   readonly denials = new Denials();
-  /** How many messages this process has delivered. */
-  deliveries = 0;
   readonly #settings: BacklogSettings;
-  readonly #clock: Clock;
   readonly #events: Emitter<BacklogEvents>;
-  /** A `Set` would do, but one that changes with every send keeps the garbage collector busy. */
-  readonly #running = new LinkedList<Running>();
+  readonly #deliveries: Deliveries;
 
-  constructor(settings: BacklogSettings, clock: Clock, events: Emitter<BacklogEvents>) {
+  constructor(circuit: Circuit, settings: BacklogSettings, events: Emitter<BacklogEvents>, deliveries: Deliveries) {
+    this.circuit = circuit;
+    this.contract = new CircuitContract(circuit);
     this.#settings = settings;
-    this.#clock = clock;
     this.#events = events;
+    this.#deliveries = deliveries;
   }
 
   /** Makes one attempt with `permit`. It never rejects. */
   async deliver(permit: AttemptPermit, delivery: Delivery): Promise<DeliveryEnd> {
-    const { message, claim, history = UNTRIED, relay } = delivery;
+    const { message, claim, history = UNTRIED, queuedAt, relay } = delivery;
     let stopped: { readonly isBlameless: boolean } | undefined;
     const stop = (why: string, isBlameless: boolean): void => {
       if (permit.isOver) return;
@@ -69,21 +93,22 @@ export class Deliverer {
       permit.abort(new DOMException(`the delivery was stopped: ${why}`, 'AbortError'));
     };
     const running = { stop, previous: undefined, next: undefined };
-    this.#running.push(running);
+    this.#deliveries.running.push(running);
     // A claim is lost when its process freezes, and the entry may be the cause. So this stop can count against the
     // entry: if no other process takes the claim over, nothing else would ever notice such an entry.
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
     const { id, key, payload } = message;
+    const partition = message.partition || undefined;
     const { deliveredStatuses, discard, operationOf } = this.#settings;
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
-    const paceAtStart = this.pace;
+    const { paceAtStart = this.pace } = delivery;
     const result = await permit.run(
-      (context) => deliver(decodePayload(payload), Object.assign(context, { id, key, replay })),
+      (context) => deliver(decodePayload(payload), Object.assign(context, { id, key, partition, replay, queuedAt })),
       { number: history.attempts + 1, isSuspect: isSuspect(history, permit.isProbe), operation: operationOf(payload) },
     );
-    this.#running.remove(running);
+    this.#deliveries.running.remove(running);
     const report = stopped
       ? reportOnInterruption(result.outcome.error, stopped.isBlameless, result.isSent)
       : reportOn(result, deliveredStatuses, Date.now(), this.#classify(result.outcome));
@@ -92,24 +117,61 @@ export class Deliverer {
     const isRelayed = relay !== undefined && report.status !== undefined && !isUnserved(result.judgement);
     if (!isRelayed || report.fate === 'delivered') this.#remember(report, delivery, paceAtStart);
     const isForCaller = isRelayed || (!replay && report.fate !== 'retry');
-    if (!isForCaller) discard(result.outcome);
-    return { result, report, isForCaller };
+    const isDelivered = report.fate === 'delivered';
+    const picked =
+      isDelivered && claim && this.#settings.result ? await this.#pick(result.outcome, isForCaller) : undefined;
+    if (isDelivered && !isForCaller) discard(result.outcome);
+    return { result, report, isForCaller, picked };
   }
 
-  /** Aborts the running deliveries. That is not held against their entries. */
-  stopAll(why: string): void {
-    for (let running = this.#running.first; running; running = running.next) running.stop(why, true);
+  /** Discards the answer of an attempt that failed. If the entry is dead of it, its start is added to `failed` first. */
+  async finishFailed({ report }: DeliveryEnd, failed: FailedAttempt): Promise<FailedAttempt> {
+    const answer = failed.next === 'dead' && report.status ? await this.#answerText(report.outcome) : undefined;
+    this.#settings.discard(report.outcome);
+    return answer ? { ...failed, failure: { ...failed.failure, answer } } : failed;
+  }
+
+  async #answerText(outcome: Outcome): Promise<string | undefined> {
+    const { clock, readAnswer } = this.#settings;
+    const reading = new AbortController();
+    const alarm = new Alarm(clock, () => reading.abort());
+    alarm.set(clock.now() + READ_WITHIN.answer, clock.now());
+    // An answer that cannot be read leaves the entry with its status alone.
+    const answer = await readAnswer(outcome, reading.signal).catch(() => undefined);
+    alarm.clear();
+    return answer && toAnswerText(answer);
+  }
+
+  /** Whatever goes wrong here, the entry has been delivered. */
+  async #pick({ value }: Outcome, isForCaller: boolean): Promise<string | undefined> {
+    const { clock, result, discard } = this.#settings;
+    let copy: Response | undefined;
+    try {
+      // The waiting caller must still be able to read the body.
+      if (isForCaller && isResponse(value) && !value.bodyUsed) copy = value.clone();
+      const picking = Promise.resolve(result?.(copy ?? value));
+      return encodeResult(
+        await within(clock, READ_WITHIN.result, picking, () => {
+          throw new Error(`result() took longer than ${READ_WITHIN.result} ms`);
+        }),
+      );
+    } catch (error) {
+      this.#events.emit('error', error);
+      return undefined;
+    } finally {
+      if (copy) discard({ value: copy });
+    }
   }
 
   #remember({ meaning, status }: Report, delivery: Delivery, paceAtStart: Pace): void {
     const { history = UNTRIED } = delivery;
     const { key } = delivery.message;
-    const now = this.#clock.now();
+    const now = this.#settings.clock.now();
     this.pace = paceAfter(this.pace, paceAtStart, meaning, now);
     // The key is passed only for a replay. A live write did not wait behind a dead entry of its key, so its denial is new.
     if (meaning === 'denied') this.denials.denied(status as number, history, delivery.history && key);
     if (meaning !== 'delivered') return;
-    this.deliveries++;
+    this.#deliveries.delivered++;
     this.denials.delivered(history, key, now);
   }
 

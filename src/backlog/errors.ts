@@ -5,6 +5,7 @@ export type BacklogErrorCode =
   | 'ENTRY_CONFLICT'
   | 'ENTRY_DEAD'
   | 'ENTRY_BUSY'
+  | 'ENTRY_CHANGED'
   | 'BACKLOG_FULL'
   | 'BACKLOG_STORE_FAILED'
   | 'BACKLOG_DISPOSED';

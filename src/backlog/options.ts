@@ -1,8 +1,10 @@
+import { CircuitGroup } from '../circuit/adapters/group.js';
 import { Circuit } from '../circuit/circuit.js';
-import { type CallContext, CircuitContract } from '../circuit/contract.js';
+import { type CallContext, settingsOf } from '../circuit/contract.js';
 import type { Fate } from '../http/delivery.js';
 import { discardResponse } from '../http/discard.js';
 import type { Outcome } from '../http/outcome.js';
+import type { Clock } from '../support/clock.js';
 import {
   boolean,
   callback,
@@ -10,15 +12,18 @@ import {
   delay,
   duration,
   integer,
+  isObject,
   list,
   OptionError,
   object,
   optional,
   type Reader,
   reader,
+  refuse,
 } from '../support/readers.js';
-import { isGatewayRequest } from './payload.js';
-import type { BacklogStore, Payload } from './store.js';
+import { readAnswer } from './answer-text.js';
+import { kindOf } from './payload.js';
+import type { BacklogStore, Payload, PayloadKind, Query } from './store.js';
 
 /** What `deliver` is given beside the payload. */
 export interface DeliveryContext extends CallContext {
@@ -26,8 +31,12 @@ export interface DeliveryContext extends CallContext {
   readonly id: string;
   /** The key that `send` was given, if any. */
   readonly key: string | undefined;
+  /** What the option `partition` gave, if the backlog has it. */
+  readonly partition: string | undefined;
   /** False while `send` is waiting for the result. */
   readonly replay: boolean;
+  /** On a replay, when the entry was first stored, in milliseconds since 1970. */
+  readonly queuedAt: number | undefined;
 }
 
 export type Deliver = (payload: unknown, context: DeliveryContext) => unknown;
@@ -44,14 +53,20 @@ export interface DeadAfter {
 export interface BacklogOptions<T, R> {
   /** Identifies the backlog in its store. Backlogs with one name share their entries. */
   name: string;
-  /** Guards the deliveries, and sets the pace of the replay. */
-  circuit: Circuit;
+  /** Guards the deliveries, and sets the pace of the replay. With `partition`, it is a group. */
+  circuit: Circuit | CircuitGroup;
+  /** Names a payload's partition, such as its customer. Each has its own circuit from the group, pace and order. */
+  partition?: ((payload: T) => string) | undefined;
   /** Where the entries are kept: a `sqliteStore` or a `postgresStore`. */
   store: BacklogStore;
   /** Hands one payload to the service. */
   deliver: (payload: T, context: DeliveryContext) => R;
   /** Says what becomes of an entry after an attempt. `undefined` takes the default. */
   classify?: ((outcome: Outcome<Awaited<R>>) => Fate | undefined) | undefined;
+  /** Picks what `result(id)` keeps of a delivery: a JSON value of up to 4 KiB, or a promise of one. */
+  result?: ((value: Awaited<R>) => unknown) | undefined;
+  /** How long the result of a delivered entry is kept. Default a day; 0 keeps none. */
+  keepResults?: number | undefined;
   /** HTTP statuses that count as delivered besides 2xx, such as the 303 of a service that redirects to its result. */
   deliveredStatuses?: readonly number[] | undefined;
   /** The most entries kept, the dead included. Default 10,000,000. */
@@ -76,20 +91,47 @@ export interface SendOptions {
   key?: string | undefined;
 }
 
+/** The options of `enqueue`. */
+export interface EnqueueOptions extends SendOptions {
+  /** On PostgreSQL: a `pg` client with an open transaction, or a function that runs a statement in one. */
+  transaction?: { query(sql: string, values: string[]): PromiseLike<unknown> } | Query | undefined;
+}
+
+export const LONGEST_LABEL = 512;
+export const DEFAULT_LIMITS = { maxEntries: 10_000_000, maxBytes: 10 * 2 ** 30 };
+
+const LABEL = new RegExp(`^[^\\0\\p{Surrogate}]{1,${LONGEST_LABEL}}$`, 'u');
+const isLabel = (value: unknown): value is string => typeof value === 'string' && LABEL.test(value);
+
 /** Reads a name, an id or a key. Not every store can keep a NUL, or half of a surrogate pair. */
-export const readLabel = reader<string>(
-  'well-formed text of 1 to 512 characters, with no NUL',
-  (value) => typeof value === 'string' && /^[^\0\p{Surrogate}]{1,512}$/u.test(value),
+export const readLabel = reader<string>(`well-formed text of 1 to ${LONGEST_LABEL} characters, with no NUL`, isLabel);
+
+/** A partition is limited in bytes, since one row of an index has to hold it together with a key. */
+export const readPartition = reader<string>(
+  `well-formed text of 1 to ${LONGEST_LABEL} bytes, with no NUL`,
+  (value) =>
+    isLabel(value) && (3 * value.length <= LONGEST_LABEL || new TextEncoder().encode(value).length <= LONGEST_LABEL),
 );
 
-export const readSendOptions: Reader<SendOptions> = object({ id: optional(readLabel), key: optional(readLabel) });
+const readTransaction: Reader<Query> = (value, path) => {
+  if (typeof value === 'function') return value as Query;
+  const wanted = 'the pg client that has the transaction, or a function (sql, values) => Promise';
+  if (!isObject(value) || typeof value.query !== 'function') refuse(value, path, wanted);
+  if ('totalCount' in value) throw new OptionError(path, `is a pool, which has no transaction; give ${wanted}`);
+  return (sql, values) => (value.query as Query)(sql, values);
+};
+
+const sendFields = { id: optional(readLabel), key: optional(readLabel) };
+export const readSendOptions: Reader<SendOptions> = object(sendFields);
+export const readEnqueueOptions = object({ ...sendFields, transaction: optional(readTransaction) });
 
 const limitFields = {
   deliveredStatuses: defaulted(list(integer(200, 599), 'a list of HTTP statuses, such as [303]'), []),
-  maxEntries: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10_000_000),
-  maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), 10 * 2 ** 30),
+  maxEntries: defaulted(integer(1, Number.MAX_SAFE_INTEGER), DEFAULT_LIMITS.maxEntries),
+  maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), DEFAULT_LIMITS.maxBytes),
   deadAfter: defaulted(object({ failures: defaulted(integer(1, 1_000_000), 10), over: defaulted(delay, 600_000) }), {}),
   expireAfter: optional(duration),
+  keepResults: defaulted(delay, 86_400_000),
 };
 
 /** The options that can be checked before there is a circuit or a store. */
@@ -97,20 +139,31 @@ export const readBacklogLimits = object({ name: readLabel, ...limitFields });
 
 const readFields = object({
   name: readLabel,
-  circuit: reader<Circuit>('a circuit from createCircuit', (value) => value instanceof Circuit),
+  circuit: reader<Circuit | CircuitGroup>(
+    'a circuit from createCircuit, or a group from createCircuitGroup',
+    (value) => value instanceof Circuit || value instanceof CircuitGroup,
+  ),
+  partition: optional(callback<(payload: unknown) => unknown>()),
   store: reader<BacklogStore>(
     'a store that syncs to disk, such as sqliteStore(path)',
     (value) => typeof (value as BacklogStore | undefined)?.backlog === 'function',
   ),
   deliver: callback<Deliver>(),
   classify: optional(callback<(outcome: Outcome) => unknown>()),
+  result: optional(callback<(value: unknown) => unknown>()),
   ...limitFields,
   resend: defaulted(boolean, true),
   deadHoldsKey: defaulted(boolean, true),
 });
 
-/** The checked options, and three functions that are no options, but which the gateway replaces with its own. */
+/** The checked options, and what follows from them. The gateway replaces the fields from `payloadKind` on with its own. */
 export interface BacklogSettings extends ReturnType<typeof readFields> {
+  /** The clock of the circuit or the group. */
+  readonly clock: Clock;
+  /** The option `partition`, with its answer checked. */
+  readonly partitionOf: ((payload: unknown) => string) | undefined;
+  /** The kind of payload that this program stores. It lets no other kind expire. */
+  readonly payloadKind: PayloadKind;
   /**
    * Whether an entry is one for this backlog's `deliver`. A gateway and a program may come to share a backlog's name by
    * mistake, and each must then leave the other's entries alone.
@@ -118,13 +171,26 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   readonly canRead: (payload: Payload) => boolean;
   /** The kind of call that delivers an entry. By default all of a backlog's deliveries are of one kind. */
   readonly operationOf: (payload: Payload) => string;
+  /** Reads the start of the body of an outcome that has a status, until `signal` aborts. `discard` follows it. */
+  readonly readAnswer: (outcome: Outcome, signal: AbortSignal) => Promise<Uint8Array | string | undefined>;
   /** Frees the connection behind an outcome that no caller will read, such as that of a replay. */
   readonly discard: (outcome: Outcome) => void;
 }
 
 export function readBacklogSettings(options: unknown): BacklogSettings {
   const settings = readFields(options, '');
-  if (!settings.resend && !new CircuitContract(settings.circuit).hasHealthCheck) {
+  const { circuit, partition } = settings;
+  const { clock, healthCheck } = settingsOf(circuit);
+  if (partition && circuit instanceof Circuit) {
+    throw new OptionError(
+      'circuit',
+      'is one circuit, and each partition needs its own; give a group from createCircuitGroup',
+    );
+  }
+  if (!partition && circuit instanceof CircuitGroup) {
+    throw new OptionError('partition', "is missing; with a group, give a function that names a payload's circuit");
+  }
+  if (!settings.resend && !healthCheck) {
     throw new OptionError(
       'resend',
       'is false, so each failed probe would cost an entry; give the circuit a healthCheck',
@@ -132,7 +198,11 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
   }
   return {
     ...settings,
-    canRead: (payload) => !isGatewayRequest(payload),
+    clock,
+    partitionOf: partition && ((payload) => readPartition(partition(payload), 'partition()')),
+    payloadKind: 'value',
+    canRead: (payload) => kindOf(payload) === 'value',
+    readAnswer,
     operationOf: () => settings.name,
     discard: ({ error, value }) => discardResponse(error ?? value),
   };

@@ -1,8 +1,9 @@
 import { BacklogError } from './errors.js';
-import type { Message, Payload } from './store.js';
+import type { Message, Payload, PayloadKind } from './store.js';
 
-const LARGEST_PAYLOAD = 64 * 2 ** 20;
-const DEEPEST_NESTING = 500;
+export const LARGEST_PAYLOAD = 64 * 2 ** 20;
+export const DEEPEST_NESTING = 500;
+const LARGEST_RESULT = 4 * 2 ** 10;
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
@@ -34,8 +35,20 @@ export function decodePayload({ format, bytes }: Payload): unknown {
   return (format === 'buffer' && globalThis.Buffer?.from(bytes)) || new Uint8Array(bytes);
 }
 
-export function isGatewayRequest({ format, bytes }: Payload): boolean {
-  return format === 'buffer' && bytes[0] === 1 && REQUEST_HEAD.every((byte, index) => bytes[5 + index] === byte);
+/** The JSON that is kept for what the option `result` gave. It throws if that cannot be kept as it is. */
+export function encodeResult(value: unknown): string | undefined {
+  if (value === undefined) return undefined;
+  const change = changeByJson(value, []);
+  if (change) throw new TypeError(`result()${change}; give a JSON value`);
+  const json = JSON.stringify(value);
+  if (encoder.encode(json).length > LARGEST_RESULT) throw new RangeError('result() is over 4 KiB; pick fewer fields');
+  return json;
+}
+
+export function kindOf({ format, bytes }: Payload): PayloadKind {
+  const isRequest =
+    format === 'buffer' && bytes[0] === 1 && REQUEST_HEAD.every((byte, index) => bytes[5 + index] === byte);
+  return isRequest ? 'request-1' : 'value';
 }
 
 /** Whether two sends with one id are a repeat, and not a conflict. */
@@ -46,6 +59,10 @@ export function isSameMessage(a: Message, b: Message): boolean {
 /** The order of an object's fields makes no difference. */
 export function isSamePayload(a: Payload, b: Payload): boolean {
   if (a.format === 'json' || b.format === 'json') return a.format === b.format && canonical(a) === canonical(b);
+  return hasSameBytes(a, b);
+}
+
+export function hasSameBytes(a: Payload, b: Payload): boolean {
   return a.bytes.length === b.bytes.length && a.bytes.every((byte, index) => byte === b.bytes[index]);
 }
 

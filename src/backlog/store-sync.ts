@@ -1,74 +1,113 @@
-import { CircuitContract } from '../circuit/contract.js';
 import { Alarm } from '../support/alarm.js';
 import { randomOf } from '../support/clock.js';
 import { Emitter } from '../support/emitter.js';
 import { type BatchPlan, BatchWriter } from './batch-writer.js';
 import { CLAIM_FOR, Claims } from './claims.js';
-import { announceIfDead, type BacklogCore } from './core.js';
-import { Deliverer } from './deliverer.js';
-import { disposed } from './errors.js';
+import { announceIfDead, type BacklogCore, labelsOf } from './core.js';
+import { Deliverers } from './deliverers.js';
+import { type BacklogError, disposed, storeFailed } from './errors.js';
 import { BACKLOG_EVENTS, type BacklogEvents } from './events.js';
 import type { BacklogSettings } from './options.js';
 import { afterAbandonment } from './policy/failed-attempt.js';
+import { POLL_EVERY, type Polled, Poller } from './poller.js';
 import { Progress } from './replay/progress.js';
-import { Replayer } from './replay/replayer.js';
-import { type Overview, type Receipt, SWEEP_SIZE, type Terms } from './store.js';
+import { Replay } from './replay/replay.js';
+import type { Overview, Receipt, Terms } from './store.js';
 
-/** How often an idle backlog looks at its store, for the work of other processes. It renews its claims as it does. */
-const POLL_EVERY = 1_000;
+/** The most results that a backlog keeps. Past this, the oldest go before their time. */
+const MOST_RESULTS = 1_000_000;
+
+/** Not every transaction announces its entries. So a commit that took some in is followed by looks after these delays. */
+const LOOK_AGAIN_AFTER = [5, 15, 60, 240];
 
 /** A longer gap between two polls means that this process stood still. */
 const STALLED_AFTER = 2 * POLL_EVERY;
 
 /**
- * Keeps a backlog in step with its store. It polls, renews this process's claims, and takes over those of dead processes.
+ * Keeps a backlog in step with its store. It renews this process's claims, and takes over those of dead processes.
  * It says what goes into each commit besides additions and settlements, and acts on each receipt. It also makes the
  * `BacklogCore`, since the writer in that asks it for the plan of each commit.
  */
-export class StoreSync {
+export class StoreSync implements Polled {
+  readonly name: string;
   readonly core: BacklogCore;
-  readonly replayer: Replayer;
+  readonly replay: Replay;
   readonly progress = new Progress();
   readonly #terms: Terms;
-  readonly #alarm: Alarm;
+  readonly #poller: Poller;
+  readonly #lookAgain: Alarm;
+  /** It is set while `drained` waits, only to keep the process alive. */
+  readonly #keepAlive: Alarm;
   readonly #closing = new AbortController();
-  readonly #stopListening: () => void;
   #drainWaiters: { resolve(): void; reject(error: unknown): void }[] = [];
   #reportedDeliveries = 0;
   #polledAt = -Infinity;
   #stallGraceUntil = -Infinity;
-  /** The circuit has closed, so the next commit ends the backoff of entries that are not yet due. */
-  #wantsWake = false;
+  #looksSinceIntake = 0;
+  #nextLookAt = Infinity;
+  /** Whether the backlog needs a commit at each poll, as it does while it has work, and after one has failed. */
+  #isBusy = true;
   #isStoreFailing = false;
 
   constructor(settings: BacklogSettings) {
-    const { name, circuit, maxEntries, maxBytes, deadHoldsKey, expireAfter } = settings;
-    const contract = new CircuitContract(circuit);
-    const { clock } = contract;
+    const { name, clock, store, maxEntries, maxBytes, deadHoldsKey, expireAfter, payloadKind, keepResults } = settings;
     const events = new Emitter<BacklogEvents>(name, BACKLOG_EVENTS);
-    const storage = settings.store.backlog(name);
+    const storage = store.backlog(name);
+    this.name = name;
     this.core = {
       settings,
       clock,
-      circuit: contract,
       events,
       storage,
       writer: new BatchWriter(name, storage, () => this.#planBatch()),
       claims: new Claims(),
-      deliverer: new Deliverer(settings, clock, events),
+      deliverers: new Deliverers(settings, events),
       closing: this.#closing.signal,
     };
-    this.#terms = { owner: crypto.randomUUID(), claimFor: CLAIM_FOR, maxEntries, maxBytes, deadHoldsKey, expireAfter };
-    this.replayer = new Replayer(this.core, (at) => this.#wakeAt(at));
+    this.#terms = {
+      owner: crypto.randomUUID(),
+      claimFor: CLAIM_FOR,
+      maxEntries,
+      maxBytes,
+      deadHoldsKey,
+      expireAfter,
+      payloadKind,
+      keepResults,
+      maxResults: MOST_RESULTS,
+      isPartitioned: settings.partitionOf !== undefined,
+    };
+    this.replay = new Replay(this.core, this.#terms.owner);
+    this.#lookAgain = new Alarm(clock, () => this.wake());
+    this.#lookAgain.keepAlive(false);
+    this.#keepAlive = new Alarm(clock, (now) => this.#keepAlive.set(now + POLL_EVERY, now));
+    this.#poller = Poller.of(store, clock);
+    this.#poller.join(this);
+    this.tick(clock.now());
+  }
 
-    this.#stopListening = circuit.on('state', ({ to }) => {
-      if (to === 'closed') this.#circuitClosed();
-      else this.replayer.startReady();
-    });
-    this.#alarm = new Alarm(clock, (now) => this.#poll(now));
-    // The entries are safe on disk, so they are no reason for the process to stay.
-    this.#alarm.keepAlive(false);
-    this.#poll(clock.now());
+  tick(now: number): boolean {
+    // After this process has stood still, answers may be waiting to be read, and the store may still renew the claims.
+    // So deliveries get the time of one more poll before they are stopped.
+    if (now - this.#polledAt > STALLED_AFTER) this.#stallGraceUntil = now + POLL_EVERY;
+    this.#polledAt = now;
+    if (now >= this.#stallGraceUntil) this.core.claims.stopUntrusted(now);
+    this.replay.tick(now);
+    if (this.#isBusy || this.replay.hasRequests) {
+      this.wake();
+      return false;
+    }
+    // A delivery matters only to entries that failed before it, and there are none.
+    this.#reportedDeliveries = this.core.deliverers.deliveries.delivered;
+    return true;
+  }
+
+  wake(): void {
+    this.core.writer.commitSoon();
+  }
+
+  pollEnded(failure?: { readonly cause: unknown }): void {
+    if (failure) this.#storeFailed(storeFailed(this.name, failure.cause));
+    else if (!this.#isBusy) this.#isStoreFailing = false;
   }
 
   async drained(): Promise<void> {
@@ -76,62 +115,44 @@ export class StoreSync {
     const overview = await this.core.writer.sync().catch(() => undefined);
     if (overview && isDrained(overview)) return;
     if (this.#closing.signal.aborted) throw disposed(this.core.settings.name);
-    this.#alarm.keepAlive(true);
+    const now = this.core.clock.now();
+    this.#keepAlive.set(now + POLL_EVERY, now);
     await new Promise<void>((resolve, reject) => this.#drainWaiters.push({ resolve, reject }));
   }
 
   /** `sends` resolves once the sends that are under way have ended. An aborted send ends by storing its entry. */
   async dispose(sends: Promise<void>): Promise<void> {
-    const { deliverer, writer, settings } = this.core;
+    const { deliverers, writer, settings } = this.core;
     const error = disposed(settings.name);
-    const replays = this.replayer.stop();
     this.#closing.abort(error);
-    this.#stopListening();
-    this.#alarm.clear();
+    const replays = this.replay.stop();
+    this.#poller.leave(this);
+    this.#lookAgain.clear();
+    this.#keepAlive.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
-    deliverer.stopAll('the backlog was disposed');
+    deliverers.deliveries.stopAll('the backlog was disposed');
 
     await Promise.allSettled([sends, replays]);
-    // The first commit may still bring claims that were asked for earlier, and the second releases them.
-    // If the store fails, they run out by themselves.
-    await writer
-      .sync()
-      .then(() => writer.sync())
-      .catch(() => {});
-  }
-
-  #circuitClosed(): void {
-    this.#wantsWake = true;
-    this.core.writer.commitSoon();
-  }
-
-  #wakeAt(at: number): void {
-    if (!this.#closing.signal.aborted) this.#alarm.set(at, this.core.clock.now());
-  }
-
-  #poll(now: number): void {
-    this.#wakeAt(now + POLL_EVERY);
-    // After this process has stood still, answers may be waiting to be read, and the store may still renew the claims.
-    // So deliveries get the time of one more poll before they are stopped.
-    if (now - this.#polledAt > STALLED_AFTER) this.#stallGraceUntil = now + POLL_EVERY;
-    this.#polledAt = now;
-    if (now >= this.#stallGraceUntil) this.core.claims.stopUntrusted(now);
-    this.replayer.startReady();
-    this.core.writer.commitSoon();
+    try {
+      // The first commit may still bring claims that were asked for earlier, and the later ones release them.
+      await writer.sync();
+      do await writer.sync();
+      while (this.replay.hasRequests);
+    } catch {
+      // The claims and leases run out by themselves.
+    }
   }
 
   #planBatch(): BatchPlan {
-    const { claims, clock, deliverer } = this.core;
+    const { claims, clock, deliverers } = this.core;
     const sentAt = clock.now();
     const renew = claims.dueForRenewal(sentAt);
-    const replay = this.replayer.planBatch();
-    const { deliveries } = deliverer;
+    const replay = this.replay.planBatch();
+    const deliveries = deliverers.deliveries.delivered;
     const delivered = deliveries > this.#reportedDeliveries;
-    const wake = this.#wantsWake;
-    this.#wantsWake = false;
 
     return {
-      batch: { terms: this.#terms, sentAt, delivered, renew, wake, replay: replay.request },
+      batch: { terms: this.#terms, sentAt, delivered, renew, ...replay.batch },
       committed: (receipt) => {
         this.#isStoreFailing = false;
         this.#reportedDeliveries = deliveries;
@@ -141,19 +162,38 @@ export class StoreSync {
         this.#settleLapsed(receipt, sentAt);
         replay.committed(receipt, sentAt);
         this.#noteOverview(receipt.overview);
+        this.#planNextLook(receipt);
       },
       failed: (error) => {
-        this.#wantsWake ||= wake;
+        this.#isBusy = true;
         replay.failed();
-        // An outage of the store is reported once, and not at each poll.
-        if (!this.#isStoreFailing) this.core.events.emit('error', error);
-        this.#isStoreFailing = true;
+        this.#storeFailed(error);
       },
     };
   }
 
+  /** An outage of the store is reported once, and not at each poll. */
+  #storeFailed(error: BacklogError): void {
+    if (!this.#isStoreFailing) this.core.events.emit('error', error);
+    this.#isStoreFailing = true;
+  }
+
+  #planNextLook({ hasMore, takenIn }: Receipt): void {
+    if (this.#closing.signal.aborted) return;
+    if (hasMore) this.wake();
+    if (takenIn > 0) this.#looksSinceIntake = 0;
+    const now = this.core.clock.now();
+    const delay = LOOK_AGAIN_AFTER[this.#looksSinceIntake];
+    // The commits that deliver those entries come at once, and do not count as looks.
+    if (takenIn === 0 && now < this.#nextLookAt) return;
+    this.#looksSinceIntake++;
+    this.#nextLookAt = now + (delay ?? Infinity);
+    this.#lookAgain.clear();
+    this.#lookAgain.set(this.#nextLookAt, now);
+  }
+
   /** Deals with what the commit found to have run out: the claims of dead processes, and entries past `expireAfter`. */
-  #settleLapsed({ abandoned: lapsed, expired }: Receipt, sentAt: number): void {
+  #settleLapsed({ abandoned: lapsed, expired, conflicting }: Receipt, sentAt: number): void {
     const { claims, clock, events, writer, settings } = this.core;
     // One of our own claims can run out by the store's clock while its delivery goes on. That entry is not abandoned,
     // and taking the claim over has renewed it.
@@ -166,21 +206,22 @@ export class StoreSync {
       writer.settle({ seq: entry.seq, result: failed });
       announceIfDead(this.core, entry, failed);
     }
-    for (const { id, key } of expired) events.emit('dead', { id, key, error: 'expired' });
-    if (expired.length >= SWEEP_SIZE && !this.#closing.signal.aborted) writer.commitSoon();
+    for (const entry of [...expired, ...conflicting])
+      events.emit('dead', { ...labelsOf(entry), error: entry.lastError ?? '' });
   }
 
   #noteOverview(overview: Overview): void {
     const now = this.core.clock.now();
     this.progress.note(overview.pending, now);
-    if (overview.nextDueIn !== undefined) this.#wakeAt(now + overview.nextDueIn);
+    // An entry behind a dead one is no work, but it can still expire.
+    this.#isBusy = !isDrained(overview) || (overview.pending > 0 && this.#terms.expireAfter !== undefined);
     if (!isDrained(overview)) return;
-    this.#alarm.keepAlive(false);
+    this.#keepAlive.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.resolve();
   }
 }
 
 /** Entries behind a dead one of their key are pending, but not deliverable. */
-function isDrained({ ready, nextDueIn, hasClaims }: Overview): boolean {
-  return ready === 0 && nextDueIn === undefined && !hasClaims;
+function isDrained({ hasWaiting, hasClaims }: Overview): boolean {
+  return !hasWaiting && !hasClaims;
 }

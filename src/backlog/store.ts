@@ -7,6 +7,12 @@ export interface BacklogStore {
   backlog(name: string): BacklogStorage;
   /** The backlogs that hold entries, by name. */
   backlogs(): Promise<readonly StoredBacklog[]>;
+  /** Whether each commit crosses a network. The replay then claims several entries of a key at once. */
+  readonly isRemote?: boolean | undefined;
+  /** The names of the backlogs for which a commit would find something to do. It writes nothing. */
+  activeBacklogs(): Promise<readonly string[]>;
+  /** Names backlogs that a transaction has enqueued to, until the returned function is called. It may miss some. */
+  onEnqueue?(listener: (backlog: string) => void): () => void;
 }
 
 /** A backlog that a store holds, with its counts. */
@@ -22,12 +28,20 @@ export interface StoredBacklog {
 export interface BacklogStorage {
   /**
    * Applies a batch in one transaction, in the order of its fields, and resolves once that is synced to disk.
-   * Just before `replay`, it takes over the claims that have run out, and then expires entries.
+   * Before `add`, it takes in what transactions have enqueued. Before `replay`, it takes over the claims that have run
+   * out, and then expires entries.
    */
   commit(batch: Batch): Promise<Receipt>;
+  /** Adds a message in the caller's transaction. A store that cannot join one has no such method. */
+  enqueue?(enqueuing: Enqueuing): Promise<Enqueued>;
+  result(id: string): Promise<EntryResult | undefined>;
   get(id: string): Promise<(EntrySummary & { readonly payload: Payload }) | undefined>;
   /** Pending entries before dead ones, and the oldest first. */
   list(query: ListQuery): Promise<EntryPage>;
+  /** The dead entries by their cause, the most common first. */
+  causes(filter: EntryFilter): Promise<readonly DeadCause[]>;
+  /** The partitions that hold entries, the one with the oldest pending entry first. */
+  partitions(limit: number): Promise<readonly PartitionStats[]>;
   /** Makes unclaimed entries pending and due, as if newly stored but in their old place in their key. Counts them. */
   retry(selection: Selection): Promise<number>;
   /** Removes unclaimed entries, and counts them. Here and in `retry`, a claim that has run out is no claim. */
@@ -40,19 +54,61 @@ export interface Payload {
   readonly bytes: Uint8Array;
 }
 
+/** What a program has to understand to deliver a payload: any value, or a gateway's request in its first format. */
+export type PayloadKind = 'value' | 'request-1';
+
 /** What one send asks to have delivered. Once it is stored, it is an entry. */
 export interface Message {
   readonly id: string;
   readonly key: string | undefined;
+  /** A key orders entries within their partition only. No partition and '' are the same. */
+  readonly partition?: string | undefined;
   readonly payload: Payload;
 }
+
+/** Runs a statement in the caller's transaction. Its placeholders are `$1` and `$2`. */
+export type Query = (sql: string, values: string[]) => PromiseLike<unknown>;
+
+export interface Enqueuing extends Pick<Terms, 'maxEntries' | 'maxBytes'> {
+  readonly message: Message;
+  /** Only an id that the caller chose can be stored already. */
+  readonly hasOwnId: boolean;
+  readonly query: Query;
+}
+
+export type Enqueued = 'stored' | 'full' | 'conflict' | 'dead';
+
+/** The first four are what an attempt meant. The others befell the entry in the store. */
+export type FailureKind =
+  'failed' | 'denied' | 'redirected' | 'rejected' | 'abandoned' | 'unreadable' | 'expired' | 'conflict';
 
 /** What an attempt that did not deliver leaves on an entry. */
 export interface FailedAttempt {
   /** `dead`, or how long until the entry is due again. */
   readonly next: number | 'dead';
-  /** Like ids and keys, `error` has no NUL and no half of a surrogate pair. */
-  readonly failure: { readonly error: string; readonly streak: number; readonly ownFailures: number };
+  /** Like ids and keys, its text has no NUL and no half of a surrogate pair. `EntrySummary` and `History` explain it. */
+  readonly failure: {
+    readonly error: string;
+    readonly kind: FailureKind;
+    readonly cause: string;
+    readonly status?: number | undefined;
+    readonly answer?: string | undefined;
+    readonly streak: number;
+    readonly ownFailures: number;
+  };
+}
+
+/** What is kept of a delivered entry. `EntryResult` explains it, and `result` is its `value` as JSON. */
+export interface KeptResult extends Pick<EntryResult, 'key' | 'attempts' | 'status' | 'queuedAt'> {
+  readonly id: string;
+  readonly partition: string;
+  readonly result: string | undefined;
+}
+
+/** Moves an entry from the partition '' to its own. */
+export interface Assignment {
+  readonly seq: number;
+  readonly partition: string;
 }
 
 export interface Addition extends Message {
@@ -90,8 +146,13 @@ export interface Terms {
   readonly maxBytes: number;
   /** If false, an entry loses its key as it dies, so that the next of that key can go. */
   readonly deadHoldsKey: boolean;
-  /** Unclaimed entries that have been pending for this long die, with the last error `expired`. */
+  /** Unclaimed entries of the `payloadKind` that have been pending for this long die, with the last error `expired`. */
   readonly expireAfter: number | undefined;
+  readonly payloadKind: PayloadKind;
+  readonly keepResults: number;
+  readonly maxResults: number;
+  /** Whether the owner gives entries their partitions, and so wants to see those that have none. */
+  readonly isPartitioned: boolean;
 }
 
 export interface Batch {
@@ -101,27 +162,46 @@ export interface Batch {
   /** Something was delivered since the owner's last batch. Recorded only while entries are pending. */
   readonly delivered?: boolean | undefined;
   readonly settle?: readonly Settlement[] | undefined;
+  readonly results?: readonly KeptResult[] | undefined;
   /** Claims to extend. */
   readonly renew?: readonly number[] | undefined;
+  readonly assign?: readonly Assignment[] | undefined;
   readonly add?: readonly Addition[] | undefined;
+  readonly replay?: readonly ReplayRequest[] | undefined;
+  /** No further entry is claimed once the payloads come to this much. */
+  readonly claimBytes?: number | undefined;
+  /** The `heard` of the owner's last receipt. */
+  readonly since?: NewsPosition | undefined;
+  /** Whether the overview must count enqueued entries even when there are too many for this commit to take in. */
+  readonly wantsCounts?: boolean | undefined;
+}
+
+/** What a commit does for one partition. Whatever that is, the receipt has a view of the partition. */
+export interface ReplayRequest extends Partial<ClaimRequest> {
+  readonly partition: string;
   /** Ends the backoff of up to `SWEEP_SIZE` entries, the soonest due first. The rest come due by themselves. */
   readonly wake?: boolean | undefined;
-  /** Takes or keeps the replay lease, if nobody else has it, and claims under it. Without it, the lease is freed. */
-  readonly replay?: ClaimRequest | undefined;
+  /** `take` takes or renews the partition's lease, if nobody else has it, and claims under it. */
+  readonly lease?: 'take' | 'free' | undefined;
+  /** The lease may be taken from this owner. */
+  readonly takeFrom?: string | undefined;
 }
 
 export interface ClaimRequest {
-  /** The most entries to claim. */
+  /** The most entries to claim, followers aside. */
   readonly claim: number;
-  /** No further entry is claimed once their payloads come to this much. */
-  readonly bytes: number;
   readonly order: ClaimOrder;
+  /** With an untried entry that has a key, up to so many untried entries right behind it are claimed too. */
+  readonly followers: number;
 }
+
+/** A place in the sequence of changes to a backlog's partitions. */
+export type NewsPosition = readonly [revision: number, partition: string];
 
 /** The most entries that one batch expires, wakes or takes over. A batch that expires this many claims none. */
 export const SWEEP_SIZE = 1_000;
 
-/** `Overview.ready` counts no further than this. */
+/** `PartitionView.ready` counts no further than this. */
 export const READY_LOOKAHEAD = 256;
 
 export interface Receipt {
@@ -132,13 +212,27 @@ export interface Receipt {
   /** Entries whose claim had run out. They are now the owner's to settle. */
   readonly abandoned: readonly Claimed[];
   readonly expired: readonly EntrySummary[];
+  /** Enqueued entries that are dead on arrival, since another transaction had used their id. */
+  readonly conflicting: readonly EntrySummary[];
+  /** The entries of one key are in their order. */
   readonly claimed: readonly (Claimed & Message)[];
+  /** Entries that have no partition yet, in the order in which to assign them. */
+  readonly unassigned: readonly { readonly seq: number; readonly payload: Payload }[];
+  /** Those that the batch named, and up to `SWEEP_SIZE` that have changed since `since`. */
+  readonly partitions: readonly PartitionView[];
+  readonly heard: NewsPosition | undefined;
+  /** How many enqueued entries it took in. */
+  readonly takenIn: number;
+  /** It left work for the next commit, which should follow at once. */
+  readonly hasMore: boolean;
   readonly overview: Overview;
 }
 
 export type Added =
-  | { readonly status: 'stored' | 'claimed'; readonly seq: number }
-  | { readonly status: 'exists'; readonly entry: Message; readonly isDead: boolean }
+  | { readonly status: 'stored' | 'claimed'; readonly seq: number; readonly storedAt: number }
+  /** It is stored behind enqueued entries that are still to be taken in, and has no `seq` yet. */
+  | { readonly status: 'deferred' }
+  | { readonly status: 'exists'; readonly entry: Message; readonly isDead: boolean; readonly isClaimed: boolean }
   | { readonly status: 'full' };
 
 /** What the backlog's policy remembers of an entry's attempts. */
@@ -167,6 +261,9 @@ export interface Claimed {
   readonly seq: number;
   readonly id: string;
   readonly key: string | undefined;
+  readonly partition: string;
+  /** When it was first stored, as a time of day. */
+  readonly queuedAt: number;
   readonly history: History;
 }
 
@@ -177,12 +274,22 @@ export interface Overview {
   readonly bytes: number;
   /** The age of the oldest pending entry. */
   readonly oldestAge: number | undefined;
+  /** Whether any entry could be claimed, now or after its backoff. */
+  readonly hasWaiting: boolean;
+  readonly hasClaims: boolean;
+}
+
+export interface PartitionView {
+  readonly partition: string;
+  readonly pending: number;
   /** How many entries could be claimed now. */
   readonly ready: number;
   /** How long until the first entry that is backing off is due. */
   readonly nextDueIn: number | undefined;
-  readonly hasClaims: boolean;
   readonly lease: 'ours' | 'theirs' | 'free';
+  /** The lease's owner, and how long it lasts unless it is renewed. */
+  readonly holder: string | undefined;
+  readonly leaseLeft: number;
 }
 
 /** An entry without its payload. Durations are milliseconds. */
@@ -191,6 +298,8 @@ export interface EntrySummary {
   readonly id: string;
   /** Entries with one key arrive in order. */
   readonly key: string | undefined;
+  /** Its partition, in a backlog that has them. */
+  readonly partition?: string | undefined;
   /** A dead entry is not sent again until it is retried. */
   readonly state: 'pending' | 'dead';
   /** The size of its payload. */
@@ -201,12 +310,68 @@ export interface EntrySummary {
   readonly attempts: number;
   /** Why its latest attempt did not deliver it. */
   readonly lastError: string | undefined;
+  /** What that has in common with other failures, such as `HTTP 422` or `ECONNRESET`. */
+  readonly cause?: string | undefined;
+  /** The HTTP status of that attempt. */
+  readonly status?: number | undefined;
+  /** The first kilobyte of the answer that made it dead, as text. */
+  readonly answer?: string | undefined;
+  /** It rises when the entry dies or is retried. Pass it as `upTo`, to retry or drop the entry only as you saw it. */
+  readonly revision: number;
 }
 
-export interface ListQuery {
+/** What has become of an entry. Times are milliseconds since 1970. */
+export interface EntryResult extends Pick<EntrySummary, 'key' | 'partition' | 'status' | 'answer'> {
+  /** Only `delivered` is final, since a dead entry can be retried. */
+  readonly state: 'pending' | 'delivered' | 'dead';
+  /** How many attempts have ended since it was stored or retried, the one that delivered it included. */
+  readonly attempts: number;
+  /** Why its latest attempt did not deliver it. */
+  readonly lastError?: string | undefined;
+  /** What the option `result` picked. */
+  readonly value?: unknown;
+  /** When it was first stored. */
+  readonly queuedAt: number;
+  /** When it was delivered. */
+  readonly deliveredAt?: number | undefined;
+}
+
+/** Narrows a listing, a retry or a drop. */
+export interface EntryFilter {
+  /** Only the entries with this key. */
+  key?: string | undefined;
+  /** Only the entries of this partition. */
+  partition?: string | undefined;
+  /** Only the entries whose latest failure has this `cause`. */
+  cause?: string | undefined;
+}
+
+/** The dead entries that have one cause. */
+export interface DeadCause {
+  /** Such as `HTTP 422`, `ECONNRESET` or `expired`. */
+  readonly cause: string;
+  /** How many they are. */
+  readonly count: number;
+  /** The highest of their revisions. Pass it as `upTo`, to retry or drop only the entries that were counted. */
+  readonly revision: number;
+}
+
+/** One partition at one moment. */
+export interface PartitionStats {
+  /** What the option `partition` gave. */
+  readonly partition: string;
+  /** The entries that are still to be delivered. */
+  readonly pending: number;
+  /** The entries that wait for a person to retry or drop them. */
+  readonly dead: number;
+  /** The age of the oldest pending entry, in milliseconds. */
+  readonly oldestAge: number | undefined;
+}
+
+export interface ListQuery extends EntryFilter {
   readonly state: 'pending' | 'dead' | undefined;
   readonly limit: number;
-  readonly after: Position | undefined;
+  readonly after?: Position | undefined;
 }
 
 /** A place in a listing: 1 if dead, when the entry was queued, and its `seq`. */
@@ -223,5 +388,7 @@ export interface EntryPage {
   readonly next: Position | undefined;
 }
 
-/** One entry, or so many of the oldest dead ones. */
-export type Selection = { readonly id: string } | { readonly dead: number };
+/** One entry, or so many of the oldest dead ones. An entry whose revision is above `upTo` is left. */
+export type Selection = ({ readonly id: string } | ({ readonly dead: number } & EntryFilter)) & {
+  readonly upTo?: number | undefined;
+};

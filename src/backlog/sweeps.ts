@@ -1,13 +1,18 @@
-import { type Selection, SWEEP_SIZE } from './store.js';
+import { type BacklogStorage, type EntryFilter, SWEEP_SIZE } from './store.js';
 
 /**
- * Retries or drops the `dead` entries, and resolves with how many it changed. It takes a few at a time, so that sends
- * are not kept waiting, and no more than there were: a retried one may die again.
+ * Retries or drops the dead entries that match, and resolves with how many it changed. It takes a few at a time, so that
+ * sends are not kept waiting. It leaves those that die after `upTo`, which is by default the present.
  */
-export async function sweepDead(dead: number, change: (selection: Selection) => Promise<number>): Promise<number> {
-  let count = 0;
-  for (let changed = 1; changed > 0 && count < dead; count += changed) {
-    changed = await change({ dead: Math.min(dead - count, SWEEP_SIZE) });
+export async function sweepDead(
+  storage: BacklogStorage,
+  action: 'retry' | 'drop',
+  { upTo: given, ...filter }: EntryFilter & { readonly upTo?: number | undefined },
+): Promise<number> {
+  const upTo = given ?? Math.max(0, ...(await storage.causes(filter)).map(({ revision }) => revision));
+  for (let count = 0; ; ) {
+    const changed = await storage[action]({ ...filter, dead: SWEEP_SIZE, upTo });
+    count += changed;
+    if (changed < SWEEP_SIZE) return count;
   }
-  return count;
 }

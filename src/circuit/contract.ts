@@ -72,10 +72,6 @@ export class CircuitContract {
     return this.#core.clock;
   }
 
-  get hasHealthCheck(): boolean {
-    return this.#core.settings.healthCheck !== undefined;
-  }
-
   get standing(): Standing {
     const { breaker, pacer, isDisposed } = this.#core;
     const { since, epoch } = breaker.state;
@@ -122,6 +118,11 @@ export class CircuitContract {
       return attempt instanceof Promise ? attempt.then(wrap) : wrap(attempt);
     };
   }
+}
+
+/** What a circuit, or each circuit of a group, was set up with. */
+export function settingsOf(source: Circuit | CircuitGroup): Pick<Core['settings'], 'clock' | 'healthCheck'> {
+  return source[CORE].settings;
 }
 
 /** Shows `observer` each request for a place at a circuit, or at any of a group's. Returns the function that stops that. */

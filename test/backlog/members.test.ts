@@ -123,7 +123,7 @@ describe('dispose', () => {
     await stock(range(3));
     let disposal: Promise<void>;
     link.through = (ask, _, { replay }) => {
-      if (replay?.claim) disposal ??= backlog.dispose();
+      if (replay?.[0]?.claim) disposal ??= backlog.dispose();
       return ask();
     };
     circuit.release();

@@ -72,7 +72,7 @@ test.each(['send', 'replay'])('a claim for a %s that comes back too late is not 
   await quiet();
   link.through = async (ask) => {
     const receipt = await ask();
-    if (receipt.overview.hasClaims) await sleep(20 * SECOND);
+    if (receipt.overview?.hasClaims) await sleep(20 * SECOND);
     return receipt;
   };
   if (way === 'replay') circuit.release();
@@ -98,7 +98,7 @@ test('the late settlement of a lost claim does not end a new claim on the same e
   await other.stock(['decoy']);
   await other.backlog.dispose();
   link.through = async (ask, operation, batch) => {
-    if (operation !== 'commit' || !batch.replay?.claim) return ask();
+    if (operation !== 'commit' || !batch.replay[0].claim) return ask();
     link.through = (next) => next();
     batch.settle.push({ seq: 1, result: 'release' });
     const receipt = await ask();

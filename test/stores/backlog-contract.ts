@@ -35,15 +35,25 @@ const plain = ({ format, bytes }) => ({ format, bytes: new Uint8Array(bytes) });
 const message = (id, key = undefined, more = {}) => ({ id, key, payload: payloadOf(id), ...more });
 const failedAttempt = (next, failure = {}) => ({
   next,
-  failure: { error: 'HTTP 500', streak: 1, ownFailures: 0, ...failure },
+  failure: { error: 'HTTP 500', kind: 'failed', cause: 'HTTP 500', streak: 1, ownFailures: 0, ...failure },
 });
 const dead = (id, key = undefined) => message(id, key, { failedAttempt: failedAttempt('dead') });
 
 /** One owner's way to a backlog. */
 function writer(storage, owner) {
-  const commit = ({ terms, replay, ...batch } = {}) =>
-    storage.commit({ ...batch, replay: replay && { bytes: 2 ** 28, ...replay }, terms: { ...TERMS, owner, ...terms } });
+  /** It speaks for a backlog without partitions, and adds the view of its one partition to the overview. */
+  async function commit({ terms, replay, wake, ...batch } = {}) {
+    const { partitions, overview, ...receipt } = await storage.commit({
+      ...batch,
+      replay: [{ partition: '', wake, lease: replay ? 'take' : 'free', ...replay }],
+      claimBytes: replay?.bytes,
+      terms: { ...TERMS, owner, ...terms },
+    });
+    const { ready, nextDueIn, lease } = partitions.find(({ partition }) => partition === '');
+    return { ...receipt, overview: { ...overview, ready, nextDueIn, lease } };
+  }
   return {
+    storage,
     commit,
     get: (id) => storage.get(id),
     list: (query = {}) => storage.list({ state: undefined, limit: 100, after: undefined, ...query }),
@@ -67,6 +77,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       a: writer(first.backlog('events'), 'a'),
       b: writer(connect().backlog('events'), 'b'),
       backlogs: () => first.backlogs(),
+      active: () => first.activeBacklogs(),
       named: (name) => writer(first.backlog(name), 'a'),
     };
   }
@@ -90,7 +101,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
   test('a rejected entry is kept only if another writer was told that it exists', async () => {
     const { a, b } = await setUp();
     const { added } = await a.add(message('x', 'k1', { claim: true }), message('y', 'k2', { claim: true }));
-    await b.add(message('y', 'k2'));
+    await b.add(message('y', 'k2'), message('x', 'k1', { payload: payloadOf('other') }), message('x', 'other'));
     await a.commit({ settle: added.map(({ seq }) => ({ seq, result: failedAttempt('dead'), onlyIfRepeated: true })) });
     expect((await a.list()).entries).toMatchObject([{ id: 'y', state: 'dead' }]);
   });
@@ -106,8 +117,14 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         added: [],
         abandoned: [],
         expired: [],
+        conflicting: [],
         claimed: [],
+        unassigned: [],
+        heard: undefined,
+        takenIn: 0,
+        hasMore: false,
         overview: {
+          hasWaiting: false,
           pending: 0,
           dead: 0,
           bytes: 0,
@@ -122,10 +139,13 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
 
     test('another connection sees an entry as soon as its commit resolves', async () => {
       const { a, b, clock } = await setUp();
-      expect((await a.add(message('x', 'k'))).added).toEqual([{ status: 'stored', seq: expect.any(Number) }]);
+      expect((await a.add(message('x', 'k'))).added).toEqual([
+        { status: 'stored', seq: expect.any(Number), storedAt: clock.now() },
+      ]);
       clock.advance(250);
       const { payload, ...summary } = await b.get('x');
-      expect(summary).toStrictEqual({
+      expect(summary).toEqual({
+        revision: expect.any(Number),
         id: 'x',
         key: 'k',
         state: 'pending',
@@ -267,7 +287,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       const [{ seq }] = (await a.add(message('x'), message('y'))).added;
       const { claimed, overview } = await a.commit({ replay: { claim: 1, order: 'oldest' } });
       expect(claimed.map((entry) => ({ ...entry, payload: plain(entry.payload) }))).toStrictEqual([
-        { ...message('x'), seq, history: NO_HISTORY },
+        { ...message('x'), seq, partition: '', queuedAt: 1_800_000_000_000, history: NO_HISTORY },
       ]);
       expect(overview).toMatchObject({ pending: 2, ready: 1, hasClaims: true, lease: 'ours' });
       expect(ids(await a.claim())).toEqual(['y']);
@@ -347,7 +367,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect((await ask(a)).overview.lease).toBe('theirs');
     });
 
-    test('a batch that does not ask for the lease frees it, and keeps its claims', async () => {
+    test('an owner that frees the lease keeps its claims', async () => {
       const { a, b } = await setUp();
       await a.add(message('x'), message('y'));
       await a.claim(1);
@@ -546,7 +566,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect((await a.commit({ add: [message('young')], terms })).expired).toEqual([]);
       clock.advance(1);
       const { expired, claimed, overview } = await a.commit({ replay: { claim: 9, order: 'oldest' }, terms });
-      const died = { state: 'dead', age: 1_000, attempts: 0, lastError: 'expired' };
+      const died = { revision: expect.any(Number), state: 'dead', age: 1_000, attempts: 0, lastError: 'expired' };
       expect(expired).toEqual([
         { id: 'k2', key: 'k', bytes: 4, ...died },
         { id: 'x', key: undefined, bytes: 3, ...died },
@@ -605,7 +625,9 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         ['p3', 'retried'],
       ]);
       expect(await pages({ limit: 1, state: 'dead' })).toEqual([['d1'], ['d2']]);
-      expect((await a.list({ state: 'dead' })).entries[0]).toStrictEqual({
+      expect((await a.list({ state: 'dead' })).entries[0]).toEqual({
+        revision: expect.any(Number),
+        cause: 'HTTP 500',
         id: 'd1',
         key: undefined,
         state: 'dead',
@@ -675,6 +697,50 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       await a.drop({ dead: 9 });
       expect(ids(await a.claim())).toEqual(['k4']);
     });
+  });
+
+  describe('results', () => {
+    const kept = (id) => ({ id, partition: '', attempts: 1, queuedAt: 0, status: 200, result: JSON.stringify('\0') });
+    const found = async ({ storage }, ...wanted) => {
+      const results = await Promise.all(wanted.map((id) => storage.result(id)));
+      return wanted.filter((_, index) => results[index]?.value === '\0');
+    };
+
+    test('past the most that are kept, the oldest go', async () => {
+      const { a } = await setUp();
+      const terms = { keepResults: 1_000, maxResults: 3 };
+      for (const batch of [['x', 'y', 'y'], ['z'], ['w']]) await a.commit({ results: batch.map(kept), terms });
+      expect(await found(a, 'x', 'y', 'z', 'w')).toEqual(['y', 'z', 'w']);
+    });
+
+    test('those that have run out make an idle backlog active, until a commit has deleted them', async () => {
+      const { a, clock, active } = await setUp();
+      await a.commit({ results: [kept('x')], terms: { keepResults: 1_000, maxResults: 9 } });
+      await a.commit({ results: [kept('y')], terms: { keepResults: 1e9, maxResults: 9 } });
+      expect(await active()).toEqual([]);
+      clock.advance(61_000);
+      expect(await active()).toEqual(['events']);
+      await a.commit();
+      expect([await active(), await found(a, 'x', 'y')]).toEqual([[], ['y']]);
+    });
+  });
+
+  test('listings, causes, retry and drop are narrowed by key, partition and cause', async () => {
+    const { a, clock } = await setUp();
+    const died = (id, key, partition, cause) =>
+      message(id, key, { partition, failedAttempt: failedAttempt('dead', { cause }) });
+    await a.add(died('p1', 'k', 'p', 'A'), died('p2', 'j', 'p', 'B'), died('q1', 'k', 'q', 'A'));
+    await a.add(message('q2', 'k', { partition: 'q' }));
+    clock.advance(5);
+    const filters = [{ key: 'k' }, { partition: 'p' }, { cause: 'A' }, { key: 'k', partition: 'q', cause: 'A' }];
+    const listed = await Promise.all(filters.map(async (filter) => ids((await a.list(filter)).entries).join()));
+    expect(listed).toEqual(['q2,p1,q1', 'p1,p2', 'p1,q1', 'q1']);
+    expect(await a.storage.causes({ key: 'k' })).toMatchObject([{ cause: 'A', count: 2 }]);
+    expect([await a.drop({ dead: 9, cause: 'B' }), await a.retry({ dead: 9, partition: 'p' })]).toEqual([1, 1]);
+    expect(await a.storage.partitions(9)).toEqual([
+      { partition: 'q', pending: 1, dead: 1, oldestAge: 5 },
+      { partition: 'p', pending: 1, dead: 0, oldestAge: 0 },
+    ]);
   });
 
   describe('two connections at once', () => {

@@ -115,10 +115,11 @@ test.concurrent('a client that stops reading in the middle of a large reply hold
 
   const { near, far } = links.at(-1);
   far.unpipe(near);
-  const claiming = commit(stalled, { replay: { claim: 1, bytes: 1, order: 'oldest' } }).catch(() => 'cut');
+  const claiming = commit(stalled, { replay: [{ partition: '', lease: 'take', claim: 1 }] }).catch(() => 'cut');
   await expect.poll(() => far.readableLength).toBeGreaterThan(0);
-  const { overview } = await commit(store, { terms: { ...TERMS, owner: 'b' }, add: [letter('x')] });
-  expect(overview).toMatchObject({ pending: 2, hasClaims: true, lease: 'theirs' });
+  const { overview, partitions } = await commit(store, { terms: { ...TERMS, owner: 'b' }, add: [letter('x')] });
+  expect(overview).toMatchObject({ pending: 2, hasClaims: true });
+  expect(partitions).toMatchObject([{ lease: 'theirs' }]);
   close();
   expect(await claiming).toBe('cut');
 });
@@ -152,7 +153,9 @@ test('a poll writes nothing, with entries waiting or without', async (context) =
   const { schema, store } = setUp(context, {}, { clock: { now: () => now++ } });
   const versions = () => sql(`SELECT ctid, xmin, xmax FROM ${schema}.recloser_backlogs`);
   await commit(store);
-  context.expect(await versions()).toEqual([]);
+  const registered = await versions();
+  await Promise.all([commit(store), store.activeBacklogs()]);
+  context.expect(await versions()).toEqual(registered);
   await commit(store, { add: [letter('x')] });
   const before = await versions();
   await commit(store);

@@ -1,4 +1,5 @@
-// The PostgreSQL store keeps bounds on its scans, and one that is wrong hides an entry. SQLite has none, and is the model.
+// Both stores run the same routines, so they must give the same answers. The routines also keep counts, flags and bounds
+// on their scans, and one that is wrong hides an entry. So after each step, those are worked out afresh from the entries.
 import fc from 'fast-check';
 import { postgresStore } from 'recloser/postgres';
 import { sqliteStore } from 'recloser/sqlite';
@@ -12,13 +13,15 @@ const failedAttempt = fc.record({
   next: fc.constantFrom('dead', 0, 300, 9_000),
   failure: fc.record({ error: fc.constant('HTTP 500'), streak: fc.nat(2), ownFailures: fc.nat(1) }),
 });
+const partition = fc.constantFrom('', '', 'p', 'q');
 const addition = fc
   .tuple(
     id,
+    partition,
     maybe(fc.constantFrom('j', 'k')),
     fc.oneof(fc.record({ claim: fc.boolean() }), fc.record({ failedAttempt })),
   )
-  .map(([id, key, more]) => letter(id, { key, ...more }));
+  .map(([id, partition, key, more]) => letter(id, { partition, key, ...more }));
 const order = fc.constantFrom('oldest', 'newest', 'least-tried');
 
 const step = fc.record({
@@ -31,8 +34,18 @@ const step = fc.record({
   }),
   renew: fc.uniqueArray(id, { maxLength: 2 }),
   delivered: fc.boolean(),
-  wake: fc.constantFrom(false, false, false, true),
-  replay: maybe(fc.record({ claim: fc.nat(3), bytes: fc.constant(100), order })),
+  assigns: fc.constantFrom(0, 0, 1, 9),
+  replay: fc.uniqueArray(
+    fc.record({
+      partition,
+      wake: fc.constantFrom(false, false, false, true),
+      lease: fc.constantFrom('take', 'take', 'free'),
+      claim: fc.nat(3),
+      followers: fc.nat(2),
+      order,
+    }),
+    { selector: (request) => request.partition },
+  ),
   action: maybe(fc.tuple(fc.constantFrom('retry', 'drop'), fc.oneof(fc.record({ id }), fc.constant({ dead: 2 })))),
 });
 
@@ -40,26 +53,47 @@ const step = fc.record({
 function player(storage, deadHoldsKey) {
   const seqs = new Map();
   const ids = new Map();
-  return async ({ owner, expireAfter, action, settle, renew, pause: _, ...batch }) => {
+  let unassigned = [];
+  return async ({ owner, expireAfter, action, assigns, settle, renew, pause: _, ...batch }) => {
     const count = action && (await storage[action[0]](action[1]));
     const receipt = await storage.commit({
       ...batch,
-      terms: { ...TERMS, owner, expireAfter, deadHoldsKey },
+      terms: { ...TERMS, owner, expireAfter, deadHoldsKey, isPartitioned: true },
+      assign: unassigned.slice(0, assigns).map(({ seq }) => ({ seq, partition: 'p' })),
       settle: settle.filter(([id]) => seqs.has(id)).map(([id, result]) => ({ seq: seqs.get(id), result })),
       renew: renew.filter((id) => seqs.has(id)).map((id) => seqs.get(id)),
     });
+    unassigned = receipt.unassigned;
     for (const [index, { seq }] of receipt.added.entries()) {
       if (seq === undefined) continue;
       seqs.set(batch.add[index].id, seq);
       ids.set(seq, batch.add[index].id);
     }
     const { entries } = await storage.list({ limit: 100 });
-    const told = { count, entries, ...receipt, lost: receipt.lost.map((seq) => ids.get(seq)) };
+    const partitions = receipt.partitions.toSorted((a, b) => a.partition.localeCompare(b.partition));
+    const told = { count, entries, ...receipt, partitions, lost: receipt.lost.map((seq) => ids.get(seq)) };
     const comparable = (key, value) =>
       key === 'seq' ? ids.get(value) : key === 'payload' ? Buffer.from(value.bytes).toString() : value;
     return JSON.parse(JSON.stringify(told, comparable));
   };
 }
+
+/** Gives a row for each count, flag or bound that the entries do not bear out. */
+const contradictions = (schema) => `
+  WITH e AS (SELECT *, dead = 0 AND blocked = 0 AND owner IS NULL AS is_free FROM ${schema}.recloser_entries)
+  SELECT 'blocked' AS wrong, id FROM e
+  WHERE (blocked = 1) <> EXISTS (SELECT FROM e o WHERE (o.partition, o.key) = (e.partition, e.key) AND o.seq < e.seq)
+  UNION ALL
+  SELECT 'ahead of an unassigned entry', id FROM e
+  WHERE partition <> '' AND EXISTS (SELECT FROM e o WHERE (o.partition, o.key) = ('', e.key) AND o.seq < e.seq)
+  UNION ALL
+  SELECT 'partition', name FROM ${schema}.recloser_partitions FULL JOIN (
+    SELECT partition AS name, sum(1 - dead) AS n, sum(dead) AS d, min(due_at) FILTER (WHERE is_free) AS due FROM e GROUP BY 1
+  ) counted USING (name) WHERE (pending, dead, due_from) IS DISTINCT FROM (coalesce(n, 0), coalesce(d, 0), due)
+  UNION ALL
+  SELECT 'backlog', name FROM ${schema}.recloser_backlogs
+  WHERE pending_from > (SELECT min(queued_at) FROM e WHERE dead = 0) OR (pending + dead, dead, bytes, claims_from)
+    IS DISTINCT FROM (SELECT (count(*), coalesce(sum(dead), 0), coalesce(sum(bytes), 0)::bigint, min(claimed_until)) FROM e)`;
 
 test.each([true, false])('with deadHoldsKey %s, random batches give what they give in SQLite', async (deadHoldsKey) => {
   let now = 1_000_000;
@@ -67,11 +101,13 @@ test.each([true, false])('with deadHoldsKey %s, random batches give what they gi
   const sqlite = sqliteStore(scratchFile(), { clock });
   onTestFinished(() => sqlite.close());
   const model = player(sqlite.backlog('events'), deadHoldsKey);
-  const real = player(postgresStore(scratchPool(), { schema: scratchSchema(), clock }).backlog('events'), deadHoldsKey);
+  const [pool, schema] = [scratchPool(), scratchSchema()];
+  const real = player(postgresStore(pool, { schema, clock }).backlog('events'), deadHoldsKey);
 
   for (const next of fc.sample(step, { numRuns: 400, seed: Number(deadHoldsKey), unbiased: true })) {
     now += next.pause;
     const [expected, actual] = await Promise.all([model(next), real(next)]);
     expect(actual).toEqual(expected);
+    expect((await pool.query(contradictions(schema))).rows).toEqual([]);
   }
 });

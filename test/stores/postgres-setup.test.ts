@@ -2,7 +2,7 @@
 import pg from 'pg';
 import { postgresStore } from 'recloser/postgres';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { migrationScripts, SCHEMA_VERSION } from '../../dist/stores/postgres/migrations.js';
+import { migrationScripts, SCHEMA_VERSION } from '../../dist/stores/postgres/setup.js';
 import { range } from '../support/backlog.js';
 import { commit, letter, scratchPool, scratchSchema, sql, storedIds, uniqueName } from '../support/postgres.js';
 import { ownPostgres } from '../support/stores.js';
@@ -60,7 +60,10 @@ describe('migrations', () => {
     const stores = pools.map((pool) => postgresStore(pool, { schema }));
     await Promise.all(stores.map((store, n) => commit(store, { add: [letter(`e${n}`)] })));
     expect(await stores[0].backlogs()).toEqual([{ name: 'events', pending: 20, dead: 0 }]);
-    expect(await sql(`SELECT * FROM ${schema}.recloser_migrations`)).toEqual([{ version: 1, name: '0001-initial' }]);
+    expect(await sql(`SELECT * FROM ${schema}.recloser_migrations`)).toEqual([
+      { version: 1, name: '0001-initial' },
+      { version: 2, name: '0002-outbox' },
+    ]);
   });
 
   test('a newer schema is refused untouched, by a running store and by a new one', async () => {

@@ -78,7 +78,7 @@ export function gatedStore() {
     const commit = (batch) => gate.before().then(() => storage.commit(batch));
     return new Proxy(storage, { get: (_, method) => (method === 'commit' ? commit : storage[method].bind(storage)) });
   }
-  return { gate, store: { backlog, backlogs: () => store.backlogs() } };
+  return { gate, store: { ...store, backlog } };
 }
 
 /** A fleet store whose file cannot be made, since its folder is a file. */

@@ -77,7 +77,7 @@ export function world({ seed = undefined } = {}) {
   };
 
   /** What one process has: a connection, a circuit and a backlog. `circuit` and `store` may be another's. */
-  function join({ circuitOptions = {}, ...options } = {}) {
+  function join({ circuitOptions = {}, isRemote = false, ...options } = {}) {
     const connection = sqliteStore(path, { clock });
     const link = {
       requests: 0,
@@ -90,6 +90,8 @@ export function world({ seed = undefined } = {}) {
       return request.finally(() => requests.delete(request));
     };
     const store = {
+      isRemote,
+      activeBacklogs: async () => link.through(() => watched(connection.activeBacklogs()), 'activeBacklogs', {}),
       backlog: (name) =>
         Object.fromEntries(
           Object.entries(connection.backlog(name)).map(([operation, ask]) => [

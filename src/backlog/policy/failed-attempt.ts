@@ -6,7 +6,7 @@ import { type Backoff, backoffDelay } from '../../breaker/backoff.js';
 import type { AttemptResult } from '../../circuit/contract.js';
 import type { BacklogSettings } from '../options.js';
 import type { FailedAttempt, History } from '../store.js';
-import { describeFailure, type Report, reportOnInterruption } from './report.js';
+import { causeOfFailure, describeFailure, type Report, reportOnInterruption } from './report.js';
 
 const ENTRY_BACKOFF: Backoff = { initial: 500, factor: 1.5, max: 15_000, jitter: 0.5 };
 
@@ -91,7 +91,9 @@ export function afterFailure(
   const isOwn = given.failsAlone && !report.isBlameless;
   const ownFailures = history.ownFailures + (isOwn ? 1 : 0);
   const streak = given.isProbe ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
-  const failure = { error: describeFailure(report), streak, ownFailures };
+  const { meaning, status } = report;
+  const kind = meaning === 'delivered' ? 'failed' : meaning;
+  const failure = { error: describeFailure(report), kind, cause: causeOfFailure(report), status, streak, ownFailures };
 
   if (report.fate === 'dead' || given.isDeniedForGood) return { next: 'dead', failure };
   if (!rules.resend && report.mayHaveArrived) {
@@ -112,5 +114,12 @@ export function afterFailure(
 export function afterAbandonment(history: History, all: History[], rules: Rules, random: number): FailedAttempt {
   const isOnlySuspect = history.wasAbandoned && all.every((other) => other === history || !other.wasAbandoned);
   const circumstances = { isProbe: false, isRepeat: true, failsAlone: isOnlySuspect && history.isOvertaken, random };
-  return afterFailure(reportOnInterruption(ABANDONED, false), history, rules, circumstances, ABANDONED_BACKOFF);
+  const { next, failure } = afterFailure(
+    reportOnInterruption(ABANDONED, false),
+    history,
+    rules,
+    circumstances,
+    ABANDONED_BACKOFF,
+  );
+  return { next, failure: { ...failure, kind: 'abandoned' } };
 }

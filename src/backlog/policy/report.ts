@@ -77,19 +77,27 @@ function meaningOfVerdict({ outcome, judgement }: Ending): Meaning {
   return 'error' in outcome ? 'rejected' : 'delivered';
 }
 
+/** A few words that failures of one sort have in common, such as `HTTP 422` or `ECONNRESET`. */
+export function causeOfFailure({ outcome, meaning, status }: Report): string {
+  if (meaning === 'redirected') return 'redirected';
+  if (status) return `HTTP ${status}`;
+  if (!('error' in outcome)) return 'the result was classified as a failure';
+  const { name, code } = summarize(outcome);
+  return code ?? name ?? 'Error';
+}
+
 /**
  * One line for the person who finds the entry. It is cut short and has no control characters, since a store that
  * refused the text would fail every commit that carries the settlement.
  */
-export function describeFailure({ outcome, meaning, status }: Report): string {
+export function describeFailure(report: Report): string {
+  const { outcome, meaning, status } = report;
   if (meaning === 'redirected') {
     const isFollowed = answerOf(outcome)?.isRedirected;
     return `${isFollowed ? 'a redirect was followed' : `HTTP ${status}, a redirect`} (it may have arrived)`;
   }
-  if (status) return `HTTP ${status}`;
-  if (!('error' in outcome)) return 'the result was classified as a failure';
-  const { name, code } = summarize(outcome);
+  if (status || !('error' in outcome)) return causeOfFailure(report);
   const message = typeof outcome.error === 'string' ? outcome.error : (outcome.error as Error | undefined)?.message;
-  const text = `${code ?? name ?? 'Error'}${typeof message === 'string' && message ? `: ${message}` : ''}`;
+  const text = `${causeOfFailure(report)}${typeof message === 'string' && message ? `: ${message}` : ''}`;
   return text.slice(0, LONGEST_ERROR).replace(/[\p{Control}\p{Surrogate}]/gu, ' ');
 }

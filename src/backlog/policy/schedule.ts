@@ -1,10 +1,16 @@
 // When the replay starts another delivery, what it claims, and how long it keeps the lease.
 import type { AttemptPermit, Standing } from '../../circuit/contract.js';
-import type { ClaimRequest, Overview } from '../store.js';
+import type { ClaimRequest, PartitionView } from '../store.js';
 import { isOneAtATime, type Pace, takesNewest } from './pace.js';
 
 /** No further entry is claimed while the payloads in flight come to this much. */
-const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
+export const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
+
+/**
+ * One commit claims at most 256 followers for a partition, and no more than should be delivered within 250 ms. After a
+ * crash they may be repeated, so there are none unless waiting for commits would slow a key by a quarter.
+ */
+const FOLLOWERS = { most: 256, within: 250, leastGain: 0.25 };
 
 /** A process that alone cannot reach the service leaves the entries to its fleet, unless nobody replays for this long. */
 const NEGLECTED_AFTER = 3_000;
@@ -15,22 +21,35 @@ const NEGLECTED_AFTER = 3_000;
  */
 const YIELD_LEASE = { for: 2_000, every: 3_000 };
 
-/** What one process knows of its replay. The replayer updates it, and the functions below only read it. */
+/** What one process knows of one partition's replay. The replayer updates it, and the functions below only read it. */
 export class ReplayState {
   /** The permits that wait for the next commit to claim an entry for each. */
   permits: AttemptPermit[] = [];
   /** The deliveries that have not been settled yet. */
-  readonly running = new Map<AttemptPermit, Promise<void>>();
-  bytesInFlight = 0;
+  readonly running = new Map<AttemptPermit, Promise<unknown>>();
+  /** The size of the claimed payloads, over all partitions. */
+  readonly inFlight: { bytes: number };
+  readonly allowsFollowers: boolean;
+  /** How long the latest delivery of an entry with a key took, with its wait for a permit. */
+  keyedDeliveryTime = Infinity;
+  /** How long the latest commit took. */
+  commitTime = 0;
   /** How many more entries the store is thought to have ready. */
   ready = 0;
   isAnyBackingOff = false;
-  lease: Overview['lease'] = 'free';
+  lease: PartitionView['lease'] = 'free';
   /** When the store last had nothing ready, or some process held the lease. */
   attendedAt = -Infinity;
   /** When this process last gave up the lease for another kind of program. */
   yieldedAt = -Infinity;
+  /** Until when a lease that was taken from another process is kept without work. */
+  keepsLeaseUntil = -Infinity;
   isStopped = false;
+
+  constructor(inFlight = { bytes: 0 }, allowsFollowers = true) {
+    this.inFlight = inFlight;
+    this.allowsFollowers = allowsFollowers;
+  }
 }
 
 /**
@@ -38,7 +57,7 @@ export class ReplayState {
  * It is `Infinity` if there is no time to wait for: the next commit or the end of a delivery brings the next chance.
  */
 export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, now: number): number {
-  if (state.lease === 'theirs' || state.isStopped || state.bytesInFlight >= MOST_BYTES_IN_FLIGHT) return Infinity;
+  if (state.lease === 'theirs' || state.isStopped || state.inFlight.bytes >= MOST_BYTES_IN_FLIGHT) return Infinity;
   const isClosed = circuit.state === 'closed';
   if (!isClosed && circuit.isCutOff && now - state.attendedAt < NEGLECTED_AFTER) return Infinity;
   // The circuit needs a probe as soon as its cooldown ends, so an entry that is still backing off may serve as one.
@@ -54,10 +73,14 @@ export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, n
  * What the next commit claims: an entry for each permit. A probe takes the least tried, which is the least likely to be
  * bad. After a `Retry-After` it is the newest, since the oldest may all be those of the one tenant that is throttled.
  */
-export function claimRequest({ permits, bytesInFlight }: ReplayState, pace: Pace, circuit: Standing): ClaimRequest {
+export function claimRequest(state: ReplayState, pace: Pace, circuit: Standing): ClaimRequest {
+  const { permits } = state;
   const isProbing = permits.some(({ isProbe }) => isProbe);
   const order = isProbing ? 'least-tried' : circuit.isToldToWait || takesNewest(pace) ? 'newest' : 'oldest';
-  return { claim: permits.length, bytes: MOST_BYTES_IN_FLIGHT - bytesInFlight, order };
+  const followers = Math.min(FOLLOWERS.within / state.keyedDeliveryTime, FOLLOWERS.most / (permits.length || 1));
+  const isWorthIt = state.commitTime >= FOLLOWERS.leastGain * state.keyedDeliveryTime;
+  const mayFollow = state.allowsFollowers && isWorthIt && order === 'oldest';
+  return { claim: permits.length, order, followers: mayFollow ? Math.floor(followers) : 0 };
 }
 
 /**
@@ -66,7 +89,8 @@ export function claimRequest({ permits, bytesInFlight }: ReplayState, pace: Pace
  */
 export function keepsLease(state: ReplayState, circuit: Standing, now: number): boolean {
   if (state.lease !== 'ours' || circuit.state !== 'closed' || now < state.yieldedAt + YIELD_LEASE.for) return false;
-  return state.running.size > 0 || (state.ready > 0 && !state.isStopped && !circuit.isDisposed);
+  const expectsWork = state.ready > 0 || now < state.keepsLeaseUntil;
+  return state.running.size > 0 || (expectsWork && !state.isStopped && !circuit.isDisposed);
 }
 
 /** The new `yieldedAt`, once the replay has claimed an entry that it cannot read. */

@@ -1,3 +1,4 @@
+import type { Circuit } from '../../circuit/circuit.js';
 import { observe, type Result } from '../../circuit/contract.js';
 import { answerOf } from '../../http/answer.js';
 import type { BacklogCore } from '../core.js';
@@ -16,21 +17,25 @@ export class DenialEvidence {
   /** When the service was last seen to serve a call of the circuit. */
   servedAt = -Infinity;
   readonly #core: BacklogCore;
+  readonly #partition: string;
+  readonly #circuit: Circuit;
   #listedAt = -Infinity;
   #stopObserving: (() => void) | undefined;
 
-  constructor(core: BacklogCore) {
+  constructor(core: BacklogCore, partition: string, circuit: Circuit, ended: AbortSignal) {
     this.#core = core;
-    core.closing.addEventListener('abort', () => this.#stopObserving?.());
+    this.#partition = partition;
+    this.#circuit = circuit;
+    ended.addEventListener('abort', () => this.#stopObserving?.());
   }
 
   /** Call it after a denial. It lists the oldest entries, and watches the circuit until one call is served. */
   gather(): void {
-    const { settings, clock, storage } = this.#core;
-    this.#stopObserving ??= observe(settings.circuit, () => (result) => this.#noteIfServed(result));
+    const { clock, storage } = this.#core;
+    this.#stopObserving ??= observe(this.#circuit, () => (result) => this.#noteIfServed(result));
     if (clock.now() - this.#listedAt < LISTING.every) return;
     this.#listedAt = clock.now();
-    storage.list({ state: 'pending', limit: LISTING.entries, after: undefined }).then(
+    storage.list({ state: 'pending', partition: this.#partition, limit: LISTING.entries }).then(
       ({ entries }) => {
         this.beyondHelp = beyondHelp(entries);
       },

@@ -1,14 +1,15 @@
 import { randomOf } from '../../support/clock.js';
+import { OptionError } from '../../support/readers.js';
 import type { Claim } from '../claims.js';
-import { announceIfDead, type BacklogCore, removeLate, settle } from '../core.js';
-import type { DeliveryEnd } from '../deliverer.js';
+import { announceIfDead, type BacklogCore, keepResult, labelsOf, removeLate, settle } from '../core.js';
+import type { Deliverer, DeliveryEnd } from '../deliverer.js';
 import { BacklogError, storeFailed } from '../errors.js';
 import type { Deliver, SendOptions } from '../options.js';
-import { encodePayload, isSameMessage } from '../payload.js';
+import { encodePayload, hasSameBytes, isSameMessage } from '../payload.js';
 import { afterFailure, UNTRIED } from '../policy/failed-attempt.js';
 import { isRedirecting } from '../policy/pace.js';
 import type { Report } from '../policy/report.js';
-import type { Addition, BacklogStorage, FailedAttempt, Message, Settlement } from '../store.js';
+import type { Added, Addition, BacklogStorage, Enqueued, FailedAttempt, Message, Query, Settlement } from '../store.js';
 import { newId } from './id.js';
 
 /** Either the entry is on disk, or the live attempt ended the send, and its outcome is the caller's to read. */
@@ -23,6 +24,9 @@ interface Send {
   readonly relay: Deliver | undefined;
 }
 
+/** A live attempt, with the deliverer that made it. */
+type Tried = DeliveryEnd & { readonly deliverer: Deliverer };
+
 /** Delivers at once when it can, and otherwise stores. */
 export class Sender {
   readonly #core: BacklogCore;
@@ -33,10 +37,23 @@ export class Sender {
     this.#core = core;
   }
 
-  send(value: unknown, { id, key }: SendOptions, relay?: Deliver): Promise<Sent> {
-    const message = { id: id ?? newId(), key, payload: encodePayload(this.#core.settings.name, value) };
-    const send = { message, hasOwnId: id !== undefined, relay };
-    return key === undefined ? this.#tryThenStore(send) : this.#storeThenTry(send);
+  send(value: unknown, options: SendOptions, relay?: Deliver): Promise<Sent> {
+    const send = { message: this.#message(value, options), hasOwnId: options.id !== undefined, relay };
+    return options.key === undefined ? this.#tryThenStore(send) : this.#storeThenTry(send);
+  }
+
+  /** Stores without an attempt, in the caller's transaction if `query` is given. Resolves with the id. */
+  async enqueue(value: unknown, options: SendOptions, query: Query | undefined): Promise<string> {
+    const message = this.#message(value, options);
+    if (query) await this.#addInTransaction(message, options.id !== undefined, query);
+    else if ('seq' in (await this.#add(message))) this.#queued(message);
+    return message.id;
+  }
+
+  #message(value: unknown, { id, key }: SendOptions): Message {
+    const { name, partitionOf } = this.#core.settings;
+    const payload = encodePayload(name, value);
+    return { id: id ?? newId(), key, partition: partitionOf?.(value), payload };
   }
 
   /** Without a key there is no order to keep. So the attempt comes first, and a healthy service costs no write. */
@@ -48,7 +65,7 @@ export class Sender {
     const end = await this.#try(send, undefined);
     if (end?.isForCaller) return { status: 'ended', id: message.id, report: end.report };
 
-    const failedAttempt = end && this.#failedAttempt(end);
+    const failedAttempt = end && (await end.deliverer.finishFailed(end, this.#failedAttempt(end)));
     const added = await this.#add({ ...message, failedAttempt });
     return 'seq' in added ? this.#queued(message, failedAttempt) : added;
   }
@@ -62,6 +79,7 @@ export class Sender {
     if (underWay && !isSameMessage(underWay, message)) return this.#sentAgain(message, underWay, false);
     const added = await this.#add({ ...message, claim: this.#expectsToTry(send) });
     if (!('seq' in added)) return added;
+    const { storedAt } = added;
     const claim = added.status === 'claimed' ? claims.get(added.seq) : undefined;
     if (!claim) return this.#queued(message);
 
@@ -69,12 +87,13 @@ export class Sender {
     const end = await this.#try(send, claim);
     if (send.hasOwnId) this.#underWay.delete(message.id);
     if (!end?.isForCaller) {
-      const failed = end && this.#failedAttempt(end);
+      const failed = end && (await end.deliverer.finishFailed(end, this.#failedAttempt(end)));
       await this.#settle(claim, { result: failed ?? 'release' });
       return this.#queued(message, failed);
     }
     if (end.report.fate === 'delivered') {
       const isLate = !claims.isTrusted(claim, clock.now());
+      keepResult(this.#core, message, end, 1, storedAt);
       await this.#settle(claim, { result: 'remove' });
       if (isLate) await removeLate(this.#core, message);
     } else {
@@ -90,29 +109,33 @@ export class Sender {
 
   /** Whether a live attempt is likely. If it is not, the send skips the look-up or the claim that one would need. */
   #expectsToTry(send: Send): boolean {
-    return this.#core.settings.circuit.state !== 'open' && !this.#isHeldByRedirects(send);
+    const deliverer = this.#delivererFor(send);
+    return deliverer !== undefined && deliverer.circuit.state !== 'open';
   }
 
   /**
-   * While the service redirects every delivery, as to a maintenance page, a send would fail, so it is stored untried.
-   * A relayed send is tried all the same, since its client should see that page.
+   * There is none if the send is to be stored untried. That is so while the service redirects every delivery, as to a
+   * maintenance page, since the send would fail. A relayed send is tried all the same, since its client should see that page.
    */
-  #isHeldByRedirects({ relay }: Send): boolean {
-    return !relay && isRedirecting(this.#core.deliverer.pace);
+  #delivererFor({ message, relay }: Send): Deliverer | undefined {
+    const deliverer = this.#core.deliverers.of(message.partition ?? '');
+    return deliverer && (relay || !isRedirecting(deliverer.pace)) ? deliverer : undefined;
   }
 
   /** Makes the live attempt. It gives `undefined` if none could be made, as when the circuit refuses. */
-  async #try(send: Send, claim: Claim | undefined): Promise<DeliveryEnd | undefined> {
-    const { circuit, claims, clock, closing, deliverer } = this.#core;
-    if (this.#isHeldByRedirects(send)) return undefined;
-    const permit = await circuit.permit(closing);
-    if (!permit) return undefined;
+  async #try(send: Send, claim: Claim | undefined): Promise<Tried | undefined> {
+    const { claims, clock, closing } = this.#core;
+    const deliverer = this.#delivererFor(send);
+    const permit = await deliverer?.contract.permit(closing);
+    if (!deliverer || !permit) return undefined;
     // No `await` may come between this check and the delivery, or `dispose` could miss it.
     if (closing.aborted || (claim && !claims.isTrusted(claim, clock.now()))) {
       permit.withdraw();
       return undefined;
     }
-    return await deliverer.deliver(permit, { message: send.message, claim, relay: send.relay });
+    return Object.assign(await deliverer.deliver(permit, { message: send.message, claim, relay: send.relay }), {
+      deliverer,
+    });
   }
 
   async #lookUp(id: string): ReturnType<BacklogStorage['get']> {
@@ -127,13 +150,36 @@ export class Sender {
     }
   }
 
-  async #add(addition: Addition): Promise<Sent | { status: 'stored' | 'claimed'; seq: number }> {
-    const { writer, settings } = this.#core;
-    const added = await writer.add(addition);
-    if (added.status === 'exists') return this.#sentAgain(addition, added.entry, added.isDead);
-    if (added.status !== 'full') return added;
-    const limits = `maxEntries is ${settings.maxEntries}, and maxBytes ${settings.maxBytes}`;
-    throw new BacklogError(settings.name, 'BACKLOG_FULL', `is full: ${limits}`);
+  async #add(addition: Addition): Promise<Sent | Extract<Added, { seq: number }>> {
+    const added = await this.#core.writer.add(addition);
+    if (added.status === 'full') throw this.#refusal('full', addition);
+    if (added.status === 'deferred') return this.#queued(addition);
+    if (added.status !== 'exists') return added;
+    const sent = this.#sentAgain(addition, added.entry, added.isDead);
+    // The store must know of a repeat of an entry in flight, and it knows one only by its bytes.
+    const { payload } = added.entry;
+    const isKnown = payload.format === addition.payload.format && hasSameBytes(payload, addition.payload);
+    return added.isClaimed && !isKnown ? this.#add({ ...addition, payload }) : sent;
+  }
+
+  async #addInTransaction(message: Message, hasOwnId: boolean, query: Query): Promise<void> {
+    const { storage, settings } = this.#core;
+    const { name, maxEntries, maxBytes } = settings;
+    if (!storage.enqueue) {
+      const problem =
+        'needs a postgresStore, since SQLite is written through a connection of its own, which cannot join yours';
+      throw new OptionError('transaction', `${problem}; leave it out, and enqueue after your commit`);
+    }
+    let hasQueried = false;
+    const watched: Query = (sql, values) => {
+      hasQueried = true;
+      return query(sql, values);
+    };
+    // An error of the caller's own transaction, such as a serialization failure, is the caller's to handle as it is.
+    const enqueued = await storage
+      .enqueue({ message, hasOwnId, maxEntries, maxBytes, query: watched })
+      .catch((error) => Promise.reject(hasQueried ? error : storeFailed(name, error)));
+    if (enqueued !== 'stored') throw this.#refusal(enqueued, message);
   }
 
   /** It waits for the commit, so that the caller's next send of this key, through any process, is not held behind this one. */
@@ -147,17 +193,28 @@ export class Sender {
   }
 
   #queued(message: Message, failed?: FailedAttempt): Sent {
-    this.#core.events.emit('queued', { id: message.id, key: message.key });
+    this.#core.events.emit('queued', labelsOf(message));
     if (failed) announceIfDead(this.#core, message, failed);
     return { status: 'queued', id: message.id };
   }
 
   /** Answers a send whose id is stored already. It adds nothing, and is refused unless it repeats a pending entry. */
   #sentAgain(message: Message, stored: Message, isDead: boolean): Sent {
-    const { name } = this.#core.settings;
-    const entry = `the entry ${JSON.stringify(message.id)}`;
-    if (isDead) throw new BacklogError(name, 'ENTRY_DEAD', `already has ${entry}, which is dead; retry or drop it`);
-    if (isSameMessage(stored, message)) return { status: 'queued', id: message.id };
-    throw new BacklogError(name, 'ENTRY_CONFLICT', `already has ${entry}, with another payload or key`);
+    if (isDead) throw this.#refusal('dead', message);
+    if (!isSameMessage(stored, message)) throw this.#refusal('conflict', message);
+    return { status: 'queued', id: message.id };
+  }
+
+  #refusal(why: Exclude<Enqueued, 'stored'>, { id }: Message): BacklogError {
+    const { name, maxEntries, maxBytes } = this.#core.settings;
+    const has = `already has the entry ${JSON.stringify(id)}`;
+    switch (why) {
+      case 'full':
+        return new BacklogError(name, 'BACKLOG_FULL', `is full: maxEntries is ${maxEntries}, and maxBytes ${maxBytes}`);
+      case 'dead':
+        return new BacklogError(name, 'ENTRY_DEAD', `${has}, which is dead; retry or drop it`);
+      case 'conflict':
+        return new BacklogError(name, 'ENTRY_CONFLICT', `${has}, with another payload or key`);
+    }
   }
 }

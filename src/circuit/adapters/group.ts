@@ -35,14 +35,15 @@ export class CircuitGroup {
   readonly #members = new Map<string, Member>();
   /** The least recently used first. */
   readonly #byUse = new LinkedList<Member>();
-  /** @internal The observers that each new circuit starts with. */
-  readonly [CORE]: Pick<Core, 'observers'> = { observers: undefined };
+  /** @internal The observers and the settings that each new circuit starts with. */
+  readonly [CORE]: Pick<Core, 'observers' | 'settings'>;
   #isDisposed = false;
 
   /** @internal */
   constructor(settings: Settings, max: number) {
     this.name = settings.name;
     this.#settings = settings;
+    this[CORE] = { observers: undefined, settings };
     this.#max = max;
     this.#events = new Emitter(settings.name, CIRCUIT_EVENTS);
   }

@@ -34,8 +34,8 @@ const HARMLESS_HEADERS = new Set([
 export const REDACTION: Redaction = { summary: redactSummary, entry: redactEntry };
 
 /** Copies each field by name, so that a payload is never copied by accident. */
-function redactSummary({ id, key, state, bytes, age, attempts, lastError }: EntrySummary): EntrySummary {
-  return { id, key: key && fingerprint(key), state, bytes, age, attempts, lastError };
+function redactSummary({ id, key, state, bytes, age, attempts, lastError, revision }: EntrySummary): EntrySummary {
+  return { id, key: key && fingerprint(key), state, bytes, age, attempts, lastError, revision };
 }
 
 /** An entry with the head of its request. Of the body, only the size is told. */

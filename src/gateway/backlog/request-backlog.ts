@@ -69,7 +69,13 @@ export class RequestBacklog {
       deadHoldsKey: keyHeader !== undefined,
     });
     const discard = ({ value }: Outcome): void => (value as Answer | undefined)?.drain();
-    this.entries = new Backlog({ ...settings, canRead: isReadableRequest, operationOf: deliveryOperation, discard });
+    this.entries = new Backlog({
+      ...settings,
+      payloadKind: 'request-1',
+      canRead: isReadableRequest,
+      operationOf: deliveryOperation,
+      discard,
+    });
     this.reporter = new Reporter(this.entries, circuit, log);
     this.#keyHeader = keyHeader;
     this.circuit = circuit;

@@ -19,12 +19,18 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
   };
   return {
     backlogs: () => store.backlogs().catch(fail),
+    isRemote: store.isRemote,
+    activeBacklogs: () => store.activeBacklogs().catch(fail),
+    onEnqueue: (listener) => store.onEnqueue?.(listener) ?? (() => {}),
     backlog(name) {
       const storage = store.backlog(name);
       return {
         commit: (batch) => storage.commit(batch).catch(fail),
         get: (id) => storage.get(id).catch(fail),
+        result: (id) => storage.result(id).catch(fail),
         list: (query) => storage.list(query).catch(fail),
+        causes: (filter) => storage.causes(filter).catch(fail),
+        partitions: (limit) => storage.partitions(limit).catch(fail),
         retry: (selection) => storage.retry(selection).catch(fail),
         drop: (selection) => storage.drop(selection).catch(fail),
       };

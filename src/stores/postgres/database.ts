@@ -1,12 +1,23 @@
 import type { Pool } from 'pg';
 import type { Payload } from '../../backlog/store.js';
-import type { Clock } from '../../support/clock.js';
+import { type Clock, monotonicClock } from '../../support/clock.js';
+import { within } from '../../support/within.js';
+import type { RoutineName } from '../queue/routines.js';
+import { newerSchema } from '../schema-versions.js';
 import { Borrower } from './borrower.js';
-import { migrationScripts, SCHEMA_VERSION } from './migrations.js';
+import { CALL } from './functions/index.js';
+import { OwnClient } from './own-client.js';
+import { SCHEMA_VERSION, setupScripts } from './setup.js';
 
 /** For a whole request, with its wait for a connection. Large payloads add to it. */
 const DEADLINE = 5_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 4_000;
+
+/** A migration of millions of entries takes minutes. It goes on after the requests that wait for it have given up. */
+const MIGRATION_DEADLINE = 30 * 60_000;
+
+/** A flood of these must not hold up a claim's renewal. */
+const CAN_WAIT = new Set<Operation>(['lookUp', 'list', 'causes', 'partitions']);
 
 /** The codes for a schema, a procedure and a table that do not exist. */
 const MISSING = new Set(['3F000', '42883', '42P01']);
@@ -14,7 +25,7 @@ const NOT_PERMITTED = '42501';
 
 const NO_BODIES = Buffer.alloc(0);
 
-export type Operation = 'read' | 'compare-and-set' | 'backlogs' | 'commit' | 'get' | 'list' | 'retry' | 'drop';
+export type Operation = 'read' | 'compare-and-set' | RoutineName;
 
 export interface Answer<Result> {
   readonly result: Result;
@@ -41,16 +52,19 @@ type Reply<Result> =
 /** Our schema in the user's database. Each operation is one statement, and migrates the schema if it has to. */
 export class Database {
   readonly schema: string;
-  readonly #quotedSchema: string;
+  readonly quotedSchema: string;
+  readonly #pool: Pool;
   readonly #borrower: Borrower;
   readonly #clock: Pick<Clock, 'now'> | undefined;
   #migration: Promise<void> | undefined;
+  #preparation: Promise<void> | undefined;
   /** The server's time less ours, at the least. Until it is known, the server finds a write late, and tells the time. */
   #offset: number | undefined;
 
   constructor(pool: Pool, schema: string, clock: Pick<Clock, 'now'> | undefined) {
     this.schema = schema;
-    this.#quotedSchema = `"${schema.replaceAll('"', '""')}"`;
+    this.quotedSchema = `"${schema.replaceAll('"', '""')}"`;
+    this.#pool = pool;
     this.#borrower = new Borrower(pool);
     this.#clock = clock;
   }
@@ -60,14 +74,47 @@ export class Database {
     return this.#clock?.now() ?? (this.#offset === undefined ? undefined : performance.now() + this.#offset);
   }
 
+  /** The time of a test's clock, if one stands in for the server's. */
+  get testTime(): number | undefined {
+    return this.#clock && Math.floor(this.#clock.now());
+  }
+
+  /**
+   * Resolves once the schema is known to be up to date, which any earlier answer has shown. Before the first, it finds
+   * out on a connection outside the pool, since the callers' transactions may hold all of the pool's.
+   */
+  async prepare(): Promise<void> {
+    if (this.#offset !== undefined) return;
+    this.#preparation ??= this.#prepareOutsidePool().catch((error) => {
+      this.#preparation = undefined;
+      throw this.#describe(error);
+    });
+    await this.#preparation;
+  }
+
   /** `args` may be a function, which is called for each try, and so can go by the `time` that the last one told. */
   async ask<Result>(operation: Operation, args: object, bodies: Buffer = NO_BODIES): Promise<Answer<Result>> {
     try {
       return await this.#ask<Result>(operation, args, bodies);
     } catch (error) {
-      // Not as the `cause`, which a logger would print: pg's errors can hold a row, or the connection's URL.
-      const { message, code } = error as NodeJS.ErrnoException;
-      throw Object.assign(new Error(`PostgreSQL, schema ${this.#quotedSchema}: ${message || code}`), { code });
+      throw this.#describe(error);
+    }
+  }
+
+  /** The error is not kept as the `cause`, which a logger would print: it can hold a row, or the connection's URL. */
+  #describe(error: unknown): Error {
+    const { message, code } = error as NodeJS.ErrnoException;
+    return Object.assign(new Error(`PostgreSQL, schema ${this.quotedSchema}: ${message || code}`), { code });
+  }
+
+  async #prepareOutsidePool(): Promise<void> {
+    const own = new OwnClient(this.#pool);
+    try {
+      await own.connect();
+      const installed = await own.run('SELECT WHERE to_regproc($1) IS NOT NULL', [`${this.quotedSchema}.${CALL}`]);
+      if (installed === 0) await this.#migrate((text) => own.run(text));
+    } finally {
+      own.close();
     }
   }
 
@@ -76,10 +123,10 @@ export class Database {
     let hasMigrated = false;
     // Only a request that the server says it did not carry out is made again.
     while (performance.now() < deadline) {
-      const now = this.#clock && Math.floor(this.#clock.now());
+      const now = this.testTime;
       const notAfter = Math.floor(deadline + (this.#offset ?? 0));
       const given = typeof args === 'function' ? args() : args;
-      const request = { schema: this.schema, version: SCHEMA_VERSION, operation, args: given, now, notAfter };
+      const request = { schema: this.schema, operation, args: given, now, notAfter };
       const reply: Reply<Result> = await this.#call<Result>(request, bodies, deadline).catch((error) => {
         if (hasMigrated || !MISSING.has(error.code)) throw error;
         return { status: 'other-version', version: 0 };
@@ -90,15 +137,14 @@ export class Database {
         if (reply.status === 'late') continue;
         return { result: reply.result, now: now ?? reply.time, payloads: unpack(reply.contents, reply.bodies) };
       }
-      if (reply.version > SCHEMA_VERSION) {
-        throw new Error(
-          `it is version ${reply.version}, from a newer Recloser; this one knows up to ${SCHEMA_VERSION}. Upgrade Recloser`,
-        );
-      }
-      this.#migration ??= this.#migrate(deadline).finally(() => {
+      if (reply.version > SCHEMA_VERSION) throw new Error(`it is ${newerSchema(reply.version, SCHEMA_VERSION)}`);
+      const run = (text: string) => this.#borrower.run({ text, deadline: performance.now() + MIGRATION_DEADLINE });
+      this.#migration ??= this.#migrate(run).finally(() => {
         this.#migration = undefined;
       });
-      await this.#migration;
+      await within(monotonicClock, deadline - performance.now(), this.#migration, () => {
+        throw new Error('it is still being migrated');
+      });
       hasMigrated = true;
     }
     throw new Error('the server did not answer in time');
@@ -106,17 +152,17 @@ export class Database {
 
   async #call<Result>(request: { operation: Operation }, bodies: Buffer, deadline: number): Promise<Reply<Result>> {
     const row = await this.#borrower.run({
-      text: `CALL ${this.#quotedSchema}.recloser_call($1, $2, NULL, NULL)`,
+      text: `CALL ${this.quotedSchema}.${CALL}($1, $2, NULL, NULL)`,
       values: [JSON.stringify(request), bodies],
       deadline,
-      canWait: request.operation === 'get' || request.operation === 'list',
+      canWait: CAN_WAIT.has(request.operation),
     });
     return { ...JSON.parse(row?.reply as string), bodies: row?.bodies };
   }
 
-  async #migrate(deadline: number): Promise<void> {
+  async #migrate(run: (script: string) => Promise<unknown>): Promise<void> {
     try {
-      for (const text of migrationScripts(this.#quotedSchema)) await this.#borrower.run({ text, deadline });
+      for (const script of setupScripts(this.quotedSchema)) await run(script);
     } catch (error) {
       const { message, code } = error as NodeJS.ErrnoException;
       if (code !== NOT_PERMITTED) throw error;

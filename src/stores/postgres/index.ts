@@ -1,10 +1,10 @@
 import type { Pool } from 'pg';
-import type { BacklogStore, StoredBacklog } from '../../backlog/store.js';
+import type { BacklogStore } from '../../backlog/store.js';
 import { fleetStore } from '../../fleet/fleet-store.js';
 import type { FleetStore } from '../../fleet/link.js';
 import type { Clock } from '../../support/clock.js';
 import { defaulted, isObject, OptionError, object, optional, reader } from '../../support/readers.js';
-import { backlogStorage } from './backlog.js';
+import { backlogStore } from './backlog.js';
 import { Database } from './database.js';
 import { fleetStorage } from './fleet.js';
 import { Listener } from './listener.js';
@@ -37,11 +37,8 @@ export function postgresStore(pool: Pool, options: PostgresStoreOptions = {}): P
   checkPool(pool);
   const { schema, clock } = readOptions(options, '');
   const db = new Database(pool, schema, clock);
-  return {
-    ...fleetStore(fleetStorage(db, new Listener(pool))),
-    backlog: (name) => backlogStorage(db, name),
-    backlogs: async () => (await db.ask<StoredBacklog[]>('backlogs', {})).result,
-  };
+  const listener = new Listener(pool);
+  return { ...fleetStore(fleetStorage(db, listener)), ...backlogStore(db, listener) };
 }
 
 /** The message never shows the value, since a URL holds a password. */

@@ -21,8 +21,9 @@ export class OwnClient {
     await inTime(connecting);
   }
 
-  async run(sql: string): Promise<void> {
-    await inTime(this.client.query(sql));
+  /** Gives the number of rows. */
+  async run(sql: string, values?: unknown[]): Promise<number | null> {
+    return (await inTime(this.client.query(sql, values))).rowCount;
   }
 
   close(): void {
@@ -32,7 +33,7 @@ export class OwnClient {
   }
 }
 
-function inTime(work: Promise<unknown>): Promise<unknown> {
+function inTime<T>(work: Promise<T>): Promise<T> {
   const late = (): never => {
     throw new Error('no answer');
   };

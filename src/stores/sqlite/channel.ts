@@ -24,8 +24,9 @@ export class Channel {
       if (this.#closing) throw new Error(`${this.#path}: the store has been closed`);
       this.#worker ??= this.#start();
       this.#worker.postMessage({ operation, args, now: this.#now() } satisfies Request);
-      // The fleet's poll never ends, and `ready()` and `flush()` keep the process alive by themselves.
-      this.#waiters.push({ resolve, reject, keepsAlive: operation !== 'readCircuits' });
+      // Polls never end. Whoever waits for one, such as `ready()` or `drained()`, keeps the process alive itself.
+      const isPoll = operation === 'readCircuits' || (operation === 'runRoutine' && args[0] === 'active');
+      this.#waiters.push({ resolve, reject, keepsAlive: !isPoll });
       this.#holdProcess();
     });
   }

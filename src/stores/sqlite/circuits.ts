@@ -1,15 +1,15 @@
 import type { FleetRecord, Reading } from '../../fleet/store.js';
-import type { Database } from './database.js';
+import type { Connection } from './connection.js';
 
 // The fleet's contract, within the worker.
 
 /** Every process asks five times a second, so this neither takes the write lock nor waits for it. */
-export function read(db: Database, names: readonly string[], now: () => number): Reading {
+export function read(db: Connection, names: readonly string[], now: () => number): Reading {
   return db.read(() => ({ records: names.map((name) => recordOf(db, name)), now: now() }));
 }
 
 export function compareAndSet(
-  db: Database,
+  db: Connection,
   name: string,
   expected: string | undefined,
   next: FleetRecord,
@@ -24,6 +24,6 @@ export function compareAndSet(
   });
 }
 
-function recordOf(db: Database, name: string): FleetRecord | undefined {
+function recordOf(db: Connection, name: string): FleetRecord | undefined {
   return db.get('SELECT version, document FROM recloser_circuits WHERE name = @name', { name: JSON.stringify(name) });
 }

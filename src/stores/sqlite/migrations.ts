@@ -1,5 +1,6 @@
-/** Forward only, one transaction each, and never edited once released. The first is version 1. */
-export const MIGRATIONS: readonly { readonly name: string; readonly sql: string }[] = [
+import type { Migration } from '../schema-versions.js';
+
+export const MIGRATIONS: readonly Migration[] = [
   {
     name: '0001-backlog',
     sql: `
@@ -62,6 +63,101 @@ export const MIGRATIONS: readonly { readonly name: string; readonly sql: string 
         version  TEXT NOT NULL,
         document TEXT NOT NULL
       ) STRICT;
+    `,
+  },
+  {
+    name: '0003-outbox',
+    // The columns mean what they do in PostgreSQL's migration 0002, which describes them.
+    sql: `
+      CREATE TABLE recloser_additive_migrations (version INTEGER PRIMARY KEY) STRICT;
+
+      ALTER TABLE recloser_entries ADD partition TEXT NOT NULL DEFAULT '';
+      ALTER TABLE recloser_entries ADD payload_kind TEXT NOT NULL DEFAULT 'value';
+      ALTER TABLE recloser_entries ADD revision INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_entries ADD first_queued_at INTEGER;
+      ALTER TABLE recloser_entries ADD kind TEXT;
+      ALTER TABLE recloser_entries ADD cause TEXT;
+      ALTER TABLE recloser_entries ADD status INTEGER;
+      ALTER TABLE recloser_entries ADD answer TEXT;
+
+      UPDATE recloser_entries SET payload_kind = 'request-1' WHERE seq IN (
+        SELECT seq FROM recloser_payloads
+        WHERE format = 'buffer' AND substr(body, 1, 1) = x'01' AND substr(body, 6, 11) = CAST('{"method":"' AS BLOB)
+      );
+      UPDATE recloser_entries SET
+        status = iif(last_error GLOB 'HTTP [0-9][0-9][0-9]*', CAST(substr(last_error, 6, 3) AS INTEGER), NULL),
+        cause = substr(last_error, 1, min(instr(last_error || ':', ':'), instr(last_error || ' (', ' (')) - 1)
+      WHERE last_error IS NOT NULL;
+      UPDATE recloser_entries SET kind = CASE
+        WHEN dead = 1 AND cause = 'expired' THEN 'expired'
+        WHEN attempts = 0 THEN NULL
+        WHEN cause = 'ABANDONED' THEN 'abandoned'
+        WHEN status IN (307, 308, 401, 403, 404, 405, 407, 421) THEN 'denied'
+        ELSE 'failed' END
+      WHERE last_error IS NOT NULL;
+
+      DROP INDEX recloser_entries_key;
+      DROP INDEX recloser_entries_due;
+      DROP INDEX recloser_entries_tried;
+      CREATE INDEX recloser_entries_key ON recloser_entries (backlog, partition, key) WHERE key IS NOT NULL;
+      CREATE INDEX recloser_entries_due ON recloser_entries (backlog, partition, due_at)
+        WHERE dead = 0 AND blocked = 0 AND owner IS NULL;
+      CREATE INDEX recloser_entries_tried ON recloser_entries (backlog, partition, attempts)
+        WHERE dead = 0 AND blocked = 0 AND owner IS NULL;
+      CREATE INDEX recloser_entries_partition ON recloser_entries (backlog, dead, partition, queued_at)
+        WHERE partition <> '';
+      CREATE INDEX recloser_entries_cause ON recloser_entries (backlog, cause, queued_at, seq, revision, partition)
+        WHERE dead = 1;
+
+      CREATE TABLE recloser_partitions (
+        name        TEXT    NOT NULL,
+        backlog     INTEGER NOT NULL,
+        pending     INTEGER NOT NULL DEFAULT 0,
+        dead        INTEGER NOT NULL DEFAULT 0,
+        revision    INTEGER NOT NULL,
+        due_from    INTEGER,
+        lease_owner TEXT,
+        lease_until INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (name, backlog)
+      ) STRICT, WITHOUT ROWID;
+      CREATE INDEX recloser_partitions_revision ON recloser_partitions (backlog, revision, name) WHERE revision > 0;
+      CREATE INDEX recloser_partitions_due ON recloser_partitions (backlog, due_from) WHERE due_from IS NOT NULL;
+      CREATE INDEX recloser_partitions_empty ON recloser_partitions (backlog, revision) WHERE pending = 0 AND dead = 0;
+      INSERT INTO recloser_partitions (name, backlog, pending, dead, revision, due_from)
+      SELECT '', id, pending, dead, 1, (
+        SELECT min(due_at) FROM recloser_entries
+        WHERE backlog = recloser_backlogs.id AND partition = '' AND dead = 0 AND blocked = 0 AND owner IS NULL
+      ) FROM recloser_backlogs;
+
+      CREATE TABLE recloser_results (
+        id           TEXT    NOT NULL,
+        backlog      INTEGER NOT NULL,
+        number       INTEGER NOT NULL,
+        key          TEXT,
+        partition    TEXT    NOT NULL,
+        attempts     INTEGER NOT NULL,
+        status       INTEGER,
+        result       TEXT,
+        queued_at    INTEGER NOT NULL,
+        delivered_at INTEGER NOT NULL,
+        kept_until   INTEGER NOT NULL,
+        PRIMARY KEY (id, backlog)
+      ) STRICT;
+      CREATE INDEX recloser_results_number ON recloser_results (backlog, number) WHERE number > 0;
+
+      ALTER TABLE recloser_backlogs DROP lease_owner;
+      ALTER TABLE recloser_backlogs DROP lease_until;
+      ALTER TABLE recloser_backlogs ADD revision INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD has_work INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD max_entries INTEGER;
+      ALTER TABLE recloser_backlogs ADD max_bytes INTEGER;
+      ALTER TABLE recloser_backlogs ADD pending_from INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD claims_from INTEGER;
+      ALTER TABLE recloser_backlogs ADD inbox_from INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD results_from INTEGER NOT NULL DEFAULT 1;
+      ALTER TABLE recloser_backlogs ADD results_to INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD prune_at INTEGER;
+      UPDATE recloser_backlogs SET revision = 1, has_work = pending > 0, claims_from = 0;
     `,
   },
 ];

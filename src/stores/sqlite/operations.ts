@@ -1,42 +1,29 @@
-import type { StoredBacklog } from '../../backlog/store.js';
 import type { FleetRecord } from '../../fleet/store.js';
-import * as backlog from './backlog.js';
+import { ROUTINES, type RoutineName } from '../queue/routines.js';
 import * as circuits from './circuits.js';
-import type { Database } from './database.js';
-import { Entries } from './entries.js';
+import type { Connection } from './connection.js';
+import { interpret } from './interpreter.js';
 
 /** One request's view of the file. */
 export interface Session {
-  readonly db: Database;
+  readonly db: Connection;
   /** The machine's time. Read it inside the transaction, so that times rise in the order of the commits. */
   now(): number;
 }
 
-function reading<Argument, Result>(work: (entries: Entries, argument: Argument) => Result) {
-  return ({ db, now }: Session, name: string, argument: Argument): Result =>
-    db.read(() => work(new Entries(db, name, now()), argument));
+function runRoutine({ db, now }: Session, name: RoutineName, request: object, bodies: Uint8Array = new Uint8Array()) {
+  const routine = ROUTINES[name];
+  const work = (more = {}) => interpret(db, routine, { ...request, ...more, time: Math.floor(now()) }, bodies);
+  if (!routine.writes) return db.read(work);
+  const { additions = [], results = [] } = request as Record<string, unknown[] | undefined>;
+  // A replay on a full disk must free more than it takes, so it keeps no results.
+  const more = results.length > 0 && db.isNearlyFull ? { results: [] } : {};
+  return db.write(() => (additions.length > 0 ? db.leavingRoom(() => work(more)) : work(more)));
 }
-
-function writing<Argument, Result>(work: (entries: Entries, argument: Argument) => Result) {
-  return ({ db, now }: Session, name: string, argument: Argument): Result =>
-    db.write(() => {
-      const entries = new Entries(db, name, now());
-      const result = work(entries, argument);
-      entries.save();
-      return result;
-    });
-}
-
-const BACKLOGS = 'SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0 ORDER BY name';
 
 /** What the worker can be asked to do. Each is one transaction. */
 export const OPERATIONS = {
-  backlogs: ({ db }: Session) => db.read(() => db.all<StoredBacklog>(BACKLOGS)),
-  commit: writing(backlog.commit),
-  get: reading(backlog.get),
-  list: reading(backlog.list),
-  retry: writing(backlog.retry),
-  drop: writing(backlog.drop),
+  runRoutine,
   readCircuits: ({ db, now }: Session, names: readonly string[]) => circuits.read(db, names, now),
   setCircuit: ({ db, now }: Session, name: string, expected: string | undefined, next: FleetRecord) =>
     circuits.compareAndSet(db, name, expected, next, now),

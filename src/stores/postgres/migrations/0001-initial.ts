@@ -1,5 +1,5 @@
 // Names have a prefix, since the schema may be the user's too. Times are milliseconds.
-export const TABLES = `
+export const INITIAL = `
   -- A settlement is repeated until it is stored, so one character that cannot be would stop its backlog.
   -- SQL_ASCII keeps whatever bytes it is given.
   IF getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') THEN

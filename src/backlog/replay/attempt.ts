@@ -1,0 +1,60 @@
+// One attempt of the replay, from a claimed entry and a permit to the settlement.
+import type { AttemptPermit } from '../../circuit/contract.js';
+import { randomOf } from '../../support/clock.js';
+import type { Claim } from '../claims.js';
+import { announceIfDead, type BacklogCore, keepResult, labelsOf, removeLate, settle } from '../core.js';
+import type { Deliverer } from '../deliverer.js';
+import { afterFailure, failsAlone } from '../policy/failed-attempt.js';
+import type { Pace } from '../policy/pace.js';
+import type { Claimed, Message } from '../store.js';
+import type { DenialEvidence } from './denial-evidence.js';
+
+export interface HeldEntry {
+  readonly entry: Claimed & Message;
+  readonly claim: Claim;
+  readonly paceAtStart: Pace;
+}
+
+/** Resolves with whether the entry was delivered under its claim, so that the next of its key may follow. */
+export async function replayEntry(
+  core: BacklogCore,
+  deliverer: Deliverer,
+  evidence: DenialEvidence,
+  permit: AttemptPermit,
+  { entry, claim, paceAtStart }: HeldEntry,
+): Promise<boolean> {
+  const { claims, clock, events, settings } = core;
+  const { id, key, history, queuedAt } = entry;
+  const failedAt = clock.now() - (history.sinceFailure ?? Infinity);
+  const isRepeat = failedAt >= deliverer.contract.standing.since;
+  // This is read before the attempt, since an older entry that is delivered during it may come too late to help.
+  const isBeyondHelp = evidence.beyondHelp.has(id);
+
+  const end = await deliverer.deliver(permit, { message: entry, claim, history, queuedAt, paceAtStart });
+  const { report, result } = end;
+  const now = clock.now();
+
+  if (report.fate === 'delivered') {
+    const isLate = !claims.isTrusted(claim, now);
+    keepResult(core, entry, end, history.attempts + 1, queuedAt);
+    settle(core, claim, { result: 'remove' });
+    if (isLate) await removeLate(core, entry);
+    events.emit('replayed', labelsOf(entry));
+    return !isLate;
+  }
+  const denial = report.meaning === 'denied' ? report.status : undefined;
+  const { servedAt } = evidence;
+  const others = { deliveredAt: deliverer.pace.deliveredAt, servedAt, epoch: deliverer.contract.standing.epoch };
+  const judged = afterFailure(report, history, settings, {
+    isProbe: result.isProbe,
+    isRepeat,
+    failsAlone: failsAlone(report, result, history, failedAt, others),
+    isDeniedForGood: denial !== undefined && isBeyondHelp && deliverer.denials.isFinal(denial, history, key, now),
+    random: randomOf(clock),
+  });
+  if (denial && judged.next === 'dead') deliverer.denials.gaveUp(denial, key);
+  if (denial) evidence.gather();
+  const failed = await deliverer.finishFailed(end, judged);
+  if (settle(core, claim, { result: failed })) announceIfDead(core, entry, failed);
+  return false;
+}

@@ -1,0 +1,156 @@
+// A backlog's replay has a `Replayer` for each partition that has work. A backlog without partitions has one, for ''.
+//
+// No partition is polled. Each commit brings news of those that have changed since this process last heard, whichever
+// process changed them. A replayer starts with such news, and ends when its partition has nothing more to do.
+import type { BacklogCore } from '../core.js';
+import { decodePayload } from '../payload.js';
+import { leasesToTake } from '../policy/balance.js';
+import { MOST_BYTES_IN_FLIGHT } from '../policy/schedule.js';
+import { type Assignment, type Batch, type PartitionView, type Payload, type Receipt, SWEEP_SIZE } from '../store.js';
+import { type ClaimedEntry, Replayer, type ReplayerPlan } from './replayer.js';
+
+/** The partition of an entry for which the option `partition` throws. Such an entry is still delivered. */
+const NO_PARTITION = '(none)';
+
+/** The replay's part of one commit, and how it hears the result. */
+export interface ReplayPlan {
+  readonly batch: Pick<Batch, 'replay' | 'claimBytes' | 'since' | 'assign'>;
+  committed(receipt: Receipt, sentAt: number): void;
+  failed(): void;
+}
+
+export class Replay {
+  readonly #core: BacklogCore;
+  readonly #owner: string;
+  readonly #replayers = new Map<string, Replayer>();
+  /** Those that have something to ask of the store. They are served in turn, so a large partition cannot crowd out others. */
+  readonly #asking = new Set<Replayer>();
+  /** Partitions with work, for which the group has no circuit to spare. */
+  readonly #withoutCircuit = new Set<string>();
+  readonly #inFlight = { bytes: 0 };
+  #heard: Receipt['heard'];
+  #assignments: Assignment[] = [];
+  #wantsBalance = false;
+  #isStopped = false;
+
+  constructor(core: BacklogCore, owner: string) {
+    this.#core = core;
+    this.#owner = owner;
+    if (!core.settings.partitionOf) this.#open('');
+  }
+
+  /** Whether the next commit has anything to do for the replay. */
+  get hasRequests(): boolean {
+    return this.#asking.size > 0 || this.#assignments.length > 0;
+  }
+
+  /** Call it at each poll. */
+  tick(now: number): void {
+    this.#wantsBalance = this.#core.settings.partitionOf !== undefined;
+    this.#openWaiting();
+    for (const replayer of this.#replayers.values()) replayer.tick(now);
+  }
+
+  planBatch(): ReplayPlan {
+    const plans = new Map<string, ReplayerPlan>();
+    const main = this.#replayers.get('');
+    if (main) this.#asking.add(main);
+    let room = SWEEP_SIZE;
+    for (const replayer of this.#asking) {
+      if (room <= 0) break;
+      this.#asking.delete(replayer);
+      const plan = replayer.planBatch(replayer === main);
+      if (plan) plans.set(replayer.partition, plan);
+      if (plan) room -= plan.request.claim || 1;
+    }
+    return {
+      batch: {
+        replay: [...plans.values()].map(({ request }) => request),
+        claimBytes: MOST_BYTES_IN_FLIGHT - this.#inFlight.bytes,
+        since: this.#heard,
+        assign: this.#assignments.splice(0),
+      },
+      committed: (receipt, sentAt) => this.#committed(plans, receipt, sentAt),
+      failed: () => {
+        for (const plan of plans.values()) plan.failed();
+      },
+    };
+  }
+
+  /** Starts no more deliveries, and resolves once those that are running have been settled. */
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    await Promise.all([...this.#replayers.values()].map((replayer) => replayer.stop()));
+  }
+
+  #committed(plans: ReadonlyMap<string, ReplayerPlan>, receipt: Receipt, sentAt: number): void {
+    this.#heard = receipt.heard;
+    const claimed = new Map<string, ClaimedEntry[]>([...plans.keys()].map((partition) => [partition, []]));
+    for (const entry of receipt.claimed) claimed.get(entry.partition)?.push(entry);
+    for (const view of receipt.partitions) {
+      const replayer = this.#replayers.get(view.partition) ?? this.#openFor(view);
+      replayer?.hear(view, sentAt);
+      plans.get(view.partition)?.committed(claimed.get(view.partition) ?? [], sentAt);
+      replayer?.startReady();
+      if (replayer?.isIdle && view.partition !== '') this.#close(replayer);
+    }
+    if (this.#isStopped) return;
+    this.#openWaiting();
+    this.#assignments = receipt.unassigned.map(({ seq, payload }) => ({ seq, partition: this.#partitionOf(payload) }));
+    if (this.#wantsBalance && !receipt.hasMore) this.#balance();
+    if (this.hasRequests) this.#core.writer.commitSoon();
+  }
+
+  #openFor({ partition, pending, ready, nextDueIn, lease }: PartitionView): Replayer | undefined {
+    const hasWork = ready > 0 || nextDueIn !== undefined || lease === 'ours' || (lease === 'theirs' && pending > 1);
+    // In a backlog with partitions, the entries of '' are waiting to be given one.
+    if (!hasWork || partition === '' || this.#isStopped) return undefined;
+    const replayer = this.#withoutCircuit.size > 0 ? undefined : this.#open(partition);
+    if (!replayer) this.#withoutCircuit.add(partition);
+    return replayer;
+  }
+
+  #openWaiting(): void {
+    for (const partition of this.#withoutCircuit) {
+      const replayer = this.#isStopped ? undefined : this.#open(partition);
+      if (!replayer) return;
+      this.#withoutCircuit.delete(partition);
+      replayer.look();
+    }
+  }
+
+  #open(partition: string): Replayer | undefined {
+    const deliverer = this.#core.deliverers.of(partition);
+    if (!deliverer) return undefined;
+    const replayer: Replayer = new Replayer(this.#core, partition, deliverer, this.#inFlight, () =>
+      this.#asking.add(replayer),
+    );
+    this.#replayers.set(partition, replayer);
+    return replayer;
+  }
+
+  #close(replayer: Replayer): void {
+    replayer.close();
+    this.#replayers.delete(replayer.partition);
+    this.#asking.delete(replayer);
+  }
+
+  #partitionOf(payload: Payload): string {
+    const { settings, events } = this.#core;
+    try {
+      return (settings.canRead(payload) && settings.partitionOf?.(decodePayload(payload))) || NO_PARTITION;
+    } catch (error) {
+      events.emit('error', error);
+      return NO_PARTITION;
+    }
+  }
+
+  #balance(): void {
+    this.#wantsBalance = false;
+    const leases = [...this.#replayers.values()].flatMap((replayer) => {
+      const { lease } = replayer;
+      return lease ? { ...lease, replayer } : [];
+    });
+    for (const { replayer, holder } of leasesToTake(leases, this.#owner)) replayer.takeLeaseFrom(holder);
+  }
+}

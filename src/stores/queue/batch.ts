@@ -1,0 +1,173 @@
+// Turns a batch into a request for the routine `commit`, and that routine's reply into a receipt.
+import { kindOf } from '../../backlog/payload.js';
+import {
+  type Added,
+  type Addition,
+  type Batch,
+  type FailedAttempt,
+  type PartitionView,
+  type Receipt,
+  type Settlement,
+  SWEEP_SIZE,
+} from '../../backlog/store.js';
+import { type ClockRow, type EntryRow, type HistoryRow, toClaimed, toSummary } from './entry-row.js';
+import { payloadIn, type Reply } from './reply.js';
+
+interface OverviewRow extends ClockRow, Record<'delivered_at' | 'pending' | 'dead' | 'bytes' | 'taken_in', number> {
+  readonly oldest: number | null;
+  readonly is_behind: 1 | null;
+  readonly first_due: number | null;
+  readonly first_claim: number | null;
+}
+
+interface PartitionRow extends Record<'pending' | 'ready' | 'lease_until', number> {
+  readonly name: string;
+  readonly lease_owner: string | null;
+  readonly next_due: number | null;
+}
+
+type AddedRow = EntryRow & { readonly outcome: Added['status'] };
+
+export interface CommitLists {
+  readonly overview: [OverviewRow];
+  readonly renewed: { seq: number }[];
+  readonly added: AddedRow[];
+  readonly abandoned: HistoryRow[];
+  readonly expired: EntryRow[];
+  readonly conflicting: EntryRow[];
+  readonly claimed: HistoryRow[];
+  readonly unassigned: { seq: number }[];
+  readonly news: { partition: string; revision: number }[];
+  readonly partitions: PartitionRow[];
+}
+
+const NO_PARTITION = { pending: 0, ready: 0, lease_owner: null, lease_until: 0, next_due: null };
+
+/** Times are whole milliseconds, and a sum of two must stay exact. */
+const whole = (ms: number): number => Math.min(Math.ceil(ms), 2 ** 50);
+
+const flag = (isSet: boolean | undefined): number => (isSet ? 1 : 0);
+
+/** The payloads of a batch's additions, end to end. */
+export function bodiesOf({ add = [] }: Batch): Uint8Array {
+  const bodies = new Uint8Array(add.reduce((sum, { payload }) => sum + payload.bytes.length, 0));
+  let start = 0;
+  for (const { payload } of add) {
+    bodies.set(payload.bytes, start);
+    start += payload.bytes.length;
+  }
+  return bodies;
+}
+
+export function toRequest(batch: Batch, mostClaimedBytes: number): object {
+  const { terms, settle = [], results = [], replay = [], since = [0, ''] } = batch;
+  const seqsOf = (isWanted: (settlement: Settlement) => unknown) => settle.filter(isWanted).map(({ seq }) => ({ seq }));
+  return {
+    owner: terms.owner,
+    claim_for: terms.claimFor,
+    max_entries: terms.maxEntries,
+    max_bytes: terms.maxBytes,
+    dead_holds_key: flag(terms.deadHoldsKey),
+    expire_after: terms.expireAfter && whole(terms.expireAfter),
+    expiring_kind: terms.payloadKind ?? 'value',
+    keep_results: terms.keepResults && whole(terms.keepResults),
+    max_results: terms.maxResults,
+    is_partitioned: flag(terms.isPartitioned),
+    wants_counts: flag(batch.wantsCounts),
+    has_delivered: flag(batch.delivered),
+    room: Math.min(batch.claimBytes ?? Number.MAX_SAFE_INTEGER, mostClaimedBytes),
+    since_revision: since[0],
+    since_partition: since[1],
+    removals: seqsOf(({ result }) => result === 'remove'),
+    unless_repeated: seqsOf(({ onlyIfRepeated }) => onlyIfRepeated),
+    failures: settle.flatMap(({ seq, result }) => (typeof result === 'object' ? { seq, ...toFailure(result) } : [])),
+    releases: seqsOf(({ result }) => result === 'release'),
+    // One statement cannot store two results with one id, so only the later goes.
+    results: [...new Map(results.map(({ queuedAt, ...rest }) => [rest.id, { ...rest, queued_at: queuedAt }])).values()],
+    renewals: batch.renew?.map((seq) => ({ seq })),
+    assignments: batch.assign?.map(({ seq, partition }) => ({ seq, target: partition })),
+    additions: toAdditions(batch.add ?? []),
+    requests: replay.map(({ partition, wake, lease, takeFrom, claim = 0, followers, order }) => ({
+      partition,
+      wake: flag(wake),
+      lease,
+      take_from: takeFrom,
+      wanted: claim,
+      followers,
+      claim_order: order,
+    })),
+  };
+}
+
+function toAdditions(additions: readonly Addition[]): object[] {
+  let end = 0;
+  return additions.map(({ id, key, partition = '', payload, claim, failedAttempt }) => {
+    const start = end;
+    end += payload.bytes.length;
+    const stored = { format: payload.format, payload_kind: kindOf(payload), start, bytes: end - start };
+    return { id, key, partition, ...stored, claims: flag(claim), ...(failedAttempt && toFailure(failedAttempt)) };
+  });
+}
+
+function toFailure({ next, failure: { ownFailures, ...failure } }: FailedAttempt): object {
+  return { ...failure, strikes: ownFailures, delay: next === 'dead' ? undefined : whole(next) };
+}
+
+export function toReceipt(batch: Batch, reply: Reply<CommitLists>): Receipt {
+  const { lists } = reply;
+  const [overview] = lists.overview;
+  const { now, pending, dead, bytes, oldest } = overview;
+  const claimed = (row: HistoryRow) => toClaimed(row, overview.delivered_at, overview);
+  const renewed = new Set(lists.renewed.map(({ seq }) => seq));
+  const partitions = new Map(
+    batch.replay?.map(({ partition: name }) => [name, { name, ...NO_PARTITION } as PartitionRow]),
+  );
+  for (const row of lists.partitions) partitions.set(row.name, row);
+  const lastNews = lists.news.at(-1);
+  const isBehind = overview.is_behind === 1;
+  return {
+    lost: batch.renew?.filter((seq) => !renewed.has(seq)) ?? [],
+    added: lists.added.map((row) => toAdded(row, reply, now - overview.skew)),
+    abandoned: lists.abandoned.map(claimed),
+    expired: lists.expired.map((row) => ({ ...toSummary(row, overview), state: 'dead', lastError: 'expired' })),
+    conflicting: lists.conflicting.map((row) => toSummary(row, overview)),
+    claimed: lists.claimed.map((row) => Object.assign(claimed(row), { payload: payloadIn(reply, row.seq) })),
+    unassigned: lists.unassigned.map(({ seq }) => ({ seq, payload: payloadIn(reply, seq) })),
+    partitions: [...partitions.values()].map((row) => toView(row, batch.terms.owner, now)),
+    heard: lastNews ? [lastNews.revision, lastNews.partition] : batch.since,
+    takenIn: overview.taken_in,
+    hasMore: isBehind || lists.news.length >= SWEEP_SIZE || lists.expired.length >= SWEEP_SIZE,
+    overview: {
+      pending,
+      dead,
+      bytes,
+      oldestAge: oldest === null ? undefined : now - oldest,
+      hasWaiting: isBehind || overview.first_due !== null,
+      hasClaims: overview.first_claim !== null,
+    },
+  };
+}
+
+function toAdded(row: AddedRow, reply: Reply<unknown>, storedAt: number): Added {
+  const { outcome: status, seq } = row;
+  if (status === 'full' || status === 'deferred') return { status };
+  if (status !== 'exists') return { status, seq, storedAt };
+  const entry = { id: row.id, key: row.key ?? undefined, payload: payloadIn(reply, seq) };
+  return { status, entry, isDead: row.dead === 1, isClaimed: row.claimed_until !== null };
+}
+
+function toView(row: PartitionRow, owner: string, now: number): PartitionView {
+  const { name: partition, pending, ready, next_due: nextDue } = row;
+  const leaseLeft = row.lease_owner === null ? 0 : Math.max(row.lease_until - now, 0);
+  const holder = leaseLeft > 0 ? (row.lease_owner as string) : undefined;
+  const lease = holder === undefined ? 'free' : holder === owner ? 'ours' : 'theirs';
+  return {
+    partition,
+    pending,
+    ready,
+    nextDueIn: nextDue === null ? undefined : nextDue - now,
+    lease,
+    holder,
+    leaseLeft,
+  };
+}

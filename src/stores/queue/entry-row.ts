@@ -1,0 +1,119 @@
+// Turns the rows that routines give into the types of the store's contract.
+import type { Claimed, EntryPage, EntryResult, EntrySummary, FailureKind } from '../../backlog/store.js';
+
+/** A backlog's time. It is `skew` ahead of the machine's clock, if that has ever been set back. */
+export interface ClockRow {
+  readonly now: number;
+  readonly skew: number;
+}
+
+/** What the replay needs of an entry. Times are milliseconds on the backlog's clock. */
+export interface HistoryRow {
+  readonly seq: number;
+  readonly id: string;
+  readonly key: string | null;
+  readonly partition: string;
+  readonly bytes: number;
+  readonly first_queued_at: number;
+  readonly attempts: number;
+  readonly streak: number;
+  readonly strikes: number;
+  readonly failed_at: number | null;
+  readonly first_strike_at: number | null;
+  readonly last_error: string | null;
+  readonly kind: FailureKind | null;
+  readonly status: number | null;
+}
+
+export interface EntryRow extends HistoryRow {
+  readonly dead: number;
+  readonly blocked: number;
+  readonly queued_at: number;
+  readonly cause: string | null;
+  readonly answer: string | null;
+  readonly revision: number;
+  readonly claimed_until: number | null;
+}
+
+export interface ResultRow extends Pick<EntryRow, 'key' | 'partition' | 'attempts' | 'status' | 'queued_at'> {
+  readonly result: string | null;
+  readonly delivered_at: number;
+}
+
+export function toSummary(row: EntryRow, { now }: ClockRow): EntrySummary {
+  return {
+    id: row.id,
+    key: row.key ?? undefined,
+    partition: row.partition || undefined,
+    state: row.dead ? 'dead' : 'pending',
+    bytes: row.bytes,
+    age: now - row.queued_at,
+    attempts: row.attempts,
+    lastError: row.last_error ?? undefined,
+    cause: row.cause ?? undefined,
+    status: row.status ?? undefined,
+    answer: row.answer ?? undefined,
+    revision: row.revision,
+  };
+}
+
+/** `rows` has one more than `limit` if there is a next page. */
+export function toPage(rows: readonly EntryRow[], limit: number, clock: ClockRow): EntryPage {
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    entries: rows
+      .slice(0, limit)
+      .map((row) => ({ ...toSummary(row, clock), isBlocked: row.blocked === 1, deniedWith: deniedWith(row) })),
+    next: last && [last.dead, last.queued_at, last.seq],
+  };
+}
+
+/** `deliveredAt` is when anything of the backlog was last delivered. */
+export function toClaimed(row: HistoryRow, deliveredAt: number, { now, skew }: ClockRow): Claimed {
+  const {
+    seq,
+    id,
+    key,
+    partition,
+    attempts,
+    streak,
+    strikes,
+    failed_at: failedAt,
+    first_strike_at: firstStrikeAt,
+  } = row;
+  const history = {
+    attempts,
+    streak,
+    ownFailures: strikes,
+    deniedWith: deniedWith(row),
+    wasAbandoned: row.kind === 'abandoned',
+    lastError: row.last_error ?? undefined,
+    sinceFailure: failedAt === null ? undefined : now - failedAt,
+    sinceFirstOwnFailure: firstStrikeAt === null ? undefined : now - firstStrikeAt,
+    isOvertaken: failedAt !== null && deliveredAt > failedAt,
+  };
+  const queuedAt = row.first_queued_at - skew;
+  return { seq, id, key: key ?? undefined, partition, queuedAt, history };
+}
+
+export function resultOfEntry(row: EntryRow, clock: ClockRow): EntryResult {
+  const { state, key, partition, attempts, status, lastError, answer } = toSummary(row, clock);
+  return { state, key, partition, attempts, status, lastError, answer, queuedAt: row.first_queued_at - clock.skew };
+}
+
+export function resultOfDelivery(row: ResultRow, { skew }: ClockRow): EntryResult {
+  return {
+    state: 'delivered',
+    key: row.key ?? undefined,
+    partition: row.partition || undefined,
+    attempts: row.attempts,
+    status: row.status ?? undefined,
+    value: row.result === null ? undefined : JSON.parse(row.result),
+    queuedAt: row.queued_at,
+    deliveredAt: row.delivered_at - skew,
+  };
+}
+
+function deniedWith({ kind, status }: HistoryRow): number | undefined {
+  return kind === 'denied' ? (status ?? undefined) : undefined;
+}

@@ -1,0 +1,105 @@
+// The backlog store's contract, for any database that can run the routines.
+import type {
+  BacklogStorage,
+  BacklogStore,
+  DeadCause,
+  EntryFilter,
+  Selection,
+  StoredBacklog,
+} from '../../backlog/store.js';
+import { bodiesOf, type CommitLists, toReceipt, toRequest } from './batch.js';
+import { ClockJumps } from './clock-jumps.js';
+import {
+  type ClockRow,
+  type EntryRow,
+  type ResultRow,
+  resultOfDelivery,
+  resultOfEntry,
+  toPage,
+  toSummary,
+} from './entry-row.js';
+import { payloadIn, type Reply } from './reply.js';
+import type { RoutineName } from './routines.js';
+
+/** All that a database has to do for the queue. */
+export interface Engine {
+  /**
+   * Runs a routine as one transaction, and resolves once that is synced to disk. It calls `request` again if it has to
+   * try again, as after it has learnt that the database's clock has jumped.
+   */
+  run(routine: RoutineName, request: () => object, bodies?: Uint8Array): Promise<Reply<unknown>>;
+  /** The database's time, as far as it is known. */
+  time(): number | undefined;
+  /** The most payload that one commit should claim. */
+  readonly mostClaimedBytes: number;
+}
+
+type Timed<Lists> = Lists & { readonly clock: [ClockRow] };
+type PartitionRow = Record<'pending' | 'dead', number> & { name: string; oldest: number | null };
+
+export function queueStore(engine: Engine): BacklogStore {
+  const ask = async <Row>(routine: RoutineName) =>
+    ((await engine.run(routine, () => ({}))).lists as { backlogs: Row[] }).backlogs;
+  return {
+    backlog: (name) => queueStorage(engine, name),
+    backlogs: async () => (await ask<StoredBacklog>('backlogs')).sort((a, b) => (a.name < b.name ? -1 : 1)),
+    activeBacklogs: async () => (await ask<{ name: string }>('active')).map(({ name }) => name),
+  };
+}
+
+function queueStorage(engine: Engine, name: string): BacklogStorage {
+  const jumps = new ClockJumps();
+  const ask = <Lists>(routine: RoutineName, request: object) =>
+    engine.run(routine, () => ({ name, ...request })) as Promise<Reply<Lists>>;
+  const lookUp = (id: string, wantsPayload: number) =>
+    ask<Timed<{ entries: EntryRow[]; results: ResultRow[] }>>('lookUp', { of_id: id, wants_payload: wantsPayload });
+  const change = async (routine: RoutineName, selection: Selection): Promise<number> => {
+    const which = 'id' in selection ? { of_id: selection.id } : { most: selection.dead, ...toFilter(selection) };
+    return (await ask<{ selected: unknown[] }>(routine, { ...which, up_to: selection.upTo })).lists.selected.length;
+  };
+
+  return {
+    async commit(batch) {
+      const fixed = toRequest(batch, engine.mostClaimedBytes);
+      const request = () => ({
+        name,
+        ...fixed,
+        spares_claims: Number(jumps.graceLeft(engine.time(), batch.sentAt) > 0),
+      });
+      return toReceipt(batch, (await engine.run('commit', request, bodiesOf(batch))) as Reply<CommitLists>);
+    },
+    async get(id) {
+      const reply = await lookUp(id, 1);
+      const { entries, clock } = reply.lists;
+      return entries[0] && { ...toSummary(entries[0], clock[0]), payload: payloadIn(reply, entries[0].seq) };
+    },
+    async result(id) {
+      const { entries, results, clock } = (await lookUp(id, 0)).lists;
+      return entries[0] ? resultOfEntry(entries[0], clock[0]) : results[0] && resultOfDelivery(results[0], clock[0]);
+    },
+    async list({ state, limit, after = [0, -1, -1], ...filter }) {
+      const [isAmongDead, time, seq] = after;
+      const { lists } = await ask<Timed<{ entries: EntryRow[] }>>('list', {
+        ...toFilter(filter),
+        ...(state !== 'dead' && !isAmongDead && { pending_time: time, pending_seq: seq }),
+        ...(state !== 'pending' && { dead_time: isAmongDead ? time : -1, dead_seq: isAmongDead ? seq : -1 }),
+        most: limit + 1,
+      });
+      return toPage(lists.entries, limit, lists.clock[0]);
+    },
+    causes: async (filter) => (await ask<{ causes: DeadCause[] }>('causes', toFilter(filter))).lists.causes,
+    async partitions(limit) {
+      const { partitions, clock } = (await ask<Timed<{ partitions: PartitionRow[] }>>('partitions', { most: limit }))
+        .lists;
+      return partitions.map(({ name: partition, pending, dead, oldest }) => {
+        return { partition, pending, dead, oldestAge: oldest === null ? undefined : clock[0].now - oldest };
+      });
+    },
+    retry: (selection) => change('retry', selection),
+    drop: (selection) => change('drop', selection),
+  };
+}
+
+function toFilter({ key, partition, cause }: EntryFilter): object {
+  return { of_key: key, of_partition: partition, of_cause: cause };
+}

@@ -1,0 +1,163 @@
+// The steps of a commit that serve the replay: leases, claims, and the news of partitions.
+import { READY_LOOKAHEAD, SWEEP_SIZE } from '../../backlog/store.js';
+import { claim, FREE, from, HISTORY, isKeyTaken, LATER_OF_KEY, PASS_KEY_ON, withinRoom } from './entry-steps.js';
+import { assign, collect, each, read, refill, run, type Steps, when, whenAny } from './steps.js';
+import { fromPartitions } from './summary-steps.js';
+
+/** The most payload that one commit hands over to be given partitions. */
+const UNASSIGNED_BYTES = 4 * 2 ** 20;
+
+const THE_PARTITION = 'name = @partition AND backlog = @backlog';
+const FREE_HERE = `partition = @partition AND ${FREE}`;
+
+const CLAIMABLE = {
+  oldest: `${from('due', `${FREE_HERE} AND due_at BETWEEN @due_from AND @now`)} ORDER BY due_at, seq`,
+  newest: `${from('tried', `${FREE_HERE} AND attempts <= 0`)} ORDER BY attempts DESC, seq DESC`,
+  leastTried: `${from('tried', FREE_HERE)} ORDER BY attempts, seq`,
+};
+
+const claimAll = (list: string): Steps => [
+  claim(`seq IN #${list}.seq`),
+  assign({ room: `@room - (SELECT sum(bytes) FROM #${list}(bytes))` }),
+];
+
+/** Claims the entries behind `@seq` in its key, up to the first that has been tried, or is dead or claimed. */
+const CLAIM_FOLLOWERS: Steps = [
+  refill(
+    'followers, claimed, with_payload',
+    withinRoom(
+      '@room',
+      `SELECT ${HISTORY} FROM (
+         SELECT *, sum(CASE WHEN dead = 0 AND attempts = 0 AND owner IS NULL THEN 0 ELSE 1 END)
+           OVER (ROWS UNBOUNDED PRECEDING) AS obstacles
+         FROM (SELECT * ${LATER_OF_KEY} LIMIT least(@followers, @followers_left)) AS later
+       ) AS counted WHERE obstacles = 0`,
+    ),
+  ),
+  whenAny('followers', claimAll('followers'), assign({ followers_left: '@followers_left - #followers.length' })),
+];
+
+const claimFrom = (candidates: string): Steps => [
+  refill('chosen, claimed, with_payload', withinRoom('@room', `SELECT ${HISTORY} ${candidates} LIMIT @wanted`)),
+  whenAny(
+    'chosen',
+    claimAll('chosen'),
+    assign({ wanted: '@wanted - #chosen.length' }),
+    when(
+      '@followers > 0',
+      each('chosen', 'seq, key, attempts', when('@key IS NOT NULL AND @attempts = 0', CLAIM_FOLLOWERS)),
+    ),
+  ),
+];
+
+const CLAIM = when(`@claim_order = 'least-tried'`, claimFrom(CLAIMABLE.leastTried), [
+  when(`@claim_order = 'newest'`, claimFrom(CLAIMABLE.newest)),
+  claimFrom(CLAIMABLE.oldest),
+]);
+
+/** A mere renewal is no news to other processes, so it leaves the partition's revision as it is. */
+const TAKE_LEASE = when(
+  '@wanted = 0 AND @lease_owner = @owner',
+  run(`UPDATE recloser_partitions SET lease_until = @now + @claim_for WHERE ${THE_PARTITION}`),
+  [
+    run(`INSERT INTO recloser_partitions (backlog, name, revision, lease_owner, lease_until)
+         VALUES (@backlog, @partition, @revision, @owner, @now + @claim_for) ON CONFLICT (name, backlog) DO UPDATE
+         SET revision = excluded.revision, lease_owner = excluded.lease_owner, lease_until = excluded.lease_until`),
+    assign({ last_revision: '@revision' }),
+  ],
+);
+
+const FREE_LEASE: Steps = [
+  run(`UPDATE recloser_partitions SET lease_owner = NULL, revision = @revision WHERE ${THE_PARTITION}`),
+  assign({ last_revision: '@revision' }),
+];
+
+const WAKE: Steps = [
+  refill(
+    'woken',
+    `SELECT seq ${from('due', `${FREE_HERE} AND due_at > @now`)} ORDER BY due_at, seq LIMIT ${SWEEP_SIZE}`,
+  ),
+  whenAny(
+    'woken',
+    run('UPDATE recloser_entries SET due_at = @now WHERE seq IN #woken.seq'),
+    run(`UPDATE recloser_partitions SET due_from = least(due_from, @now), revision = @revision WHERE ${THE_PARTITION}`),
+    assign({ last_revision: '@revision' }),
+  ),
+];
+
+export const SERVE_REPLAY: Steps = [
+  assign({ followers_left: `${SWEEP_SIZE}` }),
+  each(
+    'requests',
+    'partition, wake, lease, take_from, wanted, followers, claim_order',
+    when('@wake = 1', WAKE),
+    when('@lease IS NOT NULL', [
+      read(
+        'lease_owner, due_from',
+        `SELECT CASE WHEN lease_until > @now THEN lease_owner END, due_from FROM recloser_partitions WHERE ${THE_PARTITION}`,
+      ),
+      when(`@lease = 'free' AND @lease_owner = @owner`, FREE_LEASE),
+      when(`@lease = 'take' AND (@lease_owner IS NULL OR @lease_owner IN (@owner, @take_from))`, [
+        TAKE_LEASE,
+        // If a whole sweep has expired, the entries that are left may be too old as well.
+        when(`@wanted > 0 AND #expired.length < ${SWEEP_SIZE}`, CLAIM),
+      ]),
+    ]),
+  ),
+];
+
+const FREE_THERE = `partition = recloser_partitions.name AND ${FREE}`;
+
+/** Describes the partitions that the commit asked about, and those that have changed since the process last heard. */
+export const TELL_NEWS: Steps = [
+  // Only a wipe can leave a process with a revision that is still to come.
+  when('@since_revision > @last_revision', assign({ since_revision: '0' })),
+  collect(
+    'news, requests',
+    `SELECT name AS partition, revision ${fromPartitions('(revision, name) > (@since_revision, @since_partition)')}
+     ORDER BY revision, name LIMIT ${SWEEP_SIZE}`,
+  ),
+  collect(
+    'partitions',
+    `SELECT name, pending, lease_owner, lease_until,
+       (SELECT count(*) FROM (
+          SELECT 1 ${from('due', `${FREE_THERE} AND due_at BETWEEN recloser_partitions.due_from AND @now`)}
+          ORDER BY due_at, seq LIMIT ${READY_LOOKAHEAD}
+        ) AS due) AS ready,
+       (SELECT due_at ${from('due', `${FREE_THERE} AND due_at > @now`)} ORDER BY due_at, seq LIMIT 1) AS next_due
+     FROM recloser_partitions WHERE name IN #requests.partition AND backlog = @backlog`,
+  ),
+];
+
+// A partition is a function of the payload, which only the program can work out. So an entry that came through SQL, or
+// was stored before the backlog had partitions, starts in the partition ''. One commit hands it to the program, and the
+// next moves it. A key's entries move from the first on, and new ones join them until all have moved.
+
+export const OFFER_UNASSIGNED = when(
+  `@is_partitioned = 1 AND EXISTS (
+     SELECT 1 FROM recloser_partitions WHERE name = '' AND backlog = @backlog AND pending + dead > 0)`,
+  [
+    `${from('key', `partition = '' AND key IS NOT NULL`)} ORDER BY key, seq`,
+    `${from('due', `partition = '' AND ${FREE} AND coalesce(key, '') = ''`)} ORDER BY due_at, seq`,
+  ].map((entries) =>
+    collect(
+      'unassigned, with_payload',
+      withinRoom(`${UNASSIGNED_BYTES}`, `SELECT seq, bytes ${entries} LIMIT ${SWEEP_SIZE / 2}`),
+    ),
+  ),
+);
+
+export const ASSIGN_PARTITIONS = each(
+  'assignments',
+  'seq, target',
+  read(
+    'key, partition, blocked, dead, due',
+    'SELECT key, partition, blocked, dead, due_at FROM recloser_entries WHERE seq = @seq',
+  ),
+  when(`@partition = '' AND @blocked = 0`, [
+    PASS_KEY_ON,
+    run(`UPDATE recloser_entries SET partition = @target, blocked = ${isKeyTaken('@target')} WHERE seq = @seq`),
+    collect('changes', 'SELECT @partition AS partition, @dead - 1 AS pending, -@dead AS dead'),
+    collect('changes', 'SELECT @target AS partition, 1 - @dead AS pending, @dead AS dead, @due AS due'),
+  ]),
+);

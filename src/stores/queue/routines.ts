@@ -1,0 +1,176 @@
+// Every operation of a backlog store. Apart from `commit`, they are for people: lookups, listings, retry and drop.
+import { COMMIT } from './commit.js';
+import { ENTRY, from, payloadsOf, remove } from './entry-steps.js';
+import { attach, collect, routine, run, type Steps, when } from './steps.js';
+import { APPLY_CHANGES, fromPartitions, LOAD, SAVE } from './summary-steps.js';
+
+/** The most causes of death that are told apart. */
+const MOST_CAUSES = 1_000;
+
+const TELL_TIME = collect('clock', 'SELECT @now AS now, @skew AS skew');
+
+const FILTER = 'of_key, of_partition, of_cause';
+const IS_UNCHANGED = '(@up_to IS NULL OR revision <= @up_to)';
+const MATCHES = '(@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause)';
+
+const FIND_PARTITIONS_OF_KEY = when(
+  '@of_key IS NOT NULL',
+  collect('searched', `SELECT name ${fromPartitions('(@of_partition IS NULL OR name = @of_partition)')}`),
+);
+
+/** Takes the steps that `use` makes of the entries that match the filter, which it finds by the narrowest index. */
+function matching(dead: 0 | 1, widestIndex: string, use: (entries: string) => Steps): Steps {
+  const condition = `dead = ${dead} AND ${MATCHES}`;
+  // The limit keeps PostgreSQL from merging the two queries, and then walking every entry in the outer one's order.
+  const ofKey = `FROM (SELECT * ${from('key', 'partition IN #searched.name AND key = @of_key')} LIMIT 1000000000) AS keyed
+    WHERE ${condition}`;
+  const ofPartition = from('partition', `partition = @of_partition AND partition <> '' AND ${condition}`);
+  const ofAll = use(from(widestIndex, condition));
+  const ofCause = dead
+    ? when('@of_cause IS NOT NULL', use(from('cause', `cause = @of_cause AND ${condition}`)), ofAll)
+    : ofAll;
+  return when('@of_key IS NOT NULL', use(ofKey), when(`@of_partition <> ''`, use(ofPartition), ofCause));
+}
+
+const listAfter = (dead: 0 | 1, place: string): Steps =>
+  when(
+    `@${place}_seq IS NOT NULL`,
+    matching(dead, 'age', (entries) =>
+      collect(
+        'entries',
+        `SELECT ${ENTRY} ${entries} AND (queued_at, seq) > (@${place}_time, @${place}_seq)
+         ORDER BY queued_at, seq LIMIT @most - #entries.length`,
+      ),
+    ),
+  );
+
+const list = routine(
+  {
+    writes: false,
+    takes: `name, most, pending_time, pending_seq, dead_time, dead_seq, ${FILTER}`,
+    gives: 'clock, entries',
+  },
+  LOAD,
+  TELL_TIME,
+  FIND_PARTITIONS_OF_KEY,
+  listAfter(0, 'pending'),
+  listAfter(1, 'dead'),
+);
+
+const causes = routine(
+  { writes: false, takes: `name, ${FILTER}`, gives: 'causes' },
+  LOAD,
+  FIND_PARTITIONS_OF_KEY,
+  matching(1, 'cause', (entries) =>
+    collect(
+      'causes',
+      `SELECT cause, count(*) AS count, max(revision) AS revision ${entries}
+       GROUP BY cause ORDER BY count DESC, cause LIMIT ${MOST_CAUSES}`,
+    ),
+  ),
+);
+
+const partitions = routine(
+  { writes: false, takes: 'name, most', gives: 'clock, partitions' },
+  LOAD,
+  TELL_TIME,
+  collect(
+    'partitions',
+    `SELECT name, pending, dead, (
+       SELECT queued_at ${from('partition', `dead = 0 AND partition <> ''`)}
+       AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name
+       ORDER BY partition, queued_at, seq LIMIT 1
+     ) AS oldest
+     ${fromPartitions(`name <> '' AND pending + dead > 0`)} ORDER BY oldest NULLS LAST, dead DESC, name LIMIT @most`,
+  ),
+);
+
+const IN_INBOX =
+  'FROM recloser_inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1';
+
+/** A row of the inbox has no `seq` yet, so its ticket, made negative, stands in for one. */
+const lookUp = routine(
+  { writes: false, takes: 'name, of_id, wants_payload', gives: 'clock, entries, results' },
+  LOAD,
+  TELL_TIME,
+  collect('entries', `SELECT ${ENTRY} ${from('id', 'id = @of_id')}`),
+  when('#entries.length > 0', when('@wants_payload = 1', attach(payloadsOf('entries'))), [
+    when('@has_inbox = 1', [
+      collect(
+        'entries',
+        `SELECT -ticket AS seq, id, key, partition, bytes, 0 AS dead, 0 AS attempts, 0 AS revision,
+           least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at ${IN_INBOX}`,
+      ),
+      when('@wants_payload = 1', attach(`SELECT -ticket AS seq, format, body ${IN_INBOX}`)),
+    ]),
+    collect('results', 'SELECT * FROM recloser_results WHERE id = @of_id AND backlog = @backlog AND kept_until > @now'),
+  ]),
+);
+
+const change = (steps: Steps) =>
+  routine(
+    { writes: true, takes: `name, of_id, most, up_to, ${FILTER}`, gives: 'selected' },
+    LOAD,
+    FIND_PARTITIONS_OF_KEY,
+    when(
+      '@of_id IS NOT NULL',
+      collect(
+        'selected',
+        `SELECT seq, partition, dead ${from('id', 'id = @of_id')} AND coalesce(claimed_until, 0) <= @now AND ${IS_UNCHANGED}`,
+      ),
+      matching(1, 'age', (entries) =>
+        collect(
+          'selected',
+          `SELECT seq, partition, dead ${entries} AND ${IS_UNCHANGED} ORDER BY queued_at, seq LIMIT @most`,
+        ),
+      ),
+    ),
+    steps,
+    APPLY_CHANGES,
+    SAVE,
+  );
+
+const retry = change([
+  run(`UPDATE recloser_entries
+    SET dead = 0, first_queued_at = coalesce(first_queued_at, queued_at), queued_at = @now, due_at = @now,
+      attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL, kind = NULL,
+      owner = NULL, claimed_until = NULL, revision = @revision
+    WHERE seq IN #selected.seq`),
+  collect('changes', 'SELECT partition, dead AS pending, -dead AS dead, @now AS due FROM #selected(partition, dead)'),
+]);
+
+const drop = change(remove('seq IN #selected.seq'));
+
+const backlogs = routine(
+  { writes: false, takes: '', gives: 'backlogs' },
+  collect('counts', 'SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0'),
+  when(
+    '@has_inbox = 1',
+    collect('counts', 'SELECT backlog AS name, count(*) AS pending, 0 AS dead FROM recloser_inbox GROUP BY backlog'),
+  ),
+  collect(
+    'backlogs',
+    'SELECT name, sum(pending) AS pending, sum(dead) AS dead FROM #counts(name, pending, dead) GROUP BY name',
+  ),
+);
+
+/** The query on the inbox jumps from one backlog's name to the next, so that it stays quick however many rows there are. */
+const active = routine(
+  { writes: false, takes: '', gives: 'backlogs' },
+  collect('backlogs', 'SELECT name FROM recloser_backlogs WHERE has_work = 1 OR prune_at <= @time + skew'),
+  when(
+    '@has_inbox = 1',
+    collect(
+      'backlogs',
+      `WITH RECURSIVE filled (name) AS (
+         SELECT min(backlog) FROM recloser_inbox
+         UNION ALL
+         SELECT (SELECT min(backlog) FROM recloser_inbox WHERE backlog > name) FROM filled WHERE name IS NOT NULL
+       ) SELECT name FROM filled WHERE name IS NOT NULL`,
+    ),
+  ),
+);
+
+export const ROUTINES = { commit: COMMIT, lookUp, list, causes, partitions, retry, drop, backlogs, active };
+
+export type RoutineName = keyof typeof ROUTINES;

@@ -1,0 +1,118 @@
+import type Sqlite from 'better-sqlite3';
+import { breakingAfter, newerSchema, recordOf } from '../schema-versions.js';
+import { MIGRATIONS } from './migrations.js';
+
+export type Parameters = Record<string, string | number | Uint8Array | null>;
+
+/** A connection to a database that has our tables. Every call blocks. `Database` adds what a file needs. */
+export class Connection {
+  protected readonly driver: Sqlite.Database;
+  readonly #statements = new Map<string, Sqlite.Statement<[Parameters]>>();
+  readonly #transaction: Sqlite.Transaction<(work: () => unknown) => unknown>;
+
+  constructor(driver: Sqlite.Database) {
+    this.driver = driver;
+    this.#transaction = driver.transaction((work) => {
+      this.#refuseNewerSchema();
+      return work();
+    });
+    // As in PostgreSQL, these pass over nulls. SQLite's own `min` and `max` do not.
+    const extreme = (pick: (a: number, b: number) => number) => (a: unknown, b: unknown) =>
+      a === null || b === null ? (a ?? b) : pick(a as number, b as number);
+    driver.function('least', { deterministic: true }, extreme(Math.min));
+    driver.function('greatest', { deterministic: true }, extreme(Math.max));
+  }
+
+  /** Whether what room is left must be kept for the replay. */
+  get isNearlyFull(): boolean {
+    return false;
+  }
+
+  migrate(): void {
+    // A database that is up to date opens without the write lock.
+    while (this.#version() < MIGRATIONS.length) this.write(() => this.#applyNextMigration());
+    this.#refuseNewerSchema();
+  }
+
+  /** Takes the write lock first: a read that turns into a write can fail at once, whatever the timeout. */
+  write<T>(work: () => T): T {
+    return this.#transaction.immediate(work) as T;
+  }
+
+  /** Within a write. Throws if `work` grew the database by more than the disk can spare. */
+  leavingRoom<T>(work: () => T): T {
+    return work();
+  }
+
+  read<T>(work: () => T): T {
+    return this.#transaction.deferred(work) as T;
+  }
+
+  run(sql: string, parameters: Parameters = {}): Sqlite.RunResult {
+    return this.#prepare(sql).run(parameters);
+  }
+
+  get<Row>(sql: string, parameters: Parameters = {}): Row | undefined {
+    return this.#prepare(sql).raw(false).get(parameters) as Row | undefined;
+  }
+
+  /** The columns of the first row, in order. */
+  values(sql: string, parameters: Parameters): unknown[] {
+    return (this.#prepare(sql).raw().get(parameters) as unknown[] | undefined) ?? [];
+  }
+
+  all<Row>(sql: string, parameters: Parameters = {}): Row[] {
+    return this.#prepare(sql).raw(false).all(parameters) as Row[];
+  }
+
+  close(): void {
+    this.driver.close();
+  }
+
+  #prepare(sql: string): Sqlite.Statement<[Parameters]> {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.driver.prepare<[Parameters]>(sql);
+      this.#statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  #version(): number {
+    if (!this.get(`SELECT 1 FROM sqlite_schema WHERE name = 'recloser_migrations'`)) return 0;
+    return this.get<{ n: number | null }>('SELECT max(version) AS n FROM recloser_migrations')?.n ?? 0;
+  }
+
+  /** In every transaction, since a newer release may migrate the file while this one has it open. */
+  #refuseNewerSchema(): void {
+    const version = this.#version();
+    if (version <= MIGRATIONS.length || !this.get(breakingAfter(MIGRATIONS.length))) return;
+    throw new Error(`its schema is ${newerSchema(version, MIGRATIONS.length)}`);
+  }
+
+  #applyNextMigration(): void {
+    // A table rather than `user_version`, which belongs to the user if the file is theirs too.
+    this.run('CREATE TABLE IF NOT EXISTS recloser_migrations (version INTEGER PRIMARY KEY, name TEXT NOT NULL)');
+    const version = this.#version();
+    const migration = MIGRATIONS[version];
+    if (migration) this.driver.exec(`${migration.sql}; ${recordOf(migration, version + 1)}`);
+  }
+}
+
+/** It imports nothing, so that `recloser/testing` can still be bundled for a runtime that has no SQLite. */
+export function loadDriver(): typeof Sqlite {
+  try {
+    const { createRequire } = process.getBuiltinModule('node:module');
+    const Driver: typeof Sqlite = createRequire(import.meta.url)('better-sqlite3');
+    // The native part loads only with the first connection.
+    new Driver(':memory:').close();
+    return Driver;
+  } catch (error) {
+    const why = (error as Error).message.split('\n')[0];
+    throw new Error(
+      `SQLite needs the optional package better-sqlite3, which did not load (${why}). ` +
+        'Run "npm rebuild better-sqlite3", or "npm install better-sqlite3" if it is missing; ' +
+        'where it has no prebuilt binary, that needs python3, make and a C++ compiler',
+    );
+  }
+}

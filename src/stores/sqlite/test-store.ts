@@ -1,0 +1,20 @@
+import type { BacklogStore } from '../../backlog/store.js';
+import type { FleetStore } from '../../fleet/link.js';
+import { Connection, loadDriver } from './connection.js';
+import { OPERATIONS } from './operations.js';
+import { readStoreOptions, type SqliteStoreOptions, storeOn } from './store.js';
+
+/**
+ * A store for tests, which loses everything when the process ends. It is the SQLite store on a database in memory, in
+ * the calling thread. So it starts nothing, leaves no file, and needs no closing.
+ */
+export function testStore(options: SqliteStoreOptions = {}): FleetStore & BacklogStore {
+  const { clock } = readStoreOptions(options, '');
+  const db = new Connection(new (loadDriver())(':memory:'));
+  db.migrate();
+  const session = { db, now: () => clock?.now() ?? Date.now() };
+  return storeOn(
+    { ask: async (operation, ...args) => Reflect.apply(OPERATIONS[operation], undefined, [session, ...args]) },
+    clock,
+  );
+}
