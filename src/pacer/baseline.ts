@@ -59,6 +59,12 @@ export class Baseline {
     return unexplained > 0;
   }
 
+  /** Takes in the probes. If they are far slower than expected, the expectation must not pull the baseline under them. */
+  learnFirst(probes: Reading): void {
+    if (probes.slowdown > this.slowdown) this.isRefutedBy(probes);
+    this.learn(probes);
+  }
+
   /** Takes in a reading that met no queue. */
   learn({ slowdown, variance, samples }: Reading): void {
     this.#learnVariance(variance, samples);

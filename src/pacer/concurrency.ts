@@ -1,4 +1,5 @@
 import { LinkedList } from '../support/linked-list.js';
+import { Levels, RISE } from './levels.js';
 import type { Usual } from './memory.js';
 import { Overload } from './overload.js';
 import type { Ending, PacedCall } from './paced-call.js';
@@ -9,23 +10,21 @@ import { type Bounds, Search } from './search.js';
 const HANG = { slowest: 3, shortest: 250, untilKnown: 10_000 };
 /** Each served call makes the slowest one count for this much of what it did. */
 const SLOWEST_FADES = 0.998;
-/** The highest level at which a call was served gives way to a lower one after this long. */
-const HIGHEST_LASTS = 2_000;
-/** The share of the limit, less one place, that live calls may borrow. */
-const LENDABLE = 0.25;
 /** Only calls that start with this share of the limit in use show whether the limit is right. */
 const NEAR_LIMIT = 0.75;
 
 /** The calls in flight, and how many there may be: the lower of what latency and what overload allow. */
 export class Concurrency {
   readonly overload = new Overload();
+  readonly levels = new Levels();
+  /** Whether the limit is for waiting work alone. Live calls may cost far more or less, and are then not measured. */
+  isForWaiting = false;
   readonly #usual: Usual;
   readonly #search: Search;
   /** The oldest is first. Calls that hang are taken out, since they are in no queue and must not keep others out. */
   readonly #calls = new LinkedList<PacedCall>();
   /** Calls up to this `order` started before this object was made, and are nothing to it. */
   readonly #lastEarlier: number;
-  #highest = { level: 0, at: -Infinity };
   #live = 0;
   #slowest: number | undefined;
   /** When a call last started or ended. */
@@ -55,9 +54,9 @@ export class Concurrency {
     return Math.min(Math.floor(this.#search.limit), this.overload.cap);
   }
 
-  /** The most calls in flight with which a call was served, if that was at or after `time`, and otherwise 0. */
-  highestServed(time: number): number {
-    return this.#highest.at >= time ? this.#highest.level : 0;
+  /** Whether the calls in flight may be why the service has gone down: they had just risen, or a ceiling held them. */
+  isSuspect(ceiling: number): boolean {
+    return !this.levels.isBorne(this.#hangTime) || ceiling < RISE * this.#search.limit;
   }
 
   /** Whether the service's own rejections, and not its latency, are what sets the limit. */
@@ -68,15 +67,6 @@ export class Concurrency {
   /** The limit, or less during a dip. That lasts until its calls are back, since later calls may slow them down. */
   get places(): number {
     return Math.min(this.#search.dip ?? Infinity, this.limit);
-  }
-
-  /**
-   * How many places live calls may borrow from waiting work that is still in flight. The service then has a slightly
-   * longer queue for a moment. So there are none where it might reject the calls instead, or is too small to bear them.
-   */
-  get lendable(): number {
-    if (!this.#search.isSteady || this.isCapped) return 0;
-    return Math.max(Math.min(Math.floor(LENDABLE * this.limit) - 1, this.waitingInFlight), 0);
   }
 
   get unqueued(): number {
@@ -90,12 +80,8 @@ export class Concurrency {
 
   /** `places` is what this process may really have in flight, which a fixed limit or its fleet may make fewer. */
   started(call: PacedCall, places: number): void {
-    const { dip, round } = this.#search;
-    // Live calls that are not held back may keep a dip from its level. It then takes the lowest that it can get.
-    const isSample = dip
-      ? call.level <= dip || (call.isLive && this.waitingInFlight === 0)
-      : call.level >= NEAR_LIMIT * places;
-    if (isSample && !round.isFull && (dip || !this.isCapped)) round.add(call);
+    if (this.#isSample(call, places)) this.#search.round.add(call);
+    this.levels.started(call.level, call.at);
     this.#calls.push(call);
     if (call.isLive) this.#live++;
     this.#movedAt = call.at;
@@ -108,7 +94,7 @@ export class Concurrency {
     this.#remove(call, isServed || (verdict === 'failure' && latency >= bounds.timeout) ? latency : undefined, now);
     if (isServed) {
       this.#slowest = Math.max(latency, (this.#slowest ?? 0) * SLOWEST_FADES);
-      if (call.level >= this.highestServed(call.at - HIGHEST_LASTS)) this.#highest = { level: call.level, at: now };
+      this.levels.served(call.level, call.at, now);
       const calls = this.#calls;
       while (calls.first && call.at - calls.first.at > this.#hangTime) this.#remove(calls.first, undefined, now);
     }
@@ -130,6 +116,14 @@ export class Concurrency {
     return this.#slowest === undefined ? HANG.untilKnown : Math.max(HANG.slowest * this.#slowest, HANG.shortest);
   }
 
+  #isSample({ level, isLive }: PacedCall, places: number): boolean {
+    const { dip, round } = this.#search;
+    if (round.isFull || (isLive && this.isForWaiting)) return false;
+    if (!dip) return level >= NEAR_LIMIT * places && !this.isCapped;
+    // Live calls that are not held back may keep a dip from its level. It then takes the lowest that it can get.
+    return level <= dip || ((isLive || this.isForWaiting) && this.waitingInFlight === 0);
+  }
+
   #remove(call: PacedCall, latency: number | undefined, now: number): void {
     if (!this.#calls.remove(call)) return;
     if (call.isLive) this.#live--;
@@ -142,7 +136,6 @@ export class Concurrency {
     const { round, baseline } = this.#search;
     const slowAt = baseline.isKnown ? baseline.slowdown * (1 + baseline.variance) : Infinity;
     const reading = round.read(this.#usual, slowAt, now);
-    if (!reading) return;
-    this.#search.endRound(reading, bounds, now);
+    if (reading) this.#search.endRound(reading, bounds, now);
   }
 }

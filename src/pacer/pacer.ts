@@ -23,6 +23,8 @@ import { SOON, Throttle } from './throttle.js';
 
 /** Waiting work gets a turn after so many live calls have gone ahead of it. */
 const MOST_PASSED_OVER = 10;
+/** Once so many have, it is not waiting work that keeps live calls short of places. */
+const LIVE_ALONE_AFTER = 5;
 /** What has happened within this many milliseconds is still going on. */
 const LATELY = 2_000;
 /** A quota's window is mostly a second. A service that has served nothing for longer is not merely turning calls away. */
@@ -128,8 +130,8 @@ export class Pacer {
   /** The circuit has opened. If that is an outage in the middle of a ramp, the load may have been the cause. */
   opened(isOutage: boolean, now: number): void {
     const concurrency = this.#concurrency;
-    if (isOutage && concurrency && this.#ramp) {
-      const inUse = concurrency.highestServed(now - LATELY - this.rules.timeout);
+    if (isOutage && this.#ramp && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
+      const inUse = concurrency.levels.servedSince(now - LATELY - this.rules.timeout);
       this.#ceiling = ceilingAfter(inUse, this.#ceiling, now);
       this.#memory.forgetPeak();
     }
@@ -192,7 +194,7 @@ export class Pacer {
     if (order <= this.#lastBeforeOutage) return false;
     if (ending.verdict === 'success') {
       this.served(now);
-      this.#throttle?.served(order, ending.latency, now);
+      this.#throttle?.served(order, call?.isLive ?? true, ending.latency, now);
       if (call) this.#remember(call, ending.latency, now);
     }
     const isTurnedAway = this.#isTurnedAway(order, ending, now);
@@ -231,10 +233,7 @@ export class Pacer {
   }
 
   #hasPlace(isLive: boolean, now: number): boolean {
-    const concurrency = this.#concurrency;
-    const borrowed = isLive && concurrency && !this.#share ? concurrency.lendable : 0;
-    const most = Math.min(this.#places + borrowed, this.rules.mostInFlight);
-    return now >= this.#nextStartAt(isLive, now) && (concurrency?.inFlight ?? 0) < most;
+    return now >= this.#nextStartAt(isLive, now) && (this.#concurrency?.inFlight ?? 0) < this.#places;
   }
 
   /** Outside a ramp, live calls are held back only at a limit that our own waiting work is pressing on. */
@@ -242,7 +241,9 @@ export class Pacer {
     const concurrency = this.#concurrency;
     if (this.#ramp || !concurrency || now - this.#waitingAt >= LATELY) return this.#ramp !== undefined;
     const isAtFixedLimit = concurrency.waitingInFlight > 0 && concurrency.inFlight >= this.rules.mostInFlight;
-    return isAtFixedLimit || (this.#throttle !== undefined && (this.#throttle.hasQuota || concurrency.isCapped));
+    const throttle = this.#throttle;
+    const isAtServiceLimit = throttle?.rejectsLive === true && (throttle.hasQuota || concurrency.isCapped);
+    return isAtFixedLimit || (isAtServiceLimit && (this.#passedOver ?? 0) < LIVE_ALONE_AFTER);
   }
 
   #hindranceOfLive(now: number): Hindrance | undefined {
@@ -272,14 +273,15 @@ export class Pacer {
     const isHealthy = now - this.#memory.servedAt < LONGEST_SILENCE;
     const { samples, variance, latency: usualLatency } = this.#memory.usual;
     const asUsual = isHealthy && usualLatency ? { samples, variance, usualLatency, slowdown: 1, level: 1 } : undefined;
-    this.#startConcurrency(0, asUsual, now);
+    this.#startConcurrency(0, asUsual, now).isForWaiting = !this.rules.isAuto;
   }
 
-  #startConcurrency(start: number, latest: Reading | undefined, now: number): void {
+  #startConcurrency(start: number, latest: Reading | undefined, now: number): Concurrency {
     const { usual } = this.#memory;
     const peak = Math.min(usual.peak, 2 * ceilingAt(this.#ceiling, now));
     this.#concurrency = new Concurrency({ ...usual, peak }, start, latest, this.#started, now);
     this.liveWait = new LiveWait(usual.latency ?? latest?.slowdown);
+    return this.#concurrency;
   }
 
   #follow(order: number, isLive: boolean, work: Work, inFlight: number, now: number): PacedCall {
@@ -352,17 +354,24 @@ export class Pacer {
     this.#throttle ??= new Throttle();
     const throttle = this.#throttle;
     const level = concurrency && call ? call.level : 1;
-    const servedLevel = concurrency?.highestServed(now - LATELY) ?? 0;
-    const wasPaced = call?.isLive === false || this.#ramp !== undefined || this.rules.isAuto;
-    const isOverloaded =
-      call && !throttle.hasQuota && concurrency?.overload.unserved(order, level, concurrency.inFlight);
-    const servedLately = this.#memory.servedLately(now);
-    throttle.rejected(
-      { order, level, wasPaced, isOverloaded: isOverloaded === true, servedLevel, servedLately },
-      ending,
-      now,
-    );
-    if (throttle.hasQuota) concurrency?.overload.lift();
+    const overload = concurrency?.overload;
+    const isLive = call?.isLive ?? true;
+    const isCut =
+      call &&
+      !throttle.hasQuota &&
+      concurrency?.overload.unserved(order, level, concurrency.inFlight, ending.retryAfter <= SOON);
+    const rejection = {
+      order,
+      isLive,
+      wasPaced: !isLive || this.#ramp !== undefined || this.rules.isAuto,
+      level,
+      newCap: isCut ? overload?.cap : undefined,
+      servedLevel: concurrency?.levels.servedSince(now - LATELY) ?? 0,
+      servedLately: this.#memory.servedLately(now),
+    };
+    const usualShare = throttle.rejected(rejection, ending, now);
+    if (usualShare) overload?.expect(usualShare);
+    if (throttle.hasQuota) overload?.lift();
   }
 
   #failed(call: PacedCall | undefined, now: number): void {

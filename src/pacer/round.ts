@@ -5,19 +5,14 @@ import { type Reading, read, usualLatencyOf } from './reading.js';
 /** A round may end without its slowest calls, once this share of them is back. */
 const QUORUM = 0.8;
 
-/** A round of quick operations alone would overrate a short queue, so it takes up to this many times more calls. */
-const LONGEST_EXTENSION = 8;
-
 /** The calls by which a limit is judged. They are chosen as they start, since choosing them as they end favours quick ones. */
 export class Round {
   readonly startedAt: number;
-  readonly #firstSize: number;
-  #size: number;
+  readonly #size: number;
   readonly #calls = new Set<PacedCall>();
   readonly #inFlight = new Set<PacedCall>();
 
   constructor(size: number, now: number) {
-    this.#firstSize = size;
     this.#size = size;
     this.startedAt = now;
   }
@@ -40,11 +35,6 @@ export class Round {
   read(usual: Usual, slowAt: number, now: number): Reading | undefined {
     if (!this.isFull || this.#inFlight.size > (1 - QUORUM) * this.#size) return undefined;
     for (const call of this.#inFlight) if (now - call.at < slowAt * usualLatencyOf(call, usual)) return undefined;
-
-    const reading = read([...this.#calls], usual, now);
-    const isTooLight = 2 * reading.samples < this.#firstSize;
-    if (!isTooLight || this.#size >= LONGEST_EXTENSION * this.#firstSize) return reading;
-    this.#size += this.#firstSize;
-    return undefined;
+    return read([...this.#calls], usual, now);
   }
 }
