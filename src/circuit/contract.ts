@@ -160,7 +160,7 @@ class Permit implements AttemptPermit {
     attempt.begin(work);
     attempt.number = number;
     attempt.isExcused = this.#caller?.excuses(attempt, isSuspect) ?? isSuspect;
-    if (this.#caller) attempt.restartTimeout();
+    if (this.#caller) attempt.startWork();
     return attempt.run(action);
   }
 

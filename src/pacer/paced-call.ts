@@ -17,6 +17,8 @@ export interface PacedCall extends Link<PacedCall> {
   work: Work;
   readonly isLive: boolean;
   readonly at: number;
+  /** When its work began. A replay takes its place first and its entry later, and until then this is `Infinity`. */
+  workedSince: number;
   /** The calls in flight as it started, itself included. */
   readonly level: number;
   /** How many calls had been served when it started. */

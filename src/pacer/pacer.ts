@@ -294,6 +294,7 @@ export class Pacer {
       work,
       isLive,
       at: now,
+      workedSince: now,
       level,
       servedBefore,
       isMemorySample,

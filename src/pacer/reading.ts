@@ -29,7 +29,7 @@ export function usualLatencyOf({ work }: PacedCall, { operations, latency = 1 }:
  */
 export function read(calls: readonly PacedCall[], usual: Usual, now: number): Reading {
   const pairs = calls.map((call) => ({
-    took: (call.latency ?? now - call.at) + RESOLUTION,
+    took: (call.latency ?? now - call.workedSince) + RESOLUTION,
     usually: usualLatencyOf(call, usual),
   }));
   const count = calls.length;

@@ -56,7 +56,7 @@ export class BackgroundCaller {
       attempt.withdraw();
       return this.admit();
     }
-    attempt.pauseTimeout();
+    attempt.awaitWork();
     if (attempt.isProbe) attempt.onResult((result) => this.#probed(result));
     return attempt;
   }

@@ -202,6 +202,17 @@ export class Attempt implements Timed, Controls {
     this.#startTimeout(this.#core.clock.now());
   }
 
+  /** For a place that is taken before its work is at hand. Until `startWork`, neither the timeout nor the pacer counts time. */
+  awaitWork(): void {
+    this.pauseTimeout();
+    if (typeof this.ticket === 'object') this.ticket.workedSince = Infinity;
+  }
+
+  startWork(): void {
+    this.restartTimeout();
+    if (typeof this.ticket === 'object') this.ticket.workedSince = this.#core.clock.now();
+  }
+
   /** A caller that waited for its place may have timed out before it came to run. Then no work starts or goes on. */
   #start(action: Action<unknown>): void {
     if (!this.outcome) {
