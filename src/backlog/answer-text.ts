@@ -1,4 +1,5 @@
-// Reads the start of the service's answer out of what a client returned or threw, for the person who finds a dead entry.
+// Reads the start of the service's answer out of what a client returned or threw, for the person who finds a dead
+// entry.
 import type { Outcome } from '../http/outcome.js';
 
 export const LONGEST_ANSWER = 1_024;

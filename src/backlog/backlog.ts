@@ -1,13 +1,13 @@
 // One entry, from top to bottom. This file has the public API.
 //
-//   send                  send/sender.ts      tries the service if the circuit gives a permit, and otherwise stores
-//   └ writer.add          batch-writer.ts     puts the entry in the next commit; `send` answers `queued` after that
-//   enqueue               send/sender.ts      only stores. In a transaction it writes to the inbox, which a commit empties
-//   poll                  poller.ts           learns that the store has work, and store-sync.ts then commits each second
-//   └ news                replay/replay.ts    each commit says which partitions have entries ready
-//     └ startReady        replay/replayer.ts  gets a permit, and has the next commit claim an entry for it
-//       ├ deliver         deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
-//       └ settle          replay/attempt.ts   has the next commit remove the entry, or record its failure
+//   send              send/sender.ts      tries the service if the circuit gives a permit, and otherwise stores
+//   └ writer.add      batch-writer.ts     puts the entry in the next commit; `send` answers `queued` after that
+//   enqueue           send/sender.ts      only stores; in a transaction, in the inbox, which the next commit empties
+//   poll              poller.ts           learns that the store has work; store-sync.ts then commits each second
+//   └ news            replay/replay.ts    each commit says which partitions have entries ready
+//     └ startReady    replay/replayer.ts  gets a permit, and has the next commit claim an entry for it
+//       ├ deliver     deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
+//       └ settle      replay/attempt.ts   has the next commit remove the entry, or record its failure
 import type { Listener } from '../support/emitter.js';
 import { defaulted, integer, isObject, object, oneOf, optional, reader } from '../support/readers.js';
 import { UnderWay } from '../support/under-way.js';
@@ -83,7 +83,9 @@ export interface EntryList {
   readonly next: string | undefined;
 }
 
-/** One entry, or the dead ones. `upTo` is a `revision` that you were shown: entries that have changed since are left. */
+/**
+ * One entry, or the dead ones. `upTo` is a `revision` that you were shown: entries that have changed since are left.
+ */
 export type EntrySelector =
   | string
   | { readonly id: string; readonly upTo?: number | undefined }
@@ -138,7 +140,9 @@ export class Backlog<T = unknown, R = unknown> {
     this.#sender = new Sender(this.#sync.core);
   }
 
-  /** Delivers the payload at once if it can, and otherwise stores it. If it rejects, the payload is still the caller's. */
+  /**
+   * Delivers the payload at once if it can, and otherwise stores it. If it rejects, the payload is still the caller's.
+   */
   async send(payload: T, options: SendOptions = {}): Promise<SendResult<R>> {
     const sent = await this.#send(payload, readSendOptions(options, ''));
     if (sent.status === 'queued') return sent;
@@ -149,7 +153,9 @@ export class Backlog<T = unknown, R = unknown> {
     throw new BacklogError(this.name, 'ENTRY_REJECTED', problem, { cause: outcome.value });
   }
 
-  /** Stores the payload for the replay, and never tries it first. With `transaction`, it is stored only if that commits. */
+  /**
+   * Stores the payload for the replay, and never tries it first. With `transaction`, it is stored only if that commits.
+   */
   async enqueue(payload: T, options: EnqueueOptions = {}): Promise<{ readonly id: string }> {
     const { transaction, ...labels } = readEnqueueOptions(options, '');
     this.#checkOpen();

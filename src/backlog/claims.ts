@@ -9,7 +9,9 @@ const TRUSTED_FOR = 4_500;
 /** This process's right to deliver one entry. */
 export interface Claim {
   readonly seq: number;
-  /** When the batch that took or last renewed it was sent. The store counts from later, so this errs on the safe side. */
+  /**
+   * When the batch that took or last renewed it was sent. The store counts from later, so this errs on the safe side.
+   */
   confirmedAt: number;
   /** Stops the delivery. */
   onLost: (() => void) | undefined;
@@ -36,7 +38,9 @@ export class Claims {
     return this.#held.get(claim.seq) === claim && this.#held.delete(claim.seq);
   }
 
-  /** Whether it is safe to deliver under this claim: it is held, and was renewed so lately that it cannot have run out. */
+  /**
+   * Whether it is safe to deliver under this claim: it is held, and was renewed so lately that it cannot have run out.
+   */
   isTrusted(claim: Claim | undefined, now: number): boolean {
     return claim !== undefined && this.#held.get(claim.seq) === claim && now - claim.confirmedAt < TRUSTED_FOR;
   }

@@ -22,7 +22,9 @@ import type { FailedAttempt, History, Message } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
 
-/** How long an entry stays claimed while the body of its answer is read, for a dead entry and for the option `result`. */
+/**
+ * How long an entry stays claimed while the body of its answer is read, for a dead entry and for the option `result`.
+ */
 const READ_WITHIN = { answer: 1_000, result: 5_000 };
 
 /** One attempt to deliver a message. */
@@ -65,7 +67,10 @@ export class Deliveries {
   }
 }
 
-/** Calls `deliver` through one circuit, for `send` and for the replay alike, and remembers how the service has been answering. */
+/**
+ * Calls `deliver` through one circuit, for `send` and for the replay alike, and remembers how the service has been
+ * answering.
+ */
 export class Deliverer {
   readonly circuit: Circuit;
   readonly contract: CircuitContract;
@@ -124,7 +129,9 @@ export class Deliverer {
     return { result, report, isForCaller, picked };
   }
 
-  /** Discards the answer of an attempt that failed. If the entry is dead of it, its start is added to `failed` first. */
+  /**
+   * Discards the answer of an attempt that failed. If the entry is dead of it, its start is added to `failed` first.
+   */
   async finishFailed({ report }: DeliveryEnd, failed: FailedAttempt): Promise<FailedAttempt> {
     const answer = failed.next === 'dead' && report.status ? await this.#answerText(report.outcome) : undefined;
     this.#settings.discard(report.outcome);
@@ -168,7 +175,8 @@ export class Deliverer {
     const { key } = delivery.message;
     const now = this.#settings.clock.now();
     this.pace = paceAfter(this.pace, paceAtStart, meaning, now);
-    // The key is passed only for a replay. A live write did not wait behind a dead entry of its key, so its denial is new.
+    // The key is passed only for a replay. A live write did not wait behind a dead entry of its key, so its denial is
+    // new.
     if (meaning === 'denied') this.denials.denied(status as number, history, delivery.history && key);
     if (meaning !== 'delivered') return;
     this.#deliveries.delivered++;

@@ -156,7 +156,9 @@ const readFields = object({
   deadHoldsKey: defaulted(boolean, true),
 });
 
-/** The checked options, and what follows from them. The gateway replaces the fields from `payloadKind` on with its own. */
+/**
+ * The checked options, and what follows from them. The gateway replaces the fields from `payloadKind` on with its own.
+ */
 export interface BacklogSettings extends ReturnType<typeof readFields> {
   /** The clock of the circuit or the group. */
   readonly clock: Clock;

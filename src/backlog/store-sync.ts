@@ -17,7 +17,9 @@ import type { Overview, Receipt, Terms } from './store.js';
 /** The most results that a backlog keeps. Past this, the oldest go before their time. */
 const MOST_RESULTS = 1_000_000;
 
-/** Not every transaction announces its entries. So a commit that took some in is followed by looks after these delays. */
+/**
+ * Not every transaction announces its entries. So a commit that took some in is followed by looks after these delays.
+ */
 const LOOK_AGAIN_AFTER = [5, 15, 60, 240];
 
 /** A longer gap between two polls means that this process stood still. */

@@ -86,7 +86,9 @@ export type FailureKind =
 export interface FailedAttempt {
   /** `dead`, or how long until the entry is due again. */
   readonly next: number | 'dead';
-  /** Like ids and keys, its text has no NUL and no half of a surrogate pair. `EntrySummary` and `History` explain it. */
+  /**
+   * Like ids and keys, its text has no NUL and no half of a surrogate pair. `EntrySummary` and `History` explain it.
+   */
   readonly failure: {
     readonly error: string;
     readonly kind: FailureKind;
@@ -157,7 +159,9 @@ export interface Terms {
 
 export interface Batch {
   readonly terms: Terms;
-  /** When the batch was made, by the owner's monotonic clock. A store compares it with its own clock to notice a jump. */
+  /**
+   * When the batch was made, by the owner's monotonic clock. A store compares it with its own clock to notice a jump.
+   */
   readonly sentAt?: number | undefined;
   /** Something was delivered since the owner's last batch. Recorded only while entries are pending. */
   readonly delivered?: boolean | undefined;
@@ -243,7 +247,9 @@ export interface History {
    * afresh with the first failure after the circuit has closed again.
    */
   readonly streak: number;
-  /** The failures that came while others were delivered, and so count towards `deadAfter`. Stores call them `strikes`. */
+  /**
+   * The failures that came while others were delivered, and so count towards `deadAfter`. Stores call them `strikes`.
+   */
   readonly ownFailures: number;
   /** The status of its latest attempt, if that was a denial such as a 404. */
   readonly deniedWith: number | undefined;

@@ -1,8 +1,8 @@
 import { type BacklogStorage, type EntryFilter, SWEEP_SIZE } from './store.js';
 
 /**
- * Retries or drops the dead entries that match, and resolves with how many it changed. It takes a few at a time, so that
- * sends are not kept waiting. It leaves those that die after `upTo`, which is by default the present.
+ * Retries or drops the dead entries that match, and resolves with how many it changed. It takes a few at a time, so
+ * that sends are not kept waiting. It leaves those that die after `upTo`, which is by default the present.
  */
 export async function sweepDead(
   storage: BacklogStorage,

@@ -34,7 +34,8 @@ export class Round {
   /** It gives nothing until the round is over. A call is not waited for once it is `slowAt` times slower than usual. */
   read(usual: Usual, slowAt: number, now: number): Reading | undefined {
     if (!this.isFull || this.#inFlight.size > (1 - QUORUM) * this.#size) return undefined;
-    for (const call of this.#inFlight) if (now - call.workedSince < slowAt * usualLatencyOf(call, usual)) return undefined;
+    for (const call of this.#inFlight)
+      if (now - call.workedSince < slowAt * usualLatencyOf(call, usual)) return undefined;
     return read([...this.#calls], usual, now);
   }
 }

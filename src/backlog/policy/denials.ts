@@ -7,7 +7,9 @@
 // So a denied entry is tried again, and is given up on only when the first two have been ruled out.
 import type { History, ListedEntry } from '../store.js';
 
-/** A denied entry is tried for this long while other writes are accepted. With its last backoff, it is dead within 30 s. */
+/**
+ * A denied entry is tried for this long while other writes are accepted. With its last backoff, it is dead within 30 s.
+ */
 const TRY_FOR = 20_000;
 
 /** An accepted write is evidence for this long. */
@@ -16,7 +18,9 @@ const EVIDENCE_LASTS = 30_000;
 /** So many writes denied since the last accepted one mean that writes are no longer being accepted. */
 const RUN = 3;
 
-/** An entry's second denial is the first that can count as its own failure. It comes at most this long after the first. */
+/**
+ * An entry's second denial is the first that can count as its own failure. It comes at most this long after the first.
+ */
 const FIRST_BACKOFF = 1_000;
 
 /** The most keys whose last death is remembered. An entry whose key is forgotten is tried for the full time. */
@@ -70,8 +74,8 @@ export class Denials {
   }
 
   /**
-   * Whether the key's previous entry died of the same status. Writes that waited behind one with an expired token mostly
-   * have that token too. They are given up on at once, or each would hold up the key for another 20 s.
+   * Whether the key's previous entry died of the same status. Writes that waited behind one with an expired token
+   * mostly have that token too. They are given up on at once, or each would hold up the key for another 20 s.
    */
   #isLikeTheLast(status: number, key: string | undefined): boolean {
     return key !== undefined && this.#lastOfKey.get(key) === status;

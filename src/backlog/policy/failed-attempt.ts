@@ -48,7 +48,9 @@ export interface Circumstances {
   readonly random: number;
 }
 
-/** What this process has seen of other calls. Those of other processes are no evidence, since this one may be cut off. */
+/**
+ * What this process has seen of other calls. Those of other processes are no evidence, since this one may be cut off.
+ */
 export interface OtherCalls {
   /** When it last delivered anything of the backlog. */
   readonly deliveredAt: number;

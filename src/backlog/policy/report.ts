@@ -39,7 +39,9 @@ const CHOSEN: Record<Fate, Meaning> = { delivered: 'delivered', retry: 'failed',
 
 const LONGEST_ERROR = 500;
 
-/** `date` is the time of day, for a `Retry-After` that is a date. `chosen` is what the backlog's own `classify` said. */
+/**
+ * `date` is the time of day, for a `Retry-After` that is a date. `chosen` is what the backlog's own `classify` said.
+ */
 export function reportOn(ending: Ending, deliveredStatuses: readonly number[], date: number, chosen?: Fate): Report {
   const { outcome, judgement, isSent } = ending;
   const answer = answerOf(outcome);

@@ -12,7 +12,9 @@ export const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
  */
 const FOLLOWERS = { most: 256, within: 250, leastGain: 0.25 };
 
-/** A process that alone cannot reach the service leaves the entries to its fleet, unless nobody replays for this long. */
+/**
+ * A process that alone cannot reach the service leaves the entries to its fleet, unless nobody replays for this long.
+ */
 const NEGLECTED_AFTER = 3_000;
 
 /**

@@ -7,7 +7,8 @@ import { decodePayload } from '../payload.js';
 import { leasesToTake } from '../policy/balance.js';
 import { MOST_BYTES_IN_FLIGHT } from '../policy/schedule.js';
 import { type Assignment, type Batch, type PartitionView, type Payload, type Receipt, SWEEP_SIZE } from '../store.js';
-import { type ClaimedEntry, Replayer, type ReplayerPlan } from './replayer.js';
+import { Replayer, type ReplayerPlan } from './replayer.js';
+import type { ClaimedEntry } from './runs.js';
 
 /** The partition of an entry for which the option `partition` throws. Such an entry is still delivered. */
 const NO_PARTITION = '(none)';
@@ -23,7 +24,10 @@ export class Replay {
   readonly #core: BacklogCore;
   readonly #owner: string;
   readonly #replayers = new Map<string, Replayer>();
-  /** Those that have something to ask of the store. They are served in turn, so a large partition cannot crowd out others. */
+  /**
+   * Those that have something to ask of the store. They are served in turn, so a large partition cannot crowd out
+   * others.
+   */
   readonly #asking = new Set<Replayer>();
   /** Partitions with work, for which the group has no circuit to spare. */
   readonly #withoutCircuit = new Set<string>();

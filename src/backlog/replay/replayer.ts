@@ -10,44 +10,30 @@
 // 6. Nothing is ready any more, so the next commit frees the lease.
 //
 // The permit comes first and the claim second, so entries do not sit claimed in memory, where a crash would be held
-// against them. The exception is a key with many entries, which would wait for a remote store between any two.
-// The claim on its first entry brings some *followers*, as many as the service should take within a quarter of a second.
+// against them. `runs.ts` delivers what was claimed, and explains the one exception.
 //
 // This file only runs the replay. `policy/` decides when to start, what to claim, and what becomes of a failed entry.
 import type { AttemptPermit } from '../../circuit/contract.js';
 import { Alarm } from '../../support/alarm.js';
 import { RENEW_AFTER } from '../claims.js';
-import { type BacklogCore, settle } from '../core.js';
+import type { BacklogCore } from '../core.js';
 import type { Deliverer } from '../deliverer.js';
-import { BacklogError } from '../errors.js';
 import type { Lease } from '../policy/balance.js';
-import { claimRequest, keepsLease, nextStartAt, ReplayState, yieldLease } from '../policy/schedule.js';
-import type { Claimed, Message, PartitionView, ReplayRequest } from '../store.js';
-import { type HeldEntry, replayEntry } from './attempt.js';
+import { claimRequest, keepsLease, nextStartAt, ReplayState } from '../policy/schedule.js';
+import type { PartitionView, ReplayRequest } from '../store.js';
 import { DenialEvidence } from './denial-evidence.js';
+import { type ClaimedEntry, Runs } from './runs.js';
 
-/** An entry that this program cannot read is due again after this long. */
-const UNREADABLE_DELAY = 1_000;
-
-/** Followers are given back if they have waited this long, as they do behind a delivery that hangs. */
-const FOLLOWERS_WAIT = 1_000;
-
-/** A lease that was taken over is kept for 2 s without work, while the last holder finishes, with a look every 0.1 s. */
+/**
+ * A lease that was taken over is kept for 2 s without work, while the last holder finishes, with a look every 0.1 s.
+ */
 const HANDOVER = { lasts: 2_000, lookEvery: 100 };
-
-export type ClaimedEntry = Claimed & Message;
 
 /** One partition's part of a commit, and how it hears the result. */
 export interface ReplayerPlan {
   readonly request: ReplayRequest;
   committed(claimed: readonly ClaimedEntry[], sentAt: number): void;
   failed(): void;
-}
-
-/** Claimed entries that have yet to start, in their order: one without a key, or the first of a key and its followers. */
-interface Run {
-  readonly waiting: HeldEntry[];
-  readonly claimedAt: number;
 }
 
 export class Replayer {
@@ -57,15 +43,16 @@ export class Replayer {
   /** Has `planBatch` called for a coming commit. */
   readonly #joinCommit: () => void;
   readonly #askForPermit: () => AttemptPermit | Promise<AttemptPermit>;
-  readonly #evidence: DenialEvidence;
   readonly #state: ReplayState;
   readonly #alarm: Alarm;
   readonly #ended = new AbortController();
-  readonly #runs = new Set<Run>();
+  readonly #runs: Runs;
   #view: PartitionView | undefined;
   #leasedAt = -Infinity;
   #isWaitingForPermit = false;
-  /** What the next commit is to do, besides claiming. `wake` ends the backoff of entries, once the circuit has closed. */
+  /**
+   * What the next commit is to do, besides claiming. `wake` ends the backoff of entries, once the circuit has closed.
+   */
   #wanted: { look?: boolean; wake?: boolean; takeFrom?: string } = {};
 
   constructor(
@@ -83,7 +70,12 @@ export class Replayer {
     // Without `resend`, a crash makes each claimed entry dead, so none may be claimed before its turn.
     this.#state = new ReplayState(inFlight, core.settings.resend && core.settings.store.isRemote === true);
     this.#askForPermit = deliverer.contract.inBackground(signal);
-    this.#evidence = new DenialEvidence(core, partition, deliverer.circuit, signal);
+    this.#runs = new Runs(core, deliverer, this.#state, {
+      evidence: new DenialEvidence(core, partition, deliverer.circuit, signal),
+      permitForFollower: () => this.#permitForFollower(),
+      // A view from before a failure shows no work. The replayer must outlast it, or it would forget its failed probes.
+      ended: (isDelivered) => (isDelivered ? this.startReady() : this.look()),
+    });
     this.#alarm = new Alarm(core.clock, () => this.look());
     this.#alarm.keepAlive(false);
     const stopListening = deliverer.circuit.on('state', ({ to }) => {
@@ -97,7 +89,7 @@ export class Replayer {
   get isIdle(): boolean {
     const { ready, isAnyBackingOff, lease, permits, running } = this.#state;
     const hasWork = ready > 0 || isAnyBackingOff || lease === 'ours' || this.lease !== undefined || this.#wanted.look;
-    return !hasWork && permits.length + running.size + this.#runs.size === 0;
+    return !hasWork && permits.length + running.size === 0 && !this.#runs.hasFollowers;
   }
 
   /** The partition's lease, if it is held and there is enough work to be worth moving. */
@@ -120,7 +112,7 @@ export class Replayer {
   }
 
   tick(now: number): void {
-    for (const run of this.#runs) if (now - run.claimedAt >= FOLLOWERS_WAIT) this.#giveBack(run);
+    this.#runs.giveBackOverdue(now);
     this.startReady();
     if (this.#state.lease === 'ours') this.#joinCommit();
   }
@@ -151,9 +143,7 @@ export class Replayer {
       committed: (claimed, sentAt) => {
         if (lease === 'take') this.#leasedAt = sentAt;
         state.commitTime = this.#core.clock.now() - sentAt;
-        const runs = this.#hold(claimed, sentAt);
-        void this.#startRuns(runs, permits);
-        for (const permit of permits.slice(runs.length)) permit.withdraw();
+        this.#runs.start(claimed, permits, sentAt);
       },
       failed: () => {
         state.ready = 0;
@@ -185,7 +175,7 @@ export class Replayer {
   async stop(): Promise<void> {
     this.#state.isStopped = true;
     this.close();
-    for (const run of this.#runs) this.#giveBack(run);
+    this.#runs.giveBackOverdue(Infinity);
     if (this.#state.lease === 'ours') this.#joinCommit();
     await Promise.all(this.#state.running.values());
   }
@@ -211,7 +201,7 @@ export class Replayer {
     const state = this.#state;
     if (state.permits.length > 0) return true;
     return (
-      !closing.aborted && (this.#runs.size > 0 || keepsLease(state, this.#deliverer.contract.standing, clock.now()))
+      !closing.aborted && (this.#runs.hasFollowers || keepsLease(state, this.#deliverer.contract.standing, clock.now()))
     );
   }
 
@@ -259,64 +249,6 @@ export class Replayer {
     return true;
   }
 
-  #hold(claimed: readonly ClaimedEntry[], claimedAt: number): Run[] {
-    const runs = new Map<string | number, Run>();
-    for (const entry of claimed) {
-      const run = runs.get(entry.key ?? entry.seq) ?? { waiting: [], claimedAt };
-      runs.set(entry.key ?? entry.seq, run);
-      run.waiting.push({
-        entry,
-        claim: this.#core.claims.hold(entry.seq, claimedAt),
-        paceAtStart: this.#deliverer.pace,
-      });
-      if (run.waiting.length > 1) this.#runs.add(run);
-      this.#state.inFlight.bytes += entry.payload.bytes.length;
-    }
-    return [...runs.values()];
-  }
-
-  /**
-   * Each starts a microtask after the last. Otherwise a quick delivery could not end until all had started, and the pacer
-   * would take that wait for a queue at the service.
-   */
-  async #startRuns(runs: readonly Run[], permits: readonly AttemptPermit[]): Promise<void> {
-    const { running } = this.#state;
-    for (const permit of permits.slice(0, runs.length)) running.set(permit, Promise.resolve());
-    for (const [index, run] of runs.entries()) {
-      const permit = permits[index] as AttemptPermit;
-      running.delete(permit);
-      void this.#deliverRun(run, permit);
-      await undefined;
-    }
-  }
-
-  /** It is one loop, so that every delivery has the async context of the commit that claimed it. */
-  async #deliverRun(run: Run, first: AttemptPermit): Promise<void> {
-    const { clock } = this.#core;
-    const state = this.#state;
-    const hasKey = run.waiting[0]?.entry.key !== undefined;
-    let startedAt = clock.now();
-    let isDelivered = false;
-    for (let permit: AttemptPermit | undefined = first; permit; permit = await this.#permitForFollower()) {
-      const held = this.#takeNext(run, permit);
-      if (!held) return this.#giveBack(run);
-      const delivery = replayEntry(this.#core, this.#deliverer, this.#evidence, permit, held);
-      state.running.set(permit, delivery);
-      isDelivered = await delivery;
-      state.running.delete(permit);
-      state.inFlight.bytes -= held.entry.payload.bytes.length;
-      if (hasKey) state.keyedDeliveryTime = isDelivered ? clock.now() - startedAt : Infinity;
-      if (!isDelivered || run.waiting.length === 0) break;
-      startedAt = clock.now();
-    }
-    this.#giveBack(run);
-    // The key probably has a next entry. If a permit is ready for it, one commit both removes this and claims that.
-    if (hasKey && isDelivered) state.ready++;
-    // A view from before the failure shows no work. The replayer must outlast it, or it would forget its failed probes.
-    if (!isDelivered) this.#ask({ look: true });
-    this.startReady();
-  }
-
   async #permitForFollower(): Promise<AttemptPermit | undefined> {
     try {
       return this.#mayStart({ ...this.#state, ready: 1 }) ? await this.#askForPermit() : undefined;
@@ -324,41 +256,5 @@ export class Replayer {
       // The circuit was disposed, or the replay has ended.
       return undefined;
     }
-  }
-
-  /** The run's next entry, if it may be delivered. If not, the permit is given back. */
-  #takeNext({ waiting }: Run, permit: AttemptPermit): HeldEntry | undefined {
-    const { claims, clock, settings } = this.#core;
-    const [next] = waiting;
-    // If this process froze after the claim, another may since have delivered the entry, and later ones of its key.
-    const mayDeliver = next && !this.#state.isStopped && claims.isTrusted(next.claim, clock.now());
-    if (mayDeliver && settings.canRead(next.entry.payload)) return waiting.shift();
-    permit.withdraw();
-    if (mayDeliver) this.#leaveUnreadable(next);
-    return undefined;
-  }
-
-  /** Releases the entries of a run that have not started. */
-  #giveBack(run: Run): void {
-    this.#runs.delete(run);
-    for (const { entry, claim } of run.waiting.splice(0)) {
-      this.#state.inFlight.bytes -= entry.payload.bytes.length;
-      settle(this.#core, claim, { result: 'release' });
-    }
-  }
-
-  /** Leaves an entry to the kind of program that stored it. It keeps its key, and goes behind the entries that are due. */
-  #leaveUnreadable({ entry, claim }: HeldEntry): void {
-    const { clock, events, settings } = this.#core;
-    const { streak, ownFailures } = entry.history;
-    const error = 'UNKNOWN_FORMAT: it was left for the kind of program that stored it';
-    const failure = { error, kind: 'unreadable', cause: 'UNKNOWN_FORMAT', streak, ownFailures } as const;
-    settle(this.#core, claim, { result: { next: UNREADABLE_DELAY, failure } });
-    if (this.#state.yieldedAt === -Infinity) {
-      const problem =
-        'holds entries that it cannot read, and leaves them pending. If a gateway and a program share this name, give each its own';
-      events.emit('error', new BacklogError(settings.name, 'INVALID_PAYLOAD', problem));
-    }
-    this.#state.yieldedAt = yieldLease(this.#state, clock.now());
   }
 }

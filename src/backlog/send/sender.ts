@@ -70,7 +70,9 @@ export class Sender {
     return 'seq' in added ? this.#queued(message, failedAttempt) : added;
   }
 
-  /** With a key the write comes first, since only the store knows whether any process has an earlier entry of that key. */
+  /**
+   * With a key the write comes first, since only the store knows whether any process has an earlier entry of that key.
+   */
   async #storeThenTry(send: Send): Promise<Sent> {
     const { claims, clock, storage } = this.#core;
     const { message } = send;
@@ -115,7 +117,8 @@ export class Sender {
 
   /**
    * There is none if the send is to be stored untried. That is so while the service redirects every delivery, as to a
-   * maintenance page, since the send would fail. A relayed send is tried all the same, since its client should see that page.
+   * maintenance page, since the send would fail. A relayed send is tried all the same, since its client should see that
+   * page.
    */
   #delivererFor({ message, relay }: Send): Deliverer | undefined {
     const deliverer = this.#core.deliverers.of(message.partition ?? '');
@@ -182,7 +185,10 @@ export class Sender {
     if (enqueued !== 'stored') throw this.#refusal(enqueued, message);
   }
 
-  /** It waits for the commit, so that the caller's next send of this key, through any process, is not held behind this one. */
+  /**
+   * It waits for the commit, so that the caller's next send of this key, through any process, is not held behind this
+   * one.
+   */
   async #settle(claim: Claim, settlement: Omit<Settlement, 'seq'>): Promise<void> {
     // If the commit fails, the entry is still safe. The writer reports the failure and tries again.
     if (settle(this.#core, claim, settlement)) await this.#core.writer.sync().catch(() => {});

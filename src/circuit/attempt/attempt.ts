@@ -93,7 +93,10 @@ export class Attempt implements Timed, Controls {
     return now - (this.#startedAt ?? now);
   }
 
-  /** Lets the caller's signal abort the attempt. If the caller has given up since the admission, it withdraws and throws. */
+  /**
+   * Lets the caller's signal abort the attempt. If the caller has given up since the admission, it withdraws and
+   * throws.
+   */
   begin(request: Request): void {
     const { signal } = request;
     this.#request = request;
@@ -202,7 +205,10 @@ export class Attempt implements Timed, Controls {
     this.#startTimeout(this.#core.clock.now());
   }
 
-  /** For a place that is taken before its work is at hand. Until `startWork`, neither the timeout nor the pacer counts time. */
+  /**
+   * For a place that is taken before its work is at hand. Until `startWork`, neither the timeout nor the pacer counts
+   * time.
+   */
   awaitWork(): void {
     this.pauseTimeout();
     if (typeof this.ticket === 'object') this.ticket.workedSince = Infinity;

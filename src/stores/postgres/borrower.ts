@@ -110,7 +110,9 @@ export class Borrower {
     );
   }
 
-  /** As with `pool.query`, a connection is closed after any error: it may be to a server that is no longer the primary. */
+  /**
+   * As with `pool.query`, a connection is closed after any error: it may be to a server that is no longer the primary.
+   */
   #giveBack(job: Job, { isSound }: { isSound: boolean }): void {
     const { client } = job;
     if (!client) return;

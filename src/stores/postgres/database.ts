@@ -58,7 +58,9 @@ export class Database {
   readonly #clock: Pick<Clock, 'now'> | undefined;
   #migration: Promise<void> | undefined;
   #preparation: Promise<void> | undefined;
-  /** The server's time less ours, at the least. Until it is known, the server finds a write late, and tells the time. */
+  /**
+   * The server's time less ours, at the least. Until it is known, the server finds a write late, and tells the time.
+   */
   #offset: number | undefined;
 
   constructor(pool: Pool, schema: string, clock: Pick<Clock, 'now'> | undefined) {

@@ -1,5 +1,6 @@
 // The scripts that bring a schema up to date: one for each migration, and then one for this release's functions.
-// Each does nothing if its work has been done. Each is one message, and so one transaction that never waits for the client.
+// Each does nothing if its work has been done. Each is one message, and so one transaction that never waits for the
+// client.
 import { breakingAfter, newerSchema, recordOf } from '../schema-versions.js';
 import { ANY_RECEIVE, CALL, FUNCTIONS, PUBLIC_FUNCTIONS } from './functions/index.js';
 import { MIGRATIONS, SCHEMA_VERSION } from './migrations/all.js';

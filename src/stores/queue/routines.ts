@@ -154,7 +154,9 @@ const backlogs = routine(
   ),
 );
 
-/** The query on the inbox jumps from one backlog's name to the next, so that it stays quick however many rows there are. */
+/**
+ * The query on the inbox jumps from one backlog's name to the next, so that it stays quick however many rows there are.
+ */
 const active = routine(
   { writes: false, takes: '', gives: 'backlogs' },
   collect('backlogs', 'SELECT name FROM recloser_backlogs WHERE has_work = 1 OR prune_at <= @time + skew'),

@@ -90,7 +90,8 @@ const SAVED = {
   max_entries: 'coalesce(@max_entries, max_entries)',
   max_bytes: 'coalesce(@max_bytes, max_bytes)',
 };
-const [COLUMNS, VALUES] = [Object.keys(SAVED).join(', '), Object.values(SAVED).join(', ')];
+const COLUMNS = Object.keys(SAVED).join(', ');
+const VALUES = Object.values(SAVED).join(', ');
 
 /** It writes nothing if nothing has changed, so that a look costs no sync. It sets `@oldest` and `@first_due`. */
 export const SAVE: Steps = [

@@ -2,7 +2,10 @@ import type Sqlite from 'better-sqlite3';
 import { breakingAfter, newerSchema, recordOf } from '../schema-versions.js';
 import { MIGRATIONS } from './migrations.js';
 
-export type Parameters = Record<string, string | number | Uint8Array | null>;
+export type Value = string | number | Uint8Array | null;
+
+/** By name, or for `?` in order. */
+export type Parameters = Record<string, Value> | Value[];
 
 /** A connection to a database that has our tables. Every call blocks. `Database` adds what a file needs. */
 export class Connection {

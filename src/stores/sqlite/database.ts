@@ -34,7 +34,9 @@ export class Database extends Connection {
     }
   }
 
-  /** False once the file or its WAL has been deleted or replaced. SQLite would go on writing to one that nobody reads. */
+  /**
+   * False once the file or its WAL has been deleted or replaced. SQLite would go on writing to one that nobody reads.
+   */
   get isInPlace(): boolean {
     return inodesOf(this.#path) === this.#inodes;
   }

@@ -2,9 +2,8 @@
 import type { Payload } from '../../backlog/store.js';
 import type { Reply } from '../queue/reply.js';
 import { type Dialect, type Routine, type Step, translate } from '../queue/steps.js';
-import type { Connection, Parameters } from './connection.js';
+import type { Connection, Value } from './connection.js';
 
-type Value = Parameters[string];
 type Row = Record<string, Value | undefined>;
 
 const SQLITE: Dialect = {
@@ -28,11 +27,12 @@ function statementOf(step: Step & { sql: string }): Statement {
   if (!statement) {
     const isExpression = step.kind === 'assign' || step.kind === 'when';
     const sql = translate(isExpression ? `SELECT ${step.sql}` : step.sql, SQLITE);
-    const parameters = [...new Set(sql.match(/(?<=@)\w+/g))].map((name) => {
+    const parameters = (sql.match(/(?<=@)\w+/g) ?? []).map((name) => {
       const [, part, list = ''] = name.match(/^(rows|length)_of_(\w+)$/) ?? [];
       return { name, part, list };
     });
-    statement = { sql, parameters };
+    // Binding by position is much quicker than by name.
+    statement = { sql: sql.replace(/@\w+/g, '?'), parameters };
     statements.set(step, statement);
   }
   return statement;
@@ -58,12 +58,12 @@ export function interpret(db: Connection, routine: Routine, request: object, bod
     return bodies.subarray(start, start + (variables.get('bytes') as number));
   }
 
-  function bind(step: Step & { sql: string }): [sql: string, Parameters] {
+  function bind(step: Step & { sql: string }): [sql: string, Value[]] {
     const { sql, parameters } = statementOf(step);
-    const values: Parameters = {};
-    for (const { name, part, list } of parameters) {
-      values[name] = part === 'rows' ? JSON.stringify(listOf(list)) : part ? listOf(list).length : variable(name);
-    }
+    const values = parameters.map(({ name, part, list }) => {
+      if (part === undefined) return variable(name);
+      return part === 'rows' ? JSON.stringify(listOf(list)) : listOf(list).length;
+    });
     return [sql, values];
   }
 

@@ -32,7 +32,8 @@ export function compile(name: string, { writes, takes, gives, steps }: Routine):
   ];
   // One snapshot serves the whole of a stable function, so a routine that only reads needs no lock.
   return `
-    CREATE FUNCTION ${name}(args jsonb, sent bytea, server_time bigint, OUT reply json, OUT contents json, OUT bodies bytea)
+    CREATE FUNCTION ${name}(args jsonb, sent bytea, server_time bigint,
+      OUT reply json, OUT contents json, OUT bodies bytea)
     LANGUAGE plpgsql ${writes ? 'VOLATILE' : 'STABLE'} AS $$
     DECLARE\nfound_row record;\nitem jsonb;\n${declarations.join('\n')}
     BEGIN\n${body}

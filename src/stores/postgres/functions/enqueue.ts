@@ -11,6 +11,7 @@ const BY_INDEX = 'SET enable_seqscan = off SET enable_bitmapscan = off SET jit =
 
 export const ENQUEUE = `
   -- Whether a stored message with this id makes the new one needless. It raises an error if the two differ.
+  -- For a repeat it gives back the stored bytes, by which a commit will know it for one.
   CREATE FUNCTION recloser_is_repeat(entry jsonb, backlog_id integer, INOUT payload bytea, OUT is_needless boolean)
   LANGUAGE plpgsql ${BY_INDEX} AS $$
   DECLARE

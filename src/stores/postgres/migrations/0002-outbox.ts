@@ -1,4 +1,6 @@
-/** The first release kept its functions in migration 0001. They are now in `functions/`, and versioned by themselves. */
+/**
+ * The first release kept its functions in migration 0001. They are now in `functions/`, and versioned by themselves.
+ */
 const RELEASED_FUNCTIONS = `header claimable backing_off count_ready next_of_key last_of_key payloads_of get list note_due
   claim release pass_key_on remove bury set_back revive add save settle lease overview commit retry_or_drop digest read
   compare_and_set look answer`;
