@@ -38,8 +38,9 @@ export function keepResult(
   queuedAt: number,
 ): void {
   if (core.settings.keepResults === 0) return;
-  const { id, key, partition = '' } = message;
-  core.writer.keep({ id, key, partition, attempts, queuedAt, status: end.report.status, result: end.picked });
+  const { id, partition = '' } = message;
+  const { key, result } = core.settings.keptOf(message, end.picked);
+  core.writer.keep({ id, key, partition, attempts, queuedAt, status: end.report.status, result });
 }
 
 export function labelsOf({ id, key, partition }: Omit<Message, 'payload'>): EntryLabels {

@@ -23,7 +23,7 @@ import {
 } from '../support/readers.js';
 import { readAnswer } from './answer-text.js';
 import { kindOf } from './payload.js';
-import type { BacklogStore, Payload, PayloadKind, Query } from './store.js';
+import type { BacklogStore, Message, Payload, PayloadKind, Query } from './store.js';
 
 /** What `deliver` is given beside the payload. */
 export interface DeliveryContext extends CallContext {
@@ -175,6 +175,8 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   readonly operationOf: (payload: Payload) => string;
   /** Reads the start of the body of an outcome that has a status, until `signal` aborts. `discard` follows it. */
   readonly readAnswer: (outcome: Outcome, signal: AbortSignal) => Promise<Uint8Array | string | undefined>;
+  /** What a delivered entry's result keeps besides its status and times. `picked` is the JSON from the option `result`. */
+  readonly keptOf: (message: Message, picked: string | undefined) => Record<'key' | 'result', string | undefined>;
   /** Frees the connection behind an outcome that no caller will read, such as that of a replay. */
   readonly discard: (outcome: Outcome) => void;
 }
@@ -205,6 +207,7 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
     payloadKind: 'value',
     canRead: (payload) => kindOf(payload) === 'value',
     readAnswer,
+    keptOf: ({ key }, result) => ({ key, result }),
     operationOf: () => settings.name,
     discard: ({ error, value }) => discardResponse(error ?? value),
   };

@@ -12,6 +12,8 @@ export type RequestErrorCode =
   | 'GATEWAY_BUSY'
   | 'TOO_MANY_CONNECTIONS'
   | 'TOO_MANY_STREAMS'
+  | 'UNKNOWN_REQUEST'
+  | 'EARLIER_WRITE_STORED'
   | 'IDEMPOTENCY_KEY_REUSED';
 
 /** A fault of one request, and so no verdict on the service. */

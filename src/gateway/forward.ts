@@ -1,6 +1,7 @@
 // One request, from top to bottom. The server (client/server.ts) hands each request to `forward`.
 //
 //   forward                 this file
+//   ├ findOutcome           backlog/outcomes.ts         for a GET at a 202's `Location`: tells what became of the write
 //   ├ router.find           router.ts                   picks the route from the current route table
 //   ├ backlog.call          backlog/request-backlog.ts  for a write on a backlog route: tries it, or stores it
 //   ├ service.call          service/service.ts          for any other request: goes through the circuit's layers
@@ -11,10 +12,11 @@
 //
 // The circuit's layers (circuit/call.ts) decide on admission, retries, the stale answer and the fallback.
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { findOutcome } from './backlog/outcomes.js';
 import { isStored } from './backlog/request-backlog.js';
 import { isHandshake } from './client/handshake.js';
 import { isGatewayError, isOutage, sendProblem } from './client/problem.js';
-import { queuedReply } from './client/queued.js';
+import { outcomeReply, polledId, queuedReply } from './client/queued.js';
 import { relay } from './client/relay.js';
 import type { Reply } from './client/reply.js';
 import { Streams } from './client/streams.js';
@@ -57,6 +59,8 @@ export class Forwarder {
     let answer: Answer | Reply | undefined;
     try {
       const table = this.#currentTable();
+      const id = table.backlogs.length > 0 ? polledId(request.url as string) : undefined;
+      if (id !== undefined) return (await this.#outcomeFor(table, id, response)).sendTo(response);
       const route = routeFor(table, request, response);
       answer = await this.#answerFor(table, route, response);
       if (!(answer instanceof Answer)) return answer.sendTo(response);
@@ -70,6 +74,17 @@ export class Forwarder {
       if (!response.destroyed) sendProblem(response, error);
     }
   };
+
+  async #outcomeFor({ backlogs }: RouteTable, id: string, response: ServerResponse): Promise<Reply> {
+    const request = response.req;
+    if (request.method !== 'GET' && request.method !== 'HEAD') {
+      response.setHeader('Allow', 'GET, HEAD');
+      throw new RequestError('METHOD_NOT_ALLOWED');
+    }
+    const headers = requestHeaders(request, this.#proxies.trustIn(request.socket));
+    const outcomes = backlogs.map((backlog) => backlog.outcomes);
+    return outcomeReply(id, await findOutcome(outcomes, id, headers));
+  }
 
   /** Gets the service's answer, or a reply in its place. With neither, it throws the error to tell the client. */
   async #answerFor({ stale }: RouteTable, route: Route, response: ServerResponse): Promise<Answer | Reply> {
@@ -92,10 +107,13 @@ export class Forwarder {
     try {
       // A write on a signed-in connection is not stored, since a replay would not have that connection.
       if (backlog && isStored(method) && !service.isConnectionBound({ client, headers })) {
-        const result = await backlog.call({ method, path, headers, client }, upload);
-        if (result instanceof Answer) stale?.served(path, result);
-        else stale?.written(path);
-        return result instanceof Answer ? result : queuedReply(result.id);
+        if (backlog.mayStore(headers)) {
+          const result = await backlog.call({ method, path, headers, client }, upload);
+          if (result instanceof Answer) stale?.served(path, result);
+          else stale?.written(path);
+          return result instanceof Answer ? result : queuedReply(result.id);
+        }
+        await backlog.checkTurn({ method, path, headers });
       }
       this.#streams.checkRequest(service, request);
       const body = upload && (await upload.body());

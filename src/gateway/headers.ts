@@ -4,6 +4,9 @@ import type { Trust } from './trusted-proxies.js';
 /** Names and values in turn, as on the wire: case, order and repeats are kept, and a character is a byte. */
 export type RawHeaders = string[];
 
+/** Tells the service when a replayed request was stored. Only the gateway sets it, so a client's is dropped. */
+export const QUEUED_AT = 'recloser-queued-at';
+
 // RFC 9110 §7.6.1, and `Trailer`, since the trailers that it announces are not passed on.
 const HOP_BY_HOP = new Set([
   'connection',
@@ -41,6 +44,7 @@ export function requestHeaders(request: IncomingMessage, trust: Trust): RawHeade
         break;
       case 'expect':
       case 'host':
+      case QUEUED_AT:
         break;
       default:
         headers.push(name, value);

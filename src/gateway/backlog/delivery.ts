@@ -5,12 +5,12 @@ import { operationOf } from '../../http/operation.js';
 import type { DeliveryContext, Fate, Outcome } from '../../index.js';
 import { SMALL_BODY_BYTES } from '../client/upload.js';
 import { isUnsendable } from '../errors.js';
-import { withHeader } from '../headers.js';
+import { QUEUED_AT, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import type { ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import { clientKey, IDEMPOTENCY_KEY } from './identity.js';
-import { decodeRequest } from './stored-request.js';
+import { decodeRequest, requestIn } from './stored-request.js';
 
 /** Sends a stored request to `service`, live or on replay. */
 export function deliver(
@@ -19,14 +19,16 @@ export function deliver(
   context: DeliveryContext,
   { mayRepeat, client }: Pick<ServiceRequest, 'mayRepeat' | 'client'>,
 ): Promise<Answer> {
-  const { method, path, headers, body } = decodeRequest(payload);
-  const keyed = clientKey(headers) === undefined ? withHeader(headers, IDEMPOTENCY_KEY, `"${context.id}"`) : headers;
+  const { id, queuedAt } = context;
+  let { method, path, headers, body } = decodeRequest(payload);
+  if (clientKey(headers) === undefined) headers = withHeader(headers, IDEMPOTENCY_KEY, `"${id}"`);
+  if (queuedAt !== undefined) headers = withHeader(headers, QUEUED_AT, new Date(queuedAt).toISOString());
   // A large body streams, as on the plain path: the timeout then restarts whenever the service takes more of it,
   // and a healthy service that hangs up on it is charged no failure.
   const content =
     body.length > SMALL_BODY_BYTES
-      ? { headers: withHeader(keyed, 'content-length', String(body.length)), body: Readable.from(pieces(body)) }
-      : { headers: keyed, body };
+      ? { headers: withHeader(headers, 'content-length', String(body.length)), body: Readable.from(pieces(body)) }
+      : { headers, body };
   return service.send({ method, path, ...content, mayRepeat, client }, context);
 }
 
@@ -38,8 +40,8 @@ export function classifyDelivery(outcome: Outcome<Answer>): Fate | undefined {
   return 'error' in outcome && !isUnsendable(outcome.error) ? 'retry' : undefined;
 }
 
-export function deliveryOperation({ bytes }: Payload): string {
-  const { method, path } = decodeRequest(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+export function deliveryOperation(payload: Payload): string {
+  const { method, path } = requestIn(payload);
   return operationOf(method, path);
 }
 

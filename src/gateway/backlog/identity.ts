@@ -1,4 +1,4 @@
-// Decides which requests are repeats of one another, and which must keep their order.
+// Decides which requests are repeats of one another, which come from one sender, and which must keep their order.
 import { hash } from 'node:crypto';
 import { headerValue, type RawHeaders } from '../headers.js';
 import { isIncidentalToRetry } from '../incidental-headers.js';
@@ -8,6 +8,9 @@ import type { StoredRequest } from './stored-request.js';
 export const IDEMPOTENCY_KEY = 'idempotency-key';
 
 const LONGEST_KEY = 512;
+
+/** Headers that clients put on a write but not on a `GET`. None says who is asking: a CSRF token goes with a cookie. */
+const ONLY_ON_WRITES = /^(idempotency-key|prefer|origin|repr-digest|x-[cx]srf-?token|x-http-method-override)$/;
 
 /** The client's `Idempotency-Key`, as typed. An empty key is ignored, or all requests with one would count as repeats. */
 export function clientKey(headers: RawHeaders): string | undefined {
@@ -21,10 +24,21 @@ export function clientKey(headers: RawHeaders): string | undefined {
  * while taking one sender for two only repeats the request, with its key.
  */
 export function entryId({ headers }: StoredRequest): string | undefined {
-  if (clientKey(headers) === undefined) return undefined;
+  return clientKey(headers) === undefined ? undefined : digest(JSON.stringify(identifying(headers)));
+}
+
+/**
+ * Is the same for the write that became the entry `id`, and for its sender's polls. The id salts it, so the digests
+ * of one sender's entries are all different.
+ */
+export function senderDigest(id: string, headers: RawHeaders): string {
+  return digest(JSON.stringify([id, identifying(headers).filter(([name]) => !ONLY_ON_WRITES.test(name))]));
+}
+
+function identifying(headers: RawHeaders): [name: string, value: string | undefined][] {
   const names = new Set(headers.filter((_, index) => index % 2 === 0).map((name) => name.toLowerCase()));
-  const identifying = [...names].filter((name) => !isIncidentalToRetry(name)).sort();
-  return digest(JSON.stringify(identifying.map((name) => [name, senderValue(headers, name)])));
+  const sorted = [...names].filter((name) => !isIncidentalToRetry(name)).sort();
+  return sorted.map((name) => [name, senderValue(headers, name)]);
 }
 
 /** A host may name a tenant, while its port only tells which of a machine's gateways a retry came through. */
@@ -39,7 +53,10 @@ export function isSameRequest(a: StoredRequest, b: StoredRequest): boolean {
 }
 
 /** The key within which a request keeps its order, if it has one. */
-export function orderKey({ method, path, headers }: StoredRequest, keyHeader: string | undefined): string | undefined {
+export function orderKey(
+  { method, path, headers }: Omit<StoredRequest, 'body'>,
+  keyHeader: string | undefined,
+): string | undefined {
   if (keyHeader === undefined && method === 'POST') return undefined;
   const key = keyHeader === undefined ? resourceOf(path) : headerValue(headers, keyHeader.toLowerCase());
   if (!key) return undefined;

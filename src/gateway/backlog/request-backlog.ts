@@ -5,12 +5,15 @@ import { BacklogError, type BacklogOptions, type Circuit, type Outcome } from '.
 import { UnderWay } from '../../support/under-way.js';
 import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
+import { headerValue, type RawHeaders } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import { checkSendable, type ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import type { Bodies } from './bodies.js';
 import { classifyDelivery, deliver, deliveryOperation } from './delivery.js';
 import { entryId, isSameRequest, orderKey } from './identity.js';
+import { keptOfRequest, Outcomes } from './outcomes.js';
+import { readReason } from './reason.js';
 import { Reporter } from './reporter.js';
 import { decodeRequest, encodeRequest, isReadableRequest, type StoredRequest } from './stored-request.js';
 
@@ -18,13 +21,15 @@ import { decodeRequest, encodeRequest, isReadableRequest, type StoredRequest } f
 export interface RequestBacklogOptions
   extends Pick<
     BacklogOptions<Buffer, Answer>,
-    'store' | 'deliveredStatuses' | 'maxEntries' | 'maxBytes' | 'deadAfter' | 'expireAfter' | 'resend'
+    'store' | 'deliveredStatuses' | 'maxEntries' | 'maxBytes' | 'deadAfter' | 'expireAfter' | 'keepResults' | 'resend'
   > {
   readonly name?: string | undefined;
   /** Requests with one value of this header keep their order, in place of writes to one path. */
   readonly keyHeader?: string | undefined;
   /** The largest body, in bytes. */
   readonly maxBody?: number | undefined;
+  /** With `prefer-async`, only requests that carry `Prefer: respond-async` are stored. */
+  readonly when?: 'always' | 'prefer-async' | undefined;
 }
 
 /** The request is on disk, as the entry with this id. */
@@ -41,15 +46,23 @@ export function isStored(method: string): boolean {
   return STORED_METHODS.has(method);
 }
 
+/** RFC 7240 §2: preferences are a list, their names ignore case, and a quoted value may hold anything. */
+function prefersAsync(headers: RawHeaders): boolean {
+  const unquoted = headerValue(headers, 'prefer')?.replace(/"(?:[^"\\]|\\.)*"?/g, '') ?? '';
+  return unquoted.split(',').some((preference) => /^\s*respond-async\s*(?:[;=]|$)/i.test(preference));
+}
+
 /** A backlog of clients' requests to one service. */
 export class RequestBacklog {
   /** The library's backlog. `decodeRequest` reads its payloads. */
   readonly entries: Backlog<Buffer, Answer>;
   readonly circuit: Circuit;
   readonly reporter: Reporter;
+  readonly outcomes: Outcomes;
   readonly #deliverFor: (client?: ServiceRequest['client']) => Deliver;
   readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
+  readonly #when: RequestBacklogOptions['when'];
   readonly #bodies: Bodies;
   readonly #calls = new UnderWay();
   /** For each id under way, the last of the requests that bear it. */
@@ -57,7 +70,7 @@ export class RequestBacklog {
 
   constructor(service: Service, options: RequestBacklogOptions, bodies: Bodies, log: Logger) {
     const { circuit } = service;
-    const { name = circuit.name, keyHeader, maxBody, ...rest } = options;
+    const { name = circuit.name, keyHeader, maxBody, when, ...rest } = options;
     const { resend: mayRepeat = true } = options;
     this.#deliverFor = (client) => (payload, context) => deliver(service, payload, context, { mayRepeat, client });
     const settings = readBacklogSettings({
@@ -74,13 +87,30 @@ export class RequestBacklog {
       payloadKind: 'request-1',
       canRead: isReadableRequest,
       operationOf: deliveryOperation,
+      readAnswer: readReason,
+      keptOf: keptOfRequest,
       discard,
     });
     this.reporter = new Reporter(this.entries, circuit, log);
+    this.outcomes = new Outcomes(this.entries);
+    this.#when = when;
     this.#keyHeader = keyHeader;
     this.circuit = circuit;
     this.#maxBody = maxBody;
     this.#bodies = bodies;
+  }
+
+  /** Whether the sender of a write with these headers may be given a 202. */
+  mayStore(headers: RawHeaders): boolean {
+    return this.#when !== 'prefer-async' || prefersAsync(headers);
+  }
+
+  /** Refuses a write that may not be stored, if it would pass a stored one of its key, whose replay would then undo it. */
+  async checkTurn(head: Omit<StoredRequest, 'body'>): Promise<void> {
+    const key = orderKey(head, this.#keyHeader);
+    if (key === undefined) return;
+    const { entries } = await this.entries.list({ key, limit: 1 });
+    if (entries.length > 0) throw new RequestError('EARLIER_WRITE_STORED');
   }
 
   /** Resolves with the service's answer if it has one for the client, and otherwise once the request is stored. */

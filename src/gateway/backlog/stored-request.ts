@@ -36,12 +36,26 @@ export function decodeRequest(payload: unknown): StoredRequest {
   }
 }
 
-/** False for an entry of a newer gateway, or of a program that shares the backlog's name. */
-export function isReadableRequest({ format, bytes }: Payload): boolean {
-  if (format !== 'buffer') return false;
+/** Gives `undefined` where `decodeRequest` would throw. */
+export function tryDecodeRequest(payload: unknown): StoredRequest | undefined {
   try {
-    return Array.isArray(decodeRequest(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)).headers);
+    const request = decodeRequest(payload);
+    return Array.isArray(request.headers) ? request : undefined;
   } catch {
-    return false;
+    return undefined;
   }
+}
+
+/** The request in a payload as the store holds it. */
+export function requestIn(payload: Payload): StoredRequest {
+  return decodeRequest(bufferOf(payload));
+}
+
+/** False for an entry of a newer gateway, or of a program that shares the backlog's name. */
+export function isReadableRequest(payload: Payload): boolean {
+  return payload.format === 'buffer' && tryDecodeRequest(bufferOf(payload)) !== undefined;
+}
+
+function bufferOf({ bytes }: Payload): Buffer {
+  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

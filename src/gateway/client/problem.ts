@@ -14,6 +14,7 @@ const PROBLEMS = {
   BAD_REQUEST: [400, 'The request cannot be passed on as it is.'],
   UPLOAD_CUT: [400, 'The request ended before its body did.'],
   NO_ROUTE: [404, 'No route takes this path.'],
+  UNKNOWN_REQUEST: [404, 'No outcome is kept with this id for this sender. Ask with the headers that the write had.'],
   METHOD_NOT_ALLOWED: [405, 'No route takes this method on this path.'],
   UPLOAD_STALLED: [408, "The request's body stopped arriving."],
   BODY_TOO_LARGE: [413, "The request's body is larger than the backlog takes."],
@@ -28,8 +29,12 @@ const PROBLEMS = {
   GATEWAY_BUSY: [503, 'The gateway has no room for the request just now, and has not stored it.'],
   TOO_MANY_CONNECTIONS: [503, 'The gateway has all the connections it can take.'],
   TOO_MANY_STREAMS: [503, 'The service has all the open streams it may have.'],
+  EARLIER_WRITE_STORED: [
+    503,
+    'An earlier write has to arrive first. With Prefer: respond-async, this one is stored too.',
+  ],
   BACKLOG_FULL: [503, 'The request has to be stored, and the backlog is full.'],
-  BACKLOG_STORE_FAILED: [503, "The request has to be stored, and the backlog's store cannot be used."],
+  BACKLOG_STORE_FAILED: [503, "The request needs the backlog's store, which cannot be used."],
   CALL_TIMEOUT: [504, 'The service did not answer in time.'],
 } as const;
 

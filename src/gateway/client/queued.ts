@@ -1,8 +1,32 @@
+// What a client hears of a stored request: a 202 at once, and its outcome when it asks at the 202's `Location`.
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { EntryResult } from '../../index.js';
+import { pathOf } from '../path.js';
 import type { Reply } from './reply.js';
+
+const OUTCOMES = '/.recloser/requests/';
 
 /** Tells the client that its request is stored, as the entry with this id. */
 export function queuedReply(id: string): Reply {
-  const body = JSON.stringify({ id });
+  return jsonReply(202, { id }, { Location: OUTCOMES + id });
+}
+
+/** The id in a request's target, if that is the `Location` of a 202. */
+export function polledId(target: string): string | undefined {
+  const path = pathOf(target);
+  return path?.startsWith(OUTCOMES) ? path.slice(OUTCOMES.length).split('?', 1)[0] : undefined;
+}
+
+/** Copies each field by name. `lastError` is left out, since it may name the service's address. */
+export function outcomeReply(id: string, result: EntryResult): Reply {
+  const { state, status, attempts, queuedAt, deliveredAt } = result;
+  const answer = state === 'dead' ? result.answer : undefined;
+  const outcome = { id, state, status, answer, attempts, queuedAt, deliveredAt };
+  return jsonReply(200, outcome, { 'Cache-Control': 'no-store' });
+}
+
+function jsonReply(status: number, content: object, more: OutgoingHttpHeaders): Reply {
+  const body = Buffer.from(JSON.stringify(content));
   const headers = { 'Content-Type': 'application/json', 'Content-Length': body.length, 'Recloser-Source': 'backlog' };
-  return { sendTo: (response) => response.writeHead(202, headers).end(body) };
+  return { sendTo: (response) => response.writeHead(status, { ...headers, ...more }).end(body) };
 }

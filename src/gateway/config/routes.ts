@@ -50,7 +50,7 @@ function planRoute({ backlog, stale, ...rest }: RouteConfig): RoutePlan {
 
 function checkBacklog({ backlog, methods }: RoutePlan, at: Path, context: Context): void {
   if (backlog === undefined) return;
-  const { keyHeader, maxBody, resend, ...limits } = backlog;
+  const { keyHeader, maxBody, resend, when, ...limits } = backlog;
   context.askLibrary(at, () => readBacklogLimits(limits, ''));
   if (methods && !methods.some(isStored)) {
     context.refuse(at, 'is only for POST, PUT, PATCH and DELETE; add one to methods, or remove backlog');

@@ -73,6 +73,9 @@ const service = section({
 const backlog = section({
   name: text('a name').describe("Stands for the route's path in the backlog's name."),
   keyHeader: text("a header's name", TOKEN).describe('Requests with one value of this header keep their order.'),
+  when: z
+    .enum(['always', 'prefer-async'], wanting('always or prefer-async'))
+    .describe('With prefer-async, only requests that carry Prefer: respond-async are stored.'),
   maxBody: field.bodySize,
   maxEntries: number,
   maxBytes: field.size,
@@ -81,6 +84,7 @@ const backlog = section({
     .describe('The statuses besides 2xx that mean the service has taken a request.'),
   deadAfter: section({ failures: number, over: duration }).partial(),
   expireAfter: duration,
+  keepResults: duration,
   resend: boolean,
 }).partial();
 
