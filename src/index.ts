@@ -60,7 +60,7 @@ export type { CircuitSnapshot } from './circuit/snapshot.js';
 export type { FleetStatus, FleetStore } from './fleet/link.js';
 export type { Fate } from './http/delivery.js';
 export type { Outcome } from './http/outcome.js';
-export type { PacerStatus } from './pacer/pacer.js';
+export type { PacerStatus } from './pacer/limits.js';
 export type { Clock } from './support/clock.js';
 export type { Listener } from './support/emitter.js';
 export { OptionError } from './support/readers.js';

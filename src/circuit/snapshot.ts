@@ -1,7 +1,7 @@
 import type { StateName } from '../breaker/state.js';
 import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
-import type { PacerStatus } from '../pacer/pacer.js';
+import type { PacerStatus } from '../pacer/limits.js';
 import type { Core } from './core.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */

@@ -1,6 +1,6 @@
 import type { Hold, State } from '../breaker/state.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import type { RampShare } from '../pacer/pacer.js';
+import type { RampShare } from '../pacer/limits.js';
 import { randomOf } from '../support/clock.js';
 import { within } from '../support/within.js';
 import { ChangeApplier } from './change-applier.js';

@@ -3,7 +3,7 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { Hold, State } from '../breaker/state.js';
 import type { TripRules } from '../breaker/trip.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import type { RampShare } from '../pacer/pacer.js';
+import type { RampShare } from '../pacer/limits.js';
 import type { Clock } from '../support/clock.js';
 
 /** Where circuits of the same name share their state: `redisStore`, `postgresStore` or `sqliteStore`. */

@@ -1,4 +1,4 @@
-import type { RampShare } from '../pacer/pacer.js';
+import type { RampShare } from '../pacer/limits.js';
 import { countSharedCall, createShare } from '../pacer/share.js';
 
 /**

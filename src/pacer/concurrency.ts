@@ -79,7 +79,8 @@ export class Concurrency {
   }
 
   /** `places` is what this process may really have in flight, which a fixed limit or its fleet may make fewer. */
-  started(call: PacedCall, places: number): void {
+  started(call: PacedCall, places: number, isAuto: boolean): void {
+    if (isAuto) this.isForWaiting = false;
     if (this.#isSample(call, places)) this.#search.round.add(call);
     this.levels.started(call.level, call.at);
     this.#calls.push(call);
@@ -99,6 +100,11 @@ export class Concurrency {
       while (calls.first && call.at - calls.first.at > this.#hangTime) this.#remove(calls.first, undefined, now);
     }
     this.#endRoundIfOver(bounds, now);
+  }
+
+  /** A call that has ended was rejected or has failed. Says whether that cut the cap. */
+  unserved({ order, level }: PacedCall, mayBeQuota: boolean): boolean {
+    return this.overload.unserved(order, level, this.inFlight, mayBeQuota);
   }
 
   /**

@@ -10,62 +10,24 @@
 // 5. Had it gone on rejecting calls with fewer in flight, it would have a quota. The pacer would have paused, learnt
 //    the calls a second, and spaced them out (throttle.ts).
 // 6. The backlog is empty, and for 5 s no call is held back. The ramp ends, and the pacer only remembers again.
+//
+// This file follows the calls and the circuit's state. limits.ts holds the limits, and lanes.ts says whom they hold back.
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
 import { Concurrency } from './concurrency.js';
+import { type Hindrance, Lanes } from './lanes.js';
+import { LATELY, Limits, type PacerStatus, type RampShare } from './limits.js';
 import { LiveWait } from './live-wait.js';
 import { Memory } from './memory.js';
 import type { Ending, Lane, PacedCall, Ticket, Work } from './paced-call.js';
 import { Probes } from './probes.js';
 import { LONGEST_SILENCE, Ramp } from './ramp.js';
 import { type Reading, read } from './reading.js';
+import type { PacerRules } from './rules.js';
 import type { Bounds } from './search.js';
-import { SOON, Throttle } from './throttle.js';
+import { SOON } from './throttle.js';
 
-/** Waiting work gets a turn after so many live calls have gone ahead of it. */
-const MOST_PASSED_OVER = 10;
-/** Once so many have, it is not waiting work that keeps live calls short of places. */
-const LIVE_ALONE_AFTER = 5;
-/** What has happened within this many milliseconds is still going on. */
-const LATELY = 2_000;
 /** A quota's window is mostly a second. A service that has served nothing for longer is not merely turning calls away. */
 const LONGEST_WINDOW = 1_200;
-
-/** What the circuit's settings ask of the pacer. They can change while it runs. */
-export interface PacerRules {
-  /** The fixed limit, which the pacer never passes. */
-  readonly mostInFlight: number;
-  /** A call's timeout, or `Infinity`. */
-  readonly timeout: number;
-  /** Whether live calls are held back after an outage. */
-  readonly ramp: boolean;
-  /** Whether live calls are held back at all times. */
-  readonly isAuto: boolean;
-}
-
-/** One process's part of a fleet's ramp. */
-export interface RampShare {
-  /** The calls that it may have in flight. */
-  limit(): number;
-  /** No call may start before this. */
-  restsUntil(): number;
-  /** A call has ended beside `running` others. One that was not served has no `latency`. */
-  count(latency: number | undefined, running: number, now: number): void;
-}
-
-/** What the pacer is doing, while it does more than remember. */
-export interface PacerStatus {
-  /** The calls in flight that it allows. */
-  readonly limit: number;
-  /** Whether the circuit is in its ramp after an outage. */
-  readonly ramping: boolean;
-  /** The calls a second that it allows, if it has found that the service has a quota. */
-  readonly rate?: number;
-  /** The milliseconds left of a `Retry-After` that holds all calls back. */
-  readonly pausedFor?: number;
-}
-
-/** Why a call may not start: there is no place and it may wait `briefly`, there is `none`, or the service wants a `pause`. */
-export type Hindrance = 'briefly' | 'none' | 'pause';
 
 export class Pacer {
   /** The circuit replaces them when its settings change. */
@@ -73,19 +35,13 @@ export class Pacer {
   liveWait = new LiveWait();
   readonly #memory = new Memory();
   #started = 0;
-  /** These three exist only while they are needed, and an outage ends them. */
-  #concurrency: Concurrency | undefined;
-  #throttle: Throttle | undefined;
-  #ramp: Ramp | undefined;
-  #share: RampShare | undefined;
+  readonly #lanes = new Lanes();
+  #limits = new Limits();
   /** It is set from an opening to the next closing. */
   #probes: Probes | undefined;
   #ceiling: Ceiling | undefined;
   /** Calls up to this `order` started before the circuit last opened. */
   #lastBeforeOutage = 0;
-  /** The live calls that have started since waiting work was held back. */
-  #passedOver: number | undefined;
-  #waitingAt = -Infinity;
 
   constructor(rules: PacerRules) {
     this.rules = rules;
@@ -93,11 +49,11 @@ export class Pacer {
 
   /** Whether waiting work would starve, unless it had the next place. */
   get owesTurn(): boolean {
-    return (this.#passedOver ?? 0) >= MOST_PASSED_OVER && this.#concurrency?.waitingInFlight === 0;
+    return this.#lanes.owesTurn(this.#limits);
   }
 
   get isToldToWait(): boolean {
-    return this.#throttle?.isToldToWait === true;
+    return this.#limits.throttle?.isToldToWait === true;
   }
 
   /** How many probes may run together. The service has borne as many while it was healthy. */
@@ -111,31 +67,23 @@ export class Pacer {
   }
 
   pauseLeft(now: number): number {
-    return this.#throttle?.pauseLeft(now) ?? 0;
+    return this.#limits.throttle?.pauseLeft(now) ?? 0;
   }
 
   status(now: number): PacerStatus | undefined {
-    this.#forgetUnneeded(now);
-    const rate = this.#throttle?.perSecond;
-    const pausedFor = this.pauseLeft(now);
-    if (!this.#concurrency && !pausedFor) return undefined;
-    return {
-      limit: this.#limit,
-      ramping: this.#ramp !== undefined,
-      ...(rate && { rate }),
-      ...(pausedFor && { pausedFor }),
-    };
+    this.#endUnneeded(now);
+    return this.#limits.status(this.rules, now);
   }
 
   /** The circuit has opened. If that is an outage in the middle of a ramp, the load may have been the cause. */
   opened(isOutage: boolean, now: number): void {
-    const concurrency = this.#concurrency;
-    if (isOutage && this.#ramp && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
+    const { concurrency } = this.#limits;
+    if (isOutage && this.#limits.ramp && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
       const inUse = concurrency.levels.servedSince(now - LATELY - this.rules.timeout);
       this.#ceiling = ceilingAfter(inUse, this.#ceiling, now);
       this.#memory.forgetPeak();
     }
-    this.#concurrency = this.#throttle = this.#ramp = this.#share = undefined;
+    this.#limits = new Limits();
     this.#lastBeforeOutage = this.#started;
     this.#probes = new Probes();
   }
@@ -144,8 +92,8 @@ export class Pacer {
     const served = this.#probes?.served ?? [];
     const probes = served.length > 0 ? read(served, this.#memory.usual, now) : undefined;
     this.#probes = undefined;
-    this.#ramp = withRamp ? new Ramp(this.#memory.peak, now) : undefined;
-    this.#share = share;
+    this.#limits.ramp = withRamp ? new Ramp(this.#memory.peak, now) : undefined;
+    this.#limits.share = share;
     this.#ceiling &&= { ...this.#ceiling, since: this.#ceiling.since ?? now };
     // The service has just borne as many calls at once as there were probes together.
     if (withRamp) this.#startConcurrency(Math.min(served.length, this.probesAtOnce), probes, now);
@@ -154,29 +102,28 @@ export class Pacer {
   /** Why a call may not start now, if it may not. */
   hindrance(lane: Lane, now: number): Hindrance | undefined {
     if (lane === 'live' && !this.#isActive) return undefined;
-    if (lane !== 'live') this.#waitingAt = now;
+    if (lane !== 'live') this.#lanes.waitingAt = now;
     // A probe needs no place. Waiting work still keeps to a pause, or it would probe in a tight loop.
-    if (this.#probes) return lane !== 'live' && now < this.#nextStartAt(false, now) ? 'none' : undefined;
+    if (this.#probes) return lane !== 'live' && !this.#limits.isDue(false, now) ? 'none' : undefined;
 
-    this.#forgetUnneeded(now);
-    if (!this.#concurrency && (lane !== 'live' || this.rules.isAuto)) this.#startWhileHealthy(now);
-    this.#concurrency?.breakStall(this.#bounds(now), now);
-    const hindrance = lane === 'live' ? this.#hindranceOfLive(now) : this.#hindranceOfWaiting(lane, now);
-    this.#ramp?.asked(hindrance !== undefined, now);
+    this.#endUnneeded(now);
+    if (!this.#limits.concurrency && (lane !== 'live' || this.rules.isAuto)) this.#startWhileHealthy(now);
+    this.#limits.concurrency?.breakStall(this.#bounds(now), now);
+    const hindrance = this.#lanes.hindrance(lane, this.#limits, this.rules, now);
+    this.#limits.ramp?.asked(hindrance !== undefined, now);
     return hindrance;
   }
 
   /** Waiting work would like a place, but live calls are in line for the next ones. */
   passOver(now: number): void {
-    this.#waitingAt = now;
-    this.#passedOver ??= 0;
-    if (!this.#concurrency && !this.#probes) this.#startWhileHealthy(now);
+    this.#lanes.waitingAt = now;
+    this.#lanes.passOver();
+    if (!this.#limits.concurrency && !this.#probes) this.#startWhileHealthy(now);
   }
 
   /** When time alone may next let a call start. */
   nextChance(now: number): number {
-    const times = [this.#nextStartAt(true, now), this.#nextStartAt(false, now), this.#concurrency?.stalledAt ?? now];
-    return Math.min(...times.filter((time) => time > now));
+    return this.#limits.nextChance(now);
   }
 
   /** `inFlight` is the circuit's own count of its calls, this one included. */
@@ -194,14 +141,15 @@ export class Pacer {
     if (order <= this.#lastBeforeOutage) return false;
     if (ending.verdict === 'success') {
       this.served(now);
-      this.#throttle?.served(order, call?.isLive ?? true, ending.latency, now);
+      this.#limits.throttle?.served(order, call?.isLive ?? true, ending.latency, now);
       if (call) this.#remember(call, ending.latency, now);
     }
     const isTurnedAway = this.#isTurnedAway(order, ending, now);
     if (call) this.#end(call, ending, now);
     const isFailure = ending.verdict === 'failure' && !ending.isExcused;
-    if (isTurnedAway || (isFailure && ending.retryAfter > SOON)) this.#rejected(order, call, ending, now);
-    else if (isFailure) this.#failed(call, now);
+    if (isTurnedAway || (isFailure && ending.retryAfter > SOON))
+      this.#limits.rejected(order, call, ending, this.#memory.servedLately(now), this.rules, now);
+    else if (isFailure) this.#limits.failed(call, now);
     return isTurnedAway && (!this.#probes || this.#followsGoodProbe(order, now));
   }
 
@@ -211,16 +159,7 @@ export class Pacer {
   }
 
   get #isActive(): boolean {
-    return this.rules.isAuto || (this.#concurrency ?? this.#throttle ?? this.#probes) !== undefined;
-  }
-
-  /** The calls that this process may have in flight. */
-  get #limit(): number {
-    return Math.min(this.#concurrency?.limit ?? Infinity, this.#share?.limit() ?? Infinity, this.rules.mostInFlight);
-  }
-
-  get #places(): number {
-    return Math.min(this.#concurrency?.places ?? Infinity, this.#limit);
+    return this.rules.isAuto || (this.#limits.concurrency ?? this.#limits.throttle ?? this.#probes) !== undefined;
   }
 
   #bounds(now: number): Bounds {
@@ -228,44 +167,8 @@ export class Pacer {
     return { ceiling: Math.min(ceilingAt(this.#ceiling, now), mostInFlight), timeout };
   }
 
-  #nextStartAt(isLive: boolean, now: number): number {
-    return Math.max(this.#throttle?.nextAt(isLive, now) ?? now, this.#share?.restsUntil() ?? now);
-  }
-
-  #hasPlace(isLive: boolean, now: number): boolean {
-    return now >= this.#nextStartAt(isLive, now) && (this.#concurrency?.inFlight ?? 0) < this.#places;
-  }
-
-  /** Outside a ramp, live calls are held back only at a limit that our own waiting work is pressing on. */
-  #holdsLive(now: number): boolean {
-    const concurrency = this.#concurrency;
-    if (this.#ramp || !concurrency || now - this.#waitingAt >= LATELY) return this.#ramp !== undefined;
-    const isAtFixedLimit = concurrency.waitingInFlight > 0 && concurrency.inFlight >= this.rules.mostInFlight;
-    const throttle = this.#throttle;
-    const isAtServiceLimit = throttle?.rejectsLive === true && (throttle.hasQuota || concurrency.isCapped);
-    return isAtFixedLimit || (isAtServiceLimit && (this.#passedOver ?? 0) < LIVE_ALONE_AFTER);
-  }
-
-  #hindranceOfLive(now: number): Hindrance | undefined {
-    if (this.#throttle?.refusesLive(now)) return 'pause';
-    const isHeld = this.#holdsLive(now);
-    if ((!isHeld && !this.rules.isAuto) || this.#hasPlace(true, now)) return undefined;
-    return isHeld ? 'briefly' : 'none';
-  }
-
-  #hindranceOfWaiting(lane: Lane, now: number): Hindrance | undefined {
-    if (this.#hasPlace(false, now)) return undefined;
-    if (lane === 'watcher') return 'none';
-    this.#passedOver ??= 0;
-    // Live calls that are not held back may never leave a place free, so waiting work takes its turn beside them.
-    const goesBeside = this.owesTurn && !this.#holdsLive(now) && !this.rules.isAuto;
-    return goesBeside && now >= this.#nextStartAt(false, now) ? undefined : 'none';
-  }
-
-  #forgetUnneeded(now: number): void {
-    if (this.#ramp && (this.#ramp.isOver(now) || !this.rules.ramp)) this.#ramp = this.#share = undefined;
-    if (!this.#ramp && !this.rules.isAuto && now - this.#waitingAt >= LONGEST_SILENCE) this.#concurrency = undefined;
-    if (this.#throttle?.isForgotten(now)) this.#throttle = undefined;
+  #endUnneeded(now: number): void {
+    this.#limits.endUnneeded(now - this.#lanes.waitingAt >= LONGEST_SILENCE, this.rules, now);
   }
 
   /** A service that has served calls just now is as fast as usual, and so needs no probes to show that. */
@@ -273,19 +176,19 @@ export class Pacer {
     const isHealthy = now - this.#memory.servedAt < LONGEST_SILENCE;
     const { samples, variance, latency: usualLatency } = this.#memory.usual;
     const asUsual = isHealthy && usualLatency ? { samples, variance, usualLatency, slowdown: 1, level: 1 } : undefined;
-    this.#startConcurrency(0, asUsual, now).isForWaiting = !this.rules.isAuto;
+    this.#startConcurrency(0, asUsual, now).isForWaiting = true;
   }
 
   #startConcurrency(start: number, latest: Reading | undefined, now: number): Concurrency {
     const { usual } = this.#memory;
     const peak = Math.min(usual.peak, 2 * ceilingAt(this.#ceiling, now));
-    this.#concurrency = new Concurrency({ ...usual, peak }, start, latest, this.#started, now);
+    this.#limits.concurrency = new Concurrency({ ...usual, peak }, start, latest, this.#started, now);
     this.liveWait = new LiveWait(usual.latency ?? latest?.slowdown);
-    return this.#concurrency;
+    return this.#limits.concurrency;
   }
 
   #follow(order: number, isLive: boolean, work: Work, inFlight: number, now: number): PacedCall {
-    const concurrency = this.#concurrency;
+    const { concurrency } = this.#limits;
     const level = concurrency ? concurrency.inFlight + 1 : inFlight;
     const isMemorySample = this.#isAsUsual(level) && this.#memory.takesSample(now);
     const servedBefore = this.#memory.served;
@@ -302,16 +205,16 @@ export class Pacer {
       previous: undefined,
       next: undefined,
     };
-    this.#passedOver = isLive && this.#passedOver !== undefined ? this.#passedOver + 1 : undefined;
-    this.#throttle?.started(order, now);
+    this.#lanes.started(isLive);
+    this.#limits.started(call, this.rules);
     this.#probes?.started(call);
-    concurrency?.started(call, this.#places);
     return call;
   }
 
   /** Whether a call with `level` in flight shows the healthy service: not a cold one, nor a queue of our own making. */
   #isAsUsual(level: number): boolean {
-    return !this.#ramp && !this.#probes && (!this.#concurrency?.waitingInFlight || level <= this.#concurrency.unqueued);
+    const { ramp, concurrency } = this.#limits;
+    return !ramp && !this.#probes && (!concurrency?.waitingInFlight || level <= concurrency.unqueued);
   }
 
   #remember({ level, servedBefore, isMemorySample, work }: PacedCall, latency: number, now: number): void {
@@ -322,16 +225,16 @@ export class Pacer {
 
   #end(call: PacedCall, ending: Ending, now: number): void {
     const servedIn = ending.verdict === 'success' ? ending.latency : undefined;
-    const concurrency = this.#concurrency;
+    const { concurrency } = this.#limits;
     if (concurrency || this.#probes) call.work = { operation: call.work.operation };
     concurrency?.ended(call, ending, this.#bounds(now), now);
     if (servedIn !== undefined) {
       call.latency = servedIn;
       concurrency?.overload.served();
-      this.#ramp?.served();
+      this.#limits.ramp?.served();
     }
     this.#probes?.ended(call);
-    if (ending.verdict !== 'ignore') this.#share?.count(servedIn, concurrency?.inFlight ?? 0, now);
+    if (ending.verdict !== 'ignore') this.#limits.share?.count(servedIn, concurrency?.inFlight ?? 0, now);
   }
 
   /**
@@ -340,43 +243,13 @@ export class Pacer {
    */
   #isTurnedAway(order: number, { verdict, isUnavailable }: Ending, now: number): boolean {
     if (verdict !== 'failure' || !isUnavailable) return verdict === 'throttled';
-    this.#ramp?.said503();
-    const isPressing = this.#ramp?.mixes503s === true || this.rules.isAuto || now - this.#waitingAt < LATELY;
+    this.#limits.ramp?.said503();
+    const isPressing = this.#limits.ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
     if (!this.#probes) return isPressing && now - this.#memory.servedAt < LONGEST_WINDOW;
     return (isPressing || this.probesAtOnce > 1) && this.#followsGoodProbe(order, now);
   }
 
   #followsGoodProbe(order: number, now: number): boolean {
     return this.#probes?.hasEarlier(order, now - this.#memory.servedAt < LONGEST_WINDOW) === true;
-  }
-
-  #rejected(order: number, call: PacedCall | undefined, ending: Ending, now: number): void {
-    const concurrency = this.#concurrency;
-    this.#throttle ??= new Throttle();
-    const throttle = this.#throttle;
-    const level = concurrency && call ? call.level : 1;
-    const overload = concurrency?.overload;
-    const isLive = call?.isLive ?? true;
-    const isCut =
-      call &&
-      !throttle.hasQuota &&
-      concurrency?.overload.unserved(order, level, concurrency.inFlight, ending.retryAfter <= SOON);
-    const rejection = {
-      order,
-      isLive,
-      wasPaced: !isLive || this.#ramp !== undefined || this.rules.isAuto,
-      level,
-      newCap: isCut ? overload?.cap : undefined,
-      servedLevel: concurrency?.levels.servedSince(now - LATELY) ?? 0,
-      servedLately: this.#memory.servedLately(now),
-    };
-    const usualShare = throttle.rejected(rejection, ending, now);
-    if (usualShare) overload?.expect(usualShare);
-    if (throttle.hasQuota) overload?.lift();
-  }
-
-  #failed(call: PacedCall | undefined, now: number): void {
-    this.#throttle?.failed(now);
-    if (call) this.#concurrency?.overload.unserved(call.order, call.level, this.#concurrency.inFlight);
   }
 }

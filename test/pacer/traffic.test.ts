@@ -8,9 +8,9 @@ const TOO_MANY = { status: 429 };
 const WARM = { spread: 0.3, coldShare: 1, coldSlowdown: 1, warmUp: 1 };
 
 /** A default circuit in virtual time, with ways to load it. The counts that they return grow as time passes. */
-function setUpTraffic() {
+function setUpTraffic(options = {}) {
   const world = new World(1);
-  const circuit = world.circuit();
+  const circuit = world.circuit(options);
   const sleep = (ms) => new Promise<void>((resolve) => world.after(ms, resolve));
 
   function follow(counts, call) {
@@ -114,12 +114,21 @@ test('jobs come to spread a quota by the minute over the minute, which leaves li
 test('jobs that cost 25 times as much as the live calls are measured by themselves', async () => {
   const { world, jobs, live } = setUpTraffic();
   const service = new Service(world, { ...WARM, workers: 20, latency: 20 });
-  live(20, (context) => service.call(context));
+  live(50, (context) => service.call(context));
   await world.runFor(20_000);
   const waiting = jobs((context) => service.call(context, { share: 1, cost: 25 }));
   await world.runFor(100_000);
-  expect(waiting.served).toBeGreaterThan(0.8 * 4_000);
+  expect(waiting.served).toBeGreaterThan(0.8 * 3_800);
   expect(service.crashes).toBe(0);
+});
+
+test('a snapshot does not make the pacer forget the limit of jobs that take minutes', async () => {
+  const { world, circuit } = setUpTraffic({ timeout: false });
+  for (let job = 0; job < 1_000; job++)
+    void circuit.run(() => new Promise<void>((resolve) => world.after(90_000, resolve)), { wait: true });
+  world.stream(1 / 1_000, false, () => circuit.snapshot());
+  await world.runFor(1_800_000);
+  expect(circuit.snapshot().pacer.limit).toBeGreaterThan(20);
 });
 
 test('a consumer that never runs dry is not blamed for outages that come long after it found its pace', async () => {

@@ -1,6 +1,8 @@
 // What a circuit tells its pacer, and what it makes of the answers.
+
+import type { Hindrance } from '../../pacer/lanes.js';
 import type { Lane } from '../../pacer/paced-call.js';
-import type { Hindrance, PacerRules } from '../../pacer/pacer.js';
+import type { PacerRules } from '../../pacer/rules.js';
 import type { Core } from '../core.js';
 import { CircuitBusyError } from '../errors.js';
 import { mostInFlight, type Settings } from '../settings.js';

@@ -1,0 +1,121 @@
+import type { Concurrency } from './concurrency.js';
+import type { Ending, PacedCall } from './paced-call.js';
+import type { Ramp } from './ramp.js';
+import type { PacerRules } from './rules.js';
+import { SOON, Throttle } from './throttle.js';
+
+/** What has happened within this many milliseconds is still going on. */
+export const LATELY = 2_000;
+
+/** One process's part of a fleet's ramp. */
+export interface RampShare {
+  /** The calls that it may have in flight. */
+  limit(): number;
+  /** No call may start before this. */
+  restsUntil(): number;
+  /** A call has ended beside `running` others. One that was not served has no `latency`. */
+  count(latency: number | undefined, running: number, now: number): void;
+}
+
+/** What the pacer is doing, while it does more than remember. */
+export interface PacerStatus {
+  /** The calls in flight that it allows. */
+  readonly limit: number;
+  /** Whether the circuit is in its ramp after an outage. */
+  readonly ramping: boolean;
+  /** The calls a second that it allows, if it has found that the service has a quota. */
+  readonly rate?: number;
+  /** The milliseconds left of a `Retry-After` that holds all calls back. */
+  readonly pausedFor?: number;
+}
+
+/** The limits that are in force, and what they allow together. Each exists only while it is needed, and an outage ends all. */
+export class Limits {
+  concurrency: Concurrency | undefined;
+  throttle: Throttle | undefined;
+  ramp: Ramp | undefined;
+  share: RampShare | undefined;
+
+  status(rules: PacerRules, now: number): PacerStatus | undefined {
+    const rate = this.throttle?.perSecond;
+    const pausedFor = this.throttle?.pauseLeft(now);
+    if (!this.concurrency && !pausedFor) return undefined;
+    return {
+      limit: this.#within(this.concurrency?.limit, rules),
+      ramping: this.ramp !== undefined,
+      ...(rate && { rate }),
+      ...(pausedFor && { pausedFor }),
+    };
+  }
+
+  hasPlace(isLive: boolean, rules: PacerRules, now: number): boolean {
+    return this.isDue(isLive, now) && (this.concurrency?.inFlight ?? 0) < this.#within(this.concurrency?.places, rules);
+  }
+
+  /** Whether a call may start as far as time goes, however many are in flight. */
+  isDue(isLive: boolean, now: number): boolean {
+    return now >= this.#nextStartAt(isLive, now);
+  }
+
+  /** When time alone may next let a call start. */
+  nextChance(now: number): number {
+    const times = [this.#nextStartAt(true, now), this.#nextStartAt(false, now), this.concurrency?.stalledAt ?? now];
+    return Math.min(...times.filter((time) => time > now));
+  }
+
+  started(call: PacedCall, rules: PacerRules): void {
+    this.throttle?.started(call.order, call.at);
+    this.concurrency?.started(call, this.#within(this.concurrency.places, rules), rules.isAuto);
+  }
+
+  /** Fewer calls at once are tried first. If that does not stop the rejections, the throttle takes over from the cap. */
+  rejected(
+    order: number,
+    call: PacedCall | undefined,
+    ending: Ending,
+    servedLately: number,
+    rules: PacerRules,
+    now: number,
+  ): void {
+    this.throttle ??= new Throttle();
+    const { concurrency, throttle } = this;
+    const overload = concurrency?.overload;
+    const isLive = call?.isLive ?? true;
+    const level = concurrency && call ? call.level : 1;
+    const mayBeQuota = ending.retryAfter <= SOON;
+    const isCut = call && !throttle.hasQuota && concurrency?.unserved(call, mayBeQuota);
+    const rejection = {
+      order,
+      isLive,
+      wasPaced: !isLive || this.ramp !== undefined || rules.isAuto,
+      level,
+      newCap: isCut && mayBeQuota ? overload?.cap : undefined,
+      servedLevel: concurrency?.levels.servedSince(now - LATELY) ?? 0,
+      servedLately,
+    };
+    const usualShare = throttle.rejected(rejection, ending, now);
+    if (usualShare) overload?.expect(usualShare);
+    if (throttle.hasQuota) overload?.lift();
+  }
+
+  failed(call: PacedCall | undefined, now: number): void {
+    this.throttle?.failed(now);
+    if (call) this.concurrency?.unserved(call, false);
+  }
+
+  /** Ends what is no longer needed. `isWorkDone` says that no waiting work has asked for a place for a long time. */
+  endUnneeded(isWorkDone: boolean, rules: PacerRules, now: number): void {
+    if (this.ramp && (this.ramp.isOver(now) || !rules.ramp)) this.ramp = this.share = undefined;
+    if (isWorkDone && !this.concurrency?.waitingInFlight && !this.ramp && !rules.isAuto) this.concurrency = undefined;
+    if (this.throttle?.isForgotten(now)) this.throttle = undefined;
+  }
+
+  /** So many calls at once, or fewer if the fleet or the fixed limit allows this process no more. */
+  #within(calls: number | undefined, { mostInFlight }: PacerRules): number {
+    return Math.min(calls ?? Infinity, this.share?.limit() ?? Infinity, mostInFlight);
+  }
+
+  #nextStartAt(isLive: boolean, now: number): number {
+    return Math.max(this.throttle?.nextAt(isLive, now) ?? now, this.share?.restsUntil() ?? now);
+  }
+}
