@@ -2,7 +2,8 @@ import type { BacklogStore } from '../../backlog/store.js';
 import type { FleetStore } from '../../fleet/link.js';
 import { Connection, loadDriver } from './connection.js';
 import { OPERATIONS } from './operations.js';
-import { readStoreOptions, type SqliteStoreOptions, storeOn } from './store.js';
+import { readStoreOptions, type SqliteStoreOptions } from './options.js';
+import { storeOn } from './store.js';
 
 /**
  * A store for tests, which loses everything when the process ends. It is the SQLite store on a database in memory, in
