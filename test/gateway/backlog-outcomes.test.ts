@@ -1,8 +1,10 @@
-import { brotliCompressSync, gzipSync } from 'node:zlib';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { brotliCompressSync, gunzipSync, gzipSync } from 'node:zlib';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { findOutcome } from '../../dist/gateway/backlog/outcomes.js';
 import { send } from '../support/clients.js';
+import { configFile, gatewayFrom } from '../support/config.js';
 import { backlogFile, backlogGatewayTo, idOf, recordingService } from '../support/gateway-backlog.js';
 
 const ANN = { Authorization: 'Bearer ann-secret' };
@@ -149,4 +151,36 @@ test('a write that may not be stored never passes a stored one to its path', asy
   await drained;
   expect((await put('/orders/1', 'new')).status).toBe(200);
   expect(service.got.map(({ text }) => text)).toEqual(['old', 'other', 'new']);
+});
+
+test('a config file sets when and keepResults, and outcomes need no route of their own', async () => {
+  const service = await recordingService(503);
+  const gateway = await gatewayFrom(
+    configFile(`
+      backlogStore: sqlite:${backlogFile()}
+      services: { orders: { url: ${service.url} } }
+      routes: [{ path: /events, service: orders, backlog: { when: prefer-async, keepResults: 0 } }]`),
+  );
+  const write = (headers) => send(`${gateway.url}/events`, { method: 'POST', headers });
+  expect(await write(ANN)).toMatchObject({ status: 503, text: 'said 503' });
+  const queued = await write({ ...ANN, ...ASYNC });
+  expect(await outcome(gateway, queued)).toMatchObject({ state: 'pending', status: 503 });
+
+  service.status = 200;
+  await gateway.backlogs[0].entries.drained();
+  expect((await poll(gateway, queued)).status).toBe(404);
+});
+
+test('the requests that the release stored are replayed in order, with the time at which they were stored', async () => {
+  const file = backlogFile();
+  writeFileSync(file, gunzipSync(readFileSync(new URL('../stores/released/sqlite.db.gz', import.meta.url))));
+  const service = await recordingService(200);
+  const gateway = await backlogGatewayTo(service.url, { file, backlog: { name: 'requests' } });
+  await gateway.entries.drained();
+
+  expect(service.got.map(({ text }) => text)).toEqual(['first', 'second']);
+  const { key, headers } = service.got[0];
+  const queued = { headers: { location: `/.recloser/requests/${JSON.parse(key)}` } };
+  const { state, queuedAt } = await outcome(gateway, queued, {});
+  expect([state, new Date(queuedAt).toISOString()]).toEqual(['delivered', headers['recloser-queued-at']]);
 });

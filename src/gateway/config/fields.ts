@@ -75,6 +75,7 @@ function readBoolean(typed: string): boolean {
 export const number = scalar(readNumber, { type: 'number' });
 export const boolean = scalar(readBoolean, { type: 'boolean' });
 export const duration = scalar(readDuration, MEASURE);
+export const durationOrZero = scalar((typed) => (typed === '0' ? 0 : readDuration(typed)), MEASURE, { const: 0 });
 export const timeout = scalar((typed) => (typed === 'false' ? false : readDuration(typed)), MEASURE, { const: false });
 export const size = scalar(readSize, MEASURE);
 export const bodySize = scalar(readBodySize, MEASURE);

@@ -84,7 +84,7 @@ const backlog = section({
     .describe('The statuses besides 2xx that mean the service has taken a request.'),
   deadAfter: section({ failures: number, over: duration }).partial(),
   expireAfter: duration,
-  keepResults: duration,
+  keepResults: field.durationOrZero.describe("How long a delivered request's outcome is kept."),
   resend: boolean,
 }).partial();
 
