@@ -1,8 +1,8 @@
 // The traffic, about 120 requests a second, and what its senders were told.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'undici';
-import { exponential, type Random, uniform } from '../recovery/random.js';
+import { type Random, uniform } from '../recovery/random.js';
 import { bodyOf, isBad, STREAM_EVENTS, writeId } from './protocol.js';
+import { atRate, pause } from './rate.js';
 
 export interface Write {
   readonly id: string;
@@ -43,27 +43,16 @@ export class Clients {
 
   async read(stop: AbortSignal): Promise<void> {
     await Promise.all([
-      this.#atRate(PER_SECOND.reads, stop, () => this.#readItem()),
-      this.#atRate(PER_SECOND.streams, stop, () => this.#readStream()),
+      atRate(this.#random, PER_SECOND.reads, stop, () => this.#readItem()),
+      atRate(this.#random, PER_SECOND.streams, stop, () => this.#readStream()),
     ]);
   }
 
   async write(stop: AbortSignal): Promise<void> {
     await Promise.all([
-      this.#atRate(PER_SECOND.events, stop, () => this.#send(this.#newWrite(undefined))),
+      atRate(this.#random, PER_SECOND.events, stop, () => this.#send(this.#newWrite(undefined))),
       ...Array.from({ length: KEYS }, (_, key) => this.#writeInOrder(String(key), stop)),
     ]);
-  }
-
-  /** Requests start on time, however many are still waiting. */
-  async #atRate(perSecond: number, stop: AbortSignal, send: () => Promise<void>): Promise<void> {
-    const underWay = new Set<Promise<unknown>>();
-    while (!stop.aborted) {
-      const sending: Promise<unknown> = send().then(() => underWay.delete(sending));
-      underWay.add(sending);
-      await this.#pause(perSecond);
-    }
-    await Promise.all(underWay);
   }
 
   /** A key has one writer, which repeats each write, at either gateway, until it is settled. */
@@ -72,13 +61,9 @@ export class Clients {
       const write = this.#newWrite(key);
       while (write.status === undefined && !stop.aborted) {
         await this.#send(write);
-        await this.#pause(PER_SECOND.writesOfOneKey);
+        await pause(this.#random, PER_SECOND.writesOfOneKey);
       }
     }
-  }
-
-  #pause(perSecond: number): Promise<void> {
-    return sleep((exponential(this.#random) * 1_000) / perSecond);
   }
 
   #newWrite(key: string | undefined): Write {

@@ -52,7 +52,9 @@ const THAWING = 3_000;
  * it twice, or it comes out of a process that has just thawed.
  */
 export function disorder(late: readonly Overtaken[], faults: readonly Fault[]): string[] {
-  const freezes = faults.filter(({ part, harm }) => harm === 'freeze' && part !== 'redis' && part !== 'postgres');
+  const freezes = faults.filter(
+    ({ part, harm }) => harm === 'freeze' && ['service', 'steady', 'mortal'].includes(part),
+  );
   const wasHeld = ({ write, at }: Overtaken): boolean =>
     freezes.some(({ from, until }) => write.sentAt < until && at > from && at < until + THAWING);
   return late

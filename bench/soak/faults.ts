@@ -25,6 +25,9 @@ const KINDS: readonly (readonly [Part, Harm])[] = [
   ['mortal', 'kill'],
   ['mortal', 'freeze'],
   ['steady', 'freeze'],
+  ['shop-a', 'kill'],
+  ['shop-a', 'freeze'],
+  ['shop-b', 'kill'],
 ];
 
 const RESTART_ATTEMPTS = 60;
@@ -70,7 +73,7 @@ async function inflict(server: ThrowawayServer, harm: Harm, length: number): Pro
   else await restart(server);
 }
 
-/** A gateway does not start while its backlog's store is away, so this tries again, as a supervisor would. */
+/** A gateway or a shop does not start while its backlog's store is away, so this tries again, as a supervisor would. */
 async function restart(server: ThrowawayServer): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {

@@ -21,3 +21,21 @@ export function isBad(id: string): boolean {
 export function bodyOf(id: string): string {
   return `${id} `.repeat(40);
 }
+
+/** What a shop is asked to do in one transaction. */
+export interface Order {
+  readonly id: string;
+  /** The event's key. */
+  readonly account: string;
+  /** Whether the event is stored by `enqueue` or by `recloser_enqueue`. */
+  readonly way: 'library' | 'sql';
+  readonly end: 'commit' | 'rollback';
+}
+
+export function orderId(serial: number): string {
+  return `order-${serial}`;
+}
+
+export function isOrder(id: string): boolean {
+  return id.startsWith('order-');
+}

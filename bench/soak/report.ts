@@ -1,13 +1,14 @@
 import { format } from '../statistics.js';
 import { disorder, lostWrites, overtaken, wrongDeaths } from './delivery.js';
 import { byThirds, isLongEnough, leftHandles, memoryGrowth } from './flatness.js';
+import { misorderedOrders, unmatchedOrders } from './outbox.js';
 import type { Evidence } from './soak.js';
 
 const BREACHES_SHOWN = 5;
 
 /** Prints the figures and each check's verdict, and says whether all held. */
 export function report(evidence: Evidence): boolean {
-  const { writes, journal, faults, dead, samples } = evidence;
+  const { writes, journal, faults, dead, committed, samples } = evidence;
   const late = overtaken(writes, journal);
   const work = workDone(evidence);
   for (const [name, count] of Object.entries(work)) console.log(`${name}: ${format(count)}`);
@@ -22,10 +23,12 @@ export function report(evidence: Evidence): boolean {
   const checks = Object.entries({
     'nothing acknowledged is lost': lostWrites(writes, journal),
     'keyed order holds': disorder(late, faults),
+    "an order's event arrives if it was committed, and only then": unmatchedOrders(committed, journal),
+    "an account's events first arrive in the order of their commits": misorderedOrders(committed, journal),
     'only rejected writes die': wrongDeaths(writes, dead),
     'every answer is right, or tells of an outage': evidence.wrongAnswers,
     'before and after the faults, all is served': evidence.missedInCalm > 0 ? [`${evidence.missedInCalm} missed`] : [],
-    'no gateway crashes': evidence.crashes,
+    'no process crashes': evidence.crashes,
     'every circuit ends closed, and every backlog empty': evidence.unsettled,
     ...(isLongEnough(samples.during) && { 'memory is flat': memoryGrowth(samples.during) }),
     'sockets and timers are flat': leftHandles(samples.before, samples.after),
@@ -39,7 +42,7 @@ export function report(evidence: Evidence): boolean {
   return checks.every(([, breaches]) => breaches.length === 0);
 }
 
-function workDone({ faults, counts, writes, dead }: Evidence): Record<string, number> {
+function workDone({ faults, counts, writes, dead, committed, rolledBack }: Evidence): Record<string, number> {
   const answered = (wanted: number) => writes.filter(({ status }) => status === wanted);
   return {
     faults: faults.length,
@@ -53,6 +56,8 @@ function workDone({ faults, counts, writes, dead }: Evidence): Record<string, nu
     'unkeyed writes queued': answered(202).filter(({ key }) => key === undefined).length,
     'keyed writes queued': answered(202).filter(({ key }) => key !== undefined).length,
     'dead entries': dead.length,
+    'orders committed': committed.length,
+    'orders rolled back': rolledBack,
   };
 }
 

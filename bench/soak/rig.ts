@@ -1,4 +1,4 @@
-// The five processes of a soak, and the files in which they leave their records.
+// The seven processes of a soak, and the files in which they leave their records.
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from 'esbuild';
@@ -6,7 +6,7 @@ import { startPostgres, startRedis } from '../../tools/store-servers.js';
 import { freePort, ThrowawayServer } from '../../tools/throwaway-server.js';
 
 /** Of the two gateways, `steady` is never killed, so that a leak has the whole run to show. */
-export type Part = 'service' | 'redis' | 'postgres' | 'steady' | 'mortal';
+export type Part = 'service' | 'redis' | 'postgres' | 'steady' | 'mortal' | 'shop-a' | 'shop-b';
 
 export interface Rig {
   readonly parts: Record<Part, ThrowawayServer>;
@@ -34,7 +34,11 @@ export async function startRig(folder: string): Promise<Rig> {
   };
   const [steady, steadyAdmin] = await startGateway(folder, 'steady', settings);
   const [mortal, mortalAdmin] = await startGateway(folder, 'mortal', settings);
-  const parts = { steady, mortal, service, redis, postgres };
+  const shops = {
+    'shop-a': await startShop(folder, postgres.url, service.url),
+    'shop-b': await startShop(folder, postgres.url, service.url),
+  };
+  const parts = { steady, mortal, service, redis, postgres, ...shops };
   return {
     parts,
     admins: [steadyAdmin, mortalAdmin],
@@ -45,17 +49,33 @@ export async function startRig(folder: string): Promise<Rig> {
   };
 }
 
-/** The gateways run from a copy, so that a build during the soak does not change what is restarted. */
+/** The gateways and shops run from a copy, so that a build during the soak does not change what is restarted. */
 async function install(folder: string): Promise<void> {
   for (const name of ['dist', 'package.json']) cpSync(name, join(folder, name), { recursive: true });
-  const entryPoints = ['bench/soak/service.ts', 'bench/soak/probe.ts'];
-  await build({ entryPoints, outdir: folder, bundle: true, platform: 'node', format: 'esm' });
+  const entryPoints = ['bench/soak/service.ts', 'bench/soak/shop.ts', 'bench/soak/probe.ts'];
+  await build({
+    entryPoints,
+    outdir: folder,
+    bundle: true,
+    external: ['pg', 'recloser'],
+    platform: 'node',
+    format: 'esm',
+  });
 }
 
 function startService(folder: string): Promise<ThrowawayServer> {
   return ThrowawayServer.start({
     url: loopback,
     serve: (port) => [process.execPath, join(folder, 'service.js'), String(port), join(folder, 'journal')],
+    ready: /Listening/,
+    crashSignal: 'SIGKILL',
+  });
+}
+
+function startShop(folder: string, postgres: string, service: string): Promise<ThrowawayServer> {
+  return ThrowawayServer.start({
+    url: loopback,
+    serve: (port) => [process.execPath, join(folder, 'shop.js'), String(port), postgres, service],
     ready: /Listening/,
     crashSignal: 'SIGKILL',
   });

@@ -4,6 +4,7 @@ import { seeded } from '../recovery/random.js';
 import { deadWrites, unsettled } from './admin.js';
 import { Clients } from './clients.js';
 import { type Fault, inflictFaults } from './faults.js';
+import { Buyers, type Committed, committedOrders, unsettledOutbox } from './outbox.js';
 import type { Sample } from './probe.js';
 import type { Arrival } from './protocol.js';
 import type { Rig } from './rig.js';
@@ -11,6 +12,8 @@ import type { Rig } from './rig.js';
 export interface Evidence extends Pick<Clients, 'writes' | 'wrongAnswers' | 'counts'> {
   readonly faults: readonly Fault[];
   readonly journal: readonly Arrival[];
+  readonly committed: readonly Committed[];
+  readonly rolledBack: number;
   readonly dead: readonly string[];
   readonly crashes: readonly string[];
   readonly missedInCalm: number;
@@ -29,11 +32,13 @@ const SETTLE_WITHIN = 60_000;
 
 export async function soak(rig: Rig, seed: number, duration: number): Promise<Evidence> {
   const clients = new Clients([rig.parts.steady.url, rig.parts.mortal.url], seeded(~seed));
+  const buyers = new Buyers([rig.parts['shop-a'].url, rig.parts['shop-b'].url], seeded(~seed - 1));
   const missedAtFirst = await missedInCalm(clients);
   const before = await sampleAtRest(rig);
 
   const [reads, writes] = [new AbortController(), new AbortController()];
-  const [reading, writing] = [clients.read(reads.signal), clients.write(writes.signal)];
+  const reading = clients.read(reads.signal);
+  const writing = Promise.all([clients.write(writes.signal), buyers.buy(writes.signal)]);
   const start = Date.now();
   const faults = await inflictFaults(rig, seeded(seed), duration);
   const end = Date.now();
@@ -54,10 +59,13 @@ export async function soak(rig: Rig, seed: number, duration: number): Promise<Ev
     counts: clients.counts,
     faults,
     journal: rig.records('journal'),
+    committed: await committedOrders(rig.parts.postgres.url),
+    rolledBack: buyers.counts.rolledBack,
     dead: await deadWrites(rig.admins[0]),
     crashes: [
       ...rig.records<string>('steady.crashes'),
       ...rig.records<string>('mortal.crashes'),
+      ...Object.entries(rig.parts).flatMap(([part, { isRunning }]) => (isRunning ? [] : [`${part} is not running`])),
       ...faults.filter(({ wasGone }) => wasGone).map(({ part }) => `${part} ended by itself`),
     ],
     missedInCalm: missedAtFirst + missedAtLast,
@@ -88,8 +96,8 @@ async function sampleAtRest(rig: Rig): Promise<Sample> {
 async function settle(rig: Rig): Promise<string[]> {
   const deadline = Date.now() + SETTLE_WITHIN;
   for (;;) {
-    const answers = rig.admins.map((admin) => unsettled(admin).catch((error) => [`${admin}: ${error}`]));
-    const problems = (await Promise.all(answers)).flat();
+    const answers = [...rig.admins.map(unsettled), unsettledOutbox(rig.parts['shop-a'].url)];
+    const problems = (await Promise.all(answers.map((answer) => answer.catch((error) => [String(error)])))).flat();
     if (problems.length === 0 || Date.now() > deadline) return problems;
     await sleep(500);
   }

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { disorder, lostWrites, overtaken, wrongDeaths } from '../../bench/soak/delivery.js';
 import { leftHandles, memoryGrowth } from '../../bench/soak/flatness.js';
+import { misorderedOrders, unmatchedOrders } from '../../bench/soak/outbox.js';
 
 const write = (id, fields = {}) => ({ id, key: 'k', sentAt: 0, sends: 1, status: 202, ...fields });
 const journal = (...ids) => ids.map((id) => ({ id, at: 10_000, isIntact: true }));
@@ -51,4 +52,19 @@ test('the soak fails memory that keeps growing, but not a warm-up or a burst', (
 test('the soak fails more sockets or timers at rest than a pool explains', () => {
   expect(leftHandles(sample({}), sample({ sockets: 30, timers: 16 }))).toEqual([]);
   expect(leftHandles(sample({}), sample({ sockets: 31, timers: 17 }))).toHaveLength(2);
+});
+
+const committed = [1, 2].map((place) => ({ id: `order-${place}`, account: 'a', place }));
+
+test('the soak fails a committed order that never arrived, and one that arrived uncommitted', () => {
+  expect(unmatchedOrders(committed, journal('order-1', 'good-1', 'order-2', 'order-2'))).toEqual([]);
+  expect(unmatchedOrders(committed, journal('order-1', 'order-3'))).toEqual([
+    'order-2 was committed, and never arrived',
+    'order-3 arrived, and was never committed',
+  ]);
+});
+
+test("the soak allows an account's events to be repeated, but not to pass each other", () => {
+  expect(misorderedOrders(committed, journal('order-1', 'order-2', 'order-1'))).toEqual([]);
+  expect(misorderedOrders(committed, journal('order-2', 'order-1'))).toHaveLength(1);
 });
