@@ -1,8 +1,11 @@
+import { format, median } from '../statistics.js';
+import { harm, TRAFFIC } from './fleet-harm.js';
 import { FLEET_KINDS, fleetScenario } from './scenarios.js';
-import { printRecoveries, type Row } from './table.js';
+import { isChosen, printRecoveries, type Row, seeds } from './table.js';
 
 const FIRST_SEED = 101;
 const SERVICES = 30;
+const RESTARTS = 9;
 const SIZES = [1, 3, 8, 30];
 const SIZE_OF_A_KIND = 8;
 
@@ -19,4 +22,20 @@ export async function run(): Promise<void> {
     }),
   );
   await printRecoveries([...sizes, ...kinds], FIRST_SEED);
+  if (isChosen('harm')) await printHarm();
+}
+
+async function printHarm(): Promise<void> {
+  console.log("\nCalls lost after a restart at full strength, in seconds' worth or in batches: the median, and the worst.");
+  const table: Record<string, Record<string, string>> = {};
+  for (const [name, traffic] of Object.entries(TRAFFIC)) {
+    const row: Record<string, string> = {};
+    for (const size of [1, SIZE_OF_A_KIND]) {
+      const losses = [];
+      for (const seed of seeds(FIRST_SEED, RESTARTS)) losses.push(await harm(seed, size, traffic));
+      row[`fleet of ${size}`] = `${format(median(losses), 1)}, ${format(Math.max(...losses), 1)}`;
+    }
+    table[name] = row;
+  }
+  console.table(table);
 }

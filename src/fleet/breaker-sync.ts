@@ -1,6 +1,7 @@
 import type { Hold, State } from '../breaker/state.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import type { RampShare } from '../pacer/limits.js';
+import type { FleetRamp } from '../pacer/limits.js';
+import type { Reading } from '../pacer/reading.js';
 import { randomOf } from '../support/clock.js';
 import { within } from '../support/within.js';
 import { ChangeApplier } from './change-applier.js';
@@ -10,9 +11,9 @@ import type { FleetLink, FleetStatus, Replica } from './link.js';
 import { FULL_RATE_SIZE, fleetSize, lastSuccessAt, RECENT_SUCCESS, tallyGap } from './members.js';
 import { type Batch, EMPTY_BATCH, PendingUpdates } from './pending-updates.js';
 import { ProbeDemand } from './probe-demand.js';
-import { probeTime, type TurnRequest, turnEnd, yieldTime } from './probe-queue.js';
-import { rampShare } from './ramp-share.js';
+import { isTurnFree, probeTime, type TurnRequest, turnEnd, yieldTime } from './probe-queue.js';
 import { reconcile } from './reconcile.js';
+import { Recovery } from './recovery.js';
 import type { StoreClient } from './store-client.js';
 import { type Proposal, StoreSession } from './store-session.js';
 
@@ -35,19 +36,20 @@ export class BreakerSync implements FleetLink {
   readonly #session: StoreSession;
   readonly #pending = new PendingUpdates();
   readonly #applier: ChangeApplier;
+  readonly #recovery: Recovery;
   #demand: ProbeDemand;
   #size = 1;
   /** A random factor on the time to the next tally. Without it, a large fleet's processes would write all at once. */
   #stagger = 1;
   /** Until when this process may start probes, on its own clock. */
   #turnEnd = -Infinity;
-  /** The latency of this process's own probes. It goes into the document if they close the circuit. */
-  #probeLatency: number | undefined;
 
   constructor(replica: Replica, client: StoreClient) {
     this.#replica = replica;
     this.#applier = new ChangeApplier(replica);
     this.#demand = new ProbeDemand(replica);
+    // It comes before the session, so that the fleet's memory has been read when the first document arrives.
+    this.#recovery = new Recovery(replica, client);
     this.#session = new StoreSession(replica.name, replica.clock, client, {
       propose: (sendsAll, now) => this.#propose(sendsAll, now),
       applyCache: () => this.#applyDocument(EMPTY_BATCH),
@@ -66,6 +68,10 @@ export class BreakerSync implements FleetLink {
     return { store, problem, isApart, size: this.#size };
   }
 
+  get hasWaitingWork(): boolean {
+    return this.#session.cache.document.queue.some(({ isWaiting }) => isWaiting);
+  }
+
   count(failed: boolean, slow: boolean, now: number): void {
     const isDueSooner = this.#pending.count(failed, slow, this.#applier.state?.epoch, now);
     if (isDueSooner) this.#session.syncAt(this.#tallyTime(), now);
@@ -74,24 +80,21 @@ export class BreakerSync implements FleetLink {
   askToProbe(now: number): boolean {
     if (this.#demand.called(now)) this.#session.syncSoon();
     // A process needs no turn if the fleet is closed, or the store is down or has not answered yet.
-    return now < this.#turnEnd || this.#isFleetClosed || this.#session.isStoreDown || !this.#applier.state;
+    if (now < this.#turnEnd || this.#isFleetClosed || this.#session.isStoreDown || !this.#applier.state) return true;
+    const { document, offset } = this.#session.cache;
+    return this.#demand.isBatch && this.#session.store === 'connected' && isTurnFree(document.queue, document.state, now + offset);
   }
 
-  probed(latency: number): void {
-    this.#probeLatency = (latency + (this.#probeLatency ?? latency)) / 2;
-  }
-
-  shareRamp(now: number): RampShare | undefined {
+  joinRamp(probes: Reading | undefined, now: number): FleetRamp {
     // If only this process was open, the others never stopped calling the service, and there is no ramp to share.
     const wasOpenAlone = this.#isFleetClosed && this.#pending.transition && !this.#session.isStoreDown;
-    if (this.#size === 1 || wasOpenAlone) return undefined;
-    const probeLatency = this.#probeLatency ?? this.#session.cache.document.probeLatency;
-    return rampShare(this.#size, probeLatency, randomOf(this.#replica.clock), now);
+    const { document, offset } = this.#session.cache;
+    return this.#recovery.joinRamp(wasOpenAlone ? 1 : this.#size, probes, document, now + offset);
   }
 
   moved(previous: State, next: State, failure: FailureSummary | undefined): void {
     this.#pending.moved(previous, next, this.#applier.state?.epoch, failure);
-    if (next.kind === 'open') this.#probeLatency = undefined;
+    if (next.kind === 'open') this.#recovery.probeLatency = undefined;
     if (next.kind === 'closed') this.#demand = new ProbeDemand(this.#replica);
     if (next.kind === 'half-open' && next.passed > 0) this.#demand.hasPassed = true;
     if (this.#pending.transition?.isFailure) {
@@ -117,6 +120,7 @@ export class BreakerSync implements FleetLink {
   async leave(): Promise<boolean> {
     const isInStep = await this.flush();
     this.#session.end();
+    this.#recovery.end();
     return isInStep;
   }
 
@@ -173,7 +177,7 @@ export class BreakerSync implements FleetLink {
     };
     let document = reconcile(known, update, convertTime(now, offset));
     if (document.state.kind === 'closed' && known.state.kind !== 'closed') {
-      document = { ...document, probeLatency: this.#probeLatency };
+      document = { ...document, probeLatency: this.#recovery.probeLatency };
     }
     // A turn that is being given up must not be used while the write is on its way.
     if (document.queue[0]?.id !== pending.id) this.#turnEnd = -Infinity;
@@ -190,10 +194,12 @@ export class BreakerSync implements FleetLink {
     pending.acknowledge(batch, document.holdAt, now);
     if (batch.tally) this.#stagger = 0.25 + 1.5 * randomOf(this.#replica.clock);
     this.#noteChanges(document, now);
+    this.#recovery.willAdopt(document, now + offset);
 
     // A change that is still pending is newer than the document, so the document must not overwrite it.
     if (!pending.holdChange) this.#applier.applyHold(document, offset);
     if (!pending.transition) this.#applier.applyState(document, batch.transition, offset);
+    this.#recovery.adopted(document, now + offset);
     // The turn starts only after the state is applied, so that the breaker counts the probes of the previous holder.
     this.#turnEnd = pending.transition?.isFailure ? -Infinity : turnEnd(document.queue, pending.id) - offset;
     if (!hadTurn && now < this.#turnEnd) this.#replica.wake();
@@ -213,7 +219,6 @@ export class BreakerSync implements FleetLink {
   }
 
   #outageEnded(now: number): void {
-    this.#probeLatency = undefined;
     // After an outage every process's tally is overdue. A large fleet spreads them out, or all would write at once.
     if (this.#size > FULL_RATE_SIZE) this.#pending.sentAt = now - randomOf(this.#replica.clock) * this.#tallyGap;
   }

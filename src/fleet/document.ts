@@ -2,7 +2,10 @@ import { type Hold, initialState, type Open, type State } from '../breaker/state
 import type { FailureSummary } from '../breaker/verdict.js';
 import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../support/readers.js';
 
-/** Raise this with any change to `Document`, field names included, and go on reading the older formats. */
+/**
+ * Raise this with any change to the stored fields, their names included, and go on reading the older formats.
+ * Processes of earlier releases then lose the store, so first see whether a separate record would do (`memory-record.ts`).
+ */
 const FORMAT = 1;
 
 /** All that a fleet shares about one circuit. Times are fleet time: the store's clock plus `skew`. */
@@ -31,7 +34,7 @@ export interface Document {
   readonly members: readonly Member[];
   /** An estimate of how many processes make calls. It is not updated during an outage, when they make none. */
   readonly size: number;
-  /** The latency of the probes that last closed the circuit. Every process starts its ramp from it. */
+  /** The latency of the probes that last closed the circuit, for a call of the usual cost. Each ramp starts from it. */
   readonly probeLatency: number | undefined;
   /** The processes that want to probe. The first has the turn. */
   readonly queue: Queue;
@@ -75,6 +78,8 @@ export interface QueueEntry {
   readonly until: number;
   /** Its own calls or probes have failed in this outage. */
   readonly hasFailed: boolean;
+  /** It has waiting work, such as a backlog. */
+  readonly isWaiting: boolean;
 }
 
 export const EMPTY_DOCUMENT: Document = {
@@ -111,6 +116,14 @@ const readState: Reader<State> = (value, path) => {
 };
 const readFailure = optional(object({ name: optional(id), code: optional(id), status: optional(count) }));
 
+/** Format 1 has no field for `isWaiting`, so it is a mark after the id. Earlier releases keep the mark, and ignore it. */
+const WAITING_MARK = '*';
+const readStoredEntry = object({ id, until: time, hasFailed: boolean });
+const readQueueEntry: Reader<QueueEntry> = (value, path) => {
+  const entry = readStoredEntry(value, path);
+  return { ...entry, id: entry.id.replace(WAITING_MARK, ''), isWaiting: entry.id.endsWith(WAITING_MARK) };
+};
+
 const readDocument: Reader<Document> = object({
   format: number(String(FORMAT), (format) => format === FORMAT),
   at: time,
@@ -125,8 +138,13 @@ const readDocument: Reader<Document> = object({
   members: list(object({ id, tally: count, at: time, vouchedAt: optional(time), troubledAt: optional(time) })),
   size: count,
   probeLatency: optional(count),
-  queue: list(object({ id, until: time, hasFailed: boolean })),
+  queue: list(readQueueEntry),
 });
+
+export function stringifyDocument(document: Document): string {
+  const queue = document.queue.map(({ isWaiting, ...entry }) => (isWaiting ? { ...entry, id: entry.id + WAITING_MARK } : entry));
+  return JSON.stringify({ ...document, queue });
+}
 
 /** Throws a `NewerFormatError`, or another error if the document is damaged. */
 export function parseDocument(json: string): Document {

@@ -3,7 +3,9 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { Hold, State } from '../breaker/state.js';
 import type { TripRules } from '../breaker/trip.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import type { RampShare } from '../pacer/limits.js';
+import type { Usual } from '../pacer/memory.js';
+import type { FleetRamp } from '../pacer/limits.js';
+import type { Reading } from '../pacer/reading.js';
 import type { Clock } from '../support/clock.js';
 
 /** Where circuits of the same name share their state: `redisStore`, `postgresStore` or `sqliteStore`. */
@@ -31,11 +33,16 @@ export interface Replica {
   rules(): { readonly trip: TripRules; readonly cooldown: Backoff };
   state(): State;
   lastFailure(): FailureSummary | undefined;
-  /** Whether a probe is running, or a caller is waiting to be one. */
-  isBusy(): boolean;
+  isProbing(): boolean;
+  /** Whether a caller is waiting, and would probe as soon as it might. */
+  isWaiting(): boolean;
   /** Takes the fleet's state. With `isProgress`, only the count of probes has changed. */
   adopt(state: State, failure: FailureSummary | undefined, isProgress: boolean): void;
   adoptHold(hold: Hold | undefined): void;
+  /** What the pacer remembers of the healthy service. */
+  usual(): Usual;
+  /** Offers the pacer the fleet's memory, and the probes that have just closed the circuit, if any have. */
+  inherit(usual: Usual, probes: Reading | undefined): void;
   /** Tells the breaker that it may probe now, so that it can admit a waiting caller. */
   wake(): void;
   storeChanged(status: FleetStatus): void;
@@ -46,14 +53,14 @@ export interface Replica {
 /** The fleet, as one process's breaker sees it. No method on a call's path waits for the store. */
 export interface FleetLink {
   readonly status: FleetStatus;
+  /** Whether work is waiting for the service in some process. */
+  readonly hasWaitingWork: boolean;
   /** Counts a call that ended while the circuit was closed. */
   count(failed: boolean, slow: boolean, now: number): void;
   /** Notes a call that found the circuit open or half-open. Returns whether this process has the turn to probe. */
   askToProbe(now: number): boolean;
-  /** Notes the latency of a probe that succeeded. */
-  probed(latency: number): void;
-  /** This process's share of a ramp that starts now, or `undefined` if it is the only process that ramps up. */
-  shareRamp(now: number): RampShare | undefined;
+  /** This process's part in a ramp that starts now. `probes` is the reading of its own, if it made any. */
+  joinRamp(probes: Reading | undefined, now: number): FleetRamp;
   /** Reports a change of state that the breaker's own calls or an operator caused. */
   moved(previous: State, next: State, failure: FailureSummary | undefined): void;
   /** Reports that an operator set or released a hold in this process. */

@@ -4,6 +4,10 @@ import type { TurnRequest } from './probe-queue.js';
 
 /** A process joins the probe queue after this many calls. `TurnRequest` says why one is not enough. */
 const CALLS_TO_QUEUE = 2;
+/** Calls within this time of one that was counted are the same burst. It is over before the turn could arrive. */
+const BURST = 100;
+/** A burst of this many calls is a batch. */
+const BATCH = 4;
 /** Each time that another process reopens the circuit, this one may keep an unused turn so many times longer. */
 const IDLE_TIME_FACTOR = 4;
 
@@ -15,9 +19,12 @@ export class ProbeDemand {
   /** Whether a probe of its own has passed since the circuit last opened. */
   hasPassed = false;
   #reopeningsByOthers = 0;
-  /** Calls that could have been probes, since the process last left the queue. */
+  /** Whether the circuit has opened again after a probe of its own passed. */
+  #wasOverruled = false;
+  /** Calls or bursts that could have been probes, since the process last left the queue. */
   #calls = 0;
   #lastCallAt = -Infinity;
+  #burst = { calls: 0, until: -Infinity };
   #hasHadCalls = false;
   #isLeaving = false;
   #isQueued = false;
@@ -26,11 +33,17 @@ export class ProbeDemand {
     this.#replica = replica;
   }
 
+  get isBatch(): boolean {
+    return this.#burst.calls >= BATCH;
+  }
+
   /** Counts a call that could have been a probe. Returns whether that may have changed the request. */
   called(now: number): boolean {
     this.#hasHadCalls = true;
     this.#isLeaving = false;
     this.#lastCallAt = now;
+    if (now >= this.#burst.until) this.#burst = { calls: 0, until: now + BURST };
+    if (++this.#burst.calls > 1 && this.#calls > 0) return false;
     return ++this.#calls <= CALLS_TO_QUEUE;
   }
 
@@ -53,6 +66,7 @@ export class ProbeDemand {
    */
   reopened(): void {
     if (this.hasPassed && !this.hasFailed) this.#reopeningsByOthers++;
+    this.#wasOverruled ||= this.hasPassed;
     this.hasPassed = false;
   }
 
@@ -64,11 +78,16 @@ export class ProbeDemand {
 
   /** The request, in fleet time, which is `now + offset`. `openings` comes from the shared state. */
   request(openings: number, offset: number, now: number): TurnRequest {
-    const isBusy = this.#replica.isBusy();
+    const isWaiting = this.#replica.isWaiting();
+    const isBusy = isWaiting || this.#replica.isProbing();
     const lastCooldown = backoffDelay(this.#replica.rules().cooldown, openings - 1, 0);
     return {
       kind: isBusy ? 'queue' : this.#kindByCalls(),
       hasFailed: this.hasFailed,
+      isWaiting,
+      // If the circuit has reopened after such a probe, the waiting work may be in a process that is cut off.
+      mayHandOver: !isBusy && this.hasPassed && !this.#wasOverruled,
+      isBatch: this.isBatch,
       lastCallAt: (isBusy ? now : this.#lastCallAt) + offset,
       keepIdleFor: this.#hasHadCalls ? lastCooldown * IDLE_TIME_FACTOR ** this.#reopeningsByOthers : 0,
     };

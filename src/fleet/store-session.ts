@@ -1,7 +1,7 @@
 import { backoffDelay } from '../breaker/backoff.js';
 import { Alarm } from '../support/alarm.js';
 import { type Clock, randomOf } from '../support/clock.js';
-import type { Document } from './document.js';
+import { type Document, stringifyDocument } from './document.js';
 import { DocumentCache } from './document-cache.js';
 import { convertTime } from './fleet-time.js';
 import type { FleetStatus } from './link.js';
@@ -142,7 +142,7 @@ export class StoreSession implements Subscriber {
   async #write(proposal: Proposal, waiters: Waiter[], now: number): Promise<void> {
     const { stored, version: expected, offset } = this.cache;
     const next = { ...proposal.document, at: convertTime(now, offset) };
-    const record = { version: crypto.randomUUID(), document: JSON.stringify(next) };
+    const record = { version: crypto.randomUUID(), document: stringifyDocument(next) };
     this.#isWriting = true;
     const result = await this.#client.write(this.name, expected, record, isUrgent(stored, next));
     this.#isWriting = false;

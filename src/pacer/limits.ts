@@ -1,6 +1,7 @@
 import type { Concurrency } from './concurrency.js';
 import type { Ending, PacedCall } from './paced-call.js';
 import type { Ramp } from './ramp.js';
+import type { Reading } from './reading.js';
 import type { PacerRules } from './rules.js';
 import { SOON, Throttle } from './throttle.js';
 
@@ -9,12 +10,21 @@ export const LATELY = 2_000;
 
 /** One process's part of a fleet's ramp. */
 export interface RampShare {
+  /** The most calls that the service bore at once from the whole fleet. */
+  readonly fleetPeak: number;
   /** The calls that it may have in flight. */
   limit(): number;
   /** No call may start before this. */
   restsUntil(): number;
-  /** A call has ended beside `running` others. One that was not served has no `latency`. */
-  count(latency: number | undefined, running: number, now: number): void;
+  /** A call has ended beside `running` others. */
+  ended(call: PacedCall, ending: Ending, running: number, now: number): void;
+}
+
+/** What a process gets from its fleet as a ramp starts. It has no `share` if it is the only process that ramps up. */
+export interface FleetRamp {
+  /** The probes that closed the circuit, whichever process made them. */
+  readonly probes: Reading | undefined;
+  readonly share: RampShare | undefined;
 }
 
 /** What the pacer is doing, while it does more than remember. */
@@ -87,7 +97,8 @@ export class Limits {
     const rejection = {
       order,
       isLive,
-      wasPaced: !isLive || this.ramp !== undefined || rules.isAuto,
+      // A fleet's live calls do not press on a quota. They meet what another process's waiting work has left of it.
+      wasPaced: !isLive || (this.ramp !== undefined && !this.share) || rules.isAuto,
       level,
       newCap: isCut && mayBeQuota ? overload?.cap : undefined,
       servedLevel: concurrency?.levels.servedSince(now - LATELY) ?? 0,

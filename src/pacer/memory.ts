@@ -113,6 +113,17 @@ export class Memory {
     this.#squaredDeviation += ((latency - mean.latency) ** 2 - this.#squaredDeviation) / this.#all.samples;
   }
 
+  /** Takes another process's memory, if that rests on more samples than this one. Returns whether it does. */
+  inherit({ peak, latency, operations, variance, samples }: Usual, now: number): boolean {
+    if (latency === undefined || samples <= this.#all.samples) return false;
+    Object.assign(this.#all, { latency, samples });
+    this.#squaredDeviation = variance * latency ** 2;
+    for (const [name, latency] of operations) if (name) Object.assign(this.#meanOf(name), { latency, samples });
+    this.#peak = Math.max(this.peak, peak);
+    this.#peakSince = now;
+    return true;
+  }
+
   /** The service went down again under a load that it once bore. */
   forgetPeak(): void {
     this.#peak = 0;

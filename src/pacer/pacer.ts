@@ -15,9 +15,9 @@
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
 import { Concurrency } from './concurrency.js';
 import { type Hindrance, Lanes } from './lanes.js';
-import { LATELY, Limits, type PacerStatus, type RampShare } from './limits.js';
+import { type FleetRamp, LATELY, Limits, type PacerStatus } from './limits.js';
 import { LiveWait } from './live-wait.js';
-import { Memory } from './memory.js';
+import { Memory, type Usual } from './memory.js';
 import type { Ending, Lane, PacedCall, Ticket, Work } from './paced-call.js';
 import { Probes } from './probes.js';
 import { LONGEST_SILENCE, Ramp } from './ramp.js';
@@ -28,6 +28,10 @@ import { SOON } from './throttle.js';
 
 /** A quota's window is mostly a second. A service that has served nothing for longer is not merely turning calls away. */
 const LONGEST_WINDOW = 1_200;
+
+interface Fleet {
+  joinRamp(probes: Reading | undefined, now: number): FleetRamp;
+}
 
 export class Pacer {
   /** The circuit replaces them when its settings change. */
@@ -61,6 +65,10 @@ export class Pacer {
     return Math.max(this.#memory.peak, 1);
   }
 
+  get usual(): Usual {
+    return this.#memory.usual;
+  }
+
   /** Whether the next call's start must be timed exactly. */
   needsTime(now: number): boolean {
     return this.#isActive || now >= this.#memory.nextSampleAt;
@@ -88,9 +96,18 @@ export class Pacer {
     this.#probes = new Probes();
   }
 
-  closed(withRamp: boolean, share: RampShare | undefined, now: number): void {
+  /** Takes a fleet's memory, if it has too little of its own. With `probes`, the circuit closed just before it started. */
+  inherit(usual: Usual, probes: Reading | undefined, now: number): void {
+    if (!this.#memory.inherit(usual, now) || !probes || this.#probes) return;
+    // The limit is kept for a backlog that this process may be about to take over.
+    this.#lanes.waitingAt = now;
+    this.#startConcurrency(0, probes, now);
+  }
+
+  closed(withRamp: boolean, fleet: Fleet | undefined, now: number): void {
     const served = this.#probes?.served ?? [];
-    const probes = served.length > 0 ? read(served, this.#memory.usual, now) : undefined;
+    const own = served.length > 0 ? read(served, this.#memory.usual, now) : undefined;
+    const { probes = own, share } = (withRamp && fleet?.joinRamp(own, now)) || {};
     this.#probes = undefined;
     this.#limits.ramp = withRamp ? new Ramp(this.#memory.peak, now) : undefined;
     this.#limits.share = share;
@@ -181,7 +198,7 @@ export class Pacer {
 
   #startConcurrency(start: number, latest: Reading | undefined, now: number): Concurrency {
     const { usual } = this.#memory;
-    const peak = Math.min(usual.peak, 2 * ceilingAt(this.#ceiling, now));
+    const peak = Math.min(Math.max(usual.peak, this.#limits.share?.fleetPeak ?? 0), 2 * ceilingAt(this.#ceiling, now));
     this.#limits.concurrency = new Concurrency({ ...usual, peak }, start, latest, this.#started, now);
     this.liveWait = new LiveWait(usual.latency ?? latest?.slowdown);
     return this.#limits.concurrency;
@@ -234,17 +251,18 @@ export class Pacer {
       this.#limits.ramp?.served();
     }
     this.#probes?.ended(call);
-    if (ending.verdict !== 'ignore') this.#limits.share?.count(servedIn, concurrency?.inFlight ?? 0, now);
+    this.#limits.share?.ended(call, ending, concurrency?.inFlight ?? 0, now);
   }
 
   /**
-   * A 429 always means "too fast". A 503 does if the pacer is pressing on the service, and that has served a call
+   * A 429 always means "too fast". A 503 does if the pacer or its fleet is pressing on the service, and that has served a call
    * lately. It also does while an earlier probe is still out, which will show soon enough if the service is down.
    */
   #isTurnedAway(order: number, { verdict, isUnavailable }: Ending, now: number): boolean {
     if (verdict !== 'failure' || !isUnavailable) return verdict === 'throttled';
-    this.#limits.ramp?.said503();
-    const isPressing = this.#limits.ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
+    const { ramp, share } = this.#limits;
+    ramp?.said503();
+    const isPressing = share !== undefined || ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
     if (!this.#probes) return isPressing && now - this.#memory.servedAt < LONGEST_WINDOW;
     return (isPressing || this.probesAtOnce > 1) && this.#followsGoodProbe(order, now);
   }

@@ -1,5 +1,8 @@
-import { RESOLUTION } from './reading.js';
-import { FIRST_LIMIT } from './search.js';
+import type { Usual } from './memory.js';
+import type { Ending, PacedCall } from './paced-call.js';
+import type { RampShare } from './limits.js';
+import { RESOLUTION, type Reading, usualLatencyOf } from './reading.js';
+import { FIRST_LIMIT, mayResume, RESUMES_WITHIN } from './search.js';
 
 /** Spreads the first calls when no probe has been timed, as after a hold. */
 const ASSUMED_LATENCY = 100;
@@ -9,7 +12,7 @@ const LONGEST_REST = 30_000;
 /** Recent latency over the baseline: the share grows under the first, and shrinks over the second. */
 const NO_QUEUE = 1.4;
 const QUEUE = 1.8;
-/** The most places that one call adds or takes away. A small share at most doubles or halves. */
+/** The most places that one call adds to the share of a slow service, or takes away. A small share at most doubles or halves. */
 const GAIN = 0.5;
 const LOSS = 0.5;
 /** A share grows no further past the calls in flight than this factor. */
@@ -23,56 +26,93 @@ const FIRST_CALLS = 4;
 /** After those it drifts, so that a service which is slower for good does not hold the share down for ever. */
 const DRIFT = 0.02;
 
+/** A process's calls at once pass their mean by up to so many standard deviations by chance. Beyond that it makes batches. */
+const CHANCE = 3;
+
+/** The processes that ramp up together, and the most calls that the service bore from all of them at once. */
+export interface Fleet {
+  readonly size: number;
+  readonly peak: number;
+}
+
 /**
  * One process's part of a fleet's ramp. Pacers cannot divide a service by themselves: none goes under one call, and each
  * takes the others' queue for the service's own latency. Shares all start from the probes' latency, which met no queue.
- * Updated in place.
+ *
+ * Say that eight processes had 80 calls at once between them. If the probes are as fast as before, each resumes with 5
+ * places. If they are slower, each starts with a quarter of a place: it makes one call, and rests three times as long.
  */
-export interface Share {
-  /** The calls that it may have in flight, on average. Under 1, it makes one at a time and rests after each. */
-  places: number;
-  readonly fewestPlaces: number;
-  restsUntil: number;
-  /** Logarithms of latencies. */
-  baseline: number;
-  recent: number;
+export class Share implements RampShare {
+  readonly fleetPeak: number;
+  readonly #usual: Usual;
+  readonly #fewestPlaces: number;
+  /** If it resumes, this is its part of what the service bore. It climbs that far whatever the demand. */
+  readonly #borne: number;
+  /** The calls that it may have in flight, on average. */
+  #places: number;
+  #restsUntil: number;
+  /** Logarithms of slowdowns. */
+  #baseline: number;
+  #recent: number;
   /** How many calls the baseline rests on. */
-  weight: number;
+  #weight: number;
+
+  /** `random` places its first call, so that the processes do not start together. */
+  constructor(usual: Usual, probes: Reading | undefined, fleet: Fleet, random: number, now: number) {
+    this.#usual = usual;
+    this.fleetPeak = fleet.peak;
+    this.#borne = mayResume(usual, probes) ? partOf(fleet, usual.peak) : 0;
+    this.#places = Math.max(FIRST_LIMIT / fleet.size, this.#borne / 2);
+    this.#fewestPlaces = FIRST_LIMIT / fleet.size / 2;
+    this.#baseline = this.#recent = Math.log(probes?.slowdown ?? (usual.latency ? 1 : ASSUMED_LATENCY));
+    this.#weight = probes ? PROBES_WEIGHT : 0;
+    this.#restsUntil = now + random * this.#rest;
+  }
+
+  limit(): number {
+    return Math.max(Math.floor(this.#places), 1);
+  }
+
+  restsUntil(): number {
+    return this.#restsUntil;
+  }
+
+  ended(call: PacedCall, { verdict, latency, isUnavailable }: Ending, running: number, now: number): void {
+    // A call that was turned away met no queue. The pacer's own cap and rate deal with it.
+    if (verdict === 'ignore' || verdict === 'throttled' || isUnavailable) return;
+    const places = this.#places;
+    const queueing = verdict === 'success' ? this.#learn((latency + RESOLUTION) / usualLatencyOf(call, this.#usual)) : Infinity;
+    const isWanted = places < Math.max(this.#borne, HEADROOM * (running + 1));
+    if (queueing > QUEUE) this.#places = Math.max(places - Math.min(places / 2, LOSS), this.#fewestPlaces);
+    else if (queueing < NO_QUEUE && isWanted) this.#places += Math.min(places, this.#gain);
+    this.#restsUntil = now + this.#rest;
+  }
+
+  /** While calls are as fast as they were on the healthy service, the share doubles with each round of them. */
+  get #gain(): number {
+    return this.#usual.latency && this.#recent < Math.log(RESUMES_WITHIN) ? 1 : GAIN;
+  }
+
+  /** With under one place, it makes one call at a time, and rests for this long after each. */
+  get #rest(): number {
+    const latency = Math.exp(this.#recent) * (this.#usual.latency ?? 1);
+    return Math.min(latency * Math.max(1 / this.#places - 1, 0), LONGEST_REST);
+  }
+
+  /** Returns how many times longer recent calls took than they would have with no queue. */
+  #learn(slowdown: number): number {
+    const log = Math.log(slowdown);
+    const width = Math.max(this.#places, 1);
+    const weight = ++this.#weight;
+    this.#recent += (log - this.#recent) * (weight === 1 ? 1 : RECENT_WEIGHT / Math.sqrt(width));
+    this.#baseline += (log - this.#baseline) * (weight <= FIRST_CALLS ? 1 / weight : DRIFT / width);
+    // A few lucky calls must not make the usual latency look like a queue.
+    return Math.exp(this.#recent - (this.#usual.latency ? Math.max(this.#baseline, 0) : this.#baseline));
+  }
 }
 
-/** The share of one of `size` processes. `random` places its first call, so that they do not start together. */
-export function createShare(size: number, probeLatency: number | undefined, random: number, now: number): Share {
-  const baseline = logOf(probeLatency ?? ASSUMED_LATENCY);
-  const places = FIRST_LIMIT / size;
-  const weight = probeLatency === undefined ? 0 : PROBES_WEIGHT;
-  const share = { places, fewestPlaces: places / 2, restsUntil: now, baseline, recent: baseline, weight };
-  share.restsUntil += random * restOf(share);
-  return share;
-}
-
-/** Counts a call that ended beside `running` others. One that was not served has no `latency`. */
-export function countSharedCall(share: Share, latency: number | undefined, running: number, now: number): void {
-  const { places, fewestPlaces } = share;
-  const queueing = latency === undefined ? Infinity : learn(share, latency);
-  if (queueing > QUEUE) share.places = Math.max(places - Math.min(places / 2, LOSS), fewestPlaces);
-  else if (queueing < NO_QUEUE && places < HEADROOM * (running + 1)) share.places += Math.min(places, GAIN);
-  share.restsUntil = now + restOf(share);
-}
-
-/** Returns how many times longer recent calls took than they would have with no queue. */
-function learn(share: Share, latency: number): number {
-  const log = logOf(latency);
-  const width = Math.max(share.places, 1);
-  share.weight++;
-  share.recent += (log - share.recent) * (share.weight === 1 ? 1 : RECENT_WEIGHT / Math.sqrt(width));
-  share.baseline += (log - share.baseline) * (share.weight <= FIRST_CALLS ? 1 / share.weight : DRIFT / width);
-  return Math.exp(share.recent - share.baseline);
-}
-
-function restOf({ places, recent }: Share): number {
-  return Math.min(Math.exp(recent) * Math.max(1 / places - 1, 0), LONGEST_REST);
-}
-
-function logOf(latency: number): number {
-  return Math.log(latency + RESOLUTION);
+/** A process's part of its fleet's peak. It is an even part, unless its `own` peak is higher than chance would explain. */
+function partOf({ size, peak }: Fleet, own: number): number {
+  const even = peak / size;
+  return Math.min(Math.max(even, own - CHANCE * Math.sqrt(even)), peak, own);
 }

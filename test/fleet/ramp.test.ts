@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { countSharedCall, createShare } from '../../dist/pacer/share.js';
+import { Share } from '../../dist/pacer/share.js';
 import { fleet } from '../support/fleet.js';
 
 const LATENCY = 50;
@@ -42,25 +42,42 @@ test('waiting work is woken after each rest, and one process can take more than 
   expect(time.now() - start).toBeLessThan(60 * LATENCY);
 });
 
+const NOTHING_USUAL = { peak: 0, latency: undefined, operations: new Map(), variance: 0, samples: 0 };
+const shareOf20 = (slowdown, random = 0) => new Share(NOTHING_USUAL, { slowdown }, { size: 20, peak: 0 }, random, 0);
+
+function end(share, calls, latency, running = 0) {
+  const ending = { verdict: latency === undefined ? 'failure' : 'success', latency };
+  for (let call = 0; call < calls; call++) share.ended({ work: {} }, ending, running, 0);
+}
+
 test('the first calls of a fleet are spread over a rest', () => {
-  expect(createShare(20, 100, 0, 0).restsUntil).toBe(0);
-  expect(createShare(20, 100, 0.5, 0).restsUntil).toBeCloseTo(450, -1);
+  expect(shareOf20(100).restsUntil()).toBe(0);
+  expect(shareOf20(100, 0.5).restsUntil()).toBeCloseTo(450, -1);
 });
 
 test.each([
   ['a queue', 400],
   ['failures', undefined],
 ])('%s can take a share under one call', (_, latency) => {
-  const share = createShare(20, 100, 0, 0);
-  for (let call = 0; call < 10; call++) countSharedCall(share, 100, 1, 0);
-  expect(share.places).toBeGreaterThan(2);
-  for (let call = 0; call < 15; call++) countSharedCall(share, latency, 0, 0);
-  expect(share.places).toBe(1 / 20);
-  expect(share.restsUntil).toBeGreaterThan(1_000);
+  const share = shareOf20(100);
+  end(share, 10, 100, 1);
+  expect(share.limit()).toBeGreaterThan(1);
+  end(share, 15, latency);
+  expect(share.limit()).toBe(1);
+  expect(share.restsUntil()).toBeGreaterThan(1_000);
 });
 
 test('a service that stays slower than its probes does not hold a share down for ever', () => {
-  const share = createShare(20, 1, 0, 0);
-  for (let call = 0; call < 300; call++) countSharedCall(share, 100, 0, 0);
-  expect(share.places).toBeGreaterThan(1);
+  const share = shareOf20(1);
+  end(share, 300, 100);
+  expect(share.restsUntil()).toBe(0);
+});
+
+test.each([
+  ['an even part, if the probes are as fast as before', 1, 16, 5],
+  ['about half of its own peak, if it makes batches', 1, 80, 35],
+  ['one call, if the probes are slow', 2, 80, 1],
+])('of a peak of 80, one of eight processes starts with %s', (_, slowdown, peak, limit) => {
+  const usual = { ...NOTHING_USUAL, latency: 100, peak };
+  expect(new Share(usual, { slowdown }, { size: 8, peak: 80 }, 0, 0).limit()).toBe(limit);
 });

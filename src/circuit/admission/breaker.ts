@@ -146,7 +146,6 @@ export class Breaker {
     } else if (lease) {
       // A probe that outlived its lease is still heard: else a slow service could never be found well.
       this.freeLease(lease);
-      if (judgement.verdict === 'success' && !lease.isHealthCheck) this.fleet?.probed(duration);
       this.#recordProbe(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
     }
   }
@@ -264,7 +263,8 @@ export class Breaker {
 
   #opening(judgement: Judgement, now: number): Opening {
     const { clock, settings, waiters, backgroundCallers } = this.#core;
-    const cooldown = waiters || backgroundCallers > 0 ? whileWorkWaits(settings) : settings.cooldown;
+    const isWorkWaiting = waiters || backgroundCallers > 0 || this.fleet?.hasWaitingWork;
+    const cooldown = isWorkWaiting ? whileWorkWaits(settings) : settings.cooldown;
     return { now, cooldown, random: randomOf(clock), retryAfter: grantedWait(judgement) };
   }
 

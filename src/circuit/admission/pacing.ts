@@ -38,8 +38,7 @@ export function followState(core: Core, isRecovery: boolean): void {
     pacer.opened(!breaker.hold, now);
     return;
   }
-  const ramps = settings.ramp && isRecovery;
-  pacer.closed(ramps, ramps ? breaker.fleet?.shareRamp(now) : undefined, now);
+  pacer.closed(settings.ramp && isRecovery, breaker.fleet, now);
 }
 
 function refusalFor(core: Core, hindrance: Hindrance): CircuitBusyError {

@@ -12,9 +12,12 @@ export function replicaOf(core: Core): Replica {
     rules: () => ({ trip: core.settings.trip, cooldown: core.settings.cooldown }),
     state: () => breaker.state,
     lastFailure: () => breaker.lastFailure,
-    isBusy: () => breaker.isProbing || (core.waiters !== undefined && breaker.hold?.state !== 'open'),
+    isProbing: () => breaker.isProbing,
+    isWaiting: () => core.waiters !== undefined && breaker.hold?.state !== 'open',
     adopt: (state, failure, isProgress) => breaker.adopt(state, failure, isProgress),
     adoptHold: (hold) => breaker.setHold(hold, hold?.reason ?? RELEASED),
+    usual: () => core.pacer.usual,
+    inherit: (usual, probes) => core.pacer.inherit(usual, probes, clock.now()),
     wake: () => core.waiters?.serve(),
     storeChanged(status) {
       events.emit('store', status);

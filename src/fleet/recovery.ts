@@ -1,0 +1,76 @@
+import type { Usual } from '../pacer/memory.js';
+import type { FleetRamp } from '../pacer/limits.js';
+import type { Reading } from '../pacer/reading.js';
+import { Share } from '../pacer/share.js';
+import { randomOf } from '../support/clock.js';
+import type { Document } from './document.js';
+import type { Replica } from './link.js';
+import { toRecord, toUsual } from './memory-record.js';
+import { SharedMemory } from './shared-memory.js';
+import type { StoreClient } from './store-client.js';
+
+/** For this long after a closing, its probes still show how the service is. */
+const PROBES_LAST = 30_000;
+/** The document does not say how many probes passed. This is the default number. */
+const PROBES = 3;
+
+/** Gives one process's pacer what its fleet knows for a recovery: the healthy service, and the probes of another process. */
+export class Recovery {
+  readonly #replica: Replica;
+  readonly #memory: SharedMemory;
+  /** The document that was last seen. */
+  #document: Document | undefined;
+  /** The latency of this process's own probes, if they have just closed its circuit. */
+  probeLatency: number | undefined;
+
+  constructor(replica: Replica, client: StoreClient) {
+    this.#replica = replica;
+    this.#memory = new SharedMemory(replica.name, client);
+  }
+
+  /** Takes in a document, before the breaker adopts its state. `now` is in fleet time, here and below. */
+  willAdopt(document: Document, now: number): void {
+    const isClosed = document.state.kind === 'closed';
+    if (isClosed) this.#memory.stopFollowing();
+    // Long after an outage, a process learns the service from its own calls.
+    if (isClosed && (this.#document?.state.kind === 'closed' || !isJustClosed(document, now))) return;
+    const record = this.#memory.recall(now);
+    const usual = record && toUsual(record);
+    if (usual) this.#replica.inherit(usual, probesIn(document, usual, now));
+  }
+
+  /** Takes in the same document afterwards. By then the pacer has forgotten a peak that brought the service down. */
+  adopted(document: Document, now: number): void {
+    const last = this.#document;
+    this.#document = document;
+    if (document.state.kind === 'closed' || (last && last.state.kind !== 'closed')) return;
+    this.#memory.follow(last && toRecord(this.#replica.usual(), last.log, last.state.epoch, Math.round(now)));
+  }
+
+  /** This process's part in a ramp of `size` processes that starts now. `own` is the reading of its own probes. */
+  joinRamp(size: number, own: Reading | undefined, document: Document, now: number): FleetRamp {
+    const usual = this.#replica.usual();
+    const probes = own ?? probesIn(document, usual, now);
+    // This is their latency for a call of the usual cost, so it does not matter which operations they were.
+    this.probeLatency = own && own.slowdown * (usual.latency ?? 1);
+    if (size === 1) return { probes, share: undefined };
+
+    const { clock } = this.#replica;
+    const fleet = { size, peak: this.#memory.recall(now)?.fleetPeak ?? 0 };
+    return { probes, share: new Share(usual, probes, fleet, randomOf(clock), clock.now()) };
+  }
+
+  end(): void {
+    this.#memory.stopFollowing();
+  }
+}
+
+function isJustClosed({ state, probeLatency }: Document, now: number): boolean {
+  return state.kind === 'closed' && probeLatency !== undefined && now - state.since < PROBES_LAST;
+}
+
+/** The reading of the probes that have just closed the fleet's circuit, if any have. */
+function probesIn(document: Document, { latency = 1, variance }: Usual, now: number): Reading | undefined {
+  if (!isJustClosed(document, now) || !document.probeLatency) return undefined;
+  return { samples: PROBES, level: 1, usualLatency: latency, slowdown: document.probeLatency / latency, variance };
+}

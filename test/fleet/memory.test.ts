@@ -1,0 +1,74 @@
+import { expect, test } from 'vitest';
+import { harm, TRAFFIC } from '../../bench/recovery/fleet-harm.js';
+import { recover } from '../../bench/recovery/recovery.js';
+import { FLEET_KINDS, fleetScenario } from '../../bench/recovery/scenarios.js';
+import { fleet } from '../support/fleet.js';
+
+const MEMORY = 'orders\0memory';
+const LATENCY = 200;
+
+/** Four processes have had 40 calls at once between them, and are now open. */
+async function opened(prepare = (_store) => {}) {
+  const world = fleet({ cooldown: 200 });
+  prepare(world.store);
+  world.service.latency = LATENCY;
+  await world.start(4, 20);
+  await world.pass(2_000);
+  world.service.isUp = false;
+  await world.pass(3_000, () => !world.states().includes('closed'));
+  await world.pass(1_000);
+  return world;
+}
+
+async function close({ service, pass, states }, latency) {
+  Object.assign(service, { isUp: true, latency });
+  await pass(10_000, () => states().join() === 'closed');
+}
+
+test.each([
+  ['as fast as before', LATENCY, 16, 30],
+  ['slow', 3 * LATENCY, 1, 5],
+])('a fleet whose probes are %s starts with its part of what the service bore', async (_, latency, fewest, most) => {
+  const world = await opened();
+  await close(world, latency);
+  await world.pass(0.9 * latency);
+  expect(world.service.inFlight).toBeGreaterThanOrEqual(fewest);
+  expect(world.service.inFlight).toBeLessThanOrEqual(most);
+});
+
+test.each([
+  ['in the outage', false],
+  ['after the outage', true],
+])('a process that starts %s resumes from the memory of its fleet', async (_, isLate) => {
+  const world = await opened();
+  if (isLate) await close(world, LATENCY);
+  const [newcomer] = await world.start(1);
+  await close(world, LATENCY);
+  expect(newcomer.circuit.snapshot().pacer.limit).toBeGreaterThan(3);
+});
+
+test('a damaged memory is replaced, and one from a later release is left alone', async () => {
+  const afterOutage = async (document) => {
+    const { store } = await opened(({ records }) => records.set(MEMORY, { version: '1', document }));
+    return JSON.parse(store.records.get(MEMORY).document);
+  };
+  expect((await afterOutage('{"cut')).fleetPeak).toBeGreaterThan(35);
+  expect(await afterOutage('{"format":2}')).toEqual({ format: 2 });
+});
+
+test.each([
+  ['200 calls a second of 2 s, down for 1 s', 5],
+  ['batches of 200 calls of 100 ms, in turn', 1.5],
+  ['batches of 200 calls of 100 ms, together', 1.5],
+  // These come too often for the turn to be free, so each process may lose one.
+  ['batches of 10 calls of 40 ms, in turn', 8],
+])('eight processes lose little after a restart: %s', async (name, most) => {
+  expect(await harm(1, 8, TRAFFIC[name])).toBeLessThan(most);
+});
+
+test.each([103, 105, 111, 131])('a fleet that shares a quota catches up, and stays closed (seed %i)', async (seed) => {
+  const { reopenings, turnedAway, vsIdeal } = await recover(fleetScenario(seed, 8, FLEET_KINDS['sharing one quota']));
+  expect(reopenings).toBe(0);
+  expect(turnedAway).toBeLessThan(0.15);
+  expect(vsIdeal).toBeLessThan(2);
+});
