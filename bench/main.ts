@@ -16,6 +16,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   'backlog-postgres': () => import('./backlog/postgres.js'),
   'gateway-outage': () => import('./gateway/outage.js'),
   'fleet-calls': () => import('./fleet/calls.js'),
+  'fleet-circuits': () => import('./fleet/many-circuits.js'),
   'fleet-opening': () => import('./fleet/opening.js'),
   'fleet-probes': () => import('./fleet/probes.js'),
   'fleet-recovery': () => import('./recovery/fleet.js'),

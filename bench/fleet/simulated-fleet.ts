@@ -3,7 +3,7 @@ import { setImmediate as settled } from 'node:timers/promises';
 import { type Circuit, createCircuit } from 'recloser';
 import { type ManualClock, manualClock } from 'recloser/testing';
 import { fleetStore } from '../../dist/fleet/fleet-store.js';
-import type { FleetRecord, FleetStorage, Reading } from '../../dist/fleet/store.js';
+import type { FleetRecord, FleetStorage, Reading, Write } from '../../dist/fleet/store.js';
 import { randomOf } from '../../dist/support/clock.js';
 
 const CALL_EVERY = 200;
@@ -28,7 +28,7 @@ export class SimulatedFleet {
   isServiceUp = true;
   readonly #clock: ManualClock;
   readonly #watchers = new Set<(name: string) => void>();
-  #record: FleetRecord | undefined;
+  readonly #records = new Map<string, FleetRecord>();
   #load = noLoad();
 
   /** The processes start within a second of each other. */
@@ -67,18 +67,15 @@ export class SimulatedFleet {
 
   #storage(): FleetStorage {
     return {
-      read: () => this.#exchange(() => this.#load.reads++),
-      compareAndSet: (name, expected, next, announce) =>
-        this.#exchange(() => {
-          this.#load.writes++;
-          this.#load.bytes += next.document.length;
-          if (this.#record?.version !== expected) {
-            this.#load.lostRaces++;
-            return;
-          }
-          this.#record = next;
-          if (announce) for (const watcher of this.#watchers) void this.#travel().then(() => watcher(name));
-        }),
+      read: (names, known = []) => this.#exchange(names, known, () => this.#load.reads++),
+      compareAndSet: (writes) =>
+        this.#exchange(
+          writes.map(({ name }) => name),
+          writes.map(({ next }) => next),
+          () => {
+            for (const write of writes) this.#write(write);
+          },
+        ),
       watch: (onChange) => {
         this.#watchers.add(onChange);
         return () => this.#watchers.delete(onChange);
@@ -86,11 +83,29 @@ export class SimulatedFleet {
     };
   }
 
-  async #exchange(operation: () => void): Promise<Reading> {
+  #write({ name, expected, next, announce }: Write): void {
+    this.#load.writes++;
+    this.#load.bytes += next.document.length;
+    if (this.#records.get(name)?.version !== expected) {
+      this.#load.lostRaces++;
+      return;
+    }
+    this.#records.set(name, next);
+    if (announce) for (const watcher of this.#watchers) void this.#travel().then(() => watcher(name));
+  }
+
+  /** As in a real store, the documents that the process has are not sent to it. */
+  async #exchange(
+    names: readonly string[],
+    known: readonly (FleetRecord | undefined)[],
+    operation: () => void,
+  ): Promise<Reading> {
     await this.#travel();
     operation();
-    const reading = { now: this.#clock.now(), records: [this.#record] };
-    this.#load.bytes += this.#record?.document.length ?? 0;
+    const records = names.map((name) => this.#records.get(name));
+    for (const [index, record] of records.entries())
+      if (record && record !== known[index]) this.#load.bytes += record.document.length;
+    const reading = { now: this.#clock.now(), records };
     await this.#travel();
     return reading;
   }

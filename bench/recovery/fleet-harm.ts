@@ -25,7 +25,6 @@ const RESET = new Error('connection reset');
 export async function harm(seed: number, processes: number, traffic: Traffic): Promise<number> {
   const world = new World(seed);
   const store = memoryStore(world);
-  const circuits = Array.from({ length: processes }, () => world.circuit({ store }));
   const { latency } = traffic;
   const isSteady = 'perSecond' in traffic;
   const downAt = isSteady ? Math.max(20_000, 10 * latency) : 3 * traffic.every - 1;
@@ -40,17 +39,21 @@ export async function harm(seed: number, processes: number, traffic: Traffic): P
       else world.after(end - world.now, resolve);
     });
   }
-  circuits.forEach((circuit, index) => {
-    function call(): void {
+  for (let index = 0; index < processes; index++) {
+    const circuit = world.circuit({ store });
+    const call = (): void => {
       const isAfter = world.now >= upAt;
       circuit.run(serve).catch(() => isAfter && lost++);
+    };
+    if (isSteady) {
+      world.stream(traffic.perSecond / 1_000 / processes, true, call);
+    } else {
+      const { batch, every, together } = traffic;
+      world.after(together ? 0 : (index * every) / processes, () =>
+        world.stream(1 / every, false, () => Array.from({ length: batch }, call)),
+      );
     }
-    if (isSteady) return world.stream(traffic.perSecond / 1_000 / processes, true, call);
-    const { batch, every, together } = traffic;
-    world.after(together ? 0 : (index * every) / processes, () =>
-      world.stream(1 / every, false, () => Array.from({ length: batch }, call)),
-    );
-  });
+  }
 
   await world.runFor(upAt + (isSteady ? Math.max(15_000, 15 * latency) : 6 * traffic.every));
   return lost / (isSteady ? traffic.perSecond : traffic.batch * (traffic.together ? processes : 1));

@@ -26,7 +26,9 @@ export async function run(): Promise<void> {
 }
 
 async function printHarm(): Promise<void> {
-  console.log("\nCalls lost after a restart at full strength, in seconds' worth or in batches: the median, and the worst.");
+  console.log(
+    "\nCalls lost after a restart at full strength, in seconds' worth or in batches: the median, and the worst.",
+  );
   const table: Record<string, Record<string, string>> = {};
   for (const [name, traffic] of Object.entries(TRAFFIC)) {
     const row: Record<string, string> = {};

@@ -24,13 +24,14 @@ export function memoryStore(world: World): FleetStore {
 
   return fleetStore({
     read: (names) => exchange(() => reading(names)),
-    compareAndSet: (name, expected, next, announce) =>
+    compareAndSet: (writes) =>
       exchange(() => {
-        if (records.get(name)?.version === expected) {
+        for (const { name, expected, next, announce } of writes) {
+          if (records.get(name)?.version !== expected) continue;
           records.set(name, next);
           if (announce) for (const watcher of watchers) world.after(TRAVEL_TIME, () => watcher(name));
         }
-        return reading([name]);
+        return reading(writes.map(({ name }) => name));
       }),
     watch(onChange) {
       watchers.add(onChange);

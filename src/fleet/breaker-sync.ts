@@ -82,7 +82,11 @@ export class BreakerSync implements FleetLink {
     // A process needs no turn if the fleet is closed, or the store is down or has not answered yet.
     if (now < this.#turnEnd || this.#isFleetClosed || this.#session.isStoreDown || !this.#applier.state) return true;
     const { document, offset } = this.#session.cache;
-    return this.#demand.isBatch && this.#session.store === 'connected' && isTurnFree(document.queue, document.state, now + offset);
+    return (
+      this.#demand.isBatch &&
+      this.#session.store === 'connected' &&
+      isTurnFree(document.queue, document.state, now + offset)
+    );
   }
 
   joinRamp(probes: Reading | undefined, now: number): FleetRamp {

@@ -1,4 +1,5 @@
 import { type Document, EMPTY_DOCUMENT, NewerFormatError, parseDocument } from './document.js';
+import type { FleetRecord } from './store.js';
 import type { RecordReading } from './store-client.js';
 
 /** If the store's clock seems to have gone back by less than this, the cause may be only a slow answer. */
@@ -12,7 +13,7 @@ export class DocumentCache {
   stored: Document = EMPTY_DOCUMENT;
   /** `stored`, with whatever the store has lost put back. */
   document: Document = EMPTY_DOCUMENT;
-  version: string | undefined;
+  record: FleetRecord | undefined;
   /** Fleet time minus this process's time. */
   offset = 0;
   #isDamaged = false;
@@ -22,13 +23,16 @@ export class DocumentCache {
     return this.#isDamaged || this.document !== this.stored;
   }
 
-  /** Takes in a record. Returns what was wrong with it, if anything. Throws if it is from a newer release. */
-  update({ record, offset }: RecordReading, now: number): Error | undefined {
+  /**
+   * Takes in a record. Returns what was wrong with it, if anything. Throws if it is from a newer release.
+   * If this process has just `written` its document, that need not be parsed.
+   */
+  update({ record, offset }: RecordReading, written: Document | undefined, now: number): Error | undefined {
     let problem: Error | undefined;
-    if (record?.version !== this.version) {
+    if (record?.version !== this.record?.version) {
       const known = this.document;
-      problem = this.#parse(record?.document);
-      this.version = record?.version;
+      problem = this.#parse(record?.document, written);
+      this.record = record;
       this.document = restored(this.stored, known);
       if (!record || this.document !== this.stored) {
         problem ??= new Error('the store has lost the shared state, which is being restored from this process');
@@ -42,10 +46,10 @@ export class DocumentCache {
     return problem;
   }
 
-  #parse(json: string | undefined): Error | undefined {
+  #parse(json: string | undefined, written: Document | undefined): Error | undefined {
     this.#isDamaged = false;
     try {
-      this.stored = json === undefined ? EMPTY_DOCUMENT : parseDocument(json);
+      this.stored = written ?? (json === undefined ? EMPTY_DOCUMENT : parseDocument(json));
       return undefined;
     } catch (cause) {
       if (cause instanceof NewerFormatError) throw cause;

@@ -142,7 +142,9 @@ const readDocument: Reader<Document> = object({
 });
 
 export function stringifyDocument(document: Document): string {
-  const queue = document.queue.map(({ isWaiting, ...entry }) => (isWaiting ? { ...entry, id: entry.id + WAITING_MARK } : entry));
+  const queue = document.queue.map(({ isWaiting, ...entry }) =>
+    isWaiting ? { ...entry, id: entry.id + WAITING_MARK } : entry,
+  );
   return JSON.stringify({ ...document, queue });
 }
 

@@ -16,7 +16,7 @@
 //    longer cooldown, and leaves the queue. The turn passes to C.
 // 5. The service is back, and C's probes pass. C writes the closed state, and the store announces it. A and B read it
 //    and close. If they miss the announcement, their next poll finds it within a second. Each of the three then ramps
-//    up its own share of the traffic.
+//    up its own share of the traffic, from what the fleet remembers of the healthy service (`recovery.ts`).
 //
 // Read `breaker-sync.ts` next for what a process sends and when, and `reconcile.ts` for how that changes the document.
 

@@ -3,8 +3,8 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { Hold, State } from '../breaker/state.js';
 import type { TripRules } from '../breaker/trip.js';
 import type { FailureSummary } from '../breaker/verdict.js';
-import type { Usual } from '../pacer/memory.js';
 import type { FleetRamp } from '../pacer/limits.js';
+import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
 import type { Clock } from '../support/clock.js';
 

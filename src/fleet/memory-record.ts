@@ -38,7 +38,12 @@ export function memoryName(circuit: string): string {
 }
 
 /** The record of a closed epoch whose calls are in `log`. A process that has timed no healthy call has none. */
-export function toRecord(usual: Usual, log: readonly CallBucket[], epoch: number, at: number): MemoryRecord | undefined {
+export function toRecord(
+  usual: Usual,
+  log: readonly CallBucket[],
+  epoch: number,
+  at: number,
+): MemoryRecord | undefined {
   const { peak, latency, variance } = usual;
   if (latency === undefined) return undefined;
   const operations = [...usual.operations]
@@ -54,11 +59,20 @@ export function toRecord(usual: Usual, log: readonly CallBucket[], epoch: number
 export function pooled(stored: MemoryRecord, own: MemoryRecord): MemoryRecord {
   if (stored.samples >= ENOUGH_SAMPLES) return stored;
   const samples = stored.samples + own.samples;
-  const mean = (of: (record: MemoryRecord) => number): number => (of(stored) * stored.samples + of(own) * own.samples) / samples;
+  const mean = (of: (record: MemoryRecord) => number): number =>
+    (of(stored) * stored.samples + of(own) * own.samples) / samples;
   const latency = mean((record) => record.latency);
-  const variance = mean((record) => record.variance * record.latency ** 2 + (record.latency - latency) ** 2) / latency ** 2;
+  const variance =
+    mean((record) => record.variance * record.latency ** 2 + (record.latency - latency) ** 2) / latency ** 2;
   const peak = stored.peak && own.peak && Math.max(stored.peak, own.peak);
-  const fleetPeak = peak && Math.round(Math.max(peak, mean((record) => record.fleetPeak)));
+  const fleetPeak =
+    peak &&
+    Math.round(
+      Math.max(
+        peak,
+        mean((record) => record.fleetPeak),
+      ),
+    );
   const { operations } = own.samples > stored.samples ? own : stored;
   return { ...stored, fleetPeak, samples: Math.min(samples, ENOUGH_SAMPLES), peak, latency, variance, operations };
 }

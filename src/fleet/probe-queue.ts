@@ -76,7 +76,12 @@ export function updatedQueue(queue: Queue, id: string, request: TurnRequest, sta
   const live = queue.some(({ until }) => until <= now) ? queue.filter(({ until }) => until > now) : queue;
   const mine = live.find((entry) => entry.id === id);
   // An entry's time starts when the cooldown ends, so that nobody has to renew one during the cooldown.
-  const entry = { id, until: Math.max(now, probeTime(state)) + ENTRY_LASTS, hasFailed: request.hasFailed, isWaiting: request.isWaiting };
+  const entry = {
+    id,
+    until: Math.max(now, probeTime(state)) + ENTRY_LASTS,
+    hasFailed: request.hasFailed,
+    isWaiting: request.isWaiting,
+  };
 
   if (!mine) {
     // Waiting work probes the moment that it may, so it goes next. It does so only at every second opening, because

@@ -1,5 +1,5 @@
-import type { Usual } from '../pacer/memory.js';
 import type { FleetRamp } from '../pacer/limits.js';
+import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
 import { Share } from '../pacer/share.js';
 import { randomOf } from '../support/clock.js';

@@ -58,7 +58,12 @@ export class SharedMemory implements Subscriber {
 
     const version = crypto.randomUUID();
     this.#isWriting = true;
-    const result = await this.#client.write(this.name, record?.version, { version, document: JSON.stringify(next) }, true);
+    const result = await this.#client.write({
+      name: this.name,
+      expected: record?.version,
+      next: { version, document: JSON.stringify(next) },
+      announce: true,
+    });
     this.#isWriting = false;
     // After a lost race, the winner's announcement or the next poll brings the next try.
     if ('error' in result || result.record?.version !== version) return;

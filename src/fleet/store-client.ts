@@ -1,7 +1,7 @@
 import { Alarm } from '../support/alarm.js';
 import type { Clock } from '../support/clock.js';
 import { within } from '../support/within.js';
-import type { FleetRecord, FleetStorage, Reading } from './store.js';
+import type { FleetRecord, FleetStorage, Reading, Write } from './store.js';
 
 /** A read or write that takes longer than this has failed. Drivers have no such limit by default. */
 const STORE_DEADLINE = 2_000;
@@ -9,6 +9,9 @@ const STORE_DEADLINE = 2_000;
 /** A store that announces changes is polled only to catch the announcements that were missed. */
 const POLL_WITH_WATCH = 1_000;
 const POLL_WITHOUT_WATCH = 200;
+
+/** A request holds at most this many writes, so that it keeps neither the store nor this process busy for long. */
+const MOST_WRITES = 100;
 
 /** One circuit's record. `offset` is the store's time minus this process's time. */
 export interface RecordReading {
@@ -23,11 +26,21 @@ export type Receiver = (result: StoreResult) => void;
 
 export interface Subscriber {
   readonly name: string;
+  /** The record that it has already, if it keeps one. */
+  readonly known?: FleetRecord | undefined;
   /** Is called just before a read is sent, so that the subscriber can tell later whether a write overlapped it. */
   expectReading(): Receiver;
 }
 
-/** Makes a process's requests to one store. All its circuits share one poll, one watch and one batched read. */
+interface QueuedWrite {
+  readonly write: Write;
+  readonly receive: Receiver;
+}
+
+/**
+ * Makes a process's requests to one store. All its circuits share one poll and one watch. One read and one write are in
+ * flight at a time, and whatever gathers meanwhile goes into the next.
+ */
 export class StoreClient {
   readonly #storage: FleetStorage;
   readonly #clock: Clock;
@@ -37,6 +50,9 @@ export class StoreClient {
   readonly #alarm: Alarm;
   #stopWatching: (() => void) | undefined;
   #isReading = false;
+  /** A subscriber has one write at a time, which bounds this. */
+  readonly #queued: QueuedWrite[] = [];
+  #isWriting = false;
   /** The store's time minus this process's time. */
   #offset = -Infinity;
 
@@ -74,8 +90,11 @@ export class StoreClient {
   }
 
   /** Compares and sets one record. It never rejects: a failure is a result with an `error`. */
-  async write(name: string, expected: string | undefined, next: FleetRecord, announce: boolean): Promise<StoreResult> {
-    return (await this.#request(() => this.#storage.compareAndSet(name, expected, next, announce)))(0);
+  write(write: Write): Promise<StoreResult> {
+    return new Promise((receive) => {
+      this.#queued.push({ write, receive });
+      if (!this.#isWriting) void this.#writeAllQueued();
+    });
   }
 
   #schedulePoll(now: number): void {
@@ -90,10 +109,25 @@ export class StoreClient {
       const due = [...this.#due];
       this.#due.clear();
       const receivers = due.map((subscriber) => subscriber.expectReading());
-      const resultFor = await this.#request(() => this.#storage.read(due.map(({ name }) => name)));
+      const [names, known] = [due.map(({ name }) => name), due.map(({ known }) => known)];
+      const resultFor = await this.#request(() => this.#storage.read(names, known));
       for (const [index, receive] of receivers.entries()) receive(resultFor(index));
     }
     this.#isReading = false;
+  }
+
+  async #writeAllQueued(): Promise<void> {
+    this.#isWriting = true;
+    while (this.#queued.length > 0) {
+      // A trip or a hold must not wait behind a thousand tallies.
+      this.#queued.sort((a, b) => Number(b.write.announce) - Number(a.write.announce));
+      const batch = this.#queued.splice(0, MOST_WRITES);
+      const resultFor = await this.#request(() => this.#storage.compareAndSet(batch.map(({ write }) => write)));
+      // The writes behind a failed one fail with it. Otherwise each batch would wait out a deadline of its own.
+      if ('error' in resultFor(0)) batch.push(...this.#queued.splice(0));
+      for (const [index, { receive }] of batch.entries()) receive(resultFor(index));
+    }
+    this.#isWriting = false;
   }
 
   /** Sends one request under the deadline. Returns a function that gives the result for each record, by its index. */

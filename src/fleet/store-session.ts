@@ -5,6 +5,7 @@ import { type Document, stringifyDocument } from './document.js';
 import { DocumentCache } from './document-cache.js';
 import { convertTime } from './fleet-time.js';
 import type { FleetStatus } from './link.js';
+import type { FleetRecord } from './store.js';
 import type { Receiver, RecordReading, StoreClient, Subscriber } from './store-client.js';
 
 /**
@@ -78,6 +79,10 @@ export class StoreSession implements Subscriber {
     return this.#failures > 1;
   }
 
+  get known(): FleetRecord | undefined {
+    return this.cache.record;
+  }
+
   /** Syncs in a microtask, because the breaker may be in the middle of a change. */
   syncSoon(): void {
     void Promise.resolve().then(() => this.#syncIfConnected());
@@ -140,11 +145,16 @@ export class StoreSession implements Subscriber {
   }
 
   async #write(proposal: Proposal, waiters: Waiter[], now: number): Promise<void> {
-    const { stored, version: expected, offset } = this.cache;
+    const { stored, record: known, offset } = this.cache;
     const next = { ...proposal.document, at: convertTime(now, offset) };
     const record = { version: crypto.randomUUID(), document: stringifyDocument(next) };
     this.#isWriting = true;
-    const result = await this.#client.write(this.name, expected, record, isUrgent(stored, next));
+    const result = await this.#client.write({
+      name: this.name,
+      expected: known?.version,
+      next: record,
+      announce: isUrgent(stored, next),
+    });
     this.#isWriting = false;
     this.#writes++;
     this.#mustWrite = 'error' in result;
@@ -156,7 +166,7 @@ export class StoreSession implements Subscriber {
       return;
     }
     if ('error' in result) this.#fail(result.error);
-    else if (!this.#updateCache(result)) return;
+    else if (!this.#updateCache(result, isStored ? next : undefined)) return;
     else if (isStored) this.#accept(proposal, waiters);
     else this.#backOff();
 
@@ -166,9 +176,9 @@ export class StoreSession implements Subscriber {
   }
 
   /** Returns whether the record is usable. One from a newer release is not. */
-  #updateCache(reading: RecordReading): boolean {
+  #updateCache(reading: RecordReading, written?: Document): boolean {
     try {
-      const problem = this.cache.update(reading, this.#clock.now());
+      const problem = this.cache.update(reading, written, this.#clock.now());
       if (problem) this.#owner.report(problem);
       return true;
     } catch (error) {

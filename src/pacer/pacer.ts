@@ -262,7 +262,8 @@ export class Pacer {
     if (verdict !== 'failure' || !isUnavailable) return verdict === 'throttled';
     const { ramp, share } = this.#limits;
     ramp?.said503();
-    const isPressing = share !== undefined || ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
+    const isPressing =
+      share !== undefined || ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
     if (!this.#probes) return isPressing && now - this.#memory.servedAt < LONGEST_WINDOW;
     return (isPressing || this.probesAtOnce > 1) && this.#followsGoodProbe(order, now);
   }

@@ -1,6 +1,6 @@
+import type { RampShare } from './limits.js';
 import type { Usual } from './memory.js';
 import type { Ending, PacedCall } from './paced-call.js';
-import type { RampShare } from './limits.js';
 import { RESOLUTION, type Reading, usualLatencyOf } from './reading.js';
 import { FIRST_LIMIT, mayResume, RESUMES_WITHIN } from './search.js';
 
@@ -81,7 +81,8 @@ export class Share implements RampShare {
     // A call that was turned away met no queue. The pacer's own cap and rate deal with it.
     if (verdict === 'ignore' || verdict === 'throttled' || isUnavailable) return;
     const places = this.#places;
-    const queueing = verdict === 'success' ? this.#learn((latency + RESOLUTION) / usualLatencyOf(call, this.#usual)) : Infinity;
+    const queueing =
+      verdict === 'success' ? this.#learn((latency + RESOLUTION) / usualLatencyOf(call, this.#usual)) : Infinity;
     const isWanted = places < Math.max(this.#borne, HEADROOM * (running + 1));
     if (queueing > QUEUE) this.#places = Math.max(places - Math.min(places / 2, LOSS), this.#fewestPlaces);
     else if (queueing < NO_QUEUE && isWanted) this.#places += Math.min(places, this.#gain);

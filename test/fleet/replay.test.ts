@@ -5,13 +5,14 @@ import { range, world } from '../support/backlog.js';
 import { outage } from '../support/circuit.js';
 
 function storeInMemory(clock) {
-  let record: unknown;
-  const read = async () => ({ now: 1.8e12 + clock.now(), records: [record] });
+  const records = new Map();
+  const read = async (names) => ({ now: 1.8e12 + clock.now(), records: names.map((name) => records.get(name)) });
   return fleetStore({
     read,
-    compareAndSet(_name, expected, next) {
-      if (record?.version === expected) record = next;
-      return read();
+    compareAndSet(writes) {
+      for (const { name, expected, next } of writes)
+        if (records.get(name)?.version === expected) records.set(name, next);
+      return read(writes.map(({ name }) => name));
     },
   });
 }

@@ -11,6 +11,8 @@ export type NewDatabase = () => Connect | Promise<Connect>;
 
 const record = (document = '{}') => ({ version: crypto.randomUUID(), document });
 const range = (length) => Array.from({ length }, (_, index) => index);
+const writeOne = (storage, name, expected, next, announce) =>
+  storage.compareAndSet([{ name, expected, next, announce }]);
 const recordsOf = async (storage, ...names) => (await storage.read(names)).records;
 
 const ODD_NAMES = [
@@ -49,7 +51,7 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
     test('an empty database has no records, and tells the time in whole milliseconds', async () => {
       const [a, b] = await twoConnections();
       const first = await a.read(['orders', 'payments']);
-      const written = await b.compareAndSet('orders', undefined, record(), false);
+      const written = await writeOne(b, 'orders', undefined, record(), false);
 
       expect(first.records).toEqual([undefined, undefined]);
       expect([first.now, written.now].every(Number.isInteger)).toBe(true);
@@ -63,7 +65,7 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
       const [a, b] = await twoConnections();
       const [first, second] = [record('first'), record('second')];
       const write = async (storage, expected, next) =>
-        (await storage.compareAndSet('orders', expected, next, false)).records;
+        (await writeOne(storage, 'orders', expected, next, false)).records;
 
       expect(await write(a, 'from before a wipe', record())).toEqual([undefined]);
       expect(await write(a, '', record())).toEqual([undefined]);
@@ -78,10 +80,10 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
     test('a write that arrives twice answers the same, and cannot undo a later one', async () => {
       const [a, b] = await twoConnections();
       const [first, second] = [record('first'), record('second')];
-      const repeat = async () => (await a.compareAndSet('orders', undefined, first, false)).records;
+      const repeat = async () => (await writeOne(a, 'orders', undefined, first, false)).records;
 
       expect([await repeat(), await repeat()]).toEqual([[first], [first]]);
-      await b.compareAndSet('orders', first.version, second, false);
+      await writeOne(b, 'orders', first.version, second, false);
       expect(await repeat()).toEqual([second]);
     });
 
@@ -92,9 +94,7 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
         // First to create the record, then to replace it.
         for (const _ of range(2)) {
           const offers = [record('a'), record('b')];
-          const answers = await Promise.all(
-            connections.map((c, n) => c.compareAndSet(name, expected, offers[n], false)),
-          );
+          const answers = await Promise.all(connections.map((c, n) => writeOne(c, name, expected, offers[n], false)));
           const [winner] = await recordsOf(connections[0], name);
           expect(offers).toContainEqual(winner);
           expect(answers.map(({ records }) => records)).toEqual([[winner], [winner]]);
@@ -109,7 +109,7 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
         let [known] = await recordsOf(storage, 'count');
         for (let added = 0; added < 20; ) {
           const next = record(String(Number(known?.document ?? 0) + 1));
-          [known] = (await storage.compareAndSet('count', known?.version, next, true)).records;
+          [known] = (await writeOne(storage, 'count', known?.version, next, true)).records;
           if (known.version === next.version) added++;
         }
       }
@@ -117,10 +117,38 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
       expect(await recordsOf(a, 'count')).toMatchObject([{ document: '80' }]);
     });
 
+    test('each write of a batch wins or loses by itself, and batches in opposite orders both end', async () => {
+      const [a, b] = await twoConnections();
+      const [taken, next] = [record('taken'), record('next')];
+      await writeOne(b, 'b', undefined, taken, false);
+      const writes = [
+        { name: 'c', next },
+        { name: 'b', next },
+        { name: 'a', expected: 'wiped', next },
+      ];
+      expect((await a.compareAndSet(writes)).records).toEqual([next, taken, undefined]);
+
+      const batch = () => range(100).map((name) => ({ name: String(name), next: record() }));
+      const [up, down] = await Promise.all([a.compareAndSet(batch()), b.compareAndSet(batch().reverse())]);
+      expect(up.records).toEqual(down.records.reverse());
+    });
+
+    test('a reader that has some of the records still gets all of them, as they are now', async () => {
+      const [a, b] = await twoConnections();
+      const [same, changed] = [record('same'), record('changed')];
+      await b.compareAndSet([
+        { name: 'same', next: same },
+        { name: 'changed', next: changed },
+      ]);
+
+      const { records } = await a.read(['same', 'changed', 'wiped'], [same, record(), record()]);
+      expect(records).toEqual([same, changed, undefined]);
+    });
+
     test('one read answers for ten thousand names, in their order, with gaps and repeats', async () => {
       const [a, b] = await twoConnections();
       const stored = { 7: record('seven'), 9999: record('last'), 10: record('ten') };
-      for (const [name, next] of Object.entries(stored)) await a.compareAndSet(name, undefined, next, false);
+      for (const [name, next] of Object.entries(stored)) await writeOne(a, name, undefined, next, false);
       const names = [...range(10_000).reverse(), 7].map(String);
 
       expect((await b.read(names)).records).toEqual(names.map((name) => stored[name]));
@@ -129,7 +157,7 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
     test('any name is kept apart from every other', async () => {
       const [a, b] = await twoConnections();
       const records = ODD_NAMES.map((_, index) => record(String(index)));
-      for (const [index, name] of ODD_NAMES.entries()) await a.compareAndSet(name, undefined, records[index], true);
+      for (const [index, name] of ODD_NAMES.entries()) await writeOne(a, name, undefined, records[index], true);
 
       expect(await recordsOf(b, ...ODD_NAMES)).toEqual(records);
     });
@@ -142,14 +170,14 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
     ])('a document of %s comes back as it was written', async (_kind, document) => {
       const [a, b] = await twoConnections();
       const next = record(document);
-      await a.compareAndSet('orders', undefined, next, true);
+      await writeOne(a, 'orders', undefined, next, true);
 
       expect(await recordsOf(b, 'orders')).toEqual([next]);
     });
 
     test('two databases share nothing', async () => {
       const [here, there] = [await (await newDatabase())(), await (await newDatabase())()];
-      await here.compareAndSet('orders', undefined, record(), true);
+      await writeOne(here, 'orders', undefined, record(), true);
 
       expect(await recordsOf(there, 'orders')).toEqual([undefined]);
     });
@@ -162,7 +190,7 @@ export function fleetStorageContract(newDatabase: NewDatabase, { watches }: { wa
 /** Writes a circuit anew, and announces it. */
 export async function announce(storage, name) {
   const [known] = await recordsOf(storage, name);
-  await storage.compareAndSet(name, known?.version, record(), true);
+  await writeOne(storage, name, known?.version, record(), true);
 }
 
 /** Watches `storage`. `caughtUp` resolves once all that `writer` announced before it has had its chance to be heard. */
@@ -184,10 +212,10 @@ function watchContract(twoConnections) {
   test('a watcher hears of writes that were stored and announced, and of no others', async () => {
     const [a, b] = await twoConnections();
     const { heard, caughtUp } = await watching(a, b);
-    await b.compareAndSet('quiet', undefined, record(), false);
-    await b.compareAndSet('lost', 'another', record(), true);
-    await b.compareAndSet('theirs', undefined, record(), true);
-    await a.compareAndSet('ours', undefined, record(), true);
+    await writeOne(b, 'quiet', undefined, record(), false);
+    await writeOne(b, 'lost', 'another', record(), true);
+    await writeOne(b, 'theirs', undefined, record(), true);
+    await writeOne(a, 'ours', undefined, record(), true);
     await caughtUp();
 
     expect(heard).toEqual(['theirs', 'ours']);

@@ -52,7 +52,7 @@ test('a file of version 1 opens with its entries whole, and takes circuits', asy
 test('a new connection reads while another holds the write lock', async () => {
   const path = scratchFile();
   const record = { version: '1', document: '{}' };
-  await storageAt(path).compareAndSet('orders', undefined, record, false);
+  await storageAt(path).compareAndSet([{ name: 'orders', next: record }]);
   const writer = new Sqlite(path).exec('BEGIN IMMEDIATE; DELETE FROM recloser_circuits');
   onTestFinished(() => void writer.close());
 

@@ -57,15 +57,16 @@ export function fleet({ seed = 1, clockSeed = seed, delay = 4, drop = 0, repeat 
         store.reads++;
         return exchange(process, () => reading(names));
       },
-      compareAndSet(name, expected, next, announce) {
+      compareAndSet(writes) {
         store.writes++;
         return exchange(process, () => {
-          if (store.records.get(name)?.version === expected && !process.losesRaces) {
+          for (const { name, expected, next, announce } of writes) {
+            if (store.records.get(name)?.version !== expected || process.losesRaces) continue;
             store.records.set(name, next);
             for (const watcher of announce ? store.watchers : [])
               if (random() >= drop) travel().then(() => watcher(name));
           }
-          return reading([name]);
+          return reading(writes.map(({ name }) => name));
         });
       },
       ...(watch && {

@@ -1,4 +1,5 @@
 import type { FleetRecord, FleetStorage, Reading } from '../../fleet/store.js';
+import { completed, type SentRecord } from '../sent-records.js';
 import type { Database, Operation } from './database.js';
 import { CHANNEL, type Listener } from './listener.js';
 
@@ -6,23 +7,31 @@ import { CHANNEL, type Listener } from './listener.js';
 const encodeName = (name: string): string => JSON.stringify(name);
 
 export function fleetStorage(db: Database, listener: Listener): FleetStorage {
-  async function ask(operation: Operation, args: object): Promise<Reading> {
-    const { now, result } = await db.ask<(FleetRecord | null)[]>(operation, args);
-    return { now, records: result.map((record) => record ?? undefined) };
+  async function ask(
+    operation: Operation,
+    args: object,
+    known: readonly (FleetRecord | undefined)[],
+  ): Promise<Reading> {
+    const { now, result } = await db.ask<SentRecord[]>(operation, args);
+    return { now, records: completed(result, known) };
   }
 
   return {
-    read: (names) => ask('read', { names: names.map(encodeName) }),
+    read(names, known = []) {
+      const circuits = names.map((name, index) => ({ name: encodeName(name), known: known[index]?.version }));
+      return ask('read', { circuits }, known);
+    },
 
-    compareAndSet: (name, expected, { version, document }, announce) =>
-      ask('compare-and-set', {
+    compareAndSet(writes) {
+      const encoded = writes.map(({ name, expected, next, announce }) => ({
         name: encodeName(name),
         expected,
-        version,
-        document,
-        channel: CHANNEL,
+        ...next,
         announcement: announce ? JSON.stringify([db.schema, name]) : undefined,
-      }),
+      }));
+      const written = writes.map(({ next }) => next);
+      return ask('compare-and-set', { writes: encoded, channel: CHANNEL }, written);
+    },
 
     watch: (onChange) =>
       listener.watch((payload) => {

@@ -1,4 +1,5 @@
-import type { FleetStorage, Reading } from '../../fleet/store.js';
+import type { FleetRecord, FleetStorage, Reading } from '../../fleet/store.js';
+import { completed } from '../sent-records.js';
 import { type Client, runScript } from './client.js';
 import { Subscription } from './subscription.js';
 
@@ -6,28 +7,36 @@ import { Subscription } from './subscription.js';
 // A circuit has the fields `"NAME":version` and `"NAME":document`. Its name is in JSON, which keeps apart
 // the names that UTF-8 cannot.
 
-const READ = `
+/** Adds a circuit's record to the reply, without its document if the client has that version. */
+const REPLY = `
 local reply = redis.call('TIME')
-for index, name in ipairs(ARGV) do
-  reply[index + 2] = redis.call('HMGET', KEYS[1], name .. ':version', name .. ':document')
-end
+local function add(name, known)
+  local version = redis.call('HGET', KEYS[1], name .. ':version')
+  local isNew = version and '=' .. version ~= known
+  table.insert(reply, { version, isNew and redis.call('HGET', KEYS[1], name .. ':document') })
+end`;
+
+const READ = `${REPLY}
+for index = 1, #ARGV, 2 do add(ARGV[index], ARGV[index + 1]) end
 return reply`;
 
 // ioredis sends an unanswered command again when it reconnects. The repeat finds its own version, and changes nothing.
 // An announcement that an ACL forbids must not fail a write that has been made: hence pcall.
-const COMPARE_AND_SET = `
-local name, expected, version, document, channel = unpack(ARGV)
-local found = redis.call('HGET', KEYS[1], name .. ':version')
-if (found and '=' .. found or '') == expected then
-  redis.call('HSET', KEYS[1], name .. ':version', version, name .. ':document', document)
-  if channel ~= '' then redis.pcall('PUBLISH', channel, name) end
+const COMPARE_AND_SET = `${REPLY}
+for index = 1, #ARGV, 5 do
+  local name, expected, version, document, channel = unpack(ARGV, index, index + 4)
+  local found = redis.call('HGET', KEYS[1], name .. ':version')
+  if (found and '=' .. found or '') == expected then
+    redis.call('HSET', KEYS[1], name .. ':version', version, name .. ':document', document)
+    if channel ~= '' then redis.pcall('PUBLISH', channel, name) end
+  end
+  add(name, '=' .. version)
 end
-local reply = redis.call('TIME')
-reply[3] = redis.call('HMGET', KEYS[1], name .. ':version', name .. ':document')
 return reply`;
 
 type Fields = [version: string | null, document: string | null];
 type Reply = [seconds: string, microseconds: string, ...records: Fields[]];
+type Known = readonly (FleetRecord | undefined)[];
 
 /** The fleet's storage in Redis. */
 export function redisStorage(client: Client, prefix: string): FleetStorage {
@@ -35,14 +44,24 @@ export function redisStorage(client: Client, prefix: string): FleetStorage {
   // Channels know nothing of `keyPrefix` or of databases.
   const { keyPrefix = '', db = 0 } = client.options as { keyPrefix?: string; db?: number };
   const channel = `${keyPrefix}${key}@${db}`;
-  const run = async (script: string, args: string[]): Promise<Reading> =>
-    toReading((await runScript(client, script, key, args)) as Reply);
+  const run = async (script: string, args: string[], known: Known): Promise<Reading> =>
+    toReading((await runScript(client, script, key, args)) as Reply, known);
 
   return {
-    read: (names) => run(READ, names.map(quote)),
-    compareAndSet(name, expected, { version, document }, announce) {
-      const condition = expected === undefined ? '' : `=${expected}`;
-      return run(COMPARE_AND_SET, [quote(name), condition, version, document, announce ? channel : '']);
+    read(names, known = []) {
+      const args = names.flatMap((name, index) => [quote(name), versionArgument(known[index]?.version)]);
+      return run(READ, args, known);
+    },
+    compareAndSet(writes) {
+      const args = writes.flatMap(({ name, expected, next, announce }) => [
+        quote(name),
+        versionArgument(expected),
+        next.version,
+        next.document,
+        announce ? channel : '',
+      ]);
+      const written = writes.map(({ next }) => next);
+      return run(COMPARE_AND_SET, args, written);
     },
     watch(onChange) {
       const subscription = new Subscription(client, channel, (message) => {
@@ -54,13 +73,14 @@ export function redisStorage(client: Client, prefix: string): FleetStorage {
   };
 }
 
-function toReading([seconds, microseconds, ...records]: Reply): Reading {
-  return {
-    now: Number(seconds) * 1_000 + Math.floor(Number(microseconds) / 1_000),
-    records: records.map(([version, document]) =>
-      version === null ? undefined : { version, document: document ?? '' },
-    ),
-  };
+function toReading([seconds, microseconds, ...records]: Reply, known: Known): Reading {
+  const sent = records.map(([version, document]) => (version === null ? undefined : { version, document }));
+  return { now: Number(seconds) * 1_000 + Math.floor(Number(microseconds) / 1_000), records: completed(sent, known) };
+}
+
+/** The sign keeps an empty version apart from no record. */
+function versionArgument(version: string | undefined): string {
+  return version === undefined ? '' : `=${version}`;
 }
 
 function quote(name: string): string {

@@ -1,4 +1,4 @@
-import type { FleetRecord, Reading } from '../../fleet/store.js';
+import type { FleetRecord, Reading, Write } from '../../fleet/store.js';
 import type { Connection } from './connection.js';
 
 // The fleet's contract, within the worker.
@@ -8,20 +8,15 @@ export function read(db: Connection, names: readonly string[], now: () => number
   return db.read(() => ({ records: names.map((name) => recordOf(db, name)), now: now() }));
 }
 
-export function compareAndSet(
-  db: Connection,
-  name: string,
-  expected: string | undefined,
-  next: FleetRecord,
-  now: () => number,
-): Reading {
-  return db.write(() => {
-    const found = recordOf(db, name);
-    if (found?.version !== expected) return { records: [found], now: now() };
-    const sql = 'REPLACE INTO recloser_circuits VALUES (@name, @version, @document)';
-    db.run(sql, { name: JSON.stringify(name), ...next });
-    return { records: [next], now: now() };
-  });
+export function compareAndSet(db: Connection, writes: readonly Write[], now: () => number): Reading {
+  return db.write(() => ({ records: writes.map((write) => recordAfter(db, write)), now: now() }));
+}
+
+function recordAfter(db: Connection, { name, expected, next }: Write): FleetRecord | undefined {
+  const found = recordOf(db, name);
+  if (found?.version !== expected) return found;
+  db.run('REPLACE INTO recloser_circuits VALUES (@name, @version, @document)', { name: JSON.stringify(name), ...next });
+  return next;
 }
 
 function recordOf(db: Connection, name: string): FleetRecord | undefined {

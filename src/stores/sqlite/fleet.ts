@@ -5,6 +5,6 @@ import type { Channel } from './channel.js';
 export function fleetStorage(channel: Pick<Channel, 'ask'>): FleetStorage {
   return {
     read: (names) => channel.ask('readCircuits', names),
-    compareAndSet: (name, expected, next) => channel.ask('setCircuit', name, expected, next),
+    compareAndSet: (writes) => channel.ask('setCircuits', writes),
   };
 }

@@ -1,4 +1,4 @@
-import type { FleetRecord } from '../../fleet/store.js';
+import type { Write } from '../../fleet/store.js';
 import { ROUTINES, type RoutineName } from '../queue/routines.js';
 import * as circuits from './circuits.js';
 import type { Connection } from './connection.js';
@@ -25,8 +25,7 @@ function runRoutine({ db, now }: Session, name: RoutineName, request: object, bo
 export const OPERATIONS = {
   runRoutine,
   readCircuits: ({ db, now }: Session, names: readonly string[]) => circuits.read(db, names, now),
-  setCircuit: ({ db, now }: Session, name: string, expected: string | undefined, next: FleetRecord) =>
-    circuits.compareAndSet(db, name, expected, next, now),
+  setCircuits: ({ db, now }: Session, writes: readonly Write[]) => circuits.compareAndSet(db, writes, now),
 };
 
 export type Operations = typeof OPERATIONS;

@@ -48,7 +48,7 @@ export const PROCEDURE = `
 
     CASE operation ${CALLS.join('')}
       WHEN 'read' THEN
-        result := recloser_read(args->'names');
+        result := recloser_read(args->'circuits');
       WHEN 'compare-and-set' THEN
         result := recloser_compare_and_set(args);
     END CASE;
