@@ -25,7 +25,7 @@ test.each([
   const [live, replayed] = service.got;
   expect([live.body.equals(body), replayed.body.equals(body)]).toEqual([true, true]);
   expect(live.headers).toMatchObject({ 'content-type': type, 'content-length': `${body.length}`, 'x-name': 'Zo\xeb' });
-  expect(replayed.headers).toEqual(live.headers);
+  expect(replayed.headers).toEqual({ ...live.headers, 'recloser-queued-at': expect.any(String) });
 });
 
 test.each([{}, { expect: '100-continue' }])('a stated length over 10 MiB gets 413 unread, given %j', async (more) => {
