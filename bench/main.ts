@@ -11,6 +11,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   harm: () => import('./harm/run.js'),
   'real-servers': () => import('./real-servers/run.js'),
   'side-by-side': () => import('./side-by-side/run.js'),
+  outbox: () => import('./outbox/run.js'),
   'backlog-sends': () => import('./backlog/sends.js'),
   'backlog-scale': () => import('./backlog/scale.js'),
   'backlog-postgres': () => import('./backlog/postgres.js'),

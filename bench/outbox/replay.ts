@@ -1,0 +1,62 @@
+import assert from 'node:assert/strict';
+import type pg from 'pg';
+import { orderEvent } from '../backlog/event.js';
+import { OrderWatch } from '../backlog/keys.js';
+import { CONTENDERS, countUnfinished, type Name } from './contenders.js';
+import { race } from './race.js';
+import type { Rig, Table } from './rig.js';
+import { until } from './until.js';
+
+interface Load {
+  readonly entries: number;
+  readonly key?: string;
+  /** The measurement ends after this long, even if entries are left. */
+  readonly atMost: number;
+}
+
+export function replayWithoutKeys(rig: Rig): Promise<Table> {
+  return replay(rig, ['graphile-worker', 'pg-boss'], { entries: 20_000, atMost: Infinity });
+}
+
+export function replayHotKey(rig: Rig): Promise<Table> {
+  return replay(rig, ['graphile-worker'], { entries: 2_000, key: 'hot', atMost: 750 });
+}
+
+function replay(rig: Rig, peers: Name[], load: Load): Promise<Table> {
+  const events = Array.from({ length: load.entries }, (_, n) => orderEvent(n));
+  return race(rig, {
+    peers,
+    prepare: (name, pool) => CONTENDERS[name].fill(pool, events, load.key),
+    measure: (name, pool) => measure(name, pool, load),
+  });
+}
+
+/** Entries a second, from the first delivery on. An entry counts once the database has recorded it as done. */
+async function measure(name: Name, pool: pg.Pool, { entries, key, atMost }: Load): Promise<number> {
+  const order = new OrderWatch();
+  const delivered: number[] = [];
+  let start = Infinity;
+  const outbox = await CONTENDERS[name].start(
+    pool,
+    async ({ n }) => {
+      if (delivered.push(n) === 1) start = performance.now();
+      order.see(n, key);
+    },
+    key,
+  );
+
+  const isTimeUp = (): boolean => performance.now() - start > atMost;
+  let [done, elapsed] = [0, 0];
+  await until('the entries have arrived', () => delivered.length >= entries || isTimeUp());
+  await until('they are recorded as done', async () => {
+    elapsed = performance.now() - start;
+    done = entries - (await countUnfinished(pool, name));
+    return done === entries || isTimeUp();
+  });
+  await outbox.stop();
+
+  assert.equal(new Set(delivered).size, delivered.length, `${name} repeated an entry`);
+  assert.equal(order.outOfOrder, 0, `${name} broke the order`);
+  assert(done > 0 && done <= delivered.length, `${name} recorded ${done} entries, and delivered ${delivered.length}`);
+  return (done * 1_000) / elapsed;
+}
