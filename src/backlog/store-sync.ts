@@ -93,7 +93,7 @@ export class StoreSync implements Polled {
     if (now - this.#polledAt > STALLED_AFTER) this.#stallGraceUntil = now + POLL_EVERY;
     this.#polledAt = now;
     if (now >= this.#stallGraceUntil) this.core.claims.stopUntrusted(now);
-    this.replay.tick(now);
+    this.replay.tick();
     if (this.#isBusy || this.replay.hasRequests) {
       this.wake();
       return false;

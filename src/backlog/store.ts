@@ -7,8 +7,6 @@ export interface BacklogStore {
   backlog(name: string): BacklogStorage;
   /** The backlogs that hold entries, by name. */
   backlogs(): Promise<readonly StoredBacklog[]>;
-  /** Whether each commit crosses a network. The replay then claims several entries of a key at once. */
-  readonly isRemote?: boolean | undefined;
   /** The names of the backlogs for which a commit would find something to do. It writes nothing. */
   activeBacklogs(): Promise<readonly string[]>;
   /** Names backlogs that a transaction has enqueued to, until the returned function is called. It may miss some. */
@@ -192,11 +190,9 @@ export interface ReplayRequest extends Partial<ClaimRequest> {
 }
 
 export interface ClaimRequest {
-  /** The most entries to claim, followers aside. */
+  /** The most entries to claim. */
   readonly claim: number;
   readonly order: ClaimOrder;
-  /** With an untried entry that has a key, up to so many untried entries right behind it are claimed too. */
-  readonly followers: number;
 }
 
 /** A place in the sequence of changes to a backlog's partitions. */

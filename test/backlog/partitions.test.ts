@@ -149,21 +149,21 @@ test('an idle store is asked once a second, whatever the number of backlogs and 
   expect(received).toEqual(['found']);
 });
 
-test("on a remote store a key's entries share their commits, and those behind one that fails wait for it, untried", async () => {
-  const { backlog, circuit, service, stock, link, pass } = setUpBacklog({ isRemote: true });
+test("each of a key's entries costs one commit, and those behind one that fails wait for it, untried", async () => {
+  const { backlog, circuit, service, stock, link, pass } = setUpBacklog();
   await stock(range(500), (n) => ({ id: `e${n}`, key: 'k' }));
   service.answer = (n) => (n === 400 && service.attemptsAt(400).length === 1 ? Promise.reject(httpError(500)) : 'ok');
   const { requests } = link;
   circuit.release();
   await pass(100);
-  expect([service.received, link.requests - requests < 15]).toEqual([range(400), true]);
+  expect([service.received, link.requests - requests < 420]).toEqual([range(400), true]);
   expect(await backlog.get('e401')).toMatchObject({ attempts: 0 });
   await pass(2 * SECOND);
   expect(service.received).toEqual(range(500));
 });
 
 test('without resend, a vanished process costs a key only the entry that was in flight', async () => {
-  const options = { resend: false, isRemote: true, circuitOptions: { healthCheck: () => true } };
+  const options = { resend: false, circuitOptions: { healthCheck: () => true } };
   const { circuit, service, stock, link, join, quiet, pass } = setUpBacklog(options);
   await stock(range(20), () => ({ key: 'k' }));
   service.answer = (n) => (n === 5 ? new Promise(() => {}) : 'ok');

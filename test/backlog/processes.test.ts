@@ -111,8 +111,7 @@ describe.each(Object.entries(NEW_PLACE))('on %s', (_name, newPlace) => {
   test.concurrent('killed at random moments, it loses no acknowledged event and reorders no key', async (context) => {
     const { expect } = context;
     let isUp = true;
-    const place = newPlace(context);
-    const { arrivals, start, stored } = await setUp(context, place, () => sleep(3, isUp ? 200 : 503), {
+    const { arrivals, start, stored } = await setUp(context, newPlace(context), () => sleep(3, isUp ? 200 : 503), {
       speed: 4,
     });
     const keyOf = (n) => (n % 6 ? `k${n % 6}` : undefined);
@@ -140,11 +139,7 @@ describe.each(Object.entries(NEW_PLACE))('on %s', (_name, newPlace) => {
     expect(acknowledged.filter(({ id }) => !delivered.includes(Number(id)))).toEqual([]);
     for (const key of range(5).map((n) => keyOf(n + 1))) {
       const ofKey = withoutRepeats(delivered.filter((n) => keyOf(n) === key));
-      const inOrder = [...new Set(ofKey)].toSorted((a, b) => a - b);
-      // On PostgreSQL, each kill may send a key back by a few entries. It then skips none, and ends with the last.
-      const steps = ofKey.map((n, index) => inOrder.indexOf(n) - inOrder.indexOf(ofKey[index - 1]));
-      expect([steps.filter((step) => step > 1), ofKey.at(-1)]).toEqual([[], inOrder.at(-1)]);
-      expect(steps.filter((step) => step < 0).length).toBeLessThanOrEqual(place.path ? 0 : lives.length);
+      expect(ofKey).toEqual(ofKey.toSorted((a, b) => a - b));
     }
   });
 

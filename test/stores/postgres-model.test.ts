@@ -41,7 +41,6 @@ const step = fc.record({
       wake: fc.constantFrom(false, false, false, true),
       lease: fc.constantFrom('take', 'take', 'free'),
       claim: fc.nat(3),
-      followers: fc.nat(2),
       order,
     }),
     { selector: (request) => request.partition },

@@ -77,7 +77,7 @@ export function world({ seed = undefined } = {}) {
   };
 
   /** What one process has: a connection, a circuit and a backlog. `circuit` and `store` may be another's. */
-  function join({ circuitOptions = {}, isRemote = false, ...options } = {}) {
+  function join({ circuitOptions = {}, ...options } = {}) {
     const connection = sqliteStore(path, { clock });
     const link = {
       requests: 0,
@@ -90,7 +90,6 @@ export function world({ seed = undefined } = {}) {
       return request.finally(() => requests.delete(request));
     };
     const store = {
-      isRemote,
       activeBacklogs: async () => link.through(() => watched(connection.activeBacklogs()), 'activeBacklogs', {}),
       backlog: (name) =>
         Object.fromEntries(

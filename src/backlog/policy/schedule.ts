@@ -7,12 +7,6 @@ import { isOneAtATime, type Pace, takesNewest } from './pace.js';
 export const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
 
 /**
- * One commit claims at most 256 followers for a partition, and no more than should be delivered within 250 ms. After a
- * crash they may be repeated, so there are none unless waiting for commits would slow a key by a quarter.
- */
-const FOLLOWERS = { most: 256, within: 250, leastGain: 0.25 };
-
-/**
  * A process that alone cannot reach the service leaves the entries to its fleet, unless nobody replays for this long.
  */
 const NEGLECTED_AFTER = 3_000;
@@ -31,11 +25,6 @@ export class ReplayState {
   readonly running = new Map<AttemptPermit, Promise<unknown>>();
   /** The size of the claimed payloads, over all partitions. */
   readonly inFlight: { bytes: number };
-  readonly allowsFollowers: boolean;
-  /** How long the latest delivery of an entry with a key took, with its wait for a permit. */
-  keyedDeliveryTime = Infinity;
-  /** How long the latest commit took. */
-  commitTime = 0;
   /** How many more entries the store is thought to have ready. */
   ready = 0;
   isAnyBackingOff = false;
@@ -48,9 +37,8 @@ export class ReplayState {
   keepsLeaseUntil = -Infinity;
   isStopped = false;
 
-  constructor(inFlight = { bytes: 0 }, allowsFollowers = true) {
+  constructor(inFlight = { bytes: 0 }) {
     this.inFlight = inFlight;
-    this.allowsFollowers = allowsFollowers;
   }
 }
 
@@ -79,10 +67,7 @@ export function claimRequest(state: ReplayState, pace: Pace, circuit: Standing):
   const { permits } = state;
   const isProbing = permits.some(({ isProbe }) => isProbe);
   const order = isProbing ? 'least-tried' : circuit.isToldToWait || takesNewest(pace) ? 'newest' : 'oldest';
-  const followers = Math.min(FOLLOWERS.within / state.keyedDeliveryTime, FOLLOWERS.most / (permits.length || 1));
-  const isWorthIt = state.commitTime >= FOLLOWERS.leastGain * state.keyedDeliveryTime;
-  const mayFollow = state.allowsFollowers && isWorthIt && order === 'oldest';
-  return { claim: permits.length, order, followers: mayFollow ? Math.floor(followers) : 0 };
+  return { claim: permits.length, order };
 }
 
 /**

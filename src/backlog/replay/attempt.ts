@@ -15,7 +15,7 @@ export interface HeldEntry {
   readonly paceAtStart: Pace;
 }
 
-/** Resolves with whether the entry was delivered under its claim, so that the next of its key may follow. */
+/** Resolves with whether the entry was delivered under its claim. */
 export async function replayEntry(
   core: BacklogCore,
   deliverer: Deliverer,

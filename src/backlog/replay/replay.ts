@@ -7,8 +7,8 @@ import { decodePayload } from '../payload.js';
 import { leasesToTake } from '../policy/balance.js';
 import { MOST_BYTES_IN_FLIGHT } from '../policy/schedule.js';
 import { type Assignment, type Batch, type PartitionView, type Payload, type Receipt, SWEEP_SIZE } from '../store.js';
+import type { ClaimedEntry } from './deliveries.js';
 import { Replayer, type ReplayerPlan } from './replayer.js';
-import type { ClaimedEntry } from './runs.js';
 
 /** The partition of an entry for which the option `partition` throws. Such an entry is still delivered. */
 const NO_PARTITION = '(none)';
@@ -49,10 +49,10 @@ export class Replay {
   }
 
   /** Call it at each poll. */
-  tick(now: number): void {
+  tick(): void {
     this.#wantsBalance = this.#core.settings.partitionOf !== undefined;
     this.#openWaiting();
-    for (const replayer of this.#replayers.values()) replayer.tick(now);
+    for (const replayer of this.#replayers.values()) replayer.tick();
   }
 
   planBatch(): ReplayPlan {

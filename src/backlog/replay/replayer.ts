@@ -10,7 +10,7 @@
 // 6. Nothing is ready any more, so the next commit frees the lease.
 //
 // The permit comes first and the claim second, so entries do not sit claimed in memory, where a crash would be held
-// against them. `runs.ts` delivers what was claimed, and explains the one exception.
+// against them. `deliveries.ts` delivers what was claimed.
 //
 // This file only runs the replay. `policy/` decides when to start, what to claim, and what becomes of a failed entry.
 import type { AttemptPermit } from '../../circuit/contract.js';
@@ -21,8 +21,8 @@ import type { Deliverer } from '../deliverer.js';
 import type { Lease } from '../policy/balance.js';
 import { claimRequest, keepsLease, nextStartAt, ReplayState } from '../policy/schedule.js';
 import type { PartitionView, ReplayRequest } from '../store.js';
+import { type ClaimedEntry, Deliveries } from './deliveries.js';
 import { DenialEvidence } from './denial-evidence.js';
-import { type ClaimedEntry, Runs } from './runs.js';
 
 /**
  * A lease that was taken over is kept for 2 s without work, while the last holder finishes, with a look every 0.1 s.
@@ -46,7 +46,7 @@ export class Replayer {
   readonly #state: ReplayState;
   readonly #alarm: Alarm;
   readonly #ended = new AbortController();
-  readonly #runs: Runs;
+  readonly #deliveries: Deliveries;
   #view: PartitionView | undefined;
   #leasedAt = -Infinity;
   #isWaitingForPermit = false;
@@ -67,12 +67,10 @@ export class Replayer {
     this.#core = core;
     this.#deliverer = deliverer;
     this.#joinCommit = joinCommit;
-    // Without `resend`, a crash makes each claimed entry dead, so none may be claimed before its turn.
-    this.#state = new ReplayState(inFlight, core.settings.resend && core.settings.store.isRemote === true);
+    this.#state = new ReplayState(inFlight);
     this.#askForPermit = deliverer.contract.inBackground(signal);
-    this.#runs = new Runs(core, deliverer, this.#state, {
+    this.#deliveries = new Deliveries(core, deliverer, this.#state, {
       evidence: new DenialEvidence(core, partition, deliverer.circuit, signal),
-      permitForFollower: () => this.#permitForFollower(),
       // A view from before a failure shows no work. The replayer must outlast it, or it would forget its failed probes.
       ended: (isDelivered) => (isDelivered ? this.startReady() : this.look()),
     });
@@ -89,7 +87,7 @@ export class Replayer {
   get isIdle(): boolean {
     const { ready, isAnyBackingOff, lease, permits, running } = this.#state;
     const hasWork = ready > 0 || isAnyBackingOff || lease === 'ours' || this.lease !== undefined || this.#wanted.look;
-    return !hasWork && permits.length + running.size === 0 && !this.#runs.hasFollowers;
+    return !hasWork && permits.length + running.size === 0;
   }
 
   /** The partition's lease, if it is held and there is enough work to be worth moving. */
@@ -111,8 +109,7 @@ export class Replayer {
     if (lease === 'ours' && running.size === 0 && !this.#wantsLease()) this.#ask({});
   }
 
-  tick(now: number): void {
-    this.#runs.giveBackOverdue(now);
+  tick(): void {
     this.startReady();
     if (this.#state.lease === 'ours') this.#joinCommit();
   }
@@ -142,8 +139,7 @@ export class Replayer {
       request: { partition: this.partition, wake, lease, takeFrom, ...claims },
       committed: (claimed, sentAt) => {
         if (lease === 'take') this.#leasedAt = sentAt;
-        state.commitTime = this.#core.clock.now() - sentAt;
-        this.#runs.start(claimed, permits, sentAt);
+        this.#deliveries.start(claimed, permits, sentAt);
       },
       failed: () => {
         state.ready = 0;
@@ -175,7 +171,6 @@ export class Replayer {
   async stop(): Promise<void> {
     this.#state.isStopped = true;
     this.close();
-    this.#runs.giveBackOverdue(Infinity);
     if (this.#state.lease === 'ours') this.#joinCommit();
     await Promise.all(this.#state.running.values());
   }
@@ -200,9 +195,7 @@ export class Replayer {
     const { closing, clock } = this.#core;
     const state = this.#state;
     if (state.permits.length > 0) return true;
-    return (
-      !closing.aborted && (this.#runs.hasFollowers || keepsLease(state, this.#deliverer.contract.standing, clock.now()))
-    );
+    return !closing.aborted && keepsLease(state, this.#deliverer.contract.standing, clock.now());
   }
 
   #leaseRequest(): ReplayRequest['lease'] {
@@ -213,12 +206,12 @@ export class Replayer {
   }
 
   /** During a pause, it also sets the alarm for the pause's end. */
-  #mayStart(state = this.#state): boolean {
+  #mayStart(): boolean {
     const { pace, contract } = this.#deliverer;
     const { standing } = contract;
     if (standing.isDisposed || this.#ended.signal.aborted) return false;
     const now = this.#core.clock.now();
-    const startAt = nextStartAt(state, pace, standing, now);
+    const startAt = nextStartAt(this.#state, pace, standing, now);
     if (startAt > now) this.#lookAt(startAt);
     return startAt <= now;
   }
@@ -247,14 +240,5 @@ export class Replayer {
     this.#state.ready--;
     this.#ask({});
     return true;
-  }
-
-  async #permitForFollower(): Promise<AttemptPermit | undefined> {
-    try {
-      return this.#mayStart({ ...this.#state, ready: 1 }) ? await this.#askForPermit() : undefined;
-    } catch {
-      // The circuit was disposed, or the replay has ended.
-      return undefined;
-    }
   }
 }

@@ -19,7 +19,6 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
   };
   return {
     backlogs: () => store.backlogs().catch(fail),
-    isRemote: store.isRemote,
     activeBacklogs: () => store.activeBacklogs().catch(fail),
     onEnqueue: (listener) => store.onEnqueue?.(listener) ?? (() => {}),
     backlog(name) {

@@ -23,7 +23,6 @@ export function backlogStore(db: Database, listener: Listener): BacklogStore {
   });
   return {
     ...store,
-    isRemote: true,
     backlog: (name) => ({ ...store.backlog(name), enqueue: (enqueuing) => enqueue(db, name, enqueuing) }),
     onEnqueue: (hear) =>
       listener.watch((payload) => {

@@ -87,13 +87,12 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     renewals: batch.renew?.map((seq) => ({ seq })),
     assignments: batch.assign?.map(({ seq, partition }) => ({ seq, target: partition })),
     additions: toAdditions(batch.add ?? []),
-    requests: replay.map(({ partition, wake, lease, takeFrom, claim = 0, followers, order }) => ({
+    requests: replay.map(({ partition, wake, lease, takeFrom, claim = 0, order }) => ({
       partition,
       wake: flag(wake),
       lease,
       take_from: takeFrom,
       wanted: claim,
-      followers,
       claim_order: order,
     })),
   };

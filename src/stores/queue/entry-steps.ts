@@ -17,7 +17,7 @@ export const FREE = 'dead = 0 AND blocked = 0 AND owner IS NULL';
 export const IS_OURS = 'owner IS NOT DISTINCT FROM @owner';
 
 /** The entries behind `@seq` in its key. With "key =", PostgreSQL could walk the primary key instead. */
-export const LATER_OF_KEY = `${from('key', 'partition = @partition AND (key, seq) > (@key, @seq) AND key <= @key')}
+const LATER_OF_KEY = `${from('key', 'partition = @partition AND (key, seq) > (@key, @seq) AND key <= @key')}
   ORDER BY key, seq`;
 
 /** 1 if `@key` has an entry in the partition. It looks from the end, since deleted rows lie at the start. */

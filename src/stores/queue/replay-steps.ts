@@ -1,6 +1,6 @@
 // The steps of a commit that serve the replay: leases, claims, and the news of partitions.
 import { READY_LOOKAHEAD, SWEEP_SIZE } from '../../backlog/store.js';
-import { claim, FREE, from, HISTORY, isKeyTaken, LATER_OF_KEY, PASS_KEY_ON, withinRoom } from './entry-steps.js';
+import { claim, FREE, from, HISTORY, isKeyTaken, PASS_KEY_ON, withinRoom } from './entry-steps.js';
 import { assign, collect, each, read, refill, run, type Steps, when, whenAny } from './steps.js';
 import { fromPartitions } from './summary-steps.js';
 
@@ -16,37 +16,12 @@ const CLAIMABLE = {
   leastTried: `${from('tried', FREE_HERE)} ORDER BY attempts, seq`,
 };
 
-const claimAll = (list: string): Steps => [
-  claim(`seq IN #${list}.seq`),
-  assign({ room: `@room - (SELECT sum(bytes) FROM #${list}(bytes))` }),
-];
-
-/** Claims the entries behind `@seq` in its key, up to the first that has been tried, or is dead or claimed. */
-const CLAIM_FOLLOWERS: Steps = [
-  refill(
-    'followers, claimed, with_payload',
-    withinRoom(
-      '@room',
-      `SELECT ${HISTORY} FROM (
-         SELECT *, sum(CASE WHEN dead = 0 AND attempts = 0 AND owner IS NULL THEN 0 ELSE 1 END)
-           OVER (ROWS UNBOUNDED PRECEDING) AS obstacles
-         FROM (SELECT * ${LATER_OF_KEY} LIMIT least(@followers, @followers_left)) AS later
-       ) AS counted WHERE obstacles = 0`,
-    ),
-  ),
-  whenAny('followers', claimAll('followers'), assign({ followers_left: '@followers_left - #followers.length' })),
-];
-
 const claimFrom = (candidates: string): Steps => [
   refill('chosen, claimed, with_payload', withinRoom('@room', `SELECT ${HISTORY} ${candidates} LIMIT @wanted`)),
   whenAny(
     'chosen',
-    claimAll('chosen'),
-    assign({ wanted: '@wanted - #chosen.length' }),
-    when(
-      '@followers > 0',
-      each('chosen', 'seq, key, attempts', when('@key IS NOT NULL AND @attempts = 0', CLAIM_FOLLOWERS)),
-    ),
+    claim('seq IN #chosen.seq'),
+    assign({ room: '@room - (SELECT sum(bytes) FROM #chosen(bytes))', wanted: '@wanted - #chosen.length' }),
   ),
 ];
 
@@ -86,10 +61,9 @@ const WAKE: Steps = [
 ];
 
 export const SERVE_REPLAY: Steps = [
-  assign({ followers_left: `${SWEEP_SIZE}` }),
   each(
     'requests',
-    'partition, wake, lease, take_from, wanted, followers, claim_order',
+    'partition, wake, lease, take_from, wanted, claim_order',
     when('@wake = 1', WAKE),
     when('@lease IS NOT NULL', [
       read(
