@@ -113,8 +113,20 @@ export const readPartition = reader<string>(
     isLabel(value) && (3 * value.length <= LONGEST_LABEL || new TextEncoder().encode(value).length <= LONGEST_LABEL),
 );
 
+/** A query builder that is never executed gives no promise. Without this check, its entry would be lost in silence. */
+function mustRun(query: Query, path: string): Query {
+  return (sql, values) => {
+    const running = query(sql, values);
+    if (typeof running?.then === 'function') return running;
+    throw new OptionError(
+      path,
+      'gave no promise, so its statement may not have run; execute it, and return the promise',
+    );
+  };
+}
+
 const readTransaction: Reader<Query> = (value, path) => {
-  if (typeof value === 'function') return value as Query;
+  if (typeof value === 'function') return mustRun(value as Query, path);
   const wanted = 'the pg client that has the transaction, or a function (sql, values) => Promise';
   if (!isObject(value) || typeof value.query !== 'function') refuse(value, path, wanted);
   if ('totalCount' in value) throw new OptionError(path, `is a pool, which has no transaction; give ${wanted}`);

@@ -155,6 +155,46 @@ describe('in a transaction', () => {
     expect(await backlog.stats()).toMatchObject({ pending: 1, dead: 1 });
     expect(await backlog.get(dead[0].id)).toMatchObject({ payload: 'b', cause: 'ENTRY_CONFLICT' });
   });
+
+  test('a conflicting entry is kept even if other entries have ids like the one it is given', async () => {
+    const { backlog, begin } = setUp();
+    await backlog.stopReplay();
+    await Promise.all([1, 2, 3].map((ticket) => backlog.enqueue('other', { id: `x~${ticket}` })));
+    const clients = [await begin(), await begin()];
+    for (const [payload, transaction] of clients.entries()) await backlog.enqueue(payload, { id: 'x', transaction });
+    for (const client of clients) await client.query('COMMIT');
+    expect(await backlog.stats()).toMatchObject({ pending: 4, dead: 1 });
+  });
+
+  test('one message from the library and from SQL, in two open ones, is stored once', async () => {
+    const { backlog, begin, schema } = setUp();
+    await backlog.stopReplay();
+    const clients = [await begin(), await begin()];
+    await backlog.enqueue({ b: 1, a: 2 }, { id: 'x', key: 'k', transaction: clients[0] });
+    await clients[1].query(`SELECT ${schema}.recloser_enqueue('events', '{"a": 2, "b": 1}', 'k', 'x')`);
+    for (const client of clients) await client.query('COMMIT');
+    expect(await backlog.stats()).toMatchObject({ pending: 1, dead: 0 });
+  });
+
+  test('a conflict of the longest ids, with payloads that jsonb cannot hold, leaves an entry that can be dropped', async () => {
+    const { backlog, begin } = setUp();
+    const dead = record(backlog, 'dead');
+    await backlog.stopReplay();
+    const clients = [await begin(), await begin()];
+    for (const [n, transaction] of clients.entries())
+      await backlog.enqueue(`\0${n}`, { id: 'x'.repeat(512), transaction });
+    for (const client of clients) await client.query('COMMIT');
+    expect(await backlog.stats()).toMatchObject({ pending: 1, dead: 1 });
+    expect(await backlog.drop(dead[0].id)).toBe(1);
+  });
+
+  test('a function that builds the statement and never runs it is refused', async () => {
+    const { backlog } = setUp();
+    await expect(backlog.enqueue('a', { transaction: (text, values) => ({ text, values }) })).rejects.toMatchObject({
+      code: 'INVALID_OPTION',
+      message: expect.stringContaining('gave no promise'),
+    });
+  });
 });
 
 describe('recloser_enqueue', () => {

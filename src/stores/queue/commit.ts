@@ -8,8 +8,8 @@ import {
   from,
   HISTORY,
   IS_OURS,
+  IS_SAME_MESSAGE,
   insert,
-  isSameMessage,
   kill,
   MARK_REPEATED,
   payloadsOf,
@@ -59,7 +59,7 @@ const ADD_NEW: Steps = [
 ];
 
 const ADD_AGAIN: Steps = [
-  when(isSameMessage('@body'), MARK_REPEATED),
+  when(IS_SAME_MESSAGE, MARK_REPEATED),
   collect('added, with_payload', `SELECT 'exists' AS outcome, ${ENTRY} FROM recloser_entries WHERE seq = @seq`),
 ];
 

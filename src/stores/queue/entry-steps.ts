@@ -121,9 +121,8 @@ export const RECORD_FAILURE: Steps = [
  * The condition that the stored entry `@seq` is the message that the variables describe. It compares bytes. Where only
  * the order of a payload's fields differs, the sender notices that, and sends the stored bytes again.
  */
-export const isSameMessage = (body: string): string =>
-  `EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-   AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = ${body})`;
+export const IS_SAME_MESSAGE = `EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+   AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body)`;
 
 /** Notes that a second sender now counts on an entry in flight, so that it is kept if the first hears a rejection. */
 export const MARK_REPEATED = run(

@@ -4,7 +4,7 @@
 // That is what keeps a key's order. An entry gets its `seq` here, under the backlog's lock, so a transaction that
 // commits late cannot put one ahead of an entry that is already in flight. And if one transaction committed before
 // another enqueued, its ticket is the lower, and no snapshot shows the second row without the first.
-import { ENTRY, FIND_BY_ID, insert, isSameMessage, kill, MARK_REPEATED, withinRoom } from './entry-steps.js';
+import { ENTRY, FIND_BY_ID, insert, kill, MARK_REPEATED, withinRoom } from './entry-steps.js';
 import { assign, collect, each, read, run, type Steps, when, whenAny } from './steps.js';
 
 /** The most that one commit takes in. */
@@ -12,14 +12,19 @@ const INTAKE = { entries: 2_000, bytes: 16 * 2 ** 20 };
 
 const BODY = '(SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket)';
 
+/** Only PostgreSQL has an inbox, so this may call one of its functions. */
+const IS_REPEAT = `EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+  AND (SELECT recloser_is_same_payload(format, body, @format, ${BODY}) FROM recloser_payloads WHERE seq = @seq)`;
+
 /**
  * Two open transactions cannot see each other, so both may enqueue one id with different messages. Both were told that
- * the entry is stored. So the second is kept under an id of its own, dead, for a person to decide on.
+ * the entry is stored. So the second is kept under an id of its own, dead, for a person to decide on. That id has the
+ * revision in it, which rises with time. A ticket alone could give an id that is taken, and then every commit would fail.
  */
 const KEEP_CONFLICTING: Steps = [
   assign({
     error: `'ENTRY_CONFLICT: another transaction stored a different entry with the id ' || @id`,
-    id: `substr(@id, 1, 480) || '~' || CAST(@ticket AS text)`,
+    id: `substr(@id, 1, 480) || '~' || CAST(@revision AS text) || CAST(@ticket AS text)`,
   }),
   insert(BODY),
   kill("'conflict'", "'ENTRY_CONFLICT'", '@error'),
@@ -47,7 +52,7 @@ export const TAKE_IN = when('@has_inbox = 1', [
         inbox_from: 'greatest(@inbox_from, @ticket)',
       }),
       FIND_BY_ID,
-      when('@seq IS NULL', insert(BODY), when(isSameMessage(BODY), MARK_REPEATED, KEEP_CONFLICTING)),
+      when('@seq IS NULL', insert(BODY), when(IS_REPEAT, MARK_REPEATED, KEEP_CONFLICTING)),
     ),
     run('DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN #incoming.ticket'),
     when(

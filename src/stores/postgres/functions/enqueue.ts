@@ -10,13 +10,26 @@ const ANNOUNCE_EVERY = 10;
 const BY_INDEX = 'SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off';
 
 export const ENQUEUE = `
+  -- JSON is compared by value, since the library and recloser_enqueue write one value with different spaces and order.
+  CREATE FUNCTION recloser_is_same_payload(format_a text, a bytea, format_b text, b bytea) RETURNS boolean
+  LANGUAGE plpgsql STABLE AS $$
+  BEGIN
+    IF (format_a = 'json') <> (format_b = 'json') THEN RETURN false; END IF;
+    IF a = b OR format_a <> 'json' THEN RETURN a = b; END IF;
+    BEGIN
+      RETURN convert_from(a, 'UTF8')::jsonb = convert_from(b, 'UTF8')::jsonb;
+    EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
+      -- jsonb cannot hold every string or size, so such payloads count as different.
+      RETURN false;
+    END;
+  END $$;
+
   -- Whether a stored message with this id makes the new one needless. It raises an error if the two differ.
   -- For a repeat it gives back the stored bytes, by which a commit will know it for one.
   CREATE FUNCTION recloser_is_repeat(entry jsonb, backlog_id integer, INOUT payload bytea, OUT is_needless boolean)
   LANGUAGE plpgsql ${BY_INDEX} AS $$
   DECLARE
     stored record;
-    is_same boolean;
   BEGIN
     SELECT key, dead, owner, (SELECT format FROM recloser_payloads WHERE seq = e.seq),
       (SELECT body FROM recloser_payloads WHERE seq = e.seq)
@@ -29,15 +42,9 @@ export const ENQUEUE = `
     IF stored.dead = 1 THEN
       RAISE 'Recloser ENTRY_DEAD: the entry % is dead; retry or drop it', entry->'id' USING ERRCODE = 'unique_violation';
     END IF;
-    is_same := (stored.format = 'json') = (entry->>'format' = 'json') AND stored.body = payload;
-    IF NOT is_same AND stored.format = 'json' AND entry->>'format' = 'json' THEN
-      BEGIN
-        is_same := convert_from(stored.body, 'UTF8')::jsonb = convert_from(payload, 'UTF8')::jsonb;
-      EXCEPTION WHEN data_exception THEN
-        -- jsonb cannot hold every string, so such payloads count as different.
-      END;
-    END IF;
-    IF NOT is_same OR stored.key IS DISTINCT FROM entry->>'key' THEN
+    IF NOT recloser_is_same_payload(stored.format, stored.body, entry->>'format', payload)
+      OR stored.key IS DISTINCT FROM entry->>'key'
+    THEN
       RAISE 'Recloser ENTRY_CONFLICT: the entry % has another payload or key', entry->'id' USING ERRCODE = 'unique_violation';
     END IF;
     -- An entry in flight may yet be rejected to its first sender and removed. So its repeat goes through the inbox.
