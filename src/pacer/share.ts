@@ -23,8 +23,11 @@ const RECENT_WEIGHT = 0.5;
 /** The baseline is the mean of the probes, which count as so many calls, and of the process's first calls. */
 const PROBES_WEIGHT = 2;
 const FIRST_CALLS = 4;
-/** After those it drifts, so that a service which is slower for good does not hold the share down for ever. */
-const DRIFT = 0.02;
+/**
+ * After those it drifts. It falls quickly, as a service does that warms up. It rises slowly, or it would come to hide a
+ * queue. Only a share that has shrunk to its least lets it rise quickly, since the service may be slower for good.
+ */
+const DRIFT = { quick: 0.04, slow: 0.005 };
 
 /** A process's calls at once pass their mean by up to so many standard deviations by chance. Beyond that it makes batches. */
 const CHANCE = 3;
@@ -89,9 +92,9 @@ export class Share implements RampShare {
     this.#restsUntil = now + this.#rest;
   }
 
-  /** While calls are as fast as they were on the healthy service, the share doubles with each round of them. */
+  /** A share that has resumed doubles with each round of calls, while they are as fast as on the healthy service. */
   get #gain(): number {
-    return this.#usual.latency && this.#recent < Math.log(RESUMES_WITHIN) ? 1 : GAIN;
+    return this.#borne > 0 && this.#recent < Math.log(RESUMES_WITHIN) ? 1 : GAIN;
   }
 
   /** With under one place, it makes one call at a time, and rests for this long after each. */
@@ -106,7 +109,8 @@ export class Share implements RampShare {
     const width = Math.max(this.#places, 1);
     const weight = ++this.#weight;
     this.#recent += (log - this.#recent) * (weight === 1 ? 1 : RECENT_WEIGHT / Math.sqrt(width));
-    this.#baseline += (log - this.#baseline) * (weight <= FIRST_CALLS ? 1 / weight : DRIFT / width);
+    const drift = log < this.#baseline || this.#places <= this.#fewestPlaces ? DRIFT.quick : DRIFT.slow;
+    this.#baseline += (log - this.#baseline) * (weight <= FIRST_CALLS ? 1 / weight : drift / width);
     // A few lucky calls must not make the usual latency look like a queue.
     return Math.exp(this.#recent - (this.#usual.latency ? Math.max(this.#baseline, 0) : this.#baseline));
   }
