@@ -201,7 +201,7 @@ export type NewsPosition = readonly [revision: number, partition: string];
 /** The most entries that one batch expires, wakes or takes over. A batch that expires this many claims none. */
 export const SWEEP_SIZE = 1_000;
 
-/** `PartitionView.ready` counts no further than this. */
+/** `PartitionView.ready` counts no further than this, or than twice the batch's largest claim, so that claims can grow. */
 export const READY_LOOKAHEAD = 256;
 
 export interface Receipt {

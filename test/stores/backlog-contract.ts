@@ -351,6 +351,13 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect(overview).toMatchObject({ pending: READY_LOOKAHEAD + 5, ready: READY_LOOKAHEAD });
     });
 
+    test('after a large claim, ready counts twice as far as that', async () => {
+      const { a } = await setUp();
+      await a.add(...range(4 * READY_LOOKAHEAD).map((n) => message(`e${n}`)));
+      const { overview } = await a.commit({ replay: { claim: READY_LOOKAHEAD, order: 'oldest' } });
+      expect(overview.ready).toBe(2 * READY_LOOKAHEAD);
+    });
+
     test("the lease is one owner's until it runs out, and each batch that asks for it renews it", async () => {
       const { a, b, clock } = await setUp();
       const ask = (owner) => owner.commit({ replay: { claim: 1, order: 'oldest' } });

@@ -66,6 +66,15 @@ describe('migrations', () => {
     ]);
   });
 
+  test('many backlogs that start at once on a missing schema cost no connection each', async () => {
+    const pool = scratchPool();
+    let connections = 0;
+    pool.on('connect', () => connections++);
+    const store = postgresStore(pool, { schema: scratchSchema() });
+    expect(await Promise.all(range(100).map((n) => store.backlog(`b${n}`).get('x')))).toHaveLength(100);
+    expect(connections).toBeLessThan(10);
+  });
+
   test('a newer schema is refused untouched, by a running store and by a new one', async () => {
     const schema = scratchSchema();
     const running = postgresStore(scratchPool(), { schema });

@@ -58,8 +58,9 @@ export class Database {
   readonly #clock: Pick<Clock, 'now'> | undefined;
   #migration: Promise<void> | undefined;
   #preparation: Promise<void> | undefined;
+  #contact: Promise<unknown> | undefined;
   /**
-   * The server's time less ours, at the least. Until it is known, the server finds a write late, and tells the time.
+   * The server's time less ours, at the least. The first reply tells it.
    */
   #offset: number | undefined;
 
@@ -96,8 +97,10 @@ export class Database {
 
   /** `args` may be a function, which is called for each try, and so can go by the `time` that the last one told. */
   async ask<Result>(operation: Operation, args: object, bodies: Buffer = NO_BODIES): Promise<Answer<Result>> {
+    const deadline = performance.now() + DEADLINE + bodies.length / SLOWEST_UPLOAD_BYTES_PER_MS;
     try {
-      return await this.#ask<Result>(operation, args, bodies);
+      if (this.#offset === undefined) await this.#makeContact(deadline);
+      return await this.#ask<Result>(operation, args, bodies, deadline);
     } catch (error) {
       throw this.#describe(error);
     }
@@ -120,8 +123,18 @@ export class Database {
     }
   }
 
-  async #ask<Result>(operation: Operation, args: object, bodies: Buffer): Promise<Answer<Result>> {
-    const deadline = performance.now() + DEADLINE + bodies.length / SLOWEST_UPLOAD_BYTES_PER_MS;
+  /**
+   * One small read goes before all other requests. It learns the server's time, and finds out if the schema is missing.
+   * Otherwise a thousand backlogs would each fail and lose a connection, and the migration would wait behind them.
+   */
+  #makeContact(deadline: number): Promise<unknown> {
+    this.#contact ??= this.#ask('active', {}, NO_BODIES, deadline).finally(() => {
+      this.#contact = undefined;
+    });
+    return this.#contact;
+  }
+
+  async #ask<Result>(operation: Operation, args: object, bodies: Buffer, deadline: number): Promise<Answer<Result>> {
     let hasMigrated = false;
     // Only a request that the server says it did not carry out is made again.
     while (performance.now() < deadline) {

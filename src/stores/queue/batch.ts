@@ -5,6 +5,7 @@ import {
   type Addition,
   type Batch,
   type FailedAttempt,
+  type KeptResult,
   type PartitionView,
   type Receipt,
   type Settlement,
@@ -83,7 +84,7 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     failures: settle.flatMap(({ seq, result }) => (typeof result === 'object' ? { seq, ...toFailure(result) } : [])),
     releases: seqsOf(({ result }) => result === 'release'),
     // One statement cannot store two results with one id, so only the later goes.
-    results: [...new Map(results.map(({ queuedAt, ...rest }) => [rest.id, { ...rest, queued_at: queuedAt }])).values()],
+    results: [...new Map(results.map((result) => [result.id, toResult(result)])).values()],
     renewals: batch.renew?.map((seq) => ({ seq })),
     assignments: batch.assign?.map(({ seq, partition }) => ({ seq, target: partition })),
     additions: toAdditions(batch.add ?? []),
@@ -103,9 +104,15 @@ function toAdditions(additions: readonly Addition[]): object[] {
   return additions.map(({ id, key, partition = '', payload, claim, failedAttempt }) => {
     const start = end;
     end += payload.bytes.length;
-    const stored = { format: payload.format, payload_kind: kindOf(payload), start, bytes: end - start };
-    return { id, key, partition, ...stored, claims: flag(claim), ...(failedAttempt && toFailure(failedAttempt)) };
+    const { format } = payload;
+    const bytes = end - start;
+    const row = { id, key, partition, format, payload_kind: kindOf(payload), start, bytes, claims: flag(claim) };
+    return failedAttempt ? { ...row, ...toFailure(failedAttempt) } : row;
   });
+}
+
+function toResult({ id, key, partition, attempts, status, result, queuedAt }: KeptResult): object {
+  return { id, key, partition, attempts, status, result, queued_at: queuedAt };
 }
 
 function toFailure({ next, failure: { ownFailures, ...failure } }: FailedAttempt): object {

@@ -52,10 +52,12 @@ const RENEW = whenAny(
 
 const answer = (outcome: string): Steps => collect('added', `SELECT '${outcome}' AS outcome, @seq AS seq`);
 
+const IS_CLAIMED = '@claims = 1 AND @blocked = 0';
+
 const ADD_NEW: Steps = [
-  insert('@body'),
+  insert('@body', IS_CLAIMED),
   when('@error IS NOT NULL', RECORD_FAILURE),
-  when('@claims = 1 AND @blocked = 0', [claim('seq = @seq'), answer('claimed')], answer('stored')),
+  when(IS_CLAIMED, answer('claimed'), answer('stored')),
 ];
 
 const ADD_AGAIN: Steps = [

@@ -40,16 +40,24 @@ export const PASS_KEY_ON = collect(
    RETURNING partition, due_at AS due`,
 );
 
-/** Stores the entry that the variables describe, and sets `@seq` and `@blocked`. */
-export const insert = (body: string): Steps => [
-  // An entry must not pass one of its key that has yet to be given a partition, so it waits with that one.
-  when(`@partition <> '' AND @key IS NOT NULL`, when(`${isKeyTaken("''")} = 1`, assign({ partition: "''" }))),
+/** Stores the entry that the variables describe, and sets `@seq` and `@blocked`. It is claimed if `isClaimed` holds. */
+export const insert = (body: string, isClaimed = 'FALSE'): Steps => [
+  when(
+    '@key IS NOT NULL',
+    [
+      // An entry must not pass one of its key that has yet to be given a partition, so it waits with that one.
+      when(`@partition <> ''`, when(`${isKeyTaken("''")} = 1`, assign({ partition: "''" }))),
+      read('blocked', `SELECT ${isKeyTaken('@partition')}`),
+    ],
+    assign({ blocked: '0' }),
+  ),
   read(
-    'seq, blocked',
-    `INSERT INTO recloser_entries (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision)
-     VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes,
-       CASE WHEN @key IS NULL THEN 0 ELSE ${isKeyTaken('@partition')} END, @queued_at, @now, @revision)
-     RETURNING seq, blocked`,
+    'seq',
+    `INSERT INTO recloser_entries
+       (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, owner, claimed_until)
+     VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+       CASE WHEN ${isClaimed} THEN @owner END, CASE WHEN ${isClaimed} THEN @now + @claim_for END)
+     RETURNING seq`,
   ),
   run(`INSERT INTO recloser_payloads VALUES (@seq, @format, ${body})`),
   assign({ total_entries: '@total_entries + 1', total_bytes: '@total_bytes + @bytes' }),

@@ -61,9 +61,11 @@ const WAKE: Steps = [
 ];
 
 export const SERVE_REPLAY: Steps = [
+  assign({ most_wanted: '0' }),
   each(
     'requests',
     'partition, wake, lease, take_from, wanted, claim_order',
+    when('@wanted > @most_wanted', assign({ most_wanted: '@wanted' })),
     when('@wake = 1', WAKE),
     when('@lease IS NOT NULL', [
       read(
@@ -96,7 +98,7 @@ export const TELL_NEWS: Steps = [
     `SELECT name, pending, lease_owner, lease_until,
        (SELECT count(*) FROM (
           SELECT 1 ${from('due', `${FREE_THERE} AND due_at BETWEEN recloser_partitions.due_from AND @now`)}
-          ORDER BY due_at, seq LIMIT ${READY_LOOKAHEAD}
+          ORDER BY due_at, seq LIMIT greatest(${READY_LOOKAHEAD}, 2 * @most_wanted)
         ) AS due) AS ready,
        (SELECT due_at ${from('due', `${FREE_THERE} AND due_at > @now`)} ORDER BY due_at, seq LIMIT 1) AS next_due
      FROM recloser_partitions WHERE name IN #requests.partition AND backlog = @backlog`,

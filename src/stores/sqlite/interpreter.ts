@@ -66,7 +66,7 @@ function compileStep(step: Step): Compiled<void> {
       return (run) => run.variables.set(step.variable, value(run));
     }
     case 'read': {
-      const read = statement<Value[]>(step.sql, 'values');
+      const read = firstRow(step.sql);
       return (run) => {
         const values = read(run);
         for (const [index, name] of step.variables.entries()) run.variables.set(name, values[index]);
@@ -112,6 +112,14 @@ function statement<Result>(text: string, method: 'run' | 'values' | 'all'): Comp
     const values = parameters.map((value) => value(run));
     return run.db[method](sql, values) as Result;
   };
+}
+
+/** RETURNING sets up a temporary table, which a new row's `seq` does not need: it is the rowid. */
+function firstRow(sql: string): Compiled<Value[]> {
+  const insertion = sql.match(/^(INSERT .*)RETURNING seq$/s)?.[1];
+  if (!insertion) return statement(sql, 'values');
+  const insert = statement<{ lastInsertRowid: number }>(insertion, 'run');
+  return (run) => [insert(run).lastInsertRowid];
 }
 
 // Most of a commit's statements read no table, and a call into SQLite costs far more than they do. So the simplest forms

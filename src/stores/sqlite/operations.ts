@@ -11,9 +11,14 @@ export interface Session {
   now(): number;
 }
 
-function runRoutine({ db, now }: Session, name: RoutineName, request: object, bodies: Uint8Array = new Uint8Array()) {
+/** The request and the reply's lists are JSON, which passes between threads faster than the objects would. */
+function runRoutine({ db, now }: Session, name: RoutineName, json: string, bodies: Uint8Array = new Uint8Array()) {
+  const request: object = JSON.parse(json);
   const routine = ROUTINES[name];
-  const work = (more = {}) => interpret(db, routine, { ...request, ...more, time: Math.floor(now()) }, bodies);
+  const work = (more = {}) => {
+    const { lists, payloads } = interpret(db, routine, { ...request, ...more, time: Math.floor(now()) }, bodies);
+    return { lists: JSON.stringify(lists), payloads };
+  };
   if (!routine.writes) return db.read(work);
   const { additions = [], results = [] } = request as Record<string, unknown[] | undefined>;
   // A replay on a full disk must free more than it takes, so it keeps no results.

@@ -10,7 +10,10 @@ export function storeOn(channel: Pick<Channel, 'ask'>, clock: SqliteStoreOptions
   return {
     ...fleetStore(fleetStorage(channel)),
     ...queueStore({
-      run: (routine, request, bodies) => channel.ask('runRoutine', routine, request(), bodies),
+      async run(routine, request, bodies) {
+        const { lists, payloads } = await channel.ask('runRoutine', routine, JSON.stringify(request()), bodies);
+        return { lists: JSON.parse(lists), payloads };
+      },
       time: () => clock?.now() ?? Date.now(),
       mostClaimedBytes: Infinity,
     }),
