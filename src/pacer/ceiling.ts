@@ -2,8 +2,10 @@ import { FIRST_LIMIT } from './search.js';
 
 const FIRST_DOUBLING_TIME = 5_000;
 const LONGEST_DOUBLING_TIME = 320_000;
-/** A fall within this factor of the last ceiling's start is a repeat, and the next lifts so many times more slowly. */
-const REPEAT_FACTOR = 4;
+/** A fall at about the load of the last one, between these multiples of it, is a repeat. */
+const REPEAT = { least: 0.75, most: 2 };
+/** After a repeat, the ceiling lifts so many times more slowly. */
+const SLOWER_ON_REPEAT = 4;
 /** By then even the slowest has lifted a thousandfold, and a new outage owes nothing to the old one. */
 const FORGOTTEN_AFTER = 3_600_000;
 
@@ -24,8 +26,8 @@ export function ceilingAfter(limit: number, last: Ceiling | undefined, now: numb
   // So little load was not the cause. An earlier ceiling starts over.
   if (limit <= FIRST_LIMIT) return earlier && { ...earlier, since: undefined };
   const start = Math.max(limit / 2, FIRST_LIMIT);
-  const isRepeat = earlier && limit >= earlier.start && limit <= REPEAT_FACTOR * earlier.start;
-  const doublingTime = isRepeat ? REPEAT_FACTOR * earlier.doublingTime : FIRST_DOUBLING_TIME;
+  const isRepeat = earlier && start >= REPEAT.least * earlier.start && start <= REPEAT.most * earlier.start;
+  const doublingTime = isRepeat ? SLOWER_ON_REPEAT * earlier.doublingTime : FIRST_DOUBLING_TIME;
   return { start, doublingTime: Math.min(doublingTime, LONGEST_DOUBLING_TIME), since: undefined };
 }
 

@@ -124,9 +124,9 @@ export class Memory {
     return true;
   }
 
-  /** The service went down again under a load that it once bore. */
-  forgetPeak(): void {
-    this.#peak = 0;
+  /** The service went down again under a load that it once bore, so it is trusted with no more than `most`. */
+  lowerPeak(most: number): void {
+    this.#peak = Math.min(this.peak, most);
     this.#earlierPeak = 0;
   }
 

@@ -89,7 +89,7 @@ export class Pacer {
     if (isOutage && this.#limits.ramp && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
       const inUse = concurrency.levels.servedSince(now - LATELY - this.rules.timeout);
       this.#ceiling = ceilingAfter(inUse, this.#ceiling, now);
-      this.#memory.forgetPeak();
+      this.#memory.lowerPeak(Math.floor(inUse / 2));
     }
     this.#limits = new Limits();
     this.#lastBeforeOutage = this.#started;

@@ -142,3 +142,19 @@ test('a consumer that never runs dry is not blamed for outages that come long af
   await world.runFor(15_000);
   expect(circuit.snapshot().pacer.limit).toBeGreaterThan(40);
 });
+
+test('a service that is restarted again and again gets most of its calls in between, and all of them soon after', async () => {
+  const { world, live } = setUpTraffic();
+  const service = new Service(world, { ...WARM, workers: 200, latency: 500 });
+  const reads = live(200, (context) => service.call(context));
+  for (const pause of [20_000, 6_000, 10_000, 10_000]) {
+    await world.runFor(pause);
+    service.goDown('reset', 2_000);
+  }
+  await world.runFor(20_000);
+  expect(reads.served).toBeGreaterThan(0.6 * 200 * 66);
+
+  const { refused } = reads;
+  await world.runFor(10_000);
+  expect(reads.refused).toBe(refused);
+});
