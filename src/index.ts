@@ -47,6 +47,7 @@ export {
   refusalOf,
 } from './circuit/errors.js';
 export type { CircuitEvents, StateChange } from './circuit/events.js';
+export type { HostSnapshot, Hosts, HostsOptions } from './circuit/host-link.js';
 export type {
   CircuitOptions,
   Classify,
@@ -58,6 +59,7 @@ export type {
 } from './circuit/options.js';
 export type { CircuitSnapshot } from './circuit/snapshot.js';
 export type { FleetStatus, FleetStore } from './fleet/link.js';
+export { createHosts } from './hosts/hosts.js';
 export type { Fate } from './http/delivery.js';
 export type { Outcome } from './http/outcome.js';
 export type { PacerStatus } from './pacer/limits.js';

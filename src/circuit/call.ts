@@ -19,7 +19,9 @@ import { type Call, discard } from './layers/step.js';
 /** Gives what the caller should get: the action's own value or error, a refusal, a stale answer or the fallback. */
 export function call(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
   const hasLayers = mayRetry(core, options) || options.fallback || options.stale;
-  return hasLayers ? callWithLayers(core, action, options) : callWithoutLayers(core, action, options);
+  return hasLayers
+    ? callWithLayers(core, core.settings.hosts?.forOneCall(action) ?? action, options)
+    : callWithoutLayers(core, action, options);
 }
 
 async function callWithLayers(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {

@@ -6,6 +6,7 @@ import type { FleetStore } from '../fleet/link.js';
 import type { Outcome } from '../http/outcome.js';
 import type { Clock } from '../support/clock.js';
 import type { CallContext } from './attempt/context.js';
+import type { Hosts } from './host-link.js';
 
 /** Says what an outcome means for the service. `undefined` takes the default. */
 export type Classify = (outcome: Outcome) => Verdict | Judgement | undefined;
@@ -78,6 +79,8 @@ export interface CircuitOptions extends TunableOptions {
   name: string;
   /** Shares the state with every circuit of this name on the same store. */
   store?: FleetStore | undefined;
+  /** The service's hosts, from `createHosts`. Each attempt is given one as `context.host`. */
+  hosts?: Hosts | undefined;
   /** The source of time. `recloser/testing` has a manual one. */
   clock?: Clock | undefined;
 }

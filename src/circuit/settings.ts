@@ -22,6 +22,7 @@ import {
   refuse,
   text,
 } from '../support/readers.js';
+import type { Hosts } from './host-link.js';
 import type { Classify, HealthCheck, LimitOptions } from './options.js';
 
 export interface RetrySettings {
@@ -35,6 +36,7 @@ export interface Settings {
   readonly name: string;
   readonly clock: Clock;
   readonly store: FleetStore | undefined;
+  readonly hosts: Hosts | undefined;
   readonly timeout: number | false;
   readonly trip: TripRules;
   readonly cooldown: Backoff & { readonly factorWhileWaiting: number };
@@ -138,6 +140,11 @@ const readStore = reader<FleetStore>(
   (value) => isObject(value) && typeof value.join === 'function',
 );
 
+const readHosts = reader<Hosts>(
+  'what createHosts(list) returns',
+  (value) => isObject(value) && typeof value.route === 'function',
+);
+
 const readClock = reader<Clock>(
   'an object with now, setTimeout and clearTimeout',
   (value) => isObject(value) && ['now', 'setTimeout', 'clearTimeout'].every((key) => typeof value[key] === 'function'),
@@ -147,6 +154,7 @@ export const settingsFields = {
   name: text(512),
   clock: defaulted(readClock, monotonicClock),
   store: optional(readStore),
+  hosts: optional(readHosts),
   timeout: defaulted(readTimeout, 10_000),
   trip: readTrip,
   cooldown: readCooldown,
@@ -197,7 +205,7 @@ export function changeSettings(settings: Settings, changes: unknown): Settings {
   const changed = readSettings({ name: settings.name, ...changes }, '');
   const result = { ...settings };
   for (const key of Object.keys(changes) as (keyof Settings)[]) {
-    const isFixed = key === 'name' || key === 'clock' || key === 'store';
+    const isFixed = key === 'name' || key === 'clock' || key === 'store' || key === 'hosts';
     if (isFixed && changed[key] !== settings[key]) throw new OptionError(key, 'cannot change; create another circuit');
     Object.assign(result, { [key]: changed[key] });
   }

@@ -3,6 +3,7 @@ import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
 import type { PacerStatus } from '../pacer/limits.js';
 import type { Core } from './core.js';
+import type { HostSnapshot } from './host-link.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
 export interface CircuitSnapshot {
@@ -28,6 +29,8 @@ export interface CircuitSnapshot {
   readonly pacer: PacerStatus | undefined;
   /** How it stands with its store, if it has one. */
   readonly fleet: FleetStatus | undefined;
+  /** Its hosts, if it has any. The standby hosts come last. */
+  readonly hosts: readonly HostSnapshot[] | undefined;
   /** The calls that are running. */
   readonly inFlight: number;
   /** The calls that wait to be admitted. */
@@ -53,6 +56,7 @@ export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
     lastFailure: breaker.lastFailure,
     pacer: breaker.visible === 'closed' ? core.pacer.status(now) : undefined,
     fleet: breaker.fleet?.status,
+    hosts: core.settings.hosts?.snapshot(now),
     inFlight: limit.inFlight(now),
     waiting: waiters?.callers ?? 0,
     totals: { ...totals },

@@ -9,7 +9,7 @@ import type { CircuitOptions } from '../options.js';
 import { type Settings, settingsFields } from '../settings.js';
 
 /** The options of `createCircuitGroup`: those of its circuits, and how many there may be. */
-export interface CircuitGroupOptions extends Omit<CircuitOptions, 'store'> {
+export interface CircuitGroupOptions extends Omit<CircuitOptions, 'store' | 'hosts'> {
   /** The most circuits kept. Default 10,000. */
   max?: number | undefined;
 }
@@ -123,5 +123,6 @@ export function createCircuitGroup(options: CircuitGroupOptions): CircuitGroup {
   const { max, ...settings } = readGroupOptions(options, '');
   if (settings.store)
     throw new OptionError('store', "cannot be given to a group, whose circuits are this process's own");
+  if (settings.hosts) throw new OptionError('hosts', 'cannot be given to a group; give them to one circuit');
   return new CircuitGroup(settings, max);
 }

@@ -9,6 +9,7 @@ import type { Overstay } from '../admission/limit.js';
 import type { Request } from '../admission/request.js';
 import type { Core } from '../core.js';
 import { CallTimeoutError } from '../errors.js';
+import type { Route } from '../host-link.js';
 import { classify, judgeHealth } from './classify.js';
 import { type CallContext, Context, type Controls } from './context.js';
 import type { Timed } from './deadlines.js';
@@ -36,6 +37,8 @@ export class Attempt implements Timed, Controls {
   isSent: boolean | undefined;
   /** The rest of its answer, if more was to come when the action ended. */
   body: OpenBody | undefined;
+  /** Where it goes, if the circuit has hosts. */
+  readonly route: Route | undefined;
   /** These two are set once, when the attempt is over. */
   outcome: Outcome | undefined;
   judgement: Judgement | undefined;
@@ -66,6 +69,7 @@ export class Attempt implements Timed, Controls {
     this.lease = lease;
     this.admittedAt = now;
     this.#timeout = timeout;
+    this.route = core.settings.hosts?.route(core, this);
     if (lease) lease.onLapse = this.#expireIfOverdue.bind(this);
     this.#startTimeout(now);
   }
@@ -234,7 +238,8 @@ export class Attempt implements Timed, Controls {
     const context = new Context(this);
     const fail = this.#fail.bind(this);
     try {
-      const work = this.lease ? this.lease.openScope(action, context) : action(context);
+      const routed = this.route ? this.route.withFailover(action) : action;
+      const work = this.lease ? this.lease.openScope(routed, context) : routed(context);
       return Promise.resolve(work).then(this.#succeed.bind(this), fail);
     } catch (error) {
       // It ends at once, so that the very next call meets a circuit that knows of it.

@@ -1,3 +1,4 @@
+import type { Route } from '../host-link.js';
 import type { OpenBody } from './open-body.js';
 
 /** What a protected function is given for one attempt. */
@@ -6,6 +7,10 @@ export interface CallContext {
   readonly signal: AbortSignal;
   /** Which attempt this is, from 1. */
   readonly attempt: number;
+  /** The host that this attempt should go to. It is empty if the circuit has no `hosts`. */
+  readonly host: string;
+  /** @internal Makes the attempt avoid the hosts in `used`, and add its own. */
+  shareHosts(used: unknown[]): void;
   /** @internal For the gateway, which cannot afford a signal for each request. One handler, which must not throw. */
   onAbort(handler: (reason: unknown) => void): void;
   /** @internal For a transport that knows whether any byte of the request has left this process. */
@@ -22,6 +27,7 @@ export interface CallContext {
 export interface Controls {
   readonly signal: AbortSignal;
   readonly number: number;
+  readonly route: Route | undefined;
   isSent: boolean | undefined;
   onAbort(handler: (reason: unknown) => void): void;
   openBody(): OpenBody;
@@ -43,6 +49,16 @@ export class Context implements CallContext {
 
   get attempt(): number {
     return this.#controls.number;
+  }
+
+  get host(): string {
+    return this.#controls.route?.host ?? '';
+  }
+
+  /** @internal */
+  shareHosts(used: unknown[]): void {
+    const { route } = this.#controls;
+    if (route) route.used = used;
   }
 
   /** @internal */

@@ -109,6 +109,7 @@ export class OpenBody {
     const isBroken = broke && !core.isDisposed && (broke.error as Error | undefined)?.name !== 'AbortError';
     const judgement = isBroken ? classify(core, broke) : JUDGED.success;
     const isFailure = isBroken && judgement.verdict === 'failure';
+    const isHostsFault = attempt.route?.settleBody(judgement, now);
     const success = this.#heldBack as HeldBack;
     if (isFailure && core.heldBack?.has(success)) releaseHeldBack(core, now, RELEASED_BY_A_BREAK, success);
     const wasHeldBack = core.heldBack?.delete(success);
@@ -116,7 +117,7 @@ export class OpenBody {
       totals.success--;
       totals.failure++;
       if (epoch === breaker.state.epoch) breaker.lastFailure = summarize(broke);
-      if (!attempt.isExcused) breaker.record(epoch, lease, judgement, 0, now);
+      if (!attempt.isExcused && !isHostsFault) breaker.record(epoch, lease, judgement, 0, now);
       core.events.emit('call', { verdict: 'failure', duration: attempt.duration(now), probe: isProbe, broken: true });
     } else if (wasHeldBack) {
       breaker.record(epoch, undefined, JUDGED.success, 0, now);

@@ -15,10 +15,11 @@ const WITHDRAWN: Ending = { verdict: 'ignore', latency: 0, isUnavailable: false,
 
 /** Frees the attempt's place, and gives its verdict to the pacer, the breaker and the listeners, in that order. */
 export function settle(core: Core, attempt: Attempt & AttemptResult): void {
+  const isHostsFault = attempt.route?.settle(attempt, core.clock.now()) === true;
   if (attempt.isPartOfProbe) return;
   const { events } = core;
   const { lease, ticket, judgement } = attempt;
-  const isPlainSuccess = judgement.verdict === 'success' && typeof ticket === 'number';
+  const isPlainSuccess = judgement.verdict === 'success' && !isHostsFault && typeof ticket === 'number';
   const now = isPlainSuccess ? core.callTime() : core.clock.now();
   const duration = attempt.duration(now);
   const isCall = !lease?.isHealthCheck;
@@ -28,7 +29,9 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
     core.totals[judgement.verdict]++;
   }
   if (isPlainSuccess) core.pacer.served(now);
-  const counted = isPlainSuccess ? judgement : weigh(core, attempt, duration, now);
+  let counted = judgement;
+  if (isHostsFault) counted = passOver(core, attempt, now);
+  else if (!isPlainSuccess) counted = weigh(core, attempt, duration, now);
   record(core, attempt, counted, withoutStalls(core, duration, now), now);
   afterLeaving(core);
   if (isCall && events.isHeard('call'))
@@ -43,6 +46,12 @@ export function refund(core: Core, { isPartOfProbe, admittedAt, lease, ticket }:
   if (lease) core.breaker.freeLease(lease);
   if (ticket) core.pacer.ended(ticket, WITHDRAWN, core.clock.now());
   afterLeaving(core);
+}
+
+/** One host's fault says nothing of the service, so neither the pacer nor the breaker counts it. */
+function passOver(core: Core, { ticket }: Attempt, now: number): Judgement {
+  if (ticket) core.pacer.ended(ticket, WITHDRAWN, now);
+  return JUDGED.ignore;
 }
 
 /** Tells the pacer how the attempt ended, and gives the judgement that the breaker should count. */

@@ -1,0 +1,64 @@
+// The contract between a circuit and its hosts. `createHosts` brings the code behind it, so that a program without
+// hosts bundles none of that.
+import type { StateName } from '../breaker/state.js';
+import type { Judgement } from '../breaker/verdict.js';
+import type { Action, Attempt } from './attempt/attempt.js';
+import type { AttemptResult } from './attempt/result.js';
+import type { Core } from './core.js';
+
+/** The hosts of one service. Make them with `createHosts`. */
+export interface Hosts {
+  /**
+   * Replaces the hosts, and the standby hosts if they are given. What is known of those that stay is kept, and calls in
+   * flight run on. Throws an `OptionError` for a bad or empty list, and then changes nothing.
+   */
+  update(hosts: readonly string[], options?: HostsOptions): void;
+  /** @internal Whether `host` is in either list. */
+  has(host: string): boolean;
+  /** @internal */
+  route(core: Core, attempt: Attempt): Route;
+  /** @internal Gives an action whose attempts avoid each other's hosts. Make one for each call. */
+  forOneCall(action: Action<unknown>): Action<unknown>;
+  /** @internal */
+  snapshot(now: number): HostSnapshot[];
+}
+
+/** The options of `createHosts` and `update`. */
+export interface HostsOptions {
+  /** Hosts that serve only while no other can. */
+  standby?: readonly string[] | undefined;
+}
+
+/** One host at one moment, as plain data. */
+export interface HostSnapshot {
+  /** The host as it was given, but without a URL's user name and password. */
+  readonly host: string;
+  /** Whether it is a standby host. */
+  readonly standby: boolean;
+  /** `closed` while it serves, `open` while it is ejected, and `half-open` once it is due for a probe. */
+  readonly state: StateName;
+  /** Why it is in this state. */
+  readonly reason: string;
+  /** The part of its full share that it may take. It is 0 while it is ejected, and rises to 1 after it returns. */
+  readonly weight: number;
+  /** The calls that wait for its answer. */
+  readonly inFlight: number;
+  /** The milliseconds that it usually takes to answer, once it has answered. */
+  readonly latency: number | undefined;
+  /** The calls that it has served and failed since it was added. */
+  readonly totals: { readonly success: number; readonly failure: number };
+}
+
+/** Where one attempt goes. */
+export interface Route {
+  /** It is picked at the first reading. An attempt that never reads it says nothing of any host. */
+  readonly host: string;
+  /** The hosts that the attempt's call has used. The attempts of one call share the list. */
+  used: unknown[];
+  /** Gives an action that runs `action` again, with another host, if its request was never sent. */
+  withFailover(action: Action<unknown>): Action<unknown>;
+  /** Hears the attempt's verdict. Returns whether its host alone is at fault, so that the circuit should not count it. */
+  settle(result: AttemptResult, now: number): boolean;
+  /** As `settle`, for the end of a body. */
+  settleBody(judgement: Judgement, now: number): boolean;
+}

@@ -1,0 +1,38 @@
+/** The latency, in milliseconds, that is assumed until any call has been answered. */
+const UNKNOWN_LATENCY = 1_000;
+
+/** How far one call moves the latency toward its own. Eight calls take it nine tenths of the way. */
+const SMOOTHING = 0.25;
+
+/** The calls in flight on a host, or on a whole tier, and how long they take. */
+export class Load {
+  inFlight = 0;
+  /** A geometric mean, so that one very slow call does not pass for a slow host. */
+  latency: number | undefined;
+  #waitingSince = 0;
+
+  start(now: number): void {
+    if (this.inFlight++ === 0) this.#waitingSince = now;
+  }
+
+  /** A call without `isTimed` can only raise the latency, so that failing fast does not look like being quick. */
+  end(duration: number, isServed: boolean, isTimed: boolean, now: number): void {
+    this.inFlight--;
+    if (isServed) this.#waitingSince = now;
+    // Differences below a millisecond are noise.
+    const sample = Math.max(duration, 1);
+    if (!isTimed && sample <= (this.latency ?? UNKNOWN_LATENCY)) return;
+    const latency = this.latency ?? sample;
+    this.latency = latency * (sample / latency) ** SMOOTHING;
+  }
+
+  /** For how long calls have been in flight with none of them served. It shows a hang long before a timeout does. */
+  silence(now: number): number {
+    return this.inFlight === 0 ? 0 : now - this.#waitingSince;
+  }
+
+  /** The latency, or else that of the `whole` of which this is a part. */
+  expectedLatency(whole?: Load): number {
+    return this.latency ?? whole?.latency ?? UNKNOWN_LATENCY;
+  }
+}

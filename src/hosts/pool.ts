@@ -1,0 +1,160 @@
+// Which host gets an attempt, and whether a failure is that host's or the service's.
+//
+// A failure is a host's own while another host does clearly better. It then counts toward ejecting that host, and the
+// circuit and the pacer do not hear of it. Any other failure is the service's: it goes to the circuit, and ejects nobody.
+// For example, with hosts A, B and C:
+//
+//   A fails, while B and C serve     A's own. A gets few calls at once, and is ejected if it goes on failing.
+//   A, B and C fail in turn          The first two are their own. From C's on they are the service's, and the circuit opens.
+//   each fails a third of its calls  The service's, so the pacer can tell that it is overloaded.
+//
+// So the last host is never ejected, unless a standby can take over.
+import type { Judgement } from '../breaker/verdict.js';
+import type { HostSnapshot } from '../circuit/host-link.js';
+import { type Clock, randomOf } from '../support/clock.js';
+import { Host } from './host.js';
+import { Sweep } from './sweep.js';
+import { Tier } from './tier.js';
+
+/** A call that has failed on so many main hosts goes to a standby, even if more are left. */
+export const MAIN_HOSTS_TRIED = 3;
+
+const NONE: readonly Host[] = [];
+
+/** One request to one host. */
+export interface Visit {
+  readonly host: Host;
+  readonly tier: Tier;
+  /** The host's epoch when the request started. */
+  readonly epoch: number;
+}
+
+/** The hosts of one service, in their two tiers. */
+export class Pool {
+  readonly #main = new Tier();
+  readonly #standby = new Tier();
+  readonly #tiers = [this.#main, this.#standby];
+  readonly #sweep = new Sweep();
+  #byName = new Map<string, Host>();
+  #standbyHosts = new Set<Host>();
+  /** The clock of the circuit that last picked a host. */
+  #clock: Clock | undefined;
+  #isInOutage = false;
+
+  get size(): number {
+    return this.#byName.size;
+  }
+
+  get standbyNames(): string[] {
+    return this.#standby.hosts.map(({ name }) => name);
+  }
+
+  has(name: string): boolean {
+    return this.#byName.has(name);
+  }
+
+  /** No name may be given twice. */
+  update(main: readonly string[], standby: readonly string[]): void {
+    const since = this.#clock?.now() ?? -Infinity;
+    const hostOf = (name: string): Host => this.#byName.get(name) ?? new Host(name, since);
+    this.#main.setHosts(main.map(hostOf));
+    this.#standby.setHosts(standby.map(hostOf));
+    this.#byName = new Map(this.#tiers.flatMap(({ hosts }) => hosts.map((host) => [host.name, host])));
+    this.#standbyHosts = new Set(this.#standby.hosts);
+    this.#sweep.end();
+  }
+
+  /** Picks a host, one of those `used` only if there is no other. `isProbe` says that the circuit is half-open. */
+  pick(used: readonly Host[], isProbe: boolean, clock: Clock, now: number): Visit {
+    this.#clock = clock;
+    const host = isProbe ? this.#pickForProbe(used) : this.#pickForCall(used, clock, now);
+    return { host, tier: this.#tierOf(host), epoch: host.epoch };
+  }
+
+  served({ host, epoch }: Visit, now: number): void {
+    if (!this.#isMember(host)) return;
+    this.#tierOf(host).served(host, epoch, now);
+    if (!this.#isInOutage) return;
+    this.#isInOutage = false;
+    this.#sweep.end();
+    for (const tier of this.#tiers) tier.forgive(now);
+  }
+
+  /** Hears that a request failed or was throttled. Returns whether the fault is the host's own. */
+  unserved({ host, epoch }: Visit, judgement: Judgement, isProbe: boolean, clock: Clock, now: number): boolean {
+    // A host that was removed may well have been shut down.
+    if (!this.#isMember(host)) return true;
+    const tier = this.#tierOf(host);
+    const isFailure = judgement.verdict === 'failure' || judgement.trip === true;
+    tier.unserved(host, isFailure, now);
+    // To go on to other hosts after being told to slow down would be to evade a rate limit.
+    if (isProbe) return isFailure && (this.#sweep.failed(host) || this.#provenHost !== undefined);
+
+    const other = tier === this.#main ? this.#standby : this.#main;
+    const canFailOver = isFailure && other.hasBetterThan(host, clock, now);
+    const isOwnFault = canFailOver || tier.hasBetterThan(host, clock, now);
+    if (isFailure && epoch === host.epoch && (isOwnFault || host.isEjected)) {
+      const wasEjected = host.isEjected;
+      host.blame(judgement, randomOf(clock), now);
+      if (host.isEjected !== wasEjected) tier.regroup();
+    }
+    if (canFailOver && tier === this.#main) tier.ejectAllIfDown(clock, now);
+    return isOwnFault;
+  }
+
+  snapshot(now: number): HostSnapshot[] {
+    return this.#tiers.flatMap((tier) => tier.hosts.map((host) => host.snapshot(tier === this.#standby, now)));
+  }
+
+  #pickForProbe(used: readonly Host[]): Host {
+    // Once a host has passed a probe it gets the others too, so that the circuit closes as soon as it can.
+    const proven = this.#provenHost;
+    if (proven && !used.includes(proven)) return proven;
+    this.#isInOutage = true;
+    return this.#sweep.next(this.#tiers, used);
+  }
+
+  #pickForCall(used: readonly Host[], clock: Clock, now: number): Host {
+    const main = this.#main;
+    const standby = this.#standby;
+    // A call that has already met a failure is not risked on a probe.
+    const probed = used.length === 0 ? main.hostToProbe(used, !standby.isServing, now) : undefined;
+    if (probed) return probed;
+
+    const hasFailed = used.length > 0 && used.every((host) => host.isFailing);
+    const isForStandby =
+      standby.hosts.length > 0 &&
+      ((hasFailed && used.length >= MAIN_HOSTS_TRIED) || randomOf(clock) >= main.share(now));
+    return (
+      (isForStandby ? this.#pickStandby(used, clock, now) : undefined) ??
+      main.pick(used, clock, now) ??
+      (hasFailed ? this.#pickAnyUnused(used, clock, now) : undefined) ??
+      main.pick(NONE, clock, now) ??
+      standby.pick(NONE, clock, now) ??
+      this.#sweep.next(this.#tiers, used)
+    );
+  }
+
+  #pickStandby(used: readonly Host[], clock: Clock, now: number): Host | undefined {
+    const standby = this.#standby;
+    return standby.hostToProbe(used, !this.#main.isServing, now) ?? standby.pick(used, clock, now);
+  }
+
+  /** For a call that every serving main host has failed. Even an ejected host is a better bet than one of those. */
+  #pickAnyUnused(used: readonly Host[], clock: Clock, now: number): Host | undefined {
+    const isIdle = (host: Host): boolean => host.load.inFlight === 0 && !used.includes(host);
+    return this.#pickStandby(used, clock, now) ?? this.#main.hosts.find(isIdle) ?? this.#standby.hosts.find(isIdle);
+  }
+
+  get #provenHost(): Host | undefined {
+    return this.#main.provenHost ?? this.#standby.provenHost;
+  }
+
+  #isMember(host: Host): boolean {
+    return this.#byName.get(host.name) === host;
+  }
+
+  #tierOf(host: Host): Tier {
+    return this.#standbyHosts.has(host) ? this.#standby : this.#main;
+  }
+}

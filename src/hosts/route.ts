@@ -1,0 +1,148 @@
+import { isUnserved, type Judgement } from '../breaker/verdict.js';
+import type { Action, Attempt } from '../circuit/attempt/attempt.js';
+import { classify, judgeHealth } from '../circuit/attempt/classify.js';
+import type { CallContext } from '../circuit/attempt/context.js';
+import type { AttemptResult } from '../circuit/attempt/result.js';
+import type { Core } from '../circuit/core.js';
+import type { Route } from '../circuit/host-link.js';
+import { answerOf } from '../http/answer.js';
+import { discardResponse } from '../http/discard.js';
+import { type Outcome, unwrap } from '../http/outcome.js';
+import { provesUnsent } from '../http/unreached.js';
+import type { Host } from './host.js';
+import { MAIN_HOSTS_TRIED, type Pool, type Visit } from './pool.js';
+
+/** The most hosts that one attempt goes to. The last may be a standby. A probe goes on to the end of its sweep. */
+const MOST_VISITS = MAIN_HOSTS_TRIED + 1;
+
+/**
+ * Takes one attempt to a host, and tells the pool how it went. If the request was never sent, the attempt goes on to
+ * another host. It keeps its place meanwhile, so it cannot be refused, and the circuit hears only how it ends.
+ */
+export class AttemptRoute implements Route {
+  used: Host[] = [];
+  readonly #pool: Pool;
+  readonly #core: Core;
+  readonly #attempt: Attempt;
+  #visit: Visit | undefined;
+  #visits = 0;
+  #startedAt = 0;
+  /** What the pool made of the present visit, once it has ended. */
+  #isHostsFault: boolean | undefined;
+  /** Whether the visit's success waits for the end of its body. */
+  #isHeldBack = false;
+
+  constructor(pool: Pool, core: Core, attempt: Attempt) {
+    this.#pool = pool;
+    this.#core = core;
+    this.#attempt = attempt;
+  }
+
+  get host(): string {
+    this.#visit ??= this.#startVisit();
+    return this.#visit.host.name;
+  }
+
+  withFailover(action: Action<unknown>): Action<unknown> {
+    return (context) => this.#run(action, context);
+  }
+
+  settle({ outcome, judgement }: AttemptResult, now: number): boolean {
+    return this.#visit !== undefined && this.#endVisit(this.#visit, outcome, judgement, now);
+  }
+
+  settleBody(judgement: Judgement, now: number): boolean {
+    const visit = this.#visit;
+    if (!visit) return false;
+    if (judgement.verdict === 'failure') return this.#reportUnserved(visit, judgement, now);
+    if (this.#isHeldBack) this.#pool.served(visit, now);
+    return false;
+  }
+
+  async #run(action: Action<unknown>, context: CallContext): Promise<unknown> {
+    for (;;) {
+      let outcome: Outcome;
+      try {
+        outcome = { value: await action(context) };
+      } catch (error) {
+        outcome = { error };
+      }
+      if (!this.#failOver(outcome)) return unwrap(outcome);
+    }
+  }
+
+  /** Readies the attempt for another host, if it should go to one. */
+  #failOver(outcome: Outcome): boolean {
+    const attempt = this.#attempt;
+    const visit = this.#visit;
+    if (!visit || attempt.judgement || this.#core.isDisposed) return false;
+    // A health check does no work, so it can be repeated whatever became of it.
+    const isHealthCheck = attempt.lease?.isHealthCheck;
+    if (!isHealthCheck && (attempt.isSent ?? !isUnsent(outcome))) return false;
+    const judgement = isHealthCheck ? judgeHealth(outcome) : classify(this.#core, outcome);
+    if (judgement.verdict !== 'failure') return false;
+
+    const isHostsFault = this.#endVisit(visit, outcome, judgement, this.#core.clock.now());
+    const mayGoOn = this.#isProbing ? isHostsFault : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
+    if (!mayGoOn) return false;
+    discardResponse(outcome.value);
+    this.#visit = undefined;
+    this.#isHostsFault = undefined;
+    attempt.isSent = undefined;
+    attempt.restartTimeout();
+    return true;
+  }
+
+  #startVisit(): Visit {
+    const { clock } = this.#core;
+    const now = clock.now();
+    const visit = this.#pool.pick(this.used, this.#isProbing, clock, now);
+    // An action may first read its host after it has timed out. Nothing would end that visit.
+    if (this.#attempt.judgement) return visit;
+    this.used.push(visit.host);
+    this.#visits++;
+    this.#startedAt = now;
+    visit.host.load.start(now);
+    visit.tier.load.start(now);
+    return visit;
+  }
+
+  /** Returns whether the host alone is at fault. Only the first call for a visit counts. */
+  #endVisit(visit: Visit, outcome: Outcome, judgement: Judgement, now: number): boolean {
+    if (this.#isHostsFault !== undefined) return this.#isHostsFault;
+    const attempt = this.#attempt;
+    const isSuccess = judgement.verdict === 'success' && !judgement.trip;
+    // The attempt's own duration leaves out a wait for something other than the host, such as an upload.
+    const duration = Math.min(now - this.#startedAt, attempt.duration(now));
+    // A host that answers every call with a quick 404 is up, but must not attract calls by its speed.
+    const isTimed = isSuccess && (answerOf(outcome)?.status ?? 0) < 400;
+    visit.host.load.end(duration, isSuccess, isTimed, now);
+    visit.tier.load.end(duration, isSuccess, isTimed, now);
+
+    // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
+    this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
+    if (isSuccess && !this.#isHeldBack) this.#pool.served(visit, now);
+    const isBad = isUnserved(judgement) || judgement.trip === true;
+    this.#isHostsFault = isBad && this.#reportUnserved(visit, judgement, now, isUnsent(outcome));
+    return this.#isHostsFault;
+  }
+
+  #reportUnserved(visit: Visit, judgement: Judgement, now: number, isUnsent = false): boolean {
+    const { isExcused, isSent = !isUnsent } = this.#attempt;
+    // Work that may itself be bad says nothing of a host that received it.
+    if (isExcused && isSent) return false;
+    return this.#pool.unserved(visit, judgement, this.#isProbing, this.#core.clock, now);
+  }
+
+  /** Whether the attempt is a probe that the circuit still waits for. */
+  get #isProbing(): boolean {
+    const { isProbe, isPartOfProbe, epoch } = this.#attempt;
+    return (isProbe || isPartOfProbe) && epoch === this.#core.breaker.state.epoch;
+  }
+}
+
+/** Some clients return their errors, as an answer with no status. */
+function isUnsent(outcome: Outcome): boolean {
+  if ('error' in outcome) return provesUnsent(outcome.error);
+  return answerOf(outcome)?.status === 0 && provesUnsent(outcome.value);
+}
