@@ -9,6 +9,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   throughput: () => import('./throughput/run.js'),
   simulation: () => import('./recovery/run.js'),
   harm: () => import('./harm/run.js'),
+  hedging: () => import('./hedging/run.js'),
   'real-servers': () => import('./real-servers/run.js'),
   'side-by-side': () => import('./side-by-side/run.js'),
   outbox: () => import('./outbox/run.js'),

@@ -39,8 +39,10 @@ export interface CallOptions<T = unknown, F = never> extends AdmissionOptions {
   fallback?: ((error: unknown) => F | PromiseLike<F>) | undefined;
   /** Gives the last good answer in place of a failure or a refusal. It comes before the fallback. */
   stale?: StaleOptions<T> | undefined;
-  /** `false` keeps the circuit's `retry` from repeating this call. */
+  /** `false` keeps the circuit's `retry` and `hedge` from repeating this call. */
   retry?: false | undefined;
+  /** `false` keeps the circuit's `hedge` from starting a second attempt. */
+  hedge?: false | undefined;
 }
 
 export const readStaleKey = reader<StaleKey>(
@@ -68,11 +70,16 @@ export const staleFields = {
   mark: optional(callback<NonNullable<StaleOptions<unknown>['mark']>>()),
 };
 
+const readOptOut = optional(
+  reader<false>('false, or leave it out; attempts are set on the circuit', (value) => value === false),
+);
+
 export const callFields = {
   ...admissionFields,
   fallback: optional(callback<(error: unknown) => unknown>()),
   stale: optional(object(staleFields)),
-  retry: optional(reader<false>('false, or leave it out; attempts are set on the circuit', (value) => value === false)),
+  retry: readOptOut,
+  hedge: readOptOut,
 };
 
 export const readAdmissionOptions: Reader<AdmissionOptions> = object(admissionFields);
@@ -81,7 +88,7 @@ const CALL_OPTIONS = Object.keys(callFields);
 
 /** It is `object(callFields)` spelt out, since that would cost as much as the rest of the call. */
 export function readCall(core: Core, value: unknown): Call {
-  const { signal, timeout, wait, operation, fallback, stale, retry } = withOnly(CALL_OPTIONS, value, '');
+  const { signal, timeout, wait, operation, fallback, stale, retry, hedge } = withOnly(CALL_OPTIONS, value, '');
   const staleOptions = callFields.stale(stale, 'stale');
   return {
     signal: callFields.signal(signal, 'signal'),
@@ -89,6 +96,7 @@ export function readCall(core: Core, value: unknown): Call {
     wait: callFields.wait(wait, 'wait'),
     operation: callFields.operation(operation, 'operation'),
     retry: callFields.retry(retry, 'retry'),
+    hedge: callFields.hedge(hedge, 'hedge'),
     fallback: callFields.fallback(fallback, 'fallback'),
     // It comes last, since an entry must be settled and so nothing may throw after it is made.
     stale: staleOptions && staleEntry(core, '', staleOptions.key, staleOptions),

@@ -5,6 +5,7 @@
 //   ├ admit         admission/admit.ts    asks the breaker, the pacer and the limit; may wait; may refuse
 //   ├ attempt.run   attempt/attempt.ts    runs the action, in a race with the timeout and the caller's signal
 //   ├ settle        attempt/settle.ts     gives the verdict to the breaker and the pacer, and frees the place
+//   ├ hedge         layers/hedge.ts       takes those three steps a second time, beside an attempt that is late
 //   ├ retry         layers/retry.ts       takes those three steps again, if the service did not serve the call
 //   └ standIn       layers/stand-in.ts    gives a stale answer or the fallback, if it still has not
 import { unwrap } from '../http/outcome.js';
@@ -12,20 +13,23 @@ import { admit, type Decision } from './admission/admit.js';
 import { type Action, Attempt } from './attempt/attempt.js';
 import { type AttemptResult, type Result, withoutAttempt } from './attempt/result.js';
 import type { Core } from './core.js';
+import { hedge, mayHedge } from './layers/hedge.js';
 import { countFirstAttempt, mayRetry, retry } from './layers/retry.js';
 import { needsStandIn, standIn } from './layers/stand-in.js';
 import { type Call, discard } from './layers/step.js';
 
 /** Gives what the caller should get: the action's own value or error, a refusal, a stale answer or the fallback. */
 export function call(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
-  const hasLayers = mayRetry(core, options) || options.fallback || options.stale;
+  const hasLayers = mayRetry(core, options) || mayHedge(core, options) || options.fallback || options.stale;
   return hasLayers
     ? callWithLayers(core, core.settings.hosts?.forOneCall(action) ?? action, options)
     : callWithoutLayers(core, action, options);
 }
 
 async function callWithLayers(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
-  let result = await step(core, action, options, undefined);
+  let result = await (mayHedge(core, options)
+    ? hedge(step, core, action, options)
+    : step(core, action, options, undefined));
   if (mayRetry(core, options) && needsStandIn(result)) result = await retry(step, core, action, options, result);
   options.stale?.settle(result);
   return needsStandIn(result) ? standIn(core, result.outcome, options) : unwrap(result.outcome);
@@ -37,17 +41,18 @@ function step(
   action: Action<unknown>,
   options: Call,
   previous: AttemptResult | undefined,
-  admitted?: Decision,
+  admitted?: Decision | Promise<Decision>,
 ): Result | Promise<Result> {
   try {
     const decision = admitted ?? admit(core, options);
     if (decision instanceof Promise) return stepLater(core, action, options, previous, decision);
     if (!(decision instanceof Attempt)) return withoutAttempt(decision);
     decision.begin(options);
-    options.stale?.attemptStarts?.();
+    // Either attempt of a hedged call may give the answer, so that is only as new as the first.
+    if (!previous || previous.outcome) options.stale?.attemptStarts?.();
     if (previous) {
       // Not sooner, since the caller gets the previous answer if the retry is refused.
-      discard(previous.outcome, options);
+      if (previous.outcome) discard(previous.outcome, options);
       decision.number = previous.number + 1;
     } else {
       countFirstAttempt(core, decision.admittedAt);

@@ -10,6 +10,7 @@ import { Deadlines } from './attempt/deadlines.js';
 import type { HeldBack } from './attempt/open-body.js';
 import type { Observer } from './attempt/result.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
+import type { Hedges } from './layers/hedge.js';
 import type { Retries } from './layers/retry.js';
 import type { StaleAnswers } from './layers/stale.js';
 import type { Settings } from './settings.js';
@@ -41,6 +42,7 @@ export class Core {
   heldBack: Set<HeldBack> | undefined;
   waiters: Waiters | undefined;
   retries: Retries | undefined;
+  hedges: Hedges | undefined;
   staleAnswers: StaleAnswers | undefined;
   observers: readonly Observer[] | undefined;
   /** How many backlogs replay through the circuit. */

@@ -25,6 +25,8 @@ export interface CircuitEvents {
   refusal: Refusal;
   /** A call will be tried again, for the `attempt`th time in all, after `delay` milliseconds. */
   retry: { readonly attempt: number; readonly delay: number };
+  /** A second attempt has started, since the first had not answered within `delay` milliseconds. */
+  hedge: { readonly delay: number };
   /** A failure or a refusal was answered with something else. */
   fallback: { readonly source: 'fallback' | 'stale'; readonly error: unknown };
   /** The store was reached, or lost. */
@@ -39,6 +41,7 @@ export const CIRCUIT_EVENTS: readonly (keyof CircuitEvents)[] = [
   'call',
   'refusal',
   'retry',
+  'hedge',
   'fallback',
   'store',
   'error',

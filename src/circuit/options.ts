@@ -67,6 +67,8 @@ export interface TunableOptions {
   limit?: LimitOptions | undefined;
   /** Tries failed and throttled calls again. Off by default. */
   retry?: RetryOptions | undefined;
+  /** Starts a second attempt beside one that is slower than most, for at most 5% of the calls. For idempotent calls. Off by default. */
+  hedge?: boolean | undefined;
   /** Tells the service's normal errors from an outage. */
   classify?: Classify | undefined;
   /** The HTTP statuses that are failures. Default: every 5xx but 501. */

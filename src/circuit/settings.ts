@@ -50,6 +50,7 @@ export interface Settings {
     readonly rate: LimitOptions['rate'];
   };
   readonly retry: RetrySettings | undefined;
+  readonly hedge: boolean;
   readonly classify: Classify | undefined;
   readonly failureStatuses: readonly number[] | undefined;
 }
@@ -183,6 +184,7 @@ export const settingsFields = {
       budget: defaulted(fraction, 0.2),
     }),
   ),
+  hedge: defaulted(boolean, false),
   classify: optional(callback<Classify>()),
   failureStatuses: optional(readStatuses),
 };

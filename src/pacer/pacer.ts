@@ -60,6 +60,10 @@ export class Pacer {
     return this.#limits.throttle?.isToldToWait === true;
   }
 
+  get isRampingOrThrottled(): boolean {
+    return (this.#limits.ramp ?? this.#limits.throttle) !== undefined;
+  }
+
   /** How many probes may run together. The service has borne as many while it was healthy. */
   get probesAtOnce(): number {
     return Math.max(this.#memory.peak, 1);

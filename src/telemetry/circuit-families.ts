@@ -33,6 +33,7 @@ export const CIRCUIT_FAMILIES: Record<string, CircuitFamily> = {
     read: (tally) => tally.refusals,
   },
   recloser_retries_total: { help: 'Attempts after the first.', read: (tally) => tally.retries },
+  recloser_hedges_total: { help: 'Attempts started beside one that was late.', read: (tally) => tally.hedges },
   recloser_fallbacks_total: {
     help: 'Failures and refusals that a fallback or a stale answer stood in for.',
     by: 'source',

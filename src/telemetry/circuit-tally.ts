@@ -10,6 +10,7 @@ export class CircuitTally {
   readonly refusals = { open: 0, busy: 0 };
   readonly fallbacks = { fallback: 0, stale: 0 };
   retries = 0;
+  hedges = 0;
   readonly #source: Circuit | CircuitGroup;
   readonly #stops: (() => void)[];
 
@@ -26,6 +27,7 @@ export class CircuitTally {
       events.on('refusal', ({ code }) => this.refusals[code === 'CIRCUIT_OPEN' ? 'open' : 'busy']++),
       events.on('fallback', (fallback) => this.fallbacks[fallback.source]++),
       events.on('retry', () => this.retries++),
+      events.on('hedge', () => this.hedges++),
     ];
   }
 

@@ -1,11 +1,11 @@
 import { discardResponse } from '../../http/discard.js';
-import { isIdempotent } from '../../http/methods.js';
+import { isIdempotent, isSafe } from '../../http/methods.js';
 import { markAsMistake } from '../../http/mistake.js';
 import { operationOf } from '../../http/operation.js';
 import { callback, object, optional, reader } from '../../support/readers.js';
 import type { CallContext } from '../attempt/context.js';
 import { call } from '../call.js';
-import { type AdmissionOptions, admissionFields } from '../call-options.js';
+import { type AdmissionOptions, admissionFields, type CallOptions, callFields } from '../call-options.js';
 import { Circuit } from '../circuit.js';
 import { CORE } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
@@ -18,7 +18,7 @@ type Input = Parameters<typeof fetch>[0];
 type Fallback = (error: unknown, input: Input, init: RequestInit | undefined) => Response | PromiseLike<Response>;
 
 /** The options of `protectFetch`. */
-export interface ProtectFetchOptions extends Omit<AdmissionOptions, 'signal'> {
+export interface ProtectFetchOptions extends Omit<AdmissionOptions, 'signal'>, Pick<CallOptions, 'hedge'> {
   /** The function to protect. By default the global `fetch`, as it is at the time of each call. */
   fetch?: typeof fetch | undefined;
   /** Gives an answer in place of a failure or a refusal. It gets the call's arguments after the error. */
@@ -34,13 +34,14 @@ const readOptions = object({
   timeout: admissionFields.timeout,
   wait: admissionFields.wait,
   operation: admissionFields.operation,
+  hedge: callFields.hedge,
   fetch: optional(callback<typeof fetch>()),
   fallback: optional(callback<Fallback>()),
 });
 
 /**
  * A `fetch` that goes through a circuit, or with a group, through one for each origin. A 5xx is returned as fetch
- * would return it. The timeout covers the wait for the headers, and only idempotent requests are retried.
+ * would return it. The timeout covers the wait for the headers, and only idempotent requests are retried. Only reads are hedged.
  */
 export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
   readGuard(guard, 'the circuit');
@@ -72,8 +73,8 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
       if (fallback && isRefusal(error)) return fallback(error, input, init);
       throw error;
     }
-    const hasRetry = circuit[CORE].settings.retry !== undefined;
-    const isRetried = hasRetry && isIdempotent(method.toUpperCase()) && !isStream(body);
+    const { retry, hedge } = circuit[CORE].settings;
+    const isRetried = (retry !== undefined || hedge) && isIdempotent(method.toUpperCase()) && !isStream(body);
     const send = async (context: CallContext, attemptSignal: AbortSignal): Promise<Response> => {
       try {
         const target = isRetried && hasOwnBody ? (request as Request).clone() : input;
@@ -88,6 +89,8 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     const action = (context: CallContext) =>
       signal ? sendAbortably(send.bind(undefined, context), context.signal, signal) : send(context, context.signal);
     const callOptions = new FetchCall(method, url, settings, signal, isRetried);
+    // The loser of a hedged PUT could arrive after the caller's next write, and undo it.
+    callOptions.hedge = hedge && isSafe(method.toUpperCase()) ? settings.hedge : false;
     callOptions.fallback = fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init)));
     return call(circuit[CORE], action, callOptions) as Promise<Response>;
   };
@@ -99,6 +102,7 @@ class FetchCall implements Call {
   readonly timeout: Call['timeout'];
   readonly wait: Call['wait'];
   readonly retry: Call['retry'];
+  hedge: Call['hedge'];
   fallback: Call['fallback'];
   readonly #method: string;
   readonly #url: string;

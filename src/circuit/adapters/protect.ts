@@ -17,7 +17,7 @@ import type { Call } from '../layers/step.js';
 /** The options of a protected function that takes `Args` and gives a `T`, or else its fallback's `F`. */
 export interface ProtectOptions<Args extends unknown[] = unknown[], T = unknown, F = never>
   extends AdmissionOptions,
-    Pick<CallOptions, 'retry'> {
+    Pick<CallOptions, 'retry' | 'hedge'> {
   /** Gives an answer in place of a failure or a refusal. It gets the call's arguments after the error. */
   fallback?: ((error: unknown, ...args: Args) => F | PromiseLike<F>) | undefined;
   /** Gives the last good answer in place of a failure or a refusal. Its `key` is a function of the arguments. */
@@ -36,7 +36,7 @@ export const readProtectOptions: Reader<Options> = object({
 });
 
 export function protect(core: Core, method: Method, options: Options): Method {
-  const { args: rewrite, signal, timeout, wait, operation, fallback, stale, retry } = options;
+  const { args: rewrite, signal, timeout, wait, operation, fallback, stale, retry, hedge } = options;
   const functionScope = newScope();
 
   return function (this: unknown, ...args: unknown[]): Promise<unknown> {
@@ -50,6 +50,7 @@ export function protect(core: Core, method: Method, options: Options): Method {
         wait,
         operation,
         retry,
+        hedge,
         fallback: fallback && ((error) => fallback.call(this, error, ...args)),
         stale:
           stale &&

@@ -108,6 +108,8 @@ export function stream(core: Core, action: StreamAction<unknown>, options: Strea
       await call(core, open, {
         ...options,
         signal: stop.signal,
+        // There is one `source`, so attempts must not overlap.
+        hedge: false,
         discard: drop,
         fallback:
           fallback &&

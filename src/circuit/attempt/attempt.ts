@@ -15,7 +15,7 @@ import { type CallContext, Context, type Controls } from './context.js';
 import type { Timed } from './deadlines.js';
 import { OpenBody } from './open-body.js';
 import type { AttemptResult } from './result.js';
-import { refund, settle } from './settle.js';
+import { refund, release, settle } from './settle.js';
 
 /** The work that a circuit protects. */
 export type Action<T> = (context: CallContext) => T;
@@ -62,6 +62,7 @@ export class Attempt implements Timed, Controls {
   #resolve: ((value: never) => void) | undefined;
   #reject: ((reason: unknown) => void) | undefined;
   #overstay: Overstay | undefined;
+  #discard: ((outcome: Outcome) => void) | undefined;
 
   constructor(core: Core, lease: Lease | undefined, timeout: number | false, now: number) {
     this.#core = core;
@@ -139,6 +140,7 @@ export class Attempt implements Timed, Controls {
       // A classifier that looks at the circuit may have had an overdue probe judged already.
       if (!this.judgement) this.#conclude(outcome, judgement);
     }
+    this.#discard?.(outcome);
     if (!this.#overstay) return;
     this.#core.limit.endOverstay(this.#overstay);
     this.#overstay = undefined;
@@ -151,6 +153,19 @@ export class Attempt implements Timed, Controls {
     this.#stop();
     this.judgement = JUDGED.ignore;
     refund(this.#core, this);
+  }
+
+  /** Stops running work that is no longer needed. It gets no verdict and keeps no place, and `discard` gets its outcome. */
+  cancel(discard: (outcome: Outcome) => void): void {
+    if (this.judgement) return;
+    this.#stop();
+    this.judgement = JUDGED.ignore;
+    this.#discard = discard;
+    const error = new DOMException('Another attempt has answered the call', 'AbortError');
+    this.outcome = { error };
+    this.route?.settle(this as AttemptResult, this.#core.clock.now());
+    release(this.#core, this);
+    this.abortSignal(error);
   }
 
   /** The caller has given up. */

@@ -3,7 +3,7 @@ import type { OpenBody } from './open-body.js';
 
 /** What a protected function is given for one attempt. */
 export interface CallContext {
-  /** Aborts when the attempt times out or its caller gives up, or a stream is left before its end. */
+  /** Aborts when the attempt times out or loses to a hedge, its caller gives up, or a stream is left before its end. */
   readonly signal: AbortSignal;
   /** Which attempt this is, from 1. */
   readonly attempt: number;

@@ -39,10 +39,15 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
 }
 
 /** Gives back all that an attempt was admitted with, as if it had not been admitted. */
-export function refund(core: Core, { isPartOfProbe, admittedAt, lease, ticket }: Attempt): void {
-  if (isPartOfProbe) return;
+export function refund(core: Core, attempt: Attempt): void {
+  if (attempt.isPartOfProbe) return;
+  core.limit.refund(attempt.admittedAt);
+  release(core, attempt);
+}
+
+/** Frees the place of an attempt that gets no verdict. */
+export function release(core: Core, { lease, ticket }: Attempt): void {
   core.limit.leave();
-  core.limit.refund(admittedAt);
   if (lease) core.breaker.freeLease(lease);
   if (ticket) core.pacer.ended(ticket, WITHDRAWN, core.clock.now());
   afterLeaving(core);

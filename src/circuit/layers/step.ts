@@ -1,5 +1,6 @@
 import { discardResponse } from '../../http/discard.js';
 import type { Outcome } from '../../http/outcome.js';
+import type { Decision } from '../admission/admit.js';
 import type { Request } from '../admission/request.js';
 import type { Action } from '../attempt/attempt.js';
 import type { AttemptResult, Result } from '../attempt/result.js';
@@ -7,13 +8,15 @@ import type { Core } from '../core.js';
 
 /**
  * Asks for a place and makes one attempt. It never throws or rejects: a refusal is a result too.
- * `previous` is the attempt that this one repeats, whose answer is discarded once this one has its place.
+ * `previous` is the attempt that this one repeats, whose answer is discarded once this one has its place. For a hedge it is
+ * still running, and has no outcome yet. A layer that has asked for the place itself passes the answer as `admitted`.
  */
 export type Step = (
   core: Core,
   action: Action<unknown>,
   options: Call,
   previous: AttemptResult | undefined,
+  admitted?: Decision | Promise<Decision>,
 ) => Result | Promise<Result>;
 
 /** Makes the answer that a caller gets in place of `error`. */
@@ -32,6 +35,7 @@ export interface StaleEntry {
 /** The options of one call, as the layers take them. They have been checked. */
 export interface Call extends Request {
   readonly retry?: false | undefined;
+  readonly hedge?: false | undefined;
   readonly stale?: StaleEntry | undefined;
   readonly fallback?: StandIn | undefined;
   /** Frees a value that nobody will read. By default it frees the connection behind an HTTP client's answer. */

@@ -50,6 +50,9 @@ const circuit = section({
   ramp: boolean.describe('Lets traffic back by steps after an outage. Default true.'),
   limit: section({ concurrency, waiting: number, rate: section({ calls: number, per: duration }) }).partial(),
   retry: section({ attempts: number, backoff, budget: number }).partial().describe('For idempotent requests only.'),
+  hedge: boolean.describe(
+    'Sends a GET or HEAD again if it is slower than most, for at most 5% of them. Default false.',
+  ),
   failureStatuses: z.array(number, wanting('a list, such as [502, 503, 504]')),
 }).partial();
 
