@@ -4,8 +4,8 @@ import type { ListenAddress } from '../admin/listen-address.js';
 import { assemble } from '../gateway/assemble.js';
 import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
-import { ProxyError, proxyFor } from '../gateway/service/proxy.js';
-import { parseUpstream, UpstreamError } from '../gateway/service/upstream.js';
+import { ProxyError, upstreamIn } from '../gateway/service/proxy.js';
+import { UpstreamError } from '../gateway/service/upstream.js';
 import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../gateway/stores/url.js';
 import { BacklogError, OptionError } from '../index.js';
 import { planFromFile } from './check.js';
@@ -89,7 +89,7 @@ function flagOf(key: string): string {
 }
 
 function planFromFlags(flags: ServeFlags): Plan {
-  const upstream = parseUpstream(flags.upstream as string);
+  const upstream = upstreamIn(process.env, flags.upstream as string);
   const { listen = DEFAULT_LISTEN, name = upstream.url, timeout, failureStatuses, stale } = flags;
   const backlog = { maxBody: flags.backlogMaxBody, deliveredStatuses: flags.backlogDeliveredStatuses };
   return {
@@ -97,7 +97,7 @@ function planFromFlags(flags: ServeFlags): Plan {
     admin: flags.admin && { listen: flags.admin, token: process.env.RECLOSER_ADMIN_TOKEN },
     store: flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
     backlogStore: parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store'),
-    services: [{ name, upstream, timeout, failureStatuses, proxy: proxyFor(upstream, process.env) }],
+    services: [{ name, upstreams: [upstream], timeout, failureStatuses }],
     routes: [{ path: '/', service: name, stale, backlog: flags.backlog ? backlog : undefined }],
   };
 }
@@ -112,7 +112,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   }
   const { url, adminUrl, close } = await assemble(plan, log);
   if (adminUrl) log.info({ admin: adminUrl }, `The dashboard and the admin API are at ${adminUrl}`);
-  const upstream = plan.services.map((service) => service.upstream.url).join(', ');
+  const upstream = plan.services.flatMap(({ upstreams }) => upstreams.map((each) => each.url)).join(', ');
   log.info({ url, upstream }, `Listening on ${url}, in front of ${upstream}`);
 
   const signal = await stopped;

@@ -134,9 +134,9 @@ function routeFor({ router }: RouteTable, request: IncomingMessage, response: Se
   throw new RequestError(NO_ROUTE[routing.kind]);
 }
 
-function pathFor({ upstream }: Service, request: IncomingMessage): string {
+function pathFor({ hasBasePath }: Service, request: IncomingMessage): string {
   const path = pathOf(request.url as string);
-  if (path === undefined || (upstream.basePath !== '' && climbsOut(path))) throw new RequestError('BAD_PATH');
+  if (path === undefined || (hasBasePath && climbsOut(path))) throw new RequestError('BAD_PATH');
   return path;
 }
 

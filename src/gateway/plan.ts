@@ -27,9 +27,10 @@ export interface AdminPlan {
   readonly token?: string | undefined;
 }
 
-export interface ServicePlan extends Omit<ServiceOptions, 'store' | 'clock' | 'log'> {
+export interface ServicePlan extends Omit<ServiceOptions, 'store' | 'clock' | 'log' | 'resolver'> {
   readonly name: string;
-  readonly upstream: Upstream;
+  /** At least one. */
+  readonly upstreams: readonly Upstream[];
 }
 
 export interface RoutePlan extends RouteMatch {

@@ -10,9 +10,9 @@ import { gatewayTo } from '../support/gateway.js';
 import { httpService, rawService } from '../support/servers.js';
 
 /** `attempt` resolves with what the transport recorded, and with what the error it ended with says. */
-function serviceAt(url, options) {
+function serviceAt(url, { proxy, ...options } = {}) {
   const clock = manualClock();
-  const service = new Service(parseUpstream(url), { clock, timeout: 1_000, ...options });
+  const service = new Service({ ...parseUpstream(url), proxy }, { clock, timeout: 1_000, ...options });
   onTestFinished(() => service.dispose());
   async function attempt() {
     const recorded = [];

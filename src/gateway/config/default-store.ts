@@ -4,6 +4,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Context } from './context.js';
 import type { Config } from './schema.js';
+import { urlsOf } from './services.js';
 
 const FOLDER = '.recloser';
 const NAMED_FOR_CONFIG = /^(.+)\.backlog\.db$/;
@@ -14,7 +15,7 @@ export function defaultStoreOf(configFile: string): string {
 }
 
 /**
- * Refuses the default store if a backlog's service gets its URL from a variable. Such a config may serve several
+ * Refuses the default store if a backlog's service gets a URL from a variable. Such a config may serve several
  * deployments, which would then share one file. The gateway cannot tell a second deployment from a service that has
  * moved and must still get its requests, so the operator has to name the store.
  */
@@ -24,10 +25,11 @@ export function checkDefaultStore(
   store: string,
   context: Context,
 ): void {
-  for (const [name, { url }] of Object.entries(services)) {
-    if (!filled.has(url) || !routes.some(({ service, backlog }) => backlog && service === name)) continue;
+  for (const [name, config] of Object.entries(services)) {
+    const variable = urlsOf(name, config).find(({ text }) => filled.has(text));
+    if (!variable || !routes.some(({ service, backlog }) => backlog && service === name)) continue;
     context.refuse(
-      ['services', name, 'url'],
+      variable.at,
       "has a variable, so one deployment could replay another's backlog; give backlogStore, " +
         `such as sqlite:${FOLDER}/\${DEPLOYMENT}.db, or ${store} if there is only one`,
     );

@@ -1,6 +1,5 @@
 // The kinds of field that the config has, each with its messages and its form in the JSON Schema.
 import { z } from 'zod';
-import { isObject } from '../../support/readers.js';
 import { type Mistake, type Path, suggest } from './mistakes.js';
 import { readBodySize, readDuration, readListenAddress, readSize, readSubnet, ValueError } from './values.js';
 
@@ -61,6 +60,11 @@ export function either<Short extends z.ZodType, Long extends z.ZodType>(short: S
   return z.union([short, long]);
 }
 
+/** One value, or a list of them. */
+export function oneOrMore<Item extends z.ZodType>(item: Item, wanted: string) {
+  return z.union([item, z.array(item).min(1, `is empty; give ${wanted}`)]);
+}
+
 export function readNumber(typed: string): number {
   if (/^-?(\d+(_\d{3})*)?\.?\d+$|^\d+(_\d{3})+$/.test(typed.trim())) return Number(typed.replaceAll('_', ''));
   throw new ValueError('give a number, such as 5 or 0.5');
@@ -82,6 +86,12 @@ export const bodySize = scalar(readBodySize, MEASURE);
 export const address = scalar(readListenAddress, { type: 'string' }, { type: 'integer' });
 export const subnet = scalar(readSubnet, { type: 'string' });
 
+/** What is wrong with a value in the form that it has: the long one, if it is a mapping or list that this form takes. */
+function meantForm({ input, errors: [short = [], long = []] }: z.core.$ZodIssueInvalidUnion): z.core.$ZodIssue[] {
+  const isOtherKind = long.some(({ code, path }) => code === 'invalid_type' && path.length === 0);
+  return typeof input === 'object' && !isOtherKind ? long : short;
+}
+
 /** What zod found, as mistakes. It needs issues that report their input. */
 export function mistakesOf(issues: readonly z.core.$ZodIssue[], parent: Path = []): Mistake[] {
   return issues.flatMap((issue): Mistake[] => {
@@ -93,7 +103,7 @@ export function mistakesOf(issues: readonly z.core.$ZodIssue[], parent: Path = [
           problem: `is not an option; ${suggest(key, issue.message.split(','))}`,
         }));
       case 'invalid_union':
-        return mistakesOf(issue.errors[isObject(issue.input) ? 1 : 0] ?? [], path);
+        return mistakesOf(meantForm(issue), path);
       case 'invalid_key':
         return mistakesOf(issue.issues, path);
       default:

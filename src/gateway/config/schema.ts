@@ -2,7 +2,7 @@
 import { METHODS } from 'node:http';
 import { z } from 'zod';
 import * as field from './fields.js';
-import { boolean, duration, either, number, scalar, section, text, wanting } from './fields.js';
+import { boolean, duration, either, number, oneOrMore, scalar, section, text, wanting } from './fields.js';
 import { ValueError } from './values.js';
 
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -56,8 +56,12 @@ const circuit = section({
   failureStatuses: z.array(number, wanting('a list, such as [502, 503, 504]')),
 }).partial();
 
+const URL_WANTED = "the service's URL, such as http://127.0.0.1:4000";
+const urls = oneOrMore(text(URL_WANTED), URL_WANTED);
+
 const service = section({
-  url: text("the service's URL, such as http://127.0.0.1:4000"),
+  url: urls.describe('One URL, or a list of hosts. A name with several addresses is several hosts.'),
+  standby: urls.optional().describe('Hosts that serve only while none of those in url can.'),
   ...circuit.shape,
   healthCheck: section({ path: text('a percent-encoded path, such as /health', /^\/[!-~]*$/) })
     .optional()

@@ -5,9 +5,9 @@ import { createSecureContext } from 'node:tls';
 import { readSettings } from '../../circuit/contract.js';
 import type { ServicePlan } from '../plan.js';
 import type { TlsOptions } from '../service/connections.js';
-import { ProxyError, proxyFor } from '../service/proxy.js';
+import { ProxyError, upstreamIn } from '../service/proxy.js';
 import { type HeaderSource, isHeaderValue, readHeaderFile } from '../service/service-headers.js';
-import { parseUpstream, UpstreamError } from '../service/upstream.js';
+import { type Upstream, UpstreamError } from '../service/upstream.js';
 import { type Context, fileProblem } from './context.js';
 import type { Path } from './mistakes.js';
 import type { ServiceConfig } from './schema.js';
@@ -17,7 +17,7 @@ type HeaderConfig = NonNullable<ServiceConfig['headers']>[string];
 /** Checks a service as far as can be done without a socket. */
 export function planService(name: string, config: ServiceConfig, context: Context): ServicePlan | undefined {
   const at = ['services', name];
-  const { url, healthCheck, headers: headerConfigs = {}, tls: tlsFiles, ...circuit } = config;
+  const { url, standby: _standby, healthCheck, headers: headerConfigs = {}, tls: tlsFiles, ...circuit } = config;
   context.askLibrary(at, () => readSettings({ name, ...circuit }, ''));
 
   const headers: Record<string, HeaderSource> = {};
@@ -26,18 +26,41 @@ export function planService(name: string, config: ServiceConfig, context: Contex
   }
   const tls = tlsFiles && readTls(tlsFiles, [...at, 'tls'], context);
 
-  try {
-    const upstream = parseUpstream(url);
-    if (tls && !upstream.origin.startsWith('https:')) {
-      context.refuse([...at, 'tls'], 'does nothing with an http:// URL; make the url https://');
-    }
-    const proxy = proxyFor(upstream, context.env);
-    return { ...(circuit as Partial<ServicePlan>), name, upstream, healthCheck, headers, tls, proxy };
-  } catch (error) {
-    if (error instanceof UpstreamError) return context.refuse([...at, 'url'], error.message);
-    if (error instanceof ProxyError) return context.refuse([...at, 'url'], `cannot be reached: ${error.message}`);
-    throw error;
+  const urls = urlsOf(name, config);
+  const all = readUpstreams(urls, context);
+  if (all.length < urls.length) return undefined;
+  if (tls && !all.some(({ origin }) => origin.startsWith('https:'))) {
+    context.refuse([...at, 'tls'], 'does nothing with an http:// URL; make the url https://');
   }
+  const count = [url].flat().length;
+  const hosts = { upstreams: all.slice(0, count), standby: all.slice(count) };
+  return { ...(circuit as Partial<ServicePlan>), name, ...hosts, healthCheck, headers, tls };
+}
+
+/** Each URL of a service as it was typed, with its place in the file. Those of `standby` come last. */
+export function urlsOf(name: string, config: ServiceConfig): { text: string; at: Path }[] {
+  return (['url', 'standby'] as const).flatMap((key) => {
+    const given = config[key] ?? [];
+    const at = ['services', name, key];
+    return typeof given === 'string' ? { text: given, at } : given.map((text, index) => ({ text, at: [...at, index] }));
+  });
+}
+
+/** Leaves out the URLs that it refuses. */
+function readUpstreams(urls: ReturnType<typeof urlsOf>, context: Context): Upstream[] {
+  const upstreams = new Map<string, Upstream>();
+  for (const { text, at } of urls) {
+    try {
+      const upstream = upstreamIn(context.env, text);
+      if (upstreams.has(upstream.url)) context.refuse(at, 'is a host that this service already has; list each once');
+      else upstreams.set(upstream.url, upstream);
+    } catch (error) {
+      if (error instanceof UpstreamError) context.refuse(at, error.message);
+      else if (error instanceof ProxyError) context.refuse(at, `cannot be reached: ${error.message}`);
+      else throw error;
+    }
+  }
+  return [...upstreams.values()];
 }
 
 function headerSource(given: HeaderConfig, at: Path, context: Context): HeaderSource | undefined {

@@ -3,6 +3,7 @@ import { createSecureContext } from 'node:tls';
 import { buildConnector, type Dispatcher, Pool } from 'undici';
 import { isHangUp } from '../errors.js';
 import { readBeforeFailing, skipContinue } from './early-answers.js';
+import { type NamedHost, nameConnector } from './name-connector.js';
 import { ProxyTunnel } from './proxy-tunnel.js';
 import type { ServiceRequest } from './request.js';
 import { shortageBehind } from './shortage.js';
@@ -16,11 +17,11 @@ export interface TlsOptions {
   readonly key?: string;
 }
 
-/** How a service is reached. */
-export interface ConnectionOptions {
+/** How a host is reached. */
+interface ConnectionOptions {
   readonly tls?: TlsOptions | undefined;
-  /** For an `https://` service only. */
   readonly proxy?: Upstream | undefined;
+  readonly named?: NamedHost | undefined;
 }
 
 // The circuit times the wait for an answer, and the client's connection has the idle limit for bodies.
@@ -43,13 +44,15 @@ export interface Channel {
 }
 
 /**
- * The sockets to one service. The circuit's limit bounds how many wait for an answer.
+ * The sockets to one host. The circuit's limit bounds how many wait for an answer.
  * Each client's connection may also have one of its own, from when it signs in with NTLM or the like.
  */
 export class Connections {
   readonly #origin: string;
   readonly #options: Pool.Options;
-  readonly #shared: Channel;
+  #shared: Channel;
+  /** Pools that take no more requests, until they have finished those in flight. */
+  readonly #closing = new Set<Dispatcher>();
   /** Opens a new socket for every request, and closes it after the answer. */
   readonly #singleUse: Channel;
   readonly #pinned = new Map<Socket, Channel>();
@@ -57,9 +60,10 @@ export class Connections {
   readonly #tunnel: ProxyTunnel | undefined;
 
   /** `onShortage` hears of each connection that this process lacked the resources to open. */
-  constructor(origin: string, { tls, proxy }: ConnectionOptions, onShortage: (error: Error) => void) {
+  constructor(origin: string, { tls, proxy, named }: ConnectionOptions, onShortage: (error: Error) => void) {
     // One context for every socket, or each would parse the certificates again.
-    const direct = buildConnector(tls ? { secureContext: createSecureContext(tls) } : {});
+    const secure = tls ? { secureContext: createSecureContext(tls) } : {};
+    const direct = named ? nameConnector(named, secure) : buildConnector(secure);
     this.#tunnel = proxy && new ProxyTunnel(proxy, direct);
     const connect = this.#tunnel?.connect ?? direct;
     this.#origin = origin;
@@ -84,11 +88,6 @@ export class Connections {
     this.#singleUse = { first: fresh, again: fresh, isPrivate: true };
   }
 
-  /** Whether `request` signs in its connection, or comes from a client that has done so. */
-  isBound({ client, headers }: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
-    return (client !== undefined && this.#pinned.has(client)) || signsInConnection(headers);
-  }
-
   /** Chooses the sockets for `request`, so that one that a user has signed in on is never lent to another. */
   channelFor({ client, headers }: ServiceRequest): Channel {
     const pinned = client && this.#pinned.get(client);
@@ -105,10 +104,23 @@ export class Connections {
     return isHangUp(error) && this.#errorsOfUsedSockets.has(error);
   }
 
+  /**
+   * Closes the shared sockets that are open now, each once its request is done. Later requests get new ones.
+   * A signed-in socket still closes with its client's.
+   */
+  async closeWhenIdle(): Promise<void> {
+    const { first } = this.#shared;
+    this.#shared = { ...this.#shared, first: new Pool(this.#origin, this.#options) };
+    this.#closing.add(first);
+    // It rejects if `destroy` came first.
+    await first.close().catch(() => {});
+    this.#closing.delete(first);
+  }
+
   /** Ends every request and closes every socket. */
   async destroy(): Promise<void> {
-    const pools = [this.#shared, this.#singleUse, ...this.#pinned.values()].map(({ first }) => first.destroy());
-    await Promise.all([...pools, this.#tunnel?.destroy()]);
+    const open = [this.#shared, this.#singleUse, ...this.#pinned.values()].map(({ first }) => first);
+    await Promise.all([...open, ...this.#closing, this.#tunnel].map((each) => each?.destroy()));
   }
 
   #watch(socket: Socket): void {

@@ -29,6 +29,12 @@ export function proxyFor({ origin }: Upstream, env: Environment): Upstream | und
   }
 }
 
+/** Reads a service's URL, and gives it its proxy. Throws an `UpstreamError` or a `ProxyError`. */
+export function upstreamIn(env: Environment, url: string): Upstream {
+  const upstream = parseUpstream(url);
+  return { ...upstream, proxy: proxyFor(upstream, env) };
+}
+
 /** An exception is `*`, a domain with all below it, an address or a CIDR range, and may end in a port. */
 function covers(exception: string, host: string, port: string): boolean {
   if (exception === '*') return true;

@@ -4,20 +4,29 @@ import { CircuitContract } from '../../circuit/contract.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
 import { isTimeout } from '../../support/abort.js';
+import { monotonicClock } from '../../support/clock.js';
 import type { Reply } from '../client/reply.js';
 import { ClientLeftError, codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
-import { mapLocations, type ServiceAddress } from '../locations.js';
+import type { RawHeaders } from '../headers.js';
+import { mapLocations } from '../locations.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
 import type { Answer } from './answer.js';
-import { type ConnectionOptions, Connections } from './connections.js';
+import type { TlsOptions } from './connections.js';
 import { exchange } from './exchange.js';
+import type { Host } from './host.js';
+import { type Resolver, systemResolver } from './host-name.js';
+import { HostTable } from './host-table.js';
 import { LiveCall, type StandIns } from './live-call.js';
 import type { ServiceRequest } from './request.js';
 import { type HeaderSource, ServiceHeaders } from './service-headers.js';
 import type { Upstream } from './upstream.js';
 
-/** The options of a service and of its circuit, whose name defaults to the service's URL, without credentials. */
-export interface ServiceOptions extends Partial<Omit<CircuitOptions, 'classify' | 'healthCheck'>>, ConnectionOptions {
+/** The options of a service and of its circuit, whose name defaults to the service's first URL, without credentials. */
+export interface ServiceOptions extends Partial<Omit<CircuitOptions, 'classify' | 'healthCheck' | 'hosts'>> {
+  /** These serve only while none of the service's other hosts can. */
+  readonly standby?: readonly Upstream[] | undefined;
+  readonly tls?: TlsOptions | undefined;
+  readonly resolver?: Resolver | undefined;
   /** Its `path` starts from the root of the service's host, where most such endpoints are. */
   readonly healthCheck?: { readonly path: string } | undefined;
   /** Added at delivery, so that a backlog never stores them. */
@@ -25,35 +34,45 @@ export interface ServiceOptions extends Partial<Omit<CircuitOptions, 'classify' 
   readonly log?: Logger | undefined;
 }
 
-/** One HTTP service: where it is, the sockets to it, and the circuit that guards it. */
+/** One HTTP service: its hosts, and the circuit that guards it. */
 export class Service {
+  /** Its first URL, by which the admin port shows it. */
   readonly upstream: Upstream;
+  /** Whether any of its URLs has a path, which a request must not climb out of. */
+  readonly hasBasePath: boolean;
   readonly circuit: Circuit;
   readonly contract: CircuitContract;
   /** Is called for each attempt, live or replayed, with the path that the client gave. */
   onSend: ((method: string, path: string, outcome: Promise<Answer>) => void) | undefined;
-  readonly #connections: Connections;
+  readonly #hosts: HostTable;
   readonly #headers: ServiceHeaders;
-  readonly #address: ServiceAddress;
   readonly #shortages: RateLimitedLog | undefined;
 
-  constructor(upstream: Upstream, given: ServiceOptions = {}) {
-    const { name = upstream.url, healthCheck, headers, tls, proxy, log, ...options } = given;
-    const { authorization } = upstream;
-    this.#headers = new ServiceHeaders({ ...(authorization && { authorization }), ...headers }, (message) =>
-      log?.warn({ circuit: name }, message),
-    );
-    this.upstream = upstream;
+  constructor(urls: Upstream | readonly Upstream[], given: ServiceOptions = {}) {
+    const upstreams = [urls].flat();
+    this.upstream = upstreams[0] as Upstream;
+    const { name = this.upstream.url, standby = [], healthCheck, headers = {}, tls, resolver, log, ...options } = given;
+    this.hasBasePath = [...upstreams, ...standby].some(({ basePath }) => basePath !== '');
+    this.#headers = new ServiceHeaders(headers, (message) => log?.warn({ circuit: name }, message));
+    this.#hosts = new HostTable(upstreams, standby, {
+      service: name,
+      tls,
+      virtualHost: virtualHostIn(headers),
+      onShortage: (error) => this.#logShortage(error),
+      resolver: resolver ?? systemResolver,
+      clock: options.clock ?? monotonicClock,
+      log,
+    });
     this.circuit = createCircuit({
       ...options,
       name,
+      hosts: this.#hosts.hosts,
       healthCheck: healthCheck && ((context) => this.#isHealthy(healthCheck.path, context)),
       classify: classifier(options.failureStatuses),
     });
     this.contract = new CircuitContract(this.circuit);
-    this.#connections = new Connections(upstream.origin, { tls, proxy }, (error) => this.#logShortage(error));
-    this.#address = addressOf(upstream, headers);
     this.#shortages = log && new RateLimitedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
+    this.#hosts.start();
   }
 
   /**
@@ -70,33 +89,46 @@ export class Service {
   /** Makes one attempt, which the circuit has admitted. In an answer for a client, URLs lead through the gateway. */
   send(request: ServiceRequest, context: CallContext): Promise<Answer> {
     const { method, path, headers, body, mayRepeat, client, upgrade } = request;
+    const host = this.#hosts.hostFor(context.host, request);
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
-    const sent = method === 'TRACE' ? headers : this.#headers.addTo(headers);
-    const outgoing = { method, path: this.upstream.basePath + path, headers: sent, body, mayRepeat, client, upgrade };
-    const outcome = exchange(this.#connections, outgoing, context);
+    const sent = method === 'TRACE' ? headers : this.#withOwnHeaders(host, headers);
+    const outgoing = { method, path: host.basePath + path, headers: sent, body, mayRepeat, client, upgrade };
+    const outcome = exchange(host.connections, outgoing, context);
     this.onSend?.(method, path, outcome);
-    return outcome.then((answer) => {
-      answer.reportTo(context);
-      if (client) mapLocations(answer.headers, this.#address, headers);
-      return answer;
-    });
+    return outcome.then(
+      (answer) => {
+        answer.reportTo(context);
+        if (client) mapLocations(answer.headers, host, headers);
+        return answer;
+      },
+      (error) => {
+        if (client) this.#hosts.unbind(client);
+        throw error;
+      },
+    );
   }
 
   /** Whether the service knows the request's user only by the client's connection, which a replay would not have. */
   isConnectionBound(request: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
-    return this.#connections.isBound(request);
+    return this.#hosts.isBound(request);
   }
 
   /** Ends whatever is still running. */
   async dispose(): Promise<void> {
     this.#shortages?.flush();
-    await Promise.all([this.circuit.dispose(), this.#connections.destroy()]);
+    await Promise.all([this.circuit.dispose(), this.#hosts.destroy()]);
+  }
+
+  /** The service's `headers` come last, so an `Authorization` among them replaces that of the host's URL. */
+  #withOwnHeaders(host: Host, headers: RawHeaders): RawHeaders {
+    return this.#headers.addTo(host.authorize(headers));
   }
 
   async #isHealthy(path: string, context: CallContext): Promise<boolean> {
-    const request = { method: 'GET', path, headers: this.#headers.addTo([]), body: undefined };
+    const host = this.#hosts.hostFor(context.host, { headers: [] });
+    const request = { method: 'GET', path, headers: this.#withOwnHeaders(host, []), body: undefined };
     try {
-      const answer = await exchange(this.#connections, request, context);
+      const answer = await exchange(host.connections, request, context);
       answer.drain();
       return answer.status >= 200 && answer.status < 300;
     } catch (error) {
@@ -114,9 +146,9 @@ export class Service {
   }
 }
 
-function addressOf({ origin, basePath }: Upstream, headers: ServiceOptions['headers'] = {}): ServiceAddress {
+function virtualHostIn(headers: NonNullable<ServiceOptions['headers']>): string | undefined {
   const host = Object.entries(headers).find(([name]) => name.toLowerCase() === 'host')?.[1];
-  return { origin, basePath, virtualHost: typeof host === 'string' ? host : undefined };
+  return typeof host === 'string' ? host : undefined;
 }
 
 function classifier(failureStatuses: ServiceOptions['failureStatuses']): CircuitOptions['classify'] {

@@ -1,6 +1,6 @@
 import { unescape as percentDecode } from 'node:querystring';
 
-/** Where a service lives: its URL, taken apart once. */
+/** One of a service's URLs, taken apart once. */
 export interface Upstream {
   readonly origin: string;
   /** The URL's own path, with no slash at its end; empty for the root. */
@@ -9,6 +9,8 @@ export interface Upstream {
   readonly url: string;
   /** The URL's credentials, as the value of an `Authorization` header. */
   readonly authorization: string | undefined;
+  /** The outbound proxy through which it is reached. For an `https://` URL only. */
+  readonly proxy?: Upstream | undefined;
 }
 
 /** A service's URL cannot be used. The message never quotes the URL, which may hold a password. */

@@ -1,0 +1,135 @@
+import { isIP, type Socket } from 'node:net';
+import type { Logger } from 'pino';
+import { type Clock, createHosts, type Hosts } from '../../index.js';
+import { codeOf } from '../errors.js';
+import { Host, type HostOptions, hostId } from './host.js';
+import { HostName, type Resolver } from './host-name.js';
+import type { ServiceRequest } from './request.js';
+import { signsInConnection } from './sign-in.js';
+import type { Upstream } from './upstream.js';
+
+export interface HostTableOptions extends HostOptions {
+  readonly service: string;
+  readonly resolver: Resolver;
+  readonly clock: Clock;
+  readonly log: Logger | undefined;
+}
+
+/** One of a service's URLs, and the hosts that it stands for now. */
+interface Entry {
+  readonly upstream: Upstream;
+  readonly isStandby: boolean;
+  /** Missing for an IP address, and for a name that a proxy looks up. */
+  name?: HostName;
+  hosts: readonly Host[];
+}
+
+/** Turns a service's URLs into hosts. The circuit picks among their ids, and this gives the `Host` for each. */
+export class HostTable {
+  /** For the circuit. It is missing if there can never be a second host, so that such a service pays nothing for it. */
+  readonly hosts: Hosts | undefined;
+  readonly #options: HostTableOptions;
+  readonly #entries: readonly Entry[];
+  #byId = new Map<string | undefined, Host>();
+  /** Hosts that have gone, while they finish their requests. */
+  readonly #leaving = new Set<Host>();
+  /** The clients that have signed in a connection, each with its host for as long as that answers. */
+  readonly #signedIn = new WeakMap<Socket, Host | undefined>();
+
+  constructor(upstreams: readonly Upstream[], standby: readonly Upstream[], options: HostTableOptions) {
+    this.#options = options;
+    this.#entries = [...upstreams.map((each) => this.#entry(each, false)), ...standby.map((each) => this.#entry(each, true))];
+    this.#index();
+    const isFixedAtOne = this.#entries.length === 1 && this.#entries[0]?.name === undefined;
+    this.hosts = isFixedAtOne ? undefined : createHosts(this.#ids(false), { standby: this.#ids(true) });
+  }
+
+  /** Starts to look up the names. Until a name has an answer, it is one host. */
+  start(): void {
+    for (const { name } of this.#entries) name?.start();
+  }
+
+  /** The host that the circuit has picked, unless the request's client is signed in at another. */
+  hostFor(picked: string | undefined, request: Pick<ServiceRequest, 'client' | 'headers'>): Host {
+    // The picked host may have gone since, and a circuit without hosts picks none.
+    const host = this.#byId.get(picked) ?? (this.#entries[0]?.hosts[0] as Host);
+    const { client } = request;
+    if (client === undefined || !this.isBound(request)) return host;
+    const own = this.#signedIn.get(client);
+    if (own !== undefined && this.#byId.get(own.id) === own) return own;
+    this.#signedIn.set(client, host);
+    return host;
+  }
+
+  /** Whether a request signs in its connection, or comes from a client that has done so. */
+  isBound({ client, headers }: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
+    return (client !== undefined && this.#signedIn.has(client)) || signsInConnection(headers);
+  }
+
+  /** An attempt for `client` got no answer. Any sign-in was lost with the socket, so the client may go to any host. */
+  unbind(client: Socket): void {
+    if (this.#signedIn.has(client)) this.#signedIn.set(client, undefined);
+  }
+
+  /** Ends every look-up and request, and closes every socket. */
+  async destroy(): Promise<void> {
+    for (const { name } of this.#entries) name?.stop();
+    await Promise.all([...this.#byId.values(), ...this.#leaving].map(({ connections }) => connections.destroy()));
+  }
+
+  #entry(upstream: Upstream, isStandby: boolean): Entry {
+    const entry: Entry = { upstream, isStandby, hosts: [] };
+    const { hostname } = new URL(upstream.origin);
+    if (upstream.proxy === undefined && !isIP(hostname.replace(/^\[|\]$/g, ''))) {
+      entry.name = new HostName(hostname, this.#options.resolver, this.#options.clock, {
+        changed: () => this.#update(entry),
+        moved: () => void entry.hosts[0]?.connections.closeWhenIdle(),
+        failing: (error) => this.#logLookUp(hostname, error),
+      });
+    }
+    entry.hosts = this.#hostsOf(entry);
+    return entry;
+  }
+
+  #hostsOf({ upstream, name }: Entry): Host[] {
+    const addresses = name?.hostAddresses.length ? name.hostAddresses : [undefined];
+    return addresses.map(
+      (address) => this.#byId.get(hostId(upstream, address)) ?? new Host(upstream, name && { name, address }, this.#options),
+    );
+  }
+
+  #update(entry: Entry): void {
+    const before = entry.hosts;
+    entry.hosts = this.#hostsOf(entry);
+    this.#index();
+    this.hosts?.update(this.#ids(false), { standby: this.#ids(true) });
+    for (const host of before.filter(({ id }) => !this.#byId.has(id))) {
+      this.#leaving.add(host);
+      void host.connections.closeWhenIdle().then(() => this.#leaving.delete(host));
+    }
+    const { service, log } = this.#options;
+    const { url } = entry.upstream;
+    const addresses = entry.name?.hostAddresses ?? [];
+    const now = addresses.length === 0 ? 'is one host' : `is ${addresses.length} hosts`;
+    log?.info({ circuit: service, upstream: url, addresses }, `${url} of ${service} ${now}`);
+  }
+
+  #index(): void {
+    this.#byId = new Map(this.#entries.flatMap(({ hosts }) => hosts.map((host) => [host.id, host] as const)));
+  }
+
+  #ids(isStandby: boolean): string[] {
+    return this.#entries.flatMap((entry) => (entry.isStandby === isStandby ? entry.hosts.map(({ id }) => id) : []));
+  }
+
+  #logLookUp(hostname: string, error: Error | undefined): void {
+    const { service, log } = this.#options;
+    const fields = { circuit: service, hostname };
+    if (error === undefined) {
+      log?.info(fields, `The name ${hostname} resolves again`);
+      return;
+    }
+    const cause = codeOf(error) ?? error.name;
+    log?.warn({ ...fields, cause }, `The name ${hostname} does not resolve (${cause}). Its last addresses, if any, stay in use`);
+  }
+}
