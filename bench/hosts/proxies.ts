@@ -47,7 +47,9 @@ function caddy({ listen, hosts, standby }: Layout, directives: readonly string[]
   const config = [
     ...['{', 'admin off', 'auto_https off', '}', `http://:${port} {`, `bind ${address}`],
     `reverse_proxy ${[...hosts, ...standby].join(' ')} {`,
-    ...(standby.length > 0 ? ['lb_policy first', ...directives.filter((line) => !line.startsWith('lb_policy'))] : directives),
+    ...(standby.length > 0
+      ? ['lb_policy first', ...directives.filter((line) => !line.startsWith('lb_policy'))]
+      : directives),
     ...['}', '}'],
   ];
   const program = getProgram({ command: 'caddy', debian: 'caddy' });

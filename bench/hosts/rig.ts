@@ -46,7 +46,11 @@ export class Rig {
 
     for (const [index, proxy] of proxies.entries()) {
       const addressOf = (host: HostName) => `127.0.0.1:${rig.#ports.get(host)?.[index]}`;
-      const layout = { listen: `127.0.0.1:${ports[index]}`, hosts: hosts.map(addressOf), standby: standby.map(addressOf) };
+      const layout = {
+        listen: `127.0.0.1:${ports[index]}`,
+        hosts: hosts.map(addressOf),
+        standby: standby.map(addressOf),
+      };
       const [program, ...args] = (PROXIES[proxy] as (typeof PROXIES)[string])(layout);
       rig.#proxies.push(own(spawn(program, args, { stdio: 'ignore' })));
       rig.urls.set(proxy, `http://${layout.listen}`);

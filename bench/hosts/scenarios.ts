@@ -80,10 +80,13 @@ export const SCENARIOS: Record<string, Scenario> = {
       await sleep(20_000);
       return (sent) => {
         const atStandby = sent.filter(({ servedBy }) => servedBy === 'standby');
-        const back = since(sent, revival).find((each) => !hasFailed(each) && each.servedBy !== 'standby')?.at ?? Infinity;
+        const back =
+          since(sent, revival).find((each) => !hasFailed(each) && each.servedBy !== 'standby')?.at ?? Infinity;
         const shareAfter = (seconds: number): string => {
           const second = since(sent, back + 1_000 * seconds).filter(({ at }) => at < back + 1_000 * (seconds + 1));
-          return second.length === 0 ? '-' : share(second, ({ servedBy }) => servedBy === 'standby').replace(/\.\d+/, '');
+          return second.length === 0
+            ? '-'
+            : share(second, ({ servedBy }) => servedBy === 'standby').replace(/\.\d+/, '');
         };
         return {
           'first answer from it': span(Math.min(...atStandby.map(({ endedAt }) => endedAt)) - death),

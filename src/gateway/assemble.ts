@@ -9,7 +9,10 @@ import { openStores } from './stores/open.js';
 export async function assemble(plan: Plan, log: Logger): Promise<Gateway> {
   const { store, backlogStore } = await openStores(plan.store, needsBacklogStore(plan) ? plan.backlogStore : undefined);
   const services = new Map(
-    plan.services.map(({ upstreams, ...options }) => [options.name, new Service(upstreams, { ...options, store, log })]),
+    plan.services.map(({ upstreams, ...options }) => [
+      options.name,
+      new Service(upstreams, { ...options, store, log }),
+    ]),
   );
   return startGateway({
     ...plan,

@@ -12,6 +12,7 @@ import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { send } from '../support/clients.js';
 import { serveWith } from '../support/command.js';
 import { configFile, gatewayFrom } from '../support/config.js';
+import { gatewayTo } from '../support/gateway.js';
 import { recordingService } from '../support/gateway-backlog.js';
 
 const pem = {};
@@ -73,6 +74,18 @@ test('a service with a private CA is trusted only when that CA is given', async 
 
   expect((await answerFrom(fileFor(url))).status).toBe(502);
   expect((await answerFrom(fileFor(url, 'tls: { ca: ca.pem }'))).status).toBe(200);
+});
+
+test("the certificate of a name's address is checked against the name", async () => {
+  const port = await tlsService();
+  const resolver = async () => ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 4 }));
+  const statusAt = async (name) => {
+    const gateway = await gatewayTo(`https://${name}:${port}`, { resolver, tls: { ca: pem['ca.pem'] } });
+    return (await send(gateway.url)).status;
+  };
+
+  expect(await statusAt('orders.test')).toBe(200);
+  expect(await statusAt('other.test')).toBe(502);
 });
 
 test('a service that asks for a client certificate gets it', async () => {

@@ -11,7 +11,7 @@ import { parseUpstream } from '../../dist/gateway/service/upstream.js';
  */
 export async function gatewayTo(upstream, { limits, backlog, trustedProxies, route, ...options } = {}) {
   const clock = manualClock();
-  const service = new Service(parseUpstream(upstream), {
+  const service = new Service([upstream].flat().map(parseUpstream), {
     clock,
     timeout: 1_000,
     trip: { consecutive: 1 },

@@ -5,6 +5,7 @@ import { createSecureContext } from 'node:tls';
 import { readSettings } from '../../circuit/contract.js';
 import type { ServicePlan } from '../plan.js';
 import type { TlsOptions } from '../service/connections.js';
+import { MOST_HOSTS } from '../service/host-table.js';
 import { ProxyError, upstreamIn } from '../service/proxy.js';
 import { type HeaderSource, isHeaderValue, readHeaderFile } from '../service/service-headers.js';
 import { type Upstream, UpstreamError } from '../service/upstream.js';
@@ -27,6 +28,7 @@ export function planService(name: string, config: ServiceConfig, context: Contex
   const tls = tlsFiles && readTls(tlsFiles, [...at, 'tls'], context);
 
   const urls = urlsOf(name, config);
+  if (urls.length > MOST_HOSTS) return context.refuse(at, `has ${urls.length} URLs; give at most ${MOST_HOSTS}`);
   const all = readUpstreams(urls, context);
   if (all.length < urls.length) return undefined;
   if (tls && !all.some(({ origin }) => origin.startsWith('https:'))) {

@@ -18,9 +18,6 @@ const WAIT_FOR_FRESH = 250;
 /** A name is taken to rotate once half of its addresses have gone this often, with no longer gap in between. */
 const ROTATION = { turnovers: 3, gap: 30_000 };
 
-/** The most hosts that one name becomes. */
-const MOST_ADDRESSES = 1_024;
-
 export interface NameListener {
   /** `hostAddresses` has changed. */
   changed(): void;
@@ -130,8 +127,9 @@ export class HostName {
  * `localhost`, at `::1` and `127.0.0.1`, with one address, and a name with one address needs no hosts of its own.
  */
 function hostsAmong(answer: readonly LookupAddress[]): string[] {
-  const ofFamily = (wanted: number) => new Set(answer.flatMap(({ address, family }) => (family === wanted ? address : [])));
+  const ofFamily = (wanted: number) =>
+    new Set(answer.flatMap(({ address, family }) => (family === wanted ? address : [])));
   const [v4, v6] = [ofFamily(4), ofFamily(6)];
-  const addresses = [...(v6.size > v4.size ? v6 : v4)].sort().slice(0, MOST_ADDRESSES);
+  const addresses = [...(v6.size > v4.size ? v6 : v4)].sort();
   return addresses.length > 1 ? addresses : [];
 }

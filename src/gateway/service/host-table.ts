@@ -8,6 +8,9 @@ import type { ServiceRequest } from './request.js';
 import { signsInConnection } from './sign-in.js';
 import type { Upstream } from './upstream.js';
 
+/** The most hosts that a service has, which is the most that `createHosts` takes. */
+export const MOST_HOSTS = 1_000;
+
 export interface HostTableOptions extends HostOptions {
   readonly service: string;
   readonly resolver: Resolver;
@@ -30,6 +33,7 @@ export class HostTable {
   readonly hosts: Hosts | undefined;
   readonly #options: HostTableOptions;
   readonly #entries: readonly Entry[];
+  readonly #mostForOneUrl: number;
   #byId = new Map<string | undefined, Host>();
   /** Hosts that have gone, while they finish their requests. */
   readonly #leaving = new Set<Host>();
@@ -38,7 +42,11 @@ export class HostTable {
 
   constructor(upstreams: readonly Upstream[], standby: readonly Upstream[], options: HostTableOptions) {
     this.#options = options;
-    this.#entries = [...upstreams.map((each) => this.#entry(each, false)), ...standby.map((each) => this.#entry(each, true))];
+    this.#mostForOneUrl = Math.floor(MOST_HOSTS / (upstreams.length + standby.length));
+    this.#entries = [
+      ...upstreams.map((each) => this.#entry(each, false)),
+      ...standby.map((each) => this.#entry(each, true)),
+    ];
     this.#index();
     const isFixedAtOne = this.#entries.length === 1 && this.#entries[0]?.name === undefined;
     this.hosts = isFixedAtOne ? undefined : createHosts(this.#ids(false), { standby: this.#ids(true) });
@@ -92,9 +100,10 @@ export class HostTable {
   }
 
   #hostsOf({ upstream, name }: Entry): Host[] {
-    const addresses = name?.hostAddresses.length ? name.hostAddresses : [undefined];
+    const addresses = name?.hostAddresses.length ? name.hostAddresses.slice(0, this.#mostForOneUrl) : [undefined];
     return addresses.map(
-      (address) => this.#byId.get(hostId(upstream, address)) ?? new Host(upstream, name && { name, address }, this.#options),
+      (address) =>
+        this.#byId.get(hostId(upstream, address)) ?? new Host(upstream, name && { name, address }, this.#options),
     );
   }
 
@@ -109,8 +118,8 @@ export class HostTable {
     }
     const { service, log } = this.#options;
     const { url } = entry.upstream;
-    const addresses = entry.name?.hostAddresses ?? [];
-    const now = addresses.length === 0 ? 'is one host' : `is ${addresses.length} hosts`;
+    const addresses = entry.name?.hostAddresses;
+    const now = entry.hosts.length === 1 ? 'is one host' : `is ${entry.hosts.length} hosts`;
     log?.info({ circuit: service, upstream: url, addresses }, `${url} of ${service} ${now}`);
   }
 
@@ -130,6 +139,9 @@ export class HostTable {
       return;
     }
     const cause = codeOf(error) ?? error.name;
-    log?.warn({ ...fields, cause }, `The name ${hostname} does not resolve (${cause}). Its last addresses, if any, stay in use`);
+    log?.warn(
+      { ...fields, cause },
+      `The name ${hostname} does not resolve (${cause}). Its last addresses, if any, stay in use`,
+    );
   }
 }

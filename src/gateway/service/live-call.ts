@@ -3,7 +3,7 @@ import type { Call } from '../../circuit/contract.js';
 import { operationOf } from '../../http/operation.js';
 import { ClientLeftError } from '../errors.js';
 import type { Answer } from './answer.js';
-import type { Connections } from './connections.js';
+import type { HostTable } from './host-table.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 
 /** What may answer a request when the service does not. Each gives a `Reply`. */
@@ -15,21 +15,21 @@ export class LiveCall implements Call {
   readonly stale: Call['stale'];
   readonly fallback: Call['fallback'];
   readonly #request: ServiceRequest;
-  readonly #connections: Pick<Connections, 'isBound'>;
+  readonly #hosts: Pick<HostTable, 'isBound'>;
 
-  constructor(request: ServiceRequest, { stale, fallback }: StandIns, connections: Pick<Connections, 'isBound'>) {
+  constructor(request: ServiceRequest, { stale, fallback }: StandIns, hosts: Pick<HostTable, 'isBound'>) {
     this.retry = isRepeatable(request) ? undefined : false;
     this.stale = stale;
     this.fallback = fallback;
     this.#request = request;
-    this.#connections = connections;
+    this.#hosts = hosts;
   }
 
   /** Only plain reads are hedged. A client that has signed in has one socket, which cancelling the loser would close. */
   get hedge(): false | undefined {
     const { method, body, upgrade } = this.#request;
     const isRead = (method === 'GET' || method === 'HEAD') && !body && !upgrade;
-    return isRead && !this.#connections.isBound(this.#request) ? undefined : false;
+    return isRead && !this.#hosts.isBound(this.#request) ? undefined : false;
   }
 
   get operation(): string {

@@ -18,7 +18,10 @@ export interface NamedHost {
  * If its own address refuses, the host is down and the connection fails, so that the host is ejected. The exception is
  * a connection in the other family, since a service may listen in only one of the two.
  */
-export function nameConnector({ name, address }: NamedHost, options: buildConnector.BuildOptions): buildConnector.connector {
+export function nameConnector(
+  { name, address }: NamedHost,
+  options: buildConnector.BuildOptions,
+): buildConnector.connector {
   const lookup: LookupFunction = (_name, _options, callback) => {
     name.addresses().then(
       (answer) => callback(null, startingAt(address, answer)),

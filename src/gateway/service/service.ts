@@ -83,7 +83,7 @@ export class Service {
     const attempt = (context: CallContext): Promise<Answer> =>
       // A socket is destroyed a moment before its 'close' event ends the call's wait.
       request.client?.destroyed ? Promise.reject(new ClientLeftError()) : this.send(request, context);
-    return this.contract.call(attempt, new LiveCall(request, standIns, this.#connections)) as Promise<Answer | Reply>;
+    return this.contract.call(attempt, new LiveCall(request, standIns, this.#hosts)) as Promise<Answer | Reply>;
   }
 
   /** Makes one attempt, which the circuit has admitted. In an answer for a client, URLs lead through the gateway. */
