@@ -10,7 +10,7 @@ export interface CircuitsView {
 }
 
 export interface CircuitView extends CircuitSnapshot {
-  /** The service's URL, without credentials. */
+  /** The service's first URL, without credentials. `hosts` has the others. */
   readonly url: string;
   /** The latest first. */
   readonly changes: readonly Change[];

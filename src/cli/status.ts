@@ -20,6 +20,7 @@ export function addStatusCommand(program: Command): void {
     const [only, another] = circuits;
     const sections = [
       circuitTable(circuits),
+      hostTable(circuits),
       backlogTable(backlogs),
       only && !another ? changeTable(only, now) : [],
       [...circuits.flatMap((circuit) => circuitNotes(circuit, now)), ...backlogs.flatMap(backlogNotes)],
@@ -36,6 +37,17 @@ function circuitTable(circuits: readonly CircuitView[]): string[] {
     return [name, stateInWords(circuit), span(age), totals.success, failed, totals.refused, reason];
   });
   return table([['CIRCUIT', 'STATE', 'SINCE', 'SUCCEEDED', 'FAILED', 'REFUSED', 'WHY'], ...rows]);
+}
+
+/** A service with one host has nothing to add to its circuit's row. */
+function hostTable(circuits: readonly CircuitView[]): string[] {
+  const rows = circuits.flatMap(({ name, hosts = [] }) =>
+    (hosts.length > 1 ? hosts : []).map(({ host, standby, state, totals, reason }) => {
+      const role = state !== 'closed' ? 'ejected' : standby ? 'standby' : 'serving';
+      return [host, name, role, totals.success, totals.failure, reason];
+    }),
+  );
+  return rows.length === 0 ? [] : table([['HOST', 'CIRCUIT', 'STATE', 'SUCCEEDED', 'FAILED', 'WHY'], ...rows]);
 }
 
 function backlogTable(backlogs: readonly BacklogView[]): string[] {

@@ -44,3 +44,23 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
     });
   });
 }
+
+/** A host is ejected for about a second at the least, so this misses no ejection. */
+const READ_HOSTS_EVERY = 500;
+
+/** Logs each ejection of a host, and each return. Returns the function that stops that. */
+export function logHosts(circuit: Circuit, log: Logger): () => void {
+  let ejected = new Set<string>();
+  const read = (): void => {
+    const { name, hosts = [] } = circuit.snapshot();
+    for (const { host, state, reason } of hosts) {
+      if ((state !== 'closed') === ejected.has(host)) continue;
+      const fields = { circuit: name, host, reason };
+      if (state === 'closed') log.info(fields, `Host ${host} of ${name} is back: ${reason}`);
+      else log.warn(fields, `Host ${host} of ${name} is ejected: ${reason}`);
+    }
+    ejected = new Set(hosts.flatMap(({ host, state }) => (state === 'closed' ? [] : host)));
+  };
+  const timer = circuit.snapshot().hosts && setInterval(read, READ_HOSTS_EVERY).unref();
+  return () => clearInterval(timer);
+}

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Bodies } from './backlog/bodies.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
-import { logCircuit } from './circuit-log.js';
+import { logCircuit, logHosts } from './circuit-log.js';
 import { FallbackReply } from './client/fallback.js';
 import type { RoutePlan } from './plan.js';
 import { Router } from './router.js';
@@ -50,8 +50,10 @@ export async function openRouteTable(options: RouteTableOptions, bodies: Bodies)
     if (!shared) backlogs.push(backlog);
     return backlog;
   };
+  const hostLogs = services.map(({ circuit }) => logHosts(circuit, log));
   // The backlogs go first. They store the requests that are still being tried, whose attempts a service would end.
   const dispose = async (): Promise<void> => {
+    for (const stop of hostLogs) stop();
     await Promise.all(backlogs.map((backlog) => backlog.dispose()));
     await Promise.all(services.map((service) => service.dispose()));
   };

@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { loadConfig } from '../../dist/gateway/config/load.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { rawClient, send } from '../support/clients.js';
+import { RECLOSER, runNode } from '../support/command.js';
 import { configFile, gatewayFrom } from '../support/config.js';
 import { gatewayTo } from '../support/gateway.js';
 import { echoService, httpService, rawService } from '../support/servers.js';
@@ -141,12 +142,17 @@ test("a host's ejection and return are logged and shown, without its password", 
   };
 
   await expect.poll(toldAfterRequest, { timeout: 15_000 }).toMatch(`Host ${main.url} of orders is ejected`);
+  const { stdout } = await runNode([RECLOSER, 'status', '--admin', gateway.adminUrl]).ended;
+  expect(stdout).toMatch(new RegExp(`${main.url} +orders +ejected.*\n${standby.url} +orders +standby`));
   await saying('main', { port: main.port });
   await expect.poll(toldAfterRequest, { timeout: 15_000 }).toMatch(`Host ${main.url} of orders is back`);
 
   const shown = await Promise.all(['/api/circuits', '/metrics'].map((path) => send(new URL(path, gateway.adminUrl))));
+  expect(JSON.parse(shown[0].text).circuits[0].hosts).toMatchObject([
+    { host: main.url },
+    { host: standby.url, standby: true },
+  ]);
   for (const text of [...shown.map(({ text }) => text), JSON.stringify(gateway.log)]) {
-    expect(text).toContain(main.url);
     expect(text).not.toMatch(new RegExp(`secret|${btoa('ann:secret')}`));
   }
 });
