@@ -25,18 +25,22 @@ export function compile(name: string, { writes, takes, gives, steps }: Routine):
     ...used('v_').map(
       (variable) => `v_${variable} ${typeOf(variable)}${given[variable] ? ` := ${given[variable]}` : ''};`,
     ),
-    ...used('l_').map((list) => {
-      const rows = takes.includes(`#${list}`) ? `ARRAY(SELECT jsonb_array_elements(args->'${list}'))` : `'{}'`;
-      return `l_${list} jsonb[] := ${rows};`;
-    }),
+    ...used('l_').map((list) => `l_${list} jsonb[] := '{}';`),
   ];
+  // Most lists come empty, and the test is much cheaper than the query.
+  const fillings = used('l_')
+    .filter((list) => takes.includes(`#${list}`))
+    .map(
+      (list) =>
+        `IF args->'${list}' <> '[]' THEN l_${list} := ARRAY(SELECT jsonb_array_elements(args->'${list}')); END IF;`,
+    );
   // One snapshot serves the whole of a stable function, so a routine that only reads needs no lock.
   return `
     CREATE FUNCTION ${name}(args jsonb, sent bytea, server_time bigint,
       OUT reply json, OUT contents json, OUT bodies bytea)
     LANGUAGE plpgsql ${writes ? 'VOLATILE' : 'STABLE'} AS $$
     DECLARE\nfound_row record;\nitem jsonb;\n${declarations.join('\n')}
-    BEGIN\n${body}
+    BEGIN\n${fillings.join('\n')}\n${body}
     END $$;`;
 }
 
