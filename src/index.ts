@@ -31,6 +31,7 @@ export type { Permit } from './circuit/adapters/permit.js';
 export type { ProtectOptions } from './circuit/adapters/protect.js';
 export type { Proxied, ProxyOptions } from './circuit/adapters/proxy.js';
 export type { StreamAction, StreamOptions } from './circuit/adapters/stream.js';
+export type { OperationSnapshot } from './circuit/admission/operations.js';
 export type { Action } from './circuit/attempt/attempt.js';
 export type { CallContext } from './circuit/attempt/context.js';
 export type { AdmissionOptions, CallOptions, StaleKey, StaleOptions } from './circuit/call-options.js';

@@ -29,7 +29,7 @@ export interface AdmissionOptions {
    * in milliseconds, after which it is refused. The timeout starts on admission.
    */
   wait?: boolean | number | undefined;
-  /** The kind of call, such as `'search'`, in up to 200 characters. The pacer compares latencies within one kind. */
+  /** The kind of call, such as `'search'`, in up to 200 characters. One kind that keeps failing is refused by itself. */
   operation?: string | undefined;
 }
 

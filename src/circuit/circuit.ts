@@ -1,4 +1,5 @@
 import type { Hold, StateName } from '../breaker/state.js';
+import { DEFAULT_RULES } from '../breaker/trip.js';
 import type { Emitter, Listener } from '../support/emitter.js';
 import { callback, defaulted, duration, object, oneOf, optional, text } from '../support/readers.js';
 import { acquire, type Permit } from './adapters/permit.js';
@@ -140,6 +141,7 @@ export class Circuit {
     const now = this.#refresh();
     this.#core.settings = settings;
     this.#core.pacer.rules = pacerRules(settings);
+    if (settings.trip !== DEFAULT_RULES) this.#core.operations?.end();
     this.#core.limit.reconfigure();
     this.#core.breaker.reconfigure(now);
     this.#core.waiters?.serve();
@@ -161,6 +163,7 @@ export class Circuit {
 
   /** Closes the circuit and clears its counts. A hold stays until it is released. */
   reset(): void {
+    this.#core.operations?.end();
     this.#core.breaker.reset(this.#refresh());
   }
 
@@ -180,6 +183,7 @@ export class Circuit {
     core.isDisposed = true;
     core.waiters?.rejectAll(new CircuitDisposedError(core.name));
     core.retries?.sleeps.wakeAll();
+    core.operations?.end();
     core.stopIdleTimers();
     await core.breaker.fleet?.leave();
   }

@@ -6,11 +6,13 @@ import type { Clock } from '../support/clock.js';
 import type { CircuitGroup } from './adapters/group.js';
 import { admit } from './admission/admit.js';
 import { BackgroundCaller } from './admission/background.js';
+import { refuse } from './admission/decide.js';
 import { type Action, Attempt } from './attempt/attempt.js';
 import type { AttemptResult, Observer } from './attempt/result.js';
 import { call } from './call.js';
 import { Circuit } from './circuit.js';
 import { CORE, type Core } from './core.js';
+import type { CircuitOpenError } from './errors.js';
 import { standIn } from './layers/stand-in.js';
 import type { Call } from './layers/step.js';
 
@@ -27,7 +29,10 @@ export interface AttemptPermit {
   readonly isProbe: boolean;
   /** Whether the attempt has its verdict, or was withdrawn. */
   readonly isOver: boolean;
-  /** Makes the attempt and reports it to the circuit. It never rejects. */
+  /**
+   * Makes the attempt and reports it to the circuit. It never rejects. If the work's operation is refused, it gives the
+   * place back instead, and the result has the refusal, with the verdict `ignore`.
+   */
   run(action: Action<unknown>, work?: Work): Promise<AttemptResult>;
   /** Gives up on a running attempt. That is no verdict on the service. */
   abort(reason: unknown): void;
@@ -41,7 +46,7 @@ export interface Work {
   readonly number: number;
   /** The work itself may be why it fails, so a failure moves neither the breaker nor the pacer. */
   readonly isSuspect: boolean;
-  /** The kind of call, within which the pacer compares latencies. */
+  /** The kind of call, which the circuit may refuse by itself. */
   readonly operation?: string | undefined;
 }
 
@@ -99,7 +104,7 @@ export class CircuitContract {
   async permit(waitSignal: AbortSignal): Promise<AttemptPermit | undefined> {
     try {
       const decision = await admit(this.#core, { waitSignal, isDeferrable: true });
-      return decision instanceof Attempt ? new Permit(decision) : undefined;
+      return decision instanceof Attempt ? new Permit(this.#core, decision) : undefined;
     } catch {
       return undefined;
     }
@@ -112,7 +117,7 @@ export class CircuitContract {
    */
   inBackground(signal: AbortSignal): () => AttemptPermit | Promise<AttemptPermit> {
     const caller = new BackgroundCaller(this.#core, signal);
-    const wrap = (attempt: Attempt): AttemptPermit => new Permit(attempt, caller);
+    const wrap = (attempt: Attempt): AttemptPermit => new Permit(this.#core, attempt, caller);
     return () => {
       const attempt = caller.admit();
       return attempt instanceof Promise ? attempt.then(wrap) : wrap(attempt);
@@ -141,10 +146,12 @@ export function observe(source: Circuit | CircuitGroup, observer: Observer): () 
 /** It is a class because an object literal with a getter is slow to make, and each send makes one. */
 class Permit implements AttemptPermit {
   readonly isProbe: boolean;
+  readonly #core: Core;
   readonly #attempt: Attempt;
   readonly #caller: BackgroundCaller | undefined;
 
-  constructor(attempt: Attempt, caller?: BackgroundCaller) {
+  constructor(core: Core, attempt: Attempt, caller?: BackgroundCaller) {
+    this.#core = core;
     this.isProbe = attempt.isProbe;
     this.#attempt = attempt;
     this.#caller = caller;
@@ -157,6 +164,10 @@ class Permit implements AttemptPermit {
   run(action: Action<unknown>, work: Work = { number: 1, isSuspect: false }): Promise<AttemptResult> {
     const { number, isSuspect } = work;
     const attempt = this.#attempt;
+    const operations = this.isOver ? undefined : this.#core.operations;
+    const refusal = operations?.refusal(work.operation, isSuspect);
+    if (refusal) return Promise.resolve(this.#refused(refusal, number));
+    operations?.letThrough(work.operation, attempt);
     attempt.begin(work);
     attempt.number = number;
     attempt.isExcused = this.#caller?.excuses(attempt, isSuspect) ?? isSuspect;
@@ -170,5 +181,14 @@ class Permit implements AttemptPermit {
 
   withdraw(): void {
     this.#attempt.withdraw();
+  }
+
+  #refused(error: CircuitOpenError, number: number): AttemptResult {
+    const { isProbe, epoch } = this.#attempt;
+    this.withdraw();
+    if (!this.#caller) refuse(this.#core, error);
+    const judgement = { verdict: 'ignore', retryAfter: error.retryAfter } as const;
+    const flags = { isProbe, isSent: false, isExcused: true, isOperationRefused: true };
+    return { outcome: { error }, judgement, number, epoch, ...flags };
   }
 }

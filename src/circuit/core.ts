@@ -4,6 +4,7 @@ import type { Clock } from '../support/clock.js';
 import { Emitter } from '../support/emitter.js';
 import { Breaker } from './admission/breaker.js';
 import { Limit } from './admission/limit.js';
+import type { Operations } from './admission/operations.js';
 import { type PacerRefusals, pacerRules } from './admission/pacing.js';
 import type { Waiters } from './admission/waiters.js';
 import { Deadlines } from './attempt/deadlines.js';
@@ -41,6 +42,7 @@ export class Core {
   /** The successes of open bodies, oldest first. */
   heldBack: Set<HeldBack> | undefined;
   waiters: Waiters | undefined;
+  operations: Operations | undefined;
   retries: Retries | undefined;
   hedges: Hedges | undefined;
   staleAnswers: StaleAnswers | undefined;

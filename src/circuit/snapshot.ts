@@ -2,6 +2,7 @@ import type { StateName } from '../breaker/state.js';
 import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
 import type { PacerStatus } from '../pacer/limits.js';
+import type { OperationSnapshot } from './admission/operations.js';
 import type { Core } from './core.js';
 import type { HostSnapshot } from './host-link.js';
 
@@ -31,6 +32,8 @@ export interface CircuitSnapshot {
   readonly fleet: FleetStatus | undefined;
   /** Its hosts, if it has any. The standby hosts come last. */
   readonly hosts: readonly HostSnapshot[] | undefined;
+  /** The operations that it refuses because they keep failing, if there are any. */
+  readonly refusedOperations: readonly OperationSnapshot[] | undefined;
   /** The calls that are running. */
   readonly inFlight: number;
   /** The calls that wait to be admitted. */
@@ -57,8 +60,9 @@ export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
     pacer: breaker.visible === 'closed' ? core.pacer.status(now) : undefined,
     fleet: breaker.fleet?.status,
     hosts: core.settings.hosts?.snapshot(now),
+    refusedOperations: core.operations?.snapshot(now),
     inFlight: limit.inFlight(now),
-    waiting: waiters?.callers ?? 0,
+    waiting: (waiters?.callers ?? 0) + (core.operations?.sleeps.size ?? 0),
     totals: { ...totals },
   };
 }

@@ -11,6 +11,10 @@ export class Sleeps {
     this.#keepsAlive = keepsAlive;
   }
 
+  get size(): number {
+    return this.#wakers.size;
+  }
+
   /** Resolves after `ms` or at `wakeAll`, and rejects if the signal aborts first. It leaves no timer behind. */
   async sleep(clock: Clock, ms: number, signal: AbortSignal | undefined): Promise<void> {
     let wake!: () => void;

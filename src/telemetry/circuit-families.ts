@@ -21,6 +21,11 @@ export const CIRCUIT_FAMILIES: Record<string, CircuitFamily> = {
     help: "1 while an operator's hold is in force; for a group, how many of its circuits are held.",
     read: (tally) => tally.sum(({ hold }) => (hold ? 1 : 0)) ?? 0,
   },
+  // An operation's name is no label, since the gateway's clients choose their paths.
+  recloser_operations_refused: {
+    help: 'Operations that are refused by themselves, because they keep failing while others succeed.',
+    read: (tally) => tally.sum(({ refusedOperations }) => refusedOperations?.length) ?? 0,
+  },
   recloser_circuit_state_changes_total: {
     help: 'Changes of state, by the state entered.',
     by: 'state',

@@ -19,7 +19,7 @@ async function setUpWarm(options = {}, operation = undefined) {
 }
 
 test.each([1, 2, 3])(
-  'with a slow tail, the 99th percentile falls fivefold for 5%% more calls (seed %i)',
+  'with a slow tail, the 99th percentile falls fivefold for a twentieth more calls (seed %i)',
   async (seed) => {
     const tail = { seed, calls: 3_000, slowShare: 0.02 };
     const plain = await simulateTail({ ...tail, hedge: false });

@@ -92,7 +92,7 @@ export function afterFailure(
 ): FailedAttempt {
   const isOwn = given.failsAlone && !report.isBlameless;
   const ownFailures = history.ownFailures + (isOwn ? 1 : 0);
-  const streak = given.isProbe ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
+  const streak = given.isProbe || report.isPostponed ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
   const { meaning, status } = report;
   const kind = meaning === 'delivered' ? 'failed' : meaning;
   const failure = { error: describeFailure(report), kind, cause: causeOfFailure(report), status, streak, ownFailures };
@@ -104,7 +104,7 @@ export function afterFailure(
   const { failures, over } = rules.deadAfter;
   const hasFailedEnough = report.meaning === 'denied' || ownFailures >= failures;
   if (isOwn && hasFailedEnough && (history.sinceFirstOwnFailure ?? 0) >= over) return { next: 'dead', failure };
-  const delay = backoffDelay(backoff, Math.max(streak - 1, 0), given.random);
+  const delay = backoffDelay(backoff, report.isPostponed ? history.attempts : Math.max(streak - 1, 0), given.random);
   return { next: Math.max(delay, report.retryAfter), failure };
 }
 

@@ -20,12 +20,14 @@ export interface Report {
   readonly status: number | undefined;
   /** The failure is no sign that something is wrong with this entry. */
   readonly isBlameless: boolean;
+  /** No attempt was made, since the circuit refuses the entry's operation. */
+  readonly isPostponed: boolean;
   /** The service may have acted on it, for all we know. */
   readonly mayHaveArrived: boolean;
   readonly retryAfter: number;
 }
 
-type Ending = Pick<AttemptResult, 'outcome' | 'judgement' | 'isSent'>;
+type Ending = Pick<AttemptResult, 'outcome' | 'judgement' | 'isSent'> & { readonly isOperationRefused?: boolean };
 
 const FATES: Record<Meaning, Fate> = {
   delivered: 'delivered',
@@ -43,7 +45,7 @@ const LONGEST_ERROR = 500;
  * `date` is the time of day, for a `Retry-After` that is a date. `chosen` is what the backlog's own `classify` said.
  */
 export function reportOn(ending: Ending, deliveredStatuses: readonly number[], date: number, chosen?: Fate): Report {
-  const { outcome, judgement, isSent } = ending;
+  const { outcome, judgement, isSent, isOperationRefused = false } = ending;
   const answer = answerOf(outcome);
   const status = answer?.status || undefined;
   // A client that returns its errors gives a status of 0.
@@ -52,7 +54,8 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], d
   const isOwnRefusal = isRefusal(error) && refusalOf(error) === error;
   const isOurTrouble = isRefusal(error) || isLocalTrouble(error);
   const byDefault = answer ? meaningOf(answer, judgement.verdict, deliveredStatuses) : meaningOfVerdict(ending);
-  const meaning = chosen ? CHOSEN[chosen] : isOurTrouble ? 'failed' : byDefault;
+  const isPostponed = isOperationRefused && isOwnRefusal;
+  const meaning = chosen && !isPostponed ? CHOSEN[chosen] : isOurTrouble ? 'failed' : byDefault;
   const wasUnsent = isSent === undefined ? isOwnRefusal || isCallersMistake(error) || provesUnsent(error) : !isSent;
   // The circuit takes a 409, say, for a success, and so does not read its header.
   const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, date);
@@ -61,7 +64,8 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], d
     meaning,
     fate: FATES[meaning],
     status,
-    isBlameless: isOurTrouble || judgement.verdict === 'throttled' || isAboutService(status),
+    isPostponed,
+    isBlameless: isOurTrouble || isOperationRefused || judgement.verdict === 'throttled' || isAboutService(status),
     mayHaveArrived: answer?.isRedirected || !(status ? provesUnprocessed(status) : wasUnsent),
     retryAfter: grantedWait({ retryAfter }),
   };

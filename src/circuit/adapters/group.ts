@@ -107,9 +107,9 @@ export class CircuitGroup {
       const member = this.#byUse.first as Member;
       // Moved back, so that the next search does not pass over the same ones.
       this.#touch(member);
-      const { breaker, limit, waiters, backgroundCallers } = member.circuit[CORE];
+      const { breaker, limit, waiters, operations, backgroundCallers } = member.circuit[CORE];
       const isHeld = breaker.hold && (breaker.hold.until ?? Infinity) > now;
-      if (isHeld || limit.inFlight(now) > 0 || waiters || backgroundCallers > 0) continue;
+      if (isHeld || limit.inFlight(now) > 0 || waiters || operations?.sleeps.size || backgroundCallers > 0) continue;
       if (breaker.state.kind === 'closed') return member;
       oldestIdle ??= member;
       idle++;

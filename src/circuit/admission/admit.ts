@@ -4,6 +4,7 @@ import { Attempt } from '../attempt/attempt.js';
 import { type Observer, withoutAttempt } from '../attempt/result.js';
 import type { Core } from '../core.js';
 import { CircuitDisposedError } from '../errors.js';
+import { admitOperation } from './admit-operation.js';
 import { type Decision, decide, refuse } from './decide.js';
 import { checkHealth } from './health-check.js';
 import { laneOf, type Request, signalForWait } from './request.js';
@@ -13,7 +14,7 @@ export type { Decision };
 
 /** Answers at once, unless the caller has to wait. Throws if the caller has given up, or the circuit is disposed. */
 export function admit(core: Core, request: Request): Decision | Promise<Decision> {
-  const decision = decideOrWait(core, request);
+  const decision = core.operations ? admitOperation(core, request, decideOrWait) : decideOrWait(core, request);
   if (core.observers) for (const observer of core.observers) show(observer, request, decision);
   return decision;
 }

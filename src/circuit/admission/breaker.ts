@@ -203,7 +203,7 @@ export class Breaker {
     const { trip, probes } = this.#core.settings;
     this.#counts &&= createCounts(trip, this.#counts);
     // With fewer probes asked for, those already judged may be enough, and no further one would be admitted.
-    if (this.#state.kind === 'half-open') this.#move(decided(this.#state, probes, this.#opening(JUDGED.ignore, now)));
+    if (this.#state.kind === 'half-open') this.#move(decided(this.#state, probes, this.opening(JUDGED.ignore, now)));
   }
 
   #expireLeases(leases: Set<Lease>, now: number): void {
@@ -253,15 +253,16 @@ export class Breaker {
       if (failed) reason ??= failureTrip(evidenceOf(counts, rules, now), rules);
       if (slow) reason ??= slownessTrip(evidenceOf(counts, rules, now), rules);
     }
-    if (reason) this.#move(tripped(state, reason, Boolean(this.#counts?.successes), this.#opening(judgement, now)));
+    if (reason) this.#move(tripped(state, reason, Boolean(this.#counts?.successes), this.opening(judgement, now)));
   }
 
   #recordProbe(finding: Finding, judgement: Judgement, now: number): void {
     if (this.#state.kind !== 'half-open') return;
-    this.#move(afterFinding(this.#state, finding, this.#core.settings.probes, this.#opening(judgement, now)));
+    this.#move(afterFinding(this.#state, finding, this.#core.settings.probes, this.opening(judgement, now)));
   }
 
-  #opening(judgement: Judgement, now: number): Opening {
+  /** What the cooldown depends on, if the circuit or one of its operations were to open now. */
+  opening(judgement: Judgement, now: number): Opening {
     const { clock, settings, waiters, backgroundCallers } = this.#core;
     const isWorkWaiting = waiters || backgroundCallers > 0 || this.fleet?.hasWaitingWork;
     const cooldown = isWorkWaiting ? whileWorkWaits(settings) : settings.cooldown;

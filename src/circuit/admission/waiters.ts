@@ -8,7 +8,7 @@ import { Line } from './line.js';
 import type { Request } from './request.js';
 
 /** The most callers of `wait` and `whenAdmitting` at once. */
-const MOST_WAITERS = 100_000;
+export const MOST_WAITERS = 100_000;
 
 /** How far ahead a timer is set that has only to keep the process alive. */
 const A_DAY = 86_400_000;

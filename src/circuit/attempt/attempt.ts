@@ -31,6 +31,7 @@ export class Attempt implements Timed, Controls {
   /** It was made from inside a probe, whose verdict speaks for both. */
   isPartOfProbe = false;
   isExcused = false;
+  isOperationRefused = false;
   /** It is missing for a health check and for a part of a probe, which the pacer does not hear of. */
   ticket: Ticket | undefined;
   number = 1;

@@ -12,6 +12,8 @@ export interface AttemptResult {
   readonly isSent: boolean | undefined;
   /** Whether a failure was put down to the call itself, so that it moved neither the breaker nor the pacer. */
   readonly isExcused: boolean;
+  /** Whether the circuit refuses its operation, which keeps failing. */
+  readonly isOperationRefused: boolean;
   /** The `epoch` of the circuit's state when the attempt was admitted. */
   readonly epoch: number;
 }

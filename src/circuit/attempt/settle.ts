@@ -5,6 +5,7 @@ import { summarize } from '../../http/failure-summary.js';
 import type { Ending } from '../../pacer/paced-call.js';
 import { isAnyTimeout } from '../../support/abort.js';
 import { longestStall } from '../../support/stalls.js';
+import { recordOperation } from '../admission/operations.js';
 import type { Core } from '../core.js';
 import { ProcessStalledError } from '../errors.js';
 import type { Attempt } from './attempt.js';
@@ -15,6 +16,7 @@ const WITHDRAWN: Ending = { verdict: 'ignore', latency: 0, isUnavailable: false,
 
 /** Frees the attempt's place, and gives its verdict to the pacer, the breaker and the listeners, in that order. */
 export function settle(core: Core, attempt: Attempt & AttemptResult): void {
+  if (attempt.judgement.verdict === 'failure') core.operations?.excuse(attempt);
   const isHostsFault = attempt.route?.settle(attempt, core.clock.now()) === true;
   if (attempt.isPartOfProbe) return;
   const { events } = core;
@@ -32,6 +34,8 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
   let counted = judgement;
   if (isHostsFault) counted = passOver(core, attempt, now);
   else if (!isPlainSuccess) counted = weigh(core, attempt, duration, now);
+  // An operation that fails on every host is blamed on each of them in turn.
+  recordOperation(core, attempt, isHostsFault ? judgement : counted, now);
   record(core, attempt, counted, withoutStalls(core, duration, now), now);
   afterLeaving(core);
   if (isCall && events.isHeard('call'))

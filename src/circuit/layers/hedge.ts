@@ -124,5 +124,6 @@ function race(step: Step, core: Core, action: Action<unknown>, options: Call, fi
 /** Whether a hedge would be admitted at once, and would add to no trouble. So a hedge never waits, and is never refused. */
 function hasRoomToSpare(core: Core, options: Call, now: number): boolean {
   if (core.isDisposed || core.waiters || !core.breaker.isClosedWithoutHold) return false;
+  if (core.operations?.isRefused(options)) return false;
   return !refusalFor(core, 'live', 'call', now) && !core.pacer.isRampingOrThrottled && !signalForWait(options)?.aborted;
 }

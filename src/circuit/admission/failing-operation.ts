@@ -1,0 +1,104 @@
+import { afterFinding, probeFinding } from '../../breaker/probes.js';
+import { initialState, type Opening, opened, type State, stateAt } from '../../breaker/state.js';
+import { countCall, createCounts, DEFAULT_RULES, evidenceOf, failureTrip, type TripRules } from '../../breaker/trip.js';
+import type { Judgement } from '../../breaker/verdict.js';
+import type { Attempt } from '../attempt/attempt.js';
+import type { Core } from '../core.js';
+import { CircuitOpenError } from '../errors.js';
+import type { Decision } from './decide.js';
+import { DEFAULT_TERM } from './lease.js';
+
+/** An operation is refused only while it does nothing but fail. So it has no rule for a rate, and one probe decides. */
+const RULES: TripRules = { ...DEFAULT_RULES, rate: undefined };
+const PROBES = { calls: 1, successRatio: 1 };
+
+/** The breaker of one operation that has failed lately. An `order` is a call's number among those that have started. */
+export class FailingOperation {
+  readonly refusal: CircuitOpenError;
+  /** When it last failed or was refused. */
+  seenAt = 0;
+  /** Until then it gives way to other work, after a failed probe that opened neither it nor the circuit. */
+  restsUntil = -Infinity;
+  #state: State = initialState(0);
+  readonly #counts = createCounts(RULES);
+  #servedOrder = 0;
+  /** The highest order among its failures and the service's successes, at the time of its latest failure. */
+  #failedOrder = 0;
+  #hasFailedAlone = false;
+  #probe: Decision | Promise<Decision> | undefined;
+  #probedAt = 0;
+
+  constructor({ name: circuit, clock }: Core, name: string) {
+    const problem = `refuses the operation ${JSON.stringify(name)}, which keeps failing`;
+    this.refusal = new CircuitOpenError(circuit, problem, () => this.retryAfter(clock.now()));
+  }
+
+  /** Whether its latest call failed. */
+  get isFailing(): boolean {
+    return this.#counts.streak > 0;
+  }
+
+  stateAt(now: number): State {
+    return stateAt(this.#state, now);
+  }
+
+  retryAfter(now: number): number {
+    const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : now;
+    return Math.ceil(Math.max(probeAt, this.restsUntil, now) - now);
+  }
+
+  /** A probe that hangs keeps the next one out for one term only. */
+  isDueForProbe(now: number): boolean {
+    const probe = this.#probe;
+    const isProbing = probe instanceof Promise || (probe && !(probe instanceof Error) && !probe.judgement);
+    return this.stateAt(now).kind === 'half-open' && (!isProbing || now >= this.#probedAt + DEFAULT_TERM);
+  }
+
+  /** Follows a call that was let through as its probe. The circuit may still make that call wait, or refuse it. */
+  probeWith(decision: Decision | Promise<Decision> | undefined, now: number): void {
+    this.#probe = decision;
+    this.#probedAt = now;
+    if (!(decision instanceof Promise)) return;
+    const follow = (made?: Decision): void => this.probeWith(this.#probe === decision ? made : this.#probe, now);
+    decision.then(follow, () => follow());
+  }
+
+  isProbedBy(attempt: Attempt): boolean {
+    return attempt === this.#probe;
+  }
+
+  /** Returns whether it is still refused. */
+  probed(judgement: Judgement, opening: Opening): boolean {
+    const state = this.stateAt(opening.now);
+    if (state.kind === 'half-open') this.#state = afterFinding(state, probeFinding(judgement, false), PROBES, opening);
+    return this.#state.kind !== 'closed';
+  }
+
+  served(order: number, now: number): void {
+    this.#servedOrder = Math.max(this.#servedOrder, order);
+    this.#hasFailedAlone = false;
+    countCall(this.#counts, RULES, false, false, now);
+  }
+
+  /**
+   * Counts a failure, and gives the reason to refuse the operation, if there is one. `servedOrder` is the highest order
+   * among the service's successes.
+   *
+   * It fails _alone_ if another call has both started and succeeded since its previous failure. No failure in an outage
+   * does. The streak is counted from the first such failure, and only another one can complete it.
+   */
+  failed(order: number, servedOrder: number, now: number): string | undefined {
+    // A call that started later has succeeded, so this failure is old news.
+    if (order < this.#servedOrder) return undefined;
+    const isAlone = this.isFailing && servedOrder > this.#failedOrder;
+    if (isAlone && !this.#hasFailedAlone) this.#counts.streak = 0;
+    this.#hasFailedAlone ||= isAlone;
+    this.#failedOrder = Math.max(this.#failedOrder, order, servedOrder);
+    countCall(this.#counts, RULES, true, false, now);
+    return isAlone ? failureTrip(evidenceOf(this.#counts, RULES, now), RULES) : undefined;
+  }
+
+  open(reason: string, opening: Opening): void {
+    this.#state = opened(this.#state, `${reason}, while other calls succeeded`, opening);
+  }
+}
