@@ -34,7 +34,7 @@ export type { StreamAction, StreamOptions } from './circuit/adapters/stream.js';
 export type { OperationSnapshot } from './circuit/admission/operations.js';
 export type { Action } from './circuit/attempt/attempt.js';
 export type { CallContext } from './circuit/attempt/context.js';
-export type { AdmissionOptions, CallOptions, StaleKey, StaleOptions } from './circuit/call-options.js';
+export type { AdmissionOptions, CallOptions, CoalesceOptions, StaleKey, StaleOptions } from './circuit/call-options.js';
 export { type Circuit, createCircuit, type HoldOptions } from './circuit/circuit.js';
 export {
   CallFailedError,

@@ -1,7 +1,17 @@
 import { LONGEST_OPERATION } from '../http/operation.js';
-import { callback, duration, object, optional, type Reader, reader, text, withOnly } from '../support/readers.js';
+import {
+  callback,
+  delay,
+  duration,
+  object,
+  optional,
+  type Reader,
+  reader,
+  text,
+  withOnly,
+} from '../support/readers.js';
 import type { Core } from './core.js';
-import { staleEntry } from './layers/stale.js';
+import { scopedKey, staleEntry } from './layers/stale.js';
 import type { Call } from './layers/step.js';
 import { readTimeout } from './settings.js';
 
@@ -16,6 +26,14 @@ export interface StaleOptions<T, Key = StaleKey> {
   key: Key;
   /** Labels an old answer. The caller gets what it returns. */
   mark?: ((value: T, why: { readonly age: number; readonly error: unknown }) => T) | undefined;
+}
+
+/** Lets equal calls share one attempt. */
+export interface CoalesceOptions<Key = StaleKey> {
+  /** Says which calls are equal. Include everything that the answer depends on, the user too. */
+  key: Key;
+  /** For so many milliseconds, later calls get a successful answer too. By default only calls that overlap share it. */
+  for?: number | undefined;
 }
 
 /** The options of `acquire`, which every call has too. */
@@ -39,6 +57,8 @@ export interface CallOptions<T = unknown, F = never> extends AdmissionOptions {
   fallback?: ((error: unknown) => F | PromiseLike<F>) | undefined;
   /** Gives the last good answer in place of a failure or a refusal. It comes before the fallback. */
   stale?: StaleOptions<T> | undefined;
+  /** Lets equal calls share one attempt, and with `for` its answer. */
+  coalesce?: CoalesceOptions | undefined;
   /** `false` keeps the circuit's `retry` and `hedge` from repeating this call. */
   retry?: false | undefined;
   /** `false` keeps the circuit's `hedge` from starting a second attempt. */
@@ -70,6 +90,8 @@ export const staleFields = {
   mark: optional(callback<NonNullable<StaleOptions<unknown>['mark']>>()),
 };
 
+export const coalesceFields = { key: readStaleKey, for: optional(delay) };
+
 const readOptOut = optional(
   reader<false>('false, or leave it out; attempts are set on the circuit', (value) => value === false),
 );
@@ -78,6 +100,7 @@ export const callFields = {
   ...admissionFields,
   fallback: optional(callback<(error: unknown) => unknown>()),
   stale: optional(object(staleFields)),
+  coalesce: optional(object(coalesceFields)),
   retry: readOptOut,
   hedge: readOptOut,
 };
@@ -88,8 +111,13 @@ const CALL_OPTIONS = Object.keys(callFields);
 
 /** It is `object(callFields)` spelt out, since that would cost as much as the rest of the call. */
 export function readCall(core: Core, value: unknown): Call {
-  const { signal, timeout, wait, operation, fallback, stale, retry, hedge } = withOnly(CALL_OPTIONS, value, '');
+  const { signal, timeout, wait, operation, fallback, stale, retry, hedge, coalesce } = withOnly(
+    CALL_OPTIONS,
+    value,
+    '',
+  );
   const staleOptions = callFields.stale(stale, 'stale');
+  const sharing = callFields.coalesce(coalesce, 'coalesce');
   return {
     signal: callFields.signal(signal, 'signal'),
     timeout: callFields.timeout(timeout, 'timeout'),
@@ -98,6 +126,7 @@ export function readCall(core: Core, value: unknown): Call {
     retry: callFields.retry(retry, 'retry'),
     hedge: callFields.hedge(hedge, 'hedge'),
     fallback: callFields.fallback(fallback, 'fallback'),
+    coalesce: sharing && { key: scopedKey('', sharing.key), for: sharing.for },
     // It comes last, since an entry must be settled and so nothing may throw after it is made.
     stale: staleOptions && staleEntry(core, '', staleOptions.key, staleOptions),
   };

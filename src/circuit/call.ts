@@ -7,12 +7,14 @@
 //   ├ settle        attempt/settle.ts     gives the verdict to the breaker and the pacer, and frees the place
 //   ├ hedge         layers/hedge.ts       takes those three steps a second time, beside an attempt that is late
 //   ├ retry         layers/retry.ts       takes those three steps again, if the service did not serve the call
+//   ├ coalesce      layers/coalesce.ts    lets equal calls share all of the above
 //   └ standIn       layers/stand-in.ts    gives a stale answer or the fallback, if it still has not
 import { unwrap } from '../http/outcome.js';
 import { admit, type Decision } from './admission/admit.js';
 import { type Action, Attempt } from './attempt/attempt.js';
 import { type AttemptResult, type Result, withoutAttempt } from './attempt/result.js';
 import type { Core } from './core.js';
+import { coalesce } from './layers/coalesce.js';
 import { hedge, mayHedge } from './layers/hedge.js';
 import { countFirstAttempt, mayRetry, retry } from './layers/retry.js';
 import { needsStandIn, standIn } from './layers/stand-in.js';
@@ -20,19 +22,33 @@ import { type Call, discard } from './layers/step.js';
 
 /** Gives what the caller should get: the action's own value or error, a refusal, a stale answer or the fallback. */
 export function call(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
-  const hasLayers = mayRetry(core, options) || mayHedge(core, options) || options.fallback || options.stale;
+  const hasLayers =
+    mayRetry(core, options) || mayHedge(core, options) || options.fallback || options.stale || options.coalesce;
   return hasLayers
     ? callWithLayers(core, core.settings.hosts?.forOneCall(action) ?? action, options)
     : callWithoutLayers(core, action, options);
 }
 
 async function callWithLayers(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
-  let result = await (mayHedge(core, options)
-    ? hedge(step, core, action, options)
-    : step(core, action, options, undefined));
-  if (mayRetry(core, options) && needsStandIn(result)) result = await retry(step, core, action, options, result);
+  const result = await (options.coalesce ? coalesce(attempts, core, action, options) : attempts(core, action, options));
   options.stale?.settle(result);
   return needsStandIn(result) ? standIn(core, result.outcome, options) : unwrap(result.outcome);
+}
+
+/** Makes all the attempts that a call gets. It never throws or rejects. */
+function attempts(core: Core, action: Action<unknown>, options: Call): Result | Promise<Result> {
+  const first = mayHedge(core, options) ? hedge(step, core, action, options) : step(core, action, options, undefined);
+  return mayRetry(core, options) ? retryIfUnserved(core, action, options, first) : first;
+}
+
+async function retryIfUnserved(
+  core: Core,
+  action: Action<unknown>,
+  options: Call,
+  first: Result | Promise<Result>,
+): Promise<Result> {
+  const result = await first;
+  return needsStandIn(result) ? retry(step, core, action, options, result) : result;
 }
 
 /** The `Step` that the layers build on: it asks for a place, and makes one attempt if it gets one. */

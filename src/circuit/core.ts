@@ -11,6 +11,7 @@ import { Deadlines } from './attempt/deadlines.js';
 import type { HeldBack } from './attempt/open-body.js';
 import type { Observer } from './attempt/result.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
+import type { Flights } from './layers/coalesce.js';
 import type { Hedges } from './layers/hedge.js';
 import type { Retries } from './layers/retry.js';
 import type { StaleAnswers } from './layers/stale.js';
@@ -45,6 +46,7 @@ export class Core {
   operations: Operations | undefined;
   retries: Retries | undefined;
   hedges: Hedges | undefined;
+  flights: Flights | undefined;
   staleAnswers: StaleAnswers | undefined;
   observers: readonly Observer[] | undefined;
   /** How many backlogs replay through the circuit. */

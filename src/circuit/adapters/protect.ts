@@ -4,14 +4,16 @@ import { call } from '../call.js';
 import {
   type AdmissionOptions,
   type CallOptions,
+  type CoalesceOptions,
   callFields,
+  coalesceFields,
   readStaleKey,
   type StaleKey,
   type StaleOptions,
   staleFields,
 } from '../call-options.js';
 import type { Core } from '../core.js';
-import { staleEntry } from '../layers/stale.js';
+import { scopedKey, staleEntry } from '../layers/stale.js';
 import type { Call } from '../layers/step.js';
 
 /** The options of a protected function that takes `Args` and gives a `T`, or else its fallback's `F`. */
@@ -22,6 +24,8 @@ export interface ProtectOptions<Args extends unknown[] = unknown[], T = unknown,
   fallback?: ((error: unknown, ...args: Args) => F | PromiseLike<F>) | undefined;
   /** Gives the last good answer in place of a failure or a refusal. Its `key` is a function of the arguments. */
   stale?: StaleOptions<T, (...args: Args) => StaleKey> | undefined;
+  /** Lets equal calls share one attempt, and with `for` its answer. Its `key` is a function of the arguments. */
+  coalesce?: CoalesceOptions<(...args: Args) => StaleKey> | undefined;
   /** Rewrites the arguments for each attempt, to hand the signal to the function. */
   args?: ((args: Args, context: CallContext) => Readonly<Args>) | undefined;
 }
@@ -29,14 +33,17 @@ export interface ProtectOptions<Args extends unknown[] = unknown[], T = unknown,
 export type Options = ProtectOptions<unknown[], unknown, unknown>;
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
 
+const readKeyFunction = callback<(...args: unknown[]) => StaleKey>();
+
 export const readProtectOptions: Reader<Options> = object({
   ...callFields,
-  stale: optional(object({ ...staleFields, key: callback<(...args: unknown[]) => StaleKey>() })),
+  stale: optional(object({ ...staleFields, key: readKeyFunction })),
+  coalesce: optional(object({ ...coalesceFields, key: readKeyFunction })),
   args: optional(callback<NonNullable<Options['args']>>()),
 });
 
 export function protect(core: Core, method: Method, options: Options): Method {
-  const { args: rewrite, signal, timeout, wait, operation, fallback, stale, retry, hedge } = options;
+  const { args: rewrite, signal, timeout, wait, operation, fallback, stale, retry, hedge, coalesce } = options;
   const functionScope = newScope();
 
   return function (this: unknown, ...args: unknown[]): Promise<unknown> {
@@ -52,6 +59,10 @@ export function protect(core: Core, method: Method, options: Options): Method {
         retry,
         hedge,
         fallback: fallback && ((error) => fallback.call(this, error, ...args)),
+        coalesce: coalesce && {
+          key: scopedKey(functionScope + scopeOf(this), readStaleKey(coalesce.key.apply(this, args), 'coalesce.key()')),
+          for: coalesce.for,
+        },
         stale:
           stale &&
           staleEntry(
@@ -75,7 +86,7 @@ function newScope(): string {
   return `#${++scopes}`;
 }
 
-/** Two clients of one class may act for two users, so each `this` has its own stale answers. */
+/** Two clients of one class may act for two users, so each `this` has its own answers. */
 function scopeOf(owner: unknown): string {
   if (Object(owner) !== owner) return JSON.stringify(String(owner));
   const scope = ownerScopes.get(owner as object) ?? newScope();

@@ -18,7 +18,7 @@ export interface AttemptResult {
   readonly epoch: number;
 }
 
-/** A call that ended before an attempt: it was refused, its caller gave up, or the circuit was disposed. */
+/** A call that ended before an attempt: it was refused, its caller gave up, the circuit was disposed, or it got a kept answer. */
 interface NoAttempt {
   readonly outcome: Outcome;
   readonly judgement: undefined;

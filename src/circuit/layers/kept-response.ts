@@ -49,6 +49,11 @@ export class KeptResponse {
     return this.#reader !== undefined;
   }
 
+  /** Resolves when the body has stopped arriving, whole or not. */
+  ended(): Promise<unknown> {
+    return Promise.allSettled([this.#content]);
+  }
+
   give(): Response {
     this.#isGiven = true;
     return this.#make(this.#content ? streamOf(this.#content) : null);

@@ -48,10 +48,15 @@ interface Claim {
 
 type Policy = Omit<StaleOptions<unknown>, 'key'>;
 
-/** One call's entry in its circuit's stale answers. `scope` keeps one function's answers apart from another's. */
+/** `scope` keeps one function's answers apart from another's. */
+export function scopedKey(scope: string, key: StaleKey): string {
+  return `${scope} ${typeof key} ${key}`;
+}
+
+/** One call's entry in its circuit's stale answers. */
 export function staleEntry(core: Core, scope: string, key: StaleKey, policy: Policy): StaleEntry {
   core.staleAnswers ??= new StaleAnswers(core.clock);
-  return new Entry(core.staleAnswers, `${scope} ${typeof key} ${key}`, policy);
+  return new Entry(core.staleAnswers, scopedKey(scope, key), policy);
 }
 
 class Entry implements StaleEntry {
@@ -122,6 +127,13 @@ export class StaleAnswers {
     const newest = answers?.at(-1);
     const kept = newest && now - newest.at < PROMPT_ARRIVAL ? newest : answers?.[0];
     return kept && { value: kept.response ? kept.response.give() : kept.value, age: now - kept.at };
+  }
+
+  /** The key's newest answer, if its body is still arriving, with the milliseconds until that may have stalled. */
+  arrival(key: string): { ended: Promise<unknown>; dueIn: number } | undefined {
+    const newest = this.#slots.get(key)?.answers.at(-1);
+    if (!newest?.response?.isArriving) return undefined;
+    return { ended: newest.response.ended(), dueIn: newest.at + PROMPT_ARRIVAL - this.#clock.now() };
   }
 
   #record({ slot, order }: Claim, outcome: Outcome, maxAge: number, now: number): void {

@@ -32,10 +32,17 @@ export interface StaleEntry {
   recall(): StandIn | undefined;
 }
 
+/** Says which calls are equal. The key has its scope in it. */
+export interface Coalescing {
+  readonly key: string;
+  readonly for: number | undefined;
+}
+
 /** The options of one call, as the layers take them. They have been checked. */
 export interface Call extends Request {
   readonly retry?: false | undefined;
   readonly hedge?: false | undefined;
+  readonly coalesce?: Coalescing | undefined;
   readonly stale?: StaleEntry | undefined;
   readonly fallback?: StandIn | undefined;
   /** Frees a value that nobody will read. By default it frees the connection behind an HTTP client's answer. */

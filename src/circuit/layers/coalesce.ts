@@ -1,0 +1,120 @@
+// Equal calls share one _flight_: the attempts that the first of them would have made alone, with its hedge and retries.
+// The flight has a signal of its own, which aborts only when its last caller has given up. Each caller then takes the
+// result through the outer layers by itself, and so gets its own stale answer or fallback.
+import { onAbort } from '../../support/abort.js';
+import { within } from '../../support/within.js';
+import { refuse } from '../admission/decide.js';
+import { MOST_WAITERS } from '../admission/waiters.js';
+import type { Action } from '../attempt/attempt.js';
+import { type Result, withoutAttempt } from '../attempt/result.js';
+import type { Core } from '../core.js';
+import { CircuitBusyError } from '../errors.js';
+import { canCopy, isStreamed } from './kept-response.js';
+import { StaleAnswers } from './stale.js';
+import { type Call, type Coalescing, discard } from './step.js';
+
+/** Makes all the attempts of one call. It never rejects. */
+type Attempts = (core: Core, action: Action<unknown>, options: Call) => Result | Promise<Result>;
+
+interface Flight {
+  readonly controller: AbortController;
+  /** Each takes its result, or nothing if it has to make the call itself. */
+  readonly callers: Set<(result: Result | undefined) => void>;
+}
+
+/** What the coalesced calls of one circuit share. */
+export interface Flights {
+  readonly running: Map<string, Flight>;
+  /** The answers that `for` keeps. They follow the rules and the limits of stale answers. */
+  readonly answers: StaleAnswers;
+}
+
+/** Joins the flight of an equal call, or starts one. It never rejects. */
+export function coalesce(
+  attempts: Attempts,
+  core: Core,
+  action: Action<unknown>,
+  options: Call,
+): Result | Promise<Result> {
+  const { signal, wait, timeout } = options;
+  // Such a call ends before its admission.
+  if (signal?.aborted || core.isDisposed) return attempts(core, action, options);
+  core.flights ??= { running: new Map(), answers: new StaleAnswers(core.clock) };
+  const { running, answers } = core.flights;
+  // A live call must not sit out an outage behind one that waits, nor a call end at another's timeout.
+  const key = `${wait} ${timeout} ${options.coalesce?.key}`;
+  const flight = running.get(key) ?? { controller: new AbortController(), callers: new Set() };
+  const { controller, callers } = flight;
+  const close = (): unknown => running.get(key) === flight && running.delete(key);
+
+  return new Promise((resolve) => {
+    if (callers.size >= MOST_WAITERS) {
+      const why = `${MOST_WAITERS} callers are sharing the call already`;
+      return resolve(withoutAttempt(refuse(core, new CircuitBusyError(core.name, why))));
+    }
+    const take = (result: Result | undefined): void => {
+      stopWatching?.();
+      callers.delete(take);
+      resolve(result ?? attempts(core, action, options));
+    };
+    const stopWatching =
+      signal &&
+      onAbort(signal, () => {
+        take(withoutAttempt(signal.reason));
+        if (callers.size === 0 && close()) controller.abort(signal.reason);
+      });
+    if (callers.add(take).size > 1) return;
+
+    running.set(key, flight);
+    const shared = async (): Promise<Result> => attempts(core, action, { ...options, signal: controller.signal });
+    keptOr(shared, core, answers, options.coalesce as Coalescing)
+      .then((result) => {
+        close();
+        if (callers.size === 0) discard(result.outcome, options);
+        handOut(result, [...callers]);
+      })
+      // Copying an answer runs its getters and methods, which may throw.
+      .catch((error) => {
+        close();
+        handOut(withoutAttempt(error), [...callers]);
+      });
+  });
+}
+
+/** Gives the kept answer if there is one. Otherwise it makes the attempts, and keeps their answer. */
+async function keptOr(
+  attempts: () => Promise<Result>,
+  { clock }: Core,
+  answers: StaleAnswers,
+  { key, for: maxAge }: Coalescing,
+): Promise<Result> {
+  if (!maxAge) return attempts();
+  // A body that is still arriving may yet break off, or prove too large. It is given only once it is whole.
+  const arrival = answers.arrival(key);
+  if (arrival && arrival.dueIn > 0) await within(clock, arrival.dueIn, arrival.ended, () => {});
+  const kept = answers.arrival(key) ? undefined : answers.recall(key, maxAge);
+  if (kept && kept.age < maxAge) return { outcome: { value: kept.value }, judgement: undefined };
+
+  const claim = answers.claim(key);
+  claim.order = ++claim.slot.started;
+  const result = await attempts();
+  answers.settle(claim, result.judgement?.verdict === 'success' ? result.outcome : undefined, maxAge);
+  return result;
+}
+
+/** A `Response` can be read only once, so each caller but the first gets a clone. If it cannot be cloned, they get nothing. */
+function handOut(result: Result, callers: ((result: Result | undefined) => void)[]): void {
+  const { value } = result.outcome;
+  const copies = [value as Response];
+  for (const [index, take] of callers.entries()) {
+    if (index === 0 || !isStreamed(value) || value.bodyUsed) {
+      take(result);
+    } else if (canCopy(value)) {
+      // The clones form a tree, since a chunk would be slow to pass down a chain of thousands.
+      copies[index] = (copies[index >> 1] as Response).clone();
+      take({ ...result, outcome: { value: copies[index] } });
+    } else {
+      take(undefined);
+    }
+  }
+}
