@@ -2,6 +2,7 @@ import { isUnserved } from '../breaker/verdict.js';
 import type { Circuit } from '../circuit/circuit.js';
 import { type AttemptPermit, type AttemptResult, CircuitContract } from '../circuit/contract.js';
 import { isResponse } from '../http/answer.js';
+import { cloneResponse } from '../http/clone.js';
 import type { Fate } from '../http/delivery.js';
 import type { Outcome } from '../http/outcome.js';
 import { Alarm } from '../support/alarm.js';
@@ -155,7 +156,7 @@ export class Deliverer {
     let copy: Response | undefined;
     try {
       // The waiting caller must still be able to read the body.
-      if (isForCaller && isResponse(value) && !value.bodyUsed) copy = value.clone();
+      if (isForCaller && isResponse(value) && !value.bodyUsed) copy = cloneResponse(value);
       const picking = Promise.resolve(result?.(copy ?? value));
       return encodeResult(
         await within(clock, READ_WITHIN.result, picking, () => {

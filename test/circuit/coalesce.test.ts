@@ -1,3 +1,5 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, test, vi } from 'vitest';
 import { errorOf, httpError, outage, settled, setUp, start, TOUCHY } from '../support/circuit.js';
 
@@ -93,6 +95,18 @@ test('each caller can read a Response, whether it shared the attempt or came lat
     expect([response.headers.get('etag'), await response.text()]).toEqual(['a', 'body']);
   }
   expect(original).toHaveBeenCalledOnce();
+});
+
+test.each([
+  ['coalesce', { coalesce: byId }],
+  ['stale', { stale: { ...byId, maxAge: 1_000 } }],
+])('a Response can still be read after the copies that %s made have been collected', async (_, options) => {
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc');
+  const get = setUp().circuit.protect(() => new Response('body'), options);
+  const response = await Promise.all([get(1), get(1)]).then(([first]) => first);
+  for (let round = 0; round < 5; round++) await settled().then(() => collect());
+  expect(await response.text()).toBe('body');
 });
 
 test('a body that is too large to keep is whole for every caller', async () => {

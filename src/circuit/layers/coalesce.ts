@@ -1,6 +1,7 @@
 // Equal calls share one _flight_: the attempts that the first of them would have made alone, with its hedge and retries.
 // The flight has a signal of its own, which aborts only when its last caller has given up. Each caller then takes the
 // result through the outer layers by itself, and so gets its own stale answer or fallback.
+import { cloneResponse } from '../../http/clone.js';
 import { onAbort } from '../../support/abort.js';
 import { within } from '../../support/within.js';
 import { refuse } from '../admission/decide.js';
@@ -111,7 +112,7 @@ function handOut(result: Result, callers: ((result: Result | undefined) => void)
       take(result);
     } else if (canCopy(value)) {
       // The clones form a tree, since a chunk would be slow to pass down a chain of thousands.
-      copies[index] = (copies[index >> 1] as Response).clone();
+      copies[index] = cloneResponse(copies[index >> 1] as Response);
       take({ ...result, outcome: { value: copies[index] } });
     } else {
       take(undefined);

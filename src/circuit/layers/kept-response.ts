@@ -1,4 +1,5 @@
 import { isResponse } from '../../http/answer.js';
+import { cloneResponse } from '../../http/clone.js';
 import { isEventStream, MOST_BODY_BYTES } from '../../http/stale-rule.js';
 import { estimateSize } from '../../support/estimate-size.js';
 
@@ -40,7 +41,7 @@ export class KeptResponse {
     this.headBytes = estimateSize(init.headers) + estimateSize(url);
     this.#make = (body) =>
       Object.defineProperties(new Class(body, init), { url: { value: url }, redirected: { value: redirected } });
-    this.#reader = response.clone().body?.getReader();
+    this.#reader = cloneResponse(response).body?.getReader();
     this.#content = this.#reader && this.#readWhole(this.#reader, listener);
     this.#content?.catch(() => {});
   }
