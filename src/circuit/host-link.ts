@@ -13,8 +13,8 @@ export interface Hosts {
    * flight run on. Throws an `OptionError` for a bad or empty list, and then changes nothing.
    */
   update(hosts: readonly string[], options?: HostsOptions): void;
-  /** @internal Whether `host` is in either list. */
-  has(host: string): boolean;
+  /** @internal Throws a `TypeError` if `url` is malformed. */
+  fetchTarget(url: string, request: Request | undefined, usesBody: boolean): FetchTarget;
   /** @internal */
   route(core: Core, attempt: Attempt): Route;
   /** @internal Gives an action whose attempts avoid each other's hosts. Make one for each call. */
@@ -49,12 +49,21 @@ export interface HostSnapshot {
   readonly totals: { readonly success: number; readonly failure: number };
 }
 
+/** A request of `protectFetch`, ready to be sent to any host. */
+export interface FetchTarget {
+  urlAt(host: string): string;
+  /** What its `Request` held, if it was given as one. */
+  init(): Promise<RequestInit>;
+}
+
 /** Where one attempt goes. */
 export interface Route {
   /** It is picked at the first reading. An attempt that never reads it says nothing of any host. */
   readonly host: string;
   /** The hosts that the attempt's call has used. The attempts of one call share the list. */
   used: unknown[];
+  /** Whether it has ended in a failure that was its host's own. */
+  readonly isHostsFault: boolean;
   /** Gives an action that runs `action` again, with another host, if its request was never sent. */
   withFailover(action: Action<unknown>): Action<unknown>;
   /** Hears the attempt's verdict. Returns whether its host alone is at fault, so that the circuit should not count it. */

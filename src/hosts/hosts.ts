@@ -1,5 +1,6 @@
 import type { Hosts, HostsOptions } from '../circuit/host-link.js';
 import { list, OptionError, object, optional, text } from '../support/readers.js';
+import { fetchTarget } from './fetch-target.js';
 import { Pool } from './pool.js';
 import { AttemptRoute } from './route.js';
 
@@ -17,7 +18,7 @@ export function createHosts(hosts: readonly string[], options?: HostsOptions): H
   update(pool, hosts, options);
   return {
     update: (hosts, options) => update(pool, hosts, options),
-    has: (host) => pool.has(host),
+    fetchTarget: (url, request, usesBody) => fetchTarget(pool, url, request, usesBody),
     route: (core, attempt) => new AttemptRoute(pool, core, attempt),
     forOneCall(action) {
       const used: unknown[] = [];

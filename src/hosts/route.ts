@@ -43,6 +43,10 @@ export class AttemptRoute implements Route {
     return this.#visit.host.name;
   }
 
+  get isHostsFault(): boolean {
+    return this.#isHostsFault === true;
+  }
+
   withFailover(action: Action<unknown>): Action<unknown> {
     return (context) => this.#run(action, context);
   }

@@ -1,5 +1,5 @@
 // A circuit's metrics, defined once for Prometheus and OpenTelemetry.
-import type { CircuitTally } from './circuit-tally.js';
+import { type CircuitTally, countByState } from './circuit-tally.js';
 
 /** What a circuit adds to a metric: one value, a value for each of a second label's, or nothing. */
 type Values = number | Readonly<Record<string, number>> | undefined;
@@ -52,6 +52,31 @@ export const CIRCUIT_FAMILIES: Record<string, CircuitFamily> = {
   recloser_pacer_limit: {
     help: 'The calls in flight that the pacer allows. Absent unless it is at work.',
     read: (tally) => tally.sum(({ pacer }) => pacer?.limit),
+  },
+  recloser_hosts: {
+    help: 'How many of its hosts are in each state: closed ones serve, and the others are ejected. Absent without hosts.',
+    by: 'state',
+    read: ({ hosts }) => hosts && countByState(hosts),
+  },
+  recloser_host_weight: {
+    help: 'The part of its full share that a host may take: 0 while it is ejected, and rising to 1 after it returns.',
+    by: 'host',
+    read: (tally) => tally.byHost(({ weight }) => weight),
+  },
+  recloser_host_calls_in_flight: {
+    help: "Calls that wait for a host's answer.",
+    by: 'host',
+    read: (tally) => tally.byHost(({ inFlight }) => inFlight),
+  },
+  recloser_host_successes_total: {
+    help: 'Calls that a host served.',
+    by: 'host',
+    read: (tally) => tally.byHost(({ totals }) => totals.success),
+  },
+  recloser_host_failures_total: {
+    help: 'Calls that a host failed or throttled, including those that another host then served.',
+    by: 'host',
+    read: (tally) => tally.byHost(({ totals }) => totals.failure),
   },
   recloser_fleet_store_up: {
     help: "1 while the circuit is in touch with its fleet's store. Absent without a store.",

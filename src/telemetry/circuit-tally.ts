@@ -1,7 +1,17 @@
 import type { StateName } from '../breaker/state.js';
 import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
+import type { HostSnapshot } from '../circuit/host-link.js';
 import type { CircuitSnapshot } from '../circuit/snapshot.js';
+
+/** Each circuit has series for at most this many of its hosts. */
+const MOST_HOSTS_WITH_SERIES = 50;
+
+export function countByState(items: readonly { readonly state: StateName }[]): Record<StateName, number> {
+  const counts = { closed: 0, open: 0, 'half-open': 0 };
+  for (const { state } of items) counts[state]++;
+  return counts;
+}
 
 /** Counts the events of a circuit, or of a whole group. Each count starts at 0, so that `increase` sees the first. */
 export class CircuitTally {
@@ -32,9 +42,17 @@ export class CircuitTally {
   }
 
   countByState(): Record<StateName, number> {
-    const counts = { closed: 0, open: 0, 'half-open': 0 };
-    for (const { state } of this.#circuits()) counts[state]++;
-    return counts;
+    return countByState(this.#circuits());
+  }
+
+  get hosts(): CircuitSnapshot['hosts'] {
+    return 'entries' in this.#source ? undefined : this.#source.snapshot().hosts;
+  }
+
+  /** A figure for each host that has series of its own. Standby hosts come first, so that a long list cannot hide them. */
+  byHost(figure: (host: HostSnapshot) => number): Record<string, number> {
+    const hosts = [...(this.hosts ?? [])].sort((a, b) => Number(b.standby) - Number(a.standby));
+    return Object.fromEntries(hosts.slice(0, MOST_HOSTS_WITH_SERIES).map((one) => [one.host, figure(one)]));
   }
 
   /** A figure added up over the circuits that have it. Missing if none has. */

@@ -27,14 +27,14 @@ test('the main entry loads no dependency and no node: module', async () => {
   expect(imported.filter((path) => !path.startsWith('dist/'))).toEqual([]);
 });
 
-test('createCircuit alone brings no backlog, fleet, group or fetch along, and stays within its size', async () => {
+test('createCircuit alone brings no backlog, fleet, group, hosts or fetch along, and stays within its size', async () => {
   const { code, kept } = await bundle("export { createCircuit } from 'recloser'");
   // The bundle names each module that went into it, in a comment.
   const modules = kept
     .filter(existsSync)
     .flatMap((path) => readFileSync(path, 'utf8').match(/(?<=^\/\/ )dist.*/gm) ?? []);
   expect(modules).toContain('dist/circuit/circuit.js');
-  expect(modules.filter((path) => /backlog|fleet|group|fetch/.test(path))).toEqual([]);
+  expect(modules.filter((path) => /backlog|fleet|group|hosts|fetch/.test(path))).toEqual([]);
   expect(gzipSync(code).length).toBeLessThanOrEqual(MOST_GZIPPED_BYTES);
 });
 

@@ -9,6 +9,7 @@ import { type AdmissionOptions, admissionFields, type CallOptions, callFields } 
 import { Circuit } from '../circuit.js';
 import { CORE } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
+import type { FetchTarget } from '../host-link.js';
 import type { Call } from '../layers/step.js';
 import { sendAbortably } from './fetch-abort.js';
 import { followBody } from './fetch-body.js';
@@ -47,6 +48,7 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
   readGuard(guard, 'the circuit');
   const settings = readOptions(options, '');
   const { fetch: given, fallback } = settings;
+  const { hosts } = guard[CORE].settings;
 
   return async (input, givenInit) => {
     const init = withLastingHeaders(givenInit);
@@ -57,9 +59,14 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     const body = init?.body ?? undefined;
     const hasOwnBody = body === undefined && Boolean(request?.body);
 
+    const target = hosts?.fetchTarget(url, request, hasOwnBody);
+
     // The stand-in for the body leaves the real one unread.
     const toRequest = () =>
-      new Request(url, copyOf(init, { method, signal: null, body: body !== undefined || hasOwnBody ? '' : null }));
+      new Request(
+        target?.urlAt('http://host') ?? url,
+        copyOf(init, { method, signal: null, body: body !== undefined || hasOwnBody ? '' : null }),
+      );
 
     // A mistake throws at once, even while the circuit is open. Another fetch may accept more, such as a relative URL.
     if (!given) toRequest();
@@ -77,8 +84,10 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     const isRetried = (retry !== undefined || hedge) && isIdempotent(method.toUpperCase()) && !isStream(body);
     const send = async (context: CallContext, attemptSignal: AbortSignal): Promise<Response> => {
       try {
-        const target = isRetried && hasOwnBody ? (request as Request).clone() : input;
-        const response = await (given ?? fetch)(target, copyOf(init, { signal: attemptSignal }));
+        const attemptInit = copyOf(init, { signal: attemptSignal });
+        const response = await (target
+          ? sendToHost(given ?? fetch, target, attemptInit, context)
+          : (given ?? fetch)(isRetried && hasOwnBody ? (request as Request).clone() : input, attemptInit));
         return followBody(circuit[CORE], context, response, attemptSignal);
       } catch (error) {
         if (isBareTypeError(error) && !isSendable(toRequest)) markAsMistake(error);
@@ -94,6 +103,19 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     callOptions.fallback = fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init)));
     return call(circuit[CORE], action, callOptions) as Promise<Response>;
   };
+}
+
+async function sendToHost(
+  send: typeof fetch,
+  target: FetchTarget,
+  init: RequestInit,
+  context: CallContext,
+): Promise<Response> {
+  const given = Object.entries(init).filter(([, value]) => value !== undefined);
+  const whole: RequestInit = { ...(await target.init()), ...Object.fromEntries(given) };
+  // fetch takes a stream even if it cannot connect, so there is nothing left for another host. A `Request` is cloned.
+  if (isStream(init.body)) context.recordSent(true);
+  return send(target.urlAt(context.host), whole);
 }
 
 /** The options of one request's call. It is a class because an object literal with a getter is slow to make. */

@@ -14,6 +14,8 @@ export interface AttemptResult {
   readonly isExcused: boolean;
   /** Whether the circuit refuses its operation, which keeps failing. */
   readonly isOperationRefused: boolean;
+  /** Where it went, if the circuit has hosts. */
+  readonly route: { readonly isHostsFault: boolean } | undefined;
   /** The `epoch` of the circuit's state when the attempt was admitted. */
   readonly epoch: number;
 }

@@ -73,18 +73,20 @@ export async function retry(
 }
 
 /** How long to wait before the next attempt, if there is to be one. It takes that attempt from the budget. */
-function delayAfter({ judgement, number }: AttemptResult, core: Core, options: Call): number | undefined {
+function delayAfter({ judgement, number, route }: AttemptResult, core: Core, options: Call): number | undefined {
   const { breaker, clock, settings } = core;
   const { retry } = settings;
   if (!retry || number >= retry.attempts || !isUnserved(judgement)) return undefined;
+  // A host that is down speaks only for itself, and the retry goes to another.
+  const retryAfter = route?.isHostsFault && judgement.verdict === 'failure' ? 0 : (judgement.retryAfter ?? 0);
   // A retry before the time that the service asked for would be turned away too.
-  if ((judgement.retryAfter ?? 0) > retry.backoff.max) return undefined;
+  if (retryAfter > retry.backoff.max) return undefined;
   if (signalForWait(options)?.aborted || core.isDisposed) return undefined;
 
   const now = clock.now();
   breaker.refresh(now);
   if (breaker.visible === 'open' || !retriesOf(core).spend(retry.budget, now)) return undefined;
-  return Math.max(backoffDelay(retry.backoff, number - 1, randomOf(clock)), grantedWait(judgement));
+  return Math.max(backoffDelay(retry.backoff, number - 1, randomOf(clock)), grantedWait({ retryAfter }));
 }
 
 function retriesOf(core: Core): Retries {
