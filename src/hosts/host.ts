@@ -112,7 +112,7 @@ export class Host {
 
   /** An outage of all hosts has ended, so this one is likely to be back too. It is probed or tried again soon. */
   forgive(now: number): void {
-    this.#penalty = Math.min(this.#penalty, 1);
+    this.#penalty = 0;
     if (this.#state.kind === 'open') this.#state = { ...this.#state, probeAt: now };
     else this.load.latency = undefined;
   }

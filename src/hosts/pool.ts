@@ -39,7 +39,6 @@ export class Pool {
   #standbyHosts = new Set<Host>();
   /** The clock of the circuit that last picked a host. */
   #clock: Clock | undefined;
-  #isInOutage = false;
 
   get size(): number {
     return this.#byName.size;
@@ -61,22 +60,22 @@ export class Pool {
     this.#standby.setHosts(standby.map(hostOf));
     this.#byName = new Map(this.#tiers.flatMap(({ hosts }) => hosts.map((host) => [host.name, host])));
     this.#standbyHosts = new Set(this.#standby.hosts);
-    this.#sweep.end();
+    this.#sweep.keepOnly((host) => this.#isMember(host));
   }
 
   /** Picks a host, one of those `used` only if there is no other. `isProbe` says that the circuit is half-open. */
   pick(used: readonly Host[], isProbe: boolean, clock: Clock, now: number): Visit {
     this.#clock = clock;
-    const host = isProbe ? this.#pickForProbe(used) : this.#pickForCall(used, clock, now);
+    if (!isProbe) this.#sweep.forgetPass();
+    const host = isProbe ? this.#sweep.next(this.#tiers, used) : this.#pickForCall(used, clock, now);
     return { host, tier: this.#tierOf(host), epoch: host.epoch };
   }
 
-  served({ host, epoch }: Visit, now: number): void {
+  served({ host, epoch }: Visit, isProbe: boolean, now: number): void {
     if (!this.#isMember(host)) return;
     this.#tierOf(host).served(host, epoch, now);
-    if (!this.#isInOutage) return;
-    this.#isInOutage = false;
-    this.#sweep.end();
+    if (!isProbe) return;
+    this.#sweep.passed(host);
     for (const tier of this.#tiers) tier.forgive(now);
   }
 
@@ -88,7 +87,7 @@ export class Pool {
     const isFailure = judgement.verdict === 'failure' || judgement.trip === true;
     tier.unserved(host, isFailure, now);
     // To go on to other hosts after being told to slow down would be to evade a rate limit.
-    if (isProbe) return isFailure && (this.#sweep.failed(host) || this.#provenHost !== undefined);
+    if (isProbe) return isFailure && this.#sweep.failed(host);
 
     const other = tier === this.#main ? this.#standby : this.#main;
     const canFailOver = isFailure && other.hasBetterThan(host, clock, now);
@@ -104,14 +103,6 @@ export class Pool {
 
   snapshot(now: number): HostSnapshot[] {
     return this.#tiers.flatMap((tier) => tier.hosts.map((host) => host.snapshot(tier === this.#standby, now)));
-  }
-
-  #pickForProbe(used: readonly Host[]): Host {
-    // Once a host has passed a probe it gets the others too, so that the circuit closes as soon as it can.
-    const proven = this.#provenHost;
-    if (proven && !used.includes(proven)) return proven;
-    this.#isInOutage = true;
-    return this.#sweep.next(this.#tiers, used);
   }
 
   #pickForCall(used: readonly Host[], clock: Clock, now: number): Host {
@@ -144,10 +135,6 @@ export class Pool {
   #pickAnyUnused(used: readonly Host[], clock: Clock, now: number): Host | undefined {
     const isIdle = (host: Host): boolean => host.load.inFlight === 0 && !used.includes(host);
     return this.#pickStandby(used, clock, now) ?? this.#main.hosts.find(isIdle) ?? this.#standby.hosts.find(isIdle);
-  }
-
-  get #provenHost(): Host | undefined {
-    return this.#main.provenHost ?? this.#standby.provenHost;
   }
 
   #isMember(host: Host): boolean {

@@ -59,7 +59,7 @@ export class AttemptRoute implements Route {
     const visit = this.#visit;
     if (!visit) return false;
     if (judgement.verdict === 'failure') return this.#reportUnserved(visit, judgement, now);
-    if (this.#isHeldBack) this.#pool.served(visit, now);
+    if (this.#isHeldBack) this.#pool.served(visit, false, now);
     return false;
   }
 
@@ -125,7 +125,7 @@ export class AttemptRoute implements Route {
 
     // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
     this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
-    if (isSuccess && !this.#isHeldBack) this.#pool.served(visit, now);
+    if (isSuccess && !this.#isHeldBack) this.#pool.served(visit, this.#isProbing, now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
     this.#isHostsFault = isBad && this.#reportUnserved(visit, judgement, now, isUnsent(outcome));
     return this.#isHostsFault;

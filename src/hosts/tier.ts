@@ -39,7 +39,7 @@ export class Tier {
   }
 
   /** The host that served last, unless it has failed since. */
-  get provenHost(): Host | undefined {
+  get #provenHost(): Host | undefined {
     const host = this.#lastToServe;
     return host && !host.isFailing && !host.isEjected ? host : undefined;
   }
@@ -74,7 +74,7 @@ export class Tier {
   /** A host that is neither ejected nor `used`, if there is one. */
   pick(used: readonly Host[], clock: Clock, now: number): Host | undefined {
     // When several hosts have failed in a row, one that has just served shows soonest whether all are down.
-    const proven = this.#failedSinceSuccess.size > 1 ? this.provenHost : undefined;
+    const proven = this.#failedSinceSuccess.size > 1 ? this.#provenHost : undefined;
     if (proven?.load.inFlight === 0 && !used.includes(proven)) return proven;
     return choose(this.#serving, used, this.load, clock, now);
   }
@@ -128,7 +128,7 @@ export class Tier {
   /** Ejects every host if the tier as a whole is down. Finding that out from each of 300 hosts would take too long. */
   ejectAllIfDown(clock: Clock, now: number): void {
     const reason = this.#hasFailedWidely && failureTrip(evidenceOf(this.#counts, TIER_RULES, now), TIER_RULES);
-    if (!reason || !this.isServing || this.provenHost?.load.inFlight === 0) return;
+    if (!reason || !this.isServing || this.#provenHost?.load.inFlight === 0) return;
     for (const host of this.#serving) host.eject(`${reason}, over all hosts`, randomOf(clock), now);
     this.regroup();
   }

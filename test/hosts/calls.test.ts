@@ -85,6 +85,17 @@ test.each([1, 2, 3, 4, 5])('each retry goes to a host that the call has not used
   expect(call.visits.toSorted()).toEqual(THREE);
 });
 
+test('a hedge goes to another host, and the loser is left with no call in flight', async () => {
+  const { set, traffic, circuit, clock } = setUpService(THREE, { hedge: true });
+  set(THREE, () => answersIn(clock.random() < 0.02 ? 1_000 : 20)(clock));
+  const hedged = (await traffic(2_000)).filter(({ visits }) => visits.length > 1);
+  await settled().then(() => clock.advance(2_000));
+  await settled();
+  expect(hedged.length).toBeGreaterThan(10);
+  expect(hedged.filter(({ visits }) => visits[0] === visits[1])).toEqual([]);
+  expect(circuit.snapshot().hosts).toMatchObject(Array(3).fill({ inFlight: 0, totals: { failure: 0 } }));
+});
+
 test("a retry does not wait out one host's Retry-After", async () => {
   const { set, traffic } = setUpService(THREE, { retry: {} });
   set('a', () => Promise.reject(httpError(503, { 'retry-after': '60' })));

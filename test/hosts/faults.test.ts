@@ -165,12 +165,19 @@ describe('all hosts', () => {
     expect(states).toEqual([]);
   });
 
-  test.each([3, 300])('%i of them, throttle, and the pacer holds back as it would for one', async (size) => {
-    const { set, traffic, circuit } = await warm(namesOf(size));
-    set(namesOf(size), () => Promise.reject(httpError(429, { 'retry-after': '5' })));
-    const calls = await traffic(2_000);
-    expect(calls.filter(({ result }) => result === 'refused').length / calls.length).toBeGreaterThan(0.8);
-    expect(circuit.snapshot().hosts.every(({ state }) => state === 'closed')).toBe(true);
+  test.each([
+    ['throttle every call', () => Promise.reject(httpError(429, { 'retry-after': '5' }))],
+    ['fail nine calls in ten', failing(0.9)],
+  ])('%s, and 3 or 300 are spared about as many calls as one', async (_, behaviour) => {
+    async function spared(names) {
+      const { set, traffic } = await warm(names, {}, 200);
+      set(names ?? '', behaviour);
+      const calls = await traffic(8_000, 200);
+      return calls.filter(({ visits }) => visits.length === 0).length / calls.length;
+    }
+    const one = await spared(undefined);
+    expect(one).toBeGreaterThan(0.7);
+    for (const size of [3, 300]) expect(await spared(namesOf(size)), `${size} hosts`).toBeGreaterThan(one - 0.15);
   });
 });
 

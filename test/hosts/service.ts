@@ -7,13 +7,14 @@ export const refusedConnection = () => Object.assign(new Error('connect ECONNREF
 
 export const namesOf = (count, prefix = 'host') => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 
-/** The ways in which a host can behave. Each gets the clock. */
+/** The ways in which a host can behave. Each gets the clock and the attempt's context. */
 export const answersIn = (ms) => (clock) =>
   new Promise((resolve) => clock.setTimeout(() => resolve('ok'), ms * (0.5 + clock.random())));
 export const healthy = answersIn(20);
 export const dead = () => Promise.reject(refusedConnection());
 export const unavailable = () => Promise.reject(httpError(503));
-export const hanging = () => new Promise(() => {});
+export const hanging = (_, { signal }) =>
+  new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
 export const failing = (share) => (clock) => (clock.random() < share ? unavailable() : healthy(clock));
 
 /** With no `names`, the circuit has no hosts, and the service is the one host `''`. */
@@ -28,9 +29,9 @@ export function setUpService(names, { standby = [], seed = 1, ...options } = {})
   /** Starts a call. What it gives is filled in as the call goes on. */
   function start() {
     const call = { at: clock.now(), visits: [], result: 'pending' };
-    const action = ({ host }) => {
-      call.visits.push(host);
-      return (behaviours.get(host) ?? healthy)(clock);
+    const action = (context) => {
+      call.visits.push(context.host);
+      return (behaviours.get(context.host) ?? healthy)(clock, context);
     };
     circuit.run(action).then(
       () => Object.assign(call, { result: 'served' }),

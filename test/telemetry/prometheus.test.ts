@@ -1,5 +1,5 @@
 import { Registry } from 'prom-client';
-import { createCircuitGroup } from 'recloser';
+import { createCircuitGroup, createHosts } from 'recloser';
 import { collectMetrics } from 'recloser/prometheus';
 import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
@@ -13,6 +13,26 @@ function watching(sources) {
   const stop = collectMetrics(sources, { registry });
   return { registry, stop, scrape: async () => (await registry.metrics()).split('\n') };
 }
+
+test('hosts are counted by state, and at most fifty have series of their own', async () => {
+  const hosts = createHosts(
+    Array.from({ length: 300 }, (_, index) => `host-${index}`),
+    { standby: ['eu'] },
+  );
+  const circuit = circuitNamed('orders', { hosts, clock: manualClock() });
+  const { scrape } = watching(circuit);
+  const weights = async () => (await scrape()).filter((line) => line.startsWith('recloser_host_weight{'));
+  expect(await scrape()).toContain('recloser_hosts{circuit="orders",state="closed"} 301');
+  expect(await weights()).toHaveLength(50);
+
+  hosts.update(['host-0']);
+  for (let call = 0; call < 5; call++) await circuit.run(({ host }) => Promise.reject(host), { fallback: () => 0 });
+  expect(await scrape()).toContain('recloser_host_failures_total{circuit="orders",host="host-0"} 5');
+  expect(await weights()).toEqual([
+    'recloser_host_weight{circuit="orders",host="eu"} 1',
+    'recloser_host_weight{circuit="orders",host="host-0"} 0',
+  ]);
+});
 
 test('an outage shows in the state, the calls, the refusals, the latency and the pacer', async () => {
   const clock = manualClock();

@@ -42,7 +42,8 @@ const readOptions = object({
 
 /**
  * A `fetch` that goes through a circuit, or with a group, through one for each origin. A 5xx is returned as fetch
- * would return it. The timeout covers the wait for the headers, and only idempotent requests are retried. Only reads are hedged.
+ * would return it. The timeout covers the wait for the headers, and only idempotent requests are retried.
+ * Only reads are hedged. If the circuit has hosts, each request's path and query go to one of them.
  */
 export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
   readGuard(guard, 'the circuit');
