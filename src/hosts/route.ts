@@ -121,7 +121,8 @@ export class AttemptRoute implements Route {
     // A host that answers every call with a quick 404 is up, but must not attract calls by its speed.
     const isTimed = isSuccess && (answerOf(outcome)?.status ?? 0) < 400;
     visit.host.load.end(duration, isSuccess, isTimed, now);
-    visit.tier.load.end(duration, isSuccess, isTimed, now);
+    // A tier's latency says when a call is overdue, so timeouts must not raise it.
+    visit.tier.load.end(isSuccess ? duration : 0, isSuccess, isTimed, now);
 
     // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
     this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
