@@ -70,7 +70,7 @@ describe('one host of three', () => {
   test('is down from the start, and a burst of first calls does not open the circuit', async () => {
     const { set, start, traffic, states } = setUpService(THREE);
     set('a', unavailable);
-    Array.from({ length: 200 }, start);
+    for (let call = 0; call < 200; call++) start();
     await traffic(100);
     expect(states).toEqual([]);
   });
@@ -110,6 +110,27 @@ test.each([
   expect(states).toEqual([]);
   expect(circuit.snapshot().totals.refused).toBe(0);
   if (size <= 3) expect(circuit.snapshot().hosts.filter(({ state }) => state !== 'closed')).toHaveLength(bad);
+});
+
+describe.each([200, 5])('with three operations at %i calls a second', (rate) => {
+  const OPERATIONS = ['orders', 'items', 'reports'];
+
+  test('one that fails on every host is refused, and no host is ejected', async () => {
+    const { set, traffic, circuit, states } = await warm(THREE, { standby: ['eu'] }, rate);
+    set([...THREE, 'eu'], (clock, _, operation) => (operation === 'reports' ? unavailable() : healthy(clock)));
+    const calls = await traffic(1_000_000 / rate, rate, OPERATIONS);
+    expect(unserved(calls).filter(({ operation }) => operation !== 'reports')).toEqual([]);
+    expect(calls.filter(({ result }) => result === 'refused').length).toBeGreaterThan(200);
+    expect(circuit.snapshot().hosts.map(({ reason }) => reason)).toEqual(Array(4).fill('created'));
+    expect(states).toEqual([]);
+  });
+
+  test('a host that fails them all gets none of them refused', async () => {
+    const { set, traffic, circuit } = await warm(THREE, {}, rate);
+    set('a', unavailable);
+    await traffic(1_000_000 / rate, rate, OPERATIONS);
+    expect(circuit.snapshot().totals).toMatchObject({ refused: 0, failure: expect.toSatisfy((count) => count > 0) });
+  });
 });
 
 describe('all hosts', () => {

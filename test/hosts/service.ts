@@ -7,7 +7,7 @@ export const refusedConnection = () => Object.assign(new Error('connect ECONNREF
 
 export const namesOf = (count, prefix = 'host') => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
 
-/** The ways in which a host can behave. Each gets the clock and the attempt's context. */
+/** The ways in which a host can behave. Each gets the clock, the attempt's context and the call's operation. */
 export const answersIn = (ms) => (clock) =>
   new Promise((resolve) => clock.setTimeout(() => resolve('ok'), ms * (0.5 + clock.random())));
 export const healthy = answersIn(20);
@@ -27,25 +27,25 @@ export function setUpService(names, { standby = [], seed = 1, ...options } = {})
   circuit.on('state', ({ to }) => states.push({ to, at: clock.now() }));
 
   /** Starts a call. What it gives is filled in as the call goes on. */
-  function start() {
-    const call = { at: clock.now(), visits: [], result: 'pending' };
+  function start(operation?) {
+    const call = { operation, at: clock.now(), visits: [], result: 'pending' };
     const action = (context) => {
       call.visits.push(context.host);
-      return (behaviours.get(context.host) ?? healthy)(clock, context);
+      return (behaviours.get(context.host) ?? healthy)(clock, context, operation);
     };
-    circuit.run(action).then(
+    circuit.run(action, { operation }).then(
       () => Object.assign(call, { result: 'served' }),
       () => Object.assign(call, { result: call.visits.length > 0 ? 'failed' : 'refused' }),
     );
     return call;
   }
 
-  /** Starts `rate` calls a second for `ms`, and gives them. */
-  async function traffic(ms, rate = 500) {
+  /** Starts `rate` calls a second for `ms`, and gives them. Each takes one of `operations` in turn. */
+  async function traffic(ms, rate = 500, operations = [undefined]) {
     const calls = [];
     const tick = Math.max(2, 50 / rate);
     for (let passed = 0; passed < ms; passed += tick) {
-      while (calls.length <= (passed * rate) / 1_000) calls.push(start());
+      while (calls.length <= (passed * rate) / 1_000) calls.push(start(operations[calls.length % operations.length]));
       await settled();
       clock.advance(tick);
       await settled();

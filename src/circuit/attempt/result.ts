@@ -15,7 +15,7 @@ export interface AttemptResult {
   /** Whether the circuit refuses its operation, which keeps failing. */
   readonly isOperationRefused: boolean;
   /** Where it went, if the circuit has hosts. */
-  readonly route: { readonly isHostsFault: boolean } | undefined;
+  readonly route?: { readonly isHostsFault: boolean } | undefined;
   /** The `epoch` of the circuit's state when the attempt was admitted. */
   readonly epoch: number;
 }
