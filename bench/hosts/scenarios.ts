@@ -21,6 +21,13 @@ const share = (sent: readonly Sent[], test: (each: Sent) => boolean): string =>
   `${format((100 * sent.filter(test).length) / sent.length, 2)}%`;
 const span = (milliseconds: number): string => (Number.isFinite(milliseconds) ? `${format(milliseconds)} ms` : 'never');
 
+/** Such as `3 × 502, 1 × no answer`. */
+function failures(sent: readonly Sent[]): string {
+  const counts = new Map<number | undefined, number>();
+  for (const { status } of sent.filter(hasFailed)) counts.set(status, (counts.get(status) ?? 0) + 1);
+  return [...counts].map(([status, count]) => `${count} × ${status ?? 'no answer'}`).join(', ') || 'none';
+}
+
 function oneHostIs(behaviour: 'failing' | 'hung'): Scenario {
   return {
     perSecond: 200,
@@ -30,7 +37,7 @@ function oneHostIs(behaviour: 'failing' | 'hung'): Scenario {
       await sleep(30_000);
       return (all) => {
         const sent = since(all, start);
-        return { requests: sent.length, failed: sent.filter(hasFailed).length, share: share(sent, hasFailed) };
+        return { requests: sent.length, failed: failures(sent), share: share(sent, hasFailed) };
       };
     },
   };
@@ -41,14 +48,20 @@ export const SCENARIOS: Record<string, Scenario> = {
     perSecond: 500,
     isOneByOne: true,
     async play(rig) {
+      const killed = performance.now();
       await rig.kill('a');
       const dead = performance.now();
       await sleep(2_000);
-      return (sent) => ({
-        'failed, of those sent before it was dead': sent.filter((each) => each.at < dead && hasFailed(each)).length,
-        'sent after': since(sent, dead).length,
-        'failed of those': since(sent, dead).filter(hasFailed).length,
-      });
+      return (sent) => {
+        const inFlight = sent.filter(({ at, endedAt }) => at < dead && endedAt >= killed);
+        return {
+          'in flight, on any host': inFlight.length,
+          'failed of these': failures(inFlight),
+          'sent later': since(sent, dead).length,
+          'failed of those': failures(since(sent, dead)),
+          'failed earlier': failures(sent.filter(({ endedAt }) => endedAt < killed)),
+        };
+      };
     },
   },
 
@@ -63,7 +76,7 @@ export const SCENARIOS: Record<string, Scenario> = {
       await sleep(10_000);
       return (sent) => ({
         'its share': share(since(sent, start), ({ servedBy }) => servedBy === 'a'),
-        failed: since(sent, start).filter(hasFailed).length,
+        failed: failures(since(sent, start)),
       });
     },
   },
@@ -90,7 +103,7 @@ export const SCENARIOS: Record<string, Scenario> = {
         };
         return {
           'first answer from it': span(Math.min(...atStandby.map(({ endedAt }) => endedAt)) - death),
-          failed: sent.filter(hasFailed).length,
+          failed: failures(since(sent, death)),
           'first request back': span(back - revival),
           "standby's share 0, 1, 2, 4 and 8 s later": [0, 1, 2, 4, 8].map(shareAfter).join(' '),
         };

@@ -6,6 +6,8 @@ export interface Sent {
   readonly endedAt: number;
   /** The host that gave a 200. It is missing if the request failed. */
   readonly servedBy: string | undefined;
+  /** It is missing if there was no answer. */
+  readonly status?: number;
 }
 
 /** A request has failed if it has no answer after this many milliseconds. */
@@ -25,7 +27,8 @@ export function startTraffic(url: string, perSecond: number): () => Promise<Sent
       const request = isWrite ? { method: 'POST', body: '{}' } : { method: 'GET' };
       const { statusCode, headers, body } = await pool.request({ path: '/orders', ...request });
       await body.dump();
-      return { at, endedAt: performance.now(), servedBy: statusCode === 200 ? String(headers['x-host']) : undefined };
+      const servedBy = statusCode === 200 ? String(headers['x-host']) : undefined;
+      return { at, endedAt: performance.now(), servedBy, status: statusCode };
     } catch {
       return { at, endedAt: performance.now(), servedBy: undefined };
     }

@@ -153,6 +153,7 @@ test("a host's ejection and return are logged and shown, without its password", 
     { host: standby.url, standby: true },
   ]);
   for (const text of [...shown.map(({ text }) => text), JSON.stringify(gateway.log)]) {
+    expect(text).toContain(main.url);
     expect(text).not.toMatch(new RegExp(`secret|${btoa('ann:secret')}`));
   }
 });
