@@ -81,6 +81,9 @@ export const PROXIES: Record<string, (layout: Layout) => Command> = {
       'health_interval 2s',
       'health_timeout 2s',
       'fail_duration 10s',
+      'max_fails 3',
+      // Without this, Caddy 2.6 loses the body of a POST that it takes to a second host, and blames that host.
+      'buffer_requests',
       'unhealthy_status 5xx',
       ...['transport http {', 'response_header_timeout 2s', '}'],
     ]),

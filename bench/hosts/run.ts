@@ -6,7 +6,7 @@ import { Rig } from './rig.js';
 import { SCENARIOS, type Scenario } from './scenarios.js';
 import { startTraffic } from './traffic.js';
 
-const WARM_UP = 2_000;
+const WARM_UP = 3_000;
 
 /** The proxies run at the same time, so each meets the same fault and the same noise. */
 async function measure(scenario: Scenario, proxies: readonly string[]): Promise<object[]> {

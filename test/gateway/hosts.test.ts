@@ -95,9 +95,19 @@ test('a client that has signed in stays with its host, until that is gone', asyn
 
   for (let i = 0; i < 20; i++) expect((await send(gateway.url, { agent })).text).toBe(own);
   expect(hosts[own].sockets.size).toBe(1);
+  const other = hosts[own === 'a' ? 'b' : 'a'];
+  expect(gateway.circuit.snapshot().hosts).toContainEqual(
+    expect.objectContaining({ host: other.url, totals: { success: 0, failure: 0 } }),
+  );
 
   await hosts[own].stop();
   await expect.poll(async () => (await send(gateway.url, { agent })).text).toBe(own === 'a' ? 'b' : 'a');
+});
+
+test('a sign-in goes to a host that is up', async () => {
+  const gateway = await gatewayTo((await deadHost()).url, { standby: [parseUpstream((await saying('up')).url)] });
+
+  expect((await send(gateway.url, { headers: { authorization: 'NTLM hello' } })).text).toBe('up');
 });
 
 test('the health check finds the one host that is back', async () => {

@@ -88,6 +88,12 @@ export class Connections {
     this.#singleUse = { first: fresh, again: fresh, isPrivate: true };
   }
 
+  /** Whether `client` has a socket of its own that is open or opening. */
+  hasSocketFor(client: Socket): boolean {
+    const stats = (this.#pinned.get(client)?.first as Pool | undefined)?.stats;
+    return stats !== undefined && stats.connected + stats.size > 0;
+  }
+
   /** Chooses the sockets for `request`, so that one that a user has signed in on is never lent to another. */
   channelFor({ client, headers }: ServiceRequest): Channel {
     const pinned = client && this.#pinned.get(client);

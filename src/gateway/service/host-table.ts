@@ -1,6 +1,6 @@
 import { isIP, type Socket } from 'node:net';
 import type { Logger } from 'pino';
-import { type Clock, createHosts, type Hosts } from '../../index.js';
+import { type CallContext, type Clock, createHosts, type Hosts } from '../../index.js';
 import { codeOf } from '../errors.js';
 import { Host, type HostOptions, hostId } from './host.js';
 import { HostName, type Resolver } from './host-name.js';
@@ -34,11 +34,11 @@ export class HostTable {
   readonly #options: HostTableOptions;
   readonly #entries: readonly Entry[];
   readonly #mostForOneUrl: number;
-  #byId = new Map<string | undefined, Host>();
+  #byId = new Map<string, Host>();
   /** Hosts that have gone, while they finish their requests. */
   readonly #leaving = new Set<Host>();
-  /** The clients that have signed in a connection, each with its host for as long as that answers. */
-  readonly #signedIn = new WeakMap<Socket, Host | undefined>();
+  /** The clients that have signed in a connection, each with the host where it last did so. */
+  readonly #signedIn = new WeakMap<Socket, Host>();
 
   constructor(upstreams: readonly Upstream[], standby: readonly Upstream[], options: HostTableOptions) {
     this.#options = options;
@@ -57,26 +57,23 @@ export class HostTable {
     for (const { name } of this.#entries) name?.start();
   }
 
-  /** The host that the circuit has picked, unless the request's client is signed in at another. */
-  hostFor(picked: string | undefined, request: Pick<ServiceRequest, 'client' | 'headers'>): Host {
-    // The picked host may have gone since, and a circuit without hosts picks none.
-    const host = this.#byId.get(picked) ?? (this.#entries[0]?.hosts[0] as Host);
+  /**
+   * The host for an attempt. A client that is signed in stays with its host while that connection lasts. The circuit is
+   * then not asked for a host, since it would credit the outcome to the one that it picked.
+   */
+  hostFor(context: Pick<CallContext, 'host'>, request: Pick<ServiceRequest, 'client' | 'headers'>): Host {
     const { client } = request;
-    if (client === undefined || !this.isBound(request)) return host;
-    const own = this.#signedIn.get(client);
-    if (own !== undefined && this.#byId.get(own.id) === own) return own;
-    this.#signedIn.set(client, host);
+    const own = client && this.#signedIn.get(client);
+    if (own?.connections.hasSocketFor(client as Socket) && this.#byId.get(own.id) === own) return own;
+    // A circuit without hosts picks none.
+    const host = this.#byId.get(context.host) ?? (this.#entries[0]?.hosts[0] as Host);
+    if (client && signsInConnection(request.headers)) this.#signedIn.set(client, host);
     return host;
   }
 
   /** Whether a request signs in its connection, or comes from a client that has done so. */
   isBound({ client, headers }: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
     return (client !== undefined && this.#signedIn.has(client)) || signsInConnection(headers);
-  }
-
-  /** An attempt for `client` got no answer. Any sign-in was lost with the socket, so the client may go to any host. */
-  unbind(client: Socket): void {
-    if (this.#signedIn.has(client)) this.#signedIn.set(client, undefined);
   }
 
   /** Ends every look-up and request, and closes every socket. */

@@ -89,23 +89,17 @@ export class Service {
   /** Makes one attempt, which the circuit has admitted. In an answer for a client, URLs lead through the gateway. */
   send(request: ServiceRequest, context: CallContext): Promise<Answer> {
     const { method, path, headers, body, mayRepeat, client, upgrade } = request;
-    const host = this.#hosts.hostFor(context.host, request);
+    const host = this.#hosts.hostFor(context, request);
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
     const sent = method === 'TRACE' ? headers : this.#withOwnHeaders(host, headers);
     const outgoing = { method, path: host.basePath + path, headers: sent, body, mayRepeat, client, upgrade };
     const outcome = exchange(host.connections, outgoing, context);
     this.onSend?.(method, path, outcome);
-    return outcome.then(
-      (answer) => {
-        answer.reportTo(context);
-        if (client) mapLocations(answer.headers, host, headers);
-        return answer;
-      },
-      (error) => {
-        if (client) this.#hosts.unbind(client);
-        throw error;
-      },
-    );
+    return outcome.then((answer) => {
+      answer.reportTo(context);
+      if (client) mapLocations(answer.headers, host, headers);
+      return answer;
+    });
   }
 
   /** Whether the service knows the request's user only by the client's connection, which a replay would not have. */
@@ -125,7 +119,7 @@ export class Service {
   }
 
   async #isHealthy(path: string, context: CallContext): Promise<boolean> {
-    const host = this.#hosts.hostFor(context.host, { headers: [] });
+    const host = this.#hosts.hostFor(context, { headers: [] });
     const request = { method: 'GET', path, headers: this.#withOwnHeaders(host, []), body: undefined };
     try {
       const answer = await exchange(host.connections, request, context);
