@@ -56,6 +56,12 @@ export interface FetchTarget {
   init(): Promise<RequestInit>;
 }
 
+/**
+ * Whose fault a failure is. One `host`'s is kept from the breaker and the pacer. One that the `main` hosts share, while a
+ * standby could serve, is kept from the breaker only: they may be overloaded, which the pacer must hear of.
+ */
+export type Fault = 'host' | 'main' | 'service';
+
 /** Where one attempt goes. */
 export interface Route {
   /** It is picked at the first reading. An attempt that never reads it says nothing of any host. */
@@ -66,8 +72,8 @@ export interface Route {
   readonly isHostsFault: boolean;
   /** Gives an action that runs `action` again, with another host, if its request was never sent. */
   withFailover(action: Action<unknown>): Action<unknown>;
-  /** Hears the attempt's verdict. Returns whether its host alone is at fault, so that the circuit should not count it. */
-  settle(result: AttemptResult, now: number): boolean;
-  /** As `settle`, for the end of a body. */
+  /** Hears the attempt's verdict. Returns whose fault it is, if it failed at a host. */
+  settle(result: AttemptResult, now: number): Fault | undefined;
+  /** Hears how a body ended. Returns whether it broke in a way that the breaker should not count. */
   settleBody(judgement: Judgement, now: number): boolean;
 }

@@ -10,7 +10,7 @@
 //
 // So the last host is never ejected, unless a standby can take over.
 import type { Judgement } from '../breaker/verdict.js';
-import type { HostSnapshot } from '../circuit/host-link.js';
+import type { Fault, HostSnapshot } from '../circuit/host-link.js';
 import { type Clock, randomOf } from '../support/clock.js';
 import { Host } from './host.js';
 import { Sweep } from './sweep.js';
@@ -79,26 +79,29 @@ export class Pool {
     for (const tier of this.#tiers) tier.forgive(now);
   }
 
-  /** Hears that a request failed or was throttled. Returns whether the fault is the host's own. */
-  unserved({ host, epoch }: Visit, judgement: Judgement, isProbe: boolean, clock: Clock, now: number): boolean {
+  /** Hears that a request failed or was throttled. */
+  unserved({ host, epoch }: Visit, judgement: Judgement, isProbe: boolean, clock: Clock, now: number): Fault {
     // A host that was removed may well have been shut down.
-    if (!this.#isMember(host)) return true;
+    if (!this.#isMember(host)) return 'host';
     const tier = this.#tierOf(host);
     const isFailure = judgement.verdict === 'failure' || judgement.trip === true;
     tier.unserved(host, isFailure, now);
     // To go on to other hosts after being told to slow down would be to evade a rate limit.
-    if (isProbe) return isFailure && this.#sweep.failed(host);
+    if (isProbe) return isFailure && this.#sweep.failed(host) ? 'host' : 'service';
 
     const other = tier === this.#main ? this.#standby : this.#main;
     const canFailOver = isFailure && other.hasBetterThan(host, clock, now);
-    const isOwnFault = canFailOver || tier.hasBetterThan(host, clock, now);
-    if (isFailure && epoch === host.epoch && (isOwnFault || host.isEjected)) {
+    const isOwnFault = tier.hasBetterThan(host, clock, now);
+    const mayBeOverload = tier === this.#main && !host.isEjected && tier.isPartlyServing;
+    if (isFailure && epoch === host.epoch && (isOwnFault || canFailOver || host.isEjected)) {
       const wasEjected = host.isEjected;
       host.blame(judgement, randomOf(clock), now);
       if (host.isEjected !== wasEjected) tier.regroup();
     }
     if (canFailOver && tier === this.#main) tier.ejectAllIfDown(clock, now);
-    return isOwnFault;
+    if (isOwnFault) return 'host';
+    if (!canFailOver) return 'service';
+    return mayBeOverload ? 'main' : 'host';
   }
 
   snapshot(now: number): HostSnapshot[] {

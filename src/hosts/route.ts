@@ -4,7 +4,7 @@ import { classify, judgeHealth } from '../circuit/attempt/classify.js';
 import type { CallContext } from '../circuit/attempt/context.js';
 import type { AttemptResult } from '../circuit/attempt/result.js';
 import type { Core } from '../circuit/core.js';
-import type { Route } from '../circuit/host-link.js';
+import type { Fault, Route } from '../circuit/host-link.js';
 import { answerOf } from '../http/answer.js';
 import { discardResponse } from '../http/discard.js';
 import { type Outcome, unwrap } from '../http/outcome.js';
@@ -27,8 +27,9 @@ export class AttemptRoute implements Route {
   #visit: Visit | undefined;
   #visits = 0;
   #startedAt = 0;
-  /** What the pool made of the present visit, once it has ended. */
-  #isHostsFault: boolean | undefined;
+  #hasEnded = false;
+  /** Whose fault it was, if the present visit has ended in a failure. */
+  #fault: Fault | undefined;
   /** Whether the visit's success waits for the end of its body. */
   #isHeldBack = false;
 
@@ -44,21 +45,22 @@ export class AttemptRoute implements Route {
   }
 
   get isHostsFault(): boolean {
-    return this.#isHostsFault === true;
+    return this.#fault === 'host';
   }
 
   withFailover(action: Action<unknown>): Action<unknown> {
     return (context) => this.#run(action, context);
   }
 
-  settle({ outcome, judgement }: AttemptResult, now: number): boolean {
-    return this.#visit !== undefined && this.#endVisit(this.#visit, outcome, judgement, now);
+  settle({ outcome, judgement }: AttemptResult, now: number): Fault | undefined {
+    if (this.#visit) this.#endVisit(this.#visit, outcome, judgement, now);
+    return this.#fault;
   }
 
   settleBody(judgement: Judgement, now: number): boolean {
     const visit = this.#visit;
     if (!visit) return false;
-    if (judgement.verdict === 'failure') return this.#reportUnserved(visit, judgement, now);
+    if (judgement.verdict === 'failure') return this.#reportUnserved(visit, judgement, now) !== 'service';
     if (this.#isHeldBack) this.#pool.served(visit, false, now);
     return false;
   }
@@ -86,12 +88,13 @@ export class AttemptRoute implements Route {
     const judgement = isHealthCheck ? judgeHealth(outcome) : classify(this.#core, outcome);
     if (judgement.verdict !== 'failure') return false;
 
-    const isHostsFault = this.#endVisit(visit, outcome, judgement, this.#core.clock.now());
-    const mayGoOn = this.#isProbing ? isHostsFault : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
+    this.#endVisit(visit, outcome, judgement, this.#core.clock.now());
+    const mayGoOn = this.#isProbing ? this.isHostsFault : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
     if (!mayGoOn) return false;
     discardResponse(outcome.value);
     this.#visit = undefined;
-    this.#isHostsFault = undefined;
+    this.#hasEnded = false;
+    this.#fault = undefined;
     attempt.isSent = undefined;
     attempt.restartTimeout();
     return true;
@@ -111,9 +114,10 @@ export class AttemptRoute implements Route {
     return visit;
   }
 
-  /** Returns whether the host alone is at fault. Only the first call for a visit counts. */
-  #endVisit(visit: Visit, outcome: Outcome, judgement: Judgement, now: number): boolean {
-    if (this.#isHostsFault !== undefined) return this.#isHostsFault;
+  /** Only the first call for a visit counts. */
+  #endVisit(visit: Visit, outcome: Outcome, judgement: Judgement, now: number): void {
+    if (this.#hasEnded) return;
+    this.#hasEnded = true;
     const attempt = this.#attempt;
     const isSuccess = judgement.verdict === 'success' && !judgement.trip;
     // The attempt's own duration leaves out a wait for something other than the host, such as an upload.
@@ -128,14 +132,13 @@ export class AttemptRoute implements Route {
     this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
     if (isSuccess && !this.#isHeldBack) this.#pool.served(visit, this.#isProbing, now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
-    this.#isHostsFault = isBad && this.#reportUnserved(visit, judgement, now, isUnsent(outcome));
-    return this.#isHostsFault;
+    if (isBad) this.#fault = this.#reportUnserved(visit, judgement, now, isUnsent(outcome));
   }
 
-  #reportUnserved(visit: Visit, judgement: Judgement, now: number, isUnsent = false): boolean {
+  #reportUnserved(visit: Visit, judgement: Judgement, now: number, isUnsent = false): Fault {
     const { isExcused, isSent = !isUnsent } = this.#attempt;
     // Work that may itself be bad says nothing of a host that received it.
-    if (isExcused && isSent) return false;
+    if (isExcused && isSent) return 'service';
     return this.#pool.unserved(visit, judgement, this.#isProbing, this.#core.clock, now);
   }
 

@@ -38,6 +38,11 @@ export class Tier {
     return this.#serving.length > 0;
   }
 
+  /** Whether it has served one of its last few calls. */
+  get isPartlyServing(): boolean {
+    return this.#counts.streak < WIDESPREAD;
+  }
+
   /** The host that served last, unless it has failed since. */
   get #provenHost(): Host | undefined {
     const host = this.#lastToServe;

@@ -112,7 +112,7 @@ test.each([
   if (size <= 3) expect(circuit.snapshot().hosts.filter(({ state }) => state !== 'closed')).toHaveLength(bad);
 });
 
-describe.each([200, 5])('with three operations at %i calls a second', (rate) => {
+describe.each([50, 5])('with three operations at %i calls a second', (rate) => {
   const OPERATIONS = ['orders', 'items', 'reports'];
 
   test('one that fails on every host is refused, and no host is ejected', async () => {
@@ -226,6 +226,23 @@ describe('a standby', () => {
     expect(shareOf(rest.slice(0, 500), 'eu')).toBeGreaterThan(0.97);
     expect(shareOf(rest, 'eu')).toBeGreaterThan(0.98);
     if (behaviour === dead) expect(unserved([...first, ...rest])).toEqual([]);
+    expect(states).toEqual([]);
+  });
+
+  test('does not keep the pacer from finding the quota that the others share', async () => {
+    const { set, traffic, clock, states } = await warm(THREE, { standby: ['eu'], limit: { concurrency: 'auto' } }, 200);
+    let tokens = 10;
+    let filledAt = clock.now();
+    set(THREE, () => {
+      tokens = Math.min(10, tokens + (clock.now() - filledAt) * 0.14);
+      filledAt = clock.now();
+      if (tokens < 1) return unavailable();
+      tokens--;
+      return healthy(clock);
+    });
+    await traffic(5_000, 200);
+    const calls = await traffic(3_000, 200);
+    expect(calls.filter(({ result }) => result === 'failed').length / calls.length).toBeLessThan(0.15);
     expect(states).toEqual([]);
   });
 

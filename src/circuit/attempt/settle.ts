@@ -17,7 +17,8 @@ const WITHDRAWN: Ending = { verdict: 'ignore', latency: 0, isUnavailable: false,
 /** Frees the attempt's place, and gives its verdict to the pacer, the breaker and the listeners, in that order. */
 export function settle(core: Core, attempt: Attempt & AttemptResult): void {
   if (attempt.judgement.verdict === 'failure') core.operations?.excuse(attempt);
-  const isHostsFault = attempt.route?.settle(attempt, core.clock.now()) === true;
+  const fault = attempt.route?.settle(attempt, core.clock.now());
+  const isHostsFault = fault === 'host';
   if (attempt.isPartOfProbe) return;
   const { events } = core;
   const { lease, ticket, judgement } = attempt;
@@ -36,7 +37,7 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
   else if (!isPlainSuccess) counted = weigh(core, attempt, duration, now);
   // An operation that fails on every host is blamed on each of them in turn.
   recordOperation(core, attempt, isHostsFault ? judgement : counted, now);
-  record(core, attempt, counted, withoutStalls(core, duration, now), now);
+  record(core, attempt, fault === 'main' ? JUDGED.ignore : counted, withoutStalls(core, duration, now), now);
   afterLeaving(core);
   if (isCall && events.isHeard('call'))
     events.emit('call', { verdict: judgement.verdict, duration, probe: attempt.isProbe });
