@@ -40,7 +40,7 @@ export function serveRoutes(plans, limits) {
   return Promise.all(
     routes.map(async (route) => {
       const handle = (request, response) => {
-        table = { stale, router: { find: () => ({ kind: 'found', route }) } };
+        table = { stale, backlogs: [], router: { find: () => ({ kind: 'found', route }) } };
         return forwarder.forward(request, response);
       };
       const server = new GatewayServer(handle, { drain: 0, ...limits });
