@@ -112,7 +112,7 @@ test.each([
   if (size <= 3) expect(circuit.snapshot().hosts.filter(({ state }) => state !== 'closed')).toHaveLength(bad);
 });
 
-describe.each([50, 5])('with three operations at %i calls a second', (rate) => {
+describe.each([500, 50, 5])('with three operations at %i calls a second', (rate) => {
   const OPERATIONS = ['orders', 'items', 'reports'];
 
   test('one that fails on every host is refused, and no host is ejected', async () => {

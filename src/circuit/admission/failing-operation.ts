@@ -22,7 +22,7 @@ export class FailingOperation {
   #state: State = initialState(0);
   readonly #counts = createCounts(RULES);
   #servedOrder = 0;
-  /** The highest order among its failures and the service's successes, at the time of its latest failure. */
+  /** The highest order among its failures and the service's successes, when it began to fail or last failed alone. */
   #failedOrder = 0;
   #hasFailedAlone = false;
   #probe: Decision | Promise<Decision> | undefined;
@@ -84,16 +84,16 @@ export class FailingOperation {
    * Counts a failure, and gives the reason to refuse the operation, if there is one. `servedOrder` is the highest order
    * among the service's successes.
    *
-   * It fails _alone_ if another call has both started and succeeded since its previous failure. No failure in an outage
-   * does. The streak is counted from the first such failure, and only another one can complete it.
+   * It fails _alone_ if another call has both started and succeeded since it began to fail, or last failed alone. No
+   * failure in an outage does. The streak is counted from the first such failure, and only another one can complete it.
    */
   failed(order: number, servedOrder: number, now: number): string | undefined {
     // A call that started later has succeeded, so this failure is old news.
     if (order < this.#servedOrder) return undefined;
     const isAlone = this.isFailing && servedOrder > this.#failedOrder;
+    if (isAlone || !this.isFailing) this.#failedOrder = Math.max(this.#failedOrder, order, servedOrder);
     if (isAlone && !this.#hasFailedAlone) this.#counts.streak = 0;
     this.#hasFailedAlone ||= isAlone;
-    this.#failedOrder = Math.max(this.#failedOrder, order, servedOrder);
     countCall(this.#counts, RULES, true, false, now);
     return isAlone ? failureTrip(evidenceOf(this.#counts, RULES, now), RULES) : undefined;
   }
