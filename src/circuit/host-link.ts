@@ -3,6 +3,7 @@
 import type { StateName } from '../breaker/state.js';
 import type { Judgement } from '../breaker/verdict.js';
 import type { Action, Attempt } from './attempt/attempt.js';
+import type { CallContext } from './attempt/context.js';
 import type { AttemptResult } from './attempt/result.js';
 import type { Core } from './core.js';
 
@@ -13,8 +14,11 @@ export interface Hosts {
    * flight run on. Throws an `OptionError` for a bad or empty list, and then changes nothing.
    */
   update(hosts: readonly string[], options?: HostsOptions): void;
-  /** @internal Throws a `TypeError` if `url` is malformed. */
-  fetchTarget(url: string, request: Request | undefined, usesBody: boolean): FetchTarget;
+  /**
+   * @internal Throws an `OptionError` unless the hosts are URLs. The function that it gives throws a `TypeError` if `url`
+   * is malformed, or is not one of the service called `name`.
+   */
+  forFetch(name: string): (url: string, request: Request | undefined, usesBody: boolean) => FetchTarget;
   /** @internal */
   route(core: Core, attempt: Attempt): Route;
   /** @internal Gives an action whose attempts avoid each other's hosts. Make one for each call. */
@@ -51,9 +55,10 @@ export interface HostSnapshot {
 
 /** A request of `protectFetch`, ready to be sent to any host. */
 export interface FetchTarget {
-  urlAt(host: string): string;
-  /** What its `Request` held, if it was given as one. */
-  init(): Promise<RequestInit>;
+  /** The path and query that go after the host. */
+  readonly path: string;
+  /** Sends it to the attempt's host. */
+  send(send: typeof fetch, init: RequestInit, context: CallContext): Promise<Response>;
 }
 
 /**

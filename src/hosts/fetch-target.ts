@@ -1,9 +1,9 @@
 // Where `protectFetch` sends a request, if its circuit has hosts: the URL's path and query go after the picked host.
+import type { CallContext } from '../circuit/attempt/context.js';
 import type { FetchTarget } from '../circuit/host-link.js';
-import type { Pool } from './pool.js';
-
-/** A relative URL is read against this, and then loses it. */
-const PLACEHOLDER = 'http://host.invalid';
+import { isSafe } from '../http/methods.js';
+import type { BaseUrls } from './base-urls.js';
+import { sendWrite } from './send-write.js';
 
 /** What a `Request` holds besides its URL, its body and its signal. */
 const REQUEST_FIELDS = [
@@ -20,22 +20,27 @@ const REQUEST_FIELDS = [
 ] as const;
 
 /** `request` is the call's first argument, if that is a `Request`. With `usesBody`, its body is the one to send. */
-export function fetchTarget(pool: Pool, url: string, request: Request | undefined, usesBody: boolean): FetchTarget {
-  const path = pathOf(pool, new URL(url, PLACEHOLDER));
+export function fetchTarget(
+  bases: BaseUrls,
+  path: string,
+  request: Request | undefined,
+  usesBody: boolean,
+): FetchTarget {
   const fields = request && Object.fromEntries(REQUEST_FIELDS.map((name) => [name, request[name]]));
-  return {
-    urlAt: (host) => host.replace(/\/$/, '') + path,
-    init: async () => ({ ...fields, ...(usesBody && (await bodyOf(request as Request))) }),
-  };
-}
 
-/** What follows the host in `url`. A host may have a path of its own, as `https://eu.example.com/v1` does. */
-function pathOf(pool: Pool, { origin, pathname, search }: URL): string {
-  for (let end = pathname.length; end > 0; end = pathname.lastIndexOf('/', end - 1)) {
-    const start = origin + pathname.slice(0, end);
-    if (pool.has(start) || pool.has(`${start}/`)) return pathname.slice(end) + search;
+  async function sendToHost(send: typeof fetch, init: RequestInit, context: CallContext): Promise<Response> {
+    const given = Object.entries(init).filter(([, value]) => value !== undefined);
+    const body = usesBody && (await bodyOf(request as Request));
+    // The body comes last, since a `Request` keeps its own even if the options have `body: null`.
+    const whole: RequestInit = { ...fields, ...Object.fromEntries(given), ...body };
+    // fetch takes a stream even if it cannot connect, so there is nothing left for another host. A `Request` is cloned.
+    if (Symbol.asyncIterator in Object(init.body)) context.recordSent(true);
+    const url = bases.baseOf(context.host) + path;
+    if (isSafe(whole.method?.toUpperCase() ?? 'GET')) return send(url, whole);
+    return sendWrite(send, url, whole, () => context.recordSent(true));
   }
-  return pathname + search;
+
+  return { path, send: sendToHost };
 }
 
 /** A `Request` shows any body as a stream. One that was given whole is read back, so that it keeps its length. */

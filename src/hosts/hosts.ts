@@ -1,5 +1,6 @@
 import type { Hosts, HostsOptions } from '../circuit/host-link.js';
 import { list, OptionError, object, optional, text } from '../support/readers.js';
+import { BaseUrls } from './base-urls.js';
 import { fetchTarget } from './fetch-target.js';
 import { Pool } from './pool.js';
 import { AttemptRoute } from './route.js';
@@ -15,10 +16,14 @@ const readOptions = object({ standby: optional(readList) });
  */
 export function createHosts(hosts: readonly string[], options?: HostsOptions): Hosts {
   const pool = new Pool();
-  update(pool, hosts, options);
+  const bases = new BaseUrls();
+  update(pool, bases, hosts, options);
   return {
-    update: (hosts, options) => update(pool, hosts, options),
-    fetchTarget: (url, request, usesBody) => fetchTarget(pool, url, request, usesBody),
+    update: (hosts, options) => update(pool, bases, hosts, options),
+    forFetch(name) {
+      bases.enable();
+      return (url, request, usesBody) => fetchTarget(bases, bases.pathOf(url, name), request, usesBody);
+    },
     route: (core, attempt) => new AttemptRoute(pool, core, attempt),
     forOneCall(action) {
       const used: unknown[] = [];
@@ -32,12 +37,13 @@ export function createHosts(hosts: readonly string[], options?: HostsOptions): H
 }
 
 /** A host that is named twice counts once, and one that is in both lists is no standby. */
-function update(pool: Pool, hosts: unknown, options: unknown = {}): void {
+function update(pool: Pool, bases: BaseUrls, hosts: unknown, options: unknown = {}): void {
   const main = new Set(readList(hosts, 'hosts'));
   const standby = new Set((readOptions(options, '').standby ?? pool.standbyNames).filter((host) => !main.has(host)));
   if (main.size === 0) throw new OptionError('hosts', 'is empty; give at least one host');
   const size = main.size + standby.size;
   if (size > MOST_HOSTS)
     throw new OptionError('hosts', `has ${size} hosts with its standby; give at most ${MOST_HOSTS}`);
+  bases.update([...main, ...standby]);
   pool.update([...main], [...standby]);
 }

@@ -48,10 +48,6 @@ export class Pool {
     return this.#standby.hosts.map(({ name }) => name);
   }
 
-  has(name: string): boolean {
-    return this.#byName.has(name);
-  }
-
   /** No name may be given twice. */
   update(main: readonly string[], standby: readonly string[]): void {
     const since = this.#clock?.now() ?? -Infinity;
@@ -67,7 +63,7 @@ export class Pool {
   pick(used: readonly Host[], isProbe: boolean, clock: Clock, now: number): Visit {
     this.#clock = clock;
     if (!isProbe) this.#sweep.forgetPass();
-    const host = isProbe ? this.#sweep.next(this.#tiers, used) : this.#pickForCall(used, clock, now);
+    const host = isProbe ? this.#sweep.next(this.#tiers, used, now) : this.#pickForCall(used, clock, now);
     return { host, tier: this.#tierOf(host), epoch: host.epoch };
   }
 
@@ -87,7 +83,7 @@ export class Pool {
     const isFailure = judgement.verdict === 'failure' || judgement.trip === true;
     tier.unserved(host, isFailure, now);
     // To go on to other hosts after being told to slow down would be to evade a rate limit.
-    if (isProbe) return isFailure && this.#sweep.failed(host) ? 'host' : 'service';
+    if (isProbe) return isFailure && this.#sweep.failed(host, this.#tiers, now) ? 'host' : 'service';
 
     const other = tier === this.#main ? this.#standby : this.#main;
     const canFailOver = isFailure && other.hasBetterThan(host, clock, now);
@@ -125,7 +121,7 @@ export class Pool {
       (hasFailed ? this.#pickAnyUnused(used, clock, now) : undefined) ??
       main.pick(NONE, clock, now) ??
       standby.pick(NONE, clock, now) ??
-      this.#sweep.next(this.#tiers, used)
+      this.#sweep.next(this.#tiers, used, now)
     );
   }
 

@@ -8,12 +8,15 @@ import type { Fault, Route } from '../circuit/host-link.js';
 import { answerOf } from '../http/answer.js';
 import { discardResponse } from '../http/discard.js';
 import { type Outcome, unwrap } from '../http/outcome.js';
-import { provesUnsent } from '../http/unreached.js';
 import type { Host } from './host.js';
 import { MAIN_HOSTS_TRIED, type Pool, type Visit } from './pool.js';
+import { neverReached, spentItsBody } from './unsent.js';
 
-/** The most hosts that one attempt goes to. The last may be a standby. A probe goes on to the end of its sweep. */
+/** The most hosts that one attempt goes to. The last may be a standby. */
 const MOST_VISITS = MAIN_HOSTS_TRIED + 1;
+
+/** The same for a probe of the circuit. The next probe goes on from there. */
+const MOST_VISITS_OF_PROBE = 20;
 
 /**
  * Takes one attempt to a host, and tells the pool how it went. If the request was never sent, the attempt goes on to
@@ -84,12 +87,14 @@ export class AttemptRoute implements Route {
     if (!visit || attempt.judgement || this.#core.isDisposed) return false;
     // A health check does no work, so it can be repeated whatever became of it.
     const isHealthCheck = attempt.lease?.isHealthCheck;
-    if (!isHealthCheck && (attempt.isSent ?? !isUnsent(outcome))) return false;
+    if (!isHealthCheck && (this.#mayHaveReached(visit, outcome) || spentItsBody(outcome))) return false;
     const judgement = isHealthCheck ? judgeHealth(outcome) : classify(this.#core, outcome);
     if (judgement.verdict !== 'failure') return false;
 
     this.#endVisit(visit, outcome, judgement, this.#core.clock.now());
-    const mayGoOn = this.#isProbing ? this.isHostsFault : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
+    const mayGoOn = this.#isProbing
+      ? this.isHostsFault && (isHealthCheck || this.#visits < MOST_VISITS_OF_PROBE)
+      : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
     if (!mayGoOn) return false;
     discardResponse(outcome.value);
     this.#visit = undefined;
@@ -110,7 +115,7 @@ export class AttemptRoute implements Route {
     this.#visits++;
     this.#startedAt = now;
     visit.host.load.start(now);
-    visit.tier.load.start(now);
+    visit.tier.start(now);
     return visit;
   }
 
@@ -125,21 +130,23 @@ export class AttemptRoute implements Route {
     // A host that answers every call with a quick 404 is up, but must not attract calls by its speed.
     const isTimed = isSuccess && (answerOf(outcome)?.status ?? 0) < 400;
     visit.host.load.end(duration, isSuccess, isTimed, now);
-    // A tier's latency says when a call is overdue, so timeouts must not raise it.
-    visit.tier.load.end(isSuccess ? duration : 0, isSuccess, isTimed, now);
+    visit.tier.end(duration, isSuccess, isTimed, now);
 
     // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
     this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
     if (isSuccess && !this.#isHeldBack) this.#pool.served(visit, this.#isProbing, now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
-    if (isBad) this.#fault = this.#reportUnserved(visit, judgement, now, isUnsent(outcome));
+    if (isBad) this.#fault = this.#reportUnserved(visit, judgement, now, outcome);
   }
 
-  #reportUnserved(visit: Visit, judgement: Judgement, now: number, isUnsent = false): Fault {
-    const { isExcused, isSent = !isUnsent } = this.#attempt;
+  #reportUnserved(visit: Visit, judgement: Judgement, now: number, outcome: Outcome = { value: undefined }): Fault {
     // Work that may itself be bad says nothing of a host that received it.
-    if (isExcused && isSent) return 'service';
+    if (this.#attempt.isExcused && this.#mayHaveReached(visit, outcome)) return 'service';
     return this.#pool.unserved(visit, judgement, this.#isProbing, this.#core.clock, now);
+  }
+
+  #mayHaveReached({ host }: Visit, outcome: Outcome): boolean {
+    return this.#attempt.isSent ?? !neverReached(host.name, outcome);
   }
 
   /** Whether the attempt is a probe that the circuit still waits for. */
@@ -147,10 +154,4 @@ export class AttemptRoute implements Route {
     const { isProbe, isPartOfProbe, epoch } = this.#attempt;
     return (isProbe || isPartOfProbe) && epoch === this.#core.breaker.state.epoch;
   }
-}
-
-/** Some clients return their errors, as an answer with no status. */
-function isUnsent(outcome: Outcome): boolean {
-  if ('error' in outcome) return provesUnsent(outcome.error);
-  return answerOf(outcome)?.status === 0 && provesUnsent(outcome.value);
 }

@@ -11,7 +11,7 @@ const WIDESPREAD = 3;
 /** How many hosts a failing one is compared with. */
 const COMPARED = 8;
 
-/** A tier hangs if so many calls are in flight, and none was served for so long and for so many times its latency. */
+/** A tier hangs if so many calls have started since it last served one, and the first is overdue by both measures. */
 const HANG = { calls: 5, time: 750, latencies: 4 };
 
 /** Only a streak speaks of every host. A failure rate of a half may be that of half the hosts. */
@@ -28,6 +28,8 @@ export class Tier {
   #lastToServe: Host | undefined;
   readonly #failedSinceSuccess = new Set<Host>();
   readonly #counts = createCounts(TIER_RULES);
+  /** The calls that have started since one was served. Older ones, such as long polls, are no sign of a hang. */
+  readonly #unanswered = { calls: 0, since: 0 };
   readonly #probes = new HostProbes();
 
   get hosts(): readonly Host[] {
@@ -62,11 +64,25 @@ export class Tier {
     this.#ejected = this.#hosts.filter((host) => host.isEjected);
   }
 
+  /** Hears that a call starts on one of its hosts. */
+  start(now: number): void {
+    if (this.load.inFlight === 0) this.#unanswered.calls = 0;
+    if (this.#unanswered.calls++ === 0) this.#unanswered.since = now;
+    this.load.start(now);
+  }
+
+  /** Hears that a call has ended. The latency says when a call is overdue, so timeouts must not raise it. */
+  end(duration: number, isServed: boolean, isTimed: boolean, now: number): void {
+    if (isServed) this.#unanswered.calls = 0;
+    this.load.end(isServed ? duration : 0, isServed, isTimed, now);
+  }
+
   /** The part of the calls that the tier should take, if another can take the rest. */
   share(now: number): number {
     const { load } = this;
-    const hangs =
-      load.inFlight >= HANG.calls && load.silence(now) > Math.max(HANG.time, HANG.latencies * load.expectedLatency());
+    const { calls, since } = this.#unanswered;
+    const isOverdue = now - since > Math.max(HANG.time, HANG.latencies * load.expectedLatency());
+    const hangs = isOverdue && Math.min(calls, load.inFlight) >= HANG.calls;
     return hangs || !this.isServing ? 0 : warmth(this.#servingSince, now);
   }
 

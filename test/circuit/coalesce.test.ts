@@ -156,3 +156,29 @@ test('a missing key is refused, and not taken for one that all calls share', asy
   await expect(circuit.protect(() => 'ok', { coalesce: byId })()).rejects.toThrow('coalesce.key() is missing');
   await expect(circuit.run(() => 'ok', { coalesce: {} })).rejects.toThrow('coalesce.key is missing');
 });
+
+test.each([
+  ['as an argument', (circuit, work) => circuit.protect(work, { coalesce: { key: () => 1 } })],
+  [
+    'in an argument',
+    (circuit, work) => {
+      const get = circuit.protect(({ signal }) => work(signal), { coalesce: { key: () => 1 } });
+      return (signal) => get({ signal });
+    },
+  ],
+  ['from its closure', (circuit, work) => (signal) => circuit.run(() => work(signal), { ...ONE, signal })],
+])(
+  "if the action has the first caller's signal %s, its abort makes the others share a new attempt",
+  async (_, wrap) => {
+    const work = vi.fn((signal) =>
+      signal ? new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason))) : 'ok',
+    );
+    const get = wrap(setUp().circuit, work);
+    const leaving = new AbortController();
+    const [first, ...others] = [get(leaving.signal), get(undefined), get(undefined)];
+    leaving.abort();
+    expect(await errorOf(first)).toBe(leaving.signal.reason);
+    expect(await Promise.all(others)).toEqual(['ok', 'ok']);
+    expect(work).toHaveBeenCalledTimes(2);
+  },
+);

@@ -174,6 +174,11 @@ describe('all hosts', () => {
     expect(unserved(after).length / after.length).toBeLessThan(0.05);
   });
 
+  test.each([0, 150, 299])('of 300 die, and the first probes after it returns find host %i', async (index) => {
+    const { closing } = await outage(namesOf(300), dead, 200, `host-${index}`);
+    expect(closing).toBeLessThan(1_800);
+  });
+
   test('fail one after another, and an ejected host that is back is found before the circuit opens', async () => {
     const { set, traffic, states, stateOf } = await warm(THREE);
     set(['a', 'b'], unavailable);
@@ -244,6 +249,13 @@ describe('a standby', () => {
     const calls = await traffic(3_000, 200);
     expect(calls.filter(({ result }) => result === 'failed').length / calls.length).toBeLessThan(0.15);
     expect(states).toEqual([]);
+  });
+
+  test('gets nothing because of long calls, while the others answer a few short ones', async () => {
+    const { set, start, traffic } = await warm(THREE, { standby: ['eu'], timeout: 120_000 }, 5);
+    set(THREE, (clock, _, operation) => (operation === 'poll' ? answersIn(60_000) : healthy)(clock));
+    for (let poll = 0; poll < 6; poll++) start('poll');
+    expect(shareOf(await traffic(20_000, 1), 'eu')).toBe(0);
   });
 
   test('hands the calls back by degrees', async () => {

@@ -9,7 +9,6 @@ import { type AdmissionOptions, admissionFields, type CallOptions, callFields } 
 import { Circuit } from '../circuit.js';
 import { CORE } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
-import type { FetchTarget } from '../host-link.js';
 import type { Call } from '../layers/step.js';
 import { sendAbortably } from './fetch-abort.js';
 import { followBody } from './fetch-body.js';
@@ -49,7 +48,7 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
   readGuard(guard, 'the circuit');
   const settings = readOptions(options, '');
   const { fetch: given, fallback } = settings;
-  const { hosts } = guard[CORE].settings;
+  const targetOf = guard instanceof Circuit ? guard[CORE].settings.hosts?.forFetch(guard.name) : undefined;
 
   return async (input, givenInit) => {
     const init = withLastingHeaders(givenInit);
@@ -60,12 +59,12 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     const body = init?.body ?? undefined;
     const hasOwnBody = body === undefined && Boolean(request?.body);
 
-    const target = hosts?.fetchTarget(url, request, hasOwnBody);
+    const target = targetOf?.(url, request, hasOwnBody);
 
     // The stand-in for the body leaves the real one unread.
     const toRequest = () =>
       new Request(
-        target?.urlAt('http://host') ?? url,
+        target ? `http://host${target.path}` : url,
         copyOf(init, { method, signal: null, body: body !== undefined || hasOwnBody ? '' : null }),
       );
 
@@ -87,7 +86,7 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
       try {
         const attemptInit = copyOf(init, { signal: attemptSignal });
         const response = await (target
-          ? sendToHost(given ?? fetch, target, attemptInit, context)
+          ? target.send(given ?? fetch, attemptInit, context)
           : (given ?? fetch)(isRetried && hasOwnBody ? (request as Request).clone() : input, attemptInit));
         return followBody(circuit[CORE], context, response, attemptSignal);
       } catch (error) {
@@ -104,19 +103,6 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
     callOptions.fallback = fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init)));
     return call(circuit[CORE], action, callOptions) as Promise<Response>;
   };
-}
-
-async function sendToHost(
-  send: typeof fetch,
-  target: FetchTarget,
-  init: RequestInit,
-  context: CallContext,
-): Promise<Response> {
-  const given = Object.entries(init).filter(([, value]) => value !== undefined);
-  const whole: RequestInit = { ...(await target.init()), ...Object.fromEntries(given) };
-  // fetch takes a stream even if it cannot connect, so there is nothing left for another host. A `Request` is cloned.
-  if (isStream(init.body)) context.recordSent(true);
-  return send(target.urlAt(context.host), whole);
 }
 
 /** The options of one request's call. It is a class because an object literal with a getter is slow to make. */

@@ -62,6 +62,7 @@ export function protect(core: Core, method: Method, options: Options): Method {
         coalesce: coalesce && {
           key: scopedKey(functionScope + scopeOf(this), readStaleKey(coalesce.key.apply(this, args), 'coalesce.key()')),
           for: coalesce.for,
+          args,
         },
         stale:
           stale &&

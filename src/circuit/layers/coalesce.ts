@@ -1,6 +1,7 @@
 // Equal calls share one _flight_: the attempts that the first of them would have made alone, with its hedge and retries.
 // The flight has a signal of its own, which aborts only when its last caller has given up. Each caller then takes the
 // result through the outer layers by itself, and so gets its own stale answer or fallback.
+import { isCausedBy, matches } from '../../http/causes.js';
 import { cloneResponse } from '../../http/clone.js';
 import { onAbort } from '../../support/abort.js';
 import { within } from '../../support/within.js';
@@ -17,10 +18,12 @@ import { type Call, type Coalescing, discard } from './step.js';
 /** Makes all the attempts of one call. It never rejects. */
 type Attempts = (core: Core, action: Action<unknown>, options: Call) => Result | Promise<Result>;
 
+/** What a caller gets: a result, or the word to make its call `alone`, or to share a new flight `again`. */
+type Take = (result: Result | 'alone' | 'again') => void;
+
 interface Flight {
   readonly controller: AbortController;
-  /** Each takes its result, or nothing if it has to make the call itself. */
-  readonly callers: Set<(result: Result | undefined) => void>;
+  readonly callers: Set<Take>;
 }
 
 /** What the coalesced calls of one circuit share. */
@@ -53,10 +56,11 @@ export function coalesce(
       const why = `${MOST_WAITERS} callers are sharing the call already`;
       return resolve(withoutAttempt(refuse(core, new CircuitBusyError(core.name, why))));
     }
-    const take = (result: Result | undefined): void => {
+    const take: Take = (result) => {
       stopWatching?.();
       callers.delete(take);
-      resolve(result ?? attempts(core, action, options));
+      if (result === 'again') resolve(coalesce(attempts, core, action, options));
+      else resolve(result === 'alone' ? attempts(core, action, options) : result);
     };
     const stopWatching =
       signal &&
@@ -72,6 +76,7 @@ export function coalesce(
       .then((result) => {
         close();
         if (callers.size === 0) discard(result.outcome, options);
+        if (wasAbortedBy(options, result)) for (const other of [...callers]) if (other !== take) other('again');
         handOut(result, [...callers]);
       })
       // Copying an answer runs its getters and methods, which may throw.
@@ -80,6 +85,22 @@ export function coalesce(
         handOut(withoutAttempt(error), [...callers]);
       });
   });
+}
+
+/**
+ * Whether the action was ended by a signal of the caller that started the flight. That happens if the action uses the
+ * caller's signal in place of the attempt's, as `getOrder(id, { signal })` does.
+ */
+function wasAbortedBy({ signal, coalesce }: Call, { outcome }: Result): boolean {
+  if (!('error' in outcome)) return false;
+  const inArguments = coalesce?.args?.flatMap((arg) => [arg, (arg as { signal?: unknown } | undefined)?.signal]) ?? [];
+  return [signal, ...inArguments].some(
+    (own) =>
+      own instanceof AbortSignal &&
+      own.aborted &&
+      (outcome.error === own.reason ||
+        isCausedBy(outcome.error, (link) => link === own.reason || matches(link.name, /Abort|Cancel/))),
+  );
 }
 
 /** Gives the kept answer if there is one. Otherwise it makes the attempts, and keeps their answer. */
@@ -103,8 +124,8 @@ async function keptOr(
   return result;
 }
 
-/** A `Response` can be read only once, so each caller but the first gets a clone. If it cannot be cloned, they get nothing. */
-function handOut(result: Result, callers: ((result: Result | undefined) => void)[]): void {
+/** A `Response` can be read only once, so each caller but the first gets a clone. If it cannot be cloned, they call alone. */
+function handOut(result: Result, callers: Take[]): void {
   const { value } = result.outcome;
   const copies = [value as Response];
   for (const [index, take] of callers.entries()) {
@@ -115,7 +136,7 @@ function handOut(result: Result, callers: ((result: Result | undefined) => void)
       copies[index] = cloneResponse(copies[index >> 1] as Response);
       take({ ...result, outcome: { value: copies[index] } });
     } else {
-      take(undefined);
+      take('alone');
     }
   }
 }

@@ -36,6 +36,8 @@ export interface StaleEntry {
 export interface Coalescing {
   readonly key: string;
   readonly for: number | undefined;
+  /** The arguments of a protected function. They may hold a signal of the caller's. */
+  readonly args?: readonly unknown[];
 }
 
 /** The options of one call, as the layers take them. They have been checked. */
