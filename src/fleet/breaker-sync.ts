@@ -198,7 +198,7 @@ export class BreakerSync implements FleetLink {
     pending.acknowledge(batch, document.holdAt, now);
     if (batch.tally) this.#stagger = 0.25 + 1.5 * randomOf(this.#replica.clock);
     this.#noteChanges(document, now);
-    this.#recovery.willAdopt(document, now + offset);
+    this.#recovery.willAdopt(document, this.#size, now + offset);
 
     // A change that is still pending is newer than the document, so the document must not overwrite it.
     if (!pending.holdChange) this.#applier.applyHold(document, offset);

@@ -41,8 +41,8 @@ export interface Replica {
   adoptHold(hold: Hold | undefined): void;
   /** What the pacer remembers of the healthy service. */
   usual(): Usual;
-  /** Offers the pacer the fleet's memory, and the probes that have just closed the circuit, if any have. */
-  inherit(usual: Usual, probes: Reading | undefined): void;
+  /** Offers the pacer the fleet's memory, and its part in a ramp that has just begun, if one has. */
+  inherit(usual: Usual, ramp: FleetRamp): void;
   /** Tells the breaker that it may probe now, so that it can admit a waiting caller. */
   wake(): void;
   storeChanged(status: FleetStatus): void;

@@ -20,6 +20,7 @@ export class Recovery {
   readonly #memory: SharedMemory;
   /** The document that was last seen. */
   #document: Document | undefined;
+  #isRelapse = false;
   /** The latency of this process's own probes, if they have just closed its circuit. */
   probeLatency: number | undefined;
 
@@ -29,14 +30,18 @@ export class Recovery {
   }
 
   /** Takes in a document, before the breaker adopts its state. `now` is in fleet time, here and below. */
-  willAdopt(document: Document, now: number): void {
+  willAdopt(document: Document, size: number, now: number): void {
     const isClosed = document.state.kind === 'closed';
     if (isClosed) this.#memory.stopFollowing();
     // Long after an outage, a process learns the service from its own calls.
     if (isClosed && (this.#document?.state.kind === 'closed' || !isJustClosed(document, now))) return;
     const record = this.#memory.recall(now);
     const usual = record && toUsual(record);
-    if (usual) this.#replica.inherit(usual, probesIn(document, usual, now));
+    if (!usual) return;
+    const probes = probesIn(document, usual, now);
+    // A process that starts just after the closing has missed the ramp. With no share it would take the queue for latency.
+    const share = probes && !this.#document ? this.#shareOf(size, usual, probes, now) : undefined;
+    this.#replica.inherit(usual, { probes, share });
   }
 
   /** Takes in the same document afterwards. By then the pacer has forgotten a peak that brought the service down. */
@@ -44,6 +49,7 @@ export class Recovery {
     const last = this.#document;
     this.#document = document;
     if (document.state.kind === 'closed' || (last && last.state.kind !== 'closed')) return;
+    this.#isRelapse = last !== undefined && isJustClosed(last, now);
     this.#memory.follow(last && toRecord(this.#replica.usual(), last.log, last.state.epoch, Math.round(now)));
   }
 
@@ -53,15 +59,18 @@ export class Recovery {
     const probes = own ?? probesIn(document, usual, now);
     // This is their latency for a call of the usual cost, so it does not matter which operations they were.
     this.probeLatency = own && own.slowdown * (usual.latency ?? 1);
-    if (size === 1) return { probes, share: undefined };
-
-    const { clock } = this.#replica;
-    const fleet = { size, peak: this.#memory.recall(now)?.fleetPeak ?? 0 };
-    return { probes, share: new Share(usual, probes, fleet, randomOf(clock), clock.now()) };
+    return { probes, share: this.#shareOf(size, usual, probes, now) };
   }
 
   end(): void {
     this.#memory.stopFollowing();
+  }
+
+  #shareOf(size: number, usual: Usual, probes: Reading | undefined, now: number): Share | undefined {
+    if (size === 1) return undefined;
+    const { clock } = this.#replica;
+    const fleet = { size, peak: this.#memory.recall(now)?.fleetPeak ?? 0, isRelapse: this.#isRelapse };
+    return new Share(usual, probes, fleet, randomOf(clock), clock.now());
   }
 }
 

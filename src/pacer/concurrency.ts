@@ -102,9 +102,9 @@ export class Concurrency {
     this.#endRoundIfOver(bounds, now);
   }
 
-  /** A call that has ended was rejected or has failed. Says whether that cut the cap. */
-  unserved({ order, level }: PacedCall, mayBeQuota: boolean): boolean {
-    return this.overload.unserved(order, level, this.inFlight, mayBeQuota);
+  /** A call that has ended was rejected or has failed. Says whether that cut the cap, to a `part` of the calls left. */
+  unserved({ order, level }: PacedCall, mayBeQuota: boolean, part = 1): boolean {
+    return this.overload.unserved(order, level, Math.floor(part * this.inFlight), mayBeQuota);
   }
 
   /**

@@ -3,15 +3,19 @@ import type { Ending, PacedCall } from './paced-call.js';
 import type { Ramp } from './ramp.js';
 import type { Reading } from './reading.js';
 import type { PacerRules } from './rules.js';
+import { LONGEST_WARM_UP } from './search.js';
 import { SOON, Throttle } from './throttle.js';
 
 /** What has happened within this many milliseconds is still going on. */
 export const LATELY = 2_000;
+/** When it is turned away, a process of a fleet falls back to this part, which leaves room for the others' live calls. */
+const PART_IN_FLEET = 0.85;
 
 /** One process's part of a fleet's ramp. */
 export interface RampShare {
   /** The most calls that the service bore at once from the whole fleet. */
   readonly fleetPeak: number;
+  readonly since: number;
   /** The calls that it may have in flight. */
   limit(): number;
   /** No call may start before this. */
@@ -93,12 +97,16 @@ export class Limits {
     const isLive = call?.isLive ?? true;
     const level = concurrency && call ? call.level : 1;
     const mayBeQuota = ending.retryAfter <= SOON;
-    const isCut = call && !throttle.hasQuota && concurrency?.unserved(call, mayBeQuota);
+    // A fleet's live calls do not press on the service's limit. They meet what another process's waiting work has left of it.
+    const wasPaced = !isLive || (this.ramp !== undefined && !this.share) || rules.isAuto;
+    const part = this.share ? PART_IN_FLEET : 1;
+    const mayCut = !throttle.hasQuota && (wasPaced || !this.share);
+    const isCut = call && mayCut && concurrency?.unserved(call, mayBeQuota, part);
     const rejection = {
       order,
       isLive,
-      // A fleet's live calls do not press on a quota. They meet what another process's waiting work has left of it.
-      wasPaced: !isLive || (this.ramp !== undefined && !this.share) || rules.isAuto,
+      wasPaced,
+      part,
       level,
       newCap: isCut && mayBeQuota ? overload?.cap : undefined,
       servedLevel: concurrency?.levels.servedSince(now - LATELY) ?? 0,
@@ -117,6 +125,9 @@ export class Limits {
   /** Ends what is no longer needed. `isWorkDone` says that no waiting work has asked for a place for a long time. */
   endUnneeded(isWorkDone: boolean, rules: PacerRules, now: number): void {
     if (this.ramp && (this.ramp.isOver(now) || !rules.ramp)) this.ramp = this.share = undefined;
+    // A process that joined after the closing has a share and no ramp. That is for waiting work, while the service warms up.
+    if (this.share && !this.ramp && (now - this.share.since >= LONGEST_WARM_UP || rules.isAuto || !rules.ramp))
+      this.share = undefined;
     if (isWorkDone && !this.concurrency?.waitingInFlight && !this.ramp && !rules.isAuto) this.concurrency = undefined;
     if (this.throttle?.isForgotten(now)) this.throttle = undefined;
   }

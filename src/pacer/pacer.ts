@@ -101,10 +101,11 @@ export class Pacer {
   }
 
   /** Takes a fleet's memory, if it has too little of its own. With `probes`, the circuit closed just before it started. */
-  inherit(usual: Usual, probes: Reading | undefined, now: number): void {
+  inherit(usual: Usual, { probes, share }: FleetRamp, now: number): void {
     if (!this.#memory.inherit(usual, now) || !probes || this.#probes) return;
-    // The limit is kept for a backlog that this process may be about to take over.
+    // The limits are kept for a backlog that this process may be about to take over.
     this.#lanes.waitingAt = now;
+    this.#limits.share ??= share;
     this.#startConcurrency(0, probes, now);
   }
 
@@ -266,8 +267,8 @@ export class Pacer {
     if (verdict !== 'failure' || !isUnavailable) return verdict === 'throttled';
     const { ramp, share } = this.#limits;
     ramp?.said503();
-    const isPressing =
-      share !== undefined || ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
+    const isFleetRamp = ramp !== undefined && share !== undefined;
+    const isPressing = isFleetRamp || ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
     if (!this.#probes) return isPressing && now - this.#memory.servedAt < LONGEST_WINDOW;
     return (isPressing || this.probesAtOnce > 1) && this.#followsGoodProbe(order, now);
   }

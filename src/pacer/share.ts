@@ -36,6 +36,8 @@ const CHANCE = 3;
 export interface Fleet {
   readonly size: number;
   readonly peak: number;
+  /** Whether the service went down soon after its last recovery, so that the fleet's ramp may have been the cause. */
+  readonly isRelapse: boolean;
 }
 
 /**
@@ -47,7 +49,9 @@ export interface Fleet {
  */
 export class Share implements RampShare {
   readonly fleetPeak: number;
+  readonly since: number;
   readonly #usual: Usual;
+  readonly #isRelapse: boolean;
   readonly #fewestPlaces: number;
   /** If it resumes, this is its part of what the service bore. It climbs that far whatever the demand. */
   readonly #borne: number;
@@ -64,6 +68,8 @@ export class Share implements RampShare {
   constructor(usual: Usual, probes: Reading | undefined, fleet: Fleet, random: number, now: number) {
     this.#usual = usual;
     this.fleetPeak = fleet.peak;
+    this.since = now;
+    this.#isRelapse = fleet.isRelapse;
     this.#borne = mayResume(usual, probes) ? partOf(fleet, usual.peak) : 0;
     this.#places = Math.max(FIRST_LIMIT / fleet.size, this.#borne / 2);
     this.#fewestPlaces = FIRST_LIMIT / fleet.size / 2;
@@ -110,7 +116,9 @@ export class Share implements RampShare {
     const weight = ++this.#weight;
     this.#recent += (log - this.#recent) * (weight === 1 ? 1 : RECENT_WEIGHT / Math.sqrt(width));
     const drift = log < this.#baseline || this.#places <= this.#fewestPlaces ? DRIFT.quick : DRIFT.slow;
-    this.#baseline += (log - this.#baseline) * (weight <= FIRST_CALLS ? 1 / weight : drift / width);
+    // On a very small service even the first calls meet a queue. So after a relapse they may only lower the baseline.
+    const isSuspect = this.#isRelapse && this.#usual.latency !== undefined && log > this.#baseline;
+    this.#baseline += (log - this.#baseline) * (weight <= FIRST_CALLS && !isSuspect ? 1 / weight : drift / width);
     // A few lucky calls must not make the usual latency look like a queue.
     return Math.exp(this.#recent - (this.#usual.latency ? Math.max(this.#baseline, 0) : this.#baseline));
   }

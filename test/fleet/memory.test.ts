@@ -72,3 +72,22 @@ test.each([103, 105, 111, 131])('a fleet that shares a quota catches up, and sta
   expect(turnedAway).toBeLessThan(0.15);
   expect(vsIdeal).toBeLessThan(2);
 });
+
+test('a replay under a shared quota leaves room for the reads of the other processes', async () => {
+  const { live } = await recover(fleetScenario(120, 8, FLEET_KINDS['sharing one quota']));
+  expect(live.served / live.made).toBeGreaterThan(0.7);
+});
+
+test('a process that starts after the outage gives its waiting work a share, and holds no live call back', async () => {
+  const world = await opened();
+  await close(world, 3 * LATENCY);
+  const [replayer, caller] = await world.start(2);
+  for (let call = 0; call < 10; call++) {
+    replayer.call({ wait: true });
+    caller.call();
+  }
+  await world.pass(2 * LATENCY);
+  const callsBy = (process) => world.service.calls.filter(({ by }) => by === process).length;
+  expect(callsBy(replayer)).toBeLessThanOrEqual(1);
+  expect(callsBy(caller)).toBe(10);
+});

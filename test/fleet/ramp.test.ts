@@ -81,3 +81,12 @@ test.each([
   const usual = { ...NOTHING_USUAL, latency: 100, peak };
   expect(new Share(usual, { slowdown }, { size: 8, peak: 80 }, 0, 0).limit()).toBe(limit);
 });
+
+test('after a relapse, slow first calls are taken for a queue', () => {
+  const restAfterSlowCalls = (isRelapse) => {
+    const share = new Share({ ...NOTHING_USUAL, latency: 100 }, { slowdown: 2 }, { size: 8, peak: 0, isRelapse }, 0, 0);
+    end(share, 2, 450);
+    return share.restsUntil();
+  };
+  expect(restAfterSlowCalls(true)).toBeGreaterThan(2 * restAfterSlowCalls(false));
+});
