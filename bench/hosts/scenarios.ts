@@ -21,11 +21,11 @@ const share = (sent: readonly Sent[], test: (each: Sent) => boolean): string =>
   `${format((100 * sent.filter(test).length) / sent.length, 2)}%`;
 const span = (milliseconds: number): string => (Number.isFinite(milliseconds) ? `${format(milliseconds)} ms` : 'never');
 
-/** Such as `3 × 502, 1 × no answer`. */
+/** Such as `3 × 502, 1 × HeadersTimeoutError`. */
 function failures(sent: readonly Sent[]): string {
-  const counts = new Map<number | undefined, number>();
-  for (const { status } of sent.filter(hasFailed)) counts.set(status, (counts.get(status) ?? 0) + 1);
-  return [...counts].map(([status, count]) => `${count} × ${status ?? 'no answer'}`).join(', ') || 'none';
+  const counts = new Map<string, number>();
+  for (const { result } of sent.filter(hasFailed)) counts.set(result, (counts.get(result) ?? 0) + 1);
+  return [...counts].map(([result, count]) => `${count} × ${result}`).join(', ') || 'none';
 }
 
 function oneHostIs(behaviour: 'failing' | 'hung'): Scenario {

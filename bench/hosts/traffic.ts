@@ -6,8 +6,8 @@ export interface Sent {
   readonly endedAt: number;
   /** The host that gave a 200. It is missing if the request failed. */
   readonly servedBy: string | undefined;
-  /** It is missing if there was no answer. */
-  readonly status?: number;
+  /** The status, with the code of a problem that the gateway itself reports. Or else the client's error. */
+  readonly result: string;
 }
 
 /** A request has failed if it has no answer after this many milliseconds. */
@@ -26,11 +26,11 @@ export function startTraffic(url: string, perSecond: number): () => Promise<Sent
     try {
       const request = isWrite ? { method: 'POST', body: '{}' } : { method: 'GET' };
       const { statusCode, headers, body } = await pool.request({ path: '/orders', ...request });
-      await body.dump();
+      const code = /"code":"(\w+)"/.exec(await body.text())?.[1];
       const servedBy = statusCode === 200 ? String(headers['x-host']) : undefined;
-      return { at, endedAt: performance.now(), servedBy, status: statusCode };
-    } catch {
-      return { at, endedAt: performance.now(), servedBy: undefined };
+      return { at, endedAt: performance.now(), servedBy, result: `${statusCode} ${code ?? ''}`.trim() };
+    } catch (error) {
+      return { at, endedAt: performance.now(), servedBy: undefined, result: (error as Error).name };
     }
   }
 
