@@ -63,6 +63,15 @@ test.each([
   },
 );
 
+test('a POST goes to another host if the first never finishes its handshake', async () => {
+  const silent = (await rawService('')).url.replace('http:', 'https:');
+  const gateway = await gatewayTo(silent, { standby: [parseUpstream((await echoService()).url)] });
+
+  const answer = await send(gateway.url, { method: 'POST', body: 'once' });
+
+  expect([answer.status, answer.body.toString()]).toEqual([200, 'once']);
+}, 15_000);
+
 test('a POST that may have arrived goes to no other host', async () => {
   const cutting = await httpService(({ socket }) => socket.destroy());
   const standby = await saying('standby');

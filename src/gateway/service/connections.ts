@@ -22,6 +22,8 @@ interface ConnectionOptions {
   readonly tls?: TlsOptions | undefined;
   readonly proxy?: Upstream | undefined;
   readonly named?: NamedHost | undefined;
+  /** The milliseconds that opening a connection may take, with its TLS handshake. undici's default is 10 s. */
+  readonly connectTimeout?: number | undefined;
 }
 
 // The circuit times the wait for an answer, and the client's connection has the idle limit for bodies.
@@ -60,18 +62,19 @@ export class Connections {
   readonly #tunnel: ProxyTunnel | undefined;
 
   /** `onShortage` hears of each connection that this process lacked the resources to open. */
-  constructor(origin: string, { tls, proxy, named }: ConnectionOptions, onShortage: (error: Error) => void) {
+  constructor(origin: string, options: ConnectionOptions, onShortage: (error: Error) => void) {
+    const { tls, proxy, named, connectTimeout: timeout } = options;
     // One context for every socket, or each would parse the certificates again.
-    const secure = tls ? { secureContext: createSecureContext(tls) } : {};
-    const direct = named ? nameConnector(named, secure) : buildConnector(secure);
+    const socketOptions = { ...(tls && { secureContext: createSecureContext(tls) }), ...(timeout && { timeout }) };
+    const direct = named ? nameConnector(named, socketOptions) : buildConnector(socketOptions);
     this.#tunnel = proxy && new ProxyTunnel(proxy, direct);
     const connect = this.#tunnel?.connect ?? direct;
     this.#origin = origin;
     this.#options = {
       ...NO_TIMERS,
       maxHeaderSize: MOST_ANSWER_HEADER_BYTES,
-      connect: (options, callback) =>
-        connect(options, (error, socket) => {
+      connect: (target, callback) =>
+        connect(target, (error, socket) => {
           if (error) {
             const shortage = shortageBehind(error);
             if (shortage) onShortage(shortage);

@@ -18,6 +18,12 @@ export interface HostTableOptions extends HostOptions {
   readonly log: Logger | undefined;
 }
 
+/**
+ * Where there is another URL to try, a connection must open in time for the request to go there instead.
+ * This still allows for two lost packets, which TCP sends again after 1 s and 3 s.
+ */
+const CONNECT_TIMEOUT_WITH_CHOICE = 3_500;
+
 /** One of a service's URLs, and the hosts that it stands for now. */
 interface Entry {
   readonly upstream: Upstream;
@@ -41,8 +47,9 @@ export class HostTable {
   readonly #signedIn = new WeakMap<Socket, Host>();
 
   constructor(upstreams: readonly Upstream[], standby: readonly Upstream[], options: HostTableOptions) {
-    this.#options = options;
-    this.#mostForOneUrl = Math.floor(MOST_HOSTS / (upstreams.length + standby.length));
+    const urls = upstreams.length + standby.length;
+    this.#options = urls > 1 ? { ...options, connectTimeout: CONNECT_TIMEOUT_WITH_CHOICE } : options;
+    this.#mostForOneUrl = Math.floor(MOST_HOSTS / urls);
     this.#entries = [
       ...upstreams.map((each) => this.#entry(each, false)),
       ...standby.map((each) => this.#entry(each, true)),

@@ -9,6 +9,7 @@ export interface HostOptions {
   readonly tls: TlsOptions | undefined;
   /** The `Host` in the service's `headers`. */
   readonly virtualHost: string | undefined;
+  readonly connectTimeout?: number | undefined;
   /** Hears of each connection that this process lacked the resources to open. */
   onShortage(error: Error): void;
 }
@@ -27,12 +28,17 @@ export class Host implements ServiceAddress {
   readonly connections: Connections;
   readonly #authorization: string | undefined;
 
-  constructor(upstream: Upstream, named: NamedHost | undefined, { tls, virtualHost, onShortage }: HostOptions) {
+  constructor(upstream: Upstream, named: NamedHost | undefined, options: HostOptions) {
+    const { tls, virtualHost, connectTimeout, onShortage } = options;
     this.id = hostId(upstream, named?.address);
     this.origin = upstream.origin;
     this.basePath = upstream.basePath;
     this.virtualHost = virtualHost;
-    this.connections = new Connections(upstream.origin, { tls, proxy: upstream.proxy, named }, onShortage);
+    this.connections = new Connections(
+      upstream.origin,
+      { tls, proxy: upstream.proxy, named, connectTimeout },
+      onShortage,
+    );
     this.#authorization = upstream.authorization;
   }
 
