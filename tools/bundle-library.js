@@ -1,4 +1,4 @@
-// Bundles the modules that tsc wrote to dist/. Nothing is minified, so stack traces keep their names.
+// Bundles the modules that tsc wrote to dist/. Functions and classes keep their names, for stack traces.
 import { cpSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build } from 'rolldown';
@@ -28,7 +28,8 @@ export async function bundleMainEntry() {
 /** The library again, in dist/cjs/, for loaders that cannot require an ES module, such as Jest's. Node never loads it. */
 export async function bundleCommonJs() {
   const entries = entryPoints(manifest.exports);
-  await bundle([...entries, SQLITE_WORKER], { dir: 'dist/cjs', format: 'cjs' });
+  const minify = { compress: false, mangle: { toplevel: false, keepNames: true } };
+  await bundle([...entries, SQLITE_WORKER], { dir: 'dist/cjs', format: 'cjs', minify });
   // TypeScript takes a declaration's module system from the nearest package.json, so copies will do.
   for (const file of withImports(entries.map(declarationOf))) cpSync(file, commonJsOf(file));
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');

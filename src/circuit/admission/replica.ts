@@ -17,7 +17,7 @@ export function replicaOf(core: Core): Replica {
     adopt: (state, failure, isProgress) => breaker.adopt(state, failure, isProgress),
     adoptHold: (hold) => breaker.setHold(hold, hold?.reason ?? RELEASED),
     usual: () => core.pacer.usual,
-    inherit: (usual, probes) => core.pacer.inherit(usual, probes, clock.now()),
+    inherit: (usual, ramp) => core.pacer.inherit(usual, ramp, clock.now()),
     wake: () => core.waiters?.serve(),
     storeChanged(status) {
       events.emit('store', status);
