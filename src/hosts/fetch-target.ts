@@ -44,7 +44,7 @@ export function fetchTarget(
 }
 
 /** A `Request` shows any body as a stream. One that was given whole is read back, so that it keeps its length. */
-async function bodyOf(request: Request): Promise<RequestInit> {
+async function bodyOf(request: Request): Promise<RequestInit & { duplex?: 'half' }> {
   const copy = request.clone();
   let whole: Request;
   try {
