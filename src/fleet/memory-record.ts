@@ -49,7 +49,7 @@ export function toRecord(
   const operations = [...usual.operations]
     .flatMap(([name, latency]) => (name && name.length <= LONGEST_OPERATION ? [{ name, latency }] : []))
     .slice(-MOST_OPERATIONS);
-  // A pacer forgets its peak when the service falls in a ramp. The fleet's load must then be forgotten too.
+  // A peak of 0 means that the service fell in a ramp with next to no calls in flight, so the fleet's load is not trusted.
   const fleetPeak = peak && Math.max(peak, peakIn(log, latency));
   const samples = Math.min(usual.samples, ENOUGH_SAMPLES);
   return { format: FORMAT, epoch, at, fleetPeak, samples, peak, latency, variance, operations };
