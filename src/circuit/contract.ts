@@ -13,6 +13,7 @@ import { call } from './call.js';
 import { Circuit } from './circuit.js';
 import { CORE, type Core } from './core.js';
 import type { CircuitOpenError } from './errors.js';
+import type { Hosts } from './host-link.js';
 import { standIn } from './layers/stand-in.js';
 import type { Call } from './layers/step.js';
 
@@ -88,6 +89,11 @@ export class CircuitContract {
       isToldToWait: pacer.isToldToWait,
       isDisposed,
     };
+  }
+
+  /** Replaces the option `hosts`, which `configure` cannot do, since `protectFetch` relies on it. */
+  setHosts(hosts: Hosts | undefined): void {
+    this.#core.settings = { ...this.#core.settings, hosts };
   }
 
   /** As `circuit.run`, but the options are not checked, and the caller brings its own stale cache. It may throw. */

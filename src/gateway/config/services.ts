@@ -77,8 +77,7 @@ function headerSource(given: HeaderConfig, at: Path, context: Context): HeaderSo
 
   const file = resolve(context.folder, given.file);
   try {
-    readHeaderFile(file);
-    return { file };
+    return { file, value: readHeaderFile(file) };
   } catch (error) {
     return context.refuse([...at, 'file'], unreadable(error, context));
   }

@@ -2,7 +2,7 @@ import { isIP, type Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { type CallContext, type Clock, createHosts, type Hosts } from '../../index.js';
 import { codeOf } from '../errors.js';
-import { Host, type HostOptions, hostId } from './host.js';
+import { Host, type HostSettings, hostId } from './host.js';
 import { HostName, type Resolver } from './host-name.js';
 import type { ServiceRequest } from './request.js';
 import { signsInConnection } from './sign-in.js';
@@ -11,11 +11,19 @@ import type { Upstream } from './upstream.js';
 /** The most hosts that a service has, which is the most that `createHosts` takes. */
 export const MOST_HOSTS = 1_000;
 
-export interface HostTableOptions extends HostOptions {
+export interface HostTableOptions {
   readonly service: string;
   readonly resolver: Resolver;
   readonly clock: Clock;
   readonly log: Logger | undefined;
+  /** Hears of each connection that this process lacked the resources to open. */
+  onShortage(error: Error): void;
+}
+
+/** A service's URLs, and what all its hosts have in common. */
+export interface HostList extends Pick<HostSettings, 'tls' | 'virtualHost'> {
+  readonly upstreams: readonly Upstream[];
+  readonly standby: readonly Upstream[];
 }
 
 /**
@@ -24,44 +32,48 @@ export interface HostTableOptions extends HostOptions {
  */
 const CONNECT_TIMEOUT_WITH_CHOICE = 3_500;
 
-/** One of a service's URLs, and the hosts that it stands for now. */
+/** One of a service's URLs. */
 interface Entry {
-  readonly upstream: Upstream;
+  readonly settings: HostSettings;
   readonly isStandby: boolean;
   /** Missing for an IP address, and for a name that a proxy looks up. */
-  name?: HostName;
-  hosts: readonly Host[];
+  readonly name: HostName | undefined;
 }
 
 /** Turns a service's URLs into hosts. The circuit picks among their ids, and this gives the `Host` for each. */
 export class HostTable {
-  /** For the circuit. It is missing if there can never be a second host, so that such a service pays nothing for it. */
-  readonly hosts: Hosts | undefined;
+  /** For the circuit. It is missing while there can be no second host, so that such a service pays nothing for it. */
+  hosts: Hosts | undefined;
   readonly #options: HostTableOptions;
-  readonly #entries: readonly Entry[];
-  readonly #mostForOneUrl: number;
+  /** By URL. */
+  #entries = new Map<string, Entry>();
   #byId = new Map<string, Host>();
-  /** Hosts that have gone, while they finish their requests. */
-  readonly #leaving = new Set<Host>();
+  #first: Host | undefined;
+  /** Hosts that have gone, until they have finished their requests. */
+  readonly #leaving = new Map<Host, Promise<unknown>>();
   /** The clients that have signed in a connection, each with the host where it last did so. */
   readonly #signedIn = new WeakMap<Socket, Host>();
 
-  constructor(upstreams: readonly Upstream[], standby: readonly Upstream[], options: HostTableOptions) {
-    const urls = upstreams.length + standby.length;
-    this.#options = urls > 1 ? { ...options, connectTimeout: CONNECT_TIMEOUT_WITH_CHOICE } : options;
-    this.#mostForOneUrl = Math.floor(MOST_HOSTS / urls);
-    this.#entries = [
-      ...upstreams.map((each) => this.#entry(each, false)),
-      ...standby.map((each) => this.#entry(each, true)),
-    ];
-    this.#index();
-    const isFixedAtOne = this.#entries.length === 1 && this.#entries[0]?.name === undefined;
-    this.hosts = isFixedAtOne ? undefined : createHosts(this.#ids(false), { standby: this.#ids(true) });
+  constructor(options: HostTableOptions) {
+    this.#options = options;
   }
 
-  /** Starts to look up the names. Until a name has an answer, it is one host. */
-  start(): void {
-    for (const { name } of this.#entries) name?.start();
+  /**
+   * Replaces the URLs. A host whose settings are unchanged keeps its connections, and one whose id is unchanged keeps
+   * its record in the circuit. Until a new name has been looked up, it is one host.
+   */
+  configure({ upstreams, standby, ...common }: HostList): void {
+    const all = [...upstreams, ...standby];
+    const connectTimeout = all.length > 1 ? CONNECT_TIMEOUT_WITH_CHOICE : undefined;
+    const before = this.#entries;
+    this.#entries = new Map();
+    for (const [index, upstream] of all.entries()) {
+      const name = before.get(upstream.url)?.name ?? this.#startLookUps(upstream);
+      const settings = { upstream, ...common, connectTimeout };
+      this.#entries.set(upstream.url, { settings, isStandby: index >= upstreams.length, name });
+    }
+    for (const [url, { name }] of before) if (!this.#entries.has(url)) name?.stop();
+    this.#regroup();
   }
 
   /**
@@ -73,7 +85,7 @@ export class HostTable {
     const own = client && this.#signedIn.get(client);
     if (own?.connections.hasSocketFor(client as Socket) && this.#byId.get(own.id) === own) return own;
     // A circuit without hosts picks none.
-    const host = this.#byId.get(context.host) ?? (this.#entries[0]?.hosts[0] as Host);
+    const host = this.#byId.get(context.host) ?? (this.#first as Host);
     if (client && signsInConnection(request.headers)) this.#signedIn.set(client, host);
     return host;
   }
@@ -83,56 +95,77 @@ export class HostTable {
     return (client !== undefined && this.#signedIn.has(client)) || signsInConnection(headers);
   }
 
+  /** Ends every look-up, and closes each socket once its request is done. */
+  async close(): Promise<void> {
+    this.#stopLookUps();
+    this.#replaceHosts([]);
+    await Promise.all(this.#leaving.values());
+  }
+
   /** Ends every look-up and request, and closes every socket. */
   async destroy(): Promise<void> {
-    for (const { name } of this.#entries) name?.stop();
-    await Promise.all([...this.#byId.values(), ...this.#leaving].map(({ connections }) => connections.destroy()));
-  }
-
-  #entry(upstream: Upstream, isStandby: boolean): Entry {
-    const entry: Entry = { upstream, isStandby, hosts: [] };
-    const { hostname } = new URL(upstream.origin);
-    if (upstream.proxy === undefined && !isIP(hostname.replace(/^\[|\]$/g, ''))) {
-      entry.name = new HostName(hostname, this.#options.resolver, this.#options.clock, {
-        changed: () => this.#update(entry),
-        moved: () => void entry.hosts[0]?.connections.closeWhenIdle(),
-        failing: (error) => this.#logLookUp(hostname, error),
-      });
-    }
-    entry.hosts = this.#hostsOf(entry);
-    return entry;
-  }
-
-  #hostsOf({ upstream, name }: Entry): Host[] {
-    const addresses = name?.hostAddresses.length ? name.hostAddresses.slice(0, this.#mostForOneUrl) : [undefined];
-    return addresses.map(
-      (address) =>
-        this.#byId.get(hostId(upstream, address)) ?? new Host(upstream, name && { name, address }, this.#options),
+    this.#stopLookUps();
+    await Promise.all(
+      [...this.#byId.values(), ...this.#leaving.keys()].map(({ connections }) => connections.destroy()),
     );
   }
 
-  #update(entry: Entry): void {
-    const before = entry.hosts;
-    entry.hosts = this.#hostsOf(entry);
-    this.#index();
-    this.hosts?.update(this.#ids(false), { standby: this.#ids(true) });
-    for (const host of before.filter(({ id }) => !this.#byId.has(id))) {
-      this.#leaving.add(host);
-      void host.connections.closeWhenIdle().then(() => this.#leaving.delete(host));
+  #startLookUps({ origin, url, proxy }: Upstream): HostName | undefined {
+    const { hostname } = new URL(origin);
+    if (proxy !== undefined || isIP(hostname.replace(/^\[|\]$/g, ''))) return undefined;
+    const name = new HostName(hostname, this.#options.resolver, this.#options.clock, {
+      changed: () => {
+        this.#regroup();
+        this.#logAddresses(url, name.hostAddresses);
+      },
+      moved: () => void this.#byId.get(url)?.connections.closeWhenIdle(),
+      failing: (error) => this.#logLookUp(hostname, error),
+    });
+    name.start();
+    return name;
+  }
+
+  #stopLookUps(): void {
+    for (const { name } of this.#entries.values()) name?.stop();
+  }
+
+  /** Works out the hosts from the URLs and their addresses, and tells the circuit. */
+  #regroup(): void {
+    const entries = [...this.#entries.values()];
+    const main = entries.flatMap((entry) => (entry.isStandby ? [] : this.#hostsOf(entry)));
+    const standby = entries.flatMap((entry) => (entry.isStandby ? this.#hostsOf(entry) : []));
+    this.#replaceHosts([...main, ...standby]);
+
+    const [ids, options] = [main.map(({ id }) => id), { standby: standby.map(({ id }) => id) }];
+    if (entries.length === 1 && entries[0]?.name === undefined) this.hosts = undefined;
+    else if (this.hosts) this.hosts.update(ids, options);
+    else this.hosts = createHosts(ids, options);
+  }
+
+  #hostsOf({ settings, name }: Entry): Host[] {
+    const most = Math.floor(MOST_HOSTS / this.#entries.size);
+    const addresses = name?.hostAddresses.length ? name.hostAddresses.slice(0, most) : [undefined];
+    return addresses.map((address) => {
+      const known = this.#byId.get(hostId(settings.upstream, address));
+      return known?.has(settings) ? known : new Host(settings, name && { name, address }, this.#options.onShortage);
+    });
+  }
+
+  #replaceHosts(hosts: readonly Host[]): void {
+    const before = this.#byId;
+    this.#byId = new Map(hosts.map((host) => [host.id, host]));
+    this.#first = hosts[0] ?? this.#first;
+    for (const host of before.values()) {
+      if (this.#byId.get(host.id) === host) continue;
+      const closed = host.connections.closeWhenIdle().then(() => this.#leaving.delete(host));
+      this.#leaving.set(host, closed);
     }
+  }
+
+  #logAddresses(url: string, addresses: readonly string[]): void {
     const { service, log } = this.#options;
-    const { url } = entry.upstream;
-    const addresses = entry.name?.hostAddresses;
-    const now = entry.hosts.length === 1 ? 'is one host' : `is ${entry.hosts.length} hosts`;
+    const now = addresses.length === 0 ? 'is one host' : `is ${addresses.length} hosts`;
     log?.info({ circuit: service, upstream: url, addresses }, `${url} of ${service} ${now}`);
-  }
-
-  #index(): void {
-    this.#byId = new Map(this.#entries.flatMap(({ hosts }) => hosts.map((host) => [host.id, host] as const)));
-  }
-
-  #ids(isStandby: boolean): string[] {
-    return this.#entries.flatMap((entry) => (entry.isStandby === isStandby ? entry.hosts.map(({ id }) => id) : []));
   }
 
   #logLookUp(hostname: string, error: Error | undefined): void {

@@ -1,17 +1,17 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type RawHeaders, withHeader } from '../headers.js';
 import type { ServiceAddress } from '../locations.js';
 import { Connections, type TlsOptions } from './connections.js';
 import type { NamedHost } from './name-connector.js';
 import type { Upstream } from './upstream.js';
 
-/** What all the hosts of a service have in common. */
-export interface HostOptions {
+/** All that the config says of a host. */
+export interface HostSettings {
+  readonly upstream: Upstream;
   readonly tls: TlsOptions | undefined;
   /** The `Host` in the service's `headers`. */
   readonly virtualHost: string | undefined;
-  readonly connectTimeout?: number | undefined;
-  /** Hears of each connection that this process lacked the resources to open. */
-  onShortage(error: Error): void;
+  readonly connectTimeout: number | undefined;
 }
 
 /** How the circuit, the log and the metrics know a host: by its URL without credentials, and its address if need be. */
@@ -26,10 +26,11 @@ export class Host implements ServiceAddress {
   readonly basePath: string;
   readonly virtualHost: string | undefined;
   readonly connections: Connections;
-  readonly #authorization: string | undefined;
+  readonly #settings: HostSettings;
 
-  constructor(upstream: Upstream, named: NamedHost | undefined, options: HostOptions) {
-    const { tls, virtualHost, connectTimeout, onShortage } = options;
+  /** `onShortage` hears of each connection that this process lacked the resources to open. */
+  constructor(settings: HostSettings, named: NamedHost | undefined, onShortage: (error: Error) => void) {
+    const { upstream, tls, virtualHost, connectTimeout } = settings;
     this.id = hostId(upstream, named?.address);
     this.origin = upstream.origin;
     this.basePath = upstream.basePath;
@@ -39,11 +40,16 @@ export class Host implements ServiceAddress {
       { tls, proxy: upstream.proxy, named, connectTimeout },
       onShortage,
     );
-    this.#authorization = upstream.authorization;
+    this.#settings = settings;
+  }
+
+  has(settings: HostSettings): boolean {
+    return isDeepStrictEqual(settings, this.#settings);
   }
 
   /** Puts the credentials of this host's URL in place of the client's. */
   authorize(headers: RawHeaders): RawHeaders {
-    return this.#authorization === undefined ? headers : withHeader(headers, 'authorization', this.#authorization);
+    const { authorization } = this.#settings.upstream;
+    return authorization === undefined ? headers : withHeader(headers, 'authorization', authorization);
   }
 }

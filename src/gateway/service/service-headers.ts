@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { type RawHeaders, withHeader } from '../headers.js';
 
-/** A header's value, or the file that holds it. */
-export type HeaderSource = string | { readonly file: string };
+/** A header's value, or the file that holds it, with the value that it had when the config was read. */
+export type HeaderSource = string | { readonly file: string; readonly value: string };
 
 const REREAD_AFTER = 1_000;
 
@@ -30,7 +30,7 @@ export class ServiceHeaders {
     this.#warn = warn;
     for (const [name, source] of Object.entries(sources)) {
       const key = name.toLowerCase();
-      this.#values.set(key, typeof source === 'string' ? source : readHeaderFile(source.file));
+      this.#values.set(key, typeof source === 'string' ? source : source.value);
       if (typeof source !== 'string') this.#files.set(key, source.file);
     }
   }

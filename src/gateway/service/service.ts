@@ -2,7 +2,13 @@ import type { Logger } from 'pino';
 import { failureInWords } from '../../admin/failure-words.js';
 import { CircuitContract } from '../../circuit/contract.js';
 import { judgeStatus } from '../../http/verdict.js';
-import { type CallContext, type Circuit, type CircuitOptions, createCircuit } from '../../index.js';
+import {
+  type CallContext,
+  type Circuit,
+  type CircuitOptions,
+  createCircuit,
+  type TunableOptions,
+} from '../../index.js';
 import { isTimeout } from '../../support/abort.js';
 import { monotonicClock } from '../../support/clock.js';
 import type { Reply } from '../client/reply.js';
@@ -21,58 +27,70 @@ import type { ServiceRequest } from './request.js';
 import { type HeaderSource, ServiceHeaders } from './service-headers.js';
 import type { Upstream } from './upstream.js';
 
-/** The options of a service and of its circuit, whose name defaults to the service's first URL, without credentials. */
-export interface ServiceOptions extends Partial<Omit<CircuitOptions, 'classify' | 'healthCheck' | 'hosts'>> {
+/** The options of a service that a reload can change. Most of them are its circuit's. */
+export interface ServiceSettings extends Omit<TunableOptions, 'classify' | 'healthCheck'> {
   /** These serve only while none of the service's other hosts can. */
   readonly standby?: readonly Upstream[] | undefined;
   readonly tls?: TlsOptions | undefined;
-  readonly resolver?: Resolver | undefined;
   /** Its `path` starts from the root of the service's host, where most such endpoints are. */
   readonly healthCheck?: { readonly path: string } | undefined;
   /** Added at delivery, so that a backlog never stores them. */
   readonly headers?: Readonly<Record<string, HeaderSource>> | undefined;
+}
+
+/** The name defaults to the service's first URL, without credentials. */
+export interface ServiceOptions extends ServiceSettings, Partial<Pick<CircuitOptions, 'name' | 'store' | 'clock'>> {
+  readonly resolver?: Resolver | undefined;
   readonly log?: Logger | undefined;
 }
 
 /** One HTTP service: its hosts, and the circuit that guards it. */
 export class Service {
   /** Its first URL, by which the admin port shows it. */
-  readonly upstream: Upstream;
+  upstream!: Upstream;
   /** Whether any of its URLs has a path, which a request must not climb out of. */
-  readonly hasBasePath: boolean;
+  hasBasePath = false;
   readonly circuit: Circuit;
   readonly contract: CircuitContract;
   /** Is called for each attempt, live or replayed, with the path that the client gave. */
   onSend: ((method: string, path: string, outcome: Promise<Answer>) => void) | undefined;
   readonly #hosts: HostTable;
-  readonly #headers: ServiceHeaders;
+  readonly #log: Logger | undefined;
   readonly #shortages: RateLimitedLog | undefined;
+  #headers!: ServiceHeaders;
+  /** Each option that the circuit has been given, as `undefined`. One that a reload removes gets its default back. */
+  #unset: Record<string, undefined> = {};
 
-  constructor(urls: Upstream | readonly Upstream[], given: ServiceOptions = {}) {
+  constructor(urls: Upstream | readonly Upstream[], options: ServiceOptions = {}) {
     const upstreams = [urls].flat();
-    this.upstream = upstreams[0] as Upstream;
-    const { name = this.upstream.url, standby = [], healthCheck, headers = {}, tls, resolver, log, ...options } = given;
-    this.hasBasePath = [...upstreams, ...standby].some(({ basePath }) => basePath !== '');
-    this.#headers = new ServiceHeaders(headers, (message) => log?.warn({ circuit: name }, message));
-    this.#hosts = new HostTable(upstreams, standby, {
+    const { name = (upstreams[0] as Upstream).url, store, clock, resolver, log, ...settings } = options;
+    this.#log = log;
+    this.#shortages = log && new RateLimitedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
+    this.#hosts = new HostTable({
       service: name,
-      tls,
-      virtualHost: virtualHostIn(headers),
       onShortage: (error) => this.#logShortage(error),
       resolver: resolver ?? systemResolver,
-      clock: options.clock ?? monotonicClock,
+      clock: clock ?? monotonicClock,
       log,
     });
-    this.circuit = createCircuit({
-      ...options,
-      name,
-      hosts: this.#hosts.hosts,
-      healthCheck: healthCheck && ((context) => this.#isHealthy(healthCheck.path, context)),
-      classify: classifier(options.failureStatuses),
-    });
+    this.circuit = createCircuit({ name, store, clock, ...this.#circuitOptions(settings) });
     this.contract = new CircuitContract(this.circuit);
-    this.#shortages = log && new RateLimitedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
-    this.#hosts.start();
+    this.configure(upstreams, settings);
+  }
+
+  /** Replaces all the settings. The circuit keeps its state, and requests in flight finish where they began. */
+  configure(upstreams: readonly Upstream[], settings: ServiceSettings): void {
+    const { standby = [], headers = {}, tls } = settings;
+    const { name } = this.circuit;
+    this.upstream = upstreams[0] as Upstream;
+    this.hasBasePath = [...upstreams, ...standby].some(({ basePath }) => basePath !== '');
+    this.#headers = new ServiceHeaders(headers, (message) => this.#log?.warn({ circuit: name }, message));
+    this.#hosts.configure({ upstreams, standby, tls, virtualHost: virtualHostIn(headers) });
+    this.contract.setHosts(this.#hosts.hosts);
+
+    const options = this.#circuitOptions(settings);
+    this.circuit.configure({ ...this.#unset, ...options });
+    this.#unset = Object.fromEntries(Object.keys(options).map((key) => [key, undefined]));
   }
 
   /**
@@ -107,10 +125,24 @@ export class Service {
     return this.#hosts.isBound(request);
   }
 
+  /** Takes no more calls, and resolves once the answers that are still arriving have ended. */
+  async close(): Promise<void> {
+    await this.circuit.dispose();
+    await this.#hosts.close();
+  }
+
   /** Ends whatever is still running. */
   async dispose(): Promise<void> {
     this.#shortages?.flush();
     await Promise.all([this.circuit.dispose(), this.#hosts.destroy()]);
+  }
+
+  #circuitOptions({ standby, tls, headers, healthCheck, ...options }: ServiceSettings): TunableOptions {
+    return {
+      ...options,
+      healthCheck: healthCheck && ((context) => this.#isHealthy(healthCheck.path, context)),
+      classify: classifier(options.failureStatuses),
+    };
   }
 
   /** The service's `headers` come last, so an `Authorization` among them replaces that of the host's URL. */
@@ -140,12 +172,12 @@ export class Service {
   }
 }
 
-function virtualHostIn(headers: NonNullable<ServiceOptions['headers']>): string | undefined {
+function virtualHostIn(headers: NonNullable<ServiceSettings['headers']>): string | undefined {
   const host = Object.entries(headers).find(([name]) => name.toLowerCase() === 'host')?.[1];
   return typeof host === 'string' ? host : undefined;
 }
 
-function classifier(failureStatuses: ServiceOptions['failureStatuses']): CircuitOptions['classify'] {
+function classifier(failureStatuses: ServiceSettings['failureStatuses']): TunableOptions['classify'] {
   return (outcome) => {
     if ('error' in outcome) {
       const { error } = outcome;
