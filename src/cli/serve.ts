@@ -17,6 +17,7 @@ interface ServeFlags {
   upstream?: string;
   listen?: ListenAddress;
   admin?: ListenAddress;
+  accessLog?: boolean;
   name?: string;
   timeout?: number;
   failureStatuses?: number[];
@@ -45,6 +46,7 @@ export function addServeCommand(program: Command): void {
     .option('--upstream <url>', "the service's URL, such as http://127.0.0.1:4000")
     .option('--listen <host:port>', 'where clients connect (default: 127.0.0.1:8080)', parseListenAddress)
     .option('--admin <host:port>', 'where the dashboard, the admin API and the metrics are', parseListenAddress)
+    .option('--access-log', 'log a line of JSON for each request')
     .option('--name <name>', 'the name of the circuit and its backlog (default: the URL, without credentials)')
     .option('--timeout <duration>', "the longest wait for an answer's headers (default: 10s)", parseDuration)
     .option('--failure-statuses <list>', 'the statuses that mean an outage (default: 5xx but 501)', parseStatuses)
@@ -95,6 +97,7 @@ function planFromFlags(flags: ServeFlags): Plan {
   return {
     listen,
     admin: flags.admin && { listen: flags.admin, token: process.env.RECLOSER_ADMIN_TOKEN },
+    accessLog: flags.accessLog,
     store: flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
     backlogStore: parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store'),
     services: [{ name, upstreams: [upstream], timeout, failureStatuses }],

@@ -12,6 +12,7 @@
 //
 // The circuit's layers (circuit/call.ts) decide on admission, retries, the stale answer and the fallback.
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { accessOf } from './access-log.js';
 import { findOutcome } from './backlog/outcomes.js';
 import { isStored } from './backlog/request-backlog.js';
 import { isHandshake } from './client/handshake.js';
@@ -62,7 +63,9 @@ export class Forwarder {
       const id = table.backlogs.length > 0 ? polledId(request.url as string) : undefined;
       if (id !== undefined) return (await this.#outcomeFor(table, id, response)).sendTo(response);
       const route = routeFor(table, request, response);
+      accessOf(response)?.routed(route);
       answer = await this.#answerFor(table, route, response);
+      accessOf(response)?.answered(answer);
       if (!(answer instanceof Answer)) return answer.sendTo(response);
       if (response.destroyed) return answer.discard();
       if (answer.isStreaming) this.#streams.add(route.service, answer, response);
@@ -83,7 +86,9 @@ export class Forwarder {
     }
     const headers = requestHeaders(request, this.#proxies.trustIn(request.socket));
     const outcomes = backlogs.map((backlog) => backlog.outcomes);
-    return outcomeReply(id, await findOutcome(outcomes, id, headers));
+    const reply = outcomeReply(id, await findOutcome(outcomes, id, headers));
+    accessOf(response)?.answered(reply);
+    return reply;
   }
 
   /** Gets the service's answer, or a reply in its place. With neither, it throws the error to tell the client. */

@@ -15,6 +15,7 @@ export interface Plan {
   /** The loopback and private addresses, if missing. */
   readonly trustedProxies?: readonly Subnet[] | undefined;
   readonly admin: AdminPlan | undefined;
+  readonly accessLog?: boolean | undefined;
   readonly store: StoreUrl | undefined;
   /** Where backlogs are, or would be if a route had one. */
   readonly backlogStore: BacklogStoreUrl;

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { AccessLog } from './access-log.js';
 import type { Bodies } from './backlog/bodies.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
 import { logCircuit, logHosts } from './circuit-log.js';
@@ -24,6 +25,8 @@ export interface RouteTable {
   readonly backlogs: readonly RequestBacklog[];
   /** Missing if no route keeps answers. */
   readonly stale: StaleAnswers | undefined;
+  /** Missing if requests are not logged. */
+  readonly accessLog?: AccessLog | undefined;
   dispose(): Promise<void>;
 }
 
@@ -35,6 +38,7 @@ export interface RouteTableOptions {
   /** Required if a route has a backlog. */
   readonly backlogStore?: OpenedBacklogStore | undefined;
   readonly log: Logger;
+  readonly accessLog?: boolean | undefined;
   readonly limits?: Partial<StaleLimits>;
 }
 
@@ -71,7 +75,8 @@ export async function openRouteTable(options: RouteTableOptions, bodies: Bodies)
       ? new StaleAnswers(routes, options.limits)
       : undefined;
     for (const { reporter } of backlogs) await reporter.start(store.location);
-    return { router: new Router(routes), services, backlogs, stale, dispose };
+    const accessLog = options.accessLog ? new AccessLog(log) : undefined;
+    return { router: new Router(routes), services, backlogs, stale, accessLog, dispose };
   } catch (error) {
     await dispose();
     throw error;

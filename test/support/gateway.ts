@@ -9,7 +9,7 @@ import { parseUpstream } from '../../dist/gateway/service/upstream.js';
  * A gateway in this process, whose circuit follows a manual clock. One failure opens it,
  * so a circuit that is still closed shows that none was counted.
  */
-export async function gatewayTo(upstream, { limits, backlog, trustedProxies, route, ...options } = {}) {
+export async function gatewayTo(upstream, { limits, backlog, trustedProxies, accessLog, route, ...options } = {}) {
   const clock = manualClock();
   const service = new Service([upstream].flat().map(parseUpstream), {
     clock,
@@ -23,6 +23,7 @@ export async function gatewayTo(upstream, { limits, backlog, trustedProxies, rou
     services: [service],
     routes: [{ path: '/', service, backlog, ...route }],
     trustedProxies,
+    accessLog,
     backlogStore: backlog?.store,
     listen: { host: '127.0.0.1', port: 0 },
     log: pino({}, { write: (line) => log.push(JSON.parse(line)) }),

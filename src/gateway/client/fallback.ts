@@ -16,6 +16,7 @@ export interface Fallback {
 
 /** A route's fallback, serialized once, before any outage. */
 export class FallbackReply implements Reply {
+  readonly source = 'fallback';
   readonly #status: number;
   readonly #headers: [name: string, value: string][];
   readonly #body: Buffer | undefined;
@@ -44,7 +45,7 @@ export class FallbackReply implements Reply {
 
   sendTo(response: ServerResponse): void {
     for (const [name, value] of this.#headers) response.setHeader(name, value);
-    response.setHeader('Recloser-Source', 'fallback');
+    response.setHeader('Recloser-Source', this.source);
     response.statusCode = this.#status;
     response.end(this.#body);
   }

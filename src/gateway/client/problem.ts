@@ -6,6 +6,7 @@ import {
   CircuitDisposedError,
   CircuitOpenError,
 } from '../../index.js';
+import { accessOf } from '../access-log.js';
 import { codeOf, isUnsendable, RequestError, ServiceError, UnknownFormatError } from '../errors.js';
 
 // Fixed words, never an error's message: that names the service's address, as does the circuit's default name.
@@ -65,6 +66,7 @@ export function sendProblem(response: ServerResponse, error: unknown): void {
     return;
   }
   const code = problemCode(error);
+  accessOf(response)?.failed(code);
   const [status, detail] = PROBLEMS[code];
   const title = STATUS_CODES[status];
   const body = JSON.stringify({ title, status, detail, code });

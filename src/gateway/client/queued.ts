@@ -25,8 +25,12 @@ export function outcomeReply(id: string, result: EntryResult): Reply {
   return jsonReply(200, outcome, { 'Cache-Control': 'no-store' });
 }
 
-function jsonReply(status: number, content: object, more: OutgoingHttpHeaders): Reply {
+function jsonReply(status: number, content: { readonly id: string }, more: OutgoingHttpHeaders): Reply {
   const body = Buffer.from(JSON.stringify(content));
   const headers = { 'Content-Type': 'application/json', 'Content-Length': body.length, 'Recloser-Source': 'backlog' };
-  return { sendTo: (response) => response.writeHead(status, { ...headers, ...more }).end(body) };
+  return {
+    source: 'backlog',
+    id: content.id,
+    sendTo: (response) => response.writeHead(status, { ...headers, ...more }).end(body),
+  };
 }

@@ -2,5 +2,9 @@ import type { ServerResponse } from 'node:http';
 
 /** An answer that the gateway gives in the service's place: a stale answer, a fallback, or the 202 for a stored write. */
 export interface Reply {
+  /** Its `Recloser-Source`, if it has one. */
+  readonly source?: 'stale' | 'fallback' | 'backlog';
+  /** The backlog's entry that it is about. */
+  readonly id?: string;
   sendTo(response: ServerResponse): void;
 }

@@ -34,6 +34,8 @@ export type Handler = (request: IncomingMessage, response: ServerResponse) => Pr
 
 /** The side that faces clients: it accepts their connections, bounds them, and drains them on closing. */
 export class GatewayServer {
+  /** Is called for each request as it arrives, even one that is refused before it reaches the handler. */
+  onRequest: ((response: ServerResponse) => void) | undefined;
   readonly #server: Server;
   readonly #handler: Handler;
   readonly #troubles: TroubleLog | undefined;
@@ -103,6 +105,7 @@ export class GatewayServer {
   }
 
   readonly #accept: Handler = (request, response) => {
+    this.onRequest?.(response);
     if (!this.#server.listening) response.shouldKeepAlive = false;
     if (this.#surplus.has(request.socket)) {
       response.shouldKeepAlive = false;

@@ -59,7 +59,18 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
   }
   const store = config.store === undefined ? undefined : storeUrl(parseStoreUrl, config.store, 'store', context);
   const backlogStore = storeUrl(parseBacklogStoreUrl, backlogUrl, 'backlogStore', context);
-  return backlogStore && { listen, trustedProxies, admin, store, backlogStore, services, routes };
+  return (
+    backlogStore && {
+      listen,
+      trustedProxies,
+      admin,
+      accessLog: config.accessLog,
+      store,
+      backlogStore,
+      services,
+      routes,
+    }
+  );
 }
 
 function planAdmin(config: NonNullable<Config['admin']>, context: Context): AdminPlan | undefined {

@@ -146,6 +146,7 @@ export const configSchema = section({
   admin: either(field.address, section({ listen: field.address, token: headerValue.optional() }))
     .optional()
     .describe('Where the dashboard, the admin API and the metrics are. Off unless given.'),
+  accessLog: boolean.optional().describe('Logs a line of JSON for each request. Off by default.'),
   store: text("a store's URL").optional().describe('Shares the circuits with other gateways.'),
   backlogStore: text("a store's URL").optional().describe('Default: a SQLite file in .recloser, named for this file.'),
   services: z.record(serviceName, service, wanting('a mapping of names to services, each with a url')),

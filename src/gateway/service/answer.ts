@@ -39,6 +39,8 @@ export class Answer {
   readonly isFramed: boolean;
   /** It came over a connection that a user has signed in on, so it is that user's, whatever the request's headers. */
   isConnectionBound = false;
+  /** The id of the host that gave it. */
+  host: string | undefined;
   /** After a 101, the connection itself, in place of a body. */
   socket: Duplex | undefined;
   readonly #controller: Dispatcher.DispatchController;

@@ -114,6 +114,7 @@ export class Service {
     const outcome = exchange(host.connections, outgoing, context);
     this.onSend?.(method, path, outcome);
     return outcome.then((answer) => {
+      answer.host = host.id;
       answer.reportTo(context);
       if (client) mapLocations(answer.headers, host, headers);
       return answer;

@@ -56,7 +56,10 @@ export class StaleRead implements StaleEntry {
         'recloser-source',
         'stale',
       );
-      return () => ({ sendTo: (response) => response.writeHead(status, STATUS_CODES[status], marked).end(body) });
+      return () => ({
+        source: 'stale',
+        sendTo: (response) => response.writeHead(status, STATUS_CODES[status], marked).end(body),
+      });
     }
     return undefined;
   }
