@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { apiEndpoints } from './api.js';
 import { dashboardAssets } from './assets.js';
@@ -9,7 +9,8 @@ import { type BacklogInUse, Backlogs, type Redaction, type UnusedBacklogs } from
 import { Circuits, type GuardedService } from './circuits.js';
 import { type Endpoint, get } from './endpoint.js';
 import { Guard } from './guard.js';
-import type { ListenAddress } from './listen-address.js';
+import { createHttpServer, replaceCertificate, urlOf } from './http-server.js';
+import type { Certificate, ListenAddress } from './listen-address.js';
 import { startMetrics } from './metrics.js';
 import { AdminProblem, asProblem } from './problem.js';
 import { problemReply, type Reply, send, textReply } from './reply.js';
@@ -31,6 +32,8 @@ export interface AdminOptions {
 /** A running admin port. */
 export interface Admin {
   readonly url: string;
+  /** New connections get this certificate. The port must have been started with one. */
+  setCertificate(tls: Certificate): void;
   /** Close it after the gateway has drained, so that `/readyz` can say 503 until then. */
   close(): Promise<void>;
 }
@@ -46,8 +49,11 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
   const { address } = await lookup(listen.host);
   const guard = new Guard(listen.host, address, options.token);
   const pages = publicEndpoints(options);
-  const server = createServer(SERVER_LIMITS).setTimeout(IDLE_LIMIT);
+  const server = createHttpServer(SERVER_LIMITS, listen.tls).setTimeout(IDLE_LIMIT);
   server.maxConnections = MAX_CONNECTIONS;
+  // closeAllConnections() knows nothing of a connection that is still in its TLS handshake.
+  const sockets = new Set<Socket>();
+  server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
   await once(server.listen(listen.port, address), 'listening');
 
   const backlogs = new Backlogs(options.backlogs, options.unused, options.redaction);
@@ -69,11 +75,12 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
 
   return {
     url: urlOf(server),
+    setCertificate: (tls) => replaceCertificate(server, tls),
     async close() {
       circuits.stop();
       metrics.stop();
       const closed = new Promise((resolve) => server.close(resolve));
-      server.closeAllConnections();
+      for (const socket of sockets) socket.destroy();
       await closed;
     },
   };
@@ -99,9 +106,4 @@ async function answer(request: IncomingMessage, endpoints: Map<string, Endpoint>
     throw new AdminProblem('METHOD_NOT_ALLOWED', `This path takes only ${allow}.`, { allow });
   }
   return endpoint.reply(new URLSearchParams(query), request);
-}
-
-function urlOf(server: Server): string {
-  const { family, address, port } = server.address() as AddressInfo;
-  return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
 }

@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { BlockList, isIP } from 'node:net';
+import { schemeOf } from './http-server.js';
 import { AdminProblem } from './problem.js';
 
 const LOOPBACK = new BlockList();
@@ -62,9 +63,9 @@ export class Guard {
 }
 
 /** Any page in the operator's browser can send to loopback. A link to the dashboard, as in an alert, is let through. */
-function checkOrigin({ headers }: IncomingMessage, isPublic: boolean): void {
-  const { origin, host, 'sec-fetch-site': site = 'none' } = headers;
-  const isOtherOrigin = origin !== undefined && origin !== `http://${host}`;
+function checkOrigin(request: IncomingMessage, isPublic: boolean): void {
+  const { origin, host, 'sec-fetch-site': site = 'none' } = request.headers;
+  const isOtherOrigin = origin !== undefined && origin !== `${schemeOf(request)}://${host}`;
   const isOtherSite = site !== 'none' && site !== 'same-origin';
   if (isOtherOrigin || (isOtherSite && !isPublic)) {
     throw new AdminProblem('FOREIGN_ORIGIN', 'The admin port does not serve pages of other origins.');

@@ -46,7 +46,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     table = await openRouteTable(options, new Bodies(limits));
     const { services, backlogs } = table;
     const forwarder = new Forwarder(() => table as RouteTable, { streams: limits?.streams, trustedProxies }, troubles);
-    const server = new GatewayServer(forwarder.forward, limits, troubles);
+    const server = new GatewayServer(forwarder.forward, limits, troubles, options.listen.tls);
     server.onRequest = (response) => table?.accessLog?.watch(response);
     const inUse = new Set(backlogs.map(({ entries }) => entries.name));
     const unused = backlogStore && (await findUnused(backlogStore, inUse, log));

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { schemeOf } from '../admin/http-server.js';
 import type { Trust } from './trusted-proxies.js';
 
 /** Names and values in turn, as on the wire: case, order and repeats are kept, and a character is a byte. */
@@ -51,7 +52,7 @@ export function requestHeaders(request: IncomingMessage, trust: Trust): RawHeade
     }
   });
   headers.push('X-Forwarded-For', forwardedFor + (request.socket.remoteAddress ?? 'unknown'));
-  headers.push('X-Forwarded-Proto', proto !== '' && SCHEMES.test(proto) ? proto : 'http');
+  headers.push('X-Forwarded-Proto', proto !== '' && SCHEMES.test(proto) ? proto : schemeOf(request));
   const forwardedHost = host || request.headers.host;
   if (forwardedHost !== undefined) headers.push('X-Forwarded-Host', forwardedHost);
   // RFC 9110 §7.6.3 lets a pseudonym stand for the gateway's host.

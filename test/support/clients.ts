@@ -1,13 +1,15 @@
 // Clients that, unlike fetch, send what they are given and show what came back.
 import { once } from 'node:events';
 import { request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 
 /** Starts a request and leaves it open. `response` resolves at the answer's headers. */
 export function begin(url, { headers = {}, ...options } = {}) {
-  const request = httpRequest(url, { agent: false, headers: { connection: 'keep-alive', ...headers }, ...options });
+  const open = String(url).startsWith('https:') ? httpsRequest : httpRequest;
+  const request = open(url, { agent: false, headers: { connection: 'keep-alive', ...headers }, ...options });
   const response = once(request, 'response').then(([message]) => message);
   // Many tests cut the request on purpose, and never look at its answer.
   response.catch(() => {});

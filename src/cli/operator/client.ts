@@ -9,6 +9,9 @@ type Query = Record<string, string | undefined>;
 /** Each is longer than the gateway waits for its store, so that its own account of the trouble arrives first. */
 const TIMEOUTS = { GET: 10_000, POST: 70_000 };
 
+const UNTRUSTED = /SELF_SIGNED|^UNABLE_TO_(GET_ISSUER|VERIFY)/;
+const HUNG_UP = /^(UND_ERR_SOCKET|ECONNRESET)$/;
+
 /** Talks to one gateway's admin port. */
 export class AdminClient {
   readonly #base: URL;
@@ -59,7 +62,7 @@ export class AdminClient {
 
   #unreachable({ name, code, message }: NodeJS.ErrnoException): Failure {
     const why = name === 'TimeoutError' ? 'no answer in time' : failureInWords({ code: code ?? message });
-    const advice = "start the gateway with --admin, or give its admin port's address with --admin";
+    const advice = adviceFor(code ?? '', this.#base);
     return new Failure(`cannot reach the admin port at ${this.#base.origin} (${why}); ${advice}`, EXIT.unreachable);
   }
 
@@ -70,6 +73,15 @@ export class AdminClient {
     const advice = 'give the address that the gateway has for --admin, not for --listen';
     return new Failure(`${this.#base.origin} is not an admin port (it said ${status}); ${advice}`, EXIT.unreachable);
   }
+}
+
+/** The way out of a failure to connect. A port that speaks HTTPS hangs up on plain HTTP. */
+function adviceFor(code: string, { protocol, host }: URL): string {
+  if (UNTRUSTED.test(code)) return "to trust a private authority, give its PEM file's path in NODE_EXTRA_CA_CERTS";
+  if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') return 'give --admin a host name that the certificate has';
+  if (code === 'ERR_SSL_WRONG_VERSION_NUMBER') return `if the port has no TLS, give --admin http://${host}`;
+  if (protocol === 'http:' && HUNG_UP.test(code)) return `if the port has TLS, give --admin https://${host}`;
+  return "start the gateway with --admin, or give its admin port's address with --admin";
 }
 
 /** Takes whatever `recloser serve --admin` does, or a URL. */

@@ -1,7 +1,8 @@
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo, Socket } from 'node:net';
-import type { ListenAddress } from '../../admin/listen-address.js';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import { createHttpServer, replaceCertificate, urlOf } from '../../admin/http-server.js';
+import type { Certificate, ListenAddress } from '../../admin/listen-address.js';
 import { RequestError } from '../errors.js';
 import type { TroubleLog } from '../trouble-log.js';
 import { GatewayRequest, responseTo } from './handshake.js';
@@ -12,7 +13,7 @@ import { sendProblem } from './problem.js';
 export interface ServerLimits {
   /** Open at once. A request on one more gets a 503. */
   readonly connections: number;
-  /** For a request's headers to arrive. */
+  /** For a TLS handshake to end, and for a request's headers to arrive. */
   readonly headers: number;
   /** With nothing moving, during a request's body or an answer's. */
   readonly idle: number;
@@ -42,32 +43,37 @@ export class GatewayServer {
   readonly #connectionLimit: number;
   readonly #drainLimit: number;
   readonly #idleLimit: number;
-  /** Every open connection, with how many of its requests wait behind another. */
+  /** Every TCP connection, even one that is still in its TLS handshake. */
+  readonly #sockets = new Set<Socket>();
+  /** The sockets that requests come on, which with TLS wrap those above, and how many requests wait on each. */
   readonly #connections = new Map<Socket, { pipelined: number }>();
   readonly #surplus = new WeakSet<Socket>();
 
-  constructor(handler: Handler, limits: Partial<ServerLimits> = {}, troubles?: TroubleLog) {
+  constructor(handler: Handler, limits: Partial<ServerLimits> = {}, troubles?: TroubleLog, tls?: Certificate) {
     const { connections, headers, idle, drain } = { ...DEFAULT_LIMITS, ...limits };
     this.#handler = handler;
     this.#troubles = troubles;
     this.#connectionLimit = connections;
     this.#drainLimit = drain;
     this.#idleLimit = idle;
-    this.#server = createServer({
+    const options = {
       IncomingMessage: GatewayRequest,
       headersTimeout: headers,
       // An upload may take as long as it likes, so long as it moves.
       requestTimeout: 0,
       keepAliveTimeout: KEEP_ALIVE_MS,
       connectionsCheckingInterval: 1_000,
-    })
+    };
+    this.#server = createHttpServer(options, tls)
       .setTimeout(idle)
       .on('request', this.#accept)
       // Without a listener, node:http would send `100 Continue` for a body that we may be about to refuse.
       .on('checkContinue', this.#accept)
       .on('upgrade', this.#acceptHandshake)
       .on('drop', () => this.#logTooManyConnections())
-      .on('connection', (socket) => {
+      .on('tlsClientError', this.#logPlainRequest)
+      .on('connection', (socket) => this.#sockets.add(socket.on('close', () => this.#sockets.delete(socket))))
+      .on(tls ? 'secureConnection' : 'connection', (socket: Socket) => {
         if (this.#connections.size >= connections) this.#surplus.add(socket);
         this.#connections.set(socket, { pipelined: 0 });
         socket.on('close', () => this.#connections.delete(socket));
@@ -80,8 +86,12 @@ export class GatewayServer {
     await once(this.#server.listen(port, host), 'listening');
     // From here on an error is a connection that could not be accepted. With no listener, it would end the process.
     this.#server.on('error', (error) => this.#troubles?.refused('GATEWAY_BUSY', error.message));
-    const bound = this.#server.address() as AddressInfo;
-    return `http://${bound.family === 'IPv6' ? `[${bound.address}]` : bound.address}:${bound.port}`;
+    return urlOf(this.#server);
+  }
+
+  /** New connections get this certificate. The server must have been made with one. */
+  setCertificate(tls: Certificate): void {
+    replaceCertificate(this.#server, tls);
   }
 
   /**
@@ -98,7 +108,7 @@ export class GatewayServer {
       closed.then(stragglers).then(resolve);
     });
     // Not closeAllConnections(), which knows nothing of tunnels.
-    for (const socket of this.#connections.keys()) socket.destroy();
+    for (const socket of this.#sockets) socket.destroy();
     await closed;
     clearInterval(sweep);
     clearTimeout(deadline);
@@ -132,6 +142,15 @@ export class GatewayServer {
     const cause = `clients have ${this.#connectionLimit} connections open, the most that the gateway takes`;
     this.#troubles?.refused('TOO_MANY_CONNECTIONS', cause);
   }
+
+  /** The client sees only a closed connection. Other failed handshakes are not logged, since a TCP health check is one. */
+  readonly #logPlainRequest = ({ code }: NodeJS.ErrnoException): void => {
+    if (code !== 'ERR_SSL_HTTP_REQUEST') return;
+    this.#troubles?.refused(
+      'NOT_TLS',
+      'it was plain HTTP, and this port speaks HTTPS; give the client an https:// URL',
+    );
+  };
 
   readonly #acceptHandshake = (request: IncomingMessage, socket: Socket, early: Buffer): void => {
     // node:http no longer listens to this socket. An error also closes it, which the response hears.
@@ -167,7 +186,7 @@ export class GatewayServer {
   #closeIdleConnections(): void {
     this.#server.closeIdleConnections();
     // node:http counts a connection that has yet to send its first byte as busy.
-    for (const socket of this.#connections.keys()) {
+    for (const socket of [...this.#sockets, ...this.#connections.keys()]) {
       if (socket.bytesRead === 0) socket.destroy();
     }
   }

@@ -18,6 +18,11 @@ export class Context {
     this.mistakes.push({ path, problem });
   }
 
+  /** Refuses the file that is named at `path`, for the error that reading it gave. */
+  refuseFile(path: Path, error: unknown): undefined {
+    this.refuse(path, `cannot be used: ${fileProblem(error)}; a relative path starts from ${this.folder}`);
+  }
+
   /** Runs a check of the library's on the options at `path`. */
   askLibrary(path: Path, check: () => void): void {
     try {

@@ -13,6 +13,7 @@ import { planRoutes } from './routes.js';
 import { type Config, configSchema } from './schema.js';
 import { planService } from './services.js';
 import { Source } from './source.js';
+import { planListen } from './tls.js';
 
 const LARGEST_FILE = 4 * 2 ** 20;
 
@@ -50,7 +51,8 @@ function readText(file: string): string {
 }
 
 function planOf(config: Config, backlogUrl: string, context: Context): Plan | undefined {
-  const { listen = DEFAULT_LISTEN, trustedProxies } = config;
+  const { trustedProxies } = config;
+  const listen = planListen(config.listen ?? DEFAULT_LISTEN, ['listen'], context);
   const routes = planRoutes(config, context);
   const services = Object.entries(config.services).flatMap(([name, each]) => planService(name, each, context) ?? []);
   const admin = config.admin && planAdmin(config.admin, context);
@@ -74,8 +76,9 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
 }
 
 function planAdmin(config: NonNullable<Config['admin']>, context: Context): AdminPlan | undefined {
-  const { listen, token = context.env.RECLOSER_ADMIN_TOKEN }: AdminPlan =
-    'listen' in config ? config : { listen: config };
+  const { listen: given, token = context.env.RECLOSER_ADMIN_TOKEN } =
+    'listen' in config ? config : { listen: config, token: undefined };
+  const listen = planListen(given, ['admin', 'listen'], context);
   try {
     // A host's name is judged when the gateway starts, and looks it up.
     new Guard(listen.host, isIP(listen.host) ? listen.host : '127.0.0.1', token);

@@ -135,15 +135,23 @@ const route = section({
 
 const serviceName = z.string().regex(/^[^\s:/]+$/, "is not a service's name; leave out spaces, colons and slashes");
 
+const listen = either(
+  field.address,
+  section({
+    address: field.address,
+    tls: section({ cert: file, key: file }).optional().describe('PEM files. With them, the port speaks only HTTPS.'),
+  }),
+);
+
 export const configSchema = section({
-  listen: field.address.optional().describe('Where clients connect. Default 127.0.0.1:8080.'),
+  listen: listen.optional().describe('Where clients connect. Default 127.0.0.1:8080.'),
   trustedProxies: z
     .array(field.subnet, wanting('a list, such as [10.0.0.0/8]'))
     .optional()
     .describe(
       'The peers whose X-Forwarded-Proto and X-Forwarded-Host are passed on. Default: private ones, for Proto.',
     ),
-  admin: either(field.address, section({ listen: field.address, token: headerValue.optional() }))
+  admin: either(field.address, section({ listen, token: headerValue.optional() }))
     .optional()
     .describe('Where the dashboard, the admin API and the metrics are. Off unless given.'),
   accessLog: boolean.optional().describe('Logs a line of JSON for each request. Off by default.'),
@@ -154,6 +162,7 @@ export const configSchema = section({
 });
 
 export type Config = z.output<typeof configSchema>;
+export type ListenConfig = z.output<typeof listen>;
 export type ServiceConfig = z.output<typeof service>;
 export type RouteConfig = z.output<typeof route>;
 

@@ -1,17 +1,14 @@
-import { X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { createSecureContext } from 'node:tls';
 import { readSettings } from '../../circuit/contract.js';
 import type { ServicePlan } from '../plan.js';
-import type { TlsOptions } from '../service/connections.js';
 import { MOST_HOSTS } from '../service/host-table.js';
 import { ProxyError, upstreamIn } from '../service/proxy.js';
 import { type HeaderSource, isHeaderValue, readHeaderFile } from '../service/service-headers.js';
 import { type Upstream, UpstreamError } from '../service/upstream.js';
-import { type Context, fileProblem } from './context.js';
+import type { Context } from './context.js';
 import type { Path } from './mistakes.js';
 import type { ServiceConfig } from './schema.js';
+import { readTls } from './tls.js';
 
 type HeaderConfig = NonNullable<ServiceConfig['headers']>[string];
 
@@ -79,39 +76,6 @@ function headerSource(given: HeaderConfig, at: Path, context: Context): HeaderSo
   try {
     return { file, value: readHeaderFile(file) };
   } catch (error) {
-    return context.refuse([...at, 'file'], unreadable(error, context));
-  }
-}
-
-function readTls(files: NonNullable<ServiceConfig['tls']>, at: Path, context: Context): TlsOptions | undefined {
-  if ((files.cert === undefined) !== (files.key === undefined)) {
-    return context.refuse(at, 'has only one of cert and key; give both, which may be one file');
-  }
-  const tls: Record<string, string> = {};
-  for (const [part, file] of Object.entries(files)) {
-    try {
-      tls[part] = readFileSync(resolve(context.folder, file as string), 'utf8');
-    } catch (error) {
-      return context.refuse([...at, part], unreadable(error, context));
-    }
-    // node:tls takes any text for a CA, and then trusts nobody.
-    if (part !== 'key' && !passes(() => new X509Certificate(tls[part] as string))) {
-      return context.refuse([...at, part], 'holds no certificate; give a PEM file, with BEGIN CERTIFICATE in it');
-    }
-  }
-  if (passes(() => createSecureContext(tls))) return tls;
-  return context.refuse([...at, 'key'], "does not fit cert; give that certificate's key, as PEM with no passphrase");
-}
-
-function unreadable(error: unknown, { folder }: Context): string {
-  return `cannot be used: ${fileProblem(error)}; a relative path starts from ${folder}`;
-}
-
-function passes(check: () => unknown): boolean {
-  try {
-    check();
-    return true;
-  } catch {
-    return false;
+    return context.refuseFile([...at, 'file'], error);
   }
 }
