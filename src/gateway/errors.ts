@@ -2,6 +2,7 @@
 export type RequestErrorCode =
   | 'BAD_PATH'
   | 'NO_ROUTE'
+  | 'ORIGIN_NOT_ALLOWED'
   | 'METHOD_NOT_ALLOWED'
   | 'UNSUPPORTED_ENCODING'
   | 'UPLOAD_CUT'

@@ -3,6 +3,7 @@
 //   forward                 this file
 //   ├ findOutcome           backlog/outcomes.ts         for a GET at a 202's `Location`: tells what became of the write
 //   ├ router.find           router.ts                   picks the route from the current route table
+//   ├ preflightReply        cors.ts                     for a preflight on a route with `cors`: answers it
 //   ├ backlog.call          backlog/request-backlog.ts  for a write on a backlog route: tries it, or stores it
 //   ├ service.call          service/service.ts          for any other request: goes through the circuit's layers
 //   │ └ service.send        service/exchange.ts         makes one attempt, and resolves at the answer's headers
@@ -16,18 +17,21 @@ import { accessOf } from './access-log.js';
 import { findOutcome } from './backlog/outcomes.js';
 import { isStored } from './backlog/request-backlog.js';
 import { isHandshake } from './client/handshake.js';
+import { editHeaders } from './client/head.js';
 import { isGatewayError, isOutage, sendProblem } from './client/problem.js';
 import { outcomeReply, polledId, queuedReply } from './client/queued.js';
 import { relay } from './client/relay.js';
 import type { Reply } from './client/reply.js';
 import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
+import { type CorsPolicy, outcomesPolicy, preflightMethod, preflightReply, withCors } from './cors.js';
 import { ClientLeftError, RequestError } from './errors.js';
-import { requestHeaders } from './headers.js';
-import { climbsOut, pathOf } from './path.js';
+import { firstValue, type RawHeaders, requestHeaders, withHeader } from './headers.js';
+import { climbsOut, pathOf, underBase } from './path.js';
+import { FORWARDED_PREFIX, strippedBy, strippedEarlier } from './prefix.js';
 import type { Route, RouteTable } from './route-table.js';
+import { hostNameOf, type Routing } from './router.js';
 import { Answer } from './service/answer.js';
-import type { Service } from './service/service.js';
 import type { TroubleLog } from './trouble-log.js';
 import { type Subnet, TrustedProxies } from './trusted-proxies.js';
 
@@ -37,6 +41,8 @@ export interface ForwardOptions {
   /** Replaces the loopback and private addresses as the peers whose `X-Forwarded-*` headers are believed. */
   readonly trustedProxies?: readonly Subnet[] | undefined;
 }
+
+type Found = Extract<Routing<Route>, { kind: 'found' }>;
 
 const NO_ROUTE = { 'bad-path': 'BAD_PATH', 'no-route': 'NO_ROUTE', 'wrong-method': 'METHOD_NOT_ALLOWED' } as const;
 
@@ -60,11 +66,14 @@ export class Forwarder {
     let answer: Answer | Reply | undefined;
     try {
       const table = this.#currentTable();
+      const headers = requestHeaders(request, this.#proxies.trustIn(request.socket));
       const id = table.backlogs.length > 0 ? polledId(request.url as string) : undefined;
-      if (id !== undefined) return (await this.#outcomeFor(table, id, response)).sendTo(response);
-      const route = routeFor(table, request, response);
+      if (id !== undefined) return (await outcomeFor(table, id, headers, response)).sendTo(response);
+      const found = routeFor(table, headers, response);
+      if ('sendTo' in found) return found.sendTo(response);
+      const { route } = found;
       accessOf(response)?.routed(route);
-      answer = await this.#answerFor(table, route, response);
+      answer = await this.#answerFor(table, found, headers, response);
       accessOf(response)?.answered(answer);
       if (!(answer instanceof Answer)) return answer.sendTo(response);
       if (response.destroyed) return answer.discard();
@@ -78,27 +87,22 @@ export class Forwarder {
     }
   };
 
-  async #outcomeFor({ backlogs }: RouteTable, id: string, response: ServerResponse): Promise<Reply> {
-    const request = response.req;
-    if (request.method !== 'GET' && request.method !== 'HEAD') {
-      response.setHeader('Allow', 'GET, HEAD');
-      throw new RequestError('METHOD_NOT_ALLOWED');
-    }
-    const headers = requestHeaders(request, this.#proxies.trustIn(request.socket));
-    const outcomes = backlogs.map((backlog) => backlog.outcomes);
-    const reply = outcomeReply(id, await findOutcome(outcomes, id, headers));
-    accessOf(response)?.answered(reply);
-    return reply;
-  }
-
   /** Gets the service's answer, or a reply in its place. With neither, it throws the error to tell the client. */
-  async #answerFor({ stale }: RouteTable, route: Route, response: ServerResponse): Promise<Answer | Reply> {
+  async #answerFor(
+    { stale }: RouteTable,
+    found: Found,
+    given: RawHeaders,
+    response: ServerResponse,
+  ): Promise<Answer | Reply> {
     const request = response.req;
+    const { route } = found;
     const { service, backlog } = route;
-    const path = pathFor(service, request);
+    const path = pathFor(found, request);
     const method = request.method as string;
     const client = request.socket;
-    const headers = requestHeaders(request, this.#proxies.trustIn(client));
+    const root = route.stripPrefix ? strippedEarlier(given, this.#proxies.trustIn(client)) : '';
+    const prefix = root + strippedBy(route);
+    const headers = prefix === '' ? given : withHeader(given, FORWARDED_PREFIX, prefix);
     const upgrade = isHandshake(request) ? 'websocket' : undefined;
     const upload = Upload.of(request, response);
     response.on('timeout', () => onIdle(response, upload));
@@ -106,23 +110,23 @@ export class Forwarder {
     // Neither a stale answer nor a fallback can open a WebSocket.
     const read = method === 'GET' && !upload && !upgrade ? stale?.read(route, path, headers) : undefined;
     const standIns = {
-      stale: read ?? stale?.evictOnly(path),
+      stale: read ?? stale?.evictOnly(service, path),
       fallback: upgrade ? undefined : route.fallback?.for(method),
     };
     try {
       // A write on a signed-in connection is not stored, since a replay would not have that connection.
       if (backlog && isStored(method) && !service.isConnectionBound({ client, headers })) {
         if (backlog.mayStore(headers)) {
-          const result = await backlog.call({ method, path, headers, client }, upload);
-          if (result instanceof Answer) stale?.served(path, result);
-          else stale?.written(path);
-          return result instanceof Answer ? result : queuedReply(result.id);
+          const result = await backlog.call({ method, path, headers, client, prefix }, upload);
+          if (result instanceof Answer) stale?.served(service, path, result);
+          else stale?.written(service, path);
+          return result instanceof Answer ? result : queuedReply(result.id, root);
         }
         await backlog.checkTurn({ method, path, headers });
       }
       this.#streams.checkRequest(service, request);
       const body = upload && (await upload.body());
-      return await service.call({ method, path, headers, client, upgrade, body }, standIns);
+      return await service.call({ method, path, headers, client, prefix, upgrade, body }, standIns);
     } catch (error) {
       read?.release();
       // The circuit's layers never see the gateway's own refusals, such as the one at the limit on streams.
@@ -132,17 +136,60 @@ export class Forwarder {
   }
 }
 
-function routeFor({ router }: RouteTable, request: IncomingMessage, response: ServerResponse): Route {
-  const routing = router.find(request.method as string, request.url as string);
-  if (routing.kind === 'found') return routing.route;
+async function outcomeFor(
+  { backlogs, router }: RouteTable,
+  id: string,
+  headers: RawHeaders,
+  response: ServerResponse,
+): Promise<Reply> {
+  const request = response.req;
+  const preflight = applyCors(outcomesPolicy(router.routes, request.headers.origin), response);
+  if (preflight) return preflight;
+  if (request.method !== 'GET' && request.method !== 'HEAD') {
+    response.setHeader('Allow', 'GET, HEAD');
+    throw new RequestError('METHOD_NOT_ALLOWED');
+  }
+  const outcomes = backlogs.map((backlog) => backlog.outcomes);
+  const reply = outcomeReply(id, await findOutcome(outcomes, id, headers));
+  accessOf(response)?.answered(reply);
+  return reply;
+}
+
+/** Finds the request's route, or gives the reply to a preflight that is the gateway's to answer. */
+function routeFor({ router }: RouteTable, headers: RawHeaders, response: ServerResponse): Found | Reply {
+  const request = response.req;
+  const target = request.url as string;
+  // A request is routed by the very host that the service is told, so the two cannot disagree.
+  const host = router.hasHosts ? hostNameOf(firstValue(headers, 'x-forwarded-host')) : undefined;
+  // A preflight falls under the policy of the request that it asks about. With none, it is an OPTIONS like any other.
+  const askedMethod = preflightMethod(request);
+  const routing = router.find(request.method as string, target, host);
+  const preflight = applyCors(corsOf(askedMethod ? router.find(askedMethod, target, host) : routing), response);
+  if (preflight) return preflight;
+  if (routing.kind === 'found') return routing;
   if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
   throw new RequestError(NO_ROUTE[routing.kind]);
 }
 
-function pathFor({ hasBasePath }: Service, request: IncomingMessage): string {
-  const path = pathOf(request.url as string);
+/** A request that only just misses a route gets that route's policy, so that its page can read why. */
+function corsOf(routing: Routing<Route>): CorsPolicy | undefined {
+  return routing.kind === 'found' ? routing.route.cors : routing.nearest.find(({ cors }) => cors)?.cors;
+}
+
+/** Has the request's answer follow `policy`, whatever that answer turns out to be. For a preflight, it gives the reply. */
+function applyCors(policy: CorsPolicy | undefined, response: ServerResponse): Reply | undefined {
+  if (policy === undefined) return undefined;
+  const request = response.req;
+  editHeaders(response, (headers) => withCors(headers, policy, request.headers.origin));
+  return preflightMethod(request) ? preflightReply(policy, request) : undefined;
+}
+
+/** The path and query that go after the service's base path. A stripped prefix stands for that path, with no slash added. */
+function pathFor({ route, rest }: Found, request: IncomingMessage): string {
+  const { hasBasePath } = route.service;
+  const path = route.stripPrefix ? rest : pathOf(request.url as string);
   if (path === undefined || (hasBasePath && climbsOut(path))) throw new RequestError('BAD_PATH');
-  return path;
+  return hasBasePath ? path : underBase('', path);
 }
 
 /** Nothing has moved on the client's connection for the idle limit. */

@@ -81,6 +81,11 @@ export function headerValue(raw: RawHeaders, key: string): string | undefined {
   return values.length === 0 ? undefined : values.join(', ');
 }
 
+/** The first item of a header that proxies add to, such as `X-Forwarded-Host`. It is empty if there is none. */
+export function firstValue(raw: RawHeaders, key: string): string {
+  return headerValue(raw, key)?.split(',')[0]?.trim() ?? '';
+}
+
 /** A copy of `raw` in which `value` is the only value of the header `key`, given in lower case. */
 export function withHeader(raw: RawHeaders, key: string, value: string): RawHeaders {
   const headers = [key, value];

@@ -1,9 +1,11 @@
 // A service writes its own address and base path into redirects, and the gateway's clients know neither.
 // With the service at http://orders:4000/v2, both `http://orders:4000/v2/a` and `/v2/a` become `/a`.
+// On a route that strips the prefix `/api`, they become `/api/a`.
 // A path alone is right for every client, whatever name it has for the gateway, so a stale answer can keep it.
 import { unescape as percentDecode } from 'node:querystring';
-import { headerValue, type RawHeaders } from './headers.js';
+import { firstValue, type RawHeaders } from './headers.js';
 import { climbsOut } from './path.js';
+import type { ServiceRequest } from './service/request.js';
 import type { Upstream } from './service/upstream.js';
 
 const HOLDS_URL = /^(?:location|content-location|refresh)$/i;
@@ -12,6 +14,8 @@ const REFRESH = /^([\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(['"]?))(.*?)(\2)$/i;
 const URL_PARTS = /^((?:https?:)?\/\/[^/\\?#]*)?([^?#]*)(.*)$/is;
 // A browser reads a backslash as a slash, and drops tabs.
 const READS_AS_HOST = /^\/\t*[/\\]/;
+const RELATIVE_PATH = /^[^\s/\\:?#]+(?:[/?#]|$)/;
+const ROOT = /^\/(?:\?|$)/;
 
 /** What a service takes for its own address. */
 export interface ServiceAddress extends Pick<Upstream, 'origin' | 'basePath'> {
@@ -19,8 +23,10 @@ export interface ServiceAddress extends Pick<Upstream, 'origin' | 'basePath'> {
   readonly virtualHost?: string | undefined;
 }
 
-/** Rewrites, in place, the URLs in an answer's headers. `sent` is the headers of the request that it answers. */
-export function mapLocations(answer: RawHeaders, service: ServiceAddress, sent: RawHeaders): void {
+type SentRequest = Pick<ServiceRequest, 'path' | 'headers' | 'prefix'>;
+
+/** Rewrites, in place, the URLs in the headers of the answer to `sent`. */
+export function mapLocations(answer: RawHeaders, service: ServiceAddress, sent: SentRequest): void {
   for (let i = 0; i < answer.length; i += 2) {
     const name = answer[i] as string;
     if (!HOLDS_URL.test(name)) continue;
@@ -33,26 +39,44 @@ export function mapLocations(answer: RawHeaders, service: ServiceAddress, sent: 
 }
 
 /** What a client of the gateway must ask for to reach `url`. It is `url` itself if the gateway does not lead there. */
-function gatewayUrl(url: string, service: ServiceAddress, sent: RawHeaders): string {
+function gatewayUrl(url: string, service: ServiceAddress, sent: SentRequest): string {
   const [, origin = '', servicePath = '', query = ''] = URL_PARTS.exec(url.trim()) ?? [];
-  const path = withinBase(origin && !servicePath ? '/' : servicePath, service.basePath);
+  if (origin === '' && servicePath === '') return url;
+  // A client that asked for `/api`, with no slash at the end, would resolve the root's `login` to `/login`.
+  const isFromRoot = sent.prefix && service.basePath === '' && ROOT.test(sent.path);
+  if (isFromRoot && RELATIVE_PATH.test(url) && !climbsOut(url)) return `${sent.prefix}/${url}`;
+  const path = gatewayPath(servicePath, service.basePath, sent);
   if (path === undefined) return url;
   // The scheme stays, since this may be the redirect from http to https.
-  if (origin !== '' && namesGateway(origin, sent)) return service.basePath === '' ? url : origin + path + query;
-  if (origin !== '' && !namesService(origin, service, sent)) return url;
+  if (origin !== '' && namesGateway(origin, sent.headers)) {
+    return service.basePath === '' && !sent.prefix ? url : origin + path + query;
+  }
+  if (origin !== '' && !namesService(origin, service, sent.headers)) return url;
   // `//x` would send the client to the host x. `/.//x` resolves to the path `//x`.
   return (READS_AS_HOST.test(path) ? '/.' : '') + path + query;
 }
 
-/** The rest of `path` after `basePath`, if it is an absolute path that starts with all of those segments. */
-function withinBase(path: string, basePath: string): string | undefined {
-  if (!path.startsWith('/')) return undefined;
-  const base = basePath.split('/');
+/**
+ * The client's path for one that the service wrote, if it has one.
+ * A service that reads `X-Forwarded-Prefix` has put the prefix in already, so that is not done twice. But the service's
+ * own paths may also start with the prefix. If the request's does, as when `/users/users` is sent as `/users`, then
+ * `/users/1` is taken for the service's own, and only `/users/users/1` for one that has the prefix.
+ */
+function gatewayPath(written: string, basePath: string, { path: asked, prefix = '' }: SentRequest): string | undefined {
+  const unprefixed = prefix === '' ? undefined : after(prefix, written);
+  const ownPathsHavePrefix = unprefixed !== undefined && after(prefix, basePath + asked.split('?', 1)[0]) !== undefined;
+  const hasPrefix = unprefixed !== undefined && (!ownPathsHavePrefix || after(prefix, unprefixed) !== undefined);
+  const rest = hasPrefix ? (after(basePath, unprefixed) ?? unprefixed) : after(basePath, written);
+  if (rest === undefined || (basePath + prefix !== '' && climbsOut(rest))) return undefined;
+  return prefix + rest || '/';
+}
+
+/** The rest of `path`, if it starts with all the segments of `start`. The rest is empty, or begins with a slash. */
+function after(start: string, path: string): string | undefined {
+  const wanted = start.split('/');
   const segments = path.split('/');
-  if (!base.every((segment, index) => percentDecode(segment) === percentDecode(segments[index] ?? '')))
-    return undefined;
-  const rest = `/${segments.slice(base.length).join('/')}`;
-  return basePath !== '' && climbsOut(rest) ? undefined : rest;
+  const matches = wanted.every((segment, index) => percentDecode(segment) === percentDecode(segments[index] ?? ''));
+  return matches ? ['', ...segments.slice(wanted.length)].join('/') : undefined;
 }
 
 /** Many frameworks join the `Host` that they got to the scheme in `X-Forwarded-Proto`, so that form counts too. */
@@ -72,8 +96,4 @@ function namesGateway(origin: string, sent: RawHeaders): boolean {
 /** `given` may lack its scheme. Case and a default port make no difference. */
 function isSameOrigin(given: string, known: string): boolean {
   return URL.canParse(given, known) && new URL(given, known).origin === new URL(known).origin;
-}
-
-function firstValue(headers: RawHeaders, key: string): string {
-  return headerValue(headers, key)?.split(',')[0]?.trim() ?? '';
 }

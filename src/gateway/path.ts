@@ -22,6 +22,11 @@ export function pathOf(target: string): string | undefined {
   return rest.startsWith('/') ? rest : `/${rest}`;
 }
 
+/** Joins a service's base path to a path and query. Either path may be empty. */
+export function underBase(basePath: string, pathAndQuery: string): string {
+  return basePath === '' && !pathAndQuery.startsWith('/') ? `/${pathAndQuery}` : basePath + pathAndQuery;
+}
+
 /** Whether a server could resolve this path to somewhere above the place where it starts. */
 export function climbsOut(pathAndQuery: string): boolean {
   if (!TWO_DOTS.test(pathAndQuery)) return false;

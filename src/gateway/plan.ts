@@ -1,6 +1,7 @@
 import type { ListenAddress } from '../admin/listen-address.js';
 import type { RequestBacklogOptions } from './backlog/request-backlog.js';
 import type { Fallback } from './client/fallback.js';
+import type { CorsPolicy } from './cors.js';
 import type { RouteMatch } from './router.js';
 import type { ServiceOptions } from './service/service.js';
 import type { Upstream } from './service/upstream.js';
@@ -37,6 +38,10 @@ export interface ServicePlan extends Omit<ServiceOptions, 'store' | 'clock' | 'l
 export interface RoutePlan extends RouteMatch {
   /** The name of one of the plan's services. */
   readonly service: string;
+  /** Whether the service is sent only what follows the route's `path`. */
+  readonly stripPrefix?: boolean | undefined;
+  /** If missing, CORS is left to the service. */
+  readonly cors?: CorsPolicy | undefined;
   /** For how long a good answer may stand in. */
   readonly stale?: number | undefined;
   /** Request headers, in lower case, that do not set one client's stale answer apart from another's. */

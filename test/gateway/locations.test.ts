@@ -8,7 +8,10 @@ import { httpService } from '../support/servers.js';
 
 function mapped(service, value, { name = 'Location', proto = 'http' } = {}) {
   const headers = [name, value];
-  mapLocations(headers, parseUpstream(service), ['X-Forwarded-Proto', proto, 'X-Forwarded-Host', 'shop.test']);
+  mapLocations(headers, parseUpstream(service), {
+    path: '/',
+    headers: ['X-Forwarded-Proto', proto, 'X-Forwarded-Host', 'shop.test'],
+  });
   return headers[1];
 }
 

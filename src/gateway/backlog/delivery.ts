@@ -17,7 +17,7 @@ export function deliver(
   service: Service,
   payload: unknown,
   context: DeliveryContext,
-  { mayRepeat, client }: Pick<ServiceRequest, 'mayRepeat' | 'client'>,
+  { mayRepeat, client, prefix }: Pick<ServiceRequest, 'mayRepeat' | 'client' | 'prefix'>,
 ): Promise<Answer> {
   const { id, queuedAt } = context;
   let { method, path, headers, body } = decodeRequest(payload);
@@ -29,7 +29,7 @@ export function deliver(
     body.length > SMALL_BODY_BYTES
       ? { headers: withHeader(headers, 'content-length', String(body.length)), body: Readable.from(pieces(body)) }
       : { headers, body };
-  return service.send({ method, path, ...content, mayRepeat, client }, context);
+  return service.send({ method, path, ...content, mayRepeat, client, prefix }, context);
 }
 
 /**

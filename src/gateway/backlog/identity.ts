@@ -9,8 +9,9 @@ export const IDEMPOTENCY_KEY = 'idempotency-key';
 
 const LONGEST_KEY = 512;
 
-/** Headers that clients put on a write but not on a `GET`. None says who is asking: a CSRF token goes with a cookie. */
-const ONLY_ON_WRITES = /^(idempotency-key|prefer|origin|repr-digest|x-[cx]srf-?token|x-http-method-override)$/;
+/** Headers that a write has and a poll lacks. None says who is asking: a CSRF token goes with a cookie. */
+const ONLY_ON_WRITES =
+  /^(idempotency-key|prefer|origin|repr-digest|x-[cx]srf-?token|x-http-method-override|x-forwarded-prefix)$/;
 
 /** The client's `Idempotency-Key`, as typed. An empty key is ignored, or all requests with one would count as repeats. */
 export function clientKey(headers: RawHeaders): string | undefined {

@@ -37,7 +37,7 @@ export interface Queued {
   readonly id: string;
 }
 
-type LiveRequest = StoredRequest & Pick<ServiceRequest, 'client'>;
+type LiveRequest = StoredRequest & Pick<ServiceRequest, 'client' | 'prefix'>;
 
 const STORED_METHODS = new Set(['POST', 'PUT', 'PATCH', 'DELETE']);
 
@@ -59,7 +59,7 @@ export class RequestBacklog {
   readonly circuit: Circuit;
   readonly reporter: Reporter;
   readonly outcomes: Outcomes;
-  readonly #deliverFor: (client?: ServiceRequest['client']) => Deliver;
+  readonly #deliverFor: (live?: LiveRequest) => Deliver;
   readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
   readonly #when: RequestBacklogOptions['when'];
@@ -72,7 +72,8 @@ export class RequestBacklog {
     const { circuit } = service;
     const { name = circuit.name, keyHeader, maxBody, when, ...rest } = options;
     const { resend: mayRepeat = true } = options;
-    this.#deliverFor = (client) => (payload, context) => deliver(service, payload, context, { mayRepeat, client });
+    this.#deliverFor = (live) => (payload, context) =>
+      deliver(service, payload, context, { mayRepeat, client: live?.client, prefix: live?.prefix });
     const settings = readBacklogSettings({
       ...rest,
       name,
@@ -117,8 +118,7 @@ export class RequestBacklog {
   async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
-    const { method, path, headers, client } = head;
-    const take = (body: Buffer): Promise<Answer | Queued> => this.#take({ method, path, headers, body, client });
+    const take = (body: Buffer): Promise<Answer | Queued> => this.#take({ ...head, body });
     try {
       return await this.#calls.track(this.#bodies.hold(upload, take, this.#maxBody));
     } catch (error) {
@@ -164,7 +164,7 @@ export class RequestBacklog {
   ): Promise<Answer | Queued> {
     try {
       const key = orderKey(request, this.#keyHeader);
-      const sent = await this.entries.relay(payload, { id, key }, this.#deliverFor(request.client));
+      const sent = await this.entries.relay(payload, { id, key }, this.#deliverFor(request));
       if (sent.status === 'queued') return sent;
       const { outcome } = sent.report;
       if ('error' in outcome) throw outcome.error;

@@ -2,7 +2,9 @@ import type { ServerResponse } from 'node:http';
 import type { StandIn } from '../../circuit/contract.js';
 import { isSafe } from '../../http/methods.js';
 import { CallFailedError } from '../../index.js';
+import type { RawHeaders } from '../headers.js';
 import type { Answer } from '../service/answer.js';
+import { writeHead } from './head.js';
 import type { Reply } from './reply.js';
 
 /** A fixed answer for when the service cannot give one. It has `json` or `body`, or neither. */
@@ -18,7 +20,7 @@ export interface Fallback {
 export class FallbackReply implements Reply {
   readonly source = 'fallback';
   readonly #status: number;
-  readonly #headers: [name: string, value: string][];
+  readonly #headers: RawHeaders;
   readonly #body: Buffer | undefined;
   readonly #answersWrites: boolean;
 
@@ -28,12 +30,16 @@ export class FallbackReply implements Reply {
     const type = json === undefined ? 'text/plain; charset=utf-8' : 'application/json';
     this.#status = status;
     this.#body = content === undefined ? undefined : Buffer.from(content);
-    this.#headers = Object.entries({
+    const fields = Object.entries({
       ...(content !== undefined && { 'Content-Type': type }),
       // A cache further on would go on serving it after the outage.
       'Cache-Control': 'no-store',
       ...headers,
+      'Recloser-Source': this.source,
+      ...(status !== 204 && status !== 304 && { 'Content-Length': String(this.#body?.length ?? 0) }),
     });
+    // Of two names that differ only in case, the later one wins.
+    this.#headers = [...new Map(fields.map((field) => [field[0].toLowerCase(), field])).values()].flat();
     // A write that was lost must not look like a success, unless its route asks for that by naming its method.
     this.#answersWrites = methods !== undefined || status >= 400;
   }
@@ -44,10 +50,7 @@ export class FallbackReply implements Reply {
   }
 
   sendTo(response: ServerResponse): void {
-    for (const [name, value] of this.#headers) response.setHeader(name, value);
-    response.setHeader('Recloser-Source', this.source);
-    response.statusCode = this.#status;
-    response.end(this.#body);
+    writeHead(response, this.#status, this.#headers).end(this.#body);
   }
 
   /** The circuit leaves a failed answer to the fallback, which has no use for its body. */

@@ -8,12 +8,14 @@ import {
 } from '../../index.js';
 import { accessOf } from '../access-log.js';
 import { codeOf, isUnsendable, RequestError, ServiceError, UnknownFormatError } from '../errors.js';
+import { writeHead } from './head.js';
 
 // Fixed words, never an error's message: that names the service's address, as does the circuit's default name.
 const PROBLEMS = {
   BAD_PATH: [400, "The request needs a path that stays within the service's own."],
   BAD_REQUEST: [400, 'The request cannot be passed on as it is.'],
   UPLOAD_CUT: [400, 'The request ended before its body did.'],
+  ORIGIN_NOT_ALLOWED: [403, "The route's cors.origins does not have this page's origin."],
   NO_ROUTE: [404, 'No route takes this path.'],
   UNKNOWN_REQUEST: [404, 'No outcome is kept with this id for this sender. Ask with the headers that the write had.'],
   METHOD_NOT_ALLOWED: [405, 'No route takes this method on this path.'],
@@ -74,7 +76,7 @@ export function sendProblem(response: ServerResponse, error: unknown): void {
   if (status === 503) headers.push('Retry-After', String(secondsToWait(error)));
   if (status === 408) headers.push('Connection', 'close');
   headers.push('Content-Length', String(Buffer.byteLength(body)));
-  response.writeHead(status, title, headers).end(body);
+  writeHead(response, status, headers).end(body);
 }
 
 function problemCode(error: unknown): keyof typeof PROBLEMS {

@@ -1,14 +1,15 @@
 // What a client hears of a stored request: a 202 at once, and its outcome when it asks at the 202's `Location`.
-import type { OutgoingHttpHeaders } from 'node:http';
 import type { EntryResult } from '../../index.js';
+import type { RawHeaders } from '../headers.js';
 import { pathOf } from '../path.js';
+import { writeHead } from './head.js';
 import type { Reply } from './reply.js';
 
 const OUTCOMES = '/.recloser/requests/';
 
-/** Tells the client that its request is stored, as the entry with this id. */
-export function queuedReply(id: string): Reply {
-  return jsonReply(202, { id }, { Location: OUTCOMES + id });
+/** Tells the client that its request is stored, as the entry with this id. `root` is its path to the gateway. */
+export function queuedReply(id: string, root: string): Reply {
+  return jsonReply(202, { id }, ['Location', root + OUTCOMES + id]);
 }
 
 /** The id in a request's target, if that is the `Location` of a 202. */
@@ -22,15 +23,12 @@ export function outcomeReply(id: string, result: EntryResult): Reply {
   const { state, status, attempts, queuedAt, deliveredAt } = result;
   const answer = state === 'dead' ? result.answer : undefined;
   const outcome = { id, state, status, answer, attempts, queuedAt, deliveredAt };
-  return jsonReply(200, outcome, { 'Cache-Control': 'no-store' });
+  return jsonReply(200, outcome, ['Cache-Control', 'no-store']);
 }
 
-function jsonReply(status: number, content: { readonly id: string }, more: OutgoingHttpHeaders): Reply {
+function jsonReply(status: number, content: { readonly id: string }, more: RawHeaders): Reply {
   const body = Buffer.from(JSON.stringify(content));
-  const headers = { 'Content-Type': 'application/json', 'Content-Length': body.length, 'Recloser-Source': 'backlog' };
-  return {
-    source: 'backlog',
-    id: content.id,
-    sendTo: (response) => response.writeHead(status, { ...headers, ...more }).end(body),
-  };
+  const headers = ['Content-Type', 'application/json', 'Content-Length', String(body.length)];
+  headers.push('Recloser-Source', 'backlog', ...more);
+  return { source: 'backlog', id: content.id, sendTo: (response) => writeHead(response, status, headers).end(body) };
 }

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { Answer } from '../service/answer.js';
 import { endSoon } from './end-soon.js';
+import { writeHead } from './head.js';
 import { tunnel } from './tunnel.js';
 
 const NOTHING = Buffer.alloc(0);
@@ -14,7 +15,7 @@ export function relay(answer: Answer, response: ServerResponse): void {
 
   const body = answer.whole();
   if (body !== undefined) {
-    endSoon(writeHead(answer, response), body);
+    endSoon(begin(answer, response), body);
     return;
   }
 
@@ -23,7 +24,7 @@ export function relay(answer: Answer, response: ServerResponse): void {
   answer.read({
     data(chunk) {
       // An empty chunk sends the headers too, and leaves their bytes alone, as flushHeaders() does not.
-      if (!response.headersSent) writeHead(answer, response);
+      if (!response.headersSent) begin(answer, response);
       return response.write(chunk);
     },
     end() {
@@ -38,6 +39,6 @@ export function relay(answer: Answer, response: ServerResponse): void {
   });
 }
 
-function writeHead({ status, statusText, headers }: Answer, response: ServerResponse): ServerResponse {
-  return response.writeHead(status, statusText, headers);
+function begin({ status, statusText, headers }: Answer, response: ServerResponse): ServerResponse {
+  return writeHead(response, status, headers, statusText);
 }

@@ -2,13 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { readBacklogLimits } from '../../backlog/options.js';
 import { isStored } from '../backlog/request-backlog.js';
 import type { RoutePlan } from '../plan.js';
-import { Router, segmentsOf } from '../router.js';
+import { segmentsOf } from '../router.js';
 import type { Context } from './context.js';
 import { checkFallback } from './fallback.js';
 import { type Path, suggest } from './mistakes.js';
 import type { Config, RouteConfig } from './schema.js';
-
-const ORDERED_BY_PATH = ['PUT', 'PATCH', 'DELETE'];
+import { checkWriteOrder } from './write-order.js';
 
 /** Checks each route, and how they go together. */
 export function planRoutes({ routes: configs, services }: Config, context: Context): RoutePlan[] {
@@ -30,19 +29,25 @@ export function planRoutes({ routes: configs, services }: Config, context: Conte
     }
     if (route.fallback) checkFallback(route.fallback, [...at, 'fallback'], context);
     checkBacklog(route, [...at, 'backlog'], context);
-    checkAgainstEarlier(route, routes.slice(0, index), context);
+    if (route.stripPrefix && route.path === '/') {
+      context.refuse([...at, 'stripPrefix'], 'has nothing to strip from the path /; remove it');
+    }
+    checkCors(route, [...at, 'cors'], context);
   }
-  if (context.mistakes.length === 0) checkOrder(routes, context);
+  checkAgainstEarlier(routes, context);
+  if (context.mistakes.length === 0) checkWriteOrder(routes, context);
   return routes;
 }
 
-function planRoute({ backlog, stale, ...rest }: RouteConfig): RoutePlan {
+function planRoute({ backlog, stale, cors: typedCors, ...rest }: RouteConfig): RoutePlan {
   const { maxAge, ignoreHeaders } = typeof stale === 'object' ? stale : { maxAge: stale, ignoreHeaders: undefined };
-  const route = { ...rest, stale: maxAge, staleIgnoreHeaders: ignoreHeaders };
+  const cors = typedCors && { ...typedCors, origins: [typedCors.origins].flat() };
+  const route = { ...rest, cors, stale: maxAge, staleIgnoreHeaders: ignoreHeaders };
   const path = `/${segmentsOf(route.path).map(encodeURIComponent).join('/')}`;
   if (!backlog) return { ...route, path };
   // The name does not depend on the route's position in the file. It starts with the service's name, so that a route
-  // that is pointed at another service does not replay the old service's entries to it.
+  // that is pointed at another service does not replay the old service's entries to it. It leaves out the
+  // host, since two hosts may be names for one site, whose writes must keep one order.
   const { name: part = route.path.replace(/\/$/, ''), ...options } = backlog === true ? {} : backlog;
   const name = part === '' ? route.service : `${route.service}:${part}`;
   return { ...route, path, backlog: { ...options, name } as RoutePlan['backlog'] };
@@ -57,44 +62,35 @@ function checkBacklog({ backlog, methods }: RoutePlan, at: Path, context: Contex
   }
 }
 
-function checkAgainstEarlier(route: RoutePlan, earlier: readonly RoutePlan[], context: Context): void {
-  const at = ['routes', earlier.length];
-  const twin = earlier.findIndex((other) => other.path === route.path && sharesMethod(route, other));
-  if (twin >= 0) {
-    context.refuse([...at, 'path'], `is also that of routes[${twin}]; merge the two, or give them different methods`);
-  }
-  const sharer = earlier.findIndex(({ backlog }) => backlog && backlog.name === route.backlog?.name);
-  if (sharer >= 0 && !isDeepStrictEqual(earlier[sharer]?.backlog, route.backlog)) {
-    const problem = `is shared with routes[${sharer}], whose options differ; make them the same, or give one a name`;
-    context.refuse([...at, 'backlog'], problem);
+function checkCors({ cors }: RoutePlan, at: Path, context: Context): void {
+  if (cors?.credentials && cors.origins.includes('*')) {
+    const problem = 'cannot go with the origin "*", since any site could then act for your users; list the origins';
+    context.refuse([...at, 'credentials'], problem);
   }
 }
 
-/** A route without methods takes what the others of its path leave. */
-function sharesMethod({ methods }: RoutePlan, { methods: others }: RoutePlan): boolean {
-  return methods && others ? methods.some((method) => others.includes(method)) : methods === others;
-}
+/** Refuses a route that takes the same requests as an earlier one, or shares its backlog but not its options. */
+function checkAgainstEarlier(routes: readonly RoutePlan[], context: Context): void {
+  const firstWith = new Map<string, number>();
+  const earlierWith = (index: number, ...traits: unknown[]): number | undefined => {
+    const key = JSON.stringify(traits);
+    const first = firstWith.get(key) ?? index;
+    firstWith.set(key, first);
+    return first < index ? first : undefined;
+  };
 
-/** A backlog orders only what goes through it, so a replayed PUT could undo a DELETE that took another route. */
-function checkOrder(routes: readonly RoutePlan[], context: Context): void {
-  const router = new Router(routes);
-  for (const path of new Set(routes.map((route) => route.path))) {
-    const writes = ORDERED_BY_PATH.flatMap((method) => {
-      const routing = router.find(method, path);
-      return routing.kind === 'found' ? [{ method, route: routing.route }] : [];
-    });
-    for (const { method, route } of writes) {
-      const { service, backlog } = route;
-      const rival = writes.find(
-        (other) => other.route.service === service && other.route.backlog?.name !== backlog?.name,
-      );
-      if (!backlog || !rival) continue;
-      context.refuse(
-        ['routes', routes.indexOf(route), 'backlog'],
-        `could replay a ${method} after a newer ${rival.method} that went through routes[${routes.indexOf(rival.route)}]; ` +
-          'let one route take PUT, PATCH and DELETE, or give both a backlog with the same name',
-      );
-      return;
+  // A route without methods takes what the others of its path leave, so it is a twin only of another such route.
+  for (const [index, { host, path, methods = ['*'], backlog }] of routes.entries()) {
+    const at = ['routes', index];
+    const twin = methods.map((method) => earlierWith(index, host, path, method)).find((other) => other !== undefined);
+    if (twin !== undefined) {
+      const wayOut = 'merge the two, or give them different methods or hosts';
+      context.refuse([...at, 'path'], `is also that of routes[${twin}]; ${wayOut}`);
+    }
+    const sharer = backlog && earlierWith(index, backlog.name);
+    if (sharer !== undefined && !isDeepStrictEqual(routes[sharer]?.backlog, backlog)) {
+      const problem = `is shared with routes[${sharer}], whose options differ; make them the same, or give one a name`;
+      context.refuse([...at, 'backlog'], problem);
     }
   }
 }

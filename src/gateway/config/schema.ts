@@ -3,6 +3,7 @@ import { METHODS } from 'node:http';
 import { z } from 'zod';
 import * as field from './fields.js';
 import { boolean, duration, either, number, oneOrMore, scalar, section, text, wanting } from './fields.js';
+import { readHost, readOrigin } from './names.js';
 import { ValueError } from './values.js';
 
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -121,13 +122,32 @@ const stale = section({
     .describe('Requests that differ only in these headers share a stale answer.'),
 });
 
+const ORIGINS_WANTED = 'an origin, such as https://shop.example.com';
+
+const cors = section({
+  origins: oneOrMore(scalar(readOrigin, { type: 'string' }), ORIGINS_WANTED).describe(
+    'The pages that may read the answers: https://shop.example.com, https://*.example.com or "*".',
+  ),
+  credentials: boolean.optional().describe('Lets those pages send cookies. Default false.'),
+  exposeHeaders: z
+    .array(text("a header's name", TOKEN), wanting('a list, such as [etag]'))
+    .optional()
+    .describe('What pages may read besides Location, Retry-After and Recloser-Source.'),
+  maxAge: field.durationOrZero.optional().describe("How long a browser may reuse a preflight's answer. Default 10m."),
+});
+
 const route = section({
+  host: scalar(readHost, { type: 'string' })
+    .optional()
+    .describe('Such as shop.example.com or *.example.com. Default: all.'),
   path: text(
     'a prefix such as /orders, with no wildcard, :parameter, query or ..',
     /^(?=\/)(\/(?!:|\.\.?(\/|$))[^/*?#{}\s]+)*\/?$/,
   ),
   methods: z.array(method, wanting('a list, such as [GET, POST]')).min(1).optional().describe('Default: all.'),
+  stripPrefix: boolean.optional().describe('Sends the service only what follows path. Default false.'),
   service: text('the name of one of the services'),
+  cors: cors.optional().describe('Lets pages on other origins use the route, also in an outage.'),
   stale: either(duration, stale).optional().describe('In an outage, a GET gets its last good answer, up to this age.'),
   fallback: fallback.optional().describe('The answer in an outage.'),
   backlog: either(boolean, backlog).optional().describe('Stores the writes that the service cannot take.'),

@@ -7,7 +7,7 @@ import type { RawHeaders } from '../headers.js';
 /** A request for a service. */
 export interface ServiceRequest {
   readonly method: string;
-  /** The path and query, to go after the service's own path. */
+  /** The path and query, to go after the service's own path. The path is empty if the request is for that very one. */
   readonly path: string;
   /** End-to-end headers only, without `Host`. */
   readonly headers: RawHeaders;
@@ -17,11 +17,13 @@ export interface ServiceRequest {
   readonly mayRepeat?: boolean | undefined;
   /** The connection of the client that waits for the answer. A replay has none. */
   readonly client?: Socket | undefined;
+  /** What was stripped from the client's path, and so belongs in front of the paths in its answer's headers. */
+  readonly prefix?: string | undefined;
   /** The protocol that the service is asked to switch to. */
   readonly upgrade?: 'websocket' | undefined;
 }
 
-const SENDABLE_PATH = /^[!-\xff]+$/;
+const SENDABLE_PATH = /^[!-\xff]*$/;
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 
 /** Whether the request can be sent again, and does no harm if it then arrives twice. */

@@ -15,6 +15,7 @@ import type { Reply } from '../client/reply.js';
 import { ClientLeftError, codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
 import type { RawHeaders } from '../headers.js';
 import { mapLocations } from '../locations.js';
+import { underBase } from '../path.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
 import type { Answer } from './answer.js';
 import type { TlsOptions } from './connections.js';
@@ -110,13 +111,13 @@ export class Service {
     const host = this.#hosts.hostFor(context, request);
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
     const sent = method === 'TRACE' ? headers : this.#withOwnHeaders(host, headers);
-    const outgoing = { method, path: host.basePath + path, headers: sent, body, mayRepeat, client, upgrade };
+    const outgoing = { method, path: underBase(host.basePath, path), headers: sent, body, mayRepeat, client, upgrade };
     const outcome = exchange(host.connections, outgoing, context);
     this.onSend?.(method, path, outcome);
     return outcome.then((answer) => {
       answer.host = host.id;
       answer.reportTo(context);
-      if (client) mapLocations(answer.headers, host, headers);
+      if (client) mapLocations(answer.headers, host, request);
       return answer;
     });
   }

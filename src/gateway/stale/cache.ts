@@ -37,6 +37,8 @@ export interface KeptAnswer {
 /** A place in the cache for the answer to one request, taken before the request is sent. */
 export interface Claim {
   readonly userKey: string;
+  /** The one host that its route takes, if there is only one. */
+  readonly host: string | undefined;
   readonly target: Target;
   /** Rises with each claim. */
   readonly order: number;
@@ -57,6 +59,9 @@ interface Target {
   /** The order of the latest claim whose answer was not public. A public answer to an earlier one is out of date. */
   notPublicAt: number;
 }
+
+/** The hosts that an eviction concerns. `undefined` among them stands for every host. */
+type Hosts = ReadonlySet<string | undefined>;
 
 interface Entry {
   readonly claim: Claim;
@@ -97,12 +102,12 @@ export class StaleCache {
   }
 
   /** The claim's owner must `fill` or `release` it. */
-  claim({ url, userKey }: Variant): Claim {
+  claim({ url, userKey }: Variant, host: string | undefined): Claim {
     const resource = resourceOf(url);
     const byUrl = this.#targets.get(resource) ?? new Map<string, Target>();
     const target = byUrl.get(url) ?? { url, resource, claims: new Set(), audiences: new Map(), notPublicAt: 0 };
     this.#targets.set(resource, byUrl.set(url, target));
-    const claim: Claim = { userKey, target, order: this.#order++, gathered: 0, key: undefined };
+    const claim: Claim = { userKey, host, target, order: this.#order++, gathered: 0, key: undefined };
     target.claims.add(claim);
     return claim;
   }
@@ -151,14 +156,18 @@ export class StaleCache {
   }
 
   /** Forgets every user's answer for this URL, also those on their way. */
-  evictUrl(url: string): void {
-    for (const claim of this.#targetOf(url)?.claims ?? []) this.#evict(claim);
+  evictUrl(url: string, hosts: Hosts): void {
+    this.#evictAt(hosts, this.#targetOf(url)?.claims ?? []);
   }
 
   /** Evicts every URL of the same resource, since `DELETE /a?force` also outdates the answer to `GET /a?fields=x`. */
-  evictResource(url: string): void {
-    for (const { claims } of this.#targets.get(resourceOf(url))?.values() ?? []) {
-      for (const claim of claims) this.#evict(claim);
+  evictResource(url: string, hosts: Hosts): void {
+    for (const { claims } of this.#targets.get(resourceOf(url))?.values() ?? []) this.#evictAt(hosts, claims);
+  }
+
+  #evictAt(hosts: Hosts, claims: Iterable<Claim>): void {
+    for (const claim of claims) {
+      if (claim.host === undefined || hosts.has(claim.host) || hosts.has(undefined)) this.#evict(claim);
     }
   }
 

@@ -1,6 +1,6 @@
-import { STATUS_CODES } from 'node:http';
 import { needsStandIn, type Result, type StaleEntry } from '../../circuit/contract.js';
-import { isEventStream, isGoneOrDenied, staleEffect } from '../../http/stale-rule.js';
+import { isEventStream, staleEffect } from '../../http/stale-rule.js';
+import { writeHead } from '../client/head.js';
 import type { Reply } from '../client/reply.js';
 import { headerValue, type RawHeaders, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
@@ -13,10 +13,16 @@ export interface StaleRoute {
   readonly cache: StaleCache;
   /** Sets its answers apart from those of other routes. */
   readonly id: number;
+  /** The one host that it takes, if there is only one. */
+  readonly host: string | undefined;
+  /** What it strips from a client's path. */
+  readonly prefix: string;
   readonly maxAge: number;
   /** Request headers, in lower case, that are left out of an answer's key, as the incidental headers are. */
   readonly ignoredHeaders: ReadonlySet<string>;
   now(): number;
+  /** Evicts whatever the service's answer for `path` outdates, on any route. */
+  served(path: string, answer: Answer): void;
 }
 
 /** The service's answer, unless the call failed, was throttled or had no answer. */
@@ -27,15 +33,17 @@ export function servedAnswer(result: Result): Answer | undefined {
 /** One GET on a stale route. The circuit's call ends it with `settle`. If no call is made, `release` must. */
 export class StaleRead implements StaleEntry {
   readonly #route: StaleRoute;
+  readonly #path: string;
   readonly #request: RawHeaders;
   readonly #variant: Variant;
   readonly #claim: Claim;
 
-  constructor(route: StaleRoute, url: string, request: RawHeaders) {
+  constructor(route: StaleRoute, path: string, request: RawHeaders) {
     this.#route = route;
+    this.#path = path;
     this.#request = request;
-    this.#variant = new Variant(route.id, url, request, route.ignoredHeaders);
-    this.#claim = route.cache.claim(this.#variant);
+    this.#variant = new Variant(route.id, route.prefix + path, request, route.ignoredHeaders);
+    this.#claim = route.cache.claim(this.#variant, route.host);
   }
 
   settle(result: Result): void {
@@ -56,10 +64,7 @@ export class StaleRead implements StaleEntry {
         'recloser-source',
         'stale',
       );
-      return () => ({
-        source: 'stale',
-        sendTo: (response) => response.writeHead(status, STATUS_CODES[status], marked).end(body),
-      });
+      return () => ({ source: 'stale', sendTo: (response) => writeHead(response, status, marked).end(body) });
     }
     return undefined;
   }
@@ -72,7 +77,7 @@ export class StaleRead implements StaleEntry {
   /** Keeps a copy of `answer` as it passes to the client, if it may be kept and arrives whole. */
   #keep(answer: Answer): void {
     const { cache } = this.#route;
-    if (isGoneOrDenied(answer.status)) cache.evictUrl(this.#variant.url);
+    this.#route.served(this.#path, answer);
     const effect = staleEffect(answer.status);
     const lifetime = effect === 'keep' && this.#mayKeep(answer) ? lifetimeOf(answer.headers) : undefined;
     const audience = lifetime && audienceOf(answer.headers);

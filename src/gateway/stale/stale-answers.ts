@@ -1,10 +1,15 @@
+// The cache knows an answer by the URL that a client asks for, so a write evicts it even if the write's route leads to
+// another service. But a service is sent its own paths, and several routes may lead to one of those. So what happens
+// to `/1` at a service behind `/v1` and `/v2`, both with `stripPrefix`, evicts both `/v1/1` and `/v2/1`.
 import type { StaleEntry } from '../../circuit/contract.js';
 import { isSafe } from '../../http/methods.js';
 import { isGoneOrDenied } from '../../http/stale-rule.js';
 import { isUnreached } from '../errors.js';
 import type { RawHeaders } from '../headers.js';
+import { strippedBy } from '../prefix.js';
 import type { Route } from '../route-table.js';
 import type { Answer } from '../service/answer.js';
+import type { Service } from '../service/service.js';
 import { StaleCache, type StaleLimits } from './cache.js';
 import { StaleRead, type StaleRoute, servedAnswer } from './read.js';
 
@@ -12,46 +17,62 @@ import { StaleRead, type StaleRoute, servedAnswer } from './read.js';
 export class StaleAnswers {
   readonly #cache: StaleCache;
   readonly #routes = new Map<Route, StaleRoute>();
+  /** For each service, the prefixes that its routes strip, each with the hosts of those routes. */
+  readonly #mounts = new Map<Service, Map<string, Set<string | undefined>>>();
 
   constructor(routes: readonly Route[], limits?: Partial<StaleLimits>) {
     const cache = new StaleCache(limits);
     this.#cache = cache;
     for (const [id, route] of routes.entries()) {
       const { service, stale: maxAge } = route;
-      const { clock } = service.contract;
-      const ignoredHeaders = new Set(route.staleIgnoreHeaders);
-      if (maxAge !== undefined) this.#routes.set(route, { cache, id, maxAge, ignoredHeaders, now: () => clock.now() });
-      service.onSend = this.#sent;
+      const prefix = strippedBy(route);
+      // A wildcard counts as every host. At worst, that costs an eviction.
+      const host = route.host?.startsWith('*') ? undefined : route.host;
+      const mounts = this.#mounts.get(service) ?? new Map<string, Set<string | undefined>>();
+      this.#mounts.set(service, mounts.set(prefix, (mounts.get(prefix) ?? new Set()).add(host)));
+      service.onSend = (method, path, outcome) => this.#sent(service, method, path, outcome);
+      if (maxAge === undefined) continue;
+      this.#routes.set(route, {
+        cache,
+        id,
+        host,
+        prefix,
+        maxAge,
+        ignoredHeaders: new Set(route.staleIgnoreHeaders),
+        now: () => service.contract.clock.now(),
+        served: (path, answer) => this.served(service, path, answer),
+      });
     }
   }
 
-  /** Begins a GET, if `route` keeps answers. */
-  read(route: Route, url: string, headers: RawHeaders): StaleRead | undefined {
+  /** Begins a GET, if `route` keeps answers. Here and below, `path` is the path and query that the service is sent. */
+  read(route: Route, path: string, headers: RawHeaders): StaleRead | undefined {
     const staleRoute = this.#routes.get(route);
-    return staleRoute && new StaleRead(staleRoute, url, headers);
+    return staleRoute && new StaleRead(staleRoute, path, headers);
   }
 
   /** The entry for any other request. It neither keeps nor gives an answer, but the service's answer may evict. */
-  evictOnly(url: string): StaleEntry {
-    return { settle: (result) => this.served(url, servedAnswer(result)), recall: () => undefined };
+  evictOnly(service: Service, path: string): StaleEntry {
+    return { settle: (result) => this.served(service, path, servedAnswer(result)), recall: () => undefined };
   }
 
-  /** Evicts the answers for `url` if the service has said that it is gone, or that access to it is denied. */
-  served(url: string, answer: Answer | undefined): void {
-    if (answer && isGoneOrDenied(answer.status)) this.#cache.evictUrl(url);
+  /** Evicts the answers for `path` if the service has said that it is gone, or that access to it is denied. */
+  served(service: Service, path: string, answer: Answer | undefined): void {
+    if (!answer || !isGoneOrDenied(answer.status)) return;
+    for (const [prefix, hosts] of this.#mounts.get(service) ?? []) this.#cache.evictUrl(prefix + path, hosts);
   }
 
-  /** A write to `url` has been stored, or may have taken effect. */
-  written(url: string): void {
-    this.#cache.evictResource(url);
+  /** A write to `path` has been stored, or may have taken effect. */
+  written(service: Service, path: string): void {
+    for (const [prefix, hosts] of this.#mounts.get(service) ?? []) this.#cache.evictResource(prefix + path, hosts);
   }
 
   /** Evicts as a write ends rather than as it begins, since a GET in between may still get the old answer. */
-  readonly #sent = (method: string, url: string, outcome: Promise<Answer>): void => {
+  #sent(service: Service, method: string, path: string, outcome: Promise<Answer>): void {
     if (isSafe(method)) return;
     outcome.then(
-      () => this.written(url),
-      (error) => isUnreached(error) || this.written(url),
+      () => this.written(service, path),
+      (error) => isUnreached(error) || this.written(service, path),
     );
-  };
+  }
 }

@@ -20,7 +20,7 @@ export function audienceOf(answer: RawHeaders): Audience | undefined {
   const vary = listed.map((name) => name.trim());
   if (vary.includes('*')) return undefined;
   const shared = isPublic(answer);
-  if (shared) vary.push('x-forwarded-host', 'x-forwarded-proto');
+  if (shared) vary.push('x-forwarded-host', 'x-forwarded-proto', 'x-forwarded-prefix');
   // A service that compresses may forget to say so in `Vary`, and not every client can decode the result.
   if (shared && headerValue(answer, 'content-encoding') !== undefined) vary.push('accept-encoding');
   return { id: `${shared} ${vary}`, isPublic: shared, vary };
