@@ -6,6 +6,7 @@ import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
 import { ProxyError, upstreamIn } from '../gateway/service/proxy.js';
 import { UpstreamError } from '../gateway/service/upstream.js';
+import { planShutdown } from '../gateway/shutdown.js';
 import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../gateway/stores/url.js';
 import { BacklogError, OptionError } from '../index.js';
 import { planFromFile } from './check.js';
@@ -98,6 +99,7 @@ function planFromFlags(flags: ServeFlags): Plan {
     listen,
     admin: flags.admin && { listen: flags.admin, token: process.env.RECLOSER_ADMIN_TOKEN },
     accessLog: flags.accessLog,
+    shutdown: planShutdown(process.env),
     store: flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
     backlogStore: parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store'),
     services: [{ name, upstreams: [upstream], timeout, failureStatuses }],
@@ -119,10 +121,8 @@ async function serve(flags: ServeFlags): Promise<void> {
   log.info({ url, upstream }, `Listening on ${url}, in front of ${upstream}`);
 
   const signal = await stopped;
-  const closed = close();
   log.info({ signal }, `Stopping on ${signal}, once the requests in flight are done`);
-  await closed;
-  log.info('Stopped');
+  await close();
 }
 
 /** The listeners are never removed. Under npm one Ctrl-C arrives twice, and the second must not end the draining. */

@@ -8,11 +8,14 @@ import { GatewayServer, type ServerLimits } from './client/server.js';
 import { Forwarder } from './forward.js';
 import type { Plan } from './plan.js';
 import { openRouteTable, type RouteTable, type RouteTableOptions } from './route-table.js';
+import { DEFAULT_SHUTDOWN, describeStop, type LastLine, windDown } from './shutdown.js';
 import type { StaleLimits } from './stale/cache.js';
 import { TroubleLog } from './trouble-log.js';
 
 /** What a gateway is made of. It owns the services and the stores from here on. */
-export interface GatewayOptions extends RouteTableOptions, Partial<Pick<Plan, 'admin' | 'trustedProxies'>> {
+export interface GatewayOptions
+  extends RouteTableOptions,
+    Partial<Pick<Plan, 'admin' | 'shutdown' | 'trustedProxies'>> {
   readonly listen: ListenAddress;
   readonly limits?: Partial<ServerLimits & StaleLimits & { readonly streams: number }> & BodyLimits;
 }
@@ -23,7 +26,7 @@ export interface Gateway {
   readonly url: string;
   readonly adminUrl: string | undefined;
   readonly backlogs: readonly RequestBacklog[];
-  /** Turns unready, finishes the requests and replays in flight within a bound, and frees everything. */
+  /** Turns unready, winds down as shutdown.ts describes, frees everything, and logs what is still stored. */
   close(): Promise<void>;
 }
 
@@ -35,11 +38,13 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   let admin: Admin | undefined;
   let isReady = false;
   // The stores close last, since backlogs and circuits write to them as they are disposed of.
-  const dispose = async (): Promise<void> => {
+  const dispose = async (): Promise<LastLine> => {
     await table?.dispose();
+    const lastLine = await describeStop(backlogStore);
     await admin?.close();
     await Promise.all([...new Set([store, backlogStore])].map((opened) => opened?.close()));
     troubles.flush();
+    return lastLine;
   };
 
   try {
@@ -57,10 +62,10 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     isReady = true;
     const close = async (): Promise<void> => {
       isReady = false;
-      // A replay that is cut has to be repeated, so those under way get the same time as requests.
-      const replays = backlogs.map(({ entries }) => entries.stopReplay());
-      await server.close(() => Promise.all([...replays, ...backlogs.map((backlog) => backlog.idle())]));
-      await dispose();
+      const settings = () => options.shutdown ?? DEFAULT_SHUTDOWN;
+      await windDown({ server, settings, backlogs: () => backlogs, backlogStore, log });
+      const { level, fields, message } = await dispose();
+      log[level](fields, message);
     };
     return { url, adminUrl: admin?.url, backlogs, close };
   } catch (error) {

@@ -5,6 +5,7 @@ import type { CorsPolicy } from './cors.js';
 import type { RouteMatch } from './router.js';
 import type { ServiceOptions } from './service/service.js';
 import type { Upstream } from './service/upstream.js';
+import type { ShutdownSettings } from './shutdown.js';
 import type { BacklogStoreUrl, StoreUrl } from './stores/url.js';
 import type { Subnet } from './trusted-proxies.js';
 
@@ -17,6 +18,7 @@ export interface Plan {
   readonly trustedProxies?: readonly Subnet[] | undefined;
   readonly admin: AdminPlan | undefined;
   readonly accessLog?: boolean | undefined;
+  readonly shutdown: ShutdownSettings;
   readonly store: StoreUrl | undefined;
   /** Where backlogs are, or would be if a route had one. */
   readonly backlogStore: BacklogStoreUrl;

@@ -131,7 +131,7 @@ test("the idle limit does not cut the wait for an answer, which is the timeout's
 
 test('closing lets a request finish, and waits for no idle connection', async () => {
   const service = await httpService();
-  const gateway = await gatewayTo(service.url, { limits: { drain: 600_000, headers: 600_000 } });
+  const gateway = await gatewayTo(service.url, { timeoutOnStop: 600_000, limits: { headers: 600_000 } });
   const silent = rawClient(gateway.url, '');
   const answer = send(gateway.url);
   await expect.poll(() => service.seen.length).toBe(1);
@@ -145,9 +145,9 @@ test('closing lets a request finish, and waits for no idle connection', async ()
   await expect.poll(() => service.sockets.size).toBe(0);
 });
 
-test('closing cuts what outlasts the drain limit', async () => {
+test('closing cuts what outlasts the shutdown timeout', async () => {
   const service = await httpService((_request, response) => response.write('endless'));
-  const gateway = await gatewayTo(service.url, { limits: { drain: 100 } });
+  const gateway = await gatewayTo(service.url, { timeoutOnStop: 100 });
   const { request, response } = begin(gateway.url);
   request.end();
   await response;

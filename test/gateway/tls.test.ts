@@ -29,11 +29,11 @@ async function tlsGateway(service) {
   return { ...gateway, ...trust, log };
 }
 
-async function tlsServer(handler, limits = {}) {
+async function tlsServer(handler, { timeoutOnStop = 600_000, ...limits } = {}) {
   const { issue, ca } = authority();
-  const server = new GatewayServer(handler, { drain: 600_000, ...limits }, undefined, issue('first'));
+  const server = new GatewayServer(handler, limits, undefined, issue('first'));
   const url = await server.listen({ host: '127.0.0.1', port: 0 });
-  const close = () => server.close(() => undefined);
+  const close = () => server.close(() => undefined, timeoutOnStop);
   onTestFinished(close);
   const shakeHands = async () => {
     const socket = connect({ host: '127.0.0.1', port: Number(new URL(url).port), ca }).on('error', () => {});
@@ -116,7 +116,7 @@ test('a new certificate goes to new connections, and an open one goes on', async
 test('a connection counts once against the limit', async () => {
   const { url, ca } = await tlsServer((_request, response) => void response.write('open'), {
     connections: 2,
-    drain: 0,
+    timeoutOnStop: 0,
   });
   const status = async () => {
     const { request, response } = begin(url, { ca });

@@ -9,7 +9,10 @@ import { parseUpstream } from '../../dist/gateway/service/upstream.js';
  * A gateway in this process, whose circuit follows a manual clock. One failure opens it,
  * so a circuit that is still closed shows that none was counted.
  */
-export async function gatewayTo(upstream, { limits, backlog, trustedProxies, accessLog, route, ...options } = {}) {
+export async function gatewayTo(
+  upstream,
+  { limits, backlog, trustedProxies, accessLog, route, timeoutOnStop = 0, ...options } = {},
+) {
   const clock = manualClock();
   const service = new Service([upstream].flat().map(parseUpstream), {
     clock,
@@ -27,7 +30,8 @@ export async function gatewayTo(upstream, { limits, backlog, trustedProxies, acc
     backlogStore: backlog?.store,
     listen: { host: '127.0.0.1', port: 0 },
     log: pino({}, { write: (line) => log.push(JSON.parse(line)) }),
-    limits: { drain: 0, ...limits },
+    limits,
+    shutdown: { delay: 0, timeout: timeoutOnStop },
   });
   onTestFinished(() => gateway.close());
   return { ...gateway, backlog: gateway.backlogs[0], clock, log, service, circuit: service.circuit };

@@ -43,9 +43,9 @@ export function serveRoutes(plans, limits) {
         table = { stale, backlogs: [], router: { find: () => ({ kind: 'found', route }) } };
         return forwarder.forward(request, response);
       };
-      const server = new GatewayServer(handle, { drain: 0, ...limits });
+      const server = new GatewayServer(handle, limits);
       const url = await server.listen({ host: '127.0.0.1', port: 0 });
-      onTestFinished(() => server.close(() => undefined));
+      onTestFinished(() => server.close(() => undefined, 0));
       const ask = (path = '/', { headers, ...options } = {}) =>
         send(url + path, { headers: { host: 'gateway.test', ...headers }, ...options });
       return { url, ask };

@@ -17,11 +17,9 @@ export interface ServerLimits {
   readonly headers: number;
   /** With nothing moving, during a request's body or an answer's. */
   readonly idle: number;
-  /** For the requests in flight to finish, on closing. */
-  readonly drain: number;
 }
 
-const DEFAULT_LIMITS: ServerLimits = { connections: 16_384, headers: 30_000, idle: 300_000, drain: 15_000 };
+const DEFAULT_LIMITS: ServerLimits = { connections: 16_384, headers: 30_000, idle: 300_000 };
 
 // Common load balancers close an idle connection after 60 s. If we closed it first, a request could be on its way.
 const KEEP_ALIVE_MS = 75_000;
@@ -29,6 +27,8 @@ const MAX_PIPELINED = 1_000;
 // Connections over the limit are kept only to be told so. Past this many, they are closed unanswered.
 const MAX_SURPLUS = 1_024;
 const DRAIN_CHECK_MS = 50;
+// On closing, a connection this new is not taken for an idle one, since its first request may be on its way.
+const FIRST_REQUEST_MS = 1_000;
 
 /** Answers a request. If it throws or rejects, that is logged as a bug, and the client gets a 500. */
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void> | void;
@@ -41,20 +41,19 @@ export class GatewayServer {
   readonly #handler: Handler;
   readonly #troubles: TroubleLog | undefined;
   readonly #connectionLimit: number;
-  readonly #drainLimit: number;
   readonly #idleLimit: number;
-  /** Every TCP connection, even one that is still in its TLS handshake. */
-  readonly #sockets = new Set<Socket>();
+  /** Every TCP connection, even one that is still in its TLS handshake, with the time when it was accepted. */
+  readonly #sockets = new Map<Socket, number>();
   /** The sockets that requests come on, which with TLS wrap those above, and how many requests wait on each. */
-  readonly #connections = new Map<Socket, { pipelined: number }>();
+  readonly #connections = new Map<Socket, { readonly openedAt: number; pipelined: number }>();
   readonly #surplus = new WeakSet<Socket>();
+  #keepsAlive = true;
 
   constructor(handler: Handler, limits: Partial<ServerLimits> = {}, troubles?: TroubleLog, tls?: Certificate) {
-    const { connections, headers, idle, drain } = { ...DEFAULT_LIMITS, ...limits };
+    const { connections, headers, idle } = { ...DEFAULT_LIMITS, ...limits };
     this.#handler = handler;
     this.#troubles = troubles;
     this.#connectionLimit = connections;
-    this.#drainLimit = drain;
     this.#idleLimit = idle;
     const options = {
       IncomingMessage: GatewayRequest,
@@ -72,10 +71,13 @@ export class GatewayServer {
       .on('upgrade', this.#acceptHandshake)
       .on('drop', () => this.#logTooManyConnections())
       .on('tlsClientError', this.#logPlainRequest)
-      .on('connection', (socket) => this.#sockets.add(socket.on('close', () => this.#sockets.delete(socket))))
+      .on('connection', (socket) => {
+        this.#sockets.set(socket, performance.now());
+        socket.on('close', () => this.#sockets.delete(socket));
+      })
       .on(tls ? 'secureConnection' : 'connection', (socket: Socket) => {
         if (this.#connections.size >= connections) this.#surplus.add(socket);
-        this.#connections.set(socket, { pipelined: 0 });
+        this.#connections.set(socket, { openedAt: performance.now(), pipelined: 0 });
         socket.on('close', () => this.#connections.delete(socket));
       });
     this.#server.maxConnections = connections + MAX_SURPLUS;
@@ -94,21 +96,27 @@ export class GatewayServer {
     replaceCertificate(this.#server, tls);
   }
 
+  /** From now on, each connection ends with its next answer, which says so. Unlike closing an idle one, that is no race. */
+  endKeepAlive(): void {
+    this.#keepsAlive = false;
+  }
+
   /**
-   * Takes no more connections, lets the requests in flight finish, and cuts those that outlast the drain limit.
-   * `stragglers` waits, within the same limit, for work whose clients have left.
+   * Takes no more connections, lets the requests in flight finish, and cuts those that outlast `timeout`.
+   * `stragglers` waits, within the same time, for work whose clients have left.
    */
-  async close(stragglers: () => Promise<unknown> | undefined): Promise<void> {
+  async close(stragglers: () => Promise<unknown> | undefined, timeout: number): Promise<void> {
+    this.endKeepAlive();
     // node:http closes only the connections that are idle at this moment.
     const sweep = setInterval(() => this.#closeIdleConnections(), DRAIN_CHECK_MS);
     const closed = new Promise((resolve) => this.#server.close(resolve));
     let deadline: NodeJS.Timeout | undefined;
     await new Promise((resolve) => {
-      deadline = setTimeout(resolve, this.#drainLimit);
+      deadline = setTimeout(resolve, timeout);
       closed.then(stragglers).then(resolve);
     });
     // Not closeAllConnections(), which knows nothing of tunnels.
-    for (const socket of this.#sockets) socket.destroy();
+    for (const socket of this.#sockets.keys()) socket.destroy();
     await closed;
     clearInterval(sweep);
     clearTimeout(deadline);
@@ -116,7 +124,7 @@ export class GatewayServer {
 
   readonly #accept: Handler = (request, response) => {
     this.onRequest?.(response);
-    if (!this.#server.listening) response.shouldKeepAlive = false;
+    if (!this.#keepsAlive) response.shouldKeepAlive = false;
     if (this.#surplus.has(request.socket)) {
       response.shouldKeepAlive = false;
       this.#logTooManyConnections();
@@ -186,8 +194,10 @@ export class GatewayServer {
   #closeIdleConnections(): void {
     this.#server.closeIdleConnections();
     // node:http counts a connection that has yet to send its first byte as busy.
-    for (const socket of [...this.#sockets, ...this.#connections.keys()]) {
-      if (socket.bytesRead === 0) socket.destroy();
-    }
+    const closeIfSilent = (socket: Socket, openedAt: number): void => {
+      if (socket.bytesRead === 0 && performance.now() - openedAt > FIRST_REQUEST_MS) socket.destroy();
+    };
+    for (const [socket, openedAt] of this.#sockets) closeIfSilent(socket, openedAt);
+    for (const [socket, { openedAt }] of this.#connections) closeIfSilent(socket, openedAt);
   }
 }

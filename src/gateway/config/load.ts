@@ -4,6 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { AdminTokenError, Guard } from '../../admin/guard.js';
 import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
 import type { Environment } from '../service/proxy.js';
+import { planShutdown } from '../shutdown.js';
 import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';
 import { Context, fileProblem } from './context.js';
 import { checkDefaultStore, defaultStoreOf } from './default-store.js';
@@ -59,6 +60,7 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
   if (listen.port !== 0 && admin?.listen.port === listen.port && admin.listen.host === listen.host) {
     context.refuse(['admin'], 'has the address of listen; give it a port of its own, such as 9090');
   }
+  const shutdown = planShutdown(context.env, config.shutdown);
   const store = config.store === undefined ? undefined : storeUrl(parseStoreUrl, config.store, 'store', context);
   const backlogStore = storeUrl(parseBacklogStoreUrl, backlogUrl, 'backlogStore', context);
   return (
@@ -66,6 +68,7 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
       listen,
       trustedProxies,
       admin,
+      shutdown,
       accessLog: config.accessLog,
       store,
       backlogStore,

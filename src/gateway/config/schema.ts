@@ -163,6 +163,8 @@ const listen = either(
   }),
 );
 
+const stopTime = field.durationOrZero.refine((time) => time <= 86_400_000, 'is too long; give at most 1d');
+
 export const configSchema = section({
   listen: listen.optional().describe('Where clients connect. Default 127.0.0.1:8080.'),
   trustedProxies: z
@@ -175,6 +177,12 @@ export const configSchema = section({
     .optional()
     .describe('Where the dashboard, the admin API and the metrics are. Off unless given.'),
   accessLog: boolean.optional().describe('Logs a line of JSON for each request. Off by default.'),
+  shutdown: section({
+    delay: stopTime.describe('How long it goes on serving after it turns unready. Default 0, or 5s under Kubernetes.'),
+    timeout: stopTime.describe('How long requests and replays then get to finish. Default 15s.'),
+  })
+    .partial()
+    .optional(),
   store: text("a store's URL").optional().describe('Shares the circuits with other gateways.'),
   backlogStore: text("a store's URL").optional().describe('Default: a SQLite file in .recloser, named for this file.'),
   services: z.record(serviceName, service, wanting('a mapping of names to services, each with a url')),

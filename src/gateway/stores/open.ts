@@ -20,7 +20,10 @@ export interface OpenedStore extends FleetStore {
 }
 
 /** One that can keep backlogs too. Their errors hold no password. */
-export interface OpenedBacklogStore extends OpenedStore, BacklogStore {}
+export interface OpenedBacklogStore extends OpenedStore, BacklogStore {
+  /** Whether it is a file on this machine. */
+  readonly isLocal: boolean;
+}
 
 const CONNECT_TIMEOUT = 5_000;
 const KEEP_ALIVE = 10_000;
@@ -46,7 +49,7 @@ export async function openBacklogStore(url: BacklogStoreUrl): Promise<OpenedBack
     case 'postgres':
       return openPostgres(url);
     case 'sqlite':
-      return { ...sqliteStore(url.target), location: url.location, explain: (problem) => problem };
+      return { ...sqliteStore(url.target), location: url.location, isLocal: true, explain: (problem) => problem };
   }
 }
 
@@ -67,6 +70,7 @@ async function openPostgres({ target, location, secrets }: StoreUrl): Promise<Op
     ...store,
     ...redactingBacklogs(store, secrets),
     location,
+    isLocal: false,
     explain: (problem) => redact(problem, secrets),
     close: () => within(monotonicClock, CLOSE_WITHIN, pool.end(), () => {}),
   };
