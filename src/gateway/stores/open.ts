@@ -7,6 +7,7 @@ import { redisStore } from '../../stores/redis/index.js';
 import { sqliteStore } from '../../stores/sqlite/index.js';
 import { monotonicClock } from '../../support/clock.js';
 import { within } from '../../support/within.js';
+import { postgresSettings } from './postgres/settings.js';
 import { describeError, redact, redactingBacklogs } from './redact.js';
 import type { BacklogStoreUrl, StoreUrl } from './url.js';
 
@@ -54,15 +55,8 @@ export async function openBacklogStore(url: BacklogStoreUrl): Promise<OpenedBack
 }
 
 async function openPostgres({ target, location, secrets }: StoreUrl): Promise<OpenedBacklogStore> {
-  const { Pool } = await import('pg');
-  const pool = new Pool({
-    connectionString: target,
-    fallback_application_name: 'recloser',
-    connectionTimeoutMillis: CONNECT_TIMEOUT,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: KEEP_ALIVE,
-    allowExitOnIdle: true,
-  });
+  const { poolFor } = await import('./postgres/client.js');
+  const pool = poolFor(postgresSettings(target, process.env));
   // An idle connection broke. The pool has dropped it, and the next query tells whether that matters.
   pool.on('error', () => {});
   const store = postgresStore(pool);

@@ -1,5 +1,8 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
+import { ParameterError, partsOf } from './postgres/parameters.js';
+import { postgresSettings } from './postgres/settings.js';
+import { redact } from './redact.js';
 
 export const DEFAULT_BACKLOG_STORE = 'sqlite:.recloser/backlog.db';
 
@@ -23,6 +26,7 @@ export class StoreUrlError extends Error {
 
 const REDIS = /^rediss?:\/\//i;
 const POSTGRES = /^postgres(ql)?:\/\//i;
+const KEYWORDS = /^\w+\s*=/;
 const SQLITE = /^sqlite:/i;
 
 const ESCAPES = 'in a user or password, write / ? # @ % as %2F %3F %23 %40 %25';
@@ -31,7 +35,7 @@ const ESCAPES = 'in a user or password, write / ? # @ % as %2F %3F %23 %40 %25';
 export function parseStoreUrl(typed: string, setting: string, folder = '.'): StoreUrl {
   const text = typed.trim();
   if (REDIS.test(text)) return parseRedis(text, setting);
-  if (POSTGRES.test(text) || SQLITE.test(text)) return parseBacklogStoreUrl(text, setting, folder);
+  if ([POSTGRES, KEYWORDS, SQLITE].some((form) => form.test(text))) return parseBacklogStoreUrl(text, setting, folder);
   throw new StoreUrlError(`${setting} is not a redis://, rediss://, postgres://, postgresql:// or sqlite: URL`);
 }
 
@@ -40,6 +44,9 @@ export function parseBacklogStoreUrl(typed: string, setting: string, folder = '.
   const text = typed.trim();
   if (POSTGRES.test(text)) return parsePostgres(text, setting);
   if (SQLITE.test(text)) return parseSqlite(text.replace(SQLITE, ''), setting, folder);
+  if (KEYWORDS.test(text)) {
+    throw new StoreUrlError(`${setting} is in psql's keyword=value form; write it as postgres://?host=db&dbname=shop`);
+  }
   const problem = REDIS.test(text)
     ? 'cannot be Redis, which by default may lose acknowledged writes; give a postgres:// or sqlite: URL'
     : `is not a postgres://, postgresql:// or sqlite: URL; give one such as ${DEFAULT_BACKLOG_STORE}`;
@@ -47,31 +54,49 @@ export function parseBacklogStoreUrl(typed: string, setting: string, folder = '.
 }
 
 function parseRedis(text: string, setting: string): StoreUrl<'redis'> {
-  const { url, ...server } = parseServer(text, setting);
-  if (url.hostname === '') throw new StoreUrlError(`${setting} has no host, as in redis://127.0.0.1:6379`);
-  if (!/^\/?\d*$/.test(url.pathname)) throw new StoreUrlError(`${setting} has a path that is no database number`);
-  return { kind: 'redis', target: url.href, ...server };
+  if (!URL.canParse(text)) throw new StoreUrlError(`${setting} is not a valid URL; ${ESCAPES}`);
+  const { protocol, password, host, hostname, pathname, search, href } = new URL(text);
+  checkEscapes(text, setting, { hosts: host, path: pathname, query: search });
+  if (hostname === '') throw new StoreUrlError(`${setting} has no host, as in redis://127.0.0.1:6379`);
+  if (!/^\/?\d*$/.test(pathname)) throw new StoreUrlError(`${setting} has a path that is no database number`);
+  return {
+    kind: 'redis',
+    target: href,
+    location: `${protocol}//${host}${pathname}`,
+    secrets: secretsOf(password, search),
+  };
 }
 
+/** `URL` cannot read all of these: they may have several hosts, or a user and no host. */
 function parsePostgres(text: string, setting: string): StoreUrl<'postgres'> {
-  // PostgreSQL lets a user go without a host, as in postgres://ann@/shop?host=/run/postgresql. `URL` does not.
-  const { location, secrets } = parseServer(text.replace(/@\/(?=.*[?&]host=)/, '@localhost/'), setting);
-  return { kind: 'postgres', target: text, location, secrets };
+  const { password, hosts, path, query } = partsOf(text);
+  checkEscapes(text, setting, { hosts, path, query });
+  const secrets = secretsOf(password, query);
+  try {
+    const { host = '', hostaddr, port } = postgresSettings(text, process.env).parameters;
+    const place = hosts || redact((host || hostaddr || '') + (port ? `:${port}` : ''), secrets);
+    const scheme = text.slice(0, text.indexOf(':')).toLowerCase();
+    return { kind: 'postgres', target: text, location: `${scheme}://${place}${path}`, secrets };
+  } catch (error) {
+    throw error instanceof ParameterError ? new StoreUrlError(`${setting} ${error.message}`) : error;
+  }
 }
 
 /** A password with a bare / ? or # in it would be read as a host and a path, and shown as those. */
-function parseServer(text: string, setting: string): { url: URL; location: string; secrets: string[] } {
-  if (!URL.canParse(text) || !isDecodable(text)) throw new StoreUrlError(`${setting} is not a valid URL; ${ESCAPES}`);
-  const url = new URL(text);
-  if (text.includes('#') || (url.pathname + url.search).includes('@')) {
+function checkEscapes(text: string, setting: string, parts: Record<'hosts' | 'path' | 'query', string>): void {
+  const { hosts, path, query } = parts;
+  if (!isDecodable(text)) throw new StoreUrlError(`${setting} is not a valid URL; ${ESCAPES}`);
+  if (text.includes('#') || (hosts + path + query).includes('@')) {
     throw new StoreUrlError(`${setting} has a # or an @ out of place; ${ESCAPES}`);
   }
-  if ((url.host + url.pathname).includes('=')) {
+  if ((hosts + path).includes('=')) {
     throw new StoreUrlError(`${setting} has a parameter before its ?; write them as ?name=value&name=value`);
   }
-  const typed = [url.password, ...(url.search.match(/(?<=password=)[^&]+/gi) ?? [])].filter(Boolean);
-  const secrets = typed.flatMap((secret) => [secret, secret.replaceAll('+', ' ')]).map(decodeURIComponent);
-  return { url, location: `${url.protocol}//${url.host}${url.pathname}`, secrets: [...typed, ...secrets] };
+}
+
+function secretsOf(password: string, query: string): string[] {
+  const typed = [password, ...(query.match(/(?<=password=)[^&]+/gi) ?? [])].filter(Boolean);
+  return [...typed, ...typed.flatMap((secret) => [secret, secret.replaceAll('+', ' ')]).map(decodeURIComponent)];
 }
 
 function isDecodable(text: string): boolean {
