@@ -18,6 +18,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   'backlog-scale': () => import('./backlog/scale.js'),
   'backlog-postgres': () => import('./backlog/postgres.js'),
   'gateway-outage': () => import('./gateway/outage.js'),
+  'gateway-memory': () => import('./gateway/memory.js'),
   hosts: () => import('./hosts/run.js'),
   'fleet-calls': () => import('./fleet/calls.js'),
   'fleet-circuits': () => import('./fleet/many-circuits.js'),

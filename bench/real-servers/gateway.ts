@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 
 export interface Gateway {
   url: string;
+  pid: number;
   /** Its circuit's changes of state, from its log. Times are those of `Date.now()`. */
   changes: readonly { at: number; from: string; to: string }[];
   /** The entries that its backlog has yet to deliver. */
@@ -15,9 +16,9 @@ export interface Gateway {
 const COMMAND = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 
 /** Runs the real command, with a backlog and otherwise its default settings. It stores its backlog under `folder`. */
-export async function startGateway(upstream: string, folder: string): Promise<Gateway> {
+export async function startGateway(upstream: string, folder: string, more: string[] = []): Promise<Gateway> {
   const flags = ['--upstream', upstream, '--listen', '127.0.0.1:0', '--admin', '127.0.0.1:0', '--backlog'];
-  const child = spawn(process.execPath, [COMMAND, 'serve', ...flags], {
+  const child = spawn(process.execPath, [COMMAND, 'serve', ...flags, ...more], {
     cwd: folder,
     stdio: ['ignore', 'pipe', 'inherit'],
   });
@@ -38,6 +39,7 @@ export async function startGateway(upstream: string, folder: string): Promise<Ga
 
   return {
     url,
+    pid: child.pid as number,
     changes,
     async pending() {
       const response = await fetch(new URL('/api/backlogs', adminUrl));

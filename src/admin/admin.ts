@@ -24,6 +24,8 @@ export interface AdminOptions {
   readonly backlogs: readonly BacklogInUse[];
   readonly unused?: UnusedBacklogs | undefined;
   readonly redaction: Redaction;
+  /** How often each of a gateway's limits has refused a client. */
+  readonly refusals?: ReadonlyMap<string, number> | undefined;
   /** Whether the gateway is taking requests. An open circuit or a lost store is no reason to say no. */
   readonly isReady: () => boolean;
   readonly log: Logger;
@@ -61,6 +63,7 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
   const metrics = startMetrics(
     options.services.map(({ circuit }) => circuit),
     backlogs.all,
+    options.refusals,
   );
   const endpoints = new Map([...pages, ['/metrics', metrics.endpoint], ...apiEndpoints(circuits, backlogs, log)]);
 

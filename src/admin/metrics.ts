@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { Counter, collectDefaultMetrics, Registry } from 'prom-client';
 import type { Circuit } from '../index.js';
 import type { MeasuredBacklog } from '../telemetry/backlog-families.js';
 import { BacklogMetrics } from '../telemetry/backlog-metrics.js';
@@ -10,11 +10,13 @@ import { type Endpoint, get } from './endpoint.js';
 export function startMetrics(
   circuits: readonly Circuit[],
   backlogs: readonly MeasuredBacklog[],
+  refusals?: ReadonlyMap<string, number>,
 ): { readonly endpoint: Endpoint; stop(): void } {
   const registry = new Registry();
   const ofCircuits = new CircuitMetrics(registry);
   const ofBacklogs = new BacklogMetrics(registry);
   const stops = [...circuits.map((one) => ofCircuits.add(one)), ...backlogs.map((one) => ofBacklogs.add(one))];
+  if (refusals) showRefusals(registry, refusals);
   let watching: Promise<void> | undefined;
   return {
     endpoint: get(async () => {
@@ -26,6 +28,19 @@ export function startMetrics(
       for (const stop of stops) stop();
     },
   };
+}
+
+function showRefusals(registry: Registry, refusals: ReadonlyMap<string, number>): void {
+  new Counter({
+    name: 'recloser_gateway_refusals_total',
+    help: "Requests and connections that were refused or cut at one of the gateway's limits.",
+    labelNames: ['limit'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const [limit, count] of refusals) this.inc({ limit }, count);
+    },
+  });
 }
 
 /**

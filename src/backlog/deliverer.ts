@@ -14,7 +14,7 @@ import { toAnswerText } from './answer-text.js';
 import type { Claim } from './claims.js';
 import type { BacklogEvents } from './events.js';
 import type { BacklogSettings, Deliver } from './options.js';
-import { decodePayload, encodeResult } from './payload.js';
+import { encodeResult } from './payload.js';
 import { Denials } from './policy/denials.js';
 import { isSuspect, UNTRIED } from './policy/failed-attempt.js';
 import { FULL_PACE, type Pace, paceAfter } from './policy/pace.js';
@@ -106,12 +106,12 @@ export class Deliverer {
 
     const { id, key, payload } = message;
     const partition = message.partition || undefined;
-    const { deliveredStatuses, discard, operationOf } = this.#settings;
+    const { decode, deliveredStatuses, discard, operationOf } = this.#settings;
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
     const { paceAtStart = this.pace } = delivery;
     const result = await permit.run(
-      (context) => deliver(decodePayload(payload), Object.assign(context, { id, key, partition, replay, queuedAt })),
+      (context) => deliver(decode(payload), Object.assign(context, { id, key, partition, replay, queuedAt })),
       { number: history.attempts + 1, isSuspect: isSuspect(history, permit.isProbe), operation: operationOf(payload) },
     );
     this.#deliveries.running.remove(running);

@@ -22,7 +22,7 @@ import {
   refuse,
 } from '../support/readers.js';
 import { readAnswer } from './answer-text.js';
-import { kindOf } from './payload.js';
+import { decodePayload, encodePayload, kindOf } from './payload.js';
 import type { BacklogStore, Message, Payload, PayloadKind, Query } from './store.js';
 
 /** What `deliver` is given beside the payload. */
@@ -178,6 +178,11 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   readonly partitionOf: ((payload: unknown) => string) | undefined;
   /** The kind of payload that this program stores. It lets no other kind expire. */
   readonly payloadKind: PayloadKind;
+  /** Turns what was sent into what is stored, and back for `deliver`. Each gives a copy, which its taker may change. */
+  readonly encode: (value: unknown) => Payload;
+  readonly decode: (payload: Payload) => unknown;
+  /** The replay claims no further entry while the payloads in flight come to this much. */
+  readonly replayBytes: number;
   /**
    * Whether an entry is one for this backlog's `deliver`. A gateway and a program may come to share a backlog's name by
    * mistake, and each must then leave the other's entries alone.
@@ -217,6 +222,9 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
     clock,
     partitionOf: partition && ((payload) => readPartition(partition(payload), 'partition()')),
     payloadKind: 'value',
+    encode: (value) => encodePayload(settings.name, value),
+    decode: decodePayload,
+    replayBytes: 256 * 2 ** 20,
     canRead: (payload) => kindOf(payload) === 'value',
     readAnswer,
     keptOf: ({ key }, result) => ({ key, result }),

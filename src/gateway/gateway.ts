@@ -1,15 +1,14 @@
 import { type Admin, startAdmin } from '../admin/admin.js';
 import type { ListenAddress } from '../admin/listen-address.js';
-import { Bodies, type BodyLimits } from './backlog/bodies.js';
+import { Bodies } from './backlog/bodies.js';
 import { REDACTION } from './backlog/redaction.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
 import { findUnused } from './backlog/unused.js';
-import { GatewayServer, type ServerLimits } from './client/server.js';
+import { GatewayServer } from './client/server.js';
 import { Forwarder } from './forward.js';
-import type { Plan } from './plan.js';
+import type { Limits, Plan } from './plan.js';
 import { openRouteTable, type RouteTable, type RouteTableOptions } from './route-table.js';
 import { DEFAULT_SHUTDOWN, describeStop, type LastLine, windDown } from './shutdown.js';
-import type { StaleLimits } from './stale/cache.js';
 import { TroubleLog } from './trouble-log.js';
 
 /** What a gateway is made of. It owns the services and the stores from here on. */
@@ -17,7 +16,7 @@ export interface GatewayOptions
   extends RouteTableOptions,
     Partial<Pick<Plan, 'admin' | 'shutdown' | 'trustedProxies'>> {
   readonly listen: ListenAddress;
-  readonly limits?: Partial<ServerLimits & StaleLimits & { readonly streams: number }> & BodyLimits;
+  readonly limits?: Limits;
 }
 
 /** A running gateway. */
@@ -48,14 +47,14 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
   };
 
   try {
-    table = await openRouteTable(options, new Bodies(limits));
+    table = await openRouteTable(options, new Bodies(limits, troubles));
     const { services, backlogs } = table;
     const forwarder = new Forwarder(() => table as RouteTable, { streams: limits?.streams, trustedProxies }, troubles);
     const server = new GatewayServer(forwarder.forward, limits, troubles, options.listen.tls);
     server.onRequest = (response) => table?.accessLog?.watch(response);
     const inUse = new Set(backlogs.map(({ entries }) => entries.name));
     const unused = backlogStore && (await findUnused(backlogStore, inUse, log));
-    const shown = { services, backlogs, unused, redaction: REDACTION };
+    const shown = { services, backlogs, unused, redaction: REDACTION, refusals: troubles.refusals };
     admin = options.admin && (await startAdmin({ ...options.admin, ...shown, isReady: () => isReady, log }));
 
     const url = await server.listen(options.listen);

@@ -1,11 +1,14 @@
 import type { ListenAddress } from '../admin/listen-address.js';
+import type { BodyLimits } from './backlog/bodies.js';
 import type { RequestBacklogOptions } from './backlog/request-backlog.js';
 import type { Fallback } from './client/fallback.js';
+import type { ServerLimits } from './client/server.js';
 import type { CorsPolicy } from './cors.js';
 import type { RouteMatch } from './router.js';
 import type { ServiceOptions } from './service/service.js';
 import type { Upstream } from './service/upstream.js';
 import type { ShutdownSettings } from './shutdown.js';
+import type { StaleLimits } from './stale/cache.js';
 import type { BacklogStoreUrl, StoreUrl } from './stores/url.js';
 import type { Subnet } from './trusted-proxies.js';
 
@@ -22,9 +25,13 @@ export interface Plan {
   readonly store: StoreUrl | undefined;
   /** Where backlogs are, or would be if a route had one. */
   readonly backlogStore: BacklogStoreUrl;
+  readonly limits?: Limits;
   readonly services: readonly ServicePlan[];
   readonly routes: readonly RoutePlan[];
 }
+
+/** Each part has defaults for the limits that are missing. */
+export type Limits = Partial<ServerLimits & StaleLimits & { readonly streams: number }> & BodyLimits;
 
 export interface AdminPlan {
   readonly listen: ListenAddress;

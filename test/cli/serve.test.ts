@@ -67,7 +67,7 @@ test('a state change is logged with its reason, under a name without credentials
   gateway.child.kill();
 
   expect((await gateway.ended).stdout).not.toMatch(/ann|secret/);
-  expect(gateway.log[1]).toMatchObject({
+  expect(gateway.log.find((line) => 'to' in line)).toMatchObject({
     level: 'warn',
     circuit: `${service.url}/v2`,
     from: 'closed',

@@ -79,21 +79,51 @@ test.each([
   expect(service.seen).toEqual([]);
 });
 
-test('a body that finds the memory for bodies in use gets 503, until another gives its room back', async () => {
+test.each([{}, { 'transfer-encoding': 'chunked' }])(
+  'uploads that come to ten times the memory for bodies take turns, and all arrive whole, given %j',
+  async (headers) => {
+    const service = await recordingService(200);
+    const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: 2 * MiB, maxBody: MiB } });
+    const body = randomBytes(MiB);
+
+    const answers = await Promise.all(Array.from({ length: 20 }, () => gateway.write('/', { body, headers })));
+
+    expect(answers.map(({ status }) => status)).toEqual(Array(20).fill(200));
+    expect(service.got.filter((got) => got.body.equals(body))).toHaveLength(20);
+  },
+);
+
+test('while the memory for bodies is in use, 128 uploads wait, and one more gets 503 and a line in the log', async () => {
   const service = await recordingService(({ url }) => (url === '/slow' ? undefined : 200));
-  const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: 100_000 } });
-  const body = Buffer.alloc(60_000);
+  const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: 1_000 } });
+  const body = Buffer.alloc(600);
   const slow = gateway.write('/slow', { body });
   await expect.poll(() => service.got.length).toBe(1);
 
-  for (const headers of [{}, { 'transfer-encoding': 'chunked' }]) {
-    const refusal = { status: 503, headers: { 'retry-after': '1' }, problem: { code: 'GATEWAY_BUSY' } };
-    expect(await gateway.write('/', { body, headers })).toMatchObject(refusal);
-  }
+  const others = Array.from({ length: 129 }, () => gateway.write('/', { body }));
+  const refusal = { status: 503, headers: { 'retry-after': '1' }, problem: { code: 'GATEWAY_BUSY' } };
+  expect(await Promise.race(others)).toMatchObject(refusal);
+  expect(gateway.log.at(-1)).toMatchObject({ limit: 'bodies', msg: expect.stringContaining('Raise limits.bodies') });
+  expect(service.got).toHaveLength(1);
   service.got[0].response.end();
-  await slow;
 
-  expect((await gateway.write('/', { body })).status).toBe(200);
+  expect((await Promise.all([slow, ...others])).filter(({ status }) => status === 200)).toHaveLength(129);
+});
+
+test('a replay holds a quarter of the memory for bodies', async () => {
+  let inFlight = 0;
+  let most = 0;
+  const service = await recordingService(({ response }) => {
+    most = Math.max(most, ++inFlight);
+    setTimeout(() => inFlight-- && response.end(), 20);
+  });
+  const gateway = await backlogGatewayTo(service.url, { ramp: false, limits: { maxBuffered: 8 * MiB } });
+  gateway.circuit.hold('open');
+  for (let count = 0; count < 24; count++) await gateway.write('/', { body: Buffer.alloc(MiB) });
+
+  await gateway.replay();
+
+  expect(most).toBe(2);
 });
 
 test('a service that hangs up on a large body is charged no failure, and the request is kept', async () => {

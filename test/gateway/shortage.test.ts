@@ -9,10 +9,11 @@ import { httpService } from '../support/servers.js';
 
 const DESCRIPTORS = 128;
 
-/** A gateway process with few file descriptors. `ask` keeps to one connection, and `exhaust` takes all the others. */
+/** A gateway process with fewer file descriptors than its limit on connections needs.
+ * `ask` keeps to one connection, and `exhaust` takes all the others. */
 async function gatewayTo(url, options) {
   const config = configFile(
-    `listen: 127.0.0.1:0\nservices: { a: { url: "${url}", ${options} } }\nroutes: [{ path: /a, service: a }]`,
+    `listen: 127.0.0.1:0\nlimits: { connections: 1000 }\nservices: { a: { url: "${url}", ${options} } }\nroutes: [{ path: /a, service: a }]`,
   );
   const command = [process.execPath, RECLOSER, 'serve', '--config', config];
   const child = spawn('sh', ['-c', `ulimit -n ${DESCRIPTORS} && exec "$@"`, 'sh', ...command]);

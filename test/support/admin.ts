@@ -6,7 +6,7 @@ import { startAdmin } from '../../dist/admin/admin.js';
 import { Backlog } from '../../dist/backlog/backlog.js';
 import { readBacklogSettings } from '../../dist/backlog/options.js';
 import { REDACTION } from '../../dist/gateway/backlog/redaction.js';
-import { encodeRequest, isReadableRequest } from '../../dist/gateway/backlog/stored-request.js';
+import { encodeHead, isReadableRequest } from '../../dist/gateway/backlog/stored-request.js';
 import { send } from './clients.js';
 import { scratchFile } from './scratch.js';
 
@@ -53,10 +53,16 @@ export function heldBacklog(store = scratchStore()) {
   const entries = new Backlog({ ...settings, canRead: isReadableRequest });
   onTestFinished(() => entries.dispose());
   const queue = (id, { key, ...request } = {}) =>
-    entries.send(encodeRequest({ method: 'POST', path: '/', headers: [], body: Buffer.alloc(0), ...request }), {
-      id,
-      key,
-    });
+    entries.send(
+      Buffer.concat([
+        encodeHead({ method: 'POST', path: '/', headers: [], ...request }),
+        request.body ?? Buffer.alloc(0),
+      ]),
+      {
+        id,
+        key,
+      },
+    );
 
   /** Has the service reject all that is pending. */
   async function killAll() {

@@ -3,9 +3,6 @@ import type { AttemptPermit, Standing } from '../../circuit/contract.js';
 import type { ClaimRequest, PartitionView } from '../store.js';
 import { isOneAtATime, type Pace, takesNewest } from './pace.js';
 
-/** No further entry is claimed while the payloads in flight come to this much. */
-export const MOST_BYTES_IN_FLIGHT = 256 * 2 ** 20;
-
 /**
  * A process that alone cannot reach the service leaves the entries to its fleet, unless nobody replays for this long.
  */
@@ -23,8 +20,8 @@ export class ReplayState {
   permits: AttemptPermit[] = [];
   /** The deliveries that have not been settled yet. */
   readonly running = new Map<AttemptPermit, Promise<unknown>>();
-  /** The size of the claimed payloads, over all partitions. */
-  readonly inFlight: { bytes: number };
+  /** How many more bytes of payloads may be claimed, over all partitions. The last claim may take it below zero. */
+  readonly room: { bytes: number };
   /** How many more entries the store is thought to have ready. */
   ready = 0;
   isAnyBackingOff = false;
@@ -37,8 +34,8 @@ export class ReplayState {
   keepsLeaseUntil = -Infinity;
   isStopped = false;
 
-  constructor(inFlight = { bytes: 0 }) {
-    this.inFlight = inFlight;
+  constructor(room = { bytes: Infinity }) {
+    this.room = room;
   }
 }
 
@@ -47,7 +44,7 @@ export class ReplayState {
  * It is `Infinity` if there is no time to wait for: the next commit or the end of a delivery brings the next chance.
  */
 export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, now: number): number {
-  if (state.lease === 'theirs' || state.isStopped || state.inFlight.bytes >= MOST_BYTES_IN_FLIGHT) return Infinity;
+  if (state.lease === 'theirs' || state.isStopped || state.room.bytes <= 0) return Infinity;
   const isClosed = circuit.state === 'closed';
   if (!isClosed && circuit.isCutOff && now - state.attendedAt < NEGLECTED_AFTER) return Infinity;
   // The circuit needs a probe as soon as its cooldown ends, so an entry that is still backing off may serve as one.

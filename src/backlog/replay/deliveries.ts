@@ -38,9 +38,9 @@ export class Deliveries {
 
   /** Gives back the permits that are left over. */
   start(claimed: readonly ClaimedEntry[], permits: readonly AttemptPermit[], claimedAt: number): void {
-    const { running, inFlight } = this.#state;
+    const { running, room } = this.#state;
     const held = claimed.map((entry, index) => {
-      inFlight.bytes += entry.payload.bytes.length;
+      room.bytes -= entry.payload.bytes.length;
       running.set(permits[index] as AttemptPermit, Promise.resolve());
       return { entry, claim: this.#core.claims.hold(entry.seq, claimedAt), paceAtStart: this.#deliverer.pace };
     });
@@ -77,7 +77,7 @@ export class Deliveries {
       else settle(this.#core, claim, { result: 'release' });
     }
     state.running.delete(permit);
-    state.inFlight.bytes -= entry.payload.bytes.length;
+    state.room.bytes += entry.payload.bytes.length;
     // The key probably has a next entry. If a permit is ready for it, one commit both removes this and claims that.
     if (isDelivered && entry.key !== undefined) state.ready++;
     if (isTried) this.#replayer.ended(isDelivered);

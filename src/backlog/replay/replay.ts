@@ -5,7 +5,6 @@
 import type { BacklogCore } from '../core.js';
 import { decodePayload } from '../payload.js';
 import { leasesToTake } from '../policy/balance.js';
-import { MOST_BYTES_IN_FLIGHT } from '../policy/schedule.js';
 import { type Assignment, type Batch, type PartitionView, type Payload, type Receipt, SWEEP_SIZE } from '../store.js';
 import type { ClaimedEntry } from './deliveries.js';
 import { Replayer, type ReplayerPlan } from './replayer.js';
@@ -31,7 +30,7 @@ export class Replay {
   readonly #asking = new Set<Replayer>();
   /** Partitions with work, for which the group has no circuit to spare. */
   readonly #withoutCircuit = new Set<string>();
-  readonly #inFlight = { bytes: 0 };
+  readonly #room: { bytes: number };
   #heard: Receipt['heard'];
   #assignments: Assignment[] = [];
   #wantsBalance = false;
@@ -40,6 +39,7 @@ export class Replay {
   constructor(core: BacklogCore, owner: string) {
     this.#core = core;
     this.#owner = owner;
+    this.#room = { bytes: core.settings.replayBytes };
     if (!core.settings.partitionOf) this.#open('');
   }
 
@@ -70,7 +70,7 @@ export class Replay {
     return {
       batch: {
         replay: [...plans.values()].map(({ request }) => request),
-        claimBytes: MOST_BYTES_IN_FLIGHT - this.#inFlight.bytes,
+        claimBytes: this.#room.bytes,
         since: this.#heard,
         assign: this.#assignments.splice(0),
       },
@@ -126,7 +126,7 @@ export class Replay {
   #open(partition: string): Replayer | undefined {
     const deliverer = this.#core.deliverers.of(partition);
     if (!deliverer) return undefined;
-    const replayer: Replayer = new Replayer(this.#core, partition, deliverer, this.#inFlight, () =>
+    const replayer: Replayer = new Replayer(this.#core, partition, deliverer, this.#room, () =>
       this.#asking.add(replayer),
     );
     this.#replayers.set(partition, replayer);

@@ -59,7 +59,7 @@ export class Replayer {
     core: BacklogCore,
     partition: string,
     deliverer: Deliverer,
-    inFlight: { bytes: number },
+    room: { bytes: number },
     joinCommit: () => void,
   ) {
     const { signal } = this.#ended;
@@ -67,7 +67,7 @@ export class Replayer {
     this.#core = core;
     this.#deliverer = deliverer;
     this.#joinCommit = joinCommit;
-    this.#state = new ReplayState(inFlight);
+    this.#state = new ReplayState(room);
     this.#askForPermit = deliverer.contract.inBackground(signal);
     this.#deliveries = new Deliveries(core, deliverer, this.#state, {
       evidence: new DenialEvidence(core, partition, deliverer.circuit, signal),

@@ -5,7 +5,7 @@ import { announceIfDead, type BacklogCore, keepResult, labelsOf, removeLate, set
 import type { Deliverer, DeliveryEnd } from '../deliverer.js';
 import { BacklogError, storeFailed } from '../errors.js';
 import type { Deliver, SendOptions } from '../options.js';
-import { encodePayload, hasSameBytes, isSameMessage } from '../payload.js';
+import { hasSameBytes, isSameMessage } from '../payload.js';
 import { afterFailure, UNTRIED } from '../policy/failed-attempt.js';
 import { isRedirecting } from '../policy/pace.js';
 import type { Report } from '../policy/report.js';
@@ -51,8 +51,8 @@ export class Sender {
   }
 
   #message(value: unknown, { id, key }: SendOptions): Message {
-    const { name, partitionOf } = this.#core.settings;
-    const payload = encodePayload(name, value);
+    const { encode, partitionOf } = this.#core.settings;
+    const payload = encode(value);
     return { id: id ?? newId(), key, partition: partitionOf?.(value), payload };
   }
 

@@ -1,55 +1,100 @@
-import type { Upload } from '../client/upload.js';
+import { type Clock, monotonicClock } from '../../support/clock.js';
+import { SMALL_BODY_BYTES, type Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
+import type { TroubleLog } from '../trouble-log.js';
+import { BodyBudget, type Share } from './body-budget.js';
 
 /** In bytes. */
 export interface BodyLimits {
   /** The largest body, where a backlog has no limit of its own. */
   readonly maxBody?: number | undefined;
-  /** The most that is held at once, of bodies that are arriving, being tried or being stored. */
+  /** The most that is held at once, of bodies that are arriving, or being tried, stored or replayed. */
   readonly maxBuffered?: number | undefined;
 }
+
+export const DEFAULT_BODY_LIMITS = { maxBody: 10 * 2 ** 20, maxBuffered: 256 * 2 ** 20 };
 
 /** A backlog keeps payloads of up to 64 MiB, and the headers go with the body. */
 export const HIGHEST_MAX_BODY = 63 * 2 ** 20;
 
-/** About what a Buffer costs beside its bytes, which matters when a body comes a byte at a time. */
-const CHUNK_COST = 256;
+/** The part of the memory for bodies that is kept for a replay, so that it and the uploads cannot starve each other. */
+const REPLAY_SHARE = 1 / 4;
 
 /** Reads the bodies of requests that may have to be stored, within limits on each and on all of them together. */
 export class Bodies {
+  /** The most that one backlog's replay holds. */
+  readonly replayBytes: number;
   readonly #maxBody: number;
-  #room: number;
+  readonly #maxBuffered: number;
+  readonly #budget: BodyBudget;
+  readonly #troubles: TroubleLog | undefined;
 
-  constructor({ maxBody = 10 * 2 ** 20, maxBuffered = 256 * 2 ** 20 }: BodyLimits = {}) {
+  constructor(limits: BodyLimits = {}, troubles?: TroubleLog, clock: Clock = monotonicClock) {
+    const { maxBody = DEFAULT_BODY_LIMITS.maxBody, maxBuffered = DEFAULT_BODY_LIMITS.maxBuffered } = limits;
+    this.replayBytes = Math.ceil(maxBuffered * REPLAY_SHARE);
     this.#maxBody = maxBody;
-    this.#room = maxBuffered;
+    this.#maxBuffered = maxBuffered;
+    this.#budget = new BodyBudget(maxBuffered - this.replayBytes, clock);
+    this.#troubles = troubles;
   }
 
-  /** Calls `use` with the whole body, which counts against the limit until `use` ends. It throws if the upload is cut. */
-  async hold<T>(upload: Upload | undefined, use: (body: Buffer) => Promise<T>, maxBody = this.#maxBody): Promise<T> {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    let taken = 0;
+  /**
+   * Calls `use` with one buffer that holds `head` and then the whole body, so that nothing has to copy them together.
+   * The body counts against the limit until `use` ends. It throws if the upload is cut.
+   */
+  async hold<T>(
+    head: Buffer,
+    upload: Upload | undefined,
+    use: (whole: Buffer) => Promise<T>,
+    maxBody = this.#maxBody,
+  ): Promise<T> {
+    if (upload === undefined) return use(head);
+    const largest = Math.min(maxBody, this.#maxBuffered);
+    const { statedLength } = upload;
+    // This comes before the first read, which sends `100 Continue` to a client that waits for it.
+    this.#checkSize(statedLength ?? 0, largest);
+    const share = this.#budget.open(statedLength ?? largest, statedLength !== undefined, () => this.#cut(upload));
     try {
-      // This comes before the first read, which sends `100 Continue` to a client that waits for it.
-      this.#check(upload?.statedLength ?? 0, upload?.statedLength ?? 0, maxBody);
-      // Room is taken as bytes come, or a few clients could claim it all and send nothing.
-      for await (const chunk of upload ?? []) {
-        const cost = chunk.length + CHUNK_COST;
-        size += chunk.length;
-        this.#check(size, cost, maxBody);
-        this.#room -= cost;
-        taken += cost;
-        chunks.push(chunk);
-      }
-      return await use(Buffer.concat(chunks.splice(0)));
+      return await use(await this.#read(head, upload, share));
     } finally {
-      this.#room += taken;
+      this.#budget.release(share);
     }
   }
 
-  #check(size: number, cost: number, maxBody: number): void {
-    if (size > maxBody) throw new RequestError('BODY_TOO_LARGE');
-    if (cost > this.#room) throw new RequestError('GATEWAY_BUSY');
+  /** Each chunk is copied and dropped at once. Chunks that were kept would outlive the collector's quick rounds. */
+  async #read(head: Buffer, upload: Upload, share: Share): Promise<Buffer> {
+    let whole = head;
+    let end = head.length;
+    for await (const chunk of upload as AsyncIterable<Buffer>) {
+      const size = share.taken + chunk.length;
+      this.#checkSize(size, share.most);
+      if (!(await this.#budget.take(share, chunk.length))) this.#refuse();
+      if (end + chunk.length > whole.length) {
+        // The pages of a large buffer take no memory until they are written.
+        const isTrusted = upload.statedLength !== undefined && size > SMALL_BODY_BYTES;
+        const larger = Buffer.allocUnsafe(head.length + (isTrusted ? share.most : Math.min(4 * size, share.most)));
+        whole.copy(larger, 0, 0, end);
+        whole = larger;
+      }
+      end += chunk.copy(whole, end);
+    }
+    this.#budget.complete(share);
+    return whole.subarray(0, end);
+  }
+
+  #checkSize(size: number, largest: number): void {
+    if (size <= largest) return;
+    this.#troubles?.refused('maxBody', `its body is over ${largest} bytes, the most that its backlog takes`);
+    throw new RequestError('BODY_TOO_LARGE');
+  }
+
+  #refuse(): never {
+    this.#troubles?.refused('bodies', `the ${this.#maxBuffered} bytes of memory for bodies are all in use`);
+    throw new RequestError('GATEWAY_BUSY');
+  }
+
+  #cut(upload: Upload): void {
+    this.#troubles?.refused('bodies', 'its body had stalled while others waited for the memory that it held');
+    upload.destroy(new RequestError('UPLOAD_STALLED'));
   }
 }

@@ -1,6 +1,5 @@
 import type { Logger } from 'pino';
 import { type Backlog, BacklogError, type BacklogStats, type Circuit } from '../../index.js';
-import { RequestError } from '../errors.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
 
 const POLL_INTERVAL = 1_000;
@@ -55,9 +54,6 @@ export class Reporter {
   /** Clients are not told why they got a 503, so this is where an operator learns of a full disk. */
   refused(error: unknown): void {
     if (error instanceof BacklogError && error.code !== 'ENTRY_DEAD') this.#trouble(error);
-    if (error instanceof RequestError && error.code === 'GATEWAY_BUSY') {
-      this.#troubles.write({ code: error.code }, 'A request was refused: the memory for bodies is all in use');
-    }
   }
 
   stop(): void {

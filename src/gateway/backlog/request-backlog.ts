@@ -15,7 +15,7 @@ import { entryId, isSameRequest, orderKey } from './identity.js';
 import { keptOfRequest, Outcomes } from './outcomes.js';
 import { readReason } from './reason.js';
 import { Reporter } from './reporter.js';
-import { decodeRequest, encodeRequest, isReadableRequest, type StoredRequest } from './stored-request.js';
+import { bufferOf, decodeRequest, encodeHead, isReadableRequest, type StoredRequest } from './stored-request.js';
 
 /** The library's options for a backlog, less those that the gateway supplies. Its name defaults to the circuit's. */
 export interface RequestBacklogOptions
@@ -37,7 +37,10 @@ export interface Queued {
   readonly id: string;
 }
 
-type LiveRequest = StoredRequest & Pick<ServiceRequest, 'client' | 'prefix'>;
+interface LiveRequest extends StoredRequest, Pick<ServiceRequest, 'client' | 'prefix'> {
+  /** The request as it would be stored. `body` is the end of this buffer. */
+  readonly payload: Buffer;
+}
 
 const STORED_METHODS = new Set(['POST', 'PUT', 'PATCH', 'DELETE']);
 
@@ -86,6 +89,10 @@ export class RequestBacklog {
     this.entries = new Backlog({
       ...settings,
       payloadKind: 'request-1',
+      // Nothing here changes a buffer once it is filled, so the library's copies are not needed.
+      encode: (bytes) => ({ format: 'buffer', bytes: bytes as Buffer }),
+      decode: bufferOf,
+      replayBytes: bodies.replayBytes,
       canRead: isReadableRequest,
       operationOf: deliveryOperation,
       readAnswer: readReason,
@@ -118,9 +125,11 @@ export class RequestBacklog {
   async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
-    const take = (body: Buffer): Promise<Answer | Queued> => this.#take({ ...head, body });
+    const encoded = encodeHead(head);
+    const take = (payload: Buffer): Promise<Answer | Queued> =>
+      this.#take({ ...head, payload, body: payload.subarray(encoded.length) });
     try {
-      return await this.#calls.track(this.#bodies.hold(upload, take, this.#maxBody));
+      return await this.#calls.track(this.#bodies.hold(encoded, upload, take, this.#maxBody));
     } catch (error) {
       this.reporter.refused(error);
       throw error;
@@ -157,11 +166,7 @@ export class RequestBacklog {
     }
   }
 
-  async #send(
-    request: LiveRequest,
-    id: string | undefined,
-    payload = encodeRequest(request),
-  ): Promise<Answer | Queued> {
+  async #send(request: LiveRequest, id: string | undefined, payload = request.payload): Promise<Answer | Queued> {
     try {
       const key = orderKey(request, this.#keyHeader);
       const sent = await this.entries.relay(payload, { id, key }, this.#deliverFor(request));

@@ -12,15 +12,16 @@ export interface StoredRequest extends Pick<ServiceRequest, 'method' | 'path' | 
   readonly body: Buffer;
 }
 
-export function encodeRequest({ method, path, headers, body }: StoredRequest): Buffer {
+/** All that comes before the body. */
+export function encodeHead({ method, path, headers }: Omit<StoredRequest, 'body'>): Buffer {
   const head = Buffer.from(JSON.stringify({ method, path, headers }));
   const start = Buffer.alloc(HEAD_START);
   start.writeUInt8(VERSION, 0);
   start.writeUInt32BE(head.length, 1);
-  return Buffer.concat([start, head, body]);
+  return Buffer.concat([start, head]);
 }
 
-/** Throws an `UnknownFormatError` for anything that `encodeRequest` did not write. */
+/** Throws an `UnknownFormatError` for anything that does not start with what `encodeHead` writes. */
 export function decodeRequest(payload: unknown): StoredRequest {
   if (!Buffer.isBuffer(payload)) throw new UnknownFormatError('the entry was not stored by a gateway');
   if (payload[0] !== VERSION) {
@@ -56,6 +57,6 @@ export function isReadableRequest(payload: Payload): boolean {
   return payload.format === 'buffer' && tryDecodeRequest(bufferOf(payload)) !== undefined;
 }
 
-function bufferOf({ bytes }: Payload): Buffer {
+export function bufferOf({ bytes }: Payload): Buffer {
   return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }

@@ -13,19 +13,24 @@ import { sendProblem } from './problem.js';
 export interface ServerLimits {
   /** Open at once. A request on one more gets a 503. */
   readonly connections: number;
+  /** Connections over that limit are kept only to be told so. Past this many, they are closed unanswered. */
+  readonly surplus: number;
   /** For a TLS handshake to end, and for a request's headers to arrive. */
   readonly headers: number;
   /** With nothing moving, during a request's body or an answer's. */
   readonly idle: number;
 }
 
-const DEFAULT_LIMITS: ServerLimits = { connections: 16_384, headers: 30_000, idle: 300_000 };
+export const DEFAULT_LIMITS: ServerLimits = {
+  connections: 16_384,
+  surplus: 1_024,
+  headers: 30_000,
+  idle: 300_000,
+};
 
 // Common load balancers close an idle connection after 60 s. If we closed it first, a request could be on its way.
 const KEEP_ALIVE_MS = 75_000;
 const MAX_PIPELINED = 1_000;
-// Connections over the limit are kept only to be told so. Past this many, they are closed unanswered.
-const MAX_SURPLUS = 1_024;
 const DRAIN_CHECK_MS = 50;
 // On closing, a connection this new is not taken for an idle one, since its first request may be on its way.
 const FIRST_REQUEST_MS = 1_000;
@@ -50,7 +55,7 @@ export class GatewayServer {
   #keepsAlive = true;
 
   constructor(handler: Handler, limits: Partial<ServerLimits> = {}, troubles?: TroubleLog, tls?: Certificate) {
-    const { connections, headers, idle } = { ...DEFAULT_LIMITS, ...limits };
+    const { connections, surplus, headers, idle } = { ...DEFAULT_LIMITS, ...limits };
     this.#handler = handler;
     this.#troubles = troubles;
     this.#connectionLimit = connections;
@@ -80,14 +85,14 @@ export class GatewayServer {
         this.#connections.set(socket, { openedAt: performance.now(), pipelined: 0 });
         socket.on('close', () => this.#connections.delete(socket));
       });
-    this.#server.maxConnections = connections + MAX_SURPLUS;
+    this.#server.maxConnections = connections + surplus;
   }
 
   /** Resolves with the URL that it listens on. */
   async listen({ host, port }: ListenAddress): Promise<string> {
     await once(this.#server.listen(port, host), 'listening');
     // From here on an error is a connection that could not be accepted. With no listener, it would end the process.
-    this.#server.on('error', (error) => this.#troubles?.refused('GATEWAY_BUSY', error.message));
+    this.#server.on('error', (error) => this.#troubles?.refused('descriptors', error.message));
     return urlOf(this.#server);
   }
 
@@ -148,16 +153,13 @@ export class GatewayServer {
 
   #logTooManyConnections(): void {
     const cause = `clients have ${this.#connectionLimit} connections open, the most that the gateway takes`;
-    this.#troubles?.refused('TOO_MANY_CONNECTIONS', cause);
+    this.#troubles?.refused('connections', cause);
   }
 
   /** The client sees only a closed connection. Other failed handshakes are not logged, since a TCP health check is one. */
   readonly #logPlainRequest = ({ code }: NodeJS.ErrnoException): void => {
     if (code !== 'ERR_SSL_HTTP_REQUEST') return;
-    this.#troubles?.refused(
-      'NOT_TLS',
-      'it was plain HTTP, and this port speaks HTTPS; give the client an https:// URL',
-    );
+    this.#troubles?.refused('tls', 'it was plain HTTP, and this port speaks HTTPS');
   };
 
   readonly #acceptHandshake = (request: IncomingMessage, socket: Socket, early: Buffer): void => {
@@ -180,7 +182,7 @@ export class GatewayServer {
     const connection = this.#connections.get(request.socket);
     if (connection === undefined || request.socket.destroyed) return;
     if (connection.pipelined >= MAX_PIPELINED) {
-      this.#troubles?.refused('TOO_MANY_PIPELINED', `${MAX_PIPELINED} others were waiting on its connection`);
+      this.#troubles?.refused('pipelined', `${MAX_PIPELINED} others were waiting on its connection`);
       request.socket.destroy();
       return;
     }

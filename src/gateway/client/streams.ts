@@ -8,7 +8,7 @@ import type { Service } from '../service/service.js';
 import type { TroubleLog } from '../trouble-log.js';
 import { isHandshake } from './handshake.js';
 
-// A quarter of the gateway's connections.
+// A quarter of the default limit on connections.
 const DEFAULT_LIMIT = 4_096;
 
 /** How many milliseconds an answer that began over the limit has, to show that it is no stream. */
@@ -74,7 +74,7 @@ export class Streams {
 
   #report({ circuit }: Service): void {
     const cause = `${circuit.name} has ${this.#limit} open streams, the most that a service may have`;
-    this.#troubles?.refused('TOO_MANY_STREAMS', cause);
+    this.#troubles?.refused('streams', cause);
   }
 
   #isFull(service: Service): boolean {

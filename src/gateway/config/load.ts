@@ -9,6 +9,7 @@ import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/ur
 import { Context, fileProblem } from './context.js';
 import { checkDefaultStore, defaultStoreOf } from './default-store.js';
 import { mistakesOf } from './fields.js';
+import { planLimits } from './limits.js';
 import { ConfigError, type Mistake } from './mistakes.js';
 import { planRoutes } from './routes.js';
 import { type Config, configSchema } from './schema.js';
@@ -55,6 +56,7 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
   const { trustedProxies } = config;
   const listen = planListen(config.listen ?? DEFAULT_LISTEN, ['listen'], context);
   const routes = planRoutes(config, context);
+  const limits = planLimits(config, context);
   const services = Object.entries(config.services).flatMap(([name, each]) => planService(name, each, context) ?? []);
   const admin = config.admin && planAdmin(config.admin, context);
   if (listen.port !== 0 && admin?.listen.port === listen.port && admin.listen.host === listen.host) {
@@ -72,6 +74,7 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
       accessLog: config.accessLog,
       store,
       backlogStore,
+      limits,
       services,
       routes,
     }

@@ -3,6 +3,7 @@ import { METHODS } from 'node:http';
 import { z } from 'zod';
 import * as field from './fields.js';
 import { boolean, duration, either, number, oneOrMore, scalar, section, text, wanting } from './fields.js';
+import { limitsSchema } from './limits.js';
 import { readHost, readOrigin } from './names.js';
 import { ValueError } from './values.js';
 
@@ -185,6 +186,7 @@ export const configSchema = section({
     .optional(),
   store: text("a store's URL").optional().describe('Shares the circuits with other gateways.'),
   backlogStore: text("a store's URL").optional().describe('Default: a SQLite file in .recloser, named for this file.'),
+  limits: limitsSchema.optional().describe('What the gateway may take of its machine.'),
   services: z.record(serviceName, service, wanting('a mapping of names to services, each with a url')),
   routes: z.array(route, wanting('a list of routes, each with a path and a service')).min(1),
 });

@@ -194,8 +194,9 @@ function unpack(contents: Contents, base64: string): Map<number, Payload> {
   const payloads = new Map<number, Payload>();
   let offset = 0;
   for (const { seq, format, length } of contents ?? []) {
-    // A copy, so that one slow delivery does not keep the whole reply in memory.
-    payloads.set(seq, { format, bytes: Buffer.copyBytesFrom(bodies, offset, length) });
+    // One of several is copied, so that a slow delivery does not keep the whole reply in memory.
+    const bytes = length === bodies.length ? bodies : Buffer.copyBytesFrom(bodies, offset, length);
+    payloads.set(seq, { format, bytes });
     offset += length;
   }
   return payloads;

@@ -25,7 +25,7 @@ import type { RoutineName } from './routines.js';
 export interface Engine {
   /**
    * Runs a routine as one transaction, and resolves once that is synced to disk. It calls `request` again if it has to
-   * try again, as after it has learnt that the database's clock has jumped.
+   * try again, as after it has learnt that the database's clock has jumped. It may empty `bodies`.
    */
   run(routine: RoutineName, request: () => object, bodies?: Uint8Array): Promise<Reply<unknown>>;
   /** The database's time, as far as it is known. */

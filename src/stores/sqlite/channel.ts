@@ -5,6 +5,16 @@ import type { Operations, Reply, Request, Session } from './operations.js';
 type Arguments<Name extends keyof Operations> =
   Parameters<Operations[Name]> extends [Session, ...infer Rest] ? Rest : never;
 
+/** Below this a copy costs little, and V8 runs all typed arrays more slowly once any buffer has been transferred. */
+const TRANSFERRED_FROM = 2 ** 20;
+
+/** The buffers that move to the worker in place of being copied. Whoever asks with bytes gives them up. */
+function largeBuffersIn(args: readonly unknown[]): ArrayBuffer[] {
+  return args.flatMap((arg) =>
+    arg instanceof Uint8Array && arg.length >= TRANSFERRED_FROM ? [arg.buffer as ArrayBuffer] : [],
+  );
+}
+
 /** The way to the worker thread, which starts with the first request and keeps the process alive only for an answer. */
 export class Channel {
   readonly #path: string;
@@ -23,7 +33,7 @@ export class Channel {
     return new Promise((resolve, reject) => {
       if (this.#closing) throw new Error(`${this.#path}: the store has been closed`);
       this.#worker ??= this.#start();
-      this.#worker.postMessage({ operation, args, now: this.#now() } satisfies Request);
+      this.#worker.postMessage({ operation, args, now: this.#now() } satisfies Request, largeBuffersIn(args));
       // Polls never end. Whoever waits for one, such as `ready()` or `drained()`, keeps the process alive itself.
       const isPoll = operation === 'readCircuits' || (operation === 'runRoutine' && args[0] === 'active');
       this.#waiters.push({ resolve, reject, keepsAlive: !isPoll });
