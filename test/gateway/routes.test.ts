@@ -35,6 +35,27 @@ test.each([
   expect(route?.id ?? kind).toBe(expected);
 });
 
+const hostRouter = new Router([
+  { id: 'any', path: '/' },
+  { id: 'any-orders', path: '/orders' },
+  { id: 'wide', host: '*.test', path: '/orders', methods: ['GET'] },
+  { id: 'narrow', host: '*.eu.test', path: '/' },
+  { id: 'exact', host: 'shop.eu.test', path: '/orders/open' },
+]);
+
+test.each([
+  ['GET /orders/open/1 shop.eu.test', 'exact'],
+  ['GET /orders shop.eu.test', 'narrow'],
+  ['GET /orders a.b.eu.test', 'narrow'],
+  ['GET /orders eu.test', 'wide'],
+  ['POST /orders eu.test', 'any-orders'],
+  ['GET /other eu.test', 'any'],
+  ['GET /orders test', 'any-orders'],
+  ['GET /orders', 'any-orders'],
+])('the most specific host that has a route for it takes %s: %s', (line, expected) => {
+  expect(hostRouter.find(...line.split(' ')).route.id).toBe(expected);
+});
+
 async function twoServices(status) {
   const [a, b] = [await recordingService(status), await recordingService(status)];
   const text = (...routes) =>
