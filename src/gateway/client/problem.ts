@@ -16,7 +16,7 @@ const PROBLEMS = {
   BAD_REQUEST: [400, 'The request cannot be passed on as it is.'],
   UPLOAD_CUT: [400, 'The request ended before its body did.'],
   ORIGIN_NOT_ALLOWED: [403, "The route's cors.origins does not have this page's origin."],
-  NO_ROUTE: [404, 'No route takes this path.'],
+  NO_ROUTE: [404, 'No route takes this host and path.'],
   UNKNOWN_REQUEST: [404, 'No outcome is kept with this id for this sender. Ask with the headers that the write had.'],
   METHOD_NOT_ALLOWED: [405, 'No route takes this method on this path.'],
   UPLOAD_STALLED: [408, "The request's body stopped arriving."],

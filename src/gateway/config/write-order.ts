@@ -13,6 +13,7 @@ export function checkWriteOrder(routes: readonly RoutePlan[], context: Context):
   // By the service's name, followed by the path that the service sees for the route's prefix: `orders/events`.
   const byPlace = new Map<string, RoutePlan[]>();
   for (const route of routes) {
+    if (route.methods?.some((method) => ORDERED_BY_PATH.includes(method)) === false) continue;
     const place = route.service + (route.stripPrefix || route.path === '/' ? '' : route.path);
     const neighbours = byPlace.get(place) ?? [];
     neighbours.push(route);
