@@ -1,5 +1,8 @@
 // What can happen to an entry. These steps keep the `blocked` flags true, and note in the list `changes` what they did
 // to a partition: how its `pending` and `dead` counts changed, and when an entry that they freed is `due`.
+//
+// The entries of a key are in the order of `(place, seq)`. A place is the time of day at which the entry was first stored,
+// but never less than that of the entry ahead. So an entry from another store can be put between two that are here.
 import { assign, collect, each, read, refill, run, type Steps, when, whenAny } from './steps.js';
 
 /** The columns of `HistoryRow` and of `EntryRow`. */
@@ -17,13 +20,15 @@ export const FREE = 'dead = 0 AND blocked = 0 AND owner IS NULL';
 export const IS_OURS = 'owner IS NOT DISTINCT FROM @owner';
 
 /** The entries behind `@seq` in its key. With "key =", PostgreSQL could walk the primary key instead. */
-const LATER_OF_KEY = `${from('key', 'partition = @partition AND (key, seq) > (@key, @seq) AND key <= @key')}
-  ORDER BY key, seq`;
+const LATER_OF_KEY = `${from('key', 'partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key')}
+  ORDER BY key, place, seq`;
 
-/** 1 if `@key` has an entry in the partition. It looks from the end, since deleted rows lie at the start. */
-export const isKeyTaken = (partition: string): string =>
-  `coalesce((SELECT 1 ${from('key', `partition = ${partition} AND key BETWEEN @key AND @key`)}
-    ORDER BY key DESC, seq DESC LIMIT 1), 0)`;
+export const ofKey = (partition: string): string =>
+  from('key', `partition = ${partition} AND key BETWEEN @key AND @key`);
+
+/** Sets `@last_place` to that of the last entry of `@key` in the partition, or to null if the key has none there. */
+export const findLastPlace = (partition: string): Steps =>
+  read('last_place', `SELECT place ${ofKey(partition)} ORDER BY key DESC, place DESC, seq DESC LIMIT 1`);
 
 /** The rows of a query, up to the one with which their `bytes` reach `room`. */
 export const withinRoom = (room: string, query: string): string =>
@@ -46,16 +51,18 @@ export const insert = (body: string, isClaimed = 'FALSE'): Steps => [
     '@key IS NOT NULL',
     [
       // An entry must not pass one of its key that has yet to be given a partition, so it waits with that one.
-      when(`@partition <> ''`, when(`${isKeyTaken("''")} = 1`, assign({ partition: "''" }))),
-      read('blocked', `SELECT ${isKeyTaken('@partition')}`),
+      when(`@partition <> ''`, [findLastPlace("''"), when('@last_place IS NOT NULL', assign({ partition: "''" }))]),
+      findLastPlace('@partition'),
+      when('@last_place IS NULL', assign({ blocked: '0' }), assign({ blocked: '1' })),
     ],
     assign({ blocked: '0' }),
   ),
   read(
     'seq',
     `INSERT INTO recloser_entries
-       (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, owner, claimed_until)
+       (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
      VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+       CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
        CASE WHEN ${isClaimed} THEN @owner END, CASE WHEN ${isClaimed} THEN @now + @claim_for END)
      RETURNING seq`,
   ),
@@ -71,7 +78,7 @@ export const claim = (condition: string): Steps =>
 export const remove = (condition: string): Steps => [
   refill(
     'removed',
-    `DELETE FROM recloser_entries WHERE ${condition} RETURNING seq, key, partition, blocked, dead, bytes`,
+    `DELETE FROM recloser_entries WHERE ${condition} RETURNING seq, key, partition, place, blocked, dead, bytes`,
   ),
   whenAny(
     'removed',
@@ -85,15 +92,18 @@ export const remove = (condition: string): Steps => [
       `SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
        FROM #removed(partition, dead) GROUP BY partition`,
     ),
-    refill('firsts', 'SELECT * FROM #removed(seq, key, partition, blocked) WHERE key IS NOT NULL AND blocked = 0'),
-    each('firsts', 'seq, key, partition', PASS_KEY_ON),
+    refill(
+      'firsts',
+      'SELECT * FROM #removed(seq, key, partition, place, blocked) WHERE key IS NOT NULL AND blocked = 0',
+    ),
+    each('firsts', 'seq, key, partition, place', PASS_KEY_ON),
   ),
 ];
 
 const MARK_DEAD: Steps = [
   read(
-    'key, partition, blocked',
-    'UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, blocked',
+    'key, partition, place, blocked',
+    'UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked',
   ),
   collect('changes', 'SELECT @partition AS partition, -1 AS pending, 1 AS dead'),
   when('@dead_holds_key = 0 AND @key IS NOT NULL', [

@@ -37,10 +37,14 @@ export interface Engine {
 type Timed<Lists> = Lists & { readonly clock: [ClockRow] };
 type PartitionRow = Record<'pending' | 'dead', number> & { name: string; oldest: number | null };
 
-export function queueStore(engine: Engine): BacklogStore {
+/** The key under which a store keeps its engine. A move needs it, and is no part of the store's contract. */
+export const ENGINE = Symbol('engine');
+
+export function queueStore(engine: Engine): BacklogStore & { readonly [ENGINE]: Engine } {
   const ask = async <Row>(routine: RoutineName) =>
     ((await engine.run(routine, () => ({}))).lists as { backlogs: Row[] }).backlogs;
   return {
+    [ENGINE]: engine,
     backlog: (name) => queueStorage(engine, name),
     backlogs: async () => (await ask<StoredBacklog>('backlogs')).sort((a, b) => (a.name < b.name ? -1 : 1)),
     activeBacklogs: async () => (await ask<{ name: string }>('active')).map(({ name }) => name),

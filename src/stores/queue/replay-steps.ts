@@ -1,6 +1,6 @@
 // The steps of a commit that serve the replay: leases, claims, and the news of partitions.
 import { READY_LOOKAHEAD, SWEEP_SIZE } from '../../backlog/store.js';
-import { claim, FREE, from, HISTORY, isKeyTaken, PASS_KEY_ON, withinRoom } from './entry-steps.js';
+import { claim, FREE, findLastPlace, from, HISTORY, PASS_KEY_ON, withinRoom } from './entry-steps.js';
 import { assign, collect, each, read, refill, run, type Steps, when, whenAny } from './steps.js';
 import { fromPartitions } from './summary-steps.js';
 
@@ -67,7 +67,7 @@ export const SERVE_REPLAY: Steps = [
     'partition, wake, lease, take_from, wanted, claim_order',
     when('@wanted > @most_wanted', assign({ most_wanted: '@wanted' })),
     when('@wake = 1', WAKE),
-    when('@lease IS NOT NULL', [
+    when('@lease IS NOT NULL AND @paused_until IS NULL', [
       read(
         'lease_owner, due_from',
         `SELECT CASE WHEN lease_until > @now THEN lease_owner END, due_from FROM recloser_partitions WHERE ${THE_PARTITION}`,
@@ -82,6 +82,10 @@ export const SERVE_REPLAY: Steps = [
   ),
 ];
 
+/** While a move has paused the replay, every lease looks taken, and soon to be free. So processes keep asking. */
+const LEASE = `CASE WHEN @paused_until IS NULL THEN lease_owner ELSE 'move' END AS lease_owner,
+  CASE WHEN @paused_until IS NULL THEN lease_until ELSE @now + 1000 END AS lease_until`;
+
 const FREE_THERE = `partition = recloser_partitions.name AND ${FREE}`;
 
 /** Describes the partitions that the commit asked about, and those that have changed since the process last heard. */
@@ -95,7 +99,7 @@ export const TELL_NEWS: Steps = [
   ),
   collect(
     'partitions',
-    `SELECT name, pending, lease_owner, lease_until,
+    `SELECT name, pending, ${LEASE},
        (SELECT count(*) FROM (
           SELECT 1 ${from('due', `${FREE_THERE} AND due_at BETWEEN recloser_partitions.due_from AND @now`)}
           ORDER BY due_at, seq LIMIT greatest(${READY_LOOKAHEAD}, 2 * @most_wanted)
@@ -113,7 +117,7 @@ export const OFFER_UNASSIGNED = when(
   `@is_partitioned = 1 AND EXISTS (
      SELECT 1 FROM recloser_partitions WHERE name = '' AND backlog = @backlog AND pending + dead > 0)`,
   [
-    `${from('key', `partition = '' AND key IS NOT NULL`)} ORDER BY key, seq`,
+    `${from('key', `partition = '' AND key IS NOT NULL`)} ORDER BY key, place, seq`,
     `${from('due', `partition = '' AND ${FREE} AND coalesce(key, '') = ''`)} ORDER BY due_at, seq`,
   ].map((entries) =>
     collect(
@@ -127,12 +131,14 @@ export const ASSIGN_PARTITIONS = each(
   'assignments',
   'seq, target',
   read(
-    'key, partition, blocked, dead, due',
-    'SELECT key, partition, blocked, dead, due_at FROM recloser_entries WHERE seq = @seq',
+    'key, partition, place, blocked, dead, due',
+    'SELECT key, partition, place, blocked, dead, due_at FROM recloser_entries WHERE seq = @seq',
   ),
   when(`@partition = '' AND @blocked = 0`, [
     PASS_KEY_ON,
-    run(`UPDATE recloser_entries SET partition = @target, blocked = ${isKeyTaken('@target')} WHERE seq = @seq`),
+    findLastPlace('@target'),
+    run(`UPDATE recloser_entries SET partition = @target, place = greatest(place, @last_place + 1),
+           blocked = CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END WHERE seq = @seq`),
     collect('changes', 'SELECT @partition AS partition, @dead - 1 AS pending, -@dead AS dead'),
     collect('changes', 'SELECT @target AS partition, 1 - @dead AS pending, @dead AS dead, @due AS due'),
   ]),

@@ -2,13 +2,13 @@
 import { assign, read, run, type Steps, when, whenAny } from './steps.js';
 
 /** A result is hidden once its time is up, and deleted this much later, so that many go in one commit. */
-const PRUNE_LAG = 60_000;
+export const PRUNE_LAG = 60_000;
 const MOST_PRUNED = 5_000;
 
-const FIELDS = 'key, partition, attempts, status, result, queued_at';
+export const FIELDS = 'key, partition, attempts, status, result, queued_at';
 const REPLACED = `number, ${FIELDS}, delivered_at, kept_until`;
 
-const numbered = (last: string): string =>
+export const numbered = (last: string): string =>
   `FROM recloser_results INDEXED BY recloser_results_number
    WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND ${last}`;
 

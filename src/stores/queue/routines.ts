@@ -1,6 +1,7 @@
-// Every operation of a backlog store. Apart from `commit`, they are for people: lookups, listings, retry and drop.
+// Every operation of a backlog store. Apart from `commit` and those of a move, they are for people: lookups, listings, retry and drop.
 import { COMMIT } from './commit.js';
 import { ENTRY, from, payloadsOf, remove } from './entry-steps.js';
+import { MOVE_ROUTINES } from './move-routines.js';
 import { attach, collect, routine, run, type Steps, when } from './steps.js';
 import { APPLY_CHANGES, fromPartitions, LOAD, SAVE } from './summary-steps.js';
 
@@ -173,6 +174,17 @@ const active = routine(
   ),
 );
 
-export const ROUTINES = { commit: COMMIT, lookUp, list, causes, partitions, retry, drop, backlogs, active };
+export const ROUTINES = {
+  commit: COMMIT,
+  lookUp,
+  list,
+  causes,
+  partitions,
+  retry,
+  drop,
+  backlogs,
+  active,
+  ...MOVE_ROUTINES,
+};
 
 export type RoutineName = keyof typeof ROUTINES;

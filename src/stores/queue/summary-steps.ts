@@ -21,9 +21,9 @@ export const fromPartitions = (condition: string): string =>
 export const LOAD: Steps = [
   read(
     `backlog, total_entries, total_dead, total_bytes, delivered_at, clock, skew, last_revision,
-     pending_from, claims_from, inbox_from, results_from, results_to, prune_at`,
+     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until`,
     `SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-       pending_from, claims_from, inbox_from, results_from, results_to, prune_at
+       pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
      FROM recloser_backlogs WHERE name = @name`,
   ),
   assign({
@@ -32,6 +32,7 @@ export const LOAD: Steps = [
     skew: '@now - @time',
     revision: `greatest(@last_revision + 1, ${revisionAt('@now')})`,
   }),
+  when('@paused_until IS NOT NULL', when('@paused_until <= @now', assign({ paused_until: 'NULL' }))),
 ];
 
 export const LOAD_OR_CREATE: Steps = [
@@ -87,6 +88,7 @@ const SAVED = {
   results_from: '@results_from',
   results_to: '@results_to',
   prune_at: '@prune_at',
+  paused_until: '@paused_until',
   max_entries: 'coalesce(@max_entries, max_entries)',
   max_bytes: 'coalesce(@max_bytes, max_bytes)',
 };

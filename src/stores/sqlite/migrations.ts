@@ -79,6 +79,7 @@ export const MIGRATIONS: readonly Migration[] = [
       ALTER TABLE recloser_entries ADD cause TEXT;
       ALTER TABLE recloser_entries ADD status INTEGER;
       ALTER TABLE recloser_entries ADD answer TEXT;
+      ALTER TABLE recloser_entries ADD place INTEGER NOT NULL DEFAULT 0;
 
       UPDATE recloser_entries SET payload_kind = 'request-1' WHERE seq IN (
         SELECT seq FROM recloser_payloads
@@ -99,7 +100,11 @@ export const MIGRATIONS: readonly Migration[] = [
       DROP INDEX recloser_entries_key;
       DROP INDEX recloser_entries_due;
       DROP INDEX recloser_entries_tried;
-      CREATE INDEX recloser_entries_key ON recloser_entries (backlog, partition, key) WHERE key IS NOT NULL;
+      UPDATE recloser_entries SET place = placed.place FROM (
+        SELECT seq, min(queued_at - skew) OVER (PARTITION BY backlog, key ORDER BY seq DESC) AS place
+        FROM recloser_entries JOIN recloser_backlogs ON recloser_backlogs.id = backlog WHERE key IS NOT NULL
+      ) AS placed WHERE recloser_entries.seq = placed.seq;
+      CREATE INDEX recloser_entries_key ON recloser_entries (backlog, partition, key, place) WHERE key IS NOT NULL;
       CREATE INDEX recloser_entries_due ON recloser_entries (backlog, partition, due_at)
         WHERE dead = 0 AND blocked = 0 AND owner IS NULL;
       CREATE INDEX recloser_entries_tried ON recloser_entries (backlog, partition, attempts)
@@ -145,6 +150,13 @@ export const MIGRATIONS: readonly Migration[] = [
       ) STRICT;
       CREATE INDEX recloser_results_number ON recloser_results (backlog, number) WHERE number > 0;
 
+      CREATE TABLE recloser_arrivals (
+        id      TEXT    NOT NULL,
+        origin  TEXT    NOT NULL,
+        backlog INTEGER NOT NULL,
+        PRIMARY KEY (id, origin, backlog)
+      ) STRICT, WITHOUT ROWID;
+
       ALTER TABLE recloser_backlogs DROP lease_owner;
       ALTER TABLE recloser_backlogs DROP lease_until;
       ALTER TABLE recloser_backlogs ADD revision INTEGER NOT NULL DEFAULT 0;
@@ -157,6 +169,7 @@ export const MIGRATIONS: readonly Migration[] = [
       ALTER TABLE recloser_backlogs ADD results_from INTEGER NOT NULL DEFAULT 1;
       ALTER TABLE recloser_backlogs ADD results_to INTEGER NOT NULL DEFAULT 0;
       ALTER TABLE recloser_backlogs ADD prune_at INTEGER;
+      ALTER TABLE recloser_backlogs ADD paused_until INTEGER;
       UPDATE recloser_backlogs SET revision = 1, has_work = pending > 0, claims_from = 0;
     `,
   },

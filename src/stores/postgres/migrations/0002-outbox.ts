@@ -23,6 +23,7 @@ export const OUTBOX = `
     ADD payload_kind    text NOT NULL DEFAULT 'value',        -- which kind of program can read it
     ADD revision        bigint NOT NULL DEFAULT 0,            -- the backlog's, when it was stored, died or was retried
     ADD first_queued_at bigint,                               -- set once a retry has changed queued_at
+    ADD place           bigint NOT NULL DEFAULT 0,            -- orders the entries of a key, ahead of seq
     ADD kind            text,                                 -- of its latest failure, as are the next three
     ADD cause           text COLLATE "C",
     ADD status          integer,
@@ -43,7 +44,12 @@ export const OUTBOX = `
       WHEN last_error ~ '^HTTP (307|308|401|403|404|405|407|421)' THEN 'denied'
       ELSE 'failed' END
   WHERE last_error IS NOT NULL;
-  CREATE INDEX recloser_entries_key ON recloser_entries (backlog, partition, key, seq) WHERE key IS NOT NULL;
+  -- A retry has made queued_at later, so an entry takes the earliest time of those from it on in its key.
+  UPDATE recloser_entries SET place = placed.place FROM (
+    SELECT seq, min(queued_at - skew) OVER (PARTITION BY backlog, key ORDER BY seq DESC) AS place
+    FROM recloser_entries JOIN recloser_backlogs ON recloser_backlogs.id = backlog WHERE key IS NOT NULL
+  ) AS placed WHERE recloser_entries.seq = placed.seq;
+  CREATE INDEX recloser_entries_key ON recloser_entries (backlog, partition, key, place, seq) WHERE key IS NOT NULL;
   CREATE INDEX recloser_entries_due ON recloser_entries (backlog, partition, due_at, seq)
     WHERE dead = 0 AND blocked = 0 AND owner IS NULL;
   CREATE INDEX recloser_entries_tried ON recloser_entries (backlog, partition, attempts, seq)
@@ -108,6 +114,14 @@ export const OUTBOX = `
   ALTER TABLE recloser_inbox ALTER body SET STORAGE EXTERNAL;
   CREATE INDEX recloser_inbox_id ON recloser_inbox (id, ticket);
 
+  -- The entries that a move has brought here, until it has removed them from its source.
+  CREATE TABLE recloser_arrivals (
+    id      text COLLATE "C",
+    origin  text COLLATE "C", -- tells the source's entry from others that had its id
+    backlog integer,
+    PRIMARY KEY (id, origin, backlog)
+  );
+
   ALTER TABLE recloser_backlogs
     DROP lease_owner, DROP lease_until, DROP due_from, DROP due_to,
     ADD revision     bigint   NOT NULL DEFAULT 0, -- rises with each change to its entries or leases
@@ -117,6 +131,7 @@ export const OUTBOX = `
     ADD inbox_from   bigint   NOT NULL DEFAULT 0, -- the highest ticket taken in
     ADD results_from bigint   NOT NULL DEFAULT 1, -- its results' numbers are between these
     ADD results_to   bigint   NOT NULL DEFAULT 0,
+    ADD paused_until bigint,                      -- a move keeps the replay from claiming until then
     ADD prune_at     bigint;                      -- when results are next to be deleted
   UPDATE recloser_backlogs SET revision = 1, has_work = (pending > 0)::integer;
 
@@ -128,7 +143,8 @@ export const OUTBOX = `
       SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS grantee
       FROM pg_class, aclexplode(relacl) WHERE oid = 'recloser_entries'::regclass
     LOOP
-      EXECUTE format('GRANT %s ON recloser_additive_migrations, recloser_partitions, recloser_results, recloser_inbox TO %s',
+      EXECUTE format('GRANT %s ON recloser_additive_migrations, recloser_partitions, recloser_results, recloser_inbox, '
+        'recloser_arrivals TO %s',
         held.privilege_type, held.grantee);
     END LOOP;
   END;
