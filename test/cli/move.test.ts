@@ -169,7 +169,7 @@ describe.each([sqlite, postgres])('to %o', (newTarget) => {
     await add(from, [letter('in flight', { claim: true }), letter('untried')], Date.now() - 60_000);
     await to.use(async (store) => {
       const got = [];
-      const circuit = createCircuit({ name: 'orders', probes: { check: async () => {} } });
+      const circuit = createCircuit({ name: 'orders', healthCheck: async () => {} });
       const options = { name: 'events', circuit, store, resend: false };
       const events = createBacklog({ ...options, deliver: (_, { id }) => void got.push(id) });
       await events.stats();
@@ -194,7 +194,7 @@ describe.each([sqlite, postgres])('to %o', (newTarget) => {
     expect((await move(from, to)).stdout).toContain('2 had arrived before');
 
     expect([await to.use(deliver), await counts(from)]).toEqual([['keyless'], []]);
-  }, 60_000);
+  });
 });
 
 describe.each([sqlite, postgres])('from %o', (newSource) => {
@@ -241,7 +241,8 @@ test.each([
       delivered.push(...(await deliver(store)));
     });
 
-    expect(Object.groupBy(delivered, keyOf)).toEqual(Object.groupBy(ids, keyOf));
+    const byKey = (list) => list.toSorted((a, b) => keyOf(a) - keyOf(b));
+    expect(byKey(delivered)).toEqual(byKey(ids));
     expect(await counts(from)).toEqual([]);
   },
   120_000,
@@ -335,4 +336,4 @@ test('writes that a gateway stored in SQLite are delivered in order by another o
   expect(String(outcome.body)).toContain('delivered');
   second.child.kill();
   await second.ended;
-}, 60_000);
+});
