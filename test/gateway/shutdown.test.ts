@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { loadConfig } from '../../dist/gateway/config/load.js';
-import { startPostgres } from '../../tools/store-servers.js';
 import { rawClient, send } from '../support/clients.js';
 import { serveWith } from '../support/command.js';
 import { configFile, gatewayFrom } from '../support/config.js';
 import { backlogFile, recordingService } from '../support/gateway-backlog.js';
 import { httpService } from '../support/servers.js';
+import { ownPostgres } from '../support/stores.js';
 
 const KUBERNETES = { KUBERNETES_SERVICE_HOST: 'kubernetes.invalid' };
 const [INFO, WARN] = [30, 40];
@@ -131,8 +131,7 @@ test('the last line counts a backlog that no route uses', async () => {
 });
 
 test('with PostgreSQL it finishes the replay under way, and leaves the rest to other gateways', async () => {
-  const postgres = await startPostgres();
-  onTestFinished(() => postgres.stop());
+  const postgres = await ownPostgres();
   const service = await recordingService();
   const gateway = await gatewayWithWrites(service, { store: postgres.url });
 

@@ -27,8 +27,16 @@ export function serve(...flags) {
 }
 
 /** As `serve`, with the options of `runNode`. */
-export async function serveWith(options, ...flags) {
-  const { child, ended } = runNode([RECLOSER, 'serve', '--listen', '127.0.0.1:0', ...flags], options);
+export function serveWith(options, ...flags) {
+  return whenListening(runNode([RECLOSER, 'serve', '--listen', '127.0.0.1:0', ...flags], options));
+}
+
+/** As `serve`, with a config file. */
+export function serveConfig(file) {
+  return whenListening(runNode([RECLOSER, 'serve', file]));
+}
+
+async function whenListening({ child, ended }) {
   const log = [];
   createInterface(child.stdout).on('line', (line) => log.push(JSON.parse(line)));
   const listening = () => log.find((entry) => 'url' in entry);
