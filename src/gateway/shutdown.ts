@@ -30,7 +30,7 @@ export const DEFAULT_SHUTDOWN: ShutdownSettings = { delay: 0, timeout: 15_000 };
 const KUBERNETES_DELAY = 5_000;
 /** The part of the timeout in which replays may start. One that is cut has to be repeated. */
 const REPLAY_SHARE = 0.8;
-/** A replay that sends nothing for this long is backing off, or is another process's to do. */
+/** A replay that delivers nothing for this long is failing or backing off, or is another process's to do. */
 const STALLED_AFTER = 3_000;
 const CHECK_EVERY = 50;
 const COUNT_WITHIN = 2_000;
@@ -81,8 +81,8 @@ export async function windDown({ server, settings, backlogs, backlogStore, log }
 /** Resolves when the backlog has nothing to deliver, its circuit is open, its replay has stalled, or `signal` aborts. */
 async function whileReplaying({ entries, circuit }: RequestBacklog, signal: AbortSignal): Promise<void> {
   let isDrained = false;
-  let activeAt = performance.now();
-  const stopListening = circuit.on('call', () => (activeAt = performance.now()));
+  let deliveredAt = performance.now();
+  const stopListening = entries.on('replayed', () => (deliveredAt = performance.now()));
   // It rejects if the backlog is disposed of first, and then nobody is waiting.
   const drained = entries.drained().then(
     () => (isDrained = true),
@@ -90,7 +90,7 @@ async function whileReplaying({ entries, circuit }: RequestBacklog, signal: Abor
   );
   while (!isDrained && !signal.aborted) {
     const { state, inFlight } = circuit.snapshot();
-    if (state === 'open' || (inFlight === 0 && performance.now() - activeAt > STALLED_AFTER)) break;
+    if (state === 'open' || (inFlight === 0 && performance.now() - deliveredAt > STALLED_AFTER)) break;
     await Promise.race([drained, sleep(CHECK_EVERY)]);
   }
   stopListening();
