@@ -10,7 +10,7 @@ import { codeOf } from '../gateway/errors.js';
 const MAX_WAITING_BYTES = 4 * 2 ** 20;
 
 /** Access lines are gathered up to this length or this age, so that many share one system call. */
-const BATCH = { length: 16_384, milliseconds: 50 };
+const BATCH = { length: 32_768, milliseconds: 50 };
 
 /** The wait for a full output starts short, to keep up with a quick reader, and doubles up to this. */
 const LONGEST_RETRY_MS = 100;

@@ -1,7 +1,7 @@
 import { constants, openSync, writeSync } from 'node:fs';
 import { type Logger, pino } from 'pino';
 import { prettyFactory } from 'pino-pretty';
-import { ACCESS_MESSAGE } from '../gateway/access-log.js';
+import type { GatewayLog } from '../gateway/access-log.js';
 import { LogOutput } from './log-output.js';
 
 /**
@@ -9,7 +9,7 @@ import { LogOutput } from './log-output.js';
  * Access lines are JSON everywhere. A full pipe, a closed one, a paused terminal or a full disk neither holds up
  * requests nor keeps the process alive.
  */
-export function createLog(): Logger {
+export function createLog(): GatewayLog {
   // Reading `process.stdout` also puts a pipe into non-blocking mode.
   const { isTTY, fd } = process.stdout;
   const output = new LogOutput(isTTY ? reopenTerminal(fd) : fd, (dropped) =>
@@ -17,24 +17,15 @@ export function createLog(): Logger {
   );
   // Each message says all that its fields do.
   const format = isTTY ? prettyFactory({ include: 'time,level,err', translateTime: 'SYS:HH:MM:ss' }) : String;
-  const destination = {
-    // This asks pino to set `lastMsg` before each write.
-    [Symbol.for('pino.metadata')]: true,
-    lastMsg: '',
-    write(line: string): void {
-      if (this.lastMsg === ACCESS_MESSAGE) output.writeAccess(line);
-      else output.writeOwn(format(line));
-    },
-  };
   const log: Logger = pino(
     { timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    destination,
+    { write: (line) => output.writeOwn(format(line)) },
   );
   process.once('exit', () => {
     const lastLine = output.finish();
     if (lastLine) tryStandardError(lastLine);
   });
-  return log;
+  return Object.assign(log, { writeAccess: (line: string) => output.writeAccess(line) });
 }
 
 /** Node writes to a terminal in blocking mode, so Ctrl-S or a stalled SSH connection would stop the whole process. */

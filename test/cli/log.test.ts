@@ -81,7 +81,7 @@ const ACCESS_FLOOD = `
   import { createLog } from './dist/cli/log.js';
   const log = createLog();
   for (let line = 1; line <= ${LINES}; line++) {
-    log.info({ line, padding: 'x'.repeat(1_000) }, 'request');
+    log.writeAccess(JSON.stringify({ line, padding: 'x'.repeat(1_000), msg: 'request' }) + '\\n');
     if (line % 1_000 === 0) log.info('own');
   }
   log.info('last');`;

@@ -28,7 +28,7 @@ test('no request is logged by default', async () => {
   await send(gateway.url);
   await gateway.close();
 
-  expect(gateway.log).toEqual([]);
+  expect(gateway.log.map(({ msg }) => msg)).toEqual(['Stopped']);
 });
 
 test("a line says who answered and how fast, and has nothing of the request's target or credentials", async () => {
@@ -55,6 +55,19 @@ test("a line says who answered and how fast, and has nothing of the request's ta
     traceId: TRACE,
   });
   expect(line.took).toBeGreaterThanOrEqual(line.headersAfter);
+});
+
+test('a name with quotes and line breaks stays text, in a line that has the time and the process', async () => {
+  const name = 'ordres "café"\\\n';
+  const before = new Date().toISOString();
+  const { url, log, lines } = await logging((await echoService()).url, { name });
+
+  await send(url);
+
+  expect(await lines(1)).toMatchObject([{ service: name }]);
+  const [{ time, pid }] = log;
+  expect([before, time, new Date().toISOString()].sort()[1]).toBe(new Date(time).toISOString());
+  expect(pid).toBe(process.pid);
 });
 
 test.each([

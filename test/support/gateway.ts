@@ -22,6 +22,7 @@ export async function gatewayTo(
     ...options,
   });
   const log = [];
+  const write = (line) => log.push(JSON.parse(line));
   const gateway = await startGateway({
     services: [service],
     routes: [{ path: '/', service, backlog, ...route }],
@@ -29,7 +30,7 @@ export async function gatewayTo(
     accessLog,
     backlogStore: backlog?.store,
     listen: { host: '127.0.0.1', port: 0 },
-    log: pino({}, { write: (line) => log.push(JSON.parse(line)) }),
+    log: Object.assign(pino({}, { write }), { writeAccess: write }),
     limits,
     shutdown: { delay: 0, timeout: timeoutOnStop },
   });
