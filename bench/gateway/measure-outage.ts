@@ -6,8 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
-import { startGateway } from '../../dist/gateway/gateway.js';
-import { Service } from '../../dist/gateway/service/service.js';
+import { Gateway } from '../../dist/gateway/gateway.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { openBacklogStore } from '../../dist/gateway/stores/open.js';
 import { parseBacklogStoreUrl } from '../../dist/gateway/stores/url.js';
@@ -48,11 +47,11 @@ const server = createServer(async (request, response) => {
 });
 await once(server.listen(0, '127.0.0.1'), 'listening');
 
-const service = new Service(parseUpstream(`http://127.0.0.1:${(server.address() as AddressInfo).port}`));
+const upstream = parseUpstream(`http://127.0.0.1:${(server.address() as AddressInfo).port}`);
 const store = await openBacklogStore(parseBacklogStoreUrl(`sqlite:${scratchFolder()}/backlog.db`, 'the store'));
-const gateway = await startGateway({
-  services: [service],
-  routes: [{ path: '/', service, backlog: { deadAfter: { failures: 3, over: 1_000 } } }],
+const gateway = await Gateway.start({
+  services: [{ name: 'orders', upstreams: [upstream] }],
+  routes: [{ path: '/', service: 'orders', backlog: { deadAfter: { failures: 3, over: 1_000 } } }],
   backlogStore: store,
   listen: { host: '127.0.0.1', port: 0 },
   log: pino({ level: 'silent' }),
@@ -68,7 +67,7 @@ let written = 0;
 let closedAt = Infinity;
 const reads: Promise<{ at: number; isOk: boolean }>[] = [];
 const writes: Promise<number>[] = [];
-service.circuit.on('state', ({ to }) => {
+gateway.services[0]?.circuit.on('state', ({ to }) => {
   if (to === 'closed') closedAt = Math.min(closedAt, performance.now());
 });
 const timers = [

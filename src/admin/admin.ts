@@ -7,35 +7,43 @@ import { apiEndpoints } from './api.js';
 import { dashboardAssets } from './assets.js';
 import { type BacklogInUse, Backlogs, type Redaction, type UnusedBacklogs } from './backlogs.js';
 import { Circuits, type GuardedService } from './circuits.js';
-import { type Endpoint, get } from './endpoint.js';
+import { type Endpoint, get, post } from './endpoint.js';
 import { Guard } from './guard.js';
 import { createHttpServer, replaceCertificate, urlOf } from './http-server.js';
 import type { Certificate, ListenAddress } from './listen-address.js';
 import { startMetrics } from './metrics.js';
 import { AdminProblem, asProblem } from './problem.js';
-import { problemReply, type Reply, send, textReply } from './reply.js';
+import { jsonReply, problemReply, type Reply, send, textReply } from './reply.js';
+import type { Reload } from './views.js';
 
 /** What the admin port shows and acts on. It owns none of it. */
-export interface AdminOptions {
-  readonly listen: ListenAddress;
-  /** Required unless `listen` is a loopback address. */
-  readonly token?: string | undefined;
+export interface Shown {
   readonly services: readonly GuardedService[];
   readonly backlogs: readonly BacklogInUse[];
   readonly unused?: UnusedBacklogs | undefined;
+}
+
+export interface AdminOptions extends Shown {
+  readonly listen: ListenAddress;
+  /** Required unless `listen` is a loopback address. */
+  readonly token?: string | undefined;
   readonly redaction: Redaction;
   /** How often each of a gateway's limits has refused a client. */
   readonly refusals?: ReadonlyMap<string, number> | undefined;
   /** Whether the gateway is taking requests. An open circuit or a lost store is no reason to say no. */
   readonly isReady: () => boolean;
+  /** Has the gateway read its config again. */
+  readonly reload?: (() => Promise<Reload>) | undefined;
   readonly log: Logger;
 }
 
 /** A running admin port. */
 export interface Admin {
   readonly url: string;
-  /** New connections get this certificate. The port must have been started with one. */
-  setCertificate(tls: Certificate): void;
+  /** Replaces what it shows. The circuits and backlogs that stay keep their history and their metrics. */
+  show(shown: Shown): void;
+  /** Replaces the token, and the certificate for new connections. There must be one if the port began with one. */
+  setAccess(token: string | undefined, tls: Certificate | undefined): void;
   /** Close it after the gateway has drained, so that `/readyz` can say 503 until then. */
   close(): Promise<void>;
 }
@@ -46,10 +54,10 @@ const MAX_CONNECTIONS = 1_000;
 
 /** Resolves once it listens. Rejects with an `AdminTokenError` rather than face a network unguarded. */
 export async function startAdmin(options: AdminOptions): Promise<Admin> {
-  const { listen, log } = options;
+  const { listen, reload, log } = options;
   // Resolved first, so that the address that is judged is the one that is bound.
   const { address } = await lookup(listen.host);
-  const guard = new Guard(listen.host, address, options.token);
+  let guard = new Guard(listen.host, address, options.token);
   const pages = publicEndpoints(options);
   const server = createHttpServer(SERVER_LIMITS, listen.tls).setTimeout(IDLE_LIMIT);
   server.maxConnections = MAX_CONNECTIONS;
@@ -58,14 +66,21 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
   server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
   await once(server.listen(listen.port, address), 'listening');
 
-  const backlogs = new Backlogs(options.backlogs, options.unused, options.redaction);
-  const circuits = new Circuits(options.services, (circuit) => backlogs.pendingFor(circuit));
-  const metrics = startMetrics(
-    options.services.map(({ circuit }) => circuit),
-    backlogs.all,
-    options.refusals,
-  );
+  const backlogs = new Backlogs(options.redaction);
+  const circuits = new Circuits((circuit) => backlogs.pendingFor(circuit));
+  const metrics = startMetrics(options.refusals);
   const endpoints = new Map([...pages, ['/metrics', metrics.endpoint], ...apiEndpoints(circuits, backlogs, log)]);
+  if (reload)
+    endpoints.set(
+      '/api/reload',
+      post(async () => jsonReply(await reload())),
+    );
+  const show = ({ services, backlogs: inUse, unused }: Shown): void => {
+    backlogs.show(inUse, unused);
+    circuits.show(services);
+    metrics.show([...services.map(({ circuit }) => circuit), ...backlogs.all]);
+  };
+  show(options);
 
   server.on('request', async (request, response) => {
     const reply = await answer(request, endpoints, guard).catch((error) => {
@@ -78,10 +93,14 @@ export async function startAdmin(options: AdminOptions): Promise<Admin> {
 
   return {
     url: urlOf(server),
-    setCertificate: (tls) => replaceCertificate(server, tls),
+    show,
+    setAccess(token, tls) {
+      guard = new Guard(listen.host, address, token);
+      if (tls) replaceCertificate(server, tls);
+    },
     async close() {
       circuits.stop();
-      metrics.stop();
+      metrics.show([]);
       const closed = new Promise((resolve) => server.close(resolve));
       for (const socket of sockets) socket.destroy();
       await closed;

@@ -35,13 +35,19 @@ const STORE_TIMEOUTS = { read: 5_000, change: 60_000 };
 
 /** The gateway's backlogs by name, as an operator may see and change them. */
 export class Backlogs {
-  readonly #byName = new Map<string, NamedBacklog>();
+  #byName = new Map<string, NamedBacklog>();
   readonly #redaction: Redaction;
 
-  constructor(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined, redaction: Redaction) {
+  constructor(redaction: Redaction) {
     this.#redaction = redaction;
+  }
+
+  show(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined): void {
+    this.#byName = new Map();
     for (const { entries, circuit } of inUse) this.#add(entries, circuit);
-    if (unused) for (const name of unused.names) this.#add(new UnusedBacklog(name, unused.store), undefined);
+    if (!unused) return;
+    for (const name of unused.names)
+      if (!this.#byName.has(name)) this.#add(new UnusedBacklog(name, unused.store), undefined);
   }
 
   get all(): NamedBacklog['entries'][] {

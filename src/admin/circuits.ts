@@ -13,16 +13,25 @@ const SAMPLE_EVERY = 1_000;
 
 /** The gateway's circuits by name, each with its recent past. */
 export class Circuits {
-  readonly #byName = new Map<string, { readonly service: GuardedService; readonly recorder: Recorder }>();
+  #byName = new Map<string, { readonly service: GuardedService; readonly recorder: Recorder }>();
   readonly #sampling: NodeJS.Timeout;
 
-  constructor(services: readonly GuardedService[], pendingFor: (circuit: Circuit) => number | null) {
-    for (const service of services) {
-      this.#byName.set(service.circuit.name, { service, recorder: new Recorder(service.circuit) });
-    }
+  constructor(pendingFor: (circuit: Circuit) => number | null) {
     this.#sampling = setInterval(() => {
       for (const { service, recorder } of this.#byName.values()) recorder.sample(pendingFor(service.circuit));
     }, SAMPLE_EVERY).unref();
+  }
+
+  show(services: readonly GuardedService[]): void {
+    const before = this.#byName;
+    this.#byName = new Map();
+    for (const service of services) {
+      const { circuit } = service;
+      const known = before.get(circuit.name);
+      const isKept = known?.service === service && before.delete(circuit.name);
+      this.#byName.set(circuit.name, isKept ? known : { service, recorder: new Recorder(circuit) });
+    }
+    for (const { recorder } of before.values()) recorder.stop();
   }
 
   named(name: string): Circuit {
@@ -43,7 +52,7 @@ export class Circuits {
 
   stop(): void {
     clearInterval(this.#sampling);
-    for (const { recorder } of this.#byName.values()) recorder.stop();
+    this.show([]);
   }
 
   #find(name: string): { readonly service: GuardedService; readonly recorder: Recorder } {

@@ -6,16 +6,20 @@ import { BacklogMetrics } from '../telemetry/backlog-metrics.js';
 import { CircuitMetrics } from '../telemetry/circuit-metrics.js';
 import { type Endpoint, get } from './endpoint.js';
 
+type Source = Circuit | MeasuredBacklog;
+
+export interface Metrics {
+  readonly endpoint: Endpoint;
+  /** Replaces the sources. Those that stay keep their counts. */
+  show(sources: readonly Source[]): void;
+}
+
 /** `/metrics`: what `recloser/prometheus` gives a library's user, with the unused backlogs and the process too. */
-export function startMetrics(
-  circuits: readonly Circuit[],
-  backlogs: readonly MeasuredBacklog[],
-  refusals?: ReadonlyMap<string, number>,
-): { readonly endpoint: Endpoint; stop(): void } {
+export function startMetrics(refusals?: ReadonlyMap<string, number>): Metrics {
   const registry = new Registry();
   const ofCircuits = new CircuitMetrics(registry);
   const ofBacklogs = new BacklogMetrics(registry);
-  const stops = [...circuits.map((one) => ofCircuits.add(one)), ...backlogs.map((one) => ofBacklogs.add(one))];
+  const stops = new Map<Source, () => void>();
   if (refusals) showRefusals(registry, refusals);
   let watching: Promise<void> | undefined;
   return {
@@ -24,8 +28,12 @@ export function startMetrics(
       await watching;
       return { status: 200, type: registry.contentType, body: await registry.metrics() };
     }),
-    stop() {
-      for (const stop of stops) stop();
+    show(sources) {
+      const wanted = new Set(sources);
+      for (const [source, stop] of stops) if (!wanted.has(source) && stops.delete(source)) stop();
+      for (const source of sources) {
+        if (!stops.has(source)) stops.set(source, 'stats' in source ? ofBacklogs.add(source) : ofCircuits.add(source));
+      }
     },
   };
 }

@@ -96,3 +96,11 @@ export interface Problem {
   readonly detail: string;
   readonly code: string;
 }
+
+/** What came of a reload that was applied. */
+export interface Reload {
+  readonly services: number;
+  readonly routes: number;
+  /** The config's keys that have changed, and keep their old values until the gateway starts again. */
+  readonly needsRestart: readonly string[];
+}

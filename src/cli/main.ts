@@ -6,6 +6,7 @@ import { addCheckCommand } from './check.js';
 import { addHoldCommand } from './hold.js';
 import { withoutPasswords } from './passwords.js';
 import { addReleaseCommand } from './release.js';
+import { addReloadCommand } from './reload.js';
 import { addResetCommand } from './reset.js';
 import { addServeCommand } from './serve.js';
 import { addStatusCommand } from './status.js';
@@ -24,6 +25,7 @@ const program = new Command('recloser')
 
 addServeCommand(program);
 addCheckCommand(program);
+addReloadCommand(program);
 addStatusCommand(program);
 addHoldCommand(program);
 addReleaseCommand(program);

@@ -4,6 +4,7 @@ import type { ListenAddress } from '../admin/listen-address.js';
 import { assemble } from '../gateway/assemble.js';
 import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
+import { ReloadError } from '../gateway/reload.js';
 import { ProxyError, upstreamIn } from '../gateway/service/proxy.js';
 import { UpstreamError } from '../gateway/service/upstream.js';
 import { planShutdown } from '../gateway/shutdown.js';
@@ -12,6 +13,7 @@ import { BacklogError, OptionError } from '../index.js';
 import { planFromFile } from './check.js';
 import { parseBodySize, parseDuration, parseListenAddress, parseStatuses } from './flags.js';
 import { createLog } from './log.js';
+import { listenToSignals } from './signals.js';
 
 interface ServeFlags {
   config?: string;
@@ -108,28 +110,34 @@ function planFromFlags(flags: ServeFlags): Plan {
 }
 
 async function serve(flags: ServeFlags): Promise<void> {
+  const { stopped, onReload } = listenToSignals();
   const plan = flags.config === undefined ? planFromFlags(flags) : await planFromFile(flags.config);
   const log = createLog();
-  const stopped = stopSignal();
   for (const store of flags.config === undefined ? [] : orphanedStores(flags.config)) {
     if (store === plan.backlogStore.target) continue;
     log.warn({ store }, `${store} belongs to a config that is gone. To replay what it holds, give it as backlogStore`);
   }
-  const { url, adminUrl, close } = await assemble(plan, log);
+  const { gateway, reload } = await assemble(plan, await rereader(flags.config), log);
+  const { url, adminUrl } = gateway;
   if (adminUrl) log.info({ admin: adminUrl }, `The dashboard and the admin API are at ${adminUrl}`);
   const upstream = plan.services.flatMap(({ upstreams }) => upstreams.map((each) => each.url)).join(', ');
   log.info({ url, upstream }, `Listening on ${url}, in front of ${upstream}`);
+  // A reload that fails has logged why.
+  onReload(() => void reload().catch(() => {}));
 
   const signal = await stopped;
   log.info({ signal }, `Stopping on ${signal}, once the requests in flight are done`);
-  await close();
+  await gateway.close();
 }
 
-/** The listeners are never removed. Under npm one Ctrl-C arrives twice, and the second must not end the draining. */
-function stopSignal(): Promise<NodeJS.Signals> {
-  return new Promise((resolve) => {
-    process.on('SIGINT', resolve).on('SIGTERM', resolve);
-  });
+async function rereader(file: string | undefined): Promise<() => Plan> {
+  if (file === undefined) {
+    return () => {
+      throw new ReloadError('this gateway was started with flags; start it with --config to be able to reload');
+    };
+  }
+  const { loadConfig } = await import('../gateway/config/load.js');
+  return () => loadConfig(file, process.env);
 }
 
 type SocketError = NodeJS.ErrnoException & { address?: string; hostname?: string; port?: number };

@@ -1,32 +1,45 @@
 import { existsSync } from 'node:fs';
 import type { Logger } from 'pino';
+import type { Reload } from '../admin/views.js';
 import { fitConnections, logFit } from './descriptors.js';
-import { type Gateway, startGateway } from './gateway.js';
+import { Gateway } from './gateway.js';
 import type { Plan } from './plan.js';
-import { Service } from './service/service.js';
-import { openStores } from './stores/open.js';
+import { ReloadError, Reloader } from './reload.js';
+import { openBacklogStore, openStores } from './stores/open.js';
 
-/** Makes the parts that a plan describes, and starts a gateway of them. */
-export async function assemble(plan: Plan, log: Logger): Promise<Gateway> {
+export interface Assembled {
+  readonly gateway: Gateway;
+  /** Applies the plan that `read` gives now. It logs what came of that, and rejects if nothing has changed. */
+  reload(): Promise<Reload>;
+}
+
+/** Opens the stores that a plan names, and starts a gateway on them. */
+export async function assemble(plan: Plan, read: () => Plan, log: Logger): Promise<Assembled> {
   const fit = fitConnections(plan.limits?.connections);
-  const { store, backlogStore } = await openStores(plan.store, needsBacklogStore(plan) ? plan.backlogStore : undefined);
-  const services = new Map(
-    plan.services.map(({ upstreams, ...options }) => [
-      options.name,
-      new Service(upstreams, { ...options, store, log }),
-    ]),
-  );
-  const gateway = await startGateway({
-    ...plan,
-    limits: { ...plan.limits, connections: fit.connections, surplus: fit.surplus },
-    services: [...services.values()],
-    routes: plan.routes.map((route) => ({ ...route, service: services.get(route.service) as Service })),
-    store,
-    backlogStore,
-    log,
-  });
+  const limits = { ...plan.limits, connections: fit.connections, surplus: fit.surplus };
+  let { store, backlogStore } = await openStores(plan.store, needsBacklogStore(plan) ? plan.backlogStore : undefined);
+
+  async function apply(next: Plan, running: Plan): Promise<void> {
+    // Applying the rest could replay the old store's requests to services that are meant for the new one.
+    if (backlogStore && next.backlogStore.target !== running.backlogStore.target) {
+      throw new ReloadError('a change to backlogStore needs a restart; recloser backlog move takes the entries along');
+    }
+    const opened = !backlogStore && needsBacklogStore(next) ? await openBacklogStore(next.backlogStore) : undefined;
+    try {
+      await (await starting).apply({ ...next, backlogStore: backlogStore ?? opened });
+      backlogStore ??= opened;
+    } catch (error) {
+      await opened?.close();
+      throw error;
+    }
+  }
+
+  const reloader = new Reloader(plan, read, apply, log);
+  const reload = (): Promise<Reload> => reloader.reload();
+  const starting = Gateway.start({ ...plan, limits, store, backlogStore, reload, log });
+  const gateway = await starting;
   logFit(fit, log);
-  return gateway;
+  return { gateway, reload };
 }
 
 /** Removing the last backlog route must not hide its entries, so a store that may hold some is opened too. */

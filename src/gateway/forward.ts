@@ -33,13 +33,10 @@ import type { Route, RouteTable } from './route-table.js';
 import { hostNameOf, type Routing } from './router.js';
 import { Answer } from './service/answer.js';
 import type { TroubleLog } from './trouble-log.js';
-import { type Subnet, TrustedProxies } from './trusted-proxies.js';
 
 export interface ForwardOptions {
   /** For each service, the most WebSockets and answers that may be streaming at once. */
   readonly streams?: number | undefined;
-  /** Replaces the loopback and private addresses as the peers whose `X-Forwarded-*` headers are believed. */
-  readonly trustedProxies?: readonly Subnet[] | undefined;
 }
 
 type Found = Extract<Routing<Route>, { kind: 'found' }>;
@@ -50,12 +47,10 @@ const NO_ROUTE = { 'bad-path': 'BAD_PATH', 'no-route': 'NO_ROUTE', 'wrong-method
 export class Forwarder {
   readonly #currentTable: () => RouteTable;
   readonly #streams: Streams;
-  readonly #proxies: TrustedProxies;
 
-  constructor(currentTable: () => RouteTable, { streams, trustedProxies }: ForwardOptions = {}, troubles?: TroubleLog) {
+  constructor(currentTable: () => RouteTable, { streams }: ForwardOptions = {}, troubles?: TroubleLog) {
     this.#currentTable = currentTable;
     this.#streams = new Streams(streams, troubles);
-    this.#proxies = new TrustedProxies(trustedProxies);
   }
 
   /**
@@ -66,7 +61,7 @@ export class Forwarder {
     let answer: Answer | Reply | undefined;
     try {
       const table = this.#currentTable();
-      const headers = requestHeaders(request, this.#proxies.trustIn(request.socket));
+      const headers = requestHeaders(request, table.proxies.trustIn(request.socket));
       const id = table.backlogs.length > 0 ? polledId(request.url as string) : undefined;
       if (id !== undefined) return (await outcomeFor(table, id, headers, response)).sendTo(response);
       const found = routeFor(table, headers, response);
@@ -89,7 +84,7 @@ export class Forwarder {
 
   /** Gets the service's answer, or a reply in its place. With neither, it throws the error to tell the client. */
   async #answerFor(
-    { stale }: RouteTable,
+    { stale, proxies }: RouteTable,
     found: Found,
     given: RawHeaders,
     response: ServerResponse,
@@ -100,7 +95,7 @@ export class Forwarder {
     const path = pathFor(found, request);
     const method = request.method as string;
     const client = request.socket;
-    const root = route.stripPrefix ? strippedEarlier(given, this.#proxies.trustIn(client)) : '';
+    const root = route.stripPrefix ? strippedEarlier(given, proxies.trustIn(client)) : '';
     const prefix = root + strippedBy(route);
     const headers = prefix === '' ? given : withHeader(given, FORWARDED_PREFIX, prefix);
     const upgrade = isHandshake(request) ? 'websocket' : undefined;

@@ -1,74 +1,143 @@
-import { type Admin, startAdmin } from '../admin/admin.js';
-import type { ListenAddress } from '../admin/listen-address.js';
+import { type Admin, type AdminOptions, type Shown, startAdmin } from '../admin/admin.js';
+import type { UnusedBacklogs } from '../admin/backlogs.js';
 import { Bodies } from './backlog/bodies.js';
 import { REDACTION } from './backlog/redaction.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
 import { findUnused } from './backlog/unused.js';
 import { GatewayServer } from './client/server.js';
 import { Forwarder } from './forward.js';
-import type { Limits, Plan } from './plan.js';
-import { openRouteTable, type RouteTable, type RouteTableOptions } from './route-table.js';
+import { Parts, type PartsPlan, type Surroundings } from './parts.js';
+import type { Plan } from './plan.js';
+import { ReloadError } from './reload.js';
+import type { Service } from './service/service.js';
 import { DEFAULT_SHUTDOWN, describeStop, type LastLine, windDown } from './shutdown.js';
 import { TroubleLog } from './trouble-log.js';
 
-/** What a gateway is made of. It owns the services and the stores from here on. */
+/** A plan whose store for backlogs has been opened. */
+export interface GatewayPlan extends PartsPlan, Pick<Plan, 'listen'>, Partial<Pick<Plan, 'admin' | 'shutdown'>> {}
+
 export interface GatewayOptions
-  extends RouteTableOptions,
-    Partial<Pick<Plan, 'admin' | 'shutdown' | 'trustedProxies'>> {
-  readonly listen: ListenAddress;
-  readonly limits?: Limits;
-}
+  extends GatewayPlan,
+    Pick<Surroundings, 'log'>,
+    Partial<Pick<Surroundings, 'store' | 'limits'>>,
+    Pick<AdminOptions, 'reload'> {}
 
-/** A running gateway. */
-export interface Gateway {
+/** A running gateway. It owns the stores that it is given. */
+export class Gateway {
   /** Where clients reach it. */
-  readonly url: string;
-  readonly adminUrl: string | undefined;
-  readonly backlogs: readonly RequestBacklog[];
+  url = '';
+  readonly #options: GatewayOptions;
+  readonly #troubles: TroubleLog;
+  readonly #parts: Parts;
+  readonly #server: GatewayServer;
+  readonly #stopping = new AbortController();
+  #plan: GatewayPlan;
+  #admin: Admin | undefined;
+  #unused: UnusedBacklogs | undefined;
+
+  /** Resolves once it listens. It rejects if a backlog's store is unusable. */
+  static async start(options: GatewayOptions): Promise<Gateway> {
+    const gateway = new Gateway(options);
+    try {
+      await gateway.#open();
+      return gateway;
+    } catch (error) {
+      await gateway.#dispose();
+      throw error;
+    }
+  }
+
+  private constructor(options: GatewayOptions) {
+    const { store, limits, listen, log } = options;
+    const troubles = new TroubleLog(log);
+    const parts = new Parts({ store, bodies: new Bodies(limits, troubles), limits, log });
+    const { forward } = new Forwarder(() => parts.table, limits, troubles);
+    this.#server = new GatewayServer(
+      (request, response) => parts.track(forward(request, response)),
+      limits,
+      troubles,
+      listen.tls,
+    );
+    this.#server.onRequest = (response) => parts.table.accessLog?.watch(response);
+    this.#options = options;
+    this.#plan = options;
+    this.#troubles = troubles;
+    this.#parts = parts;
+  }
+
+  get adminUrl(): string | undefined {
+    return this.#admin?.url;
+  }
+
+  get services(): Service[] {
+    return [...this.#parts.services.values()];
+  }
+
+  get backlogs(): readonly RequestBacklog[] {
+    return this.#parts.table.backlogs;
+  }
+
+  /** Serves later requests by `plan`, which must have the same ports. If it rejects, nothing has changed. */
+  async apply(plan: GatewayPlan): Promise<void> {
+    const opened = await this.#parts.apply(plan, this.#stopping.signal);
+    this.#plan = plan;
+    if (plan.listen.tls) this.#server.setCertificate(plan.listen.tls);
+    if (plan.admin) this.#admin?.setAccess(plan.admin.token, plan.admin.listen.tls);
+    this.#admin?.show(this.#shown());
+
+    // The store was usable a moment ago. If it has failed since, each backlog reports that by itself.
+    await Promise.allSettled(opened.map((backlog) => this.#announce(backlog)));
+    await this.#findUnused();
+    // A request that was under way may yet be stored, in a backlog whose route has gone.
+    void this.#parts.retired.then(() => this.#findUnused());
+  }
+
   /** Turns unready, winds down as shutdown.ts describes, frees everything, and logs what is still stored. */
-  close(): Promise<void>;
-}
+  async close(): Promise<void> {
+    const { log } = this.#options;
+    const { shutdown: settings = DEFAULT_SHUTDOWN, backlogStore } = this.#plan;
+    this.#stopping.abort(new ReloadError('the gateway is stopping'));
+    await windDown({ server: this.#server, settings, backlogs: this.backlogs, backlogStore, log });
+    const { level, fields, message } = await this.#dispose();
+    log[level](fields, message);
+  }
 
-/** Puts a server in front of the services, and resolves once it listens. It rejects if a backlog's store is unusable. */
-export async function startGateway(options: GatewayOptions): Promise<Gateway> {
-  const { store, backlogStore, log, limits, trustedProxies } = options;
-  const troubles = new TroubleLog(log);
-  let table: RouteTable | undefined;
-  let admin: Admin | undefined;
-  let isReady = false;
-  // The stores close last, since backlogs and circuits write to them as they are disposed of.
-  const dispose = async (): Promise<LastLine> => {
-    await table?.dispose();
+  async #open(): Promise<void> {
+    const { admin, listen, reload, log } = this.#options;
+    for (const backlog of await this.#parts.apply(this.#plan, this.#stopping.signal)) await this.#announce(backlog);
+    await this.#findUnused();
+    const isReady = (): boolean => this.url !== '' && !this.#stopping.signal.aborted;
+    const { refusals } = this.#troubles;
+    this.#admin =
+      admin && (await startAdmin({ ...admin, ...this.#shown(), redaction: REDACTION, refusals, isReady, reload, log }));
+    this.url = await this.#server.listen(listen);
+  }
+
+  /** The stores close last, since backlogs and circuits write to them as they are disposed of. */
+  async #dispose(): Promise<LastLine> {
+    const { backlogStore } = this.#plan;
+    await this.#parts.dispose();
     const lastLine = await describeStop(backlogStore);
-    await admin?.close();
-    await Promise.all([...new Set([store, backlogStore])].map((opened) => opened?.close()));
-    troubles.flush();
+    await this.#admin?.close();
+    await Promise.all([...new Set([this.#options.store, backlogStore])].map((opened) => opened?.close()));
+    this.#troubles.flush();
     return lastLine;
-  };
+  }
 
-  try {
-    table = await openRouteTable(options, new Bodies(limits, troubles));
-    const { services, backlogs } = table;
-    const forwarder = new Forwarder(() => table as RouteTable, { streams: limits?.streams, trustedProxies }, troubles);
-    const server = new GatewayServer(forwarder.forward, limits, troubles, options.listen.tls);
-    server.onRequest = (response) => table?.accessLog?.watch(response);
-    const inUse = new Set(backlogs.map(({ entries }) => entries.name));
-    const unused = backlogStore && (await findUnused(backlogStore, inUse, log));
-    const shown = { services, backlogs, unused, redaction: REDACTION, refusals: troubles.refusals };
-    admin = options.admin && (await startAdmin({ ...options.admin, ...shown, isReady: () => isReady, log }));
+  #announce({ reporter }: RequestBacklog): Promise<void> {
+    return reporter.start(this.#plan.backlogStore?.location as string);
+  }
 
-    const url = await server.listen(options.listen);
-    isReady = true;
-    const close = async (): Promise<void> => {
-      isReady = false;
-      const settings = () => options.shutdown ?? DEFAULT_SHUTDOWN;
-      await windDown({ server, settings, backlogs: () => backlogs, backlogStore, log });
-      const { level, fields, message } = await dispose();
-      log[level](fields, message);
-    };
-    return { url, adminUrl: admin?.url, backlogs, close };
-  } catch (error) {
-    await dispose();
-    throw error;
+  async #findUnused(): Promise<void> {
+    const { backlogStore } = this.#plan;
+    const { signal } = this.#stopping;
+    if (backlogStore === undefined || signal.aborted) return;
+    const isInUse = (name: string): boolean => this.backlogs.some(({ entries }) => entries.name === name);
+    this.#unused = await findUnused(backlogStore, isInUse, this.#unused?.names ?? [], this.#options.log);
+    if (!signal.aborted) this.#admin?.show(this.#shown());
+  }
+
+  #shown(): Shown {
+    return { services: this.services, backlogs: this.backlogs, unused: this.#unused };
   }
 }

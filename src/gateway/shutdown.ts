@@ -44,25 +44,25 @@ export function planShutdown(
   return { delay: given.delay ?? usualDelay, timeout: given.timeout ?? DEFAULT_SHUTDOWN.timeout };
 }
 
-/** The parts of a gateway that stops. Those that a reload may replace are functions. */
+/** The parts of a gateway that stops. */
 export interface Stopping {
   readonly server: GatewayServer;
-  readonly settings: () => ShutdownSettings;
-  readonly backlogs: () => readonly RequestBacklog[];
+  readonly settings: ShutdownSettings;
+  readonly backlogs: readonly RequestBacklog[];
   readonly backlogStore: OpenedBacklogStore | undefined;
   readonly log: Logger;
 }
 
 /** Resolves when the server is closed, and the work under way has ended or has had its time. */
 export async function windDown({ server, settings, backlogs, backlogStore, log }: Stopping): Promise<void> {
-  const { delay, timeout } = settings();
+  const { delay, timeout } = settings;
   server.endKeepAlive();
   if (delay > 0) {
     log.info({ delay }, `Not ready, but serving for ${delay / 1_000} s more, until balancers stop sending`);
     await sleep(delay);
   }
 
-  const stopReplays = (): Promise<unknown> => Promise.all(backlogs().map(({ entries }) => entries.stopReplay()));
+  const stopReplays = (): Promise<unknown> => Promise.all(backlogs.map(({ entries }) => entries.stopReplay()));
   // Any other gateway can replay what is in a database server, but a file may never be opened again.
   const replayFor = backlogStore?.isLocal ? timeout * REPLAY_SHARE : 0;
   const lastCall = new AbortController();
@@ -71,8 +71,8 @@ export async function windDown({ server, settings, backlogs, backlogStore, log }
 
   await server.close(async () => {
     // The requests come first, since any of them may yet be stored.
-    await Promise.all(backlogs().map((backlog) => backlog.idle()));
-    if (replayFor > 0) await Promise.all(backlogs().map((backlog) => whileReplaying(backlog, lastCall.signal)));
+    await Promise.all(backlogs.map((backlog) => backlog.idle()));
+    if (replayFor > 0) await Promise.all(backlogs.map((backlog) => whileReplaying(backlog, lastCall.signal)));
     await stopReplays();
   }, timeout);
   clearTimeout(timer);

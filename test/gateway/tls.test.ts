@@ -24,9 +24,9 @@ async function tlsGateway(service) {
   const { issue, ...trust } = authority();
   const log = [];
   const plan = planWith(issue('site'), service.url);
-  const gateway = await assemble(plan, pino({}, { write: (line) => log.push(JSON.parse(line)) }));
+  const { gateway } = await assemble(plan, () => plan, pino({}, { write: (line) => log.push(JSON.parse(line)) }));
   onTestFinished(() => gateway.close());
-  return { ...gateway, ...trust, log };
+  return { url: gateway.url, adminUrl: gateway.adminUrl, close: () => gateway.close(), ...trust, log };
 }
 
 async function tlsServer(handler, { timeoutOnStop = 600_000, ...limits } = {}) {

@@ -17,10 +17,14 @@ export function configFile(text, files = {}) {
 /** A gateway in this process, on a free port. It sees no variable but those of `env`. */
 export async function gatewayFrom(file, env = {}) {
   const log = [];
-  const plan = { ...loadConfig(file, env), listen: { host: '127.0.0.1', port: 0 } };
-  const gateway = await assemble(plan, pino({}, { write: (line) => log.push(JSON.parse(line)) }));
+  const read = () => {
+    const plan = loadConfig(file, env);
+    return { ...plan, listen: { ...plan.listen, host: '127.0.0.1', port: 0 } };
+  };
+  const { gateway, reload } = await assemble(read(), read, pino({}, { write: (line) => log.push(JSON.parse(line)) }));
   let closing: Promise<void> | undefined;
   const close = () => (closing ??= gateway.close());
   onTestFinished(close);
-  return { ...gateway, close, log };
+  const { url, adminUrl, backlogs } = gateway;
+  return { gateway, url, adminUrl, backlogs, reload, close, log };
 }

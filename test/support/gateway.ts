@@ -1,8 +1,7 @@
 import { pino } from 'pino';
 import { manualClock } from 'recloser/testing';
 import { onTestFinished } from 'vitest';
-import { startGateway } from '../../dist/gateway/gateway.js';
-import { Service } from '../../dist/gateway/service/service.js';
+import { Gateway } from '../../dist/gateway/gateway.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 
 /**
@@ -14,18 +13,21 @@ export async function gatewayTo(
   { limits, backlog, trustedProxies, accessLog, route, timeoutOnStop = 0, ...options } = {},
 ) {
   const clock = manualClock();
-  const service = new Service([upstream].flat().map(parseUpstream), {
+  const upstreams = [upstream].flat().map(parseUpstream);
+  const plan = {
+    name: upstreams[0].url,
+    upstreams,
     clock,
     timeout: 1_000,
     trip: { consecutive: 1 },
     cooldown: 2_500,
     ...options,
-  });
+  };
   const log = [];
   const write = (line) => log.push(JSON.parse(line));
-  const gateway = await startGateway({
-    services: [service],
-    routes: [{ path: '/', service, backlog, ...route }],
+  const gateway = await Gateway.start({
+    services: [plan],
+    routes: [{ path: '/', service: plan.name, backlog, ...route }],
     trustedProxies,
     accessLog,
     backlogStore: backlog?.store,
@@ -35,5 +37,14 @@ export async function gatewayTo(
     shutdown: { delay: 0, timeout: timeoutOnStop },
   });
   onTestFinished(() => gateway.close());
-  return { ...gateway, backlog: gateway.backlogs[0], clock, log, service, circuit: service.circuit };
+  const [service] = gateway.services;
+  return {
+    url: gateway.url,
+    close: () => gateway.close(),
+    backlog: gateway.backlogs[0],
+    clock,
+    log,
+    service,
+    circuit: service.circuit,
+  };
 }

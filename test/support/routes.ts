@@ -6,6 +6,7 @@ import { Forwarder } from '../../dist/gateway/forward.js';
 import { Service } from '../../dist/gateway/service/service.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { StaleAnswers } from '../../dist/gateway/stale/stale-answers.js';
+import { TrustedProxies } from '../../dist/gateway/trusted-proxies.js';
 import { send } from './clients.js';
 import { httpService } from './servers.js';
 
@@ -35,12 +36,13 @@ export function serveRoutes(plans, limits) {
     fallback: plan.fallback && new FallbackReply(plan.fallback, plan.methods),
   }));
   const stale = routes.some((route) => route.stale !== undefined) ? new StaleAnswers(routes, limits) : undefined;
+  const proxies = new TrustedProxies(limits?.trustedProxies);
   let table: unknown;
   const forwarder = new Forwarder(() => table, limits);
   return Promise.all(
     routes.map(async (route) => {
       const handle = (request, response) => {
-        table = { stale, backlogs: [], router: { find: () => ({ kind: 'found', route }) } };
+        table = { stale, proxies, backlogs: [], router: { find: () => ({ kind: 'found', route }) } };
         return forwarder.forward(request, response);
       };
       const server = new GatewayServer(handle, limits);

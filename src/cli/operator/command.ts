@@ -33,7 +33,7 @@ export function operate<Flags>(command: Command, work: Work<Flags>): void {
         if (failure) throw failure;
       } catch (error) {
         if (!(error instanceof Failure)) throw error;
-        process.stderr.write(`error: ${printable(withoutPasswords(error.message))}\n`);
+        process.stderr.write(`error: ${withoutPasswords(error.message).split('\n').map(printable).join('\n  ')}\n`);
         process.exitCode = error.exitCode;
       }
     });

@@ -37,18 +37,19 @@ export class Reporter {
   /** Says where the backlog lives and what it holds, and watches it from here on. Rejects if its store is unusable. */
   async start(location: string): Promise<void> {
     const backlog = this.#backlog;
-    const { pending, dead } = await backlog.stats();
-    const message = `Backlog ${backlog.name} is kept in ${location}, and holds ${pending} pending and ${dead} dead`;
-    this.#log[dead > 0 ? 'warn' : 'info']({ store: location, pending, dead }, message);
-
     backlog.on('replayed', () => {
       if (this.#replayed++ === 0) this.#firstReplayAt = performance.now();
     });
     backlog.on('dead', ({ id, error }) => {
       this.#deaths.write({ id, error }, `Entry ${id} is dead, and is kept in the backlog: ${error}`);
     });
-    backlog.on('error', (error) => this.#trouble(error));
-    this.#schedulePoll();
+    // The listener for errors comes after this read, whose own failure is the caller's to tell.
+    const { pending, dead } = await backlog.stats().finally(() => {
+      backlog.on('error', (error) => this.#trouble(error));
+      this.#schedulePoll();
+    });
+    const message = `Backlog ${backlog.name} is kept in ${location}, and holds ${pending} pending and ${dead} dead`;
+    this.#log[dead > 0 ? 'warn' : 'info']({ store: location, pending, dead }, message);
   }
 
   /** Clients are not told why they got a 503, so this is where an operator learns of a full disk. */

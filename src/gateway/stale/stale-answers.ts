@@ -19,11 +19,16 @@ export class StaleAnswers {
   readonly #routes = new Map<Route, StaleRoute>();
   /** For each service, the prefixes that its routes strip, each with the hosts of those routes. */
   readonly #mounts = new Map<Service, Map<string, Set<string | undefined>>>();
+  /** The number of each route that keeps answers, by all that decides which requests share those. */
+  readonly #ids = new Map<string, number>();
+  #nextId: number;
 
-  constructor(routes: readonly Route[], limits?: Partial<StaleLimits>) {
-    const cache = new StaleCache(limits);
+  /** After a reload, a route that was in the `previous` table still has its answers. Those of others age out. */
+  constructor(routes: readonly Route[], limits?: Partial<StaleLimits>, previous?: StaleAnswers) {
+    const cache = previous ? previous.#cache : new StaleCache(limits);
     this.#cache = cache;
-    for (const [id, route] of routes.entries()) {
+    this.#nextId = previous ? previous.#nextId : 0;
+    for (const route of routes) {
       const { service, stale: maxAge } = route;
       const prefix = strippedBy(route);
       // A wildcard counts as every host. At worst, that costs an eviction.
@@ -34,7 +39,7 @@ export class StaleAnswers {
       if (maxAge === undefined) continue;
       this.#routes.set(route, {
         cache,
-        id,
+        id: this.#idOf(route, previous ? previous.#ids : undefined),
         host,
         prefix,
         maxAge,
@@ -65,6 +70,16 @@ export class StaleAnswers {
   /** A write to `path` has been stored, or may have taken effect. */
   written(service: Service, path: string): void {
     for (const [prefix, hosts] of this.#mounts.get(service) ?? []) this.#cache.evictResource(prefix + path, hosts);
+  }
+
+  #idOf(
+    { service, host, path, methods, stripPrefix, staleIgnoreHeaders }: Route,
+    earlierIds?: Map<string, number>,
+  ): number {
+    const identity = JSON.stringify([service.circuit.name, host, path, methods, !stripPrefix, staleIgnoreHeaders]);
+    const id = earlierIds?.get(identity) ?? this.#nextId++;
+    this.#ids.set(identity, id);
+    return id;
   }
 
   /** Evicts as a write ends rather than as it begins, since a GET in between may still get the old answer. */

@@ -1,0 +1,150 @@
+// What becomes of each part of a gateway when a new plan takes the place of the old. Parts are known by their names.
+//
+//   a service in both plans       takes the new settings, and keeps its circuit and the hosts that are unchanged
+//   a backlog in both, unchanged  goes on as it is
+//   a backlog with new options    is opened again. The two share its entries for a moment, as two gateways would
+//   a part of the old plan only   finishes the requests that were routed to it, and is then closed
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { storeFailed } from '../backlog/errors.js';
+import { UnderWay } from '../support/under-way.js';
+import type { Bodies } from './backlog/bodies.js';
+import { RequestBacklog } from './backlog/request-backlog.js';
+import { logCircuit, logHosts } from './circuit-log.js';
+import type { Limits, Plan, RoutePlan, ServicePlan } from './plan.js';
+import { backlogNameOf, buildRouteTable, type RouteTable, type RouteTablePlan } from './route-table.js';
+import { Service } from './service/service.js';
+import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
+
+export interface PartsPlan extends RouteTablePlan, Pick<Plan, 'services'> {
+  /** Required if a route has a backlog. Once a plan has had one, every later plan has the same. */
+  readonly backlogStore?: OpenedBacklogStore | undefined;
+}
+
+/** What is the same for every plan. */
+export interface Surroundings {
+  /** Where the circuits are shared. */
+  readonly store: OpenedStore | undefined;
+  readonly bodies: Bodies;
+  readonly limits: Limits | undefined;
+  readonly log: Logger;
+}
+
+/** What the routes that share a backlog have in common. */
+type BacklogPlan = Pick<RoutePlan, 'service' | 'backlog'>;
+
+/** A gateway's services and backlogs, and the route table over them. */
+export class Parts {
+  /** For the requests that arrive now. It is set once the first plan has been applied. */
+  table!: RouteTable;
+  services: ReadonlyMap<string, Service> = new Map();
+  readonly #surroundings: Surroundings;
+  #backlogs = new Map<string, RequestBacklog>();
+  #backlogPlans = new Map<string, BacklogPlan>();
+  #stopHostLogs: (() => void)[] = [];
+  /** The requests that were routed by the current table, and have yet to get their answer's headers. */
+  #requests = new UnderWay();
+  /** Parts of earlier plans that are still at work. */
+  readonly #retiring = { services: new Set<Service>(), backlogs: new Set<RequestBacklog>() };
+  #retired: Promise<unknown> = Promise.resolve();
+
+  constructor(surroundings: Surroundings) {
+    this.#surroundings = surroundings;
+  }
+
+  /** Resolves when the requests of all earlier tables are answered or stored. */
+  get retired(): Promise<unknown> {
+    return this.#retired;
+  }
+
+  /** Keeps the parts of the current table open until `answering` settles. */
+  track(answering: Promise<void>): Promise<void> {
+    return this.#requests.track(answering);
+  }
+
+  /**
+   * Applies a plan in one step, and resolves with the backlogs that it opened, which have begun to replay. It rejects,
+   * and changes nothing, if their store cannot be used or if `signal` aborts first.
+   */
+  async apply(plan: PartsPlan, signal: AbortSignal): Promise<RequestBacklog[]> {
+    const backlogPlans = new Map<string, BacklogPlan>(
+      plan.routes.flatMap((route) =>
+        route.backlog ? [[backlogNameOf(route), { service: route.service, backlog: route.backlog }]] : [],
+      ),
+    );
+    const isKept = (name: string): boolean => isDeepStrictEqual(backlogPlans.get(name), this.#backlogPlans.get(name));
+    const toOpen = [...backlogPlans].filter(([name]) => !isKept(name));
+    const services = await this.#prepare(plan, toOpen[0]?.[0], signal);
+
+    // Nothing waits or fails from here on, so no request meets a mixture of two plans.
+    for (const { name, upstreams, ...settings } of plan.services)
+      this.services.get(name)?.configure(upstreams, settings);
+    const backlogs = new Map([...this.#backlogs].filter(([name]) => isKept(name)));
+    const { bodies, limits, log } = this.#surroundings;
+    const opened = toOpen.map(([name, { service, backlog }]) => {
+      const options = { ...backlog, name, store: plan.backlogStore as OpenedBacklogStore };
+      return new RequestBacklog(services.get(service) as Service, options, bodies, log);
+    });
+    for (const backlog of opened) backlogs.set(backlog.entries.name, backlog);
+    this.#retire(missingFrom(services, this.services), missingFrom(backlogs, this.#backlogs));
+
+    this.table = buildRouteTable(plan, { services, backlogs, limits, log }, this.table);
+    this.services = services;
+    this.#backlogs = backlogs;
+    this.#backlogPlans = backlogPlans;
+    for (const stop of this.#stopHostLogs) stop();
+    this.#stopHostLogs = [...services.values()].map(({ circuit }) => logHosts(circuit, log));
+    return opened;
+  }
+
+  /** The backlogs go first. They store the requests that are still being tried, whose attempts a service would end. */
+  async dispose(): Promise<void> {
+    for (const stop of this.#stopHostLogs) stop();
+    await Promise.all([...this.#backlogs.values(), ...this.#retiring.backlogs].map((backlog) => backlog.dispose()));
+    await Promise.all([...this.services.values(), ...this.#retiring.services].map((service) => service.dispose()));
+  }
+
+  /** Does all that takes time or may fail, and gives the plan's services. Those that exist already are not changed yet. */
+  async #prepare(plan: PartsPlan, newBacklog: string | undefined, signal: AbortSignal): Promise<Map<string, Service>> {
+    const services = new Map(plan.services.map((each) => [each.name, this.services.get(each.name) ?? this.#add(each)]));
+    const added = missingFrom(this.services, services);
+    try {
+      // Each circuit learns its fleet's state first, so that a gateway that starts during an outage sends nothing.
+      await Promise.all(added.map(({ circuit }) => circuit.ready()));
+      if (newBacklog !== undefined) {
+        await plan.backlogStore?.activeBacklogs().catch((error) => Promise.reject(storeFailed(newBacklog, error)));
+      }
+      signal.throwIfAborted();
+      return services;
+    } catch (error) {
+      await Promise.all(added.map((service) => service.dispose()));
+      throw error;
+    }
+  }
+
+  #add({ upstreams, ...options }: ServicePlan): Service {
+    const { store, log } = this.#surroundings;
+    const service = new Service(upstreams, { store, ...options, log });
+    logCircuit(service.circuit, store, log);
+    return service;
+  }
+
+  #retire(services: readonly Service[], backlogs: readonly RequestBacklog[]): void {
+    const retiring = this.#retiring;
+    for (const service of services) retiring.services.add(service);
+    for (const backlog of backlogs) retiring.backlogs.add(backlog);
+    // A request or a backlog of any earlier table may still be using these parts.
+    const work = [this.#retired, this.#requests.idle(), ...backlogs.map(({ entries }) => entries.stopReplay())];
+    this.#requests = new UnderWay();
+    this.#retired = Promise.all(work).then(async () => {
+      await Promise.all(backlogs.map((backlog) => backlog.dispose().then(() => retiring.backlogs.delete(backlog))));
+      // A stream may go on for days, so later reloads do not wait for this.
+      for (const service of services) void service.close().then(() => retiring.services.delete(service));
+    });
+  }
+}
+
+/** The parts in `all` that `kept` does not have. */
+function missingFrom<Part>(kept: ReadonlyMap<string, Part>, all: ReadonlyMap<string, Part>): Part[] {
+  return [...all].flatMap(([name, part]) => (kept.get(name) === part ? [] : [part]));
+}
