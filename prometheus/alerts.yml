@@ -54,3 +54,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Backlog {{ $labels.backlog }} has dead entries; see `recloser backlog list --state dead`."
+
+      # The limits on one request are left out, since any client can meet those.
+      - alert: RecloserGatewayAtLimit
+        expr: increase(recloser_gateway_refusals_total{limit=~"connections|streams|bodies|backlog|descriptors"}[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "A gateway is refusing clients at its limit on {{ $labels.limit }}; its log names the setting."

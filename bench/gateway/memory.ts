@@ -25,12 +25,17 @@ interface Case {
 export async function run(): Promise<void> {
   const postgres = await startPostgres();
   try {
-    console.table({
-      healthy: await measure({}),
-      'healthy, chunked': await measure({ isChunked: true }),
-      'down, SQLite': await measure({ isDown: true }),
-      'down, PostgreSQL': await measure({ isDown: true, store: postgres.url }),
-    });
+    const cases: Record<string, Case> = {
+      healthy: {},
+      chunked: { isChunked: true },
+      'down, SQLite': { isDown: true },
+      'down, PostgreSQL': { isDown: true, store: postgres.url },
+    };
+    const rows: Record<string, object> = {};
+    for (const [name, each] of Object.entries(cases)) {
+      if (name.includes(process.env.CASE ?? '')) rows[name] = await measure(each);
+    }
+    console.table(rows);
   } finally {
     await postgres.stop();
   }

@@ -47,9 +47,11 @@ const NO_ROUTE = { 'bad-path': 'BAD_PATH', 'no-route': 'NO_ROUTE', 'wrong-method
 export class Forwarder {
   readonly #currentTable: () => RouteTable;
   readonly #streams: Streams;
+  readonly #troubles: TroubleLog | undefined;
 
   constructor(currentTable: () => RouteTable, { streams }: ForwardOptions = {}, troubles?: TroubleLog) {
     this.#currentTable = currentTable;
+    this.#troubles = troubles;
     this.#streams = new Streams(streams, troubles);
   }
 
@@ -100,7 +102,7 @@ export class Forwarder {
     const headers = prefix === '' ? given : withHeader(given, FORWARDED_PREFIX, prefix);
     const upgrade = isHandshake(request) ? 'websocket' : undefined;
     const upload = Upload.of(request, response);
-    response.on('timeout', () => onIdle(response, upload));
+    response.on('timeout', () => onIdle(response, upload, this.#troubles));
 
     // Neither a stale answer nor a fallback can open a WebSocket.
     const read = method === 'GET' && !upload && !upgrade ? stale?.read(route, path, headers) : undefined;
@@ -124,6 +126,7 @@ export class Forwarder {
       return await service.call({ method, path, headers, client, prefix, upgrade, body }, standIns);
     } catch (error) {
       read?.release();
+      this.#troubles?.countIfLimit(error);
       // The circuit's layers never see the gateway's own refusals, such as the one at the limit on streams.
       if (response.destroyed || !isOutage(error)) throw error;
       return service.contract.standIn(error, standIns) as Reply;
@@ -188,7 +191,8 @@ function pathFor({ route, rest }: Found, request: IncomingMessage): string {
 }
 
 /** Nothing has moved on the client's connection for the idle limit. */
-function onIdle(response: ServerResponse, upload: Upload | undefined): void {
+function onIdle(response: ServerResponse, upload: Upload | undefined, troubles: TroubleLog | undefined): void {
+  if (response.headersSent || upload?.isStarved) troubles?.refused('idleTimeout', 'its body or its answer stood still');
   if (response.headersSent) response.destroy();
   else if (upload?.isStarved) upload.destroy(new RequestError('UPLOAD_STALLED'));
   // The request is waiting for the service, and the circuit's timeout bounds that. So the idle timer starts again.

@@ -1,4 +1,6 @@
 import type { Logger } from 'pino';
+import { BacklogError } from '../index.js';
+import { RequestError } from './errors.js';
 import { RateLimitedLog } from './rate-limited-log.js';
 
 const MAX_LINES = 5;
@@ -41,20 +43,26 @@ export class TroubleLog {
 
   /** A request or a connection met `limit`. `cause` gives the numbers. */
   refused(limit: Limit, cause: string): void {
-    this.count(limit);
+    this.#count(limit);
     const [code, wayOut] = LIMITS[limit];
     this.#logOf(limit).write({ code }, `A request was refused: ${cause}. ${wayOut}`);
   }
 
-  /** Counts a refusal that a backlog or a service logs by itself. */
-  count(limit: Limit): void {
-    this.refusals.set(limit, (this.refusals.get(limit) ?? 0) + 1);
+  /** Counts `error` if it is a refusal that a backlog or a service logs by itself. */
+  countIfLimit(error: unknown): void {
+    if (error instanceof BacklogError && error.code === 'BACKLOG_FULL') this.#count('backlog');
+    // The cause is the system's error.
+    if (error instanceof RequestError && error.code === 'GATEWAY_BUSY' && error.cause) this.#count('descriptors');
   }
 
   /** Says how many lines were left out since the last such count. */
   flush(): void {
     this.#faults.flush();
     for (const log of this.#limitLogs.values()) log.flush();
+  }
+
+  #count(limit: Limit): void {
+    this.refusals.set(limit, (this.refusals.get(limit) ?? 0) + 1);
   }
 
   #logOf(limit: Limit): RateLimitedLog {

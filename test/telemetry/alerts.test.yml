@@ -95,3 +95,16 @@ tests:
       - eval_time: 3m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="RecloserDeadEntries"}', value: 1 }]
+
+  - name: a gateway that is out of room is an alert, and a client's oversized body is none
+    interval: 1m
+    input_series:
+      - { series: 'recloser_gateway_refusals_total{limit="connections"}', values: 0 0 0 7 }
+      - { series: 'recloser_gateway_refusals_total{limit="maxBody"}', values: 0 1 2 3 }
+    promql_expr_test:
+      - eval_time: 2m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 3m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{alertname="RecloserGatewayAtLimit"}', value: 1 }]

@@ -84,6 +84,7 @@ export class GatewayServer {
         if (this.#connections.size >= connections) this.#surplus.add(socket);
         this.#connections.set(socket, { openedAt: performance.now(), pipelined: 0 });
         socket.on('close', () => this.#connections.delete(socket));
+        socket.on('error', (error) => this.#logRefusedHeaders(socket, error));
       });
     this.#server.maxConnections = connections + surplus;
   }
@@ -149,6 +150,14 @@ export class GatewayServer {
     } catch (error) {
       fail(error);
     }
+  }
+
+  /** node:http answers these by itself, and then destroys the socket with the error. */
+  #logRefusedHeaders({ bytesRead }: Socket, { code }: NodeJS.ErrnoException): void {
+    if (code === 'HPE_HEADER_OVERFLOW') this.#troubles?.refused('headerSize', 'its headers were too large');
+    // Browsers open spare connections, and send nothing on them.
+    if (code === 'ERR_HTTP_REQUEST_TIMEOUT' && bytesRead > 0)
+      this.#troubles?.refused('headersTimeout', 'its headers came too slowly');
   }
 
   #logTooManyConnections(): void {

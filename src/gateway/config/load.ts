@@ -1,4 +1,3 @@
-import { readFileSync, statSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { dirname, resolve } from 'node:path';
 import { AdminTokenError, Guard } from '../../admin/guard.js';
@@ -6,9 +5,10 @@ import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
 import type { Environment } from '../service/proxy.js';
 import { planShutdown } from '../shutdown.js';
 import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/url.js';
-import { Context, fileProblem } from './context.js';
+import { Context } from './context.js';
 import { checkDefaultStore, defaultStoreOf } from './default-store.js';
 import { mistakesOf } from './fields.js';
+import { readText } from './file.js';
 import { planLimits } from './limits.js';
 import { ConfigError, type Mistake } from './mistakes.js';
 import { planRoutes } from './routes.js';
@@ -17,7 +17,8 @@ import { planService } from './services.js';
 import { Source } from './source.js';
 import { planListen } from './tls.js';
 
-const LARGEST_FILE = 4 * 2 ** 20;
+/** More would help no reader, and finding each one's line takes a search. */
+const MOST_MISTAKES = 100;
 
 /** Reads a config, and the files that it names. It opens no store or socket. Throws a `ConfigError`. */
 export function loadConfig(file: string, env: Environment): Plan {
@@ -25,7 +26,7 @@ export function loadConfig(file: string, env: Environment): Plan {
   const refusal = (mistakes: readonly Mistake[]): ConfigError =>
     new ConfigError(
       file,
-      mistakes.map((mistake) => ({ line: source.lineOf(mistake.path), ...mistake })),
+      mistakes.slice(0, MOST_MISTAKES).map((mistake) => ({ line: source.lineOf(mistake.path), ...mistake })),
     );
   if (source.mistakes.length > 0) throw refusal(source.mistakes);
 
@@ -38,18 +39,6 @@ export function loadConfig(file: string, env: Environment): Plan {
   if (config.backlogStore === undefined) checkDefaultStore(config, source.filled, backlogUrl, context);
   if (plan === undefined || context.mistakes.length > 0) throw refusal(context.mistakes);
   return plan;
-}
-
-function readText(file: string): string {
-  let problem = 'is larger than 4 MiB, the most that a config may be';
-  try {
-    if (statSync(file).size <= LARGEST_FILE)
-      return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
-  } catch (error) {
-    problem =
-      error instanceof TypeError ? 'is not UTF-8; save it in that encoding' : `cannot be read: ${fileProblem(error)}`;
-  }
-  throw new ConfigError(file, [{ path: [], problem }]);
 }
 
 function planOf(config: Config, backlogUrl: string, context: Context): Plan | undefined {

@@ -31,8 +31,10 @@ function spell(path: Path): string {
 /** The way out for a word that is none of `known`: the one that it resembles, or else all of them. */
 export function suggest(word: string, known: readonly string[]): string {
   const plain = (text: string): string => text.toLowerCase().replace(/[-_]/g, '');
-  const away = (other: string): number => editDistance(plain(word), plain(other));
+  const typed = plain(word);
+  const away = (other: string): number => editDistance(typed, plain(other));
   const [nearest] = known
+    .filter((other) => Math.abs(plain(other).length - typed.length) <= 2)
     .filter((other) => away(other) <= Math.min(2, word.length / 2))
     .sort((a, b) => away(a) - away(b));
   return nearest === undefined ? `give one of ${known.join(', ')}` : `did you mean ${nearest}?`;

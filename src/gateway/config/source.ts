@@ -1,35 +1,14 @@
-import {
-  type Document,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  type Pair,
-  parseDocument,
-  type Scalar,
-} from 'yaml';
+import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, type Scalar } from 'yaml';
 import type { Environment } from '../service/proxy.js';
 import type { Mistake, Path } from './mistakes.js';
+import { type Parsed, parseYaml, YamlError } from './yaml.js';
 
 // YAML would take the braces of `{ token: ${TOKEN} }` for its own, so private-use characters stand in for them.
 const TYPED_VARIABLE = /\$\{([^{}\n]*)\}/g;
-const MASKED_VARIABLE = /(\$?)\$\uE000(.*?)\uE001/g;
+const MASKED_VARIABLE = /(\$?)\$\uE000([^\uE000\uE001]*)\uE001/g;
 
 /** Under these keys `007` and `1.10` are text, and stay as typed. */
 const TEXT_KEYS = new Set<unknown>(['token', 'body', 'service', 'name']);
-
-// The parser's own messages may quote the file.
-const SYNTAX_PROBLEMS: Record<string, string> = {
-  TAB_AS_INDENT: 'is indented with a tab; use spaces',
-  DUPLICATE_KEY: 'has this key twice; remove one',
-  MULTIPLE_DOCS: 'holds a second document; remove the --- line',
-  BAD_INDENT: 'is not valid YAML; line up the keys of one level, and close every [ and {',
-  BAD_DQ_ESCAPE: 'has a backslash within double quotes; use single quotes',
-  TAG_RESOLVE_FAILED: 'has a value that starts with !; put it in quotes',
-};
-const SYNTAX_PROBLEM = 'is not valid YAML; check the indentation, and quote a value that holds : # [ ] { } * or @';
 
 /** Characters that get into a config when it is copied from a web page. */
 const PASTED: readonly (readonly [RegExp, string])[] = [
@@ -45,34 +24,35 @@ export class Source {
   /** The values that had a variable in them, as filled in. */
   readonly filled = new Set<string>();
   readonly #lines = new LineCounter();
-  readonly #document: Document;
+  readonly #parsed: Parsed | undefined;
   readonly #env: Environment;
 
   constructor(text: string, env: Environment) {
     this.#env = env;
     // YAML allows a lone CR as a line's end, and this parser does not.
     const masked = text.replace(/\r\n?/g, '\n').replace(TYPED_VARIABLE, (_, inside) => `$\uE000${inside}\uE001`);
-    this.#document = parseDocument(masked, { lineCounter: this.#lines, prettyErrors: false, merge: true });
-
-    // The errors after the first mostly follow from it.
-    const [error] = [...this.#document.errors, ...this.#document.warnings];
-    if (error) {
-      const { line } = this.#lines.linePos(error.pos[0]);
-      const pasted = PASTED.find(([pattern]) => pattern.test(masked.split('\n')[line - 1] ?? ''))?.[1];
-      this.mistakes.push({ path: [], problem: pasted ?? SYNTAX_PROBLEMS[error.code] ?? SYNTAX_PROBLEM, line });
+    try {
+      this.#parsed = parseYaml(masked, this.#lines);
+    } catch (error) {
+      if (!(error instanceof YamlError)) throw error;
+      const { line } = this.#lines.linePos(error.offset);
+      const typed = masked.slice(this.#lines.lineStarts[line - 1]).split('\n', 1)[0] ?? '';
+      const pasted = PASTED.find(([pattern]) => pattern.test(typed))?.[1];
+      this.mistakes.push({ path: [], problem: pasted ?? error.message, line });
       return;
     }
-    this.#visit(this.#document.contents, []);
+    const { document } = this.#parsed;
+    this.#visit(document.contents, []);
     try {
-      if (this.mistakes.length === 0) this.data = this.#document.toJS({ maxAliasCount: 10_000 });
+      if (this.mistakes.length === 0) this.data = document.toJS({ maxAliasCount: -1 });
     } catch {
-      this.mistakes.push({ path: [], problem: 'has too many aliases, or a << that merges no mapping' });
+      this.mistakes.push({ path: [], problem: 'has a << that merges no mapping' });
     }
   }
 
   /** The line of `path`, or of as much of it as the file has. */
   lineOf(path: Path): number {
-    let node: unknown = this.#document.contents;
+    let node: unknown = this.#parsed?.document.contents;
     let offset = 0;
     for (const step of path) {
       const pair = isMap(node) ? node.items.find(({ key }) => String(key) === step) : undefined;
@@ -88,7 +68,7 @@ export class Source {
     if (isMap(node)) for (const pair of node.items) this.#visitPair(pair, path);
     else if (isSeq(node)) for (const [index, item] of node.items.entries()) this.#visit(item, [...path, index]);
     else if (isScalar(node)) node.value = this.#valueOf(node, path);
-    else if (isAlias(node) && !node.resolve(this.#document)) {
+    else if (isAlias(node) && this.#parsed?.unresolved.has(node)) {
       this.mistakes.push({ path, problem: 'starts with * but follows no anchor; put it in quotes' });
     }
   }
