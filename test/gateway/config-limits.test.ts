@@ -26,7 +26,6 @@ test.each([
   ['unknown keys', BASE + lines(45_000, (index) => `k${index}: 1`), ':5: k0 is not an option'],
   ['aliases that double', lines(40, (n) => `a${n}: &a${n} [${n ? `*a${n - 1}, *a${n - 1}` : 1}]`), 'too many aliases'],
   ['aliases that nest', lines(200, (n) => `a${n}: &a${n} [${n ? `*a${n - 1}` : 1}]`), 'is nested more than 100'],
-  ['an alias of itself', 'a: &a [*a]', 'too many aliases'],
 ])('a file of %s is refused in a small heap', async (_, text, problem) => {
   expect(await check(configFile(text))).toMatchObject({ code: 1, stderr: expect.stringContaining(problem) });
 });

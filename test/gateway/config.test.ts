@@ -65,7 +65,7 @@ test.each([
   [{ route: 'stale: { maxAge: 1m, ignoreHeaders: [x-*] }' }, "ignoreHeaders[0] is not valid; give a header's whole"],
   [{ route: 'stale: { maxAge: 1m, ignoreHeaders: [a, Cookie] }' }, 'ignoreHeaders[1] is not valid; remove it'],
   [{ route: 'stale: { maxAge: 1m, ignoreHeaders: [authorization] }' }, 'ignoreHeaders[0] is not valid; remove it'],
-  [{ route: 'fallback: { json: &a { b: [*a] } }' }, ':8: routes[0].fallback.json contains itself'],
+  [{ route: 'fallback: { json: &a { b: [*a] } }' }, ':8: the file has a value that contains itself'],
   [{ route: 'fallback: { json: { a: .inf } }' }, ':8: routes[0].fallback.json has .inf or .nan'],
   [{ route: 'fallback: { json: [!!binary aGk=] }' }, ':8: routes[0].fallback.json has a !!set, !!omap or !!binary'],
   [{ route: 'fallback: { json: !!set { a } }' }, ':8: routes[0].fallback.json has a !!set'],

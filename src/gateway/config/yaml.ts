@@ -121,6 +121,7 @@ class Walk {
   #expand(alias: Alias): Extent {
     const extent = this.#anchors.get(alias.source)?.extent;
     if (extent === undefined) this.unresolved.add(alias);
+    if (extent === ENDLESS) refuse(alias, 'has a value that contains itself; remove the alias inside its own anchor');
     this.#expanded += extent?.size ?? 0;
     if (this.#expanded > LARGEST_FILE) refuse(alias, 'has too many aliases; together they may stand for 4 MiB');
     return extent ?? { size: 1, depth: 0 };

@@ -6,6 +6,9 @@ import type { Channel } from './channel.js';
 import { fleetStorage } from './fleet.js';
 import type { SqliteStoreOptions } from './options.js';
 
+/** A reply is copied twice on its way from the worker, so it is kept small. The next batch takes more. */
+const MOST_CLAIMED_BYTES = 8 * 2 ** 20;
+
 export function storeOn(channel: Pick<Channel, 'ask'>, clock: SqliteStoreOptions['clock']): FleetStore & BacklogStore {
   return {
     ...fleetStore(fleetStorage(channel)),
@@ -15,7 +18,7 @@ export function storeOn(channel: Pick<Channel, 'ask'>, clock: SqliteStoreOptions
         return { lists: JSON.parse(lists), payloads };
       },
       time: () => clock?.now() ?? Date.now(),
-      mostClaimedBytes: Infinity,
+      mostClaimedBytes: MOST_CLAIMED_BYTES,
     }),
   };
 }
