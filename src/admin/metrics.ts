@@ -38,7 +38,8 @@ export function startMetrics(refusals?: ReadonlyMap<string, number>): Metrics {
   };
 }
 
-function showRefusals(registry: Registry, refusals: ReadonlyMap<string, number>): void {
+/** Adds the counter of a gateway's refusals at its own limits. */
+export function showRefusals(registry: Registry, refusals: ReadonlyMap<string, number>): void {
   new Counter({
     name: 'recloser_gateway_refusals_total',
     help: "Requests and connections that were refused or cut at one of the gateway's limits.",

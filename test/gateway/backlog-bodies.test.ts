@@ -95,7 +95,7 @@ test.each([{}, { 'transfer-encoding': 'chunked' }])(
 
 test('while the memory for bodies is in use, 128 uploads wait, and one more gets 503 and a line in the log', async () => {
   const service = await recordingService(({ url }) => (url === '/slow' ? undefined : 200));
-  const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: 1_000 } });
+  const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: 1_500 } });
   const body = Buffer.alloc(600);
   const slow = gateway.write('/slow', { body });
   await expect.poll(() => service.got.length).toBe(1);

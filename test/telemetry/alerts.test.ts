@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { collectMetrics } from 'recloser/prometheus';
 import { expect, test } from 'vitest';
+import { showRefusals } from '../../dist/admin/metrics.js';
 import { promtool } from '../support/promtool.js';
 
 const RULES = 'prometheus/alerts.yml';
@@ -18,6 +19,7 @@ test('each alert fires when it should, and not before', () => {
 test('the rules use only metrics that exist, and the manual lists them all', () => {
   const registry = new Registry();
   collectMetrics([], { registry });
+  showRefusals(registry, new Map());
   const names = registry.getMetricsAsArray().map(({ name }) => name);
   const namedIn = (file) => new Set(readFileSync(file, 'utf8').match(/recloser_\w+/g));
   expect(names).toEqual(expect.arrayContaining([...namedIn(RULES)]));

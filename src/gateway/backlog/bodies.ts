@@ -17,8 +17,11 @@ export const DEFAULT_BODY_LIMITS = { maxBody: 10 * 2 ** 20, maxBuffered: 256 * 2
 /** A backlog keeps payloads of up to 64 MiB, and the headers go with the body. */
 export const HIGHEST_MAX_BODY = 63 * 2 ** 20;
 
-/** The part of the memory for bodies that is kept for a replay, so that it and the uploads cannot starve each other. */
-const REPLAY_SHARE = 1 / 4;
+/**
+ * How the memory for bodies is divided. A replay has a part of its own, so that it and the uploads cannot starve each
+ * other. The last eighth is for the copies that the store's driver makes of the batch that it is writing.
+ */
+const SHARES = { uploads: 5 / 8, replay: 1 / 4 };
 
 /** Reads the bodies of requests that may have to be stored, within limits on each and on all of them together. */
 export class Bodies {
@@ -31,10 +34,10 @@ export class Bodies {
 
   constructor(limits: BodyLimits = {}, troubles?: TroubleLog, clock: Clock = monotonicClock) {
     const { maxBody = DEFAULT_BODY_LIMITS.maxBody, maxBuffered = DEFAULT_BODY_LIMITS.maxBuffered } = limits;
-    this.replayBytes = Math.ceil(maxBuffered * REPLAY_SHARE);
+    this.replayBytes = Math.ceil(maxBuffered * SHARES.replay);
     this.#maxBody = maxBody;
     this.#maxBuffered = maxBuffered;
-    this.#budget = new BodyBudget(maxBuffered - this.replayBytes, clock);
+    this.#budget = new BodyBudget(Math.ceil(maxBuffered * SHARES.uploads), clock);
     this.#troubles = troubles;
   }
 

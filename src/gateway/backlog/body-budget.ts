@@ -6,7 +6,7 @@
 // 1. A chunk is taken only if all the rest of its body would fit too. So some upload can always finish, and then gives
 //    its room back. Uploads never end up all waiting for each other.
 // 2. While a large upload keeps moving, the room for its rest is promised to it, and other large ones leave that alone.
-//    Of a hundred 10 MB uploads in 200 MB, 20 run at a time, where rule 1 alone would take a fifth of each.
+//    Of a hundred 10 MB uploads in 160 MiB, 16 run at a time, where rule 1 alone would take a sixth of each.
 // 3. While any upload waits, one that holds room and has all but stopped is cut.
 import { Alarm } from '../../support/alarm.js';
 import type { Clock } from '../../support/clock.js';
@@ -22,7 +22,7 @@ const STALLED_AFTER = 10_000;
 /** Less than the 60 s after which common load balancers give up. */
 const LONGEST_WAIT = 30_000;
 
-/** A waiting upload has up to 256 KiB in its streams. This keeps all of those within half the budget. */
+/** A waiting upload has up to 256 KiB in its streams. This keeps all of those within half the room. */
 const BUDGET_PER_WAITER = 512 * 2 ** 10;
 const FEWEST_WAITERS = 128;
 

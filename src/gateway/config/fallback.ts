@@ -18,8 +18,7 @@ export function checkFallback({ status = 200, json, body }: Fallback, at: Path, 
   try {
     JSON.stringify(json, refuseLoss);
   } catch (error) {
-    const cycle = 'contains itself through an alias, or is too large; write the value out';
-    context.refuse([...at, 'json'], error instanceof ValueError ? error.message : cycle);
+    context.refuse([...at, 'json'], error instanceof ValueError ? error.message : 'is too large; shorten it');
   }
 }
 
