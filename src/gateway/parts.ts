@@ -112,7 +112,7 @@ export class Parts {
       // Each circuit learns its fleet's state first, so that a gateway that starts during an outage sends nothing.
       await Promise.all(added.map(({ circuit }) => circuit.ready()));
       if (newBacklog !== undefined) {
-        await plan.backlogStore?.activeBacklogs().catch((error) => Promise.reject(storeFailed(newBacklog, error)));
+        await plan.backlogStore?.backlogs().catch((error) => Promise.reject(storeFailed(newBacklog, error)));
       }
       signal.throwIfAborted();
       return services;
