@@ -45,6 +45,8 @@ const start = (from, to, ...flags) =>
   runNode([RECLOSER, 'backlog', 'move', '--from', from.url, '--to', to.url, ...flags]);
 const move = (from, to, ...flags) => start(from, to, ...flags).ended;
 const moveAll = async (from, to) => expect(await move(from, to)).toMatchObject({ code: 0 });
+const untilWaiting = ({ stderr }) =>
+  new Promise((resolve) => stderr.on('data', (text) => text.includes('waiting') && resolve()));
 
 const keyed = (id, key = 'k') => letter(id, { key });
 const add = (place, additions, now) => place.use((store) => commit(store, { add: additions }), now);
@@ -142,7 +144,7 @@ describe.each([sqlite, postgres])('to %o', (newTarget) => {
       const terms = { ...TERMS, claimFor: 60_000 };
       const [{ seq }] = (await commit(store, { terms, add: [keyed('newer')], ...CLAIM })).claimed;
       const { child, ended } = start(from, to);
-      await new Promise((resolve) => child.stderr.on('data', (text) => text.includes('waiting') && resolve()));
+      await untilWaiting(child);
 
       const { claimed } = await commit(store, { settle: [{ seq, result: failure(0, 'failed', 503) }], ...CLAIM });
 
@@ -247,6 +249,21 @@ test.each([
   },
   120_000,
 );
+
+test('a source in use finishes its delivery in flight, and starts no other', async () => {
+  const [from, to] = [await postgres(), sqlite()];
+  await from.use(async (store) => {
+    const terms = { ...TERMS, claimFor: 60_000 };
+    const [{ seq }] = (await commit(store, { terms, add: [keyed('in flight'), keyed('next')], ...CLAIM })).claimed;
+    const { child, ended } = start(from, to);
+    await untilWaiting(child);
+
+    const { claimed } = await commit(store, { settle: [{ seq, result: 'remove' }], ...CLAIM });
+
+    expect([claimed, (await ended).code]).toEqual([[], 0]);
+  });
+  expect(await to.use(deliver)).toEqual(['next']);
+});
 
 test("rows in PostgreSQL's inbox move, and --backlog leaves the other backlogs", async () => {
   const [from, to] = [await postgres(), sqlite()];
