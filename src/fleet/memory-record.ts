@@ -1,7 +1,8 @@
 // What a fleet remembers of its healthy service. It is a record of its own, beside the circuit's document, because a
 // process of an earlier release takes any new field in the document for damage.
+import type { Ceiling } from '../pacer/ceiling.js';
 import type { Usual } from '../pacer/memory.js';
-import { isObject, list, number, object, type Reader, text } from '../support/readers.js';
+import { isObject, list, number, object, optional, type Reader, text } from '../support/readers.js';
 import type { CallBucket } from './document.js';
 
 /** Raise this with any change to `MemoryRecord`. A record of a later format is neither used nor overwritten. */
@@ -17,6 +18,14 @@ const LOAD_SPAN = 60_000;
 /** Processes add their samples to a record until it rests on this many. That bounds the writes of a large fleet. */
 const ENOUGH_SAMPLES = 32;
 
+/** The service went down in the fleet's ramp. */
+export interface Fall {
+  /** The calls that the whole fleet had in flight. */
+  readonly level: number;
+  /** It lifts from the next closing on. */
+  readonly ceiling: Omit<Ceiling, 'since'> | undefined;
+}
+
 export interface MemoryRecord {
   readonly format: number;
   /** The closed epoch that it describes. */
@@ -25,6 +34,8 @@ export interface MemoryRecord {
   readonly at: number;
   /** The most calls that the service bore at once from the whole fleet. */
   readonly fleetPeak: number;
+  /** It is set if the epoch ended so. */
+  readonly fall: Fall | undefined;
   /** The rest is a `Usual`, pooled from the first processes to write. */
   readonly samples: number;
   readonly peak: number;
@@ -41,6 +52,7 @@ export function memoryName(circuit: string): string {
 export function toRecord(
   usual: Usual,
   log: readonly CallBucket[],
+  fall: Fall | undefined,
   epoch: number,
   at: number,
 ): MemoryRecord | undefined {
@@ -49,30 +61,37 @@ export function toRecord(
   const operations = [...usual.operations]
     .flatMap(([name, latency]) => (name && name.length <= LONGEST_OPERATION ? [{ name, latency }] : []))
     .slice(-MOST_OPERATIONS);
-  // A peak of 0 means that the service fell in a ramp with next to no calls in flight, so the fleet's load is not trusted.
-  const fleetPeak = peak && Math.max(peak, peakIn(log, latency));
+  const fleetPeak = Math.max(peak, peakIn(log, latency));
   const samples = Math.min(usual.samples, ENOUGH_SAMPLES);
-  return { format: FORMAT, epoch, at, fleetPeak, samples, peak, latency, variance, operations };
+  return withFall({ format: FORMAT, epoch, at, fleetPeak, fall, samples, peak, latency, variance, operations }, fall);
 }
 
-/** Adds a process's `own` record to the `stored` one of the same epoch. It gives `stored` if that has samples enough. */
+/**
+ * Adds a process's `own` record to the `stored` one of the same epoch. It gives `stored` if there is nothing to add.
+ * Only the processes that were still in their ramp report a fall, and the first report stands.
+ */
 export function pooled(stored: MemoryRecord, own: MemoryRecord): MemoryRecord {
-  if (stored.samples >= ENOUGH_SAMPLES) return stored;
+  return withFall(stored.samples < ENOUGH_SAMPLES ? withSamples(stored, own) : stored, stored.fall ?? own.fall);
+}
+
+/** After a fall, the service is trusted with half of the calls that brought it down, whatever it once bore. */
+function withFall(record: MemoryRecord, fall: Fall | undefined): MemoryRecord {
+  if (!fall) return record;
+  const fleetPeak = Math.min(record.fleetPeak, Math.floor(fall.level / 2));
+  if (record.fall && fleetPeak === record.fleetPeak) return record;
+  return { ...record, fall, fleetPeak, peak: Math.min(record.peak, fleetPeak) };
+}
+
+function withSamples(stored: MemoryRecord, own: MemoryRecord): MemoryRecord {
   const samples = stored.samples + own.samples;
   const mean = (of: (record: MemoryRecord) => number): number =>
     (of(stored) * stored.samples + of(own) * own.samples) / samples;
   const latency = mean((record) => record.latency);
   const variance =
     mean((record) => record.variance * record.latency ** 2 + (record.latency - latency) ** 2) / latency ** 2;
-  const peak = stored.peak && own.peak && Math.max(stored.peak, own.peak);
-  const fleetPeak =
-    peak &&
-    Math.round(
-      Math.max(
-        peak,
-        mean((record) => record.fleetPeak),
-      ),
-    );
+  const peak = Math.max(stored.peak, own.peak);
+  const meanFleetPeak = Math.round(mean((record) => record.fleetPeak));
+  const fleetPeak = Math.max(peak, meanFleetPeak);
   const { operations } = own.samples > stored.samples ? own : stored;
   return { ...stored, fleetPeak, samples: Math.min(samples, ENOUGH_SAMPLES), peak, latency, variance, operations };
 }
@@ -87,13 +106,17 @@ export function toUsual({ samples, peak, latency, variance, operations }: Memory
  * Adding up the processes' own peaks would give far too many, since those come at different times.
  */
 function peakIn(log: readonly CallBucket[], latency: number): number {
+  const mean = successRate(log, LOAD_SPAN, latency) * latency;
+  return Math.round(mean + 2 * Math.sqrt(mean));
+}
+
+/** The fleet's successes a millisecond, over the last `span` that had any. The first of them started a `latency` earlier. */
+export function successRate(log: readonly CallBucket[], span: number, latency: number): number {
   const served = log.filter(({ calls, failures }) => calls > failures);
   const end = served.at(-1)?.to ?? 0;
-  const recent = served.filter(({ to }) => end - to < LOAD_SPAN);
+  const recent = served.filter(({ to }) => end - to < span);
   const successes = recent.reduce((sum, { calls, failures }) => sum + calls - failures, 0);
-  const span = end - Math.min(end, ...recent.map(({ from }) => from));
-  const mean = (successes * latency) / (span + latency);
-  return Math.round(mean + 2 * Math.sqrt(mean));
+  return successes / (end - Math.min(end, ...recent.map(({ from }) => from)) + latency);
 }
 
 const amount = number('an amount', (n) => n >= 0 && n < Infinity);
@@ -104,6 +127,7 @@ const readRecord: Reader<MemoryRecord> = object({
   epoch: amount,
   at: number('a time', () => true),
   fleetPeak: amount,
+  fall: optional(object({ level: amount, ceiling: optional(object({ start: positive, doublingTime: positive })) })),
   samples: positive,
   peak: amount,
   latency: positive,

@@ -1,11 +1,12 @@
-import type { FleetRamp } from '../pacer/limits.js';
+import { type Ceiling, ceilingAfter } from '../pacer/ceiling.js';
+import { type FleetRamp, LATELY } from '../pacer/limits.js';
 import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
 import { Share } from '../pacer/share.js';
 import { randomOf } from '../support/clock.js';
 import type { Document } from './document.js';
 import type { Replica } from './link.js';
-import { toRecord, toUsual } from './memory-record.js';
+import { type Fall, successRate, toRecord, toUsual } from './memory-record.js';
 import { SharedMemory } from './shared-memory.js';
 import type { StoreClient } from './store-client.js';
 
@@ -21,6 +22,8 @@ export class Recovery {
   /** The document that was last seen. */
   #document: Document | undefined;
   #isRelapse = false;
+  /** This process's part in the fleet's latest ramp, until the next outage. */
+  #share: Share | undefined;
   /** The latency of this process's own probes, if they have just closed its circuit. */
   probeLatency: number | undefined;
 
@@ -48,9 +51,15 @@ export class Recovery {
   adopted(document: Document, now: number): void {
     const last = this.#document;
     this.#document = document;
-    if (document.state.kind === 'closed' || (last && last.state.kind !== 'closed')) return;
+    if (document.state.kind === 'closed') {
+      if (this.#share) this.#share.fleetRate = successRate(document.log, LATELY, this.#share.latency);
+      return;
+    }
+    if (last && last.state.kind !== 'closed') return;
     this.#isRelapse = last !== undefined && isJustClosed(last, now);
-    this.#memory.follow(last && toRecord(this.#replica.usual(), last.log, last.state.epoch, Math.round(now)));
+    const usual = this.#replica.usual();
+    this.#memory.follow(last && toRecord(usual, last.log, this.#fall(), last.state.epoch, Math.round(now)));
+    this.#share = undefined;
   }
 
   /** This process's part in a ramp of `size` processes that starts now. `own` is the reading of its own probes. */
@@ -69,8 +78,20 @@ export class Recovery {
   #shareOf(size: number, usual: Usual, probes: Reading | undefined, now: number): Share | undefined {
     if (size === 1) return undefined;
     const { clock } = this.#replica;
-    const fleet = { size, peak: this.#memory.recall(now)?.fleetPeak ?? 0, isRelapse: this.#isRelapse };
-    return new Share(usual, probes, fleet, randomOf(clock), clock.now());
+    const { fleetPeak: peak = 0, fall } = this.#memory.recall(now) ?? {};
+    const ceiling: Ceiling | undefined = fall?.ceiling && { ...fall.ceiling, since: clock.now() };
+    const fleet = { size, peak, ceiling, isRelapse: this.#isRelapse };
+    this.#share = new Share(usual, probes, fleet, randomOf(clock), clock.now());
+    return this.#share;
+  }
+
+  /** The outage that has just begun is a fall if this process's calls failed while they kept to its share. */
+  #fall(): Fall | undefined {
+    const [share, now] = [this.#share, this.#replica.clock.now()];
+    if (!share || now - share.failedAt > LATELY) return undefined;
+    const level = share.fleetLevel;
+    const ceiling = ceilingAfter(level, share.ceiling, now);
+    return { level, ceiling: ceiling && { start: ceiling.start, doublingTime: ceiling.doublingTime } };
   }
 }
 

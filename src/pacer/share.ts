@@ -1,3 +1,4 @@
+import { type Ceiling, ceilingAt } from './ceiling.js';
 import type { RampShare } from './limits.js';
 import type { Usual } from './memory.js';
 import type { Ending, PacedCall } from './paced-call.js';
@@ -36,6 +37,8 @@ const CHANCE = 3;
 export interface Fleet {
   readonly size: number;
   readonly peak: number;
+  /** It bounds their calls in flight together, if their last ramp ended in an outage. */
+  readonly ceiling: Ceiling | undefined;
   /** Whether the service went down soon after its last recovery, so that the fleet's ramp may have been the cause. */
   readonly isRelapse: boolean;
 }
@@ -49,7 +52,13 @@ export interface Fleet {
  */
 export class Share implements RampShare {
   readonly fleetPeak: number;
+  readonly ceiling: Ceiling | undefined;
   readonly since: number;
+  /** The successes a millisecond that the whole fleet has lately had. The fleet keeps it up to date. */
+  fleetRate = 0;
+  failedAt = -Infinity;
+  /** This process's calls in flight as the last one was served. */
+  #level = 0;
   readonly #usual: Usual;
   readonly #isRelapse: boolean;
   readonly #fewestPlaces: number;
@@ -68,6 +77,7 @@ export class Share implements RampShare {
   constructor(usual: Usual, probes: Reading | undefined, fleet: Fleet, random: number, now: number) {
     this.#usual = usual;
     this.fleetPeak = fleet.peak;
+    this.ceiling = fleet.ceiling;
     this.since = now;
     this.#isRelapse = fleet.isRelapse;
     this.#borne = mayResume(usual, probes) ? partOf(fleet, usual.peak) : 0;
@@ -76,6 +86,16 @@ export class Share implements RampShare {
     this.#baseline = this.#recent = Math.log(probes?.slowdown ?? (usual.latency ? 1 : ASSUMED_LATENCY));
     this.#weight = probes ? PROBES_WEIGHT : 0;
     this.#restsUntil = now + random * this.#rest;
+  }
+
+  /** How long its recent calls took, if they were of the usual cost. */
+  get latency(): number {
+    return Math.exp(this.#recent) * (this.#usual.latency ?? 1);
+  }
+
+  /** The calls that the whole fleet has in flight, by Little's law. They are at least this process's own. */
+  get fleetLevel(): number {
+    return Math.max(this.fleetRate * this.latency, this.#level);
   }
 
   limit(): number {
@@ -87,26 +107,35 @@ export class Share implements RampShare {
   }
 
   ended(call: PacedCall, { verdict, latency, isUnavailable }: Ending, running: number, now: number): void {
+    if (verdict === 'failure') this.failedAt = now;
+    if (verdict === 'success') this.#level = running + 1;
     // A call that was turned away met no queue. The pacer's own cap and rate deal with it.
     if (verdict === 'ignore' || verdict === 'throttled' || isUnavailable) return;
     const places = this.#places;
     const queueing =
       verdict === 'success' ? this.#learn((latency + RESOLUTION) / usualLatencyOf(call, this.#usual)) : Infinity;
     const isWanted = places < Math.max(this.#borne, HEADROOM * (running + 1));
-    if (queueing > QUEUE) this.#places = Math.max(places - Math.min(places / 2, LOSS), this.#fewestPlaces);
-    else if (queueing < NO_QUEUE && isWanted) this.#places += Math.min(places, this.#gain);
+    const ceiling = ceilingAt(this.ceiling, now);
+    // Calls that are as fast as on the healthy service are in no queue, however many the other processes make.
+    const isOverCeiling = this.fleetLevel > ceiling && !this.#isAsFastAsUsual;
+    if (queueing > QUEUE || isOverCeiling)
+      this.#places = Math.max(places - Math.min(places / 2, LOSS), this.#fewestPlaces);
+    else if (queueing < NO_QUEUE && isWanted) this.#places = Math.min(places + Math.min(places, this.#gain), ceiling);
     this.#restsUntil = now + this.#rest;
   }
 
   /** A share that has resumed doubles with each round of calls, while they are as fast as on the healthy service. */
   get #gain(): number {
-    return this.#borne > 0 && this.#recent < Math.log(RESUMES_WITHIN) ? 1 : GAIN;
+    return this.#borne > 0 && this.#isAsFastAsUsual ? 1 : GAIN;
+  }
+
+  get #isAsFastAsUsual(): boolean {
+    return this.#recent < Math.log(RESUMES_WITHIN);
   }
 
   /** With under one place, it makes one call at a time, and rests for this long after each. */
   get #rest(): number {
-    const latency = Math.exp(this.#recent) * (this.#usual.latency ?? 1);
-    return Math.min(latency * Math.max(1 / this.#places - 1, 0), LONGEST_REST);
+    return Math.min(this.latency * Math.max(1 / this.#places - 1, 0), LONGEST_REST);
   }
 
   /** Returns how many times longer recent calls took than they would have with no queue. */

@@ -91,3 +91,37 @@ test('a process that starts after the outage gives its waiting work a share, and
   expect(callsBy(replayer)).toBeLessThanOrEqual(1);
   expect(callsBy(caller)).toBe(10);
 });
+
+/** A cold service bears the fleet's 40 calls at once for two seconds of its ramp, and goes down again. */
+async function fallen() {
+  const world = await opened();
+  await close(world, LATENCY);
+  await world.pass(2_000);
+  const level = world.service.inFlight;
+  world.service.isUp = false;
+  await world.pass(3_000, () => !world.states().includes('closed'));
+  await world.pass(1_000);
+  return { ...world, level };
+}
+
+test('after a fall in its ramp, a fleet resumes at no more than a quarter of the calls that it had in flight', async () => {
+  const world = await fallen();
+  for (const process of world.processes) process.kill();
+  await world.start(4, 20);
+  await close(world, LATENCY);
+  await world.pass(0.9 * LATENCY);
+  expect(world.service.inFlight).toBeGreaterThan(2);
+  expect(world.service.inFlight).toBeLessThanOrEqual(world.level / 4);
+});
+
+test('a process that did not see the fall keeps its waiting work under the ceiling of its fleet, which then lifts', async () => {
+  const world = await fallen();
+  await close(world, LATENCY);
+  for (const process of world.processes) process.callEvery();
+  const [replayer] = await world.start(1);
+  for (let call = 0; call < 2_000; call++) replayer.call({ wait: true });
+  await world.pass(3_000);
+  expect(replayer.circuit.snapshot().pacer.limit).toBeLessThan(world.level);
+  await world.pass(7_000);
+  expect(replayer.circuit.snapshot().pacer.limit).toBeGreaterThan(world.level);
+});
