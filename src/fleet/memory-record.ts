@@ -1,7 +1,7 @@
 // What a fleet remembers of its healthy service. It is a record of its own, beside the circuit's document, because a
 // process of an earlier release takes any new field in the document for damage.
-import type { Ceiling } from '../pacer/ceiling.js';
 import type { Usual } from '../pacer/memory.js';
+import type { Fall } from '../pacer/share.js';
 import { isObject, list, number, object, optional, type Reader, text } from '../support/readers.js';
 import type { CallBucket } from './document.js';
 
@@ -18,14 +18,6 @@ const LOAD_SPAN = 60_000;
 /** Processes add their samples to a record until it rests on this many. That bounds the writes of a large fleet. */
 const ENOUGH_SAMPLES = 32;
 
-/** The service went down in the fleet's ramp. */
-export interface Fall {
-  /** The calls that the whole fleet had in flight. */
-  readonly level: number;
-  /** It lifts from the next closing on. */
-  readonly ceiling: Omit<Ceiling, 'since'> | undefined;
-}
-
 export interface MemoryRecord {
   readonly format: number;
   /** The closed epoch that it describes. */
@@ -34,7 +26,7 @@ export interface MemoryRecord {
   readonly at: number;
   /** The most calls that the service bore at once from the whole fleet. */
   readonly fleetPeak: number;
-  /** It is set if the epoch ended so. */
+  /** It is set if the epoch ended in the fleet's ramp. */
   readonly fall: Fall | undefined;
   /** The rest is a `Usual`, pooled from the first processes to write. */
   readonly samples: number;
@@ -110,13 +102,17 @@ function peakIn(log: readonly CallBucket[], latency: number): number {
   return Math.round(mean + 2 * Math.sqrt(mean));
 }
 
-/** The fleet's successes a millisecond, over the last `span` that had any. The first of them started a `latency` earlier. */
+/**
+ * The fleet's successes a millisecond, over the last `span` that had any. The buckets of different processes overlap,
+ * so the time counts from the bucket before these, or from the start of their first call if that is later.
+ */
 export function successRate(log: readonly CallBucket[], span: number, latency: number): number {
   const served = log.filter(({ calls, failures }) => calls > failures);
   const end = served.at(-1)?.to ?? 0;
   const recent = served.filter(({ to }) => end - to < span);
   const successes = recent.reduce((sum, { calls, failures }) => sum + calls - failures, 0);
-  return successes / (end - Math.min(end, ...recent.map(({ from }) => from)) + latency);
+  const firstStart = Math.min(end, ...recent.map(({ from }) => from)) - latency;
+  return successes / (end - Math.max(firstStart, served.at(-recent.length - 1)?.to ?? -Infinity));
 }
 
 const amount = number('an amount', (n) => n >= 0 && n < Infinity);

@@ -1,4 +1,3 @@
-import { type Ceiling, ceilingAfter } from '../pacer/ceiling.js';
 import { type FleetRamp, LATELY } from '../pacer/limits.js';
 import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
@@ -6,7 +5,7 @@ import { Share } from '../pacer/share.js';
 import { randomOf } from '../support/clock.js';
 import type { Document } from './document.js';
 import type { Replica } from './link.js';
-import { type Fall, successRate, toRecord, toUsual } from './memory-record.js';
+import { successRate, toRecord, toUsual } from './memory-record.js';
 import { SharedMemory } from './shared-memory.js';
 import type { StoreClient } from './store-client.js';
 
@@ -57,8 +56,8 @@ export class Recovery {
     }
     if (last && last.state.kind !== 'closed') return;
     this.#isRelapse = last !== undefined && isJustClosed(last, now);
-    const usual = this.#replica.usual();
-    this.#memory.follow(last && toRecord(usual, last.log, this.#fall(), last.state.epoch, Math.round(now)));
+    const fall = this.#share?.fall(this.#replica.clock.now());
+    this.#memory.follow(last && toRecord(this.#replica.usual(), last.log, fall, last.state.epoch, Math.round(now)));
     this.#share = undefined;
   }
 
@@ -79,19 +78,9 @@ export class Recovery {
     if (size === 1) return undefined;
     const { clock } = this.#replica;
     const { fleetPeak: peak = 0, fall } = this.#memory.recall(now) ?? {};
-    const ceiling: Ceiling | undefined = fall?.ceiling && { ...fall.ceiling, since: clock.now() };
-    const fleet = { size, peak, ceiling, isRelapse: this.#isRelapse };
+    const fleet = { size, peak, fall, isRelapse: this.#isRelapse };
     this.#share = new Share(usual, probes, fleet, randomOf(clock), clock.now());
     return this.#share;
-  }
-
-  /** The outage that has just begun is a fall if this process's calls failed while they kept to its share. */
-  #fall(): Fall | undefined {
-    const [share, now] = [this.#share, this.#replica.clock.now()];
-    if (!share || now - share.failedAt > LATELY) return undefined;
-    const level = share.fleetLevel;
-    const ceiling = ceilingAfter(level, share.ceiling, now);
-    return { level, ceiling: ceiling && { start: ceiling.start, doublingTime: ceiling.doublingTime } };
   }
 }
 

@@ -1,5 +1,5 @@
-import { type Ceiling, ceilingAt } from './ceiling.js';
-import type { RampShare } from './limits.js';
+import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
+import { LATELY, type RampShare } from './limits.js';
 import type { Usual } from './memory.js';
 import type { Ending, PacedCall } from './paced-call.js';
 import { RESOLUTION, type Reading, usualLatencyOf } from './reading.js';
@@ -33,12 +33,23 @@ const DRIFT = { quick: 0.04, slow: 0.005 };
 /** A process's calls at once pass their mean by up to so many standard deviations by chance. Beyond that it makes batches. */
 const CHANCE = 3;
 
+/** After a fall with a queue, the load was almost surely the cause, and half of it keeps the service busy. So the ceiling lifts slowly. */
+const DOUBLING_TIME_AFTER_QUEUE = 80_000;
+
+/** An outage that began in a fleet's ramp. */
+export interface Fall {
+  /** The calls that the whole fleet had in flight. */
+  readonly level: number;
+  /** It bounds them in the next ramp. */
+  readonly ceiling: Omit<Ceiling, 'since'> | undefined;
+}
+
 /** The processes that ramp up together, and the most calls that the service bore from all of them at once. */
 export interface Fleet {
   readonly size: number;
   readonly peak: number;
-  /** It bounds their calls in flight together, if their last ramp ended in an outage. */
-  readonly ceiling: Ceiling | undefined;
+  /** How their last ramp ended, if it ended in an outage. */
+  readonly fall: Fall | undefined;
   /** Whether the service went down soon after its last recovery, so that the fleet's ramp may have been the cause. */
   readonly isRelapse: boolean;
 }
@@ -52,11 +63,11 @@ export interface Fleet {
  */
 export class Share implements RampShare {
   readonly fleetPeak: number;
-  readonly ceiling: Ceiling | undefined;
   readonly since: number;
   /** The successes a millisecond that the whole fleet has lately had. The fleet keeps it up to date. */
   fleetRate = 0;
-  failedAt = -Infinity;
+  readonly #ceiling: Ceiling | undefined;
+  #failedAt = -Infinity;
   /** This process's calls in flight as the last one was served. */
   #level = 0;
   readonly #usual: Usual;
@@ -77,12 +88,14 @@ export class Share implements RampShare {
   constructor(usual: Usual, probes: Reading | undefined, fleet: Fleet, random: number, now: number) {
     this.#usual = usual;
     this.fleetPeak = fleet.peak;
-    this.ceiling = fleet.ceiling;
+    this.#ceiling = fleet.fall?.ceiling && { ...fleet.fall.ceiling, since: now };
     this.since = now;
     this.#isRelapse = fleet.isRelapse;
     this.#borne = mayResume(usual, probes) ? partOf(fleet, usual.peak) : 0;
-    this.#places = Math.max(FIRST_LIMIT / fleet.size, this.#borne / 2);
     this.#fewestPlaces = FIRST_LIMIT / fleet.size / 2;
+    // A small service may have fallen under the very first calls. If it is cold again, they come half as often.
+    const isFragile = fleet.fall !== undefined && !mayResume(usual, probes);
+    this.#places = isFragile ? this.#fewestPlaces : Math.max(FIRST_LIMIT / fleet.size, this.#borne / 2);
     this.#baseline = this.#recent = Math.log(probes?.slowdown ?? (usual.latency ? 1 : ASSUMED_LATENCY));
     this.#weight = probes ? PROBES_WEIGHT : 0;
     this.#restsUntil = now + random * this.#rest;
@@ -93,9 +106,13 @@ export class Share implements RampShare {
     return Math.exp(this.#recent) * (this.#usual.latency ?? 1);
   }
 
-  /** The calls that the whole fleet has in flight, by Little's law. They are at least this process's own. */
-  get fleetLevel(): number {
-    return Math.max(this.fleetRate * this.latency, this.#level);
+  /** The circuit has opened. That is a fall if this process's calls have just failed while they kept to this share. */
+  fall(now: number): Fall | undefined {
+    if (now - this.#failedAt > LATELY) return undefined;
+    const level = this.#fleetLevel;
+    const ceiling = ceilingAfter(level, this.#ceiling, now);
+    const least = this.#usual.latency && this.#recent > Math.log(QUEUE) ? DOUBLING_TIME_AFTER_QUEUE : 0;
+    return { level, ceiling: ceiling && { start: ceiling.start, doublingTime: Math.max(ceiling.doublingTime, least) } };
   }
 
   limit(): number {
@@ -107,7 +124,7 @@ export class Share implements RampShare {
   }
 
   ended(call: PacedCall, { verdict, latency, isUnavailable }: Ending, running: number, now: number): void {
-    if (verdict === 'failure') this.failedAt = now;
+    if (verdict === 'failure') this.#failedAt = now;
     if (verdict === 'success') this.#level = running + 1;
     // A call that was turned away met no queue. The pacer's own cap and rate deal with it.
     if (verdict === 'ignore' || verdict === 'throttled' || isUnavailable) return;
@@ -115,9 +132,9 @@ export class Share implements RampShare {
     const queueing =
       verdict === 'success' ? this.#learn((latency + RESOLUTION) / usualLatencyOf(call, this.#usual)) : Infinity;
     const isWanted = places < Math.max(this.#borne, HEADROOM * (running + 1));
-    const ceiling = ceilingAt(this.ceiling, now);
+    const ceiling = ceilingAt(this.#ceiling, now);
     // Calls that are as fast as on the healthy service are in no queue, however many the other processes make.
-    const isOverCeiling = this.fleetLevel > ceiling && !this.#isAsFastAsUsual;
+    const isOverCeiling = this.#fleetLevel > ceiling && !this.#isAsFastAsUsual;
     if (queueing > QUEUE || isOverCeiling)
       this.#places = Math.max(places - Math.min(places / 2, LOSS), this.#fewestPlaces);
     else if (queueing < NO_QUEUE && isWanted) this.#places = Math.min(places + Math.min(places, this.#gain), ceiling);
@@ -127,6 +144,11 @@ export class Share implements RampShare {
   /** A share that has resumed doubles with each round of calls, while they are as fast as on the healthy service. */
   get #gain(): number {
     return this.#borne > 0 && this.#isAsFastAsUsual ? 1 : GAIN;
+  }
+
+  /** The calls that the whole fleet has in flight, by Little's law. They are at least this process's own. */
+  get #fleetLevel(): number {
+    return Math.max(this.fleetRate * this.latency, this.#level);
   }
 
   get #isAsFastAsUsual(): boolean {
