@@ -12,6 +12,11 @@ const HANG = { slowest: 3, shortest: 250, untilKnown: 10_000 };
 const SLOWEST_FADES = 0.998;
 /** Only calls that start with this share of the limit in use show whether the limit is right. */
 const NEAR_LIMIT = 0.75;
+/**
+ * If 90% of calls hit a cache, the variance is about 9, and a miss takes 1 + 9 times the mean with no queue. A round that
+ * waited only so long for its slow calls would never see them queue. So it waits for this many variances.
+ */
+const PATIENCE = 3;
 
 /** The calls in flight, and how many there may be: the lower of what latency and what overload allow. */
 export class Concurrency {
@@ -140,7 +145,7 @@ export class Concurrency {
 
   #endRoundIfOver(bounds: Bounds, now: number): void {
     const { round, baseline } = this.#search;
-    const slowAt = baseline.isKnown ? baseline.slowdown * (1 + baseline.variance) : Infinity;
+    const slowAt = baseline.isKnown ? baseline.slowdown * (1 + PATIENCE * baseline.variance) : Infinity;
     const reading = round.read(this.#usual, slowAt, now);
     if (reading) this.#search.endRound(reading, bounds, now);
   }

@@ -48,6 +48,12 @@ test.each([
   expect(times).not.toContain(Infinity);
 });
 
+test('a queue is seen although nine calls in ten hit a cache and skip it', async () => {
+  const traffic = { cachedInFront: 0.9, load: 0.4, outage: 'reset', outageLength: 10_000 };
+  const { crashes } = await recover({ seed: 1, ...WARM, latency: 50, spread: 0.1, ...traffic });
+  expect(crashes).toBe(0);
+});
+
 test.each(Object.keys(KINDS).filter((name) => name.startsWith('quota')))('a replay keeps to a %s', async (name) => {
   const { results, times } = await recoverSome(6, KINDS[name]);
   expect(median(times)).toBeLessThan(1.5);
