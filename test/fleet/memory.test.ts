@@ -92,7 +92,7 @@ test('a process that starts after the outage gives its waiting work a share, and
   expect(callsBy(caller)).toBe(10);
 });
 
-/** A cold service bears the fleet's 40 calls at once for two seconds of its ramp, and goes down again. */
+/** The service bears the fleet's 40 calls at once for two seconds of its ramp, and goes down again. */
 async function fallen() {
   const world = await opened();
   await close(world, LATENCY);

@@ -90,3 +90,36 @@ test('after a relapse, slow first calls are taken for a queue', () => {
   };
   expect(restAfterSlowCalls(true)).toBeGreaterThan(2 * restAfterSlowCalls(false));
 });
+
+const USUAL = { ...NOTHING_USUAL, latency: 100 };
+const FALL = { level: 40, ceiling: { start: 20, doublingTime: 5_000 } };
+const shareAfter = (fall, slowdown) => new Share(USUAL, { slowdown }, { size: 8, peak: 0, fall }, 0.5, 0);
+
+test.each([
+  ['grows while its fleet is under the ceiling', 200, 10, 20],
+  ['shrinks while its fleet is over the ceiling', 200, 30, 1],
+  ['grows to the ceiling itself, if calls are as fast as usual', 100, 30, 20],
+])('a share %s', (_, latency, fleetLevel, limit) => {
+  const share = shareAfter(FALL, latency / USUAL.latency);
+  share.fleetRate = fleetLevel / latency;
+  end(share, 100, latency, 15);
+  expect(share.limit()).toBe(limit);
+});
+
+test('after a fall, the first calls to a cold service come less often', () => {
+  expect(shareAfter(FALL, 2).restsUntil()).toBeGreaterThan(2 * shareAfter(undefined, 2).restsUntil());
+  expect(shareAfter(FALL, 1).restsUntil()).toBe(shareAfter(undefined, 1).restsUntil());
+});
+
+test.each([
+  ['soon, if calls were as fast as usual', 100, 5_000],
+  ['slowly, if calls were queued', 400, 80_000],
+])('a fall sets a ceiling at half of the calls that the fleet had in flight, which lifts %s', (_, latency, time) => {
+  const share = shareAfter(undefined, 1);
+  share.fleetRate = 40 / latency;
+  end(share, 50, latency);
+  expect(share.fall(0)).toBeUndefined();
+  end(share, 1, undefined);
+  expect(share.fall(0).ceiling).toEqual({ start: expect.closeTo(20, 0), doublingTime: time });
+  expect(share.fall(60_000)).toBeUndefined();
+});
