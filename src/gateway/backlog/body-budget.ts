@@ -24,6 +24,7 @@ const LONGEST_WAIT = 30_000;
 
 /** A waiting upload has up to 256 KiB in its streams. This keeps all of those within half the room. */
 const BUDGET_PER_WAITER = 512 * 2 ** 10;
+/** However small the room, a burst of this many may wait. */
 const FEWEST_WAITERS = 128;
 
 /** One body's part of the budget. */

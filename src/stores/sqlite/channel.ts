@@ -1,19 +1,10 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type { Operations, Reply, Request, Session } from './operations.js';
+import { largeBuffersIn } from './transfer.js';
 
 type Arguments<Name extends keyof Operations> =
   Parameters<Operations[Name]> extends [Session, ...infer Rest] ? Rest : never;
-
-/** Below this a copy costs little, and V8 runs all typed arrays more slowly once any buffer has been transferred. */
-const TRANSFERRED_FROM = 2 ** 20;
-
-/** The buffers that move to the worker in place of being copied. Whoever asks with bytes gives them up. */
-function largeBuffersIn(args: readonly unknown[]): ArrayBuffer[] {
-  return args.flatMap((arg) =>
-    arg instanceof Uint8Array && arg.length >= TRANSFERRED_FROM ? [arg.buffer as ArrayBuffer] : [],
-  );
-}
 
 /** The way to the worker thread, which starts with the first request and keeps the process alive only for an answer. */
 export class Channel {

@@ -2,6 +2,7 @@
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { Database } from './database.js';
 import { OPERATIONS, type Reply, type Request } from './operations.js';
+import { largeBuffersIn } from './transfer.js';
 
 const port = parentPort as MessagePort;
 const path: string = workerData.path;
@@ -9,7 +10,8 @@ let db: Database | undefined;
 
 port.on('message', (request: Request | null) => {
   if (request) {
-    port.postMessage(answer(request));
+    // Used buffers go back to be freed. This thread allocates so little that it would seldom collect them.
+    port.postMessage(answer(request), largeBuffersIn(request.args));
   } else {
     db?.close();
     port.close();
