@@ -20,7 +20,7 @@ test("a bug in the gateway is a 500 that nothing stands in for, and the log's li
   await gateway.close();
 
   const line = { code: 'GATEWAY_ERROR', err: { stack: expect.stringContaining('TypeError: a bug') } };
-  expect(gateway.log).toMatchObject([...Array(5).fill(line), { more: 3 }]);
+  expect(gateway.log).toMatchObject([...Array(5).fill(line), { more: 3 }, { msg: 'Stopped' }]);
 });
 
 test.each([
