@@ -15,13 +15,15 @@ import type { GatewayServer } from './client/server.js';
 import type { Environment } from './service/proxy.js';
 import type { OpenedBacklogStore } from './stores/open.js';
 
-/** In milliseconds. The timeout starts when the delay ends. */
+/** Times are in milliseconds. The timeout starts when the delay ends. */
 export interface ShutdownSettings {
   readonly delay: number;
   readonly timeout: number;
+  /** Whether a store on this machine is still replayed after the port has closed. */
+  readonly finishesReplay: boolean;
 }
 
-export const DEFAULT_SHUTDOWN: ShutdownSettings = { delay: 0, timeout: 15_000 };
+export const DEFAULT_SHUTDOWN: ShutdownSettings = { delay: 0, timeout: 15_000, finishesReplay: false };
 
 /**
  * Kubernetes sends SIGTERM while it is still taking the pod out of its balancers, and SIGKILL 30 s later.
@@ -40,8 +42,11 @@ export function planShutdown(
   env: Environment,
   given: { delay?: number | undefined; timeout?: number | undefined } = {},
 ): ShutdownSettings {
-  const usualDelay = env.KUBERNETES_SERVICE_HOST ? KUBERNETES_DELAY : DEFAULT_SHUTDOWN.delay;
-  return { delay: given.delay ?? usualDelay, timeout: given.timeout ?? DEFAULT_SHUTDOWN.timeout };
+  const isPod = Boolean(env.KUBERNETES_SERVICE_HOST);
+  const { delay = isPod ? KUBERNETES_DELAY : DEFAULT_SHUTDOWN.delay, timeout = DEFAULT_SHUTDOWN.timeout } = given;
+  // A pod's file may go with it, and a delay means that a balancer has other gateways to send to. Any other gateway may
+  // be the only one. Its clients are refused until the next process starts, and that process can do the replay.
+  return { delay, timeout, finishesReplay: isPod || delay > 0 };
 }
 
 /** The parts of a gateway that stops. */
@@ -55,7 +60,7 @@ export interface Stopping {
 
 /** Resolves when the server is closed, and the work under way has ended or has had its time. */
 export async function windDown({ server, settings, backlogs, backlogStore, log }: Stopping): Promise<void> {
-  const { delay, timeout } = settings;
+  const { delay, timeout, finishesReplay } = settings;
   server.endKeepAlive();
   if (delay > 0) {
     log.info({ delay }, `Not ready, but serving for ${delay / 1_000} s more, until balancers stop sending`);
@@ -64,7 +69,7 @@ export async function windDown({ server, settings, backlogs, backlogStore, log }
 
   const stopReplays = (): Promise<unknown> => Promise.all(backlogs.map(({ entries }) => entries.stopReplay()));
   // Any other gateway can replay what is in a database server, but a file may never be opened again.
-  const replayFor = backlogStore?.isLocal ? timeout * REPLAY_SHARE : 0;
+  const replayFor = finishesReplay && backlogStore?.isLocal ? timeout * REPLAY_SHARE : 0;
   const lastCall = new AbortController();
   const timer = setTimeout(() => lastCall.abort(), replayFor);
   lastCall.signal.onabort = stopReplays;

@@ -16,8 +16,9 @@ function config(url, more, route = 'backlog: true') {
 }
 
 /** A gateway that has stored five writes to one path, which are replayed one at a time. Its circuit is held open. */
-async function gatewayWithWrites(service, { store = `sqlite:${backlogFile()}`, timeout = '10m' } = {}) {
-  const gateway = await gatewayFrom(config(service.url, `backlogStore: ${store}\nshutdown: { timeout: ${timeout} }`));
+async function gatewayWithWrites(service, options = {}) {
+  const { store = `sqlite:${backlogFile()}`, shutdown = '{ delay: 1ms, timeout: 10m }' } = options;
+  const gateway = await gatewayFrom(config(service.url, `backlogStore: ${store}\nshutdown: ${shutdown}`));
   const [{ circuit }] = gateway.backlogs;
   await circuit.hold('open');
   for (const body of 'abcde') expect((await send(`${gateway.url}/cart`, { method: 'PUT', body })).status).toBe(202);
@@ -37,9 +38,14 @@ async function closeInReplay(gateway, service, laterStatus) {
 }
 
 test.each([
-  ['no delay by default', '', {}, { delay: 0, timeout: 15_000 }],
-  ['a delay under Kubernetes', '', KUBERNETES, { delay: 5_000, timeout: 15_000 }],
-  ['the times that it is given', 'shutdown: { delay: 0, timeout: 1m }', KUBERNETES, { delay: 0, timeout: 60_000 }],
+  ['no delay by default', '', {}, { delay: 0, timeout: 15_000, finishesReplay: false }],
+  ['a delay under Kubernetes', '', KUBERNETES, { delay: 5_000, timeout: 15_000, finishesReplay: true }],
+  [
+    'the times that it is given',
+    'shutdown: { delay: 0, timeout: 1m }',
+    KUBERNETES,
+    { delay: 0, timeout: 60_000, finishesReplay: true },
+  ],
 ])('a config has %s', (_what, text, env, expected) => {
   expect(loadConfig(config('http://127.0.0.1:4000', text), env).shutdown).toEqual(expected);
 });
@@ -78,7 +84,7 @@ test('a connection that was made just before the port closed still gets its answ
   expect(client.received).toMatch(/^HTTP\/1.1 200.*Connection: close/s);
 });
 
-test('while the service is up, the replay of a file goes on until nothing is left', async () => {
+test('with a delay, and while the service is up, the replay of a file goes on until nothing is left', async () => {
   const service = await recordingService();
   const gateway = await gatewayWithWrites(service);
 
@@ -86,6 +92,30 @@ test('while the service is up, the replay of a file goes on until nothing is lef
 
   expect(service.got.map(({ text }) => text).join('')).toBe('abcde');
   expect(gateway.log.at(-1)).toMatchObject({ level: INFO, pending: 0, dead: 0 });
+});
+
+test('with no delay it finishes the replay under way, and leaves the rest of its file to the next process', async () => {
+  const service = await recordingService();
+  const gateway = await gatewayWithWrites(service, { shutdown: '{}' });
+
+  await closeInReplay(gateway, service, 200);
+
+  expect(service.got).toHaveLength(1);
+  expect(gateway.log.at(-1)).toMatchObject({ level: WARN, pending: 4 });
+});
+
+test('it does not wait for a replay that only fails, though the circuit stays closed', async () => {
+  const service = await recordingService();
+  const gateway = await gatewayWithWrites(service);
+  gateway.circuit.configure({ trip: { consecutive: 1_000 } });
+  const states = [];
+  gateway.circuit.on('state', ({ to }) => states.push(to));
+
+  await closeInReplay(gateway, service, 500);
+
+  expect(states).toEqual(['closed']);
+  expect(service.got.map(({ text }) => text).join('')).toMatch(/^ab+$/);
+  expect(gateway.log.at(-1)).toMatchObject({ level: WARN, pending: 4, dead: 0 });
 });
 
 test('with the circuit open it does not wait, and its last line says what is left, where, and what to do', async () => {
@@ -109,7 +139,7 @@ test('it does not wait for a replay that the service has put off', async () => {
 
 test('a replay that outlasts the timeout is cut, and its entry is counted', async () => {
   const service = await recordingService();
-  const gateway = await gatewayWithWrites(service, { timeout: '200ms' });
+  const gateway = await gatewayWithWrites(service, { shutdown: '{ delay: 1ms, timeout: 200ms }' });
   await gateway.circuit.release();
   await expect.poll(() => service.got.length).toBe(1);
 
