@@ -162,7 +162,9 @@ function routeFor({ router }: RouteTable, headers: RawHeaders, response: ServerR
   // A preflight falls under the policy of the request that it asks about. With none, it is an OPTIONS like any other.
   const askedMethod = preflightMethod(request);
   const routing = router.find(request.method as string, target, host);
-  const preflight = applyCors(corsOf(askedMethod ? router.find(askedMethod, target, host) : routing), response);
+  const corsRoute = routeForCors(askedMethod ? router.find(askedMethod, target, host) : routing);
+  if (askedMethod && corsRoute?.cors) accessOf(response)?.routed(corsRoute);
+  const preflight = applyCors(corsRoute?.cors, response);
   if (preflight) return preflight;
   if (routing.kind === 'found') return routing;
   if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
@@ -170,8 +172,8 @@ function routeFor({ router }: RouteTable, headers: RawHeaders, response: ServerR
 }
 
 /** A request that only just misses a route gets that route's policy, so that its page can read why. */
-function corsOf(routing: Routing<Route>): CorsPolicy | undefined {
-  return routing.kind === 'found' ? routing.route.cors : routing.nearest.find(({ cors }) => cors)?.cors;
+function routeForCors(routing: Routing<Route>): Route | undefined {
+  return routing.kind === 'found' ? routing.route : routing.nearest.find(({ cors }) => cors);
 }
 
 /** Has the request's answer follow `policy`, whatever that answer turns out to be. For a preflight, it gives the reply. */

@@ -57,6 +57,19 @@ test("a line says who answered and how fast, and has nothing of the request's ta
   expect(line.took).toBeGreaterThanOrEqual(line.headersAfter);
 });
 
+test("a preflight's line has the route that it asks about, whether or not its origin is allowed", async () => {
+  const route = { path: '/orders', methods: ['PUT'], cors: { origins: ['https://shop.test'] } };
+  const { url, lines } = await logging((await echoService()).url, { route });
+
+  for (const origin of ['https://shop.test', 'https://other.test'])
+    await send(`${url}/orders/1`, { method: 'OPTIONS', headers: { origin, 'access-control-request-method': 'PUT' } });
+
+  expect(await lines(2)).toMatchObject([
+    { route: '/orders', service: 'orders', status: 204, source: 'gateway' },
+    { route: '/orders', service: 'orders', status: 403, code: 'ORIGIN_NOT_ALLOWED' },
+  ]);
+});
+
 test('a name with quotes and line breaks stays text, in a line that has the time and the process', async () => {
   const name = 'ordres "café"\\\n';
   const before = new Date().toISOString();
