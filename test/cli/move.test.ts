@@ -28,17 +28,22 @@ function sqlite() {
   return { url: `sqlite:${path}`, path, use, fillAsReleased: () => writeFileSync(path, fixture('sqlite.db')) };
 }
 
-/** A database of its own, since a URL cannot name a schema. */
+/** A database of its own. `inSchema` gives the same for another schema of it. */
 async function postgres() {
   const name = uniqueName();
   await sql(`CREATE DATABASE ${name}`);
   onTestFinished(() => sql(`DROP DATABASE ${name} WITH (FORCE)`));
   const url = Object.assign(new URL(postgresUrl()), { pathname: name }).href;
-  const use = async (work, now) => {
-    const pool = new pg.Pool({ connectionString: url }).on('error', () => {});
-    return work(postgresStore(pool, now ? { clock: { now: () => now } } : {})).finally(() => pool.end());
-  };
-  return { url, use, fillAsReleased: () => sql(String(fixture('postgres.sql')), [], url) };
+  const inSchema = (schema) => ({
+    url,
+    async use(work, now) {
+      const pool = new pg.Pool({ connectionString: url }).on('error', () => {});
+      return work(postgresStore(pool, { schema, clock: now ? { now: () => now } : undefined })).finally(() =>
+        pool.end(),
+      );
+    },
+  });
+  return { ...inSchema(undefined), inSchema, fillAsReleased: () => sql(String(fixture('postgres.sql')), [], url) };
 }
 
 const start = (from, to, ...flags) =>
@@ -306,6 +311,7 @@ test('one store under two names is refused, but a copy of it is another store', 
 
 test('a source that is missing, is no store or is in use is refused, and nothing is created', async () => {
   const [missing, foreign, text, open, to] = [sqlite(), sqlite(), sqlite(), sqlite(), sqlite()];
+  const database = await postgres();
   new Sqlite(foreign.path).exec('CREATE TABLE orders (id)').close();
   writeFileSync(text.path, 'A shopping list. '.repeat(100));
   const expectRefusal = async (from, reason) =>
@@ -314,10 +320,25 @@ test('a source that is missing, is no store or is in use is refused, and nothing
   await expectRefusal(missing, 'there is no file');
   await expectRefusal(foreign, 'not a backlog store');
   await expectRefusal(text, 'not a database');
-  await expectRefusal(await postgres(), 'has never held a backlog');
+  await expectRefusal(database, 'has never held a backlog');
   await open.use((store) => commit(store, { add: [letter('a')] }).then(() => expectRefusal(open, 'a running process')));
 
   expect([readdirSync(dirname(missing.path)), existsSync(to.path)]).toEqual([[], false]);
+  // This fails if the schema exists.
+  await sql('CREATE SCHEMA recloser', [], database.url);
+});
+
+test("a library's store in another schema is pointed out, and moves to a third", async () => {
+  const database = await postgres();
+  const [from, to] = [database.inSchema('Old Jobs'), database.inSchema('jobs')];
+  await add(from, [keyed('a'), keyed('b')]);
+
+  expect((await move(from, to)).stderr).toContain('has no store in the schema recloser; give --from-schema Old Jobs');
+  expect((await move(from, sqlite(), '--to-schema', 'jobs')).stderr).toContain('--to-schema is only for PostgreSQL');
+  const { code, stdout } = await move(from, to, '--from-schema', 'Old Jobs', '--to-schema', 'jobs');
+
+  expect(stdout).toMatch(/moved 2 entries to .*\(schema jobs\)/);
+  expect([code, await counts(from), await to.use(deliver)]).toEqual([0, [], ['a', 'b']]);
 });
 
 test('a target that refuses the connection loses nothing, and its password is not shown', async () => {

@@ -9,6 +9,8 @@ export function addMoveCommand(backlog: Command): void {
     .description('take all entries to another store, without a gateway; safe to repeat')
     .requiredOption('--from <url>', 'the store to empty: a sqlite: or postgres:// URL')
     .requiredOption('--to <url>', 'the store that takes the entries, which may be in use')
+    .option('--from-schema <name>', "the source's schema in PostgreSQL (default: recloser)")
+    .option('--to-schema <name>', "the target's schema in PostgreSQL (default: recloser)")
     .option('--backlog <name>', 'only this backlog (default: all)')
     .action(async (flags: MoveFlags, command: Command) => {
       // Loaded only now, so that the other commands start without the stores.

@@ -5,12 +5,15 @@ import { printable } from '../operator/terminal.js';
 import { BacklogMove, SAME_STORE } from './backlog-move.js';
 import { MoveStore } from './move-store.js';
 import { checkSourceFile, isSameFile } from './source-file.js';
+import { checkSourceSchema } from './source-schema.js';
 
 const PROGRESS_EVERY = 2_000;
 
 export interface MoveFlags {
   readonly from: string;
   readonly to: string;
+  readonly fromSchema?: string;
+  readonly toSchema?: string;
   readonly backlog?: string;
 }
 
@@ -20,11 +23,15 @@ const entries = (count: number): string => `${count} ${count === 1 ? 'entry' : '
 
 /** Throws if anything stays behind. No error holds a password. */
 export async function moveBacklogs(flags: MoveFlags): Promise<void> {
-  const from = parseBacklogStoreUrl(flags.from, '--from');
-  const to = parseBacklogStoreUrl(flags.to, '--to');
+  const from = readStore(flags.from, flags.fromSchema, '--from');
+  const to = readStore(flags.to, flags.toSchema, '--to');
   if (from.kind === 'sqlite' && to.kind === 'sqlite' && isSameFile(from.target, to.target)) throw new Error(SAME_STORE);
   if (from.kind === 'sqlite') checkSourceFile(from.target);
-  const [source, target] = await Promise.all([MoveStore.open(from), MoveStore.open(to)]);
+  else await checkSourceSchema(from, flags.fromSchema);
+  const [source, target] = await Promise.all([
+    MoveStore.open(from, flags.fromSchema),
+    MoveStore.open(to, flags.toSchema),
+  ]);
   const chosen = async () => (await source.backlogs()).filter(({ name }) => name === (flags.backlog ?? name));
   try {
     const backlogs = await chosen();
@@ -36,6 +43,13 @@ export async function moveBacklogs(flags: MoveFlags): Promise<void> {
   } finally {
     await Promise.all([source.close(), target.close()]);
   }
+}
+
+function readStore(typed: string, schema: string | undefined, flag: string): BacklogStoreUrl {
+  const url = parseBacklogStoreUrl(typed, flag);
+  if (url.kind === 'sqlite' && schema !== undefined)
+    throw new Error(`${flag}-schema is only for PostgreSQL; remove it`);
+  return url;
 }
 
 /** A backlog that an earlier run has emptied is no mistake. */

@@ -44,8 +44,8 @@ export class MoveStore {
   readonly location: string;
   readonly #store: OpenedBacklogStore & { readonly [ENGINE]?: Engine };
 
-  static async open(url: BacklogStoreUrl): Promise<MoveStore> {
-    return new MoveStore(await openBacklogStore(url));
+  static async open(url: BacklogStoreUrl, schema: string | undefined): Promise<MoveStore> {
+    return new MoveStore(await openBacklogStore(url, schema));
   }
 
   private constructor(store: OpenedBacklogStore) {

@@ -45,25 +45,26 @@ function openStore({ kind, ...url }: StoreUrl): Promise<OpenedStore> {
   return kind === 'redis' ? openRedis({ kind, ...url }) : openBacklogStore({ kind, ...url });
 }
 
-export async function openBacklogStore(url: BacklogStoreUrl): Promise<OpenedBacklogStore> {
+/** `schema` is for PostgreSQL, where the library may keep its backlogs in another schema than the gateway does. */
+export async function openBacklogStore(url: BacklogStoreUrl, schema?: string): Promise<OpenedBacklogStore> {
   switch (url.kind) {
     case 'postgres':
-      return openPostgres(url);
+      return openPostgres(url, schema);
     case 'sqlite':
       return { ...sqliteStore(url.target), location: url.location, isLocal: true, explain: (problem) => problem };
   }
 }
 
-async function openPostgres({ target, location, secrets }: StoreUrl): Promise<OpenedBacklogStore> {
+async function openPostgres({ target, location, secrets }: StoreUrl, schema?: string): Promise<OpenedBacklogStore> {
   const { poolFor } = await import('./postgres/client.js');
   const pool = poolFor(postgresSettings(target, process.env));
   // An idle connection broke. The pool has dropped it, and the next query tells whether that matters.
   pool.on('error', () => {});
-  const store = postgresStore(pool);
+  const store = postgresStore(pool, { schema });
   return {
     ...store,
     ...redactingBacklogs(store, secrets),
-    location,
+    location: schema === undefined ? location : `${location} (schema ${schema})`,
     isLocal: false,
     explain: (problem) => redact(problem, secrets),
     close: () => within(monotonicClock, CLOSE_WITHIN, pool.end(), () => {}),

@@ -9,6 +9,8 @@ import { CALL } from './functions/index.js';
 import { OwnClient } from './own-client.js';
 import { SCHEMA_VERSION, setupScripts } from './setup.js';
 
+export const DEFAULT_SCHEMA = 'recloser';
+
 /** For a whole request, with its wait for a connection. Large payloads add to it. */
 const DEADLINE = 5_000;
 const SLOWEST_UPLOAD_BYTES_PER_MS = 4_000;

@@ -5,7 +5,7 @@ import type { FleetStore } from '../../fleet/link.js';
 import type { Clock } from '../../support/clock.js';
 import { defaulted, isObject, OptionError, object, optional, reader } from '../../support/readers.js';
 import { backlogStore } from './backlog.js';
-import { Database } from './database.js';
+import { Database, DEFAULT_SCHEMA } from './database.js';
 import { fleetStorage } from './fleet.js';
 import { Listener } from './listener.js';
 
@@ -28,7 +28,7 @@ const readSchema = reader<string>(
 );
 
 const readOptions = object({
-  schema: defaulted(readSchema, 'recloser'),
+  schema: defaulted(readSchema, DEFAULT_SCHEMA),
   clock: optional(reader<Clock>('a clock', (clock) => typeof (clock as Clock | null)?.now === 'function')),
 });
 
