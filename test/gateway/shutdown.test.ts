@@ -70,6 +70,19 @@ test('under Kubernetes, SIGTERM makes it unready, and it serves on and asks clie
   expect(gateway.log.slice(-3)).toMatchObject([{ signal: 'SIGTERM' }, { delay: 5_000 }, { msg: 'Stopped' }]);
 });
 
+test('an answer that was still awaited at the stop asks its client to close too', async () => {
+  const service = await httpService();
+  const gateway = await gatewayFrom(config(service.url, ''));
+  const client = rawClient(gateway.url, 'GET / HTTP/1.1\r\nHost: shop\r\n\r\n');
+  await expect.poll(() => service.seen).toHaveLength(1);
+
+  const closed = gateway.close();
+  service.seen[0].response.end();
+  await Promise.all([closed, client.closed]);
+
+  expect(client.received).toMatch(/^HTTP\/1.1 200.*Connection: close/s);
+});
+
 test('a connection that was made just before the port closed still gets its answer', async () => {
   const service = await httpService((_request, response) => response.end());
   const gateway = await gatewayFrom(config(service.url, ''));

@@ -6,6 +6,7 @@ import type { Certificate, ListenAddress } from '../../admin/listen-address.js';
 import { RequestError } from '../errors.js';
 import type { TroubleLog } from '../trouble-log.js';
 import { GatewayRequest, responseTo } from './handshake.js';
+import { endWithNextAnswer } from './head.js';
 import { hasValidHost } from './host.js';
 import { sendProblem } from './problem.js';
 
@@ -105,6 +106,8 @@ export class GatewayServer {
   /** From now on, each connection ends with its next answer, which says so. Unlike closing an idle one, that is no race. */
   endKeepAlive(): void {
     this.#keepsAlive = false;
+    // Where requests are pipelined, those behind the next answer must get theirs too.
+    for (const [socket, { pipelined }] of this.#connections) if (pipelined === 0) endWithNextAnswer(socket);
   }
 
   /**
