@@ -124,7 +124,7 @@ export class Parts {
 
   #add({ upstreams, ...options }: ServicePlan): Service {
     const { store, log } = this.#surroundings;
-    const service = new Service(upstreams, { store, ...options, log });
+    const service = new Service(upstreams, { store, log, ...options });
     logCircuit(service.circuit, store, log);
     return service;
   }

@@ -47,9 +47,17 @@ test.each([
   ['of another program', { order: 1 }],
 ])('an entry %s stays pending with its key, and holds up no other', async (_, payload) => {
   const service = await recordingService(200);
-  const gateway = await backlogGatewayTo(service.url, { trip: { consecutive: 1 } });
+  const file = backlogFile();
+  const store = sqliteStore(file);
+  onTestFinished(() => store.close());
+  const circuit = createCircuit({ name: 'other' });
+  circuit.hold('open');
+  const other = createBacklog({ name: 'events', circuit, store, deliver: () => {} });
+  const { id } = await other.send(payload, { key: 'k' });
+  await other.dispose();
+  const gateway = await backlogGatewayTo(service.url, { file, backlog: { name: 'events' }, trip: { consecutive: 1 } });
+  await expect.poll(() => messagesOf(gateway, /cannot read/)).toHaveLength(1);
   gateway.circuit.hold('open');
-  const { id } = await gateway.entries.send(payload, { key: 'k' });
   await gateway.write('/events');
 
   gateway.circuit.release();
@@ -168,37 +176,38 @@ test('the log follows a replay, with the time left, to its end', async () => {
 
 test.each([
   ['waits for a request whose client has left, so as not to repeat it', 30_000, 0],
-  ['stores a request that outlasts the drain limit', 0, 1],
-])('closing %s', async (_, drain, pending) => {
+  ['stores a request that outlasts the timeout', 0, 1],
+])('closing %s', async (_, timeoutOnStop, pending) => {
   const service = await recordingService();
   const file = backlogFile();
-  const gateway = await backlogGatewayTo(service.url, { file, limits: { drain } });
+  const gateway = await backlogGatewayTo(service.url, { file, timeoutOnStop });
   const { request } = begin(gateway.url, { method: 'POST' });
   request.end('paid');
   await expect.poll(() => service.got.length).toBe(1);
   request.destroy();
 
   const closed = gateway.close();
-  if (drain > 0) setTimeout(() => service.got[0].response.end(), 300);
+  if (timeoutOnStop > 0) setTimeout(() => service.got[0].response.end(), 300);
   await closed;
 
   expect((await backlogGatewayTo(service.url, { file })).log[0]).toMatchObject({ store: file, pending });
 });
 
 test.each([
-  ['lets a running replay finish, and starts no other', 30_000, 1],
-  ['keeps the entry of a replay that outlasts the drain limit', 0, 2],
-])('closing %s', async (_, drain, pending) => {
+  ['lets a running replay finish', 30_000, 1],
+  ['keeps the entry of a replay that outlasts the timeout', 0, 2],
+])('closing %s', async (_, timeoutOnStop, pending) => {
   const service = await recordingService();
   const file = backlogFile();
-  const gateway = await backlogGatewayTo(service.url, { file, limits: { drain } });
+  const gateway = await backlogGatewayTo(service.url, { file, timeoutOnStop });
   gateway.circuit.hold('open');
   for (const body of ['first', 'second']) await gateway.write('/orders/1', { method: 'PUT', body });
   gateway.circuit.release();
   await expect.poll(() => service.got.length).toBe(1);
+  gateway.circuit.hold('open');
 
   const closed = gateway.close();
-  if (drain > 0) setTimeout(() => service.got[0].response.end(), 300);
+  if (timeoutOnStop > 0) setTimeout(() => service.got[0].response.end(), 300);
   await closed;
 
   expect(service.got).toHaveLength(1);

@@ -100,7 +100,7 @@ test('a silent tunnel is cut at the idle limit', async () => {
   await vi.waitFor(() => expect(service.sockets.size).toBe(0));
 });
 
-test('closing cuts a tunnel at the drain limit', async () => {
+test('closing cuts a tunnel at the timeout', async () => {
   const service = await webSocketService();
   const gateway = await gatewayTo(service.url, { timeoutOnStop: 100 });
   await Promise.all([once(await open(gateway.url), 'close'), gateway.close()]);
