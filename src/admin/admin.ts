@@ -1,19 +1,15 @@
-import { lookup } from 'node:dns/promises';
-import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
-import type { Socket } from 'node:net';
-import type { Logger } from 'pino';
+// The admin API, the dashboard and the metrics, apart from any server. port.ts gives them a port of their own, for the
+// gateway and for `serveAdmin`. `adminHandler` in index.ts puts them inside a user's server.
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { apiEndpoints } from './api.js';
-import { dashboardAssets } from './assets.js';
 import { type BacklogInUse, Backlogs, type Redaction, type UnusedBacklogs } from './backlogs.js';
 import { Circuits, type GuardedService } from './circuits.js';
 import { type Endpoint, get, post } from './endpoint.js';
-import { Guard } from './guard.js';
-import { createHttpServer, replaceCertificate, urlOf } from './http-server.js';
-import type { Certificate, ListenAddress } from './listen-address.js';
-import { startMetrics } from './metrics.js';
+import type { Guard } from './guard.js';
+import type { AdminLog } from './log.js';
+import { type Metrics, startMetrics } from './metrics.js';
 import { AdminProblem, asProblem } from './problem.js';
-import { jsonReply, problemReply, type Reply, send, textReply } from './reply.js';
+import { jsonReply, PAGE_REPLY, problemReply, type Reply, send, textReply } from './reply.js';
 import type { Reload } from './views.js';
 
 /** What the admin port shows and acts on. It owns none of it. */
@@ -23,109 +19,91 @@ export interface Shown {
   readonly unused?: UnusedBacklogs | undefined;
 }
 
-export interface AdminOptions extends Shown {
-  readonly listen: ListenAddress;
-  /** Required unless `listen` is a loopback address. */
-  readonly token?: string | undefined;
+export interface AdminSettings extends Shown {
   readonly redaction: Redaction;
   /** How often each of a gateway's limits has refused a client. */
   readonly refusals?: ReadonlyMap<string, number> | undefined;
-  /** Whether the gateway is taking requests. An open circuit or a lost store is no reason to say no. */
+  /** Whether the program is taking requests. An open circuit or a lost store is no reason to say no. */
   readonly isReady: () => boolean;
-  /** Has the gateway read its config again. */
+  /** Has a gateway read its config again. */
   readonly reload?: (() => Promise<Reload>) | undefined;
-  readonly log: Logger;
+  readonly log: AdminLog;
 }
 
-/** A running admin port. */
-export interface Admin {
-  readonly url: string;
+export class Admin {
+  guard: Guard;
+  readonly #backlogs: Backlogs;
+  readonly #circuits: Circuits;
+  readonly #metrics: Metrics;
+  readonly #endpoints: Map<string, Endpoint>;
+  readonly #log: AdminLog;
+
+  constructor(settings: AdminSettings, guard: Guard) {
+    const { redaction, refusals, isReady, reload, log } = settings;
+    this.guard = guard;
+    this.#log = log;
+    this.#backlogs = new Backlogs(redaction);
+    this.#circuits = new Circuits((circuit) => this.#backlogs.pendingFor(circuit));
+    this.#metrics = startMetrics(refusals);
+    // These need no token, since neither an orchestrator's probe nor a browser's address bar can send one.
+    const open = (reply: () => Reply): Endpoint => ({ ...get(reply), isPublic: true });
+    this.#endpoints = new Map([
+      ...apiEndpoints(this.#circuits, this.#backlogs, log),
+      ['/api/reload', post(async () => jsonReply(await (reload ?? refuseReload)()))],
+      ['/metrics', this.#metrics.endpoint],
+      ['/healthz', open(() => textReply(200, 'ok'))],
+      ['/readyz', open(() => (isReady() ? textReply(200, 'ready') : textReply(503, 'not ready')))],
+      ['/', open(() => PAGE_REPLY)],
+    ]);
+    this.show(settings);
+  }
+
+  /** The paths that it serves. */
+  get paths(): string[] {
+    return [...this.#endpoints.keys()];
+  }
+
   /** Replaces what it shows. The circuits and backlogs that stay keep their history and their metrics. */
-  show(shown: Shown): void;
-  /** Replaces the token, and the certificate for new connections. There must be one if the port began with one. */
-  setAccess(token: string | undefined, tls: Certificate | undefined): void;
-  /** Close it after the gateway has drained, so that `/readyz` can say 503 until then. */
-  close(): Promise<void>;
-}
+  show({ services, backlogs, unused }: Shown): void {
+    this.#backlogs.show(backlogs, unused);
+    this.#circuits.show(services);
+    this.#metrics.show([...services.map(({ circuit }) => circuit), ...this.#backlogs.all]);
+  }
 
-const SERVER_LIMITS = { headersTimeout: 10_000, requestTimeout: 10_000, connectionsCheckingInterval: 1_000 };
-const IDLE_LIMIT = 90_000;
-const MAX_CONNECTIONS = 1_000;
-
-/** Resolves once it listens. Rejects with an `AdminTokenError` rather than face a network unguarded. */
-export async function startAdmin(options: AdminOptions): Promise<Admin> {
-  const { listen, reload, log } = options;
-  // Resolved first, so that the address that is judged is the one that is bound.
-  const { address } = await lookup(listen.host);
-  let guard = new Guard(listen.host, address, options.token);
-  const pages = publicEndpoints(options);
-  const server = createHttpServer(SERVER_LIMITS, listen.tls).setTimeout(IDLE_LIMIT);
-  server.maxConnections = MAX_CONNECTIONS;
-  // closeAllConnections() knows nothing of a connection that is still in its TLS handshake.
-  const sockets = new Set<Socket>();
-  server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
-  await once(server.listen(listen.port, address), 'listening');
-
-  const backlogs = new Backlogs(options.redaction);
-  const circuits = new Circuits((circuit) => backlogs.pendingFor(circuit));
-  const metrics = startMetrics(options.refusals);
-  const endpoints = new Map([...pages, ['/metrics', metrics.endpoint], ...apiEndpoints(circuits, backlogs, log)]);
-  if (reload)
-    endpoints.set(
-      '/api/reload',
-      post(async () => jsonReply(await reload())),
-    );
-  const show = ({ services, backlogs: inUse, unused }: Shown): void => {
-    backlogs.show(inUse, unused);
-    circuits.show(services);
-    metrics.show([...services.map(({ circuit }) => circuit), ...backlogs.all]);
-  };
-  show(options);
-
-  server.on('request', async (request, response) => {
-    const reply = await answer(request, endpoints, guard).catch((error) => {
+  /** Answers a request, and never rejects. `ownPath` takes off whatever prefix the request's path has. */
+  async answer(
+    request: IncomingMessage,
+    response: ServerResponse,
+    ownPath = (path: string): string => path,
+  ): Promise<void> {
+    const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
+    const reply = await this.#reply(request, ownPath(path), new URLSearchParams(query)).catch((error) => {
       const problem = asProblem(error);
-      if (problem.code === 'INTERNAL_ERROR') log.error({ err: error }, 'An admin request could not be answered');
+      if (problem.code === 'INTERNAL_ERROR') this.#log.error({ err: error }, 'An admin request could not be answered');
       return problemReply(problem);
     });
-    send(response, reply);
-  });
-
-  return {
-    url: urlOf(server),
-    show,
-    setAccess(token, tls) {
-      guard = new Guard(listen.host, address, token);
-      if (tls) replaceCertificate(server, tls);
-    },
-    async close() {
-      circuits.stop();
-      metrics.show([]);
-      const closed = new Promise((resolve) => server.close(resolve));
-      for (const socket of sockets) socket.destroy();
-      await closed;
-    },
-  };
-}
-
-/** What needs no token, since neither an orchestrator's probe nor a browser's address bar can send one. */
-function publicEndpoints({ isReady }: AdminOptions): Map<string, Endpoint> {
-  const open = (reply: () => Reply): Endpoint => ({ ...get(reply), isPublic: true });
-  return new Map([
-    ...[...dashboardAssets()].map(([path, asset]) => [path, open(() => ({ status: 200, ...asset }))] as const),
-    ['/healthz', open(() => textReply(200, 'ok'))],
-    ['/readyz', open(() => (isReady() ? textReply(200, 'ready') : textReply(503, 'not ready')))],
-  ]);
-}
-
-async function answer(request: IncomingMessage, endpoints: Map<string, Endpoint>, guard: Guard): Promise<Reply> {
-  const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
-  const endpoint = endpoints.get(path);
-  guard.check(request, endpoint?.isPublic ?? false);
-  if (!endpoint) throw new AdminProblem('NOT_FOUND', 'The admin port has nothing at this path.');
-  if (!endpoint.methods.includes(request.method ?? '')) {
-    const allow = endpoint.methods.join(', ');
-    throw new AdminProblem('METHOD_NOT_ALLOWED', `This path takes only ${allow}.`, { allow });
+    // A user's server may have answered meanwhile, as at a timeout of its own.
+    if (!response.headersSent) send(response, reply);
   }
-  return endpoint.reply(new URLSearchParams(query), request);
+
+  /** Stops watching the circuits and backlogs. */
+  stop(): void {
+    this.#circuits.stop();
+    this.#metrics.show([]);
+  }
+
+  async #reply(request: IncomingMessage, path: string, query: URLSearchParams): Promise<Reply> {
+    const endpoint = this.#endpoints.get(path);
+    this.guard(request, endpoint?.isPublic ?? false);
+    if (!endpoint) throw new AdminProblem('NOT_FOUND', 'The admin port has nothing at this path.');
+    if (!endpoint.methods.includes(request.method ?? '')) {
+      const allow = endpoint.methods.join(', ');
+      throw new AdminProblem('METHOD_NOT_ALLOWED', `This path takes only ${allow}.`, { allow });
+    }
+    return endpoint.reply(query, request);
+  }
+}
+
+function refuseReload(): never {
+  throw new AdminProblem('NOT_RELOADED', 'This admin port belongs to a program, not a gateway, so it has no config.');
 }

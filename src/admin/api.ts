@@ -1,26 +1,26 @@
 import type { IncomingMessage } from 'node:http';
-import type { Logger } from 'pino';
 import type { Circuit } from '../index.js';
 import type { Backlogs } from './backlogs.js';
 import type { Circuits } from './circuits.js';
 import { type Endpoint, get, post } from './endpoint.js';
 import { entrySelector, holdRequest, listOptions, required } from './input.js';
+import type { AdminLog } from './log.js';
 import { jsonReply, type Reply } from './reply.js';
 import type { BacklogsView, ChangeCount, CircuitChange, CircuitsView } from './views.js';
 
 /** The JSON API, by path. Whatever an operator changes through it is logged. */
-export function apiEndpoints(circuits: Circuits, backlogs: Backlogs, log: Logger): Map<string, Endpoint> {
+export function apiEndpoints(circuits: Circuits, backlogs: Backlogs, log: AdminLog): Map<string, Endpoint> {
   return new Map([...circuitEndpoints(circuits, log), ...backlogEndpoints(backlogs, log)]);
 }
 
-function circuitEndpoints(circuits: Circuits, log: Logger): Map<string, Endpoint> {
+function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoint> {
   const list = get((query) =>
     jsonReply({ now: Date.now(), circuits: circuits.views(query.get('history') === '1') } satisfies CircuitsView),
   );
 
   const hold = post(async (query, request) => {
     const circuit = circuits.named(required(query, 'name'));
-    const { state, ...options } = await holdRequest(request);
+    const { state, ...options } = await holdRequest(query, request);
     circuit.hold(state, options);
     return flushAndLog(circuit, request, `held circuit ${circuit.name} ${state}`, {
       action: 'hold',
@@ -53,7 +53,7 @@ function circuitEndpoints(circuits: Circuits, log: Logger): Map<string, Endpoint
   ]);
 }
 
-function backlogEndpoints(backlogs: Backlogs, log: Logger): Map<string, Endpoint> {
+function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string, Endpoint> {
   const list = get(async () => jsonReply({ backlogs: await backlogs.views() } satisfies BacklogsView));
   const entries = get(async (query) => jsonReply(await backlogs.entries(required(query, 'name'), listOptions(query))));
   const entry = get(async (query) => jsonReply(await backlogs.entry(required(query, 'name'), required(query, 'id'))));

@@ -1,4 +1,13 @@
-import type { Backlog, BacklogStore, Circuit, Entry, EntrySelector, EntrySummary, ListOptions } from '../index.js';
+import type {
+  Backlog,
+  BacklogStore,
+  Circuit,
+  CircuitGroup,
+  Entry,
+  EntrySelector,
+  EntrySummary,
+  ListOptions,
+} from '../index.js';
 import { monotonicClock } from '../support/clock.js';
 import { within } from '../support/within.js';
 import { StatsReader } from '../telemetry/stats-reader.js';
@@ -9,7 +18,7 @@ import type { BacklogFigures, BacklogView, EntriesView, EntryView } from './view
 /** A backlog that a route uses, and the circuit that it delivers through. */
 export interface BacklogInUse {
   readonly entries: Pick<Backlog, 'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'>;
-  readonly circuit: Circuit;
+  readonly circuit: Circuit | CircuitGroup;
 }
 
 /** Backlogs that the store holds, and that no route uses any more. */
@@ -21,12 +30,12 @@ export interface UnusedBacklogs {
 /** What an operator may see of an entry. Its key and its payload may hold secrets. */
 export interface Redaction {
   summary(entry: EntrySummary): EntrySummary;
-  entry(entry: Entry<unknown>): EntryView;
+  entry(entry: Entry<unknown>, backlog: string): EntryView;
 }
 
 interface NamedBacklog {
   readonly entries: BacklogInUse['entries'] | UnusedBacklog;
-  readonly circuit: Circuit | undefined;
+  readonly circuit: BacklogInUse['circuit'] | undefined;
   readonly reader: StatsReader<BacklogFigures>;
 }
 
@@ -66,7 +75,7 @@ export class Backlogs {
   }
 
   /** How many entries waited for a circuit's service at the last read. It also starts a new read, for the next call. */
-  pendingFor(circuit: Circuit): number | null {
+  pendingFor(circuit: BacklogInUse['circuit']): number | null {
     const readers = [...this.#byName.values()].filter((known) => known.circuit === circuit).map(({ reader }) => reader);
     for (const reader of readers) void reader.read();
     if (readers.length === 0 || readers.some(({ latest }) => !latest?.stats)) return null;
@@ -80,7 +89,7 @@ export class Backlogs {
 
   async entry(name: string, id: string): Promise<EntryView> {
     const entry = await inTime('read', this.#named(name).get(id));
-    if (entry) return this.#redaction.entry(entry);
+    if (entry) return this.#redaction.entry(entry, name);
     const detail = `Backlog ${JSON.stringify(name)} has no entry ${JSON.stringify(id)}; a delivered one is gone.`;
     throw new AdminProblem('UNKNOWN_ENTRY', detail);
   }
@@ -90,7 +99,7 @@ export class Backlogs {
     return inTime('change', this.#named(name)[action](which));
   }
 
-  #add(entries: NamedBacklog['entries'], circuit: Circuit | undefined): void {
+  #add(entries: NamedBacklog['entries'], circuit: BacklogInUse['circuit'] | undefined): void {
     const reader: NamedBacklog['reader'] = new StatsReader(() => entries.stats());
     this.#byName.set(entries.name, { entries, circuit, reader });
   }

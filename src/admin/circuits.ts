@@ -1,19 +1,21 @@
-import type { Circuit } from '../index.js';
+import type { Circuit, CircuitGroup } from '../index.js';
 import { AdminProblem } from './problem.js';
 import { Recorder } from './recorder.js';
 import type { CircuitView } from './views.js';
 
-/** What the admin port needs of a `Service`. */
+/** A gateway's `Service`, or a program's circuit or group. */
 export interface GuardedService {
-  readonly circuit: Circuit;
-  readonly upstream: { readonly url: string };
+  readonly circuit: Circuit | CircuitGroup;
+  readonly upstream?: { readonly url: string };
 }
+
+type Single = GuardedService & { readonly circuit: Circuit };
 
 const SAMPLE_EVERY = 1_000;
 
 /** The gateway's circuits by name, each with its recent past. */
 export class Circuits {
-  #byName = new Map<string, { readonly service: GuardedService; readonly recorder: Recorder }>();
+  #byName = new Map<string, { readonly service: Single; readonly recorder: Recorder }>();
   readonly #sampling: NodeJS.Timeout;
 
   constructor(pendingFor: (circuit: Circuit) => number | null) {
@@ -25,7 +27,7 @@ export class Circuits {
   show(services: readonly GuardedService[]): void {
     const before = this.#byName;
     this.#byName = new Map();
-    for (const service of services) {
+    for (const service of services.filter((each): each is Single => 'snapshot' in each.circuit)) {
       const { circuit } = service;
       const known = before.get(circuit.name);
       const isKept = known?.service === service && before.delete(circuit.name);
@@ -43,7 +45,7 @@ export class Circuits {
     // The snapshot first: taking it may end a cooldown, which is a change.
     const snapshot = service.circuit.snapshot();
     const { changes, opening, history } = recorder;
-    return { ...snapshot, url: service.upstream.url, changes, opening, ...(withHistory && { history }) };
+    return { ...snapshot, url: service.upstream?.url, changes, opening, ...(withHistory && { history }) };
   }
 
   views(withHistory: boolean): CircuitView[] {
@@ -55,7 +57,7 @@ export class Circuits {
     this.show([]);
   }
 
-  #find(name: string): { readonly service: GuardedService; readonly recorder: Recorder } {
+  #find(name: string): { readonly service: Single; readonly recorder: Recorder } {
     const found = this.#byName.get(name);
     if (found) return found;
     throw new AdminProblem('UNKNOWN_CIRCUIT', `There is no circuit ${JSON.stringify(name)}.`);

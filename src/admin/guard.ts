@@ -13,53 +13,51 @@ export class AdminTokenError extends Error {
   override readonly name = 'AdminTokenError';
 }
 
-/** Decides who may use the admin port. */
-export class Guard {
-  readonly #ownName: string;
-  readonly #isOnLoopback: boolean;
-  readonly #tokenDigest: Buffer | undefined;
+/** Throws the `AdminProblem` that a request is refused with, if it is. A public endpoint needs no token. */
+export type Guard = (request: IncomingMessage, isPublic: boolean) => void;
 
-  /** `host` is what the operator gave, and `address` what that resolves to. */
-  constructor(host: string, address: string, given: string | undefined) {
-    // A token from a file or a secret store often ends in a newline, and an unset variable may arrive empty.
-    const token = given?.trim() || undefined;
-    this.#ownName = host.toLowerCase();
-    this.#isOnLoopback = isLoopback(address);
-    this.#tokenDigest = token === undefined ? undefined : digest(token);
-    if (token === undefined && !this.#isOnLoopback) {
-      throw new AdminTokenError(
-        `the admin port on ${host} could be reached from other machines; set RECLOSER_ADMIN_TOKEN, or use 127.0.0.1`,
-      );
-    }
-    if (token !== undefined && !/^[ -~]+$/.test(token)) {
-      throw new AdminTokenError('the admin token has characters that a header cannot carry; use printable ASCII');
-    }
+/** A token from a file or a secret store often ends in a newline, and an unset variable may arrive empty. */
+export function readToken(given: string | undefined): string | undefined {
+  const token = given?.trim() || undefined;
+  if (token === undefined || /^[ -~]+$/.test(token)) return token;
+  throw new AdminTokenError('the admin token has characters that a header cannot carry; use printable ASCII');
+}
+
+/** Guards a port of its own. `host` is what the operator gave, and `address` what that resolves to. */
+export function portGuard(host: string, address: string, given: string | undefined): Guard {
+  const token = readToken(given);
+  if (token !== undefined) return tokenGuard(token);
+  if (!isLoopback(address)) {
+    throw new AdminTokenError(
+      `the admin port on ${host} could be reached from other machines; set RECLOSER_ADMIN_TOKEN, or use 127.0.0.1`,
+    );
   }
+  return (request, isPublic) => {
+    checkHost(request, host.toLowerCase());
+    checkOrigin(request, isPublic);
+  };
+}
 
-  /** Throws the `AdminProblem` that the request is refused with, if it is. */
-  check(request: IncomingMessage, isPublic: boolean): void {
-    if (this.#isOnLoopback) {
-      this.#checkHost(request);
-      checkOrigin(request, isPublic);
-    }
-    if (!isPublic) this.#checkToken(request);
-  }
-
-  /** A web page can point its own name at 127.0.0.1. Any port will do, so that an SSH tunnel works. */
-  #checkHost({ headers }: IncomingMessage): void {
-    const [, ipv6, other] = /^(?:\[(.+)\]|([^:]+))(?::\d+)?$/.exec(headers.host ?? '') ?? [];
-    const name = (ipv6 ?? other ?? '').toLowerCase();
-    if (name === 'localhost' || name === this.#ownName || isLoopback(name)) return;
-    throw new AdminProblem('FOREIGN_HOST', 'The admin port answers only to localhost or a loopback address.');
-  }
-
-  #checkToken({ headers }: IncomingMessage): void {
-    if (this.#tokenDigest === undefined) return;
+/** A browser never sends a bearer token by itself, so another site's page gains nothing, and any proxy may be in front. */
+export function tokenGuard(token: string): Guard {
+  const tokenDigest = digest(token);
+  return ({ headers }, isPublic) => {
     const [, given] = /^bearer +(.+)$/i.exec(headers.authorization ?? '') ?? [];
-    if (given !== undefined && timingSafeEqual(digest(given), this.#tokenDigest)) return;
+    if (isPublic || (given !== undefined && timingSafeEqual(digest(given), tokenDigest))) return;
     const detail = given === undefined ? 'The admin port needs its token.' : 'The token is wrong.';
     throw new AdminProblem('UNAUTHORIZED', detail, { 'www-authenticate': 'Bearer realm="recloser"' });
-  }
+  };
+}
+
+/** A web page can point its own name at 127.0.0.1. Any port will do, so that an SSH tunnel works. */
+function checkHost({ headers }: IncomingMessage, ownName: string): void {
+  const [, ipv6, other] = /^(?:\[(.+)\]|([^:]+))(?::\d+)?$/.exec(headers.host ?? '') ?? [];
+  const name = (ipv6 ?? other ?? '').toLowerCase();
+  if (name === 'localhost' || name === ownName || isLoopback(name)) return;
+  throw new AdminProblem(
+    'FOREIGN_HOST',
+    'Without a token, the admin port answers only to localhost or a loopback address.',
+  );
 }
 
 /** Any page in the operator's browser can send to loopback. A link to the dashboard, as in an alert, is let through. */
@@ -68,7 +66,7 @@ function checkOrigin(request: IncomingMessage, isPublic: boolean): void {
   const isOtherOrigin = origin !== undefined && origin !== `${schemeOf(request)}://${host}`;
   const isOtherSite = site !== 'none' && site !== 'same-origin';
   if (isOtherOrigin || (isOtherSite && !isPublic)) {
-    throw new AdminProblem('FOREIGN_ORIGIN', 'The admin port does not serve pages of other origins.');
+    throw new AdminProblem('FOREIGN_ORIGIN', 'Without a token, the admin port does not serve pages of other origins.');
   }
 }
 

@@ -32,15 +32,28 @@ export function listOptions(query: URLSearchParams): ListOptions {
   };
 }
 
-export async function holdRequest(request: IncomingMessage): Promise<HoldRequest> {
+/** The fields come in the query, or as a JSON body. */
+export async function holdRequest(query: URLSearchParams, request: IncomingMessage): Promise<HoldRequest> {
+  const { name, ...fields } = Object.fromEntries(query);
+  const given = 'state' in fields ? { ...fields, for: Number(fields.for) || fields.for } : await jsonBody(request);
+  return readHold(given, '') as HoldRequest;
+}
+
+async function jsonBody(request: IncomingMessage & { body?: unknown }): Promise<unknown> {
+  if (request.readableEnded) {
+    // A framework has read it. Express leaves what it parsed on the request.
+    if (request.body !== undefined) return request.body;
+    throw new AdminProblem(
+      'BAD_REQUEST',
+      'The server has read the body itself; give state, for and reason in the query.',
+    );
+  }
   const body = await readBody(request);
-  let parsed: unknown;
   try {
-    parsed = JSON.parse(body);
+    return JSON.parse(body);
   } catch {
     throw new AdminProblem('BAD_REQUEST', 'The body is not JSON; send one such as {"state":"open"}.');
   }
-  return readHold(parsed, '') as HoldRequest;
 }
 
 function readBody(request: IncomingMessage): Promise<string> {

@@ -1,17 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, collectDefaultMetrics, Registry } from 'prom-client';
-import type { Circuit } from '../index.js';
-import type { MeasuredBacklog } from '../telemetry/backlog-families.js';
 import { BacklogMetrics } from '../telemetry/backlog-metrics.js';
 import { CircuitMetrics } from '../telemetry/circuit-metrics.js';
+import type { MetricSource } from '../telemetry/sources.js';
 import { type Endpoint, get } from './endpoint.js';
-
-type Source = Circuit | MeasuredBacklog;
 
 export interface Metrics {
   readonly endpoint: Endpoint;
   /** Replaces the sources. Those that stay keep their counts. */
-  show(sources: readonly Source[]): void;
+  show(sources: readonly MetricSource[]): void;
 }
 
 /** `/metrics`: what `recloser/prometheus` gives a library's user, with the unused backlogs and the process too. */
@@ -19,7 +16,7 @@ export function startMetrics(refusals?: ReadonlyMap<string, number>): Metrics {
   const registry = new Registry();
   const ofCircuits = new CircuitMetrics(registry);
   const ofBacklogs = new BacklogMetrics(registry);
-  const stops = new Map<Source, () => void>();
+  const stops = new Map<MetricSource, () => void>();
   if (refusals) showRefusals(registry, refusals);
   let watching: Promise<void> | undefined;
   return {

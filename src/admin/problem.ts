@@ -40,7 +40,7 @@ export function asProblem(error: unknown): AdminProblem {
   if (error instanceof BacklogError) {
     return new AdminProblem(error.code === 'ENTRY_BUSY' ? error.code : 'BACKLOG_STORE_FAILED', `${error.message}.`);
   }
-  return new AdminProblem('INTERNAL_ERROR', 'The gateway could not answer; its log says why.');
+  return new AdminProblem('INTERNAL_ERROR', 'The admin port could not answer; its log says why.');
 }
 
 export function isAdminCode(code: string | undefined): boolean {

@@ -1,4 +1,5 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
+import { allowed, html } from './dashboard.js';
 import type { AdminProblem } from './problem.js';
 import type { Problem } from './views.js';
 
@@ -12,9 +13,8 @@ export interface Reply {
 
 const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
-  "script-src 'self'",
-  "style-src 'self'",
-  "img-src 'self' data:",
+  allowed,
+  'img-src data:',
   "connect-src 'self'",
   "base-uri 'none'",
   "form-action 'none'",
@@ -30,6 +30,8 @@ const SAFETY_HEADERS = {
   'x-content-type-options': 'nosniff',
   'x-frame-options': 'DENY',
 };
+
+export const PAGE_REPLY: Reply = { status: 200, type: 'text/html; charset=utf-8', body: html };
 
 export function textReply(status: number, line: string): Reply {
   return { status, type: 'text/plain; charset=utf-8', body: `${line}\n` };

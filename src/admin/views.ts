@@ -10,8 +10,8 @@ export interface CircuitsView {
 }
 
 export interface CircuitView extends CircuitSnapshot {
-  /** The service's first URL, without credentials. `hosts` has the others. */
-  readonly url: string;
+  /** In a gateway, the service's first URL, without credentials. `hosts` has the others. */
+  readonly url?: string | undefined;
   /** The latest first. */
   readonly changes: readonly Change[];
   /**
@@ -75,6 +75,8 @@ export type EntriesView = EntryList;
 
 /** `GET /api/backlogs/entry?name=&id=`. */
 export interface EntryView extends EntrySummary {
+  /** What a program's `showPayload` gave. */
+  readonly shown?: unknown;
   /** Missing if it is in a format that this gateway cannot read. Credentials are redacted. */
   readonly request?: {
     readonly method: string;

@@ -128,6 +128,8 @@ function readSelector(value: unknown): ReturnType<typeof readOne> | ReturnType<t
 export class Backlog<T = unknown, R = unknown> {
   /** Identifies the backlog in its store. */
   readonly name: string;
+  /** @internal */
+  readonly circuit: BacklogSettings['circuit'];
   readonly #sync: StoreSync;
   readonly #sender: Sender;
   readonly #sends = new UnderWay();
@@ -136,6 +138,7 @@ export class Backlog<T = unknown, R = unknown> {
   /** @internal */
   constructor(settings: BacklogSettings) {
     this.name = settings.name;
+    this.circuit = settings.circuit;
     this.#sync = new StoreSync(settings);
     this.#sender = new Sender(this.#sync.core);
   }

@@ -1,5 +1,6 @@
-import { type Admin, type AdminOptions, type Shown, startAdmin } from '../admin/admin.js';
+import type { AdminSettings, Shown } from '../admin/admin.js';
 import type { UnusedBacklogs } from '../admin/backlogs.js';
+import { type AdminPort, openAdminPort } from '../admin/port.js';
 import { Bodies } from './backlog/bodies.js';
 import { REDACTION } from './backlog/redaction.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
@@ -20,7 +21,7 @@ export interface GatewayOptions
   extends GatewayPlan,
     Pick<Surroundings, 'log'>,
     Partial<Pick<Surroundings, 'store' | 'limits'>>,
-    Pick<AdminOptions, 'reload'> {}
+    Pick<AdminSettings, 'reload'> {}
 
 /** A running gateway. It owns the stores that it is given. */
 export class Gateway {
@@ -32,7 +33,7 @@ export class Gateway {
   readonly #server: GatewayServer;
   readonly #stopping = new AbortController();
   #plan: GatewayPlan;
-  #admin: Admin | undefined;
+  #admin: AdminPort | undefined;
   #unused: UnusedBacklogs | undefined;
 
   /** Resolves once it listens. It rejects if a backlog's store is unusable. */
@@ -109,7 +110,8 @@ export class Gateway {
     const isReady = (): boolean => this.url !== '' && !this.#stopping.signal.aborted;
     const { refusals } = this.#troubles;
     this.#admin =
-      admin && (await startAdmin({ ...admin, ...this.#shown(), redaction: REDACTION, refusals, isReady, reload, log }));
+      admin &&
+      (await openAdminPort({ ...admin, ...this.#shown(), redaction: REDACTION, refusals, isReady, reload, log }));
     this.url = await this.#server.listen(listen);
   }
 

@@ -11,12 +11,16 @@ const readSource = reader<MetricSource>('a circuit, a group or a backlog', (valu
   [Circuit, CircuitGroup, Backlog].some((kind) => value instanceof kind),
 );
 
+export function readSources(sources: unknown): MetricSource[] {
+  return [sources].flat().map((source) => readSource(source, 'the source'));
+}
+
 /** Starts watching every source, or none if one is refused. Returns the function that stops them all. */
 export function watchAll(
   sources: MetricSource | readonly MetricSource[],
   watch: (source: MetricSource) => () => void,
 ): () => void {
-  const checked = [sources].flat().map((source) => readSource(source, 'the source'));
+  const checked = readSources(sources);
   const stops: (() => void)[] = [];
   const stop = (): void => {
     for (const stopOne of stops.splice(0)) stopOne();

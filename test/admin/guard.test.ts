@@ -14,7 +14,7 @@ test('a token guards the API and the metrics, but not the probes or the page', a
   const { call } = await adminOver([], { listen: EVERYWHERE, token: `${token}\n` });
   const statusOf = async (path, headers) => (await call('GET', path, { headers })).status;
 
-  for (const path of ['/healthz', '/readyz', '/', '/dashboard.js']) expect(await statusOf(path)).toBe(200);
+  for (const path of ['/healthz', '/readyz', '/']) expect(await statusOf(path)).toBe(200);
   for (const path of ['/api/circuits', '/api/backlogs', '/metrics']) {
     expect(await statusOf(path)).toBe(401);
     expect(await statusOf(path, { authorization: `Bearer ${token.slice(1)}` })).toBe(401);
@@ -36,6 +36,14 @@ test.each([
   expect(circuit.state).toBe('closed');
 });
 
+test('with a token, a port on loopback serves a proxy that has its own name and TLS', async () => {
+  const { call } = await adminOver([circuitNamed('orders')], { token: 'sesame' });
+  const headers = { host: 'ops.example.com', origin: 'https://ops.example.com' };
+  expect((await call('POST', HOLD, { headers, body })).status).toBe(401);
+  headers.authorization = 'Bearer sesame';
+  expect((await call('POST', HOLD, { headers, body })).status).toBe(200);
+});
+
 test('the page works through a tunnel, and from a link on another site', async () => {
   const { call } = await adminOver([circuitNamed('orders')]);
   const headers = { host: 'localhost:7000', origin: 'http://localhost:7000', 'sec-fetch-site': 'same-origin' };
@@ -49,6 +57,8 @@ test('the page works through a tunnel, and from a link on another site', async (
 test.each([
   ['GET', HOLD, undefined, 405],
   ['POST', HOLD, 'open', 400],
+  ['POST', `${HOLD}&state=open&fro=5`, undefined, 400],
+  ['POST', `${HOLD}&state=open&for=soon`, undefined, 400],
   ['POST', HOLD, '{"state":"ajar"}', 400],
   ['POST', HOLD, '{"state":"open","fro":5}', 400],
   ['POST', HOLD, `{"state":"open"${' '.repeat(20_000)}}`, 413],

@@ -55,22 +55,24 @@ test('the page asks for the token, says when it is wrong, and puts it in no URL'
   expect([page.url(), ...page.requested].join()).not.toContain('sesame');
 });
 
-test('behind a path prefix the page works, and asks for nothing outside it', async () => {
-  const admin = await adminOver([circuitNamed('orders')]);
-  const proxy = await httpService((request, response) => {
-    const { method, headers, url } = request;
-    const onward = forward(admin.url + url.replace('/ops/recloser', ''), { method, headers }, (answer) => {
-      answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+test.each(['/ops/recloser/', '/ops/recloser'])(
+  'behind a proxy at %s the page works, and asks for nothing outside it',
+  async (path) => {
+    const admin = await adminOver([circuitNamed('orders')]);
+    const proxy = await httpService((request, response) => {
+      const { method, headers, url } = request;
+      const onward = forward(admin.url + url.replace('/ops/recloser', ''), { method, headers }, (answer) => {
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+      });
+      request.pipe(onward.on('error', () => response.destroy()));
     });
-    request.pipe(onward.on('error', () => response.destroy()));
-  });
-  const prefix = `${proxy.url}/ops/recloser/`;
-  const page = await open(prefix);
+    const prefix = proxy.url + path;
+    const page = await open(prefix);
 
-  await press(page, 'Hold…');
-  await press(page, 'Hold');
+    await press(page, 'Hold…');
+    await press(page, 'Hold');
 
-  await textOf(page.locator('.badge')).toBe('Held open');
-  expect(page.requested).toContain(`${prefix}dashboard.css`);
-  expect(page.requested.filter((url) => !url.startsWith(prefix))).toEqual([]);
-});
+    await textOf(page.locator('.badge')).toBe('Held open');
+    expect(page.requested.filter((url) => !url.startsWith(prefix) && !url.startsWith('data:'))).toEqual([]);
+  },
+);

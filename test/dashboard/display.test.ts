@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { dashboardAssets } from '../../dist/admin/assets.js';
+import { html } from '../../dist/admin/dashboard.js';
 import { adminOver, brokenFleetStore, circuitNamed } from '../support/admin.js';
 import { abandonedBacklog, addDeadEntries, ordersGateway, press, textOf, useBrowser } from './rig.js';
 
@@ -109,5 +109,5 @@ test.each(['light', 'dark'])(
 );
 
 test("the bundle carries uPlot's licence", () => {
-  expect(String(dashboardAssets().get('/dashboard.js').body)).toMatch(/Leon Sorokin\s+Permission is hereby granted/);
+  expect(html).toMatch(/Leon Sorokin\s+Permission is hereby granted/);
 });

@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import { createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished } from 'vitest';
-import { startAdmin } from '../../dist/admin/admin.js';
+import { openAdminPort } from '../../dist/admin/port.js';
 import { Backlog } from '../../dist/backlog/backlog.js';
 import { readBacklogSettings } from '../../dist/backlog/options.js';
 import { REDACTION } from '../../dist/gateway/backlog/redaction.js';
@@ -13,7 +13,7 @@ import { scratchFile } from './scratch.js';
 /** An admin port over these circuits, on a free port. `call` gives an answer with its `json`. */
 export async function adminOver(circuits, options = {}) {
   const log = [];
-  const admin = await startAdmin({
+  const admin = await openAdminPort({
     listen: { host: '127.0.0.1', port: 0 },
     services: circuits.map((circuit) => ({ circuit, upstream: { url: 'http://orders.test' } })),
     backlogs: [],

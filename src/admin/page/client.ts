@@ -1,4 +1,5 @@
-// The admin API. Its URLs are relative, so that the page works behind a path prefix.
+// The admin API. Its URLs are relative, so that the page works behind a path prefix. No request has a body, which a
+// user's server might read before the handler does.
 import type {
   BacklogsView,
   ChangeCount,
@@ -10,7 +11,7 @@ import type {
   Problem,
 } from '../views.js';
 
-type Query = Record<string, string | undefined>;
+type Query = Record<string, string | number | undefined>;
 
 /** One entry, or all the dead ones. */
 export type Selection = { readonly id: string } | { readonly state: 'dead' };
@@ -39,7 +40,7 @@ export function useToken(given: string): void {
 
 export const api = {
   circuits: (withHistory: boolean) => ask<CircuitsView>('GET', 'circuits', { history: withHistory ? '1' : undefined }),
-  hold: (name: string, hold: HoldRequest) => ask<CircuitChange>('POST', 'circuits/hold', { name }, hold),
+  hold: (name: string, hold: HoldRequest) => ask<CircuitChange>('POST', 'circuits/hold', { name, ...hold }),
   release: (name: string) => ask<CircuitChange>('POST', 'circuits/release', { name }),
   reset: (name: string) => ask<CircuitChange>('POST', 'circuits/reset', { name }),
   backlogs: () => ask<BacklogsView>('GET', 'backlogs', {}),
@@ -49,17 +50,16 @@ export const api = {
   drop: (name: string, which: Selection) => ask<ChangeCount>('POST', 'backlogs/drop', { name, ...which }),
 };
 
-async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Query, body?: object): Promise<Answer> {
-  const url = new URL(`api/${path}`, location.origin + location.pathname);
+async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Query): Promise<Answer> {
+  const url = new URL(`api/${path}`, location.origin + location.pathname.replace(/\/?$/, '/'));
   for (const [name, value] of Object.entries(query)) {
-    if (value !== undefined) url.searchParams.set(name, value);
+    if (value !== undefined) url.searchParams.set(name, String(value));
   }
   const headers = new Headers();
   if (token) headers.set('Authorization', `Bearer ${token}`);
-  if (body) headers.set('Content-Type', 'application/json');
   const signal = AbortSignal.timeout(method === 'GET' ? READ_TIMEOUT_MS : CHANGE_TIMEOUT_MS);
 
-  const response = await fetch(url, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+  const response = await fetch(url, { method, headers, signal }).catch(() => {
     const doubt = method === 'POST' ? ', so this may or may not have been done' : '';
     throw new ApiError(`The gateway did not answer${doubt}.`);
   });

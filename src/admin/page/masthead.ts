@@ -2,6 +2,8 @@ import type { CircuitView } from '../views.js';
 import { element, setText } from './dom.js';
 import { count, duration, timeOfDay } from './wording.js';
 
+const ICON = document.querySelector<HTMLLinkElement>('link[rel=icon]')?.href ?? '';
+
 /** The top of the page, and its title: a summary of the circuits, and whether it is up to date. */
 export class Masthead {
   readonly #summary = element('p', { class: 'summary' });
@@ -9,7 +11,7 @@ export class Masthead {
   readonly #trouble = element('b', { role: 'alert' });
   readonly #age = element('span');
   readonly #banner = element('p', { class: 'banner', hidden: '' }, this.#trouble, ' ', this.#age);
-  readonly #brand = element('h1', {}, element('img', { src: 'icon.svg', alt: '' }), 'Recloser');
+  readonly #brand = element('h1', {}, element('img', { src: ICON, alt: '' }), 'Recloser');
   readonly root = element(
     'header',
     { class: 'masthead' },

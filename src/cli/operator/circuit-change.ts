@@ -10,10 +10,10 @@ export async function changeCircuit(
   admin: AdminClient,
   action: 'hold' | 'release' | 'reset',
   given: string | undefined,
-  body?: HoldRequest,
+  hold?: HoldRequest,
 ): Promise<Report> {
   const { name, hold: earlierHold } = choose('circuit', (await admin.circuits()).circuits, given);
-  const circuit = await admin.post<CircuitChange>(`api/circuits/${action}`, 'flushed', { name }, body);
+  const circuit = await admin.post<CircuitChange>(`api/circuits/${action}`, 'flushed', { name, ...hold });
   const lines = [`${name} is ${stateInWords(circuit)}: ${circuit.reason}`];
   if (action === 'release' && !earlierHold) lines.push('It had no hold to release.');
   if (action === 'reset' && circuit.hold) lines.push('A reset leaves a hold in force; `recloser release` ends it.');

@@ -4,7 +4,7 @@ import { isAdminCode } from '../../admin/problem.js';
 import type { BacklogsView, CircuitsView, Problem } from '../../admin/views.js';
 import { EXIT, Failure } from './failure.js';
 
-type Query = Record<string, string | undefined>;
+type Query = Record<string, string | number | undefined>;
 
 /** Each is longer than the gateway waits for its store, so that its own account of the trouble arrives first. */
 const TIMEOUTS = { GET: 10_000, POST: 70_000 };
@@ -24,11 +24,11 @@ export class AdminClient {
 
   /** The answer must have `field`, so that a service that says 200 to anything is not taken for the admin port. */
   get<View extends object>(path: string, field: keyof View, query: Query = {}): Promise<View> {
-    return this.#call('GET', path, field, query, undefined);
+    return this.#call('GET', path, field, query);
   }
 
-  post<View extends object>(path: string, field: keyof View, query: Query, body?: object): Promise<View> {
-    return this.#call('POST', path, field, query, body);
+  post<View extends object>(path: string, field: keyof View, query: Query): Promise<View> {
+    return this.#call('POST', path, field, query);
   }
 
   circuits(): Promise<CircuitsView> {
@@ -44,14 +44,13 @@ export class AdminClient {
     path: string,
     field: keyof View,
     query: Query,
-    body: object | undefined,
   ): Promise<View> {
     const url = new URL(path, this.#base);
-    for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, value);
+    for (const [name, value] of Object.entries(query))
+      if (value !== undefined) url.searchParams.set(name, String(value));
     const { statusCode, body: content } = await request(url, {
       method,
-      headers: { 'content-type': 'application/json', authorization: this.#token && `Bearer ${this.#token}` },
-      body: body ? JSON.stringify(body) : null,
+      headers: { authorization: this.#token && `Bearer ${this.#token}` },
       signal: AbortSignal.timeout(TIMEOUTS[method]),
     }).catch((error) => Promise.reject(this.#unreachable(error)));
 

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { dirname, resolve } from 'node:path';
-import { AdminTokenError, Guard } from '../../admin/guard.js';
+import { AdminTokenError, portGuard } from '../../admin/guard.js';
 import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
 import type { Environment } from '../service/proxy.js';
 import { planShutdown } from '../shutdown.js';
@@ -76,7 +76,7 @@ function planAdmin(config: NonNullable<Config['admin']>, context: Context): Admi
   const listen = planListen(given, ['admin', 'listen'], context);
   try {
     // A host's name is judged when the gateway starts, and looks it up.
-    new Guard(listen.host, isIP(listen.host) ? listen.host : '127.0.0.1', token);
+    portGuard(listen.host, isIP(listen.host) ? listen.host : '127.0.0.1', token);
     return { listen, token };
   } catch (error) {
     if (!(error instanceof AdminTokenError)) throw error;

@@ -1,6 +1,6 @@
 // The values that flags and the config file spell alike. No message quotes its input, which may be a secret.
 import { isIP } from 'node:net';
-import type { ListenAddress } from '../../admin/listen-address.js';
+import { type ListenAddress, parseAddress } from '../../admin/listen-address.js';
 import { HIGHEST_MAX_BODY } from '../backlog/bodies.js';
 import type { Subnet } from '../trusted-proxies.js';
 
@@ -42,10 +42,9 @@ export function readBodySize(text: string): number {
   throw new ValueError(`give a size up to ${highest} with its unit (B, kB, KiB, MB or MiB), such as 10MiB`);
 }
 
-/** Reads `host:port`, `[IPv6]:port`, or a port alone, which is on the loopback address. */
 export function readListenAddress(text: string): ListenAddress {
-  const [, ipv6, host, port] = /^(?:\[(.+)\]:|([^:/\s]+):)?(\d+)$/.exec(text.trim()) ?? [];
-  if (Number(port) <= 65_535) return { host: ipv6 ?? host ?? '127.0.0.1', port: Number(port) };
+  const address = parseAddress(text);
+  if (address) return address;
   throw new ValueError('give a host and a port up to 65535, such as 127.0.0.1:8080 or 0.0.0.0:8080');
 }
 

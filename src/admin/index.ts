@@ -1,0 +1,114 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { callback, isObject, OptionError, object, optional, type Reader, reader, refuse } from '../support/readers.js';
+import { Admin, type AdminSettings } from './admin.js';
+import { readToken, tokenGuard } from './guard.js';
+import { libraryRedaction, type ShowPayload } from './library-redaction.js';
+import { type ListenAddress, parseAddress } from './listen-address.js';
+import type { AdminLog } from './log.js';
+import { openAdminPort } from './port.js';
+import { type AdminSource, shownOf } from './sources.js';
+
+export type { AdminLog, AdminSource, ShowPayload };
+
+/** The options of `adminHandler`. */
+export interface AdminOptions {
+  /** What clients must send as `Authorization: Bearer`. By default `RECLOSER_ADMIN_TOKEN`. */
+  token?: string | undefined;
+  /** Without it, nothing of a payload is shown but its size. */
+  showPayload?: ShowPayload | undefined;
+  /** By default only errors are logged, to the console. */
+  log?: AdminLog | undefined;
+}
+
+/** The options of `serveAdmin`. */
+export interface ServeAdminOptions extends AdminOptions {
+  /** `host:port`, or a port on 127.0.0.1. Default 9090. Any but a loopback address needs a token. */
+  listen?: string | number | undefined;
+}
+
+/** A running admin port. */
+export interface AdminServer {
+  /** Where the dashboard is. Give it to the shell commands as `--admin`. */
+  readonly url: string;
+  /** Closes the port and its connections. The circuits and backlogs go on. */
+  close(): Promise<void>;
+}
+
+/** A request listener for node:http, a middleware for Express, and a route's handler for Fastify. */
+export interface AdminHandler {
+  (request: IncomingMessage, response: ServerResponse): void;
+  (request: { raw: IncomingMessage; body?: unknown }, reply: { raw: ServerResponse; hijack(): unknown }): void;
+  /** Stops watching the circuits and backlogs. A process can exit without it. */
+  close(): void;
+}
+
+const ERRORS_ONLY: AdminLog = { info() {}, warn() {}, error: (fields, message) => console.error(message, fields) };
+
+const readListen: Reader<ListenAddress> = (value = 9090, path = '') =>
+  parseAddress(String(value)) ?? refuse(value, path, 'a host and a port, such as "127.0.0.1:9090"');
+
+/** Unlike other readers, it never quotes the value. */
+const readSecret: Reader<string | undefined> = (value = process.env.RECLOSER_ADMIN_TOKEN, path = '') => {
+  if (value === undefined || typeof value === 'string') return readToken(value);
+  throw new OptionError(path, 'is not text; give a long random string');
+};
+
+const handlerFields = {
+  token: readSecret,
+  showPayload: optional(callback<ShowPayload>()),
+  log: optional(
+    reader<AdminLog>(
+      'a logger with info, warn and error, such as console',
+      (value) => isObject(value) && Object.keys(ERRORS_ONLY).every((level) => typeof value[level] === 'function'),
+    ),
+  ),
+};
+const readHandlerOptions = object(handlerFields);
+const readServeOptions = object({ ...handlerFields, listen: readListen });
+
+/** Opens a port with the dashboard, the metrics and the API that the shell commands use. */
+export async function serveAdmin(
+  sources: AdminSource | readonly AdminSource[],
+  options: ServeAdminOptions = {},
+): Promise<AdminServer> {
+  const { listen, token, ...rest } = readServeOptions(options, '');
+  const { url, close } = await openAdminPort({ ...settingsOf(sources, rest), listen, token });
+  return { url, close };
+}
+
+/** The same as `serveAdmin`, inside your own server, at whatever path you give it. It always needs a token. */
+export function adminHandler(sources: AdminSource | readonly AdminSource[], options: AdminOptions = {}): AdminHandler {
+  const { token, ...rest } = readHandlerOptions(options, '');
+  if (token === undefined) {
+    throw new OptionError('token', 'is missing, so anyone could drop entries; give one, or set RECLOSER_ADMIN_TOKEN');
+  }
+  const admin = new Admin(settingsOf(sources, rest), tokenGuard(token));
+  const { paths } = admin;
+  const answer = (request: IncomingMessage, response: ServerResponse): void =>
+    void admin.answer(request, response, (path) => ownPath(path, paths, request));
+
+  const handler = (request: unknown, response: unknown): void => {
+    if (!isObject(response) || typeof response.hijack !== 'function') {
+      answer(request as IncomingMessage, response as ServerResponse);
+      return;
+    }
+    const { raw, body } = request as { raw: IncomingMessage; body: unknown };
+    response.hijack();
+    answer(Object.assign(raw, { body }), response.raw as ServerResponse);
+  };
+  return Object.assign(handler, { close: () => admin.stop() });
+}
+
+function settingsOf(sources: AdminSource | readonly AdminSource[], options: AdminOptions): AdminSettings {
+  const { showPayload, log = ERRORS_ONLY } = options;
+  return { ...shownOf(sources), redaction: libraryRedaction(showPayload), isReady: () => true, log };
+}
+
+/**
+ * Express takes the prefix off a request's path, while node:http and Fastify leave it on. So a request is known by the
+ * end of its path: `/ops/recloser/api/circuits` is `/api/circuits`. The prefix alone, `/ops/recloser`, is the dashboard.
+ */
+function ownPath(path: string, paths: readonly string[], { headers }: IncomingMessage): string {
+  const isMistypedApi = path.includes('/api/') && !headers.accept?.includes('text/html');
+  return paths.find((own) => path.endsWith(own)) ?? (isMistypedApi ? path : '/');
+}
