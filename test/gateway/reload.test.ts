@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
 import { authority } from '../support/certificates.js';
@@ -140,6 +142,27 @@ test('a request, an upload, a stream and a WebSocket all outlive the removal of 
   socket.send('echo');
   expect(String((await once(socket, 'message'))[0])).toBe('echo');
   socket.terminate();
+});
+
+test('a service that has been removed is freed, though it had streams, stale answers and a backlog', async () => {
+  setFlagsFromString('--expose-gc');
+  const collectGarbage = runInNewContext('gc');
+  const service = await httpService((_request, response) =>
+    response.write('a', () => setTimeout(() => response.end(), 20)),
+  );
+  const named = (name) => ({
+    admin: 0,
+    services: { [name]: { url: service.url } },
+    routes: [{ path: '/', service: name, stale: '1h', backlog: true }],
+  });
+  const { url, change, gateway } = await running(named('first'));
+  await change(named('second'));
+  const removed = new WeakRef(gateway.services[0]);
+  for (const method of ['GET', 'PUT']) await send(url, { method, headers: { connection: 'close' } });
+
+  await change(named('third'));
+
+  await expect.poll(() => collectGarbage() ?? removed.deref() === undefined, { interval: 200 }).toBe(true);
 });
 
 test('stored writes arrive once and in order, after their backlog has changed and their service has moved', async () => {

@@ -23,7 +23,8 @@ const GRACE = 10_000;
 export class Streams {
   readonly #limit: number;
   readonly #troubles: TroubleLog | undefined;
-  readonly #open = new Map<Service, number>();
+  /** Weak, so that a service that a reload has removed can be freed. */
+  readonly #open = new WeakMap<Service, number>();
 
   constructor(limit = DEFAULT_LIMIT, troubles?: TroubleLog) {
     this.#troubles = troubles;
