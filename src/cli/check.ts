@@ -31,7 +31,9 @@ export async function planFromFile(file: string): Promise<Plan> {
   }
 }
 
-function describe({ methods, path, service, stale, fallback, backlog }: RoutePlan): string {
-  const standIns = [stale && 'stale', fallback && 'fallback', backlog && `backlog ${backlog.name}`].filter(Boolean);
-  return `  ${methods?.join(',') ?? '*'} ${path} -> ${[service, ...standIns].join(', ')}\n`;
+function describe(route: RoutePlan): string {
+  const { methods, host = '', path, service, backlog } = route;
+  const features: string[] = (['stripPrefix', 'cors', 'stale', 'fallback'] as const).filter((key) => route[key]);
+  if (backlog) features.push(`backlog ${backlog.name}`);
+  return `  ${methods?.join(',') ?? '*'} ${host}${path} -> ${[service, ...features].join(', ')}\n`;
 }

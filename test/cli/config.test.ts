@@ -29,6 +29,18 @@ test('check lists the routes of a valid file, and creates nothing', async () => 
   expect(readdirSync(cwd)).toEqual(['recloser.yaml']);
 });
 
+test('check tells routes apart by their hosts, and shows stripPrefix and cors', async () => {
+  const routes = [
+    { host: 'Shop.example.com', path: '/api', service: 'shop', stripPrefix: true, cors: { origins: '*' } },
+    { path: '/api', service: 'shop', stale: '1m' },
+  ];
+  const file = configFile(JSON.stringify({ services: { shop: { url: 'http://127.0.0.1:4000' } }, routes }));
+
+  const { stdout } = await runNode([RECLOSER, 'check', file], { env: {} }).ended;
+
+  expect(stdout).toContain('  * shop.example.com/api -> shop, stripPrefix, cors\n  * /api -> shop, stale\n');
+});
+
 test.each(['check', 'serve'])('%s prints the mistakes of a file, and exits with 1', async (command) => {
   const cwd = dirname(configFile(example.replace('timeout: 2s', 'timeout: 2')));
 
