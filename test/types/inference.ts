@@ -1,5 +1,6 @@
 // Compiled, never run. A type that is wider, narrower or `any` fails, as does a misuse that is accepted.
 import { createBacklog, createCircuit, isRefusal, protectFetch, type Refusal, type StateName } from 'recloser';
+import { serveAdmin } from 'recloser/admin';
 import { sqliteStore } from 'recloser/sqlite';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -98,3 +99,8 @@ backlog.send('1');
 typeOf(protectFetch(circuit, { fallback: () => new Response() })).is<typeof fetch>();
 // @ts-expect-error Its fallback gives a Response.
 protectFetch(circuit, { fallback: () => 'text' });
+
+const typed = createBacklog({ name: 'typed', circuit, store: sqliteStore('x'), deliver: (order: Order) => order.id });
+void serveAdmin([circuit, typed], { showPayload: ({ id }: Order) => id });
+// @ts-expect-error A store is no source.
+void serveAdmin([sqliteStore('x')]);
