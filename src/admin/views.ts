@@ -105,4 +105,6 @@ export interface Reload {
   readonly routes: number;
   /** The config's keys that have changed, and keep their old values until the gateway starts again. */
   readonly needsRestart: readonly string[];
+  /** The backlogs that hold entries, and that no route uses now. */
+  readonly unusedBacklogs: readonly string[];
 }

@@ -8,6 +8,7 @@ export function addReloadCommand(program: Command): void {
   operate(command, async (admin) => {
     const json = await admin.post<Reload>('api/reload', 'needsRestart', {});
     const pending = json.needsRestart.map((key) => `The change to ${key} needs a restart.`);
-    return { json, lines: ['Reloaded the config.', ...pending] };
+    const unused = json.unusedBacklogs.map((name) => `No route uses backlog ${name}, so its entries are not replayed.`);
+    return { json, lines: ['Reloaded the config.', ...pending, ...unused] };
   });
 }

@@ -19,15 +19,17 @@ export async function assemble(plan: Plan, read: () => Plan, log: Logger): Promi
   const limits = { ...plan.limits, connections: fit.connections, surplus: fit.surplus };
   let { store, backlogStore } = await openStores(plan.store, needsBacklogStore(plan) ? plan.backlogStore : undefined);
 
-  async function apply(next: Plan, running: Plan): Promise<void> {
+  async function apply(next: Plan, running: Plan): Promise<Gateway> {
     // Applying the rest could replay the old store's requests to services that are meant for the new one.
     if (backlogStore && next.backlogStore.target !== running.backlogStore.target) {
       throw new ReloadError('a change to backlogStore needs a restart; recloser backlog move takes the entries along');
     }
     const opened = !backlogStore && needsBacklogStore(next) ? await openBacklogStore(next.backlogStore) : undefined;
     try {
-      await (await starting).apply({ ...next, backlogStore: backlogStore ?? opened });
+      const gateway = await starting;
+      await gateway.apply({ ...next, backlogStore: backlogStore ?? opened });
       backlogStore ??= opened;
+      return gateway;
     } catch (error) {
       await opened?.close();
       throw error;

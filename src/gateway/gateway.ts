@@ -78,6 +78,10 @@ export class Gateway {
     return this.#parts.table.backlogs;
   }
 
+  get unusedBacklogs(): readonly string[] {
+    return this.#unused?.names ?? [];
+  }
+
   /** Serves later requests by `plan`, which must have the same ports. If it rejects, nothing has changed. */
   async apply(plan: GatewayPlan): Promise<void> {
     const opened = await this.#parts.apply(plan, this.#stopping.signal);

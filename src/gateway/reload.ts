@@ -26,7 +26,7 @@ const NEEDS_RESTART = {
 } satisfies { [Key in keyof Plan]?: (running: Plan, next: Plan) => boolean };
 
 /** It must change nothing if it rejects. */
-type Apply = (next: Plan, running: Plan) => Promise<void>;
+type Apply = (next: Plan, running: Plan) => Promise<Pick<Reload, 'unusedBacklogs'>>;
 
 /** Reads a gateway's config again, and applies it. */
 export class Reloader {
@@ -63,10 +63,10 @@ export class Reloader {
     const keys = Object.keys(NEEDS_RESTART) as (keyof typeof NEEDS_RESTART)[];
     const needsRestart = keys.filter((key) => NEEDS_RESTART[key](running, wanted));
     const next: Plan = { ...wanted, ...Object.fromEntries(needsRestart.map((key) => [key, running[key]])) };
-    await this.#apply(next, running);
+    const { unusedBacklogs } = await this.#apply(next, running);
     this.#running = next;
 
-    const reload = { services: next.services.length, routes: next.routes.length, needsRestart };
+    const reload = { services: next.services.length, routes: next.routes.length, needsRestart, unusedBacklogs };
     if (needsRestart.length === 0) this.#log.info(reload, 'Reloaded the config');
     else this.#log.warn(reload, `Reloaded the config, but a change to ${needsRestart.join(' or ')} needs a restart`);
     return reload;

@@ -40,7 +40,7 @@ test('later requests follow the new routes, hosts and headers', async () => {
   const next = shop(two.url, { service: { headers: { 'x-other': 'new' } } });
   next.services.old = { url: one.url };
   next.routes.push({ path: '/old', service: 'old' });
-  expect(await change(next)).toEqual({ services: 2, routes: 2, needsRestart: [] });
+  expect(await change(next)).toEqual({ services: 2, routes: 2, needsRestart: [], unusedBacklogs: [] });
 
   expect([await textAt(url), await textAt(`${url}/old`)]).toEqual(['two', 'one']);
   expect(two.seen[0].request.headers['x-other']).toBe('new');
@@ -191,6 +191,7 @@ test('a write in flight is stored though its route has gone, is flagged, and arr
 
   await expect.poll(() => api('backlogs')).toMatchObject({ backlogs: [{ name: 'shop', stats: { pending: 1 } }] });
   expect((await api('backlogs')).backlogs[0]).not.toHaveProperty('circuit');
+  expect((await change(shop(service.url, { admin: 0 }))).unusedBacklogs).toEqual(['shop']);
   expect(log.filter((line) => line.unused)).toHaveLength(1);
 
   await change(withBacklog);

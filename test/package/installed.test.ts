@@ -14,7 +14,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { runNode } from '../support/command.js';
 import { httpService } from '../support/servers.js';
 
@@ -35,6 +35,11 @@ function serve(...flags) {
   const { child, ended } = runNode([command, 'serve', '--listen', '127.0.0.1:0', ...flags], { cwd: project });
   const logged = {};
   createInterface(child.stdout).on('line', (line) => Object.assign(logged, JSON.parse(line)));
+  // It writes to the project's folder as it stops, so that must come before the folder is removed.
+  onTestFinished(async () => {
+    child.kill();
+    await ended;
+  });
   return { logged, ended };
 }
 
@@ -150,8 +155,6 @@ describe('with better-sqlite3 built', () => {
     status = 204;
     await expect.poll(() => service.seen.at(-1).response.statusCode).toBe(204);
 
-    const page = await fetch(logged.admin);
-    const [, script] = (await page.text()).match(/<script[^>]* src="([^"]+)"/);
-    expect((await fetch(new URL(script, page.url))).status).toBe(200);
+    expect(await (await fetch(logged.admin)).text()).toContain('Includes uPlot');
   });
 });
