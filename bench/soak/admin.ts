@@ -1,5 +1,6 @@
 // What the gateways say of themselves, on their admin ports.
-import type { BacklogsView, CircuitsView, EntriesView, EntryView } from '../../src/admin/views.js';
+import type { BacklogsView, EntriesView, EntryView } from '../../src/admin/backlog-views.js';
+import type { CircuitsView } from '../../src/admin/views.js';
 
 async function get<Answer>(admin: string, path: string, query: Record<string, string> = {}): Promise<Answer> {
   const url = `${admin}/api/${path}?${new URLSearchParams(query)}`;

@@ -11,9 +11,9 @@ import type {
 import { monotonicClock } from '../support/clock.js';
 import { within } from '../support/within.js';
 import { StatsReader } from '../telemetry/stats-reader.js';
+import type { BacklogFigures, BacklogView, EntriesView, EntryView } from './backlog-views.js';
 import { AdminProblem } from './problem.js';
 import { UnusedBacklog } from './unused-backlog.js';
-import type { BacklogFigures, BacklogView, EntriesView, EntryView } from './views.js';
 
 /** A backlog that a route uses, and the circuit that it delivers through. */
 export interface BacklogInUse {

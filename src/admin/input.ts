@@ -1,6 +1,5 @@
 // Reads an admin request's parameters and body. It is strict, since a mistyped parameter must not widen a drop.
 import type { IncomingMessage } from 'node:http';
-import type { EntrySelector, ListOptions } from '../index.js';
 import { duration, object, oneOf, optional, text } from '../support/readers.js';
 import { AdminProblem } from './problem.js';
 import type { HoldRequest } from './views.js';
@@ -13,23 +12,6 @@ export function required(query: URLSearchParams, name: string): string {
   const [value, another] = query.getAll(name);
   if (value && another === undefined) return value;
   throw new AdminProblem('BAD_REQUEST', `The query needs one ${name}.`);
-}
-
-export function entrySelector(query: URLSearchParams): EntrySelector {
-  if (!query.has('state') && query.has('id')) return required(query, 'id');
-  if (!query.has('id') && query.get('state') === 'dead') return { state: 'dead' };
-  throw new AdminProblem('BAD_REQUEST', 'The query needs either an id or state=dead.');
-}
-
-/** The backlog checks the values. */
-export function listOptions(query: URLSearchParams): ListOptions {
-  const limit = query.get('limit') || undefined;
-  return {
-    state: (query.get('state') || undefined) as ListOptions['state'],
-    // A value that is not a number stays as it was typed, so that the error can quote it.
-    limit: (Number(limit) || limit) as ListOptions['limit'],
-    after: query.get('after') || undefined,
-  };
 }
 
 /** The fields come in the query, or as a JSON body. */

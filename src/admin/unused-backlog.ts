@@ -5,8 +5,8 @@ import { decodePayload } from '../backlog/payload.js';
 import type { BacklogStorage } from '../backlog/store.js';
 import { sweepDead } from '../backlog/sweeps.js';
 import type { BacklogStore, Entry, EntryList, EntrySelector, ListOptions } from '../index.js';
+import type { BacklogFigures } from './backlog-views.js';
 import { AdminProblem } from './problem.js';
-import type { BacklogFigures } from './views.js';
 
 /**
  * A backlog that no route uses. It goes to the store directly and never commits a batch,

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import type { BacklogView } from '../admin/backlog-views.js';
 import { failureInWords } from '../admin/failure-words.js';
-import type { BacklogView, CircuitView } from '../admin/views.js';
+import type { CircuitView } from '../admin/views.js';
 import { stateInWords } from './operator/circuit-change.js';
 import { operate } from './operator/command.js';
 import { choose } from './operator/names.js';

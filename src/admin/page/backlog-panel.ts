@@ -1,4 +1,4 @@
-import type { BacklogFigures, BacklogView } from '../views.js';
+import type { BacklogFigures, BacklogView } from '../backlog-views.js';
 import { element, showText } from './dom.js';
 import { EntryList } from './entry-list.js';
 import { type Fact, factList } from './facts.js';

@@ -1,4 +1,5 @@
-import type { BacklogView, CircuitsView } from '../views.js';
+import type { BacklogView } from '../backlog-views.js';
+import type { CircuitsView } from '../views.js';
 import { backlogPanel } from './backlog-panel.js';
 import { CircuitCard, type Situation } from './circuit-card.js';
 import { concerns } from './concerns.js';

@@ -1,4 +1,5 @@
-import type { BacklogView, CircuitView, Sample } from '../views.js';
+import type { BacklogView } from '../backlog-views.js';
+import type { CircuitView, Sample } from '../views.js';
 import { backlogPanel } from './backlog-panel.js';
 import { badge } from './badge.js';
 import { changeList } from './change-list.js';

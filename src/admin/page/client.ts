@@ -1,20 +1,8 @@
 // The admin API. Its URLs are relative, so that the page works behind a path prefix. No request has a body, which a
 // user's server might read before the handler does.
-import type {
-  BacklogsView,
-  ChangeCount,
-  CircuitChange,
-  CircuitsView,
-  EntriesView,
-  EntryView,
-  HoldRequest,
-  Problem,
-} from '../views.js';
+import type { CircuitChange, CircuitsView, HoldRequest, Problem } from '../views.js';
 
-type Query = Record<string, string | number | undefined>;
-
-/** One entry, or all the dead ones. */
-export type Selection = { readonly id: string } | { readonly state: 'dead' };
+export type Query = Record<string, string | number | undefined>;
 
 /** Just over the time that the gateway gives its store, so that a slow store is not taken for a lost gateway. */
 const READ_TIMEOUT_MS = 6_000;
@@ -43,14 +31,9 @@ export const api = {
   hold: (name: string, hold: HoldRequest) => ask<CircuitChange>('POST', 'circuits/hold', { name, ...hold }),
   release: (name: string) => ask<CircuitChange>('POST', 'circuits/release', { name }),
   reset: (name: string) => ask<CircuitChange>('POST', 'circuits/reset', { name }),
-  backlogs: () => ask<BacklogsView>('GET', 'backlogs', {}),
-  entries: (name: string, page: Query) => ask<EntriesView>('GET', 'backlogs/entries', { name, ...page }),
-  entry: (name: string, id: string) => ask<EntryView>('GET', 'backlogs/entry', { name, id }),
-  retry: (name: string, which: Selection) => ask<ChangeCount>('POST', 'backlogs/retry', { name, ...which }),
-  drop: (name: string, which: Selection) => ask<ChangeCount>('POST', 'backlogs/drop', { name, ...which }),
 };
 
-async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Query): Promise<Answer> {
+export async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Query): Promise<Answer> {
   const url = new URL(`api/${path}`, location.origin + location.pathname.replace(/\/?$/, '/'));
   for (const [name, value] of Object.entries(query)) {
     if (value !== undefined) url.searchParams.set(name, String(value));

@@ -1,4 +1,4 @@
-import { api, type Selection } from './client.js';
+import { backlogApi, type Selection } from './backlog-client.js';
 import { confirmed } from './dialog.js';
 import { element } from './dom.js';
 import { perform } from './outcome.js';
@@ -8,7 +8,7 @@ export async function retry(backlog: string, which: Selection): Promise<void> {
   const effect = `This sends ${describe(which)} of ${backlog} to the service again.`;
   const title = 'id' in which ? 'Retry this entry?' : 'Retry all dead entries?';
   if (!(await confirmed({ title, content: [element('p', {}, effect)], verb: 'Retry' }))) return;
-  await perform(async () => `${entries(await api.retry(backlog, which))} queued again.`);
+  await perform(async () => `${entries(await backlogApi.retry(backlog, which))} queued again.`);
 }
 
 export async function drop(backlog: string, which: Selection): Promise<void> {
@@ -16,7 +16,7 @@ export async function drop(backlog: string, which: Selection): Promise<void> {
   const title = 'id' in which ? 'Drop this entry?' : 'Drop all dead entries?';
   const content = [element('p', {}, effect)];
   if (!(await confirmed({ title, content, verb: 'Drop for good', isDestructive: true }))) return;
-  await perform(async () => `${entries(await api.drop(backlog, which))} dropped.`);
+  await perform(async () => `${entries(await backlogApi.drop(backlog, which))} dropped.`);
 }
 
 function describe(which: Selection): string {

@@ -1,6 +1,6 @@
 import type { EntrySummary } from '../../index.js';
-import type { BacklogFigures, EntriesView } from '../views.js';
-import { api } from './client.js';
+import type { BacklogFigures, EntriesView } from '../backlog-views.js';
+import { backlogApi } from './backlog-client.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import { drop, retry } from './entry-actions.js';
 import { type EntrySource, entryRow } from './entry-row.js';
@@ -78,7 +78,7 @@ export class EntryList implements View<BacklogFigures> {
   #read(): Promise<EntriesView> {
     const { backlog, isUsed } = this.#source;
     const state = isUsed ? 'dead' : undefined;
-    return api.entries(backlog, { state, limit: String(PAGE_SIZE), after: this.#trail.at(-1) });
+    return backlogApi.entries(backlog, { state, limit: String(PAGE_SIZE), after: this.#trail.at(-1) });
   }
 
   #turnTo(trail: readonly string[]): void {

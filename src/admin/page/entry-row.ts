@@ -1,5 +1,5 @@
 import type { EntrySummary } from '../../index.js';
-import { api } from './client.js';
+import { backlogApi } from './backlog-client.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import { drop, retry } from './entry-actions.js';
 import type { View } from './keyed-list.js';
@@ -44,7 +44,7 @@ function storedRequest(backlog: string, id: string): HTMLElement {
 }
 
 async function describeRequest(backlog: string, id: string): Promise<string> {
-  const { request } = await api.entry(backlog, id);
+  const { request } = await backlogApi.entry(backlog, id);
   if (!request) return 'It is in a format that this gateway cannot read.';
   const headers = request.headers.map(([name, value]) => `${name}: ${value}`);
   return [`${request.method} ${request.path}`, ...headers, '', `(a body of ${size(request.bodyBytes)})`].join('\n');

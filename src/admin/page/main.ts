@@ -1,5 +1,8 @@
 // Puts the page together, and keeps it fresh.
-import type { BacklogView, CircuitsView } from '../views.js';
+
+import type { BacklogView } from '../backlog-views.js';
+import type { CircuitsView } from '../views.js';
+import { backlogApi } from './backlog-client.js';
 import { Board } from './board.js';
 import { ApiError, api } from './client.js';
 import { element, showText } from './dom.js';
@@ -24,7 +27,7 @@ let readsWithoutHistory = 0;
 // Two pollers, so that a backlog's store that hangs does not hold up the circuits.
 const circuitPoller = new Poller(readCircuits, showCircuits, showTrouble);
 const backlogPoller = new Poller(
-  api.backlogs,
+  backlogApi.backlogs,
   (view) => {
     backlogs = view.backlogs;
     showText(backlogProblem, undefined);

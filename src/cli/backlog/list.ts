@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { EntriesView } from '../../admin/views.js';
+import type { EntriesView } from '../../admin/backlog-views.js';
 import { operate } from '../operator/command.js';
 import { backlogName } from '../operator/names.js';
 import { span, table } from '../operator/terminal.js';

@@ -1,6 +1,6 @@
 // Which entries a command is about: `[backlog] <id>`, or `[backlog] --all-dead`.
 import type { Command } from 'commander';
-import type { ChangeCount } from '../../admin/views.js';
+import type { ChangeCount } from '../../admin/backlog-views.js';
 import type { AdminClient } from '../operator/client.js';
 import { operate } from '../operator/command.js';
 import { Failure } from '../operator/failure.js';

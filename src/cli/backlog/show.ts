@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { EntryView } from '../../admin/views.js';
+import type { EntryView } from '../../admin/backlog-views.js';
 import { operate } from '../operator/command.js';
 import { span, table } from '../operator/terminal.js';
 import { oneEntry, withEntryArguments } from './selection.js';

@@ -1,7 +1,8 @@
 import { request } from 'undici';
+import type { BacklogsView } from '../../admin/backlog-views.js';
 import { failureInWords } from '../../admin/failure-words.js';
 import { isAdminCode } from '../../admin/problem.js';
-import type { BacklogsView, CircuitsView, Problem } from '../../admin/views.js';
+import type { CircuitsView, Problem } from '../../admin/views.js';
 import { EXIT, Failure } from './failure.js';
 
 type Query = Record<string, string | number | undefined>;

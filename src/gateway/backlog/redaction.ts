@@ -1,7 +1,7 @@
 // A credential can be in a header or a parameter of any name, so only what is known to be harmless is shown.
 import { createHmac, randomBytes } from 'node:crypto';
+import type { EntryView } from '../../admin/backlog-views.js';
 import type { Redaction } from '../../admin/backlogs.js';
-import type { EntryView } from '../../admin/views.js';
 import type { Entry, EntrySummary } from '../../index.js';
 import { UnknownFormatError } from '../errors.js';
 import type { RawHeaders } from '../headers.js';
