@@ -3,26 +3,36 @@ import { type Backoff, backoffDelay } from './backoff.js';
 /** `closed` lets calls through, `open` refuses them, and `half-open` lets a few through as probes. */
 export type StateName = 'closed' | 'open' | 'half-open';
 
-interface StateBase {
+/** Why something began, and when. */
+export interface Cause {
+  readonly reason: string;
+  readonly since: number;
+}
+
+interface StateBase extends Cause {
   /** Rises with every change of state. A call that started in an earlier epoch cannot change the state. */
   readonly epoch: number;
-  readonly since: number;
-  readonly reason: string;
   /** How often the circuit has opened since it was last healthy. The cooldown grows with it. */
   readonly openings: number;
 }
 
 export interface Closed extends StateBase {
   readonly kind: 'closed';
+  readonly outage?: undefined;
 }
 
-export interface Open extends StateBase {
+interface NotClosed extends StateBase {
+  /** Why and when the circuit left `closed`. It is missing if a fleet's document does not say. */
+  readonly outage?: Cause | undefined;
+}
+
+export interface Open extends NotClosed {
   readonly kind: 'open';
   /** When the cooldown ends. */
   readonly probeAt: number;
 }
 
-export interface HalfOpen extends StateBase {
+export interface HalfOpen extends NotClosed {
   readonly kind: 'half-open';
   /** Whether the health check has passed. */
   readonly checked: boolean;
@@ -36,11 +46,16 @@ export type State = Closed | Open | HalfOpen;
 /**
  * An operator's override. It is kept beside the state and does not replace it, so the state can change during a hold.
  */
-export interface Hold {
+export interface Hold extends Cause {
   readonly state: 'open' | 'closed';
-  readonly reason: string;
-  readonly since: number;
   readonly until: number | undefined;
+}
+
+export const RELEASED = 'the hold was released';
+export const RAN_OUT = 'the hold ran out';
+
+export function timeLeft({ until }: Hold, now: number): number | undefined {
+  return until === undefined ? undefined : until - now;
 }
 
 /** What an opening depends on besides the state. */
@@ -74,6 +89,7 @@ export function stateAt(state: State, now: number): State {
     since: state.probeAt,
     reason: 'the cooldown ended',
     openings: state.openings,
+    outage: state.outage,
     checked: false,
     passed: 0,
     failed: 0,
@@ -88,7 +104,8 @@ export function tripped(state: Closed, reason: string, hadSuccess: boolean, open
 
 export function opened(state: State, reason: string, { now, cooldown, random, retryAfter }: Opening): Open {
   const probeAt = now + Math.max(backoffDelay(cooldown, state.openings, random), retryAfter);
-  return { kind: 'open', epoch: state.epoch + 1, since: now, reason, openings: state.openings + 1, probeAt };
+  const outage = state.kind === 'closed' ? { reason, since: now } : state.outage;
+  return { kind: 'open', epoch: state.epoch + 1, since: now, reason, openings: state.openings + 1, outage, probeAt };
 }
 
 export function closed(state: State, reason: string, now: number): Closed {

@@ -23,6 +23,13 @@ export interface FailureSummary {
   readonly status?: number;
 }
 
+/** A circuit's latest failure. */
+export interface LastFailure {
+  readonly summary: FailureSummary;
+  /** When it happened. It is missing if a fleet's document does not say. */
+  readonly at: number | undefined;
+}
+
 /** Each verdict as a judgement, made once so that a call allocates none. */
 export const JUDGED: Readonly<Record<Verdict, Judgement>> = {
   success: { verdict: 'success' },

@@ -1,14 +1,14 @@
-import type { Hold, StateName } from '../breaker/state.js';
+import { type Cause, type Hold, RELEASED, type StateName } from '../breaker/state.js';
 import { DEFAULT_RULES } from '../breaker/trip.js';
 import type { Emitter, Listener } from '../support/emitter.js';
-import { callback, defaulted, duration, object, oneOf, optional, text } from '../support/readers.js';
+import { callback, duration, object, oneOf, optional, text } from '../support/readers.js';
 import { acquire, type Permit } from './adapters/permit.js';
 import { type Method, type ProtectOptions, protect, readProtectOptions } from './adapters/protect.js';
 import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
 import { readStreamOptions, type StreamAction, type StreamOptions, stream } from './adapters/stream.js';
 import { whenAdmitting } from './admission/admit.js';
 import { pacerRules } from './admission/pacing.js';
-import { RELEASED, replicaOf } from './admission/replica.js';
+import { replicaOf } from './admission/replica.js';
 import type { Action } from './attempt/attempt.js';
 import { call } from './call.js';
 import {
@@ -29,7 +29,7 @@ import { type CircuitSnapshot, takeSnapshot } from './snapshot.js';
 export interface HoldOptions {
   /** Milliseconds after which the hold ends by itself. By default it lasts until `release()`. */
   for?: number | undefined;
-  /** Shown in events, snapshots and refusals. */
+  /** Shown in events, snapshots and refusals. Without one, a hold of the same state keeps its reason and its start. */
   reason?: string | undefined;
 }
 
@@ -40,7 +40,7 @@ const NO_OPTIONS = {};
 const readAction = callback<Action<never>>();
 const readHeldState = oneOf('open', 'closed');
 const readWatchOptions = object({ signal: admissionFields.signal });
-const readHoldOptions = object({ for: optional(duration), reason: defaulted(text(1_000), 'held by an operator') });
+const readHoldOptions = object({ for: optional(duration), reason: optional(text(1_000)) });
 
 /** Guards the calls to one service. Make one with `createCircuit`, and share it among all who call that service. */
 export class Circuit {
@@ -152,13 +152,15 @@ export class Circuit {
     readHeldState(state, 'state');
     const { for: length, reason } = readHoldOptions(options, '');
     const now = this.#refresh();
-    this.#setHold({ state, reason, since: now, until: length && now + length }, reason);
+    const current = this.#core.breaker.hold;
+    const isExtension = current?.state === state && !reason;
+    const cause = isExtension ? current : { reason: reason ?? 'held by an operator', since: now };
+    this.#setHold({ ...cause, state, until: length && now + length }, cause);
   }
 
   /** Ends a hold. The circuit takes the state that its calls have earned. */
   release(): void {
-    this.#refresh();
-    this.#setHold(undefined, RELEASED);
+    this.#setHold(undefined, { reason: RELEASED, since: this.#refresh() });
   }
 
   /** Closes the circuit and clears its counts. A hold stays until it is released. */
@@ -188,11 +190,11 @@ export class Circuit {
     await core.breaker.fleet?.leave();
   }
 
-  #setHold(hold: Hold | undefined, reason: string): void {
+  #setHold(hold: Hold | undefined, cause: Cause): void {
     const { breaker } = this.#core;
     // The fleet first, since a listener may change the hold again.
     breaker.fleet?.held(hold);
-    breaker.setHold(hold, reason);
+    breaker.setHold(hold, cause);
   }
 
   #refresh(): number {

@@ -19,6 +19,17 @@ export interface CircuitEvents {
   state: StateChange;
   /** The state would have changed, but for a hold. */
   overridden: StateChange;
+  /** A hold was set or changed, in this process or in its fleet. Without `hold`, it was released or ran out. */
+  hold: {
+    readonly hold:
+      | { readonly state: 'open' | 'closed'; readonly reason: string; readonly timeLeft: number | undefined }
+      | undefined;
+    readonly reason: string;
+  };
+  /** A host was ejected (`open`), or has returned (`closed`). */
+  host: { readonly host: string; readonly state: 'open' | 'closed'; readonly reason: string };
+  /** An operation is refused from now on (`open`), or is served again (`closed`). */
+  operation: { readonly operation: string; readonly state: 'open' | 'closed'; readonly reason: string };
   /** An attempt got its verdict. If the service then breaks off its body or stream, a failure follows that is `broken`. */
   call: { readonly verdict: Verdict; readonly duration: number; readonly probe: boolean; readonly broken?: true };
   /** A call was not let through. */
@@ -38,6 +49,9 @@ export interface CircuitEvents {
 export const CIRCUIT_EVENTS: readonly (keyof CircuitEvents)[] = [
   'state',
   'overridden',
+  'hold',
+  'host',
+  'operation',
   'call',
   'refusal',
   'retry',

@@ -1,4 +1,4 @@
-import type { StateName } from '../breaker/state.js';
+import { type StateName, timeLeft } from '../breaker/state.js';
 import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
 import type { PacerStatus } from '../pacer/limits.js';
@@ -16,6 +16,11 @@ export interface CircuitSnapshot {
   readonly reason: string;
   /** How long it has been in this state. */
   readonly age: number;
+  /**
+   * Why and how long ago it left `closed`, while the state beneath any hold is not closed. Probes do not change it.
+   * It is missing if the circuit's fleet does not know, which takes a process of release 0.1.0.
+   */
+  readonly outage: { readonly reason: string; readonly age: number } | undefined;
   /** The time until it lets a call through again; 0 unless it is open. */
   readonly retryAfter: number;
   /** The hold in force: the time it has left, if it has an end, and the state that it overrides. */
@@ -26,6 +31,8 @@ export interface CircuitSnapshot {
   readonly probes: { readonly passed: number; readonly failed: number } | undefined;
   /** A summary of the latest failure, if there was one. */
   readonly lastFailure: FailureSummary | undefined;
+  /** How long ago that failure happened. It is missing too if a process of release 0.1.0 reported the failure. */
+  readonly lastFailureAge: number | undefined;
   /** What the pacer allows, while it is holding calls back or may have to. */
   readonly pacer: PacerStatus | undefined;
   /** How it stands with its store, if it has one. */
@@ -44,19 +51,21 @@ export interface CircuitSnapshot {
 
 export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
   const { name, breaker, limit, waiters, totals } = core;
-  const { state, hold } = breaker;
-  const { reason, since } = hold ?? state;
+  const { state, hold, lastFailure } = breaker;
+  const { reason, since } = hold ?? breaker.cause ?? state;
   const { successes = 0, failures = 0, streak = 0 } = breaker.counts ?? {};
   return {
     name,
     state: breaker.visible,
     reason,
     age: now - since,
+    outage: state.outage && { reason: state.outage.reason, age: now - state.outage.since },
     retryAfter: breaker.retryAfter(now),
-    hold: hold && { timeLeft: hold.until === undefined ? undefined : hold.until - now, overrides: state.kind },
+    hold: hold && { timeLeft: timeLeft(hold, now), overrides: state.kind },
     counts: { successes, failures, streak },
     probes: state.kind === 'half-open' ? { passed: state.passed, failed: state.failed } : undefined,
-    lastFailure: breaker.lastFailure,
+    lastFailure: lastFailure?.summary,
+    lastFailureAge: lastFailure?.at === undefined ? undefined : now - lastFailure.at,
     pacer: breaker.visible === 'closed' ? core.pacer.status(now) : undefined,
     fleet: breaker.fleet?.status,
     hosts: core.settings.hosts?.snapshot(now),

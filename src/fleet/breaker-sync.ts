@@ -1,5 +1,5 @@
 import type { Hold, State } from '../breaker/state.js';
-import type { FailureSummary } from '../breaker/verdict.js';
+import type { LastFailure } from '../breaker/verdict.js';
 import type { FleetRamp } from '../pacer/limits.js';
 import type { Reading } from '../pacer/reading.js';
 import { randomOf } from '../support/clock.js';
@@ -96,7 +96,7 @@ export class BreakerSync implements FleetLink {
     return this.#recovery.joinRamp(wasOpenAlone ? 1 : this.#size, probes, document, now + offset);
   }
 
-  moved(previous: State, next: State, failure: FailureSummary | undefined): void {
+  moved(previous: State, next: State, failure: LastFailure | undefined): void {
     this.#pending.moved(previous, next, this.#applier.state?.epoch, failure);
     if (next.kind === 'open') this.#recovery.probeLatency = undefined;
     if (next.kind === 'closed') this.#demand = new ProbeDemand(this.#replica);
@@ -201,8 +201,9 @@ export class BreakerSync implements FleetLink {
     this.#recovery.willAdopt(document, this.#size, now + offset);
 
     // A change that is still pending is newer than the document, so the document must not overwrite it.
-    if (!pending.holdChange) this.#applier.applyHold(document, offset);
+    if (!pending.holdChange) this.#applier.applyHold(document, batch.holdChange, offset);
     if (!pending.transition) this.#applier.applyState(document, batch.transition, offset);
+    if (!pending.holdChange && !pending.transition) this.#applier.applyCause(document, offset);
     this.#recovery.adopted(document, now + offset);
     // The turn starts only after the state is applied, so that the breaker counts the probes of the previous holder.
     this.#turnEnd = pending.transition?.isFailure ? -Infinity : turnEnd(document.queue, pending.id) - offset;

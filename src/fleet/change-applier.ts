@@ -1,8 +1,12 @@
-import type { State } from '../breaker/state.js';
+import { initialState, RELEASED, type State } from '../breaker/state.js';
 import type { Document } from './document.js';
-import { convertHold, convertState, convertTime } from './fleet-time.js';
+import { convertCause, convertFailure, convertHold, convertState, convertTime } from './fleet-time.js';
+import { endOf } from './hold-end.js';
 import type { Replica } from './link.js';
-import type { Transition } from './reconcile.js';
+import type { HoldChange, Transition } from './reconcile.js';
+
+/** The reason of a circuit whose state has never changed. */
+const UNCHANGED = initialState(0).reason;
 
 /** Applies each change of the shared state or hold to this process's breaker, once. */
 export class ChangeApplier {
@@ -16,11 +20,20 @@ export class ChangeApplier {
     this.#replica = replica;
   }
 
-  applyHold({ hold, holdAt }: Document, offset: number): void {
+  /** `sent` is this process's own change, if the document has just been updated with one. */
+  applyHold({ hold, holdAt }: Document, sent: HoldChange | undefined, offset: number): void {
     if (holdAt === this.holdAt) return;
     this.holdAt = holdAt;
-    const local = convertHold(hold, -offset);
-    this.#replica.adoptHold((local?.until ?? Infinity) > this.#replica.clock.now() ? local : undefined);
+    const now = this.#replica.clock.now();
+    const end = hold && endOf(hold, now + offset);
+    const local = end ? undefined : convertHold(hold, -offset);
+    const cause = local ?? (end ? convertCause(end, -offset) : { reason: RELEASED, since: now });
+    const own = this.#replica.hold();
+    this.#replica.adoptHold(
+      local,
+      cause,
+      sent !== undefined && own?.state === local?.state && own?.reason === local?.reason,
+    );
   }
 
   /** `sent` is the breaker's own transition, if the document has just been updated with one. */
@@ -31,7 +44,23 @@ export class ChangeApplier {
     const isKnown = isProgress
       ? probesOf(state) === probesOf(before)
       : this.#isOldClosing(state, sent, !before, offset);
-    if (!isKnown) this.#replica.adopt(convertState(state, -offset), failure, isProgress);
+    if (!isKnown) this.#replica.adopt(convertState(state, -offset), convertFailure(failure, -offset), isProgress);
+  }
+
+  /**
+   * Tells the breaker of a cause that its own state does not show: the end of a hold since that state began, or the
+   * closing of the fleet before this process started.
+   */
+  applyCause({ state, hold, holdAt }: Document, offset: number): void {
+    const own = this.#replica.state();
+    const isNewcomer = own.reason === UNCHANGED;
+    const since = isNewcomer ? state.since : own.since + offset;
+    const end = hold && endOf(hold, this.#replica.clock.now() + offset);
+    // Release 0.1.0 deletes a hold that it releases, and then the state's own cause may not be the latest.
+    const isStateLatest = end !== undefined || holdAt <= since;
+    if (end && end.since > since) this.#replica.adoptCause(convertCause(end, -offset));
+    else if (isNewcomer && isStateLatest && state.reason !== UNCHANGED)
+      this.#replica.adoptCause(convertCause(state, -offset));
   }
 
   /**

@@ -1,4 +1,5 @@
 import { type Document, EMPTY_DOCUMENT, NewerFormatError, parseDocument } from './document.js';
+import { withOutageOf } from './outage-note.js';
 import type { FleetRecord } from './store.js';
 import type { RecordReading } from './store-client.js';
 
@@ -49,7 +50,8 @@ export class DocumentCache {
   #parse(json: string | undefined, written: Document | undefined): Error | undefined {
     this.#isDamaged = false;
     try {
-      this.stored = written ?? (json === undefined ? EMPTY_DOCUMENT : parseDocument(json));
+      const stored = written ?? (json === undefined ? EMPTY_DOCUMENT : parseDocument(json));
+      this.stored = { ...stored, state: withOutageOf(this.document.state, stored.state) };
       return undefined;
     } catch (cause) {
       if (cause instanceof NewerFormatError) throw cause;

@@ -1,10 +1,12 @@
 import { type Hold, initialState, type Open, type State } from '../breaker/state.js';
-import type { FailureSummary } from '../breaker/verdict.js';
+import type { LastFailure } from '../breaker/verdict.js';
 import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../support/readers.js';
+import { withNote, withoutNote } from './outage-note.js';
 
 /**
  * Raise this with any change to the stored fields, their names included, and go on reading the older formats.
- * Processes of earlier releases then lose the store, so first see whether a separate record would do (`memory-record.ts`).
+ * Processes of earlier releases then lose the store, so first see whether a separate record (`memory-record.ts`)
+ * or a note (`outage-note.ts`) would do.
  */
 const FORMAT = 1;
 
@@ -20,7 +22,8 @@ export interface Document {
    * the later of two states has the higher epoch even if the store was wiped between them.
    */
   readonly state: State;
-  readonly failure: FailureSummary | undefined;
+  readonly failure: LastFailure | undefined;
+  /** The latest hold, which may have ended (`hold-end.ts`). */
   readonly hold: Hold | undefined;
   /** When a hold was last set or released. */
   readonly holdAt: number;
@@ -45,7 +48,7 @@ export interface PendingTrip {
   /** The id of the process that reported it. */
   readonly by: string;
   readonly state: Open;
-  readonly failure: FailureSummary | undefined;
+  readonly failure: LastFailure | undefined;
 }
 
 /** The counts of the calls that ended between two times. */
@@ -124,7 +127,7 @@ const readQueueEntry: Reader<QueueEntry> = (value, path) => {
   return { ...entry, id: entry.id.replace(WAITING_MARK, ''), isWaiting: entry.id.endsWith(WAITING_MARK) };
 };
 
-const readDocument: Reader<Document> = object({
+const readStored = object({
   format: number(String(FORMAT), (format) => format === FORMAT),
   at: time,
   skew: time,
@@ -145,7 +148,8 @@ export function stringifyDocument(document: Document): string {
   const queue = document.queue.map(({ isWaiting, ...entry }) =>
     isWaiting ? { ...entry, id: entry.id + WAITING_MARK } : entry,
   );
-  return JSON.stringify({ ...document, queue });
+  const accusation = document.accusation && { ...document.accusation, ...withNote(document.accusation) };
+  return JSON.stringify({ ...document, ...withNote(document), accusation, queue });
 }
 
 /** Throws a `NewerFormatError`, or another error if the document is damaged. */
@@ -154,5 +158,7 @@ export function parseDocument(json: string): Document {
   if (isObject(value) && typeof value.format === 'number' && value.format > FORMAT) {
     throw new NewerFormatError(`the shared state has format ${value.format}, from a newer Recloser; upgrade this one`);
   }
-  return readDocument(value, 'document');
+  const stored = readStored(value, 'document');
+  const accusation = stored.accusation && { ...stored.accusation, ...withoutNote(stored.accusation) };
+  return { ...stored, ...withoutNote(stored), accusation };
 }

@@ -1,8 +1,8 @@
 // The contract between a circuit and its fleet. It has only types, so a circuit without a store bundles no fleet code.
 import type { Backoff } from '../breaker/backoff.js';
-import type { Hold, State } from '../breaker/state.js';
+import type { Cause, Hold, State } from '../breaker/state.js';
 import type { TripRules } from '../breaker/trip.js';
-import type { FailureSummary } from '../breaker/verdict.js';
+import type { LastFailure } from '../breaker/verdict.js';
 import type { FleetRamp } from '../pacer/limits.js';
 import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
@@ -32,13 +32,17 @@ export interface Replica {
   readonly clock: Clock;
   rules(): { readonly trip: TripRules; readonly cooldown: Backoff };
   state(): State;
-  lastFailure(): FailureSummary | undefined;
+  hold(): Hold | undefined;
+  lastFailure(): LastFailure | undefined;
   isProbing(): boolean;
   /** Whether a caller is waiting, and would probe as soon as it might. */
   isWaiting(): boolean;
   /** Takes the fleet's state. With `isProgress`, only the count of probes has changed. */
-  adopt(state: State, failure: FailureSummary | undefined, isProgress: boolean): void;
-  adoptHold(hold: Hold | undefined): void;
+  adopt(state: State, failure: LastFailure | undefined, isProgress: boolean): void;
+  /** `cause` is that of the hold, or of its end. With `isRepeat`, it is this process's own change coming back. */
+  adoptHold(hold: Hold | undefined, cause: Cause, isRepeat: boolean): void;
+  /** Takes the fleet's account of why and since when the circuit is in its state. Only snapshots show it. */
+  adoptCause(cause: Cause): void;
   /** What the pacer remembers of the healthy service. */
   usual(): Usual;
   /** Offers the pacer the fleet's memory, and its part in a ramp that has just begun, if one has. */
@@ -62,7 +66,7 @@ export interface FleetLink {
   /** This process's part in a ramp that starts now. `probes` is the reading of its own, if it made any. */
   joinRamp(probes: Reading | undefined, now: number): FleetRamp;
   /** Reports a change of state that the breaker's own calls or an operator caused. */
-  moved(previous: State, next: State, failure: FailureSummary | undefined): void;
+  moved(previous: State, next: State, failure: LastFailure | undefined): void;
   /** Reports that an operator set or released a hold in this process. */
   held(hold: Hold | undefined): void;
   /** `ready`, `flush` and `leave` resolve with whether they reached the store in time, and never reject. */

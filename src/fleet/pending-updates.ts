@@ -1,7 +1,7 @@
 import type { Hold, State } from '../breaker/state.js';
-import type { FailureSummary } from '../breaker/verdict.js';
+import type { LastFailure } from '../breaker/verdict.js';
 import type { Member } from './document.js';
-import { convertHold, convertOptional, convertState, convertTime } from './fleet-time.js';
+import { convertFailure, convertHold, convertOptional, convertState, convertTime } from './fleet-time.js';
 import type { HoldChange, Tally, Transition, Update } from './reconcile.js';
 
 /** After so many failures in a row, a process stops reporting its last success as a sign that the service is up. */
@@ -86,7 +86,7 @@ export class PendingUpdates {
   }
 
   /** Records a transition. It replaces one that is still unsent, and inherits its `isTrip` and `isFailure`. */
-  moved(previous: State, state: State, epoch: number | undefined, failure: FailureSummary | undefined): void {
+  moved(previous: State, state: State, epoch: number | undefined, failure: LastFailure | undefined): void {
     const earlier = this.transition;
     const isClosed = state.kind === 'closed';
     this.#streak = 0;
@@ -105,7 +105,7 @@ export class PendingUpdates {
   }
 
   /** The updates for the next write. `withCalls` seals the open tally. One that is already sealed is always sent. */
-  nextBatch(withCalls: boolean, failure: FailureSummary | undefined): Batch {
+  nextBatch(withCalls: boolean, failure: LastFailure | undefined): Batch {
     if (withCalls && !this.#sealedTally && this.#openTally) {
       this.#sealedTally = { ...this.#openTally, number: ++this.#tallies, failure };
       this.#openTally = undefined;
@@ -126,8 +126,17 @@ export class PendingUpdates {
     return {
       member,
       gap: now - this.sentAt < LONGEST_GAP ? Math.round(now - this.sentAt) : 0,
-      tally: tally && { ...tally, from: convertTime(tally.from, offset), to: convertTime(tally.to, offset) },
-      transition: transition && { ...transition, state: convertState(transition.state, offset) },
+      tally: tally && {
+        ...tally,
+        from: convertTime(tally.from, offset),
+        to: convertTime(tally.to, offset),
+        failure: convertFailure(tally.failure, offset),
+      },
+      transition: transition && {
+        ...transition,
+        state: convertState(transition.state, offset),
+        failure: convertFailure(transition.failure, offset),
+      },
       holdChange: change && { ...change, at: convertTime(change.at, offset), hold: convertHold(change.hold, offset) },
     };
   }

@@ -3,9 +3,10 @@
 import type { Backoff } from '../breaker/backoff.js';
 import { type HalfOpen, type Hold, isReset, type Open, type State, tripped } from '../breaker/state.js';
 import { failureTrip, slownessTrip, type TripRules } from '../breaker/trip.js';
-import type { FailureSummary } from '../breaker/verdict.js';
+import type { LastFailure } from '../breaker/verdict.js';
 import { appended, evidenceIn } from './call-log.js';
 import type { CallBucket, Document, Member } from './document.js';
+import { afterRelease } from './hold-end.js';
 import { fleetSize, isFailureConfirmed, lastSuccessAt, recentlySuccessful, withMember } from './members.js';
 import { type TurnRequest, updatedQueue, without } from './probe-queue.js';
 
@@ -16,7 +17,7 @@ export interface Tally extends CallBucket {
   readonly epoch: number | undefined;
   /** How many of the last calls failed in a row. */
   readonly streak: number;
-  readonly failure: FailureSummary | undefined;
+  readonly failure: LastFailure | undefined;
 }
 
 /** A change that one process's breaker has made by itself. */
@@ -28,7 +29,7 @@ export interface Transition {
   readonly isFailure: boolean;
   /** The shared epoch that the process knew at the time. */
   readonly epoch: number | undefined;
-  readonly failure: FailureSummary | undefined;
+  readonly failure: LastFailure | undefined;
 }
 
 export interface HoldChange {
@@ -78,7 +79,8 @@ export function reconcile(stored: Document, update: Update, now: number): Docume
 function afterHoldChange(document: Document, { hold, at, replaces }: HoldChange, now: number): Document {
   // A change that was delayed, as when the store was down, must not undo a later one from another process.
   if (replaces !== document.holdAt && at < document.holdAt) return document;
-  return { ...document, hold, holdAt: Math.max(Math.min(at, now), document.holdAt + 1) };
+  const holdAt = Math.max(Math.min(at, now), document.holdAt + 1);
+  return { ...document, hold: hold ?? afterRelease(document.hold, holdAt), holdAt };
 }
 
 function afterTransition(document: Document, transition: Transition, id: string, now: number): Document {
@@ -99,7 +101,8 @@ function afterTransition(document: Document, transition: Transition, id: string,
   }
   if (!isOfThisEpoch) return document;
 
-  const next = state.kind === 'open' ? openedAs(document, state, failure, now) : progressed(document, state);
+  const probed = { ...state, outage: shared.outage };
+  const next = probed.kind === 'open' ? openedAs(document, probed, failure, now) : progressed(document, probed);
   // After a failed probe the turn moves on, so that a process which cannot reach the service cannot keep the fleet
   // open.
   return transition.isFailure ? { ...next, queue: without(next.queue, id) } : next;
@@ -141,7 +144,7 @@ function resolvePendingTrip(document: Document, now: number): Document {
   return openedAs(document, accusation.state, accusation.failure, now);
 }
 
-function openedAs(document: Document, state: Open, failure: FailureSummary | undefined, now: number): Document {
+function openedAs(document: Document, state: Open, failure: LastFailure | undefined, now: number): Document {
   return { ...entered(document, state, now), failure };
 }
 

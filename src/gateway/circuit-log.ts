@@ -3,7 +3,7 @@ import { failureCode, failureInWords } from '../admin/failure-words.js';
 import type { Circuit } from '../index.js';
 import type { OpenedStore } from './stores/open.js';
 
-/** Logs each change of a circuit's state, and each time that it loses or regains its store. */
+/** Logs each change of a circuit's state, hold, hosts and operations, and each time that it loses or regains its store. */
 export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log: Logger): void {
   circuit.on('state', ({ from, to, reason }) => {
     const fields = { circuit: circuit.name, from, to, reason };
@@ -21,6 +21,28 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
     }
     const why = `last failure: ${failureInWords(lastFailure)}`;
     log.warn({ ...fields, lastFailure: failureCode(lastFailure) }, `${message} (${why})`);
+  });
+
+  circuit.on('hold', ({ hold, reason }) => {
+    const fields = {
+      circuit: circuit.name,
+      hold: hold?.state,
+      timeLeft: hold?.timeLeft && Math.round(hold.timeLeft),
+      reason,
+    };
+    log.info(fields, `Circuit ${circuit.name} is ${hold ? `held ${hold.state}` : 'no longer held'}: ${reason}`);
+  });
+
+  circuit.on('host', ({ host, state, reason }) => {
+    const fields = { circuit: circuit.name, host, reason };
+    if (state === 'closed') log.info(fields, `Host ${host} of ${circuit.name} is back: ${reason}`);
+    else log.warn(fields, `Host ${host} of ${circuit.name} is ejected: ${reason}`);
+  });
+
+  circuit.on('operation', ({ operation, state, reason }) => {
+    const fields = { circuit: circuit.name, operation, reason };
+    if (state === 'closed') log.info(fields, `${operation} of ${circuit.name} is served again: ${reason}`);
+    else log.warn(fields, `${operation} of ${circuit.name} is refused: ${reason}`);
   });
 
   let losses = 0;
@@ -43,24 +65,4 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
       if (losses === lossesBefore) log.error({ circuit: circuit.name, err: error }, 'A circuit reported an error');
     });
   });
-}
-
-/** A host is ejected for about a second at the least, so this misses no ejection. */
-const READ_HOSTS_EVERY = 500;
-
-/** Logs each ejection of a host, and each return. Returns the function that stops that. */
-export function logHosts(circuit: Circuit, log: Logger): () => void {
-  let ejected = new Set<string>();
-  const read = (): void => {
-    const { name, hosts = [] } = circuit.snapshot();
-    for (const { host, state, reason } of hosts) {
-      if ((state !== 'closed') === ejected.has(host)) continue;
-      const fields = { circuit: name, host, reason };
-      if (state === 'closed') log.info(fields, `Host ${host} of ${name} is back: ${reason}`);
-      else log.warn(fields, `Host ${host} of ${name} is ejected: ${reason}`);
-    }
-    ejected = new Set(hosts.flatMap(({ host, state }) => (state === 'closed' ? [] : host)));
-  };
-  const timer = circuit.snapshot().hosts && setInterval(read, READ_HOSTS_EVERY).unref();
-  return () => clearInterval(timer);
 }

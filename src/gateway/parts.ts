@@ -10,7 +10,7 @@ import { storeFailed } from '../backlog/errors.js';
 import { UnderWay } from '../support/under-way.js';
 import type { Bodies } from './backlog/bodies.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
-import { logCircuit, logHosts } from './circuit-log.js';
+import { logCircuit } from './circuit-log.js';
 import type { Limits, Plan, RoutePlan, ServicePlan } from './plan.js';
 import { backlogNameOf, buildRouteTable, type RouteTable, type RouteTablePlan } from './route-table.js';
 import { Service } from './service/service.js';
@@ -41,7 +41,6 @@ export class Parts {
   readonly #surroundings: Surroundings;
   #backlogs = new Map<string, RequestBacklog>();
   #backlogPlans = new Map<string, BacklogPlan>();
-  #stopHostLogs: (() => void)[] = [];
   /** The requests that were routed by the current table, and have yet to get their answer's headers. */
   #requests = new UnderWay();
   /** Parts of earlier plans that are still at work. */
@@ -92,14 +91,11 @@ export class Parts {
     this.services = services;
     this.#backlogs = backlogs;
     this.#backlogPlans = backlogPlans;
-    for (const stop of this.#stopHostLogs) stop();
-    this.#stopHostLogs = [...services.values()].map(({ circuit }) => logHosts(circuit, log));
     return opened;
   }
 
   /** The backlogs go first. They store the requests that are still being tried, whose attempts a service would end. */
   async dispose(): Promise<void> {
-    for (const stop of this.#stopHostLogs) stop();
     await Promise.all([...this.#backlogs.values(), ...this.#retiring.backlogs].map((backlog) => backlog.dispose()));
     await Promise.all([...this.services.values(), ...this.#retiring.services].map((service) => service.dispose()));
   }

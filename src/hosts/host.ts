@@ -3,6 +3,7 @@ import { CLASSIFIED_AS_OUTAGE } from '../breaker/probes.js';
 import { closed, initialState, type Opening, opened, type State, stateAt, tripped } from '../breaker/state.js';
 import { countCall, createCounts, DEFAULT_RULES, evidenceOf, failureTrip } from '../breaker/trip.js';
 import { grantedWait, type Judgement } from '../breaker/verdict.js';
+import type { CircuitEvents } from '../circuit/events.js';
 import type { HostSnapshot } from '../circuit/host-link.js';
 import { Load } from './load.js';
 
@@ -24,6 +25,8 @@ export function warmth(since: number, now: number): number {
   return Math.min(1, Math.max(LEAST_WEIGHT, (now - since) / WARM_UP));
 }
 
+export type HostChange = CircuitEvents['host'];
+
 /** What is known of one host: its breaker, its load and its recent failures. */
 export class Host {
   readonly name: string;
@@ -34,8 +37,11 @@ export class Host {
   #counts = createCounts(DEFAULT_RULES);
   #penalty = 0;
   readonly #totals = { success: 0, failure: 0 };
+  readonly #changes: HostChange[];
 
-  constructor(name: string, since: number) {
+  /** It adds each of its ejections and returns to `changes`. */
+  constructor(name: string, since: number, changes: HostChange[]) {
+    this.#changes = changes;
     this.name = name;
     this.#state = initialState(since);
   }
@@ -79,6 +85,7 @@ export class Host {
       this.#state = closed(this.#state, 'a probe succeeded', now);
       this.#counts = createCounts(DEFAULT_RULES);
       this.#penalty = 0;
+      this.#changes.push({ host: this.#shownName, state: 'closed', reason: this.#state.reason });
     }
     countCall(this.#counts, DEFAULT_RULES, false, false, now);
   }
@@ -106,6 +113,7 @@ export class Host {
       state.kind === 'closed'
         ? tripped(state, reason, this.#counts.successes > 0, opening)
         : opened(state, reason, opening);
+    if (state.kind === 'closed') this.#changes.push({ host: this.#shownName, state: 'open', reason });
     // It will be measured afresh. Timeouts would otherwise make it look slow long after it has returned.
     this.load.latency = undefined;
   }
@@ -120,9 +128,8 @@ export class Host {
   snapshot(standby: boolean, now: number): HostSnapshot {
     const { kind, reason } = stateAt(this.#state, now);
     const { inFlight, latency } = this.load;
-    const host = this.name.replace(/\/\/[^/]*@/, '//');
     return {
-      host,
+      host: this.#shownName,
       standby,
       state: kind,
       reason,
@@ -131,5 +138,10 @@ export class Host {
       latency,
       totals: { ...this.#totals },
     };
+  }
+
+  /** Its name, without a URL's user name and password. */
+  get #shownName(): string {
+    return this.name.replace(/\/\/[^/]*@/, '//');
   }
 }

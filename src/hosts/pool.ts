@@ -12,7 +12,7 @@
 import type { Judgement } from '../breaker/verdict.js';
 import type { Fault, HostSnapshot } from '../circuit/host-link.js';
 import { type Clock, randomOf } from '../support/clock.js';
-import { Host } from './host.js';
+import { Host, type HostChange } from './host.js';
 import { Sweep } from './sweep.js';
 import { Tier } from './tier.js';
 
@@ -31,6 +31,8 @@ export interface Visit {
 
 /** The hosts of one service, in their two tiers. */
 export class Pool {
+  /** Ejections and returns that have yet to be announced. They wait here, so that no listener meets a change half made. */
+  readonly changes: HostChange[] = [];
   readonly #main = new Tier();
   readonly #standby = new Tier();
   readonly #tiers = [this.#main, this.#standby];
@@ -51,7 +53,7 @@ export class Pool {
   /** No name may be given twice. */
   update(main: readonly string[], standby: readonly string[]): void {
     const since = this.#clock?.now() ?? -Infinity;
-    const hostOf = (name: string): Host => this.#byName.get(name) ?? new Host(name, since);
+    const hostOf = (name: string): Host => this.#byName.get(name) ?? new Host(name, since, this.changes);
     this.#main.setHosts(main.map(hostOf));
     this.#standby.setHosts(standby.map(hostOf));
     this.#byName = new Map(this.#tiers.flatMap(({ hosts }) => hosts.map((host) => [host.name, host])));

@@ -8,7 +8,7 @@ import type { Fault, Route } from '../circuit/host-link.js';
 import { answerOf } from '../http/answer.js';
 import { discardResponse } from '../http/discard.js';
 import { type Outcome, unwrap } from '../http/outcome.js';
-import type { Host } from './host.js';
+import type { Host, HostChange } from './host.js';
 import { MAIN_HOSTS_TRIED, type Pool, type Visit } from './pool.js';
 import { neverReached, spentItsBody } from './unsent.js';
 
@@ -64,7 +64,7 @@ export class AttemptRoute implements Route {
     const visit = this.#visit;
     if (!visit) return false;
     if (judgement.verdict === 'failure') return this.#reportUnserved(visit, judgement, now) !== 'service';
-    if (this.#isHeldBack) this.#pool.served(visit, false, now);
+    if (this.#isHeldBack) this.#reportServed(visit, false, now);
     return false;
   }
 
@@ -134,15 +134,27 @@ export class AttemptRoute implements Route {
 
     // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
     this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
-    if (isSuccess && !this.#isHeldBack) this.#pool.served(visit, this.#isProbing, now);
+    if (isSuccess && !this.#isHeldBack) this.#reportServed(visit, this.#isProbing, now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
     if (isBad) this.#fault = this.#reportUnserved(visit, judgement, now, outcome);
+  }
+
+  #reportServed(visit: Visit, isProbe: boolean, now: number): void {
+    this.#pool.served(visit, isProbe, now);
+    this.#announceChanges();
   }
 
   #reportUnserved(visit: Visit, judgement: Judgement, now: number, outcome: Outcome = { value: undefined }): Fault {
     // Work that may itself be bad says nothing of a host that received it.
     if (this.#attempt.isExcused && this.#mayHaveReached(visit, outcome)) return 'service';
-    return this.#pool.unserved(visit, judgement, this.#isProbing, this.#core.clock, now);
+    const fault = this.#pool.unserved(visit, judgement, this.#isProbing, this.#core.clock, now);
+    this.#announceChanges();
+    return fault;
+  }
+
+  #announceChanges(): void {
+    const { changes } = this.#pool;
+    while (changes.length > 0) this.#core.events.emit('host', changes.shift() as HostChange);
   }
 
   #mayHaveReached({ host }: Visit, outcome: Outcome): boolean {

@@ -48,7 +48,19 @@ export class Emitter<Events extends { error: unknown }> {
     }
     this.#queue = [];
     this.#deliver(name, event, this);
-    for (const deliver of this.#queue) deliver();
+    this.#drain(this.#queue);
+  }
+
+  /** Delivers the events that `emitAll` emits before any that their listeners cause. */
+  together(emitAll: () => void): void {
+    const isOutermost = !this.#queue;
+    this.#queue ??= [];
+    emitAll();
+    if (isOutermost) this.#drain(this.#queue);
+  }
+
+  #drain(queue: (() => void)[]): void {
+    for (const deliver of queue) deliver();
     this.#queue = undefined;
   }
 

@@ -1,5 +1,6 @@
 // A backlog's metrics, defined once for Prometheus and OpenTelemetry.
 import type { Backlog, BacklogStats } from '../backlog/backlog.js';
+import type { Aggregator } from './circuit-families.js';
 
 export type Stats = Pick<BacklogStats, 'pending' | 'dead' | 'oldestAge'> & { readonly bytes?: number };
 
@@ -17,20 +18,35 @@ export interface BacklogFigures {
 
 export interface BacklogFamily {
   readonly help: string;
+  readonly aggregator?: Aggregator;
   read(figures: BacklogFigures): number | undefined;
 }
 
 /** While the store cannot be read, its figures are absent: a 0 or an old value would pass for the truth. */
 export const BACKLOG_FAMILIES: Record<string, BacklogFamily> = {
-  recloser_backlog_pending_entries: { help: 'Entries waiting to be delivered.', read: ({ stats }) => stats?.pending },
-  recloser_backlog_dead_entries: { help: 'Entries waiting for a person.', read: ({ stats }) => stats?.dead },
-  recloser_backlog_size_bytes: { help: 'The size of all stored payloads.', read: ({ stats }) => stats?.bytes },
+  recloser_backlog_pending_entries: {
+    help: 'Entries waiting to be delivered.',
+    aggregator: 'max',
+    read: ({ stats }) => stats?.pending,
+  },
+  recloser_backlog_dead_entries: {
+    help: 'Entries waiting for a person.',
+    aggregator: 'max',
+    read: ({ stats }) => stats?.dead,
+  },
+  recloser_backlog_size_bytes: {
+    help: 'The size of all stored payloads.',
+    aggregator: 'max',
+    read: ({ stats }) => stats?.bytes,
+  },
   recloser_backlog_oldest_age_seconds: {
     help: 'The age of the oldest pending entry, or 0 if there is none.',
+    aggregator: 'max',
     read: ({ stats }) => stats && (stats.oldestAge ?? 0) / 1_000,
   },
   recloser_backlog_store_up: {
     help: "1 if the backlog's store answered in time.",
+    aggregator: 'min',
     read: ({ stats }) => (stats ? 1 : 0),
   },
   recloser_backlog_queued_total: {

@@ -11,7 +11,11 @@ export class BacklogMetrics {
 
   constructor(registry: Registry) {
     for (const [name, family] of Object.entries(BACKLOG_FAMILIES)) {
-      registerFamily(registry, { name, help: family.help, labelNames: ['backlog'] }, () => this.#seriesOf(family));
+      registerFamily(
+        registry,
+        { name, help: family.help, aggregator: family.aggregator, labelNames: ['backlog'] },
+        () => this.#seriesOf(family),
+      );
     }
   }
 

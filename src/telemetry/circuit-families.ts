@@ -4,8 +4,15 @@ import { type CircuitTally, countByState } from './circuit-tally.js';
 /** What a circuit adds to a metric: one value, a value for each of a second label's, or nothing. */
 type Values = number | Readonly<Record<string, number>> | undefined;
 
+/**
+ * How a prom-client cluster combines its workers' values. What each worker has for itself is added up, which is the
+ * default. A figure that all of them report, or a state, takes the worst of their values.
+ */
+export type Aggregator = 'sum' | 'min' | 'max';
+
 export interface CircuitFamily {
   readonly help: string;
+  readonly aggregator?: Aggregator;
   /** The name of the second label, if `read` gives a value for each of its values. */
   readonly by?: string;
   read(tally: CircuitTally): Values;
@@ -14,16 +21,19 @@ export interface CircuitFamily {
 export const CIRCUIT_FAMILIES: Record<string, CircuitFamily> = {
   recloser_circuit_state: {
     help: '1 for the state that the circuit is in; for a group, how many of its circuits are in it.',
+    aggregator: 'max',
     by: 'state',
     read: (tally) => tally.countByState(),
   },
   recloser_circuit_held: {
     help: "1 while an operator's hold is in force; for a group, how many of its circuits are held.",
+    aggregator: 'max',
     read: (tally) => tally.sum(({ hold }) => (hold ? 1 : 0)) ?? 0,
   },
   // An operation's name is no label, since the gateway's clients choose their paths.
   recloser_operations_refused: {
     help: 'Operations that are refused by themselves, because they keep failing while others succeed.',
+    aggregator: 'max',
     read: (tally) => tally.sum(({ refusedOperations }) => refusedOperations?.length) ?? 0,
   },
   recloser_circuit_state_changes_total: {
@@ -55,11 +65,13 @@ export const CIRCUIT_FAMILIES: Record<string, CircuitFamily> = {
   },
   recloser_hosts: {
     help: 'How many of its hosts are in each state: closed ones serve, and the others are ejected. Absent without hosts.',
+    aggregator: 'max',
     by: 'state',
     read: ({ hosts }) => hosts && countByState(hosts),
   },
   recloser_host_weight: {
     help: 'The part of its full share that a host may take: 0 while it is ejected, and rising to 1 after it returns.',
+    aggregator: 'min',
     by: 'host',
     read: (tally) => tally.byHost(({ weight }) => weight),
   },
@@ -80,6 +92,7 @@ export const CIRCUIT_FAMILIES: Record<string, CircuitFamily> = {
   },
   recloser_fleet_store_up: {
     help: "1 while the circuit is in touch with its fleet's store. Absent without a store.",
+    aggregator: 'min',
     read: (tally) => tally.sum(({ fleet }) => fleet && Number(fleet.store === 'connected')),
   },
 };

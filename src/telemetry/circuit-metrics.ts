@@ -14,7 +14,9 @@ export class CircuitMetrics {
   constructor(registry: Registry) {
     for (const [name, family] of Object.entries(CIRCUIT_FAMILIES)) {
       const labelNames = family.by ? ['circuit', family.by] : ['circuit'];
-      registerFamily(registry, { name, help: family.help, labelNames }, () => this.#seriesOf(family));
+      registerFamily(registry, { name, help: family.help, aggregator: family.aggregator, labelNames }, () =>
+        this.#seriesOf(family),
+      );
     }
     this.#durations = new Histogram({ ...DURATION, labelNames: ['circuit'], registers: [registry] });
   }

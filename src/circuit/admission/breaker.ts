@@ -8,15 +8,18 @@ import {
   probeFinding,
 } from '../../breaker/probes.js';
 import {
+  type Cause,
   type Closed,
   closed,
   type Hold,
   initialState,
   isReset,
   type Opening,
+  RAN_OUT,
   type State,
   type StateName,
   stateAt,
+  timeLeft,
   tripped,
 } from '../../breaker/state.js';
 import {
@@ -28,7 +31,7 @@ import {
   isSlow,
   slownessTrip,
 } from '../../breaker/trip.js';
-import { type FailureSummary, grantedWait, JUDGED, type Judgement } from '../../breaker/verdict.js';
+import { grantedWait, JUDGED, type Judgement, type LastFailure } from '../../breaker/verdict.js';
 import type { FleetLink } from '../../fleet/link.js';
 import { randomOf } from '../../support/clock.js';
 import type { Core } from '../core.js';
@@ -52,7 +55,9 @@ export class Breaker {
   #counts: Counts | undefined;
   #leases: Set<Lease> | undefined;
   #refusal: CircuitOpenError | undefined;
-  lastFailure: FailureSummary | undefined;
+  lastFailure: LastFailure | undefined;
+  /** What a snapshot gives in place of the state's own cause until the state next changes, such as the end of a hold. */
+  cause: Cause | undefined;
   /** Set if the circuit has a store. */
   fleet: FleetLink | undefined;
 
@@ -90,7 +95,7 @@ export class Breaker {
       // In the order they happened, or a cooldown that ended beneath the hold would be announced as an opening.
       this.#enter(stateAt(this.#state, hold.until));
       // A listener may have replaced it meanwhile.
-      if (this.#hold === hold) this.setHold(undefined, 'the hold ran out');
+      if (this.#hold === hold) this.setHold(undefined, { reason: RAN_OUT, since: hold.until });
     }
     if (this.#leases) this.#expireLeases(this.#leases, now);
     this.#enter(stateAt(this.#state, now));
@@ -156,7 +161,7 @@ export class Breaker {
       this.#core.name,
       this.#whyRefused(),
       () => this.retryAfter(this.#core.clock.now()),
-      this.#hold ? undefined : this.lastFailure,
+      this.#hold ? undefined : this.lastFailure?.summary,
     );
     return this.#refusal;
   }
@@ -169,8 +174,13 @@ export class Breaker {
     return Math.ceil(Math.max(probeAt, holdEnd, now) - now);
   }
 
-  setHold(hold: Hold | undefined, reason: string): void {
+  /** `cause` is that of the new hold, or of the old one's end. With `isRepeat`, listeners have heard of it already. */
+  setHold(hold: Hold | undefined, cause: Cause, isRepeat = false): void {
+    const { events, clock } = this.#core;
+    const { reason } = cause;
     const from = this.visible;
+    const isNews = !isRepeat && (hold ?? this.#hold);
+    if (this.#hold) this.cause = cause;
     this.#hold = hold;
     this.#refusal = undefined;
     const to = this.visible;
@@ -178,11 +188,18 @@ export class Breaker {
       this.#state = { ...this.#state, epoch: this.#state.epoch + 1 };
       this.#leases = undefined;
       followState(this.#core, to === 'closed' && !hold);
-      this.#core.events.emit('state', { from, to, reason });
     } else if (hold?.state === 'closed') {
       // It ends a ramp, though the state stays the same.
       followState(this.#core, false);
     }
+    events.together(() => {
+      if (to !== from) events.emit('state', { from, to, reason });
+      if (!isNews) return;
+      events.emit('hold', {
+        hold: hold && { state: hold.state, reason, timeLeft: timeLeft(hold, clock.now()) },
+        reason,
+      });
+    });
     this.#core.waiters?.serve();
   }
 
@@ -192,7 +209,7 @@ export class Breaker {
   }
 
   /** Takes the fleet's state. With `isProgress` it is the same half-open, and the running probes still count. */
-  adopt(state: State, failure: FailureSummary | undefined, isProgress: boolean): void {
+  adopt(state: State, failure: LastFailure | undefined, isProgress: boolean): void {
     const { kind, epoch } = this.#state;
     if (state.kind !== 'closed') this.lastFailure = failure;
     this.#enter({ ...state, epoch: isProgress && kind === state.kind ? epoch : epoch + 1 });
@@ -280,6 +297,7 @@ export class Breaker {
     this.#state = next;
     if (next.epoch === previous.epoch) return;
 
+    this.cause = undefined;
     this.#leases = undefined;
     this.#refusal = undefined;
     if (next.kind === 'closed') this.#counts = undefined;

@@ -147,8 +147,7 @@ export class Operations {
       // A probe that calls its own operation is refused there, and so could never pass.
       const finding = attempt.outcome.error === refused.refusal ? JUDGED.success : judgement;
       if (!refused.probed(finding, this.#core.breaker.opening(finding, now))) {
-        this.#refused.delete(name);
-        this.sleeps.wakeAll();
+        this.#serveAgain(name, 'a probe succeeded');
       }
     } else if (verdict === 'success') {
       this.#watched.get(name)?.served(order, now);
@@ -170,9 +169,16 @@ export class Operations {
   /** Forgets every operation, and lets the calls that wait for one ask again. */
   end(): void {
     this.#watched.clear();
-    this.#refused.clear();
-    this.sleeps.wakeAll();
     this.#core.operations = undefined;
+    for (const name of this.#refused.keys()) this.#serveAgain(name, 'its failures were forgotten');
+    this.sleeps.wakeAll();
+  }
+
+  #serveAgain(name: string | undefined, reason: string): void {
+    this.#refused.delete(name);
+    this.sleeps.wakeAll();
+    if (!this.#core.isDisposed)
+      this.#core.events.emit('operation', { operation: name as string, state: 'closed', reason });
   }
 
   #failed(name: string, order: number, judgement: Judgement, now: number): void {
@@ -184,6 +190,7 @@ export class Operations {
     if (reason && this.#refused.size < MOST_OPERATIONS) {
       operation.open(reason, this.#core.breaker.opening(judgement, now));
       this.#refused.set(name, operation);
+      this.#core.events.emit('operation', { operation: name, state: 'open', reason });
       return;
     }
     if (watched.size >= MOST_OPERATIONS) watched.delete(watched.keys().next().value);
@@ -195,7 +202,9 @@ export class Operations {
     for (const operations of [this.#watched, this.#refused]) {
       for (const [name, { seenAt, isFailing }] of operations) {
         const kind = operations === this.#refused ? 'refused' : isFailing ? 'failing' : 'recovered';
-        if (now - seenAt >= FORGOTTEN_AFTER[kind]) operations.delete(name);
+        if (now - seenAt < FORGOTTEN_AFTER[kind]) continue;
+        if (kind === 'refused') this.#serveAgain(name, 'nothing has called it for five minutes');
+        else operations.delete(name);
       }
     }
     if (this.#watched.size + this.#refused.size === 0) this.end();

@@ -1,8 +1,6 @@
 import type { Replica } from '../../fleet/link.js';
 import type { Core } from '../core.js';
 
-export const RELEASED = 'the hold was released';
-
 /** A circuit as its fleet sees it. */
 export function replicaOf(core: Core): Replica {
   const { name, clock, events, breaker } = core;
@@ -15,7 +13,11 @@ export function replicaOf(core: Core): Replica {
     isProbing: () => breaker.isProbing,
     isWaiting: () => core.waiters !== undefined && breaker.hold?.state !== 'open',
     adopt: (state, failure, isProgress) => breaker.adopt(state, failure, isProgress),
-    adoptHold: (hold) => breaker.setHold(hold, hold?.reason ?? RELEASED),
+    hold: () => breaker.hold,
+    adoptHold: (hold, cause, isRepeat) => breaker.setHold(hold, cause, isRepeat),
+    adoptCause(cause) {
+      breaker.cause = cause;
+    },
     usual: () => core.pacer.usual,
     inherit: (usual, ramp) => core.pacer.inherit(usual, ramp, clock.now()),
     wake: () => core.waiters?.serve(),

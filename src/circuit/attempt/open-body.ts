@@ -116,7 +116,7 @@ export class OpenBody {
     if (isFailure) {
       totals.success--;
       totals.failure++;
-      if (epoch === breaker.state.epoch) breaker.lastFailure = summarize(broke);
+      if (epoch === breaker.state.epoch) breaker.lastFailure = { summary: summarize(broke), at: now };
       if (!attempt.isExcused && !isHostsFault) breaker.record(epoch, lease, judgement, 0, now);
       core.events.emit('call', { verdict: 'failure', duration: attempt.duration(now), probe: isProbe, broken: true });
     } else if (wasHeldBack) {

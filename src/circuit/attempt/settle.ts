@@ -1,6 +1,6 @@
 // What the end of an attempt does to its circuit.
 import { isSlow } from '../../breaker/trip.js';
-import { grantedWait, isUnserved, JUDGED, type Judgement } from '../../breaker/verdict.js';
+import { type FailureSummary, grantedWait, isUnserved, JUDGED, type Judgement } from '../../breaker/verdict.js';
 import { summarize } from '../../http/failure-summary.js';
 import type { Ending } from '../../pacer/paced-call.js';
 import { isAnyTimeout } from '../../support/abort.js';
@@ -68,8 +68,8 @@ function passOver(core: Core, { ticket }: Attempt, now: number): Judgement {
 function weigh(core: Core, attempt: Attempt & AttemptResult, latency: number, now: number): Judgement {
   const { judgement, ticket } = attempt;
   const { verdict, trip } = judgement;
-  const summary = isUnserved(judgement) ? summarize(attempt.outcome) : undefined;
-  if (summary && attempt.epoch === core.breaker.state.epoch) core.breaker.lastFailure = summary;
+  const summary = isUnserved(judgement) ? summaryOf(attempt) : undefined;
+  if (summary && attempt.epoch === core.breaker.state.epoch) core.breaker.lastFailure = { summary, at: now };
 
   const mayBeExcused = verdict === 'failure' && !trip;
   const isExcused = mayBeExcused && (attempt.isExcused || timedOutInStall(core, attempt, latency, now));
@@ -78,6 +78,10 @@ function weigh(core: Core, attempt: Attempt & AttemptResult, latency: number, no
   // A service that only wants fewer calls is not down. The pacer keeps to its `Retry-After`, so the breaker need not.
   if (ticket && core.pacer.ended(ticket, ending, now) && !trip) return JUDGED.throttled;
   return isExcused ? JUDGED.ignore : judgement;
+}
+
+function summaryOf({ lease, outcome }: Attempt & AttemptResult): FailureSummary {
+  return lease?.isHealthCheck && outcome.value === false ? { code: 'HEALTH_CHECK_FAILED' } : summarize(outcome);
 }
 
 /** Gives the breaker the judgement, but for the success of a body that is still open. `open-body.ts` says why. */

@@ -142,7 +142,7 @@ export class Service {
   #circuitOptions({ standby, tls, headers, healthCheck, ...options }: ServiceSettings): TunableOptions {
     return {
       ...options,
-      healthCheck: healthCheck && ((context) => this.#isHealthy(healthCheck.path, context)),
+      healthCheck: healthCheck && ((context) => this.#checkHealth(healthCheck.path, context)),
       classify: classifier(options.failureStatuses),
     };
   }
@@ -152,13 +152,14 @@ export class Service {
     return this.#headers.addTo(host.authorize(headers));
   }
 
-  async #isHealthy(path: string, context: CallContext): Promise<boolean> {
+  /** Gives the answer's head, so that the circuit can judge its status and report it as the last failure. */
+  async #checkHealth(path: string, context: CallContext): Promise<{ status: number; headers: object } | true> {
     const host = this.#hosts.hostFor(context, { headers: [] });
     const request = { method: 'GET', path, headers: this.#withOwnHeaders(host, []), body: undefined };
     try {
       const answer = await exchange(host.connections, request, context);
       answer.drain();
-      return answer.status >= 200 && answer.status < 300;
+      return { status: answer.status, headers: {} };
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       // This process could not open a socket, which must not reopen the circuit. The probes that follow will decide.
