@@ -9,6 +9,7 @@ const MEANINGS: readonly (readonly [code: RegExp, meaning: string])[] = [
   [/^PROXY_/, 'the proxy gave no tunnel'],
   [/^(CALL_TIMEOUT|UND_ERR_HEADERS_TIMEOUT)$/, 'no answer in time'],
   [/^(UND_ERR_CONNECT_TIMEOUT|ETIMEDOUT)$/, 'the connection timed out'],
+  [/^HEALTH_CHECK_FAILED$/, 'the health check gave false'],
   [/^ECONNREFUSED$/, 'the connection was refused'],
   [/^(UND_ERR_SOCKET|EPIPE)$/, 'the connection ended without a usable answer'],
   [/^ECONNRESET$/, 'the connection was reset'],

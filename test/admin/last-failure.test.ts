@@ -33,5 +33,8 @@ test('a hold is not blamed on an earlier failure', async () => {
 
   circuit.hold('open', { reason: 'a migration' });
 
-  expect(log).toMatchObject([{ to: 'open', msg: expect.stringMatching(/: a migration$/) }]);
+  expect(log).toMatchObject([
+    { to: 'open', msg: expect.stringMatching(/: a migration$/) },
+    { hold: 'open', msg: expect.stringMatching(/is held open: a migration$/) },
+  ]);
 });

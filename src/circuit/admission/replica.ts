@@ -16,7 +16,7 @@ export function replicaOf(core: Core): Replica {
     hold: () => breaker.hold,
     adoptHold: (hold, cause, isRepeat) => breaker.setHold(hold, cause, isRepeat),
     adoptCause(cause) {
-      breaker.cause = cause;
+      if (cause.since > (breaker.cause?.since ?? -Infinity)) breaker.cause = cause;
     },
     usual: () => core.pacer.usual,
     inherit: (usual, ramp) => core.pacer.inherit(usual, ramp, clock.now()),
