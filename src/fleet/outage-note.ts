@@ -3,8 +3,9 @@
 //
 //   a probe failed [outage since 2027-01-01T04:00:00.000Z: 5 failures in a row] [failed at 2027-01-01T04:02:10.000Z]
 //
-// The note is written atomically with the state, and costs no request. A process of 0.1.0 shows it as part of the reason.
-// When such a process writes a state of its own, that has no note, so a note never outlives its outage.
+// The note is written atomically with the state, and costs no request. Release 0.1.0 shows it as part of the reason.
+// The first opening needs no word of its outage, since its own reason and time are the outage's.
+// When a process of 0.1.0 writes a state of its own, that has no note, so a note never outlives its outage.
 import { CLASSIFIED_AS_OUTAGE } from '../breaker/probes.js';
 import type { Cause, State } from '../breaker/state.js';
 import type { FailureSummary, LastFailure } from '../breaker/verdict.js';
@@ -25,7 +26,7 @@ export function withNote({
   failure,
 }: Noted<State, LastFailure>): Noted<State, FailureSummary> {
   let { reason } = state;
-  if (outage) reason += ` [outage since ${toText(outage.since)}: ${outage.reason}]`;
+  if (outage && !tripOf(state)) reason += ` [outage since ${toText(outage.since)}: ${outage.reason}]`;
   if (state.kind !== 'closed' && failure?.at !== undefined) reason += ` [failed at ${toText(failure.at)}]`;
   return { state: { ...state, reason }, failure: failure?.summary };
 }

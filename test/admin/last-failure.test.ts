@@ -38,3 +38,26 @@ test('a hold is not blamed on an earlier failure', async () => {
     { hold: 'open', msg: expect.stringMatching(/is held open: a migration$/) },
   ]);
 });
+
+test.each([503, 404, 302])("a health check's %i is the last failure", async (status) => {
+  const service = await httpService(({ url }, response) => response.writeHead(url === '/health' ? status : 500).end());
+  const { url, log, clock } = await gatewayTo(service.url, { healthCheck: { path: '/health' } });
+  await send(url);
+  clock.advance(2_500);
+
+  await send(url);
+
+  expect(log.at(-1).msg).toContain(`the health check failed (last failure: HTTP ${status})`);
+});
+
+test('the log names an operation that is refused, and one that is served again', async () => {
+  const service = await httpService(({ url }, response) => response.writeHead(url === '/reports' ? 500 : 200).end());
+  const { url, log, circuit } = await gatewayTo(service.url, { trip: undefined });
+  for (const path of Array(8).fill(['/reports', '/orders']).flat()) await send(new URL(path, url));
+  circuit.reset();
+
+  expect(log.filter(({ operation }) => operation).map(({ msg }) => msg)).toEqual([
+    expect.stringMatching(/^GET \/reports of .* is refused: /),
+    expect.stringMatching(/^GET \/reports of .* is served again: /),
+  ]);
+});

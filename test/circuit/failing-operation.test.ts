@@ -188,3 +188,19 @@ test('once the trouble is over, only the calls that the pacer samples have their
   for (let n = 0; n < 1_000; n++) await call(circuit[CORE], () => 'ok', options);
   expect(reads).toBeLessThan(100);
 });
+
+test.each([
+  ['a probe succeeded', ({ broken, traffic }) => broken.clear() ?? traffic(MIXED, 200)],
+  ['its failures were forgotten', ({ circuit }) => circuit.reset()],
+  ['nothing has called it for five minutes', ({ clock }) => clock.advance(300_000)],
+])('an event says when an operation is refused, and when it is served again because %s', async (reason, recover) => {
+  const service = setUpService();
+  const events = record(service.circuit, 'operation');
+  await service.traffic(MIXED, 100);
+  await recover(service);
+  expect(service.refused()).toEqual([]);
+  expect(events).toEqual([
+    { operation: 'report', state: 'open', reason: expect.stringContaining('fail') },
+    { operation: 'report', state: 'closed', reason },
+  ]);
+});

@@ -2,6 +2,7 @@
 import Sqlite from 'better-sqlite3';
 import { Redis } from 'ioredis';
 import { describe, test, vi } from 'vitest';
+import { parseDocument as parseAsReleased } from '../stores/released/document-reader.js';
 import { startMember } from '../support/fleet-members.js';
 import { scratchSchema, sql, uniqueName } from '../support/postgres.js';
 import { scratchFile } from '../support/scratch.js';
@@ -92,6 +93,24 @@ describe.concurrent.each(Object.keys(STORES))('a fleet on %s', (kind) => {
   async function fail({ ask }, times) {
     for (let n = 0; n < times; n++) await ask('call', 'fail');
   }
+
+  test('after a restart, a process tells the outage and the end of a hold, in a document that 0.1.0 reads', async (context) => {
+    const { expect } = context;
+    const { join, read } = await setUp(context, { cooldown: HOUR });
+    const first = await join();
+    await fail(first, 5);
+    for (const command of ['flush', 'hold', 'flush', 'release', 'flush']) await first.ask(command, 'open');
+    const before = await first.ask('look');
+    await first.kill();
+
+    const after = await (await join({ wallClockOff: HOUR })).ask('look');
+    expect(after).toMatchObject({ reason: 'the hold was released', outage: { reason: '5 failures in a row' } });
+    for (const ageIn of [(seen) => seen.age, (seen) => seen.outage.age, (seen) => seen.lastFailureAge]) {
+      expect(ageIn(after)).toBeGreaterThan(ageIn(before));
+      expect(ageIn(after)).toBeLessThan(HOUR / 2);
+    }
+    expect(parseAsReleased(await read()).state.kind).toBe('open');
+  });
 
   test('five short-lived processes add up, each exits, and the sixth finds it open and leaves it so', async (context) => {
     const { expect } = context;
