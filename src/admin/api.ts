@@ -4,10 +4,11 @@ import { backlogEndpoints } from './backlog-api.js';
 import type { Backlogs } from './backlogs.js';
 import type { Circuits } from './circuits.js';
 import { type Endpoint, get, post } from './endpoint.js';
-import { holdRequest, required } from './input.js';
+import { holdRequest, required, viewOptions } from './input.js';
 import type { AdminLog } from './log.js';
-import { jsonReply, type Reply } from './reply.js';
-import type { CircuitChange, CircuitsView } from './views.js';
+import { jsonReply, listsReply, type Reply } from './reply.js';
+import { refuseIfChanged } from './seen.js';
+import type { CircuitChange, Overview } from './views.js';
 
 /** The JSON API, by path. Whatever an operator changes through it is logged. */
 export function apiEndpoints(circuits: Circuits, backlogs: Backlogs, log: AdminLog): Map<string, Endpoint> {
@@ -15,13 +16,15 @@ export function apiEndpoints(circuits: Circuits, backlogs: Backlogs, log: AdminL
 }
 
 function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoint> {
-  const list = get((query) =>
-    jsonReply({ now: Date.now(), circuits: circuits.views(query.get('history') === '1') } satisfies CircuitsView),
-  );
+  const overview = get(() => jsonReply({ now: Date.now(), headlines: circuits.headlines() } satisfies Overview));
+  const list = get((query) => {
+    const views = circuits.views(query.has('name') ? required(query, 'name') : undefined, viewOptions(query));
+    return listsReply({ now: Date.now() }, views);
+  });
 
   const hold = post(async (query, request) => {
-    const circuit = circuits.named(required(query, 'name'));
     const { state, ...options } = await holdRequest(query, request);
+    const circuit = await asSeen(query);
     circuit.hold(state, options);
     return flushAndLog(circuit, request, `held circuit ${circuit.name} ${state}`, {
       action: 'hold',
@@ -31,11 +34,22 @@ function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoi
   });
 
   const change = (action: 'release' | 'reset', done: string): Endpoint =>
-    post((query, request) => {
-      const circuit = circuits.named(required(query, 'name'));
+    post(async (query, request) => {
+      const circuit = await asSeen(query);
       circuit[action]();
       return flushAndLog(circuit, request, `${done} circuit ${circuit.name}`, { action });
     });
+
+  /** The circuit to act on, unless the request says what the operator saw, and that is no longer so. */
+  async function asSeen(query: URLSearchParams): Promise<Circuit> {
+    const name = required(query, 'name');
+    const seen = { hold: query.get('seenHold'), isHealthy: query.get('seenOutage') === '0' };
+    // A colleague may have acted on another process a moment ago.
+    if (seen.hold !== null || seen.isHealthy) await circuits.named(name).ready();
+    const circuit = circuits.named(name);
+    refuseIfChanged(circuit, seen);
+    return circuit;
+  }
 
   async function flushAndLog(circuit: Circuit, request: IncomingMessage, done: string, fields: object): Promise<Reply> {
     const operator = request.socket.remoteAddress;
@@ -43,10 +57,11 @@ function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoi
     const entry = { ...fields, circuit: circuit.name, operator, flushed };
     if (flushed) log.info(entry, `An operator ${done}`);
     else log.warn(entry, `An operator ${done}, but the fleet's store has not confirmed it`);
-    return jsonReply({ ...circuits.view(circuit.name), flushed } satisfies CircuitChange);
+    return jsonReply({ ...circuits.view(circuit), flushed } satisfies CircuitChange);
   }
 
   return new Map([
+    ['/api/overview', overview],
     ['/api/circuits', list],
     ['/api/circuits/hold', hold],
     ['/api/circuits/release', change('release', 'released')],

@@ -1,7 +1,9 @@
 import type { Circuit, CircuitGroup } from '../index.js';
+import type { ViewOptions } from './input.js';
 import { AdminProblem } from './problem.js';
-import { Recorder } from './recorder.js';
-import type { CircuitView } from './views.js';
+import type { CircuitView, GroupView, Overview } from './views.js';
+import { WatchedCircuit } from './watched-circuit.js';
+import { WatchedGroup } from './watched-group.js';
 
 /** A gateway's `Service`, or a program's circuit or group. */
 export interface GuardedService {
@@ -9,47 +11,64 @@ export interface GuardedService {
   readonly upstream?: { readonly url: string };
 }
 
-type Single = GuardedService & { readonly circuit: Circuit };
+type Watched = WatchedCircuit | WatchedGroup;
 
 const SAMPLE_EVERY = 1_000;
 
-/** The gateway's circuits by name, each with its recent past. */
+/** The circuits and groups by name, each with its recent past. */
 export class Circuits {
-  #byName = new Map<string, { readonly service: Single; readonly recorder: Recorder }>();
+  #byService = new Map<GuardedService, Watched>();
+  #byName = new Map<string, Watched>();
   readonly #sampling: NodeJS.Timeout;
 
-  constructor(pendingFor: (circuit: Circuit) => number | null) {
+  constructor(pendingFor: (circuit: Circuit | CircuitGroup) => number | null) {
     this.#sampling = setInterval(() => {
-      for (const { service, recorder } of this.#byName.values()) recorder.sample(pendingFor(service.circuit));
+      for (const watched of this.#byName.values()) watched.sample(pendingFor(watched.circuit));
     }, SAMPLE_EVERY).unref();
   }
 
   show(services: readonly GuardedService[]): void {
-    const before = this.#byName;
-    this.#byName = new Map();
-    for (const service of services.filter((each): each is Single => 'snapshot' in each.circuit)) {
-      const { circuit } = service;
-      const known = before.get(circuit.name);
-      const isKept = known?.service === service && before.delete(circuit.name);
-      this.#byName.set(circuit.name, isKept ? known : { service, recorder: new Recorder(circuit) });
-    }
-    for (const { recorder } of before.values()) recorder.stop();
+    const before = this.#byService;
+    this.#byService = new Map(services.map((service) => [service, before.get(service) ?? watch(service)]));
+    this.#byName = new Map([...this.#byService.values()].map((watched) => [watched.circuit.name, watched]));
+    for (const [service, watched] of before) if (!this.#byService.has(service)) watched.stop();
   }
 
+  /** A circuit by its name, which in a group is `group:key`. */
   named(name: string): Circuit {
-    return this.#find(name).service.circuit;
+    const watched = this.#byName.get(name);
+    if (watched instanceof WatchedGroup) {
+      throw new AdminProblem('BAD_REQUEST', `${JSON.stringify(name)} is a group; name one of its circuits, as ${name}:KEY.`);
+    }
+    return watched?.circuit ?? this.#member(name).circuit;
   }
 
-  view(name: string, withHistory = false): CircuitView {
-    const { service, recorder } = this.#find(name);
-    // The snapshot first: taking it may end a cooldown, which is a change.
-    const snapshot = service.circuit.snapshot();
-    const { changes, opening, history } = recorder;
-    return { ...snapshot, url: service.upstream?.url, changes, opening, ...(withHistory && { history }) };
+  /** `circuit` is one that `named` gave. */
+  view(circuit: Circuit): CircuitView {
+    const watched = this.#byName.get(circuit.name);
+    if (watched instanceof WatchedCircuit) return watched.view({});
+    return this.#member(circuit.name).group.memberView(circuit);
   }
 
-  views(withHistory: boolean): CircuitView[] {
-    return [...this.#byName.keys()].map((name) => this.view(name, withHistory));
+  headlines(): Overview['headlines'] {
+    return [...this.#byName.values()].map((watched) => watched.headline());
+  }
+
+  /** The views of all, or of the one that is named. Each is made only when it is asked for. */
+  views(
+    name: string | undefined,
+    options: ViewOptions,
+  ): { circuits: AsyncIterable<CircuitView>; groups: AsyncIterable<GroupView> } {
+    const chosen = name === undefined ? [...this.#byName.values()] : [this.#byName.get(name)];
+    const member = name === undefined || this.#byName.has(name) ? undefined : this.#member(name);
+    async function* circuits() {
+      if (member) yield member.group.memberView(member.circuit);
+      for (const watched of chosen) if (watched instanceof WatchedCircuit) yield watched.view(options);
+    }
+    async function* groups() {
+      for (const watched of chosen) if (watched instanceof WatchedGroup) yield watched.view(options);
+    }
+    return { circuits: circuits(), groups: groups() };
   }
 
   stop(): void {
@@ -57,9 +76,16 @@ export class Circuits {
     this.show([]);
   }
 
-  #find(name: string): { readonly service: Single; readonly recorder: Recorder } {
-    const found = this.#byName.get(name);
-    if (found) return found;
+  #member(name: string): { readonly group: WatchedGroup; readonly circuit: Circuit } {
+    for (const group of this.#byName.values()) {
+      if (!(group instanceof WatchedGroup)) continue;
+      const circuit = group.member(name);
+      if (circuit) return { group, circuit };
+    }
     throw new AdminProblem('UNKNOWN_CIRCUIT', `There is no circuit ${JSON.stringify(name)}.`);
   }
+}
+
+function watch({ circuit, upstream }: GuardedService): Watched {
+  return 'snapshot' in circuit ? new WatchedCircuit(circuit, upstream?.url) : new WatchedGroup(circuit);
 }

@@ -14,9 +14,23 @@ export function required(query: URLSearchParams, name: string): string {
   throw new AdminProblem('BAD_REQUEST', `The query needs one ${name}.`);
 }
 
+/** Which part of a circuit's or group's view is asked for. */
+export interface ViewOptions {
+  /** Only the hosts or keys that have this text. */
+  readonly find?: string | undefined;
+  /** With the samples later than this time. Without it there is no history. */
+  readonly historyAfter?: number | undefined;
+}
+
+export function viewOptions(query: URLSearchParams): ViewOptions {
+  const after = Number(query.get('after'));
+  if (Number.isNaN(after)) throw new AdminProblem('BAD_REQUEST', "after is not a time; give the last sample's at.");
+  return { find: query.get('find') || undefined, historyAfter: query.get('history') === '1' ? after : undefined };
+}
+
 /** The fields come in the query, or as a JSON body. */
 export async function holdRequest(query: URLSearchParams, request: IncomingMessage): Promise<HoldRequest> {
-  const { name, ...fields } = Object.fromEntries(query);
+  const { name, seenHold, ...fields } = Object.fromEntries(query);
   const given = 'state' in fields ? { ...fields, for: Number(fields.for) || fields.for } : await jsonBody(request);
   return readHold(given, '') as HoldRequest;
 }

@@ -1,46 +1,43 @@
-import type { Circuit, CircuitSnapshot } from '../index.js';
-import type { Change, Sample } from './views.js';
+import type { Circuit, CircuitSnapshot, StateChange } from '../index.js';
+import { timeAgo } from './circuit-time.js';
+import { History } from './history.js';
+import type { ViewOptions } from './input.js';
+import type { Change, Past } from './views.js';
 
-const SAMPLES_KEPT = 300;
 const CHANGES_KEPT = 50;
 
-/** One circuit's recent past. It takes differences of the circuit's totals, and so costs a call nothing. */
+/** The recent past of a circuit or a group. */
 export class Recorder {
-  /** The latest first. */
-  changes: readonly Change[] = [];
-  /** The change that began the current outage. It has a field, since a long outage's probes push it out of `changes`. */
-  opening: Change | undefined;
-  /** The oldest first. */
-  readonly history: Sample[] = [];
-  readonly stop: () => void;
-  readonly #circuit: Circuit;
-  #totals: CircuitSnapshot['totals'];
+  readonly history: History;
+  // The latest come first. The lists are apart, so that a host that flaps cannot push out the circuit's own changes.
+  readonly #changes: Change[] = [];
+  readonly #partChanges: Change[] = [];
 
-  constructor(circuit: Circuit) {
-    this.#circuit = circuit;
-    this.#totals = circuit.snapshot().totals;
-    this.stop = circuit.on('state', (event) => {
-      const change = { ...event, at: Date.now() };
-      this.changes = [change, ...this.changes].slice(0, CHANGES_KEPT);
-      if (change.to === 'closed') this.opening = undefined;
-      else if (change.from === 'closed' && !circuit.snapshot().hold) this.opening = change;
-    });
+  constructor(totals: CircuitSnapshot['totals']) {
+    this.history = new History(totals);
   }
 
-  /** Records the calls since the sample before. */
-  sample(pending: number | null): void {
-    const { totals, pacer } = this.#circuit.snapshot();
-    // The successes go down when a body breaks off that began in an earlier sample.
-    const added = (kind: keyof typeof totals): number => Math.max(0, totals[kind] - this.#totals[kind]);
-    this.history.push({
-      at: Date.now(),
-      successes: added('success'),
-      failures: added('failure') + added('throttled'),
-      refusals: added('refused'),
-      limit: pacer?.limit ?? null,
-      pending,
-    });
-    if (this.history.length > SAMPLES_KEPT) this.history.shift();
-    this.#totals = totals;
+  /** Records a change of a circuit's state, or of its hold. A group's circuit is a `part` of the group. */
+  changed(circuit: Circuit, { from, to, reason }: StateChange, part?: string): void {
+    const snapshot = circuit.snapshot();
+    // A change may be old news: a cooldown ends unseen, and a process that joins a fleet learns of its outage late.
+    const isCurrent = snapshot.state === to && snapshot.reason === reason;
+    const at = (isCurrent ? timeAgo(circuit, snapshot.age) : undefined) ?? Date.now();
+    this.#add({ from, to, reason, at, isHeld: snapshot.hold && snapshot.state === to ? true : undefined, part });
+  }
+
+  partChanged(part: string, { from, to, reason }: StateChange): void {
+    this.#add({ from, to, reason, at: Date.now(), part });
+  }
+
+  past({ historyAfter }: ViewOptions): Past {
+    const history = historyAfter === undefined ? {} : { history: this.history.after(historyAfter) };
+    return { changes: [...this.#changes], partChanges: [...this.#partChanges], ...history };
+  }
+
+  #add(change: Change): void {
+    const list = change.part === undefined ? this.#changes : this.#partChanges;
+    list.unshift(change);
+    if (list.length > CHANGES_KEPT) list.pop();
   }
 }

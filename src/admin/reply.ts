@@ -1,4 +1,5 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { allowed, html } from './dashboard.js';
 import type { AdminProblem } from './problem.js';
 import type { Problem } from './views.js';
@@ -39,6 +40,22 @@ export function textReply(status: number, line: string): Reply {
 
 export function jsonReply(value: object): Reply {
   return { status: 200, type: 'application/json', body: JSON.stringify(value) };
+}
+
+/** A JSON object of `head` and long `lists`. Each item is made in its own turn of the event loop, so no call waits long. */
+export async function listsReply(head: object, lists: Record<string, AsyncIterable<object>>): Promise<Reply> {
+  const parts = [Buffer.from(JSON.stringify(head).slice(0, -1))];
+  for (const [name, items] of Object.entries(lists)) {
+    parts.push(Buffer.from(`,${JSON.stringify(name)}:[`));
+    let separator = '';
+    for await (const item of items) {
+      parts.push(Buffer.from(separator + JSON.stringify(item)));
+      separator = ',';
+      await nextTurn();
+    }
+    parts.push(Buffer.from(']'));
+  }
+  return { status: 200, type: 'application/json', body: Buffer.concat([...parts, Buffer.from('}')]) };
 }
 
 export function problemReply({ status, code, message, headers }: AdminProblem): Reply {

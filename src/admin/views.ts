@@ -1,39 +1,97 @@
-// The admin API's JSON, shared by the gateway that serves it and by the page and the commands that read it.
-// Durations are milliseconds, and times are milliseconds since 1970 on the gateway's clock.
+// The admin API's JSON, shared by the process that serves it and by the page and the commands that read it.
+// Durations are milliseconds, and times are milliseconds since 1970 on that process's clock.
 // Names and ids are percent-encoded in the query, never in the path, since a circuit's default name is a URL.
-import type { CircuitSnapshot, StateChange } from '../index.js';
+import type { CircuitSnapshot, StateChange, StateName } from '../index.js';
 
-/** `GET /api/circuits`; with `?history=1` each circuit has its `history` too. */
+/** `GET /api/overview`: the least that says how each circuit and group is doing. */
+export interface Overview {
+  readonly now: number;
+  readonly headlines: readonly (Headline | GroupHeadline)[];
+}
+
+/** A circuit in a few lines. What it has nothing to say of is left out. */
+export interface Headline {
+  readonly name: string;
+  readonly state: StateName;
+  /** In a gateway, the service's first URL, without credentials. */
+  readonly url?: string | undefined;
+  /** The reason of the hold, or else of the outage, or else of the state. */
+  readonly why: string;
+  /** How long `why` has applied, by the circuit's clock. */
+  readonly lasted: number;
+  /** When that began. It is missing if the circuit has a clock of its own. */
+  readonly since?: number | undefined;
+  /** In an outage, the last failure in words. */
+  readonly cause?: string | undefined;
+  /** Identifies the hold in force. An action that gives it as `seenHold` is refused if the hold has changed. */
+  readonly holdTag?: string | undefined;
+  /** Whether it is open or half-open beneath any hold. */
+  readonly isInOutage?: true | undefined;
+  /** What deserves a look, each in a few words. */
+  readonly concerns?: readonly string[] | undefined;
+  /** Why calls are being held back right now, in sentences. */
+  readonly heldBack?: readonly string[] | undefined;
+}
+
+export interface GroupHeadline {
+  readonly name: string;
+  /** How many of its circuits are in each state. */
+  readonly states: Readonly<Record<StateName, number>>;
+  /** How many of them need a look. */
+  readonly troubled: number;
+  readonly concerns?: readonly string[] | undefined;
+}
+
+/** `GET /api/circuits?name=&find=&history=1&after=`. Each parameter may be left out. */
 export interface CircuitsView {
   readonly now: number;
   readonly circuits: readonly CircuitView[];
+  readonly groups: readonly GroupView[];
 }
 
-export interface CircuitView extends CircuitSnapshot {
-  /** In a gateway, the service's first URL, without credentials. `hosts` has the others. */
-  readonly url?: string | undefined;
+/** What this process has seen of a circuit or a group. */
+export interface Past {
   /** The latest first. */
   readonly changes: readonly Change[];
-  /**
-   * The change that began the outage in progress, if this gateway saw it. Each probe gives the state a new `age` and
-   * `reason`, which hide how long the outage has lasted, and its cause.
-   */
-  readonly opening?: Change | undefined;
+  /** The changes of its hosts, its operations or a group's circuits. The latest first. */
+  readonly partChanges: readonly Change[];
   /** One for each second of the last five minutes, oldest first. */
   readonly history?: readonly Sample[];
 }
 
+export interface CircuitView extends CircuitSnapshot, Headline, Past {
+  /** The change that began the outage in progress. It is the snapshot's `outage`, with a time. */
+  readonly opening?: Change | undefined;
+  /** How many of all its hosts have each role. `hosts` has only some of a long list. */
+  readonly hostCounts?: Readonly<Record<HostRole, number>> | undefined;
+}
+
+export type HostRole = 'serving' | 'ejected' | 'standby';
+
+export interface GroupView extends GroupHeadline, Past {
+  /** The calls of all its circuits since the admin port began to watch. */
+  readonly totals: CircuitSnapshot['totals'];
+  /** The first of those that need a look, or of those whose key has the text `find`. */
+  readonly members: readonly Headline[];
+  /** Whether there are others. */
+  readonly hasMore: boolean;
+}
+
 export interface Change extends StateChange {
   readonly at: number;
+  /** Whether `to` is the state of a hold. A hold may change while the state does not. */
+  readonly isHeld?: true | undefined;
+  /** The host, operation or key that changed. */
+  readonly part?: string | undefined;
 }
 
 /** The answer to `POST /api/circuits/hold`, `/release` and `/reset`, each with `?name=`. */
 export interface CircuitChange extends CircuitView {
-  /** False if the fleet's store has not confirmed the change, which may then be in force in this gateway alone. */
+  /** False if the fleet's store has not confirmed the change, which may then be in force in this process alone. */
   readonly flushed: boolean;
 }
 
-/** The calls of one second, in this gateway. */
+/** The calls of one second, in this process. */
 export interface Sample {
   readonly at: number;
   readonly successes: number;

@@ -16,6 +16,7 @@ import type { CircuitOpenError } from './errors.js';
 import type { Hosts } from './host-link.js';
 import { standIn } from './layers/stand-in.js';
 import type { Call } from './layers/step.js';
+import { mostInFlight } from './settings.js';
 
 export type { Action } from './attempt/attempt.js';
 export type { CallContext } from './attempt/context.js';
@@ -134,6 +135,33 @@ export class CircuitContract {
 /** What a circuit, or each circuit of a group, was set up with. */
 export function settingsOf(source: Circuit | CircuitGroup): Pick<Core['settings'], 'clock' | 'healthCheck'> {
   return source[CORE].settings;
+}
+
+/** The option of `limit` that leaves no room for another call just now, with its value. */
+export type ReachedLimit = { readonly concurrency: number } | { readonly calls: number; readonly per: number };
+
+export function reachedLimit(circuit: Circuit): ReachedLimit | undefined {
+  const { limit, settings, clock } = circuit[CORE];
+  const now = clock.now();
+  const concurrency = mostInFlight(settings);
+  if (limit.inFlight(now) >= concurrency) return { concurrency };
+  return limit.refusal(false, now) && settings.limit.rate;
+}
+
+/** Whether anything is in line for a place. Unlike the snapshot's `waiting`, this counts a backlog's replay. */
+export function hasLine(circuit: Circuit): boolean {
+  return circuit[CORE].waiters !== undefined;
+}
+
+/** A group's circuit, if it has one for `key`. Unlike `get`, this makes none, and does not count as a use. */
+export function memberOf(group: CircuitGroup, key: string): Circuit | undefined {
+  return group[CORE].members.get(key)?.circuit;
+}
+
+/** Tells `listener` each key that a group evicts. Returns the function that stops that. */
+export function onEviction(group: CircuitGroup, listener: (key: string) => void): () => void {
+  group[CORE].onEviction.add(listener);
+  return () => group[CORE].onEviction.delete(listener);
 }
 
 /** Shows `observer` each request for a place at a circuit, or at any of a group's. Returns the function that stops that. */

@@ -1,70 +1,125 @@
 import type { BacklogView } from '../backlog-views.js';
-import type { CircuitsView } from '../views.js';
+import type { Overview } from '../views.js';
 import { backlogPanel } from './backlog-panel.js';
-import { CircuitCard, type Situation } from './circuit-card.js';
-import { concerns } from './concerns.js';
-import { button, element, setText } from './dom.js';
-import { KeyedList, type View } from './keyed-list.js';
+import { Card } from './card.js';
+import { button, element, searchBox, showText } from './dom.js';
+import { KeyedList } from './keyed-list.js';
+import { type Shortcut, shortcutList } from './shortcuts.js';
+import { backlogConcerns, type Situation, situationOf, stateOf } from './situation.js';
+import { Steadier } from './steadier.js';
+import { figure } from './wording.js';
 
-/** With more circuits than this, the healthy ones start folded. */
-const MOST_UNFOLDED = 3;
+/** With more cards than this, the healthy ones start folded, and there is a filter. */
+const FEW = 3;
+/** So many cards are shown at first, and as many more at each request. */
+const PAGE = 50;
 
 const UNUSED = 'No route uses these any more. Their entries are kept, and are replayed if the route comes back.';
 
-const nameOf = ({ circuit }: Situation) => circuit.name;
+const nameOf = ({ headline }: Situation) => headline.name;
 
-/** The circuits and backlogs. Cards keep their order, so that none moves under the pointer; shortcuts lead to trouble. */
+/** The circuits, groups and backlogs, with those in trouble first. */
 export class Board {
-  readonly #shortcuts = new KeyedList<Situation>(
-    element('nav', { class: 'shortcuts', 'aria-label': 'Circuits that need a look' }),
-    nameOf,
-    (situation) => this.#shortcut(nameOf(situation)),
-  );
-  readonly #cards = new KeyedList<Situation, CircuitCard>(
+  readonly #shortcuts = shortcutList();
+  readonly #filter = searchBox('Filter by name', () => this.#draw(true));
+  readonly #cards = new KeyedList<Situation, Card>(
     element('div', { class: 'cards' }),
     nameOf,
-    (situation) => new CircuitCard(nameOf(situation), this.#count <= MOST_UNFOLDED || concerns(situation).length > 0),
+    ({ headline }) => new Card(headline, this.#order.length <= FEW),
   );
+  readonly #noMatch = element('p', { class: 'quiet', hidden: '' });
+  readonly #more = button('', () => {
+    this.#mostShown += PAGE;
+    this.#draw();
+  });
   readonly #unused = new KeyedList<BacklogView>(element('div'), ({ name }) => name, backlogPanel);
   readonly #unusedCard = element(
     'article',
-    { class: 'card unused', 'aria-label': 'Unused backlogs', hidden: '' },
+    { class: 'card unused', 'aria-label': 'Unused backlogs', tabindex: '-1', hidden: '' },
     element('h2', {}, 'Unused backlogs'),
     element('p', { class: 'quiet' }, UNUSED),
     this.#unused.root,
   );
-  readonly root = element('div', { class: 'board' }, this.#shortcuts.root, this.#cards.root, this.#unusedCard);
-  #count = 0;
-  #knowsBacklogs = false;
+  readonly #top = element('div', { class: 'top' }, this.#shortcuts.root, this.#filter);
+  /** It is hidden until there is something true to show. */
+  readonly root = element(
+    'section',
+    { class: 'board', 'aria-label': 'Circuits', tabindex: '-1', hidden: '' },
+    ...[this.#top, this.#cards.root, this.#noMatch, this.#more, this.#unusedCard],
+  );
+  readonly #steadier = new Steadier(this.#cards.root);
+  #overview: Overview | undefined;
+  #backlogs = new Map<string | undefined, BacklogView[]>();
+  #areBacklogsFresh = false;
+  #order: readonly string[] = [];
+  #mostShown = PAGE;
 
-  /** `backlogs` is missing until they have been read. */
-  update({ circuits, now }: CircuitsView, backlogs: readonly BacklogView[] | undefined): void {
-    const backlogsOf = (name: string | undefined) => backlogs?.filter(({ circuit }) => circuit === name) ?? [];
-    const situations = circuits.map((circuit) => ({ circuit, backlogs: backlogsOf(circuit.name), now }));
-    this.#count = circuits.length;
-    this.#shortcuts.root.hidden = circuits.length < 2;
-    const troubled = situations.filter((situation) => concerns(situation).length > 0);
-    this.#shortcuts.update(troubled);
-    this.#cards.update(situations);
-    // A card that was made before its backlogs were read may have been folded as healthy.
-    if (!this.#knowsBacklogs) for (const situation of troubled) this.#cards.views.get(nameOf(situation))?.fold(false);
-    this.#knowsBacklogs = backlogs !== undefined;
-
-    const unused = backlogsOf(undefined);
-    this.#unusedCard.hidden = unused.length === 0;
-    this.#unused.update(unused);
+  showCircuits(overview: Overview): void {
+    this.#overview = overview;
+    this.root.hidden = false;
+    this.#draw();
+    for (const card of this.#cards.views.values()) card.refresh();
   }
 
-  #shortcut(name: string): View<Situation> {
-    const what = element('span');
-    const root = button('', () => this.#cards.views.get(name)?.reveal(), 'state');
-    root.append(element('b', {}, name), what);
-    return {
-      root,
-      update(situation) {
-        root.dataset.state = situation.circuit.state;
-        setText(what, concerns(situation).join(', '));
-      },
+  showBacklogs(backlogs: readonly BacklogView[], areFresh: boolean): void {
+    this.#backlogs = new Map();
+    for (const backlog of backlogs) this.#backlogs.set(backlog.circuit, [...this.#backlogsOf(backlog.circuit), backlog]);
+    this.#areBacklogsFresh = areFresh;
+    this.#draw();
+  }
+
+  #backlogsOf(circuit: string | undefined): BacklogView[] {
+    return this.#backlogs.get(circuit) ?? [];
+  }
+
+  #draw(mayReorder = !this.#steadier.isInUse): void {
+    if (!this.#overview) return;
+    const { headlines, now } = this.#overview;
+    const situations = this.#inOrder(
+      headlines.map((headline) => situationOf(headline, this.#backlogsOf(headline.name), now)),
+      mayReorder,
+    );
+    const text = this.#filter.value.trim();
+    const matching = situations.filter((situation) => nameOf(situation).toLowerCase().includes(text.toLowerCase()));
+    const left = matching.length - this.#mostShown;
+    this.#cards.update(matching.slice(0, this.#mostShown));
+    showText(this.#more, left > 0 ? `Show more (${figure(left)} not shown)` : undefined);
+    showText(this.#noMatch, text && matching.length === 0 ? `No name has “${text}” in it.` : undefined);
+
+    const unused = this.#backlogsOf(undefined);
+    this.#unusedCard.hidden = unused.length === 0;
+    this.#unused.update(unused);
+
+    this.#filter.hidden = situations.length <= FEW && !text;
+    this.#top.hidden = situations.length + unused.length < 2 && !text;
+    const shortcuts = [...situations.map((each) => this.#shortcutTo(each)), this.#shortcutToUnused(unused)];
+    this.#shortcuts.update({ shortcuts, isComplete: this.#areBacklogsFresh });
+  }
+
+  /** Trouble moves ahead of health. Apart from that, each keeps the place that it had. */
+  #inOrder(situations: Situation[], mayReorder: boolean): Situation[] {
+    const places = new Map(this.#order.map((name, place) => [name, place]));
+    const placeOf = (situation: Situation) => places.get(nameOf(situation)) ?? places.size;
+    const rankOf = ({ concerns }: Situation) => (mayReorder && concerns.length > 0 ? 0 : 1);
+    situations.sort((one, other) => rankOf(one) - rankOf(other) || placeOf(one) - placeOf(other));
+    this.#order = situations.map(nameOf);
+    return situations;
+  }
+
+  #shortcutTo({ headline, concerns }: Situation): Shortcut {
+    const { name } = headline;
+    const follow = () => {
+      if (!this.#cards.views.has(name)) {
+        this.#filter.value = name;
+        this.#draw(true);
+      }
+      this.#cards.views.get(name)?.reveal();
     };
+    return { name, state: stateOf(headline), concerns, follow };
+  }
+
+  #shortcutToUnused(unused: readonly BacklogView[]): Shortcut {
+    const follow = () => this.#unusedCard.focus();
+    return { name: 'Unused backlogs', state: 'closed', concerns: backlogConcerns(unused), follow };
   }
 }

@@ -7,8 +7,8 @@ import { sentence, timeOfDay } from './wording.js';
 export function changeList(): View<readonly Change[]> {
   // It scrolls, so a keyboard must be able to reach it.
   const list = element('ol', { class: 'changes', tabindex: '0', 'aria-label': 'Recent changes' });
-  const rows = new KeyedList<Change>(list, ({ at, from, to }) => `${at} ${from} ${to}`, row);
-  const none = element('p', { class: 'quiet' }, 'None since the gateway started.');
+  const rows = new KeyedList<Change>(list, (change) => JSON.stringify(change), row);
+  const none = element('p', { class: 'quiet', hidden: '' }, 'This process has seen none.');
   return {
     root: element('section', {}, element('h3', {}, 'Recent changes'), list, none),
     update(changes) {
@@ -19,8 +19,9 @@ export function changeList(): View<readonly Change[]> {
   };
 }
 
-function row({ at, to, reason }: Change): View<Change> {
+function row({ at, to, reason, isHeld, part }: Change): View<Change> {
   const time = element('time', { datetime: new Date(at).toISOString() }, timeOfDay(at));
-  const state = element('span', { class: 'state', 'data-state': to }, sentence(to));
-  return { root: element('li', {}, time, state, element('span', {}, reason)), update() {} };
+  const state = element('span', { class: 'state', 'data-state': to }, sentence(isHeld ? `held ${to}` : to));
+  const what = part === undefined ? [reason] : [element('code', {}, part), ' ', reason];
+  return { root: element('li', {}, time, state, element('span', {}, ...what)), update() {} };
 }

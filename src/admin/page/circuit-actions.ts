@@ -1,4 +1,4 @@
-import type { CircuitChange } from '../views.js';
+import type { CircuitChange, Headline } from '../views.js';
 import { api } from './client.js';
 import { confirmed } from './dialog.js';
 import { element } from './dom.js';
@@ -10,7 +10,8 @@ const HOLD_MINUTES = [1, 5, 15, 60, 240, 1_440];
 const USUAL_HOLD_MINUTES = 15;
 const LONGEST_REASON = 1_000;
 
-export async function hold(name: string): Promise<void> {
+export async function hold(shown: Headline): Promise<void> {
+  const { name, holdTag } = shown;
   const open = element('input', { type: 'radio', name: 'state', checked: '' });
   const closed = element('input', { type: 'radio', name: 'state' });
   const lengths = element('select');
@@ -18,7 +19,11 @@ export async function hold(name: string): Promise<void> {
   lengths.add(new Option('Until released', ''));
   lengths.value = String(USUAL_HOLD_MINUTES);
   const why = element('input', { maxlength: String(LONGEST_REASON), placeholder: 'Optional', autocomplete: 'off' });
+  // A hold in force is being extended or changed, so the form starts from it.
+  if (holdTag) why.value = shown.why;
+  closed.checked = holdTag !== undefined && shown.state === 'closed';
   const content = [
+    ...(holdTag ? [element('p', { class: 'quiet' }, 'This replaces the hold in force, and its time starts anew.')] : []),
     choice(open, 'Open', 'Refuse every call, and pause the replay.'),
     choice(closed, 'Closed', 'Let calls through, however many fail.'),
     element('label', { class: 'field' }, 'For how long', lengths),
@@ -29,7 +34,7 @@ export async function hold(name: string): Promise<void> {
   const state = open.checked ? 'open' : 'closed';
   const length = lengths.value ? Number(lengths.value) * 60_000 : undefined;
   await change(
-    api.hold(name, { state, for: length, reason: why.value.trim() || undefined }),
+    api.hold(shown, { state, for: length, reason: why.value.trim() || undefined }),
     `${name} is held ${state} ${length ? `for ${duration(length)}` : 'until it is released'}.`,
   );
 }
@@ -38,17 +43,18 @@ function choice(radio: HTMLInputElement, label: string, effect: string): HTMLEle
   return element('label', { class: 'choice' }, radio, element('b', {}, label), element('span', {}, effect));
 }
 
-export function release(name: string): Promise<void> {
-  return change(api.release(name), `${name} is released.`);
+export function release(shown: Headline): Promise<void> {
+  return change(api.release(shown), `${shown.name} is released.`);
 }
 
-export async function reset(name: string): Promise<void> {
+export async function reset(shown: Headline): Promise<void> {
+  const { name } = shown;
   const effect = 'This closes the circuit without a probe, and clears its counts. A hold stays until it is released.';
   if (!(await confirmed({ title: `Reset ${name}?`, content: [element('p', {}, effect)], verb: 'Reset' }))) return;
-  await change(api.reset(name), `${name} is reset.`);
+  await change(api.reset(shown), `${name} is reset.`);
 }
 
 function change(request: Promise<CircuitChange>, result: string): Promise<void> {
-  const caveat = 'The state store has not confirmed it, so other gateways may not know.';
+  const caveat = 'The state store has not confirmed it, so other processes may not know.';
   return perform(async () => ((await request).flushed ? result : `${result} ${caveat}`));
 }

@@ -1,12 +1,20 @@
 // What is worth saying of a circuit just now, the most pressing first.
 
 import { explainFailure } from '../failure-words.js';
-import type { CircuitView } from '../views.js';
+import type { CircuitView, GroupView } from '../views.js';
 import type { Fact } from './facts.js';
-import { count, countdown, figure } from './wording.js';
+import { count, countdown, duration, figure, timeOfDay } from './wording.js';
 
 export function circuitFacts(circuit: CircuitView): Fact[] {
-  return [outlook, pace, load, lastFailure, store].flatMap((fact) => fact(circuit) ?? []);
+  return [outlook, pause, pace, rate, load, lastFailure, store].flatMap((fact) => fact(circuit) ?? []);
+}
+
+export function groupFacts({ states }: GroupView): Fact[] {
+  return [
+    { label: 'Closed', value: figure(states.closed) },
+    { label: 'Half-open', value: figure(states['half-open']) },
+    { label: 'Open', value: figure(states.open), isAlarming: states.open > 0 },
+  ];
 }
 
 function outlook({ state, hold, retryAfter, probes }: CircuitView): Fact | undefined {
@@ -18,8 +26,18 @@ function outlook({ state, hold, retryAfter, probes }: CircuitView): Fact | undef
   return probes && { label: 'Probes', value: `${probes.passed} passed`, note: `${probes.failed} failed` };
 }
 
+function pause({ pacer }: CircuitView): Fact | undefined {
+  if (!pacer?.pausedFor) return undefined;
+  return { label: 'Pause ends', value: `In ${countdown(pacer.pausedFor)}`, note: 'asked for with Retry-After' };
+}
+
+function rate({ pacer }: CircuitView): Fact | undefined {
+  return pacer?.rate ? { label: 'Learnt rate', value: `${figure(pacer.rate)} a second` } : undefined;
+}
+
 function pace({ pacer }: CircuitView): Fact | undefined {
-  if (!pacer) return undefined;
+  // In a pause, the limit may be only the setting.
+  if (!pacer || pacer.pausedFor) return undefined;
   const note = pacer.ramping ? 'ramping up' : 'pacing';
   return { label: "Pacer's limit", value: `${figure(pacer.limit)} at once`, note };
 }
@@ -28,11 +46,13 @@ function load({ inFlight, waiting }: CircuitView): Fact {
   return { label: 'In flight', value: figure(inFlight), note: waiting > 0 ? `${figure(waiting)} waiting` : undefined };
 }
 
-function lastFailure({ lastFailure, counts }: CircuitView): Fact | undefined {
+function lastFailure({ lastFailure, lastFailureAge, counts, since, lasted }: CircuitView): Fact | undefined {
   if (!lastFailure) return undefined;
   const { label: value, meaning } = explainFailure(lastFailure);
   const streak = counts.streak > 1 && `${figure(counts.streak)} in a row`;
-  return { label: 'Last failure', value, note: [meaning, streak].filter(Boolean).join('; ') };
+  const at = since !== undefined && lastFailureAge !== undefined && `at ${timeOfDay(since + lasted - lastFailureAge)}, `;
+  const when = lastFailureAge !== undefined && `${at || ''}${duration(lastFailureAge)} ago`;
+  return { label: 'Last failure', value, note: [meaning, streak, when].filter(Boolean).join('; ') };
 }
 
 function store({ fleet }: CircuitView): Fact | undefined {
@@ -42,6 +62,6 @@ function store({ fleet }: CircuitView): Fact | undefined {
   if (fleet.store === 'lost') {
     return { label, value: 'Lost', note: `deciding alone: ${fleet.problem ?? 'no answer'}`, isAlarming: true };
   }
-  const note = fleet.isApart ? 'open in this gateway only' : `${count(fleet.size, 'process', 'processes')} calling`;
+  const note = fleet.isApart ? 'open in this process only' : `${count(fleet.size, 'process', 'processes')} calling`;
   return { label, value: 'Connected', note };
 }

@@ -1,10 +1,10 @@
 // The admin API. Its URLs are relative, so that the page works behind a path prefix. No request has a body, which a
 // user's server might read before the handler does.
-import type { CircuitChange, CircuitsView, HoldRequest, Problem } from '../views.js';
+import type { CircuitChange, CircuitsView, Headline, HoldRequest, Overview, Problem } from '../views.js';
 
 export type Query = Record<string, string | number | undefined>;
 
-/** Just over the time that the gateway gives its store, so that a slow store is not taken for a lost gateway. */
+/** Just over the time that the admin port gives a store, so that a slow store is not taken for a lost port. */
 const READ_TIMEOUT_MS = 6_000;
 /** To retry or drop a great many entries takes a while. */
 const CHANGE_TIMEOUT_MS = 120_000;
@@ -27,10 +27,15 @@ export function useToken(given: string): void {
 }
 
 export const api = {
-  circuits: (withHistory: boolean) => ask<CircuitsView>('GET', 'circuits', { history: withHistory ? '1' : undefined }),
-  hold: (name: string, hold: HoldRequest) => ask<CircuitChange>('POST', 'circuits/hold', { name, ...hold }),
-  release: (name: string) => ask<CircuitChange>('POST', 'circuits/release', { name }),
-  reset: (name: string) => ask<CircuitChange>('POST', 'circuits/reset', { name }),
+  overview: () => ask<Overview>('GET', 'overview', {}),
+  circuit: (name: string, find: string, after: number | undefined) =>
+    ask<CircuitsView>('GET', 'circuits', { name, find: find || undefined, history: 1, after }),
+  // Each action says what was shown, and is refused if that is no longer so.
+  hold: ({ name, holdTag = '' }: Headline, hold: HoldRequest) =>
+    ask<CircuitChange>('POST', 'circuits/hold', { name, seenHold: holdTag, ...hold }),
+  release: ({ name, holdTag = '' }: Headline) => ask<CircuitChange>('POST', 'circuits/release', { name, seenHold: holdTag }),
+  reset: ({ name, isInOutage }: Headline) =>
+    ask<CircuitChange>('POST', 'circuits/reset', { name, seenOutage: isInOutage ? 1 : 0 }),
 };
 
 export async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Query): Promise<Answer> {
@@ -44,7 +49,7 @@ export async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Q
 
   const response = await fetch(url, { method, headers, signal }).catch(() => {
     const doubt = method === 'POST' ? ', so this may or may not have been done' : '';
-    throw new ApiError(`The gateway did not answer${doubt}.`);
+    throw new ApiError(`The admin port did not answer${doubt}.`);
   });
   // A proxy in between may answer with a page of its own.
   const answer: unknown = await response.json().catch(() => undefined);

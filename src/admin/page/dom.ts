@@ -19,6 +19,12 @@ export function button(label: string, onClick: () => void, className = ''): HTML
   return node;
 }
 
+export function searchBox(label: string, onInput: () => void): HTMLInputElement {
+  const node = element('input', { type: 'search', placeholder: label, 'aria-label': label, maxlength: '2048' });
+  node.addEventListener('input', onInput);
+  return node;
+}
+
 /** Leaves equal text alone, since to replace it would clear the reader's selection. */
 export function setText(node: Node, text: string): void {
   if (node.textContent !== text) node.textContent = text;

@@ -1,6 +1,6 @@
-import type { CircuitView } from '../views.js';
+import type { Overview } from '../views.js';
 import { element, setText } from './dom.js';
-import { count, duration, timeOfDay } from './wording.js';
+import { count, duration, figure, timeOfDay } from './wording.js';
 
 const ICON = document.querySelector<HTMLLinkElement>('link[rel=icon]')?.href ?? '';
 
@@ -20,11 +20,18 @@ export class Masthead {
   );
   #heardAt: number | undefined;
 
-  showLive(circuits: readonly CircuitView[]): void {
+  showLive(headlines: Overview['headlines']): void {
     this.#heardAt = Date.now();
-    const summary = summarise(circuits);
+    const summary = summarise(headlines);
     setText(this.#summary, summary);
     this.#show(true, summary);
+  }
+
+  showSignedOut(): void {
+    this.#heardAt = undefined;
+    setText(this.#summary, '');
+    this.#show(false, 'Sign in');
+    this.#banner.hidden = true;
   }
 
   showTrouble(trouble: string): void {
@@ -43,12 +50,13 @@ export class Masthead {
   }
 }
 
-function summarise(circuits: readonly CircuitView[]): string {
+function summarise(headlines: Overview['headlines']): string {
   const tallies = (['open', 'half-open', 'closed'] as const).flatMap((state) => {
-    const { length } = circuits.filter((circuit) => circuit.state === state);
+    const length = headlines.reduce((sum, each) => sum + ('states' in each ? each.states[state] : Number(each.state === state)), 0);
     return length > 0 ? [{ state, length }] : [];
   });
+  if (tallies.length === 0) return 'No circuits';
   return tallies
-    .map(({ state, length }, place) => `${place === 0 ? count(length, 'circuit') : length} ${state}`)
+    .map(({ state, length }, place) => `${place === 0 ? count(length, 'circuit') : figure(length)} ${state}`)
     .join(', ');
 }

@@ -1,5 +1,5 @@
 import { useToken } from './client.js';
-import { element, showText } from './dom.js';
+import { element, handOverFocus, showText } from './dom.js';
 
 /** Asks for the admin token, and calls `onGiven` when there is one to try. */
 export class TokenForm {
@@ -32,13 +32,15 @@ export class TokenForm {
   }
 
   ask(): void {
-    showText(this.#problem, this.#hasTried ? 'The gateway did not accept that token.' : undefined);
+    showText(this.#problem, this.#hasTried ? 'The admin port did not accept that token.' : undefined);
     if (!this.root.hidden) return;
     this.root.hidden = false;
     this.#input.focus();
   }
 
-  dismiss(): void {
+  /** Hides the form, and gives the focus that it had to `next`. */
+  dismiss(next: HTMLElement): void {
+    handOverFocus(this.root, next);
     this.root.hidden = true;
     this.#input.value = '';
   }

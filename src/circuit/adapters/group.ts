@@ -35,15 +35,18 @@ export class CircuitGroup {
   readonly #members = new Map<string, Member>();
   /** The least recently used first. */
   readonly #byUse = new LinkedList<Member>();
-  /** @internal The observers and the settings that each new circuit starts with. */
-  readonly [CORE]: Pick<Core, 'observers' | 'settings'>;
+  /** @internal The observers and the settings that each new circuit starts with, and what contract.ts needs to watch them. */
+  readonly [CORE]: Pick<Core, 'observers' | 'settings'> & {
+    readonly members: ReadonlyMap<string, Member>;
+    readonly onEviction: Set<(key: string) => void>;
+  };
   #isDisposed = false;
 
   /** @internal */
   constructor(settings: Settings, max: number) {
     this.name = settings.name;
     this.#settings = settings;
-    this[CORE] = { observers: undefined, settings };
+    this[CORE] = { observers: undefined, settings, members: this.#members, onEviction: new Set() };
     this.#max = max;
     this.#events = new Emitter(settings.name, CIRCUIT_EVENTS);
   }
@@ -96,6 +99,7 @@ export class CircuitGroup {
     if (!victim) throw new CircuitBusyError(this.name, `all ${this.#max} circuits of the group are in use; raise max`);
     this.#byUse.remove(victim);
     this.#members.delete(victim.key);
+    for (const listener of this[CORE].onEviction) listener(victim.key);
   }
 
   /** Forgetting a closed circuit costs only its counts. One with calls under way, a hold or a backlog is never forgotten. */

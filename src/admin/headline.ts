@@ -1,0 +1,57 @@
+// The one judgement of how a circuit is doing, for the page and the commands.
+import type { Circuit, CircuitSnapshot } from '../index.js';
+import { timeAgo } from './circuit-time.js';
+import { failureInWords } from './failure-words.js';
+import { heldBack } from './held-back.js';
+import { countHosts } from './hosts.js';
+import { count, figure } from './page/wording.js';
+import { type Pressure, pressureOn } from './pressure.js';
+import { holdTag } from './seen.js';
+import type { Headline } from './views.js';
+
+/** A closed circuit is called failing after so many failures in a row, if the last is at most so many milliseconds old. */
+const FAILING = { streak: 3, within: 60_000 };
+
+export function headlineOf(circuit: Circuit, snapshot = circuit.snapshot()): Headline {
+  const { name, state, hold, outage, lastFailure } = snapshot;
+  // Each probe gives the state a new reason and age, which would hide the outage's cause and length.
+  const { reason, age } = (!hold && outage) || snapshot;
+  const pressure = pressureOn(circuit);
+  return {
+    name,
+    state,
+    why: !hold && reason === 'created' ? 'no change seen' : reason,
+    lasted: Math.round(age),
+    since: timeAgo(circuit, age),
+    cause: outage && lastFailure && failureInWords(lastFailure),
+    holdTag: holdTag(circuit, snapshot),
+    isInOutage: outage && true,
+    concerns: unlessEmpty(concernsOf(snapshot, pressure)),
+    heldBack: unlessEmpty(heldBack(snapshot, pressure)),
+  };
+}
+
+export function needsLook(circuit: Circuit): boolean {
+  return circuit.state !== 'closed' || concernsOf(circuit.snapshot(), pressureOn(circuit)).length > 0;
+}
+
+function concernsOf(snapshot: CircuitSnapshot, pressure: Pressure | undefined): string[] {
+  const { state, hold, outage, counts, lastFailureAge = Infinity, pacer, fleet, refusedOperations } = snapshot;
+  const { ejected } = countHosts(snapshot.hosts ?? []);
+  const isClosed = state === 'closed';
+  const isFailing = !outage && counts.streak >= FAILING.streak && lastFailureAge < FAILING.within;
+  return [
+    hold ? `held ${state}` : !isClosed && state,
+    isClosed && outage && 'failing beneath the hold',
+    isClosed && isFailing && `${figure(counts.streak)} failures in a row`,
+    pacer?.ramping && 'ramping',
+    pacer?.pausedFor ? 'paused' : isClosed && pressure?.isRefusing && 'at its limit',
+    ejected > 0 && `${count(ejected, 'host')} ejected`,
+    refusedOperations && `${count(refusedOperations.length, 'operation')} refused`,
+    fleet?.store === 'lost' && 'state store lost',
+  ].filter((concern) => typeof concern === 'string');
+}
+
+export function unlessEmpty(list: string[]): string[] | undefined {
+  return list.length > 0 ? list : undefined;
+}

@@ -1,0 +1,49 @@
+// Says why a circuit is holding calls back right now. The page and `recloser status` both show these sentences.
+import type { CircuitSnapshot } from '../index.js';
+import { count, countdown, figure } from './page/wording.js';
+import type { Pressure } from './pressure.js';
+
+const OPERATIONS_NAMED = 3;
+
+/** It is empty while every call goes straight through. */
+export function heldBack(snapshot: CircuitSnapshot, pressure: Pressure | undefined): string[] {
+  const reasons =
+    snapshot.state === 'closed'
+      ? [byPause(snapshot), pressure && byLimit(snapshot, pressure), byOperation(snapshot)]
+      : [byState(snapshot)];
+  return reasons.filter((reason) => reason !== undefined);
+}
+
+function byState({ state, hold, retryAfter, fleet }: CircuitSnapshot): string {
+  if (hold) {
+    const length = hold.timeLeft === undefined ? 'until it is released' : `for ${countdown(hold.timeLeft)} more`;
+    return `The hold refuses every call ${length}.`;
+  }
+  const apart = fleet?.isApart ? ' Only this process cannot reach the service.' : '';
+  if (state === 'open') return `Every call is refused until the next probe, in ${countdown(retryAfter)}.${apart}`;
+  return `Only probes get through, until they show that the service is back.${apart}`;
+}
+
+function byPause({ pacer }: CircuitSnapshot): string | undefined {
+  if (!pacer?.pausedFor) return undefined;
+  return `The service has asked for a pause with Retry-After, which ends in ${countdown(pacer.pausedFor)}.`;
+}
+
+function byLimit({ pacer }: CircuitSnapshot, { limit, isRefusing }: Pressure): string | undefined {
+  const effect = isRefusing ? 'Some calls are refused' : 'Calls wait their turn';
+  if (limit && 'concurrency' in limit) return `${effect}: limit.concurrency allows ${figure(limit.concurrency)} at once.`;
+  if (limit) return `${effect}: limit.rate allows ${figure(limit.calls)} in ${figure(limit.per / 1_000)} s.`;
+  if (!pacer || pacer.pausedFor) return undefined;
+  if (pacer.rate) return `${effect}: the service has been found to allow about ${figure(pacer.rate)} a second.`;
+  const atOnce = `${figure(pacer.limit)} at once`;
+  if (pacer.ramping) return `${effect}: the circuit is ramping up after an outage, and allows ${atOnce}.`;
+  return `${effect}: the pacer allows ${atOnce}, going by how the service answers.`;
+}
+
+function byOperation({ refusedOperations = [], hold }: CircuitSnapshot): string | undefined {
+  if (hold || refusedOperations.length === 0) return undefined;
+  const names = refusedOperations.slice(0, OPERATIONS_NAMED).map(({ operation }) => operation);
+  const others = refusedOperations.length - names.length;
+  const list = new Intl.ListFormat('en-GB').format(others > 0 ? [...names, count(others, 'other operation')] : names);
+  return `Calls to ${list} are refused, since they keep failing while others succeed.`;
+}
