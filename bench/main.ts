@@ -19,6 +19,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   'backlog-postgres': () => import('./backlog/postgres.js'),
   'gateway-outage': () => import('./gateway/outage.js'),
   'gateway-memory': () => import('./gateway/memory.js'),
+  dashboard: () => import('./dashboard.js'),
   routing: () => import('./gateway/routing.js'),
   hosts: () => import('./hosts/run.js'),
   'fleet-calls': () => import('./fleet/calls.js'),

@@ -38,7 +38,10 @@ export class Circuits {
   named(name: string): Circuit {
     const watched = this.#byName.get(name);
     if (watched instanceof WatchedGroup) {
-      throw new AdminProblem('BAD_REQUEST', `${JSON.stringify(name)} is a group; name one of its circuits, as ${name}:KEY.`);
+      throw new AdminProblem(
+        'BAD_REQUEST',
+        `${JSON.stringify(name)} is a group; name one of its circuits, as ${name}:KEY.`,
+      );
     }
     return watched?.circuit ?? this.#member(name).circuit;
   }

@@ -6,7 +6,7 @@ import { heldBack } from './held-back.js';
 import { countHosts } from './hosts.js';
 import { count, figure } from './page/wording.js';
 import { type Pressure, pressureOn } from './pressure.js';
-import { holdTag } from './seen.js';
+import { holdTag, isInOutage } from './seen.js';
 import type { Headline } from './views.js';
 
 /** A closed circuit is called failing after so many failures in a row, if the last is at most so many milliseconds old. */
@@ -16,6 +16,7 @@ export function headlineOf(circuit: Circuit, snapshot = circuit.snapshot()): Hea
   const { name, state, hold, outage, lastFailure } = snapshot;
   // Each probe gives the state a new reason and age, which would hide the outage's cause and length.
   const { reason, age } = (!hold && outage) || snapshot;
+  const isDown = isInOutage(snapshot) || undefined;
   const pressure = pressureOn(circuit);
   return {
     name,
@@ -23,9 +24,9 @@ export function headlineOf(circuit: Circuit, snapshot = circuit.snapshot()): Hea
     why: !hold && reason === 'created' ? 'no change seen' : reason,
     lasted: Math.round(age),
     since: timeAgo(circuit, age),
-    cause: outage && lastFailure && failureInWords(lastFailure),
+    cause: isDown && lastFailure && failureInWords(lastFailure),
     holdTag: holdTag(circuit, snapshot),
-    isInOutage: outage && true,
+    isInOutage: isDown,
     concerns: unlessEmpty(concernsOf(snapshot, pressure)),
     heldBack: unlessEmpty(heldBack(snapshot, pressure)),
   };
@@ -36,13 +37,13 @@ export function needsLook(circuit: Circuit): boolean {
 }
 
 function concernsOf(snapshot: CircuitSnapshot, pressure: Pressure | undefined): string[] {
-  const { state, hold, outage, counts, lastFailureAge = Infinity, pacer, fleet, refusedOperations } = snapshot;
+  const { state, hold, counts, lastFailureAge = Infinity, pacer, fleet, refusedOperations } = snapshot;
   const { ejected } = countHosts(snapshot.hosts ?? []);
   const isClosed = state === 'closed';
-  const isFailing = !outage && counts.streak >= FAILING.streak && lastFailureAge < FAILING.within;
+  const isFailing = !isInOutage(snapshot) && counts.streak >= FAILING.streak && lastFailureAge < FAILING.within;
   return [
     hold ? `held ${state}` : !isClosed && state,
-    isClosed && outage && 'failing beneath the hold',
+    isClosed && isInOutage(snapshot) && 'failing beneath the hold',
     isClosed && isFailing && `${figure(counts.streak)} failures in a row`,
     pacer?.ramping && 'ramping',
     pacer?.pausedFor ? 'paused' : isClosed && pressure?.isRefusing && 'at its limit',

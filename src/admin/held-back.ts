@@ -31,7 +31,8 @@ function byPause({ pacer }: CircuitSnapshot): string | undefined {
 
 function byLimit({ pacer }: CircuitSnapshot, { limit, isRefusing }: Pressure): string | undefined {
   const effect = isRefusing ? 'Some calls are refused' : 'Calls wait their turn';
-  if (limit && 'concurrency' in limit) return `${effect}: limit.concurrency allows ${figure(limit.concurrency)} at once.`;
+  if (limit && 'concurrency' in limit)
+    return `${effect}: limit.concurrency allows ${figure(limit.concurrency)} at once.`;
   if (limit) return `${effect}: limit.rate allows ${figure(limit.calls)} in ${figure(limit.per / 1_000)} s.`;
   if (!pacer || pacer.pausedFor) return undefined;
   if (pacer.rate) return `${effect}: the service has been found to allow about ${figure(pacer.rate)} a second.`;

@@ -20,14 +20,18 @@ export class Recorder {
   /** Records a change of a circuit's state, or of its hold. A group's circuit is a `part` of the group. */
   changed(circuit: Circuit, { from, to, reason }: StateChange, part?: string): void {
     const snapshot = circuit.snapshot();
+    const isHeld = snapshot.hold && snapshot.state === to ? true : undefined;
+    const before = this.#listFor(part).find((change) => change.part === part);
+    const isExtension = isHeld && before?.isHeld && before.to === to && before.reason.startsWith(reason);
     // A change may be old news: a cooldown ends unseen, and a process that joins a fleet learns of its outage late.
-    const isCurrent = snapshot.state === to && snapshot.reason === reason;
-    const at = (isCurrent ? timeAgo(circuit, snapshot.age) : undefined) ?? Date.now();
-    this.#add({ from, to, reason, at, isHeld: snapshot.hold && snapshot.state === to ? true : undefined, part });
+    const isDated = !isExtension && snapshot.state === to && snapshot.reason === reason;
+    const at = (isDated ? timeAgo(circuit, snapshot.age) : undefined) ?? Date.now();
+    this.#add({ from, to, reason: isExtension ? `${reason} (renewed)` : reason, at, isHeld, part });
   }
 
-  partChanged(part: string, { from, to, reason }: StateChange): void {
-    this.#add({ from, to, reason, at: Date.now(), part });
+  /** Records that a host or an operation is no longer used, or is used again. */
+  partChanged(part: string, { state, reason }: { state: 'open' | 'closed'; reason: string }): void {
+    this.#add({ from: state === 'open' ? 'closed' : 'open', to: state, reason, at: Date.now(), part });
   }
 
   past({ historyAfter }: ViewOptions): Past {
@@ -35,8 +39,12 @@ export class Recorder {
     return { changes: [...this.#changes], partChanges: [...this.#partChanges], ...history };
   }
 
+  #listFor(part: string | undefined): Change[] {
+    return part === undefined ? this.#changes : this.#partChanges;
+  }
+
   #add(change: Change): void {
-    const list = change.part === undefined ? this.#changes : this.#partChanges;
+    const list = this.#listFor(change.part);
     list.unshift(change);
     if (list.length > CHANGES_KEPT) list.pop();
   }

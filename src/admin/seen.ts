@@ -21,6 +21,11 @@ export function holdTag(circuit: Circuit, { hold, state, reason }: CircuitSnapsh
   return `${digest}.${hold.timeLeft === undefined ? 0 : momentAhead(circuit, hold.timeLeft)}`;
 }
 
+/** Whether it is open or half-open, beneath any hold. */
+export function isInOutage({ hold, state }: CircuitSnapshot): boolean {
+  return (hold?.overrides ?? state) !== 'closed';
+}
+
 export function refuseIfChanged(circuit: Circuit, seen: Seen): void {
   const snapshot = circuit.snapshot();
   const { name, state, reason, hold, outage } = snapshot;
@@ -28,7 +33,8 @@ export function refuseIfChanged(circuit: Circuit, seen: Seen): void {
   if (seen.hold !== null && !isSameHold(seen.hold, holdTag(circuit, snapshot) ?? '')) {
     throw changed(hold ? `has been held ${state} anew since you looked (${reason})` : 'is no longer held');
   }
-  if (seen.isHealthy && outage) throw changed(`has opened since you looked (${outage.reason})`);
+  if (seen.isHealthy && isInOutage(snapshot))
+    throw changed(`has opened since you looked (${outage?.reason ?? reason})`);
 }
 
 function isSameHold(one: string, other: string): boolean {

@@ -21,7 +21,11 @@ export class WatchedCircuit {
     this.#url = url;
     this.#recorder = recorder;
     this.#stops = [
-      ...onChange(circuit, (change) => recorder.changed(circuit, change)),
+      ...onChange(
+        circuit,
+        () => circuit,
+        (_, change) => recorder.changed(circuit, change),
+      ),
       circuit.on('host', (change) => recorder.partChanged(change.host, change)),
       circuit.on('operation', (change) => recorder.partChanged(change.operation, change)),
       circuit.on('refusal', ({ code }) => code === 'CIRCUIT_BUSY' && noteBusy(circuit)),

@@ -30,11 +30,15 @@ export class WatchedGroup {
     this.circuit = group;
     this.#troubled = troubled;
     this.#stops = [
-      ...onChange(group, (change, name) => {
-        const circuit = this.member(name);
-        if (circuit) this.#recorder.changed(circuit, change, this.#keyOf(name));
-        troubled.check(this.#keyOf(name));
-      }),
+      ...onChange(
+        group,
+        (name) => this.member(name),
+        (circuit, change) => {
+          const key = this.#keyOf(circuit.name);
+          this.#recorder.changed(circuit, change, key);
+          troubled.check(key);
+        },
+      ),
       group.on('operation', (_, name) => troubled.check(this.#keyOf(name))),
       group.on('call', ({ verdict }, name) => {
         this.#totals[verdict]++;

@@ -10,10 +10,10 @@ export function addHoldCommand(program: Command): void {
     .command('hold')
     .description('keep a circuit open or closed, whatever its calls say')
     .usage('[circuit] <open|closed> [options]')
-    .argument('[circuit]', 'its name, if the gateway has several')
+    .argument('[circuit]', 'its name, if there are several; in a group, GROUP:KEY')
     .argument('[state]', 'open refuses every call; closed lets every call through')
     .option('--for <duration>', 'end the hold by itself after, say, 30m (default: until released)', parseDuration)
-    .option('--reason <text>', 'shown to whoever looks next');
+    .option('--reason <text>', 'shown to whoever looks next (default: that of the hold that it extends)');
 
   operate<{ for?: number; reason?: string }>(command, (admin, words, flags) => {
     // Either order is understood.

@@ -7,6 +7,6 @@ export function addReleaseCommand(program: Command): void {
   const command = program
     .command('release')
     .description('end a hold; the circuit takes the state that its calls have earned')
-    .argument('[circuit]', 'its name, if the gateway has several');
+    .argument('[circuit]', 'its name, if there are several; in a group, GROUP:KEY');
   operate(command, (admin, [name]) => changeCircuit(admin, 'release', name));
 }

@@ -7,6 +7,6 @@ export function addResetCommand(program: Command): void {
   const command = program
     .command('reset')
     .description('close a circuit at once, and clear its counts')
-    .argument('[circuit]', 'its name, if the gateway has several');
+    .argument('[circuit]', 'its name, if there are several; in a group, GROUP:KEY');
   operate(command, (admin, [name]) => changeCircuit(admin, 'reset', name));
 }

@@ -1,54 +1,97 @@
 import type { Command } from 'commander';
 import type { BacklogView } from '../admin/backlog-views.js';
 import { failureInWords } from '../admin/failure-words.js';
-import type { CircuitView } from '../admin/views.js';
+import { roleOf } from '../admin/hosts.js';
+import type { CircuitView, GroupView, Past } from '../admin/views.js';
 import { stateInWords } from './operator/circuit-change.js';
 import { operate } from './operator/command.js';
-import { choose } from './operator/names.js';
+import { oneCircuit } from './operator/names.js';
 import { shellWord, span, table } from './operator/terminal.js';
 
 /** Adds `recloser status`. */
 export function addStatusCommand(program: Command): void {
   const command = program
     .command('status')
-    .description("show a gateway's circuits and backlogs")
-    .argument('[circuit]', 'show this one alone, with its recent changes');
+    .description('show the circuits and backlogs, and why calls are being held back')
+    .argument('[circuit]', 'show this circuit or group alone, with its recent changes')
+    .option('--find <text>', "show only the hosts, or a group's keys, that have this text");
 
-  operate(command, async (admin, [name]) => {
-    const [{ now, circuits: all }, { backlogs: stored }] = await Promise.all([admin.circuits(), admin.backlogs()]);
-    const circuits = name === undefined ? all : [choose('circuit', all, name)];
+  operate<{ find?: string }>(command, async (admin, [name], { find }) => {
+    const [{ now, circuits, groups }, { backlogs: stored }] = await Promise.all([
+      name === undefined ? admin.circuits({ find }) : oneCircuit(admin, name, find),
+      admin.backlogs(),
+    ]);
     const backlogs = stored.filter(({ circuit }) => name === undefined || circuit === name);
-    const [only, another] = circuits;
+    const [only, another] = [...circuits, ...groups];
+    const notes = [...circuits.flatMap(circuitNotes), ...groups.flatMap(groupNotes), ...backlogs.flatMap(backlogNotes)];
     const sections = [
       circuitTable(circuits),
+      groupTable(groups),
+      memberTable(groups),
       hostTable(circuits),
+      operationTable(circuits),
       backlogTable(backlogs),
       only && !another ? changeTable(only, now) : [],
-      [...circuits.flatMap((circuit) => circuitNotes(circuit, now)), ...backlogs.flatMap(backlogNotes)],
+      notes,
     ];
     const lines = sections.filter((section) => section.length > 0).flatMap((section) => ['', ...section]);
-    return { json: { now, circuits, backlogs }, lines: lines.slice(1) };
+    return { json: { now, circuits, groups, backlogs }, lines: lines.slice(1) };
   });
+}
+
+/** A table without rows is left out. */
+function tableOf(header: readonly string[], rows: Parameters<typeof table>[0]): string[] {
+  return rows.length === 0 ? [] : table([header, ...rows]);
+}
+
+function callCounts({ success, failure, throttled, refused }: CircuitView['totals']): number[] {
+  return [success, failure + throttled, refused];
 }
 
 function circuitTable(circuits: readonly CircuitView[]): string[] {
   const rows = circuits.map((circuit) => {
-    const { name, age, reason, totals } = circuit;
-    const failed = totals.failure + totals.throttled;
-    return [name, stateInWords(circuit), span(age), totals.success, failed, totals.refused, reason];
+    // A gateway of release 0.1.0 gives only the state's own age and reason.
+    const { name, age, reason, lasted = age, why = reason, totals } = circuit;
+    return [name, stateInWords(circuit), span(lasted), ...callCounts(totals), why];
   });
-  return table([['CIRCUIT', 'STATE', 'SINCE', 'SUCCEEDED', 'FAILED', 'REFUSED', 'WHY'], ...rows]);
+  return tableOf(['CIRCUIT', 'STATE', 'SINCE', 'SUCCEEDED', 'FAILED', 'REFUSED', 'WHY'], rows);
+}
+
+function groupTable(groups: readonly GroupView[]): string[] {
+  const rows = groups.map(({ name, states, totals }) => {
+    return [name, states.closed, states['half-open'], states.open, ...callCounts(totals)];
+  });
+  return tableOf(['GROUP', 'CLOSED', 'HALF-OPEN', 'OPEN', 'SUCCEEDED', 'FAILED', 'REFUSED'], rows);
+}
+
+function memberTable(groups: readonly GroupView[]): string[] {
+  const rows = groups
+    .flatMap(({ members }) => members)
+    .map(({ name, state, concerns = [state], lasted, why, heldBack }) => {
+      return [name, concerns.join(', '), span(lasted), why, heldBack?.join(' ')];
+    });
+  return tableOf(['CIRCUIT', 'STATE', 'SINCE', 'WHY', 'HELD BACK'], rows);
 }
 
 /** A service with one host has nothing to add to its circuit's row. */
 function hostTable(circuits: readonly CircuitView[]): string[] {
-  const rows = circuits.flatMap(({ name, hosts = [] }) =>
-    (hosts.length > 1 ? hosts : []).map(({ host, standby, state, totals, reason }) => {
-      const role = state !== 'closed' ? 'ejected' : standby ? 'standby' : 'serving';
-      return [host, name, role, totals.success, totals.failure, reason];
+  const rows = circuits.flatMap((circuit) =>
+    (hostCount(circuit) > 1 ? (circuit.hosts ?? []) : []).map((host) => {
+      return [host.host, circuit.name, roleOf(host), host.totals.success, host.totals.failure, host.reason];
     }),
   );
-  return rows.length === 0 ? [] : table([['HOST', 'CIRCUIT', 'STATE', 'SUCCEEDED', 'FAILED', 'WHY'], ...rows]);
+  return tableOf(['HOST', 'CIRCUIT', 'STATE', 'SUCCEEDED', 'FAILED', 'WHY'], rows);
+}
+
+function hostCount({ hostCounts }: CircuitView): number {
+  return Object.values(hostCounts ?? {}).reduce((sum, count) => sum + count, 0);
+}
+
+function operationTable(circuits: readonly CircuitView[]): string[] {
+  const rows = circuits.flatMap(({ name, refusedOperations = [] }) =>
+    refusedOperations.map(({ operation, retryAfter, reason }) => [operation, name, span(retryAfter), reason]),
+  );
+  return tableOf(['REFUSED OPERATION', 'CIRCUIT', 'NEXT PROBE', 'WHY'], rows);
 }
 
 function backlogTable(backlogs: readonly BacklogView[]): string[] {
@@ -60,22 +103,34 @@ function backlogTable(backlogs: readonly BacklogView[]): string[] {
   return rows.length === 0 ? [] : table([['BACKLOG', 'CIRCUIT', 'PENDING', 'DEAD', 'OLDEST', 'TIME LEFT'], ...rows]);
 }
 
-function changeTable({ changes }: CircuitView, now: number): string[] {
-  const rows = changes.slice(0, 10).map(({ at, from, to, reason }) => [`${span(now - at)} ago`, from, to, reason]);
-  return rows.length === 0 ? [] : table([['CHANGED', 'FROM', 'TO', 'WHY'], ...rows]);
+function changeTable({ changes, partChanges = [] }: Past, now: number): string[] {
+  const latest = [...changes, ...partChanges].sort((one, other) => other.at - one.at).slice(0, 10);
+  const rows = latest.map(({ at, from, to, reason, isHeld, part }) => {
+    return [`${span(now - at)} ago`, from, isHeld ? `held ${to}` : to, part ? `${part}: ${reason}` : reason];
+  });
+  return tableOf(['CHANGED', 'FROM', 'TO', 'WHY'], rows);
 }
 
-function circuitNotes(circuit: CircuitView, now: number): string[] {
-  const { name, state, hold, retryAfter, lastFailure, pacer, fleet, opening } = circuit;
+function circuitNotes(circuit: CircuitView): string[] {
+  const { name, state, hold, outage, lastFailure, lastFailureAge, pacer, fleet, hosts = [], hostCounts } = circuit;
+  const { concerns, heldBack = [] } = circuit;
   const notes: string[] = [];
-  if (opening && !hold) notes.push(`it opened ${span(now - opening.at)} ago (${opening.reason})`);
-  if (state !== 'closed' && lastFailure) notes.push(`the last failure was ${failureInWords(lastFailure)}`);
-  if (state === 'open' && !hold) notes.push(`it probes again in ${span(Math.max(1_000, retryAfter))}`);
+  if (outage) notes.push(`it opened ${span(outage.age)} ago (${outage.reason})`);
+  if ((concerns || state !== 'closed') && lastFailure) {
+    const when = lastFailureAge === undefined ? '' : `, ${span(lastFailureAge)} ago`;
+    notes.push(`the last failure was ${failureInWords(lastFailure)}${when}`);
+  }
   if (hold && hold.overrides !== state) notes.push(`without the hold it would be ${hold.overrides}`);
-  if (pacer?.ramping) notes.push(`it is ramping up, and allows ${pacer.limit} at a time`);
-  if (fleet?.store === 'lost') notes.push(`its store is lost (${fleet.problem}), so this gateway decides alone`);
-  if (fleet?.isApart) notes.push('only this gateway cannot reach the service');
-  return notes.length === 0 ? [] : [`${name}: ${notes.join('; ')}.`];
+  if (pacer?.ramping && heldBack.length === 0) notes.push(`it is ramping up, and allows ${pacer.limit} at a time`);
+  if (hostCounts?.ejected) notes.push(`${hostCounts.ejected} of its ${hostCount(circuit)} hosts ejected`);
+  if (hosts.length < hostCount(circuit)) notes.push(`${hosts.length} hosts are shown, and --find finds others`);
+  if (fleet?.store === 'lost') notes.push(`its store is lost (${fleet.problem}), so this process decides alone`);
+  const sentences = [...(notes.length === 0 ? [] : [`${notes.join('; ')}.`]), ...heldBack];
+  return sentences.length === 0 ? [] : [`${name}: ${sentences.join(' ')}`];
+}
+
+function groupNotes({ name, members, hasMore }: GroupView): string[] {
+  return hasMore ? [`${name}: only ${members.length} of its circuits are shown; --find finds others by key.`] : [];
 }
 
 function backlogNotes({ name, circuit, stats, problem }: BacklogView): string[] {

@@ -33,9 +33,9 @@ test('while the gateway is away the page says that its data is old, and that an 
   await textOf(masthead).toBe('Recloser 1 circuit open Live');
 
   await admin.close();
-  await textOf(masthead).toMatch(/Not live The gateway cannot be reached.* is old: it is from \d\d:\d\d:\d\d/);
+  await textOf(masthead).toMatch(/Not live The admin port cannot be reached.* is old: it is from \d\d:\d\d:\d\d/);
   await press(page, 'Release');
-  await textOf(page.getByRole('status')).toMatch(/^Failed: The gateway did not answer/);
+  await textOf(page.getByRole('status')).toMatch(/^Failed: The admin port did not answer/);
 
   await adminOver(circuits, { listen: { host: '127.0.0.1', port: Number(new URL(admin.url).port) } });
   await textOf(masthead).toBe('Recloser 1 circuit open Live');
@@ -45,6 +45,7 @@ test('the page asks for the token, says when it is wrong, and puts it in no URL'
   const admin = await adminOver([circuitNamed('orders')], { token: 'right-sesame' });
   const page = await open(admin.url);
 
+  await textOf(page.locator('body')).toMatch(/^Recloser Not live Admin token The page keeps it .* Sign in ?$/);
   await page.getByLabel('Admin token').fill('wrong-sesame');
   await press(page, 'Sign in');
   await textOf(page.getByRole('main')).toContain('did not accept that token');
@@ -52,6 +53,8 @@ test('the page asks for the token, says when it is wrong, and puts it in no URL'
   await press(page, 'Sign in');
 
   await textOf(page.getByRole('main')).toMatch(/^Closed orders/);
+  await page.keyboard.press('Tab');
+  await textOf(page.locator(':focus')).toBe('orders');
   expect([page.url(), ...page.requested].join()).not.toContain('sesame');
 });
 

@@ -35,6 +35,8 @@ test('at phone width nothing scrolls sideways, however long the names', async ()
   await page.setViewportSize({ width: 320, height: 640 });
 
   expect(await overflowOf('html')).toBe(0);
+  const shortcut = await page.getByRole('navigation').getByText('held open').boundingBox();
+  expect(shortcut.height, 'the words of a shortcut stay on one line').toBeLessThan(30);
   await press(page.getByRole('article').first(), 'Hold…');
   expect(await overflowOf('dialog')).toBe(0);
 });

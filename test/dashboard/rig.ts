@@ -70,5 +70,5 @@ export function textOf(locator) {
 
 /** Resolves once the page has shown an answer that it asked for after this call. */
 export async function refreshed(page) {
-  for (let turn = 0; turn < 2; turn++) await page.waitForRequest(/api\/circuits/);
+  for (let turn = 0; turn < 2; turn++) await page.waitForRequest(/api\/overview/);
 }

@@ -41,6 +41,7 @@ const COMMANDS = {
   dispose: () => circuit.dispose(),
   hold: (state) => circuit.hold(state),
   release: () => circuit.release(),
+  admin: async () => (await (await import('recloser/admin')).serveAdmin(circuit, { listen: 0 })).url,
   look: () => ({ ...circuit.snapshot(), errors }),
   call: (outcome) => circuit.run(OUTCOMES[outcome]).catch(({ code }) => code ?? 'failed'),
   /** Answers once a call that never ends has been let through. */

@@ -63,7 +63,8 @@ export class Board {
 
   showBacklogs(backlogs: readonly BacklogView[], areFresh: boolean): void {
     this.#backlogs = new Map();
-    for (const backlog of backlogs) this.#backlogs.set(backlog.circuit, [...this.#backlogsOf(backlog.circuit), backlog]);
+    for (const backlog of backlogs)
+      this.#backlogs.set(backlog.circuit, [...this.#backlogsOf(backlog.circuit), backlog]);
     this.#areBacklogsFresh = areFresh;
     this.#draw();
   }

@@ -40,7 +40,10 @@ export class CardBody {
     if (isGroup) this.#members = memberList(this.#find);
     else this.#hosts = hostList(this.#find);
     this.#calls = isGroup
-      ? chart('Calls a second, over the last minutes', CALLS.filter(({ field }) => field !== 'limit'))
+      ? chart(
+          'Calls a second, over the last minutes',
+          CALLS.filter(({ field }) => field !== 'limit'),
+        )
       : chart("Calls a second and the pacer's limit, over the last minutes", CALLS);
     const facts = element('section', {}, element('h3', {}, isGroup ? 'Group' : 'Circuit'), this.#facts.root);
     const calls = element('section', {}, element('h3', {}, 'Calls a second'), this.#calls.root);

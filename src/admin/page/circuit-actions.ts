@@ -2,13 +2,14 @@ import type { CircuitChange, Headline } from '../views.js';
 import { api } from './client.js';
 import { confirmed } from './dialog.js';
 import { element } from './dom.js';
-import { perform } from './outcome.js';
+import { perform, showOnlyWhile } from './outcome.js';
 import { duration } from './wording.js';
 
 const HOLD_MINUTES = [1, 5, 15, 60, 240, 1_440];
 /** A hold that ends by itself cannot be forgotten. */
 const USUAL_HOLD_MINUTES = 15;
 const LONGEST_REASON = 1_000;
+const SHOWN_AT_LEAST_MS = 2_000;
 
 export async function hold(shown: Headline): Promise<void> {
   const { name, holdTag } = shown;
@@ -23,7 +24,9 @@ export async function hold(shown: Headline): Promise<void> {
   if (holdTag) why.value = shown.why;
   closed.checked = holdTag !== undefined && shown.state === 'closed';
   const content = [
-    ...(holdTag ? [element('p', { class: 'quiet' }, 'This replaces the hold in force, and its time starts anew.')] : []),
+    ...(holdTag
+      ? [element('p', { class: 'quiet' }, 'This replaces the hold in force. The time counts from now.')]
+      : []),
     choice(open, 'Open', 'Refuse every call, and pause the replay.'),
     choice(closed, 'Closed', 'Let calls through, however many fail.'),
     element('label', { class: 'field' }, 'For how long', lengths),
@@ -33,8 +36,11 @@ export async function hold(shown: Headline): Promise<void> {
 
   const state = open.checked ? 'open' : 'closed';
   const length = lengths.value ? Number(lengths.value) * 60_000 : undefined;
+  // Without a reason, a hold that is extended keeps its start.
+  const isExtension = holdTag && state === shown.state && why.value === shown.why;
+  const reason = isExtension ? undefined : why.value.trim() || undefined;
   await change(
-    api.hold(shown, { state, for: length, reason: why.value.trim() || undefined }),
+    api.hold(shown, { state, for: length, reason }),
     `${name} is held ${state} ${length ? `for ${duration(length)}` : 'until it is released'}.`,
   );
 }
@@ -56,5 +62,14 @@ export async function reset(shown: Headline): Promise<void> {
 
 function change(request: Promise<CircuitChange>, result: string): Promise<void> {
   const caveat = 'The state store has not confirmed it, so other processes may not know.';
-  return perform(async () => ((await request).flushed ? result : `${result} ${caveat}`));
+  return perform(async () => {
+    const { name, holdTag, flushed } = await request;
+    const doneAt = performance.now();
+    showOnlyWhile((headline) => {
+      // For a moment yet, the page may show a reading from before the action.
+      if (headline.name !== name || performance.now() - doneAt < SHOWN_AT_LEAST_MS) return true;
+      return headline.holdTag?.split('.')[0] === holdTag?.split('.')[0];
+    });
+    return flushed ? result : `${result} ${caveat}`;
+  });
 }

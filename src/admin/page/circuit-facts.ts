@@ -50,7 +50,8 @@ function lastFailure({ lastFailure, lastFailureAge, counts, since, lasted }: Cir
   if (!lastFailure) return undefined;
   const { label: value, meaning } = explainFailure(lastFailure);
   const streak = counts.streak > 1 && `${figure(counts.streak)} in a row`;
-  const at = since !== undefined && lastFailureAge !== undefined && `at ${timeOfDay(since + lasted - lastFailureAge)}, `;
+  const at =
+    since !== undefined && lastFailureAge !== undefined && `at ${timeOfDay(since + lasted - lastFailureAge)}, `;
   const when = lastFailureAge !== undefined && `${at || ''}${duration(lastFailureAge)} ago`;
   return { label: 'Last failure', value, note: [meaning, streak, when].filter(Boolean).join('; ') };
 }

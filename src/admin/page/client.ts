@@ -33,7 +33,8 @@ export const api = {
   // Each action says what was shown, and is refused if that is no longer so.
   hold: ({ name, holdTag = '' }: Headline, hold: HoldRequest) =>
     ask<CircuitChange>('POST', 'circuits/hold', { name, seenHold: holdTag, ...hold }),
-  release: ({ name, holdTag = '' }: Headline) => ask<CircuitChange>('POST', 'circuits/release', { name, seenHold: holdTag }),
+  release: ({ name, holdTag = '' }: Headline) =>
+    ask<CircuitChange>('POST', 'circuits/release', { name, seenHold: holdTag }),
   reset: ({ name, isInOutage }: Headline) =>
     ask<CircuitChange>('POST', 'circuits/reset', { name, seenOutage: isInOutage ? 1 : 0 }),
 };

@@ -3,6 +3,7 @@ import type { GroupHeadline, Headline } from '../views.js';
 import { hold, release, reset } from './circuit-actions.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import type { View } from './keyed-list.js';
+import { checkOutcome } from './outcome.js';
 import { stateOf } from './situation.js';
 import { count, duration, figure, sentence, timeOfDay } from './wording.js';
 
@@ -29,6 +30,7 @@ export function circuitHeading(title: HTMLElement, first: Headline): View<Headin
     root,
     update({ headline, concerns }) {
       shown = headline;
+      checkOutcome(headline);
       const { name, state, holdTag, since, lasted } = headline;
       const stateInWords = holdTag ? `held ${state}` : state;
       badge.dataset.state = state;

@@ -52,7 +52,10 @@ export class Masthead {
 
 function summarise(headlines: Overview['headlines']): string {
   const tallies = (['open', 'half-open', 'closed'] as const).flatMap((state) => {
-    const length = headlines.reduce((sum, each) => sum + ('states' in each ? each.states[state] : Number(each.state === state)), 0);
+    const length = headlines.reduce(
+      (sum, each) => sum + ('states' in each ? each.states[state] : Number(each.state === state)),
+      0,
+    );
     return length > 0 ? [{ state, length }] : [];
   });
   if (tallies.length === 0) return 'No circuits';

@@ -12,7 +12,7 @@ export interface Shortcut {
   follow(): void;
 }
 
-/** A button for each thing that needs a look. It says that none does only if all has been read, which is `isComplete`. */
+/** A button for each thing that needs a look. It says that nothing does only if all has been read: `isComplete`. */
 export function shortcutList(): View<{ readonly shortcuts: readonly Shortcut[]; readonly isComplete: boolean }> {
   const buttons = new KeyedList<Shortcut>(element('div'), ({ name }) => name, shortcutButton);
   const note = element('p', { class: 'quiet' });

@@ -16,7 +16,8 @@ export function situationOf(headline: Situation['headline'], backlogs: readonly 
 }
 
 export function backlogConcerns(backlogs: readonly BacklogView[]): string[] {
-  return backlogs.flatMap(({ stats }) => (!stats ? ['backlog unreadable'] : stats.dead ? [`${stats.dead} dead`] : []));
+  const named = (name: string, text: string) => (backlogs.length > 1 ? `${name}: ${text}` : text);
+  return backlogs.flatMap(({ name, concerns }) => concerns.map(({ text }) => named(name, text)));
 }
 
 /** A group is shown in the worst state that any of its circuits has. */

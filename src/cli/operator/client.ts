@@ -7,13 +7,13 @@ import { EXIT, Failure } from './failure.js';
 
 type Query = Record<string, string | number | undefined>;
 
-/** Each is longer than the gateway waits for its store, so that its own account of the trouble arrives first. */
+/** Each is longer than the admin port waits for its store, so that its own account of the trouble arrives first. */
 const TIMEOUTS = { GET: 10_000, POST: 70_000 };
 
 const UNTRUSTED = /SELF_SIGNED|^UNABLE_TO_(GET_ISSUER|VERIFY)/;
 const HUNG_UP = /^(UND_ERR_SOCKET|ECONNRESET)$/;
 
-/** Talks to one gateway's admin port. */
+/** Talks to one admin port. */
 export class AdminClient {
   readonly #base: URL;
   readonly #token: string | undefined;
@@ -32,8 +32,10 @@ export class AdminClient {
     return this.#call('POST', path, field, query);
   }
 
-  circuits(): Promise<CircuitsView> {
-    return this.get<CircuitsView>('api/circuits', 'circuits');
+  /** A gateway of release 0.1.0 knows no groups, and ignores the query. */
+  async circuits(query: { name?: string; find?: string | undefined } = {}): Promise<CircuitsView> {
+    const view = await this.get<CircuitsView>('api/circuits', 'circuits', query);
+    return { ...view, groups: view.groups ?? [] };
   }
 
   backlogs(): Promise<BacklogsView> {
@@ -70,7 +72,7 @@ export class AdminClient {
     if (code === 'UNAUTHORIZED') return new Failure(`${detail} Give it in RECLOSER_ADMIN_TOKEN.`);
     // The port for clients has problems of the same shape, with other codes.
     if (detail && isAdminCode(code)) return new Failure(detail);
-    const advice = 'give the address that the gateway has for --admin, not for --listen';
+    const advice = "give a gateway's --admin address and not its --listen, or the URL of a program's admin handler";
     return new Failure(`${this.#base.origin} is not an admin port (it said ${status}); ${advice}`, EXIT.unreachable);
   }
 }
@@ -81,7 +83,7 @@ function adviceFor(code: string, { protocol, host }: URL): string {
   if (code === 'ERR_TLS_CERT_ALTNAME_INVALID') return 'give --admin a host name that the certificate has';
   if (code === 'ERR_SSL_WRONG_VERSION_NUMBER') return `if the port has no TLS, give --admin http://${host}`;
   if (protocol === 'http:' && HUNG_UP.test(code)) return `if the port has TLS, give --admin https://${host}`;
-  return "start the gateway with --admin, or give its admin port's address with --admin";
+  return 'give its address with --admin; a gateway has one if it was started with --admin, and a program if it calls serveAdmin';
 }
 
 /** Takes whatever `recloser serve --admin` does, or a URL. */

@@ -18,7 +18,10 @@ type Work<Flags> = (admin: AdminClient, words: string[], flags: Flags) => Promis
 export function operate<Flags>(command: Command, work: Work<Flags>): void {
   command
     .addOption(
-      new Option('--admin <url>', "the gateway's admin port; its token is taken from RECLOSER_ADMIN_TOKEN")
+      new Option(
+        '--admin <url>',
+        'the admin port of a gateway or a program; its token is taken from RECLOSER_ADMIN_TOKEN',
+      )
         .env('RECLOSER_ADMIN_URL')
         .default('127.0.0.1:9090'),
     )
