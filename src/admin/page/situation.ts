@@ -16,8 +16,12 @@ export function situationOf(headline: Situation['headline'], backlogs: readonly 
 }
 
 export function backlogConcerns(backlogs: readonly BacklogView[]): string[] {
-  const named = (name: string, text: string) => (backlogs.length > 1 ? `${name}: ${text}` : text);
-  return backlogs.flatMap(({ name, concerns }) => concerns.map(({ text }) => named(name, text)));
+  return backlogs.flatMap(({ stats }) => {
+    if (!stats) return ['backlog unreadable'];
+    return (['pending', 'dead'] as const)
+      .filter((state) => stats[state] > 0)
+      .map((state) => `${stats[state]} ${state}`);
+  });
 }
 
 /** A group is shown in the worst state that any of its circuits has. */
