@@ -38,7 +38,7 @@ test.each([
   const permit = await circuit.acquire();
   expect(await words()).toBeUndefined();
   expect(await answer(200)).toBe('CIRCUIT_BUSY');
-  permit.done();
+  permit.done('success');
   clock.advance(2_000);
   expect(await words()).toEqual([sentence]);
 });

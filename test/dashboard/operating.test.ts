@@ -139,6 +139,6 @@ test('through failed probes the card goes on saying why the outage began, and wh
     await circuit.run(() => Promise.reject({ code: 'ECONNREFUSED' })).catch(() => {});
   }
 
-  await textOf(card).toMatch(/^Open orders \S+ 2 failures in a row since .* Open a probe failed/);
+  await textOf(card).toMatch(/^Open orders \S+ 2 failures in a row for 5 s .* Open a probe failed/);
   await textOf(card).toContain('ECONNREFUSED the connection was refused');
 });
