@@ -1,4 +1,5 @@
 // The one judgement of how a circuit is doing, for the page and the commands.
+import { CircuitContract } from '../circuit/contract.js';
 import type { Circuit, CircuitSnapshot } from '../index.js';
 import { timeAgo } from './circuit-time.js';
 import { failureInWords } from './failure-words.js';
@@ -12,12 +13,15 @@ import type { Headline } from './views.js';
 /** A closed circuit is called failing after so many failures in a row, if the last is at most so many milliseconds old. */
 const FAILING = { streak: 3, within: 60_000 };
 
+const DISPOSED = 'The program has disposed of the circuit, so it takes no more calls.';
+
 export function headlineOf(circuit: Circuit, snapshot = circuit.snapshot()): Headline {
   const { name, state, hold, outage, lastFailure } = snapshot;
   // Each probe gives the state a new reason and age, which would hide the outage's cause and length.
   const { reason, age } = (!hold && outage) || snapshot;
   const isDown = isInOutage(snapshot) || undefined;
   const pressure = pressureOn(circuit);
+  const { isDisposed } = new CircuitContract(circuit).standing;
   return {
     name,
     state,
@@ -27,8 +31,8 @@ export function headlineOf(circuit: Circuit, snapshot = circuit.snapshot()): Hea
     cause: isDown && lastFailure && failureInWords(lastFailure),
     holdTag: holdTag(circuit, snapshot),
     isInOutage: isDown,
-    concerns: unlessEmpty(concernsOf(snapshot, pressure)),
-    heldBack: unlessEmpty(heldBack(snapshot, pressure)),
+    concerns: isDisposed ? ['disposed'] : unlessEmpty(concernsOf(snapshot, pressure)),
+    heldBack: isDisposed ? [DISPOSED] : unlessEmpty(heldBack(snapshot, pressure)),
   };
 }
 

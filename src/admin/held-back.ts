@@ -17,10 +17,10 @@ export function heldBack(snapshot: CircuitSnapshot, pressure: Pressure | undefin
 function byState({ state, hold, retryAfter, fleet }: CircuitSnapshot): string {
   if (hold) {
     const length = hold.timeLeft === undefined ? 'until it is released' : `for ${countdown(hold.timeLeft)} more`;
-    return `The hold refuses every call ${length}.`;
+    return `The hold lets no call through ${length}.`;
   }
   const apart = fleet?.isApart ? ' Only this process cannot reach the service.' : '';
-  if (state === 'open') return `Every call is refused until the next probe, in ${countdown(retryAfter)}.${apart}`;
+  if (state === 'open') return `No call gets through until the next probe, in ${countdown(retryAfter)}.${apart}`;
   return `Only probes get through, until they show that the service is back.${apart}`;
 }
 
@@ -34,8 +34,8 @@ function byLimit({ pacer }: CircuitSnapshot, { limit, isRefusing }: Pressure): s
   if (limit && 'concurrency' in limit)
     return `${effect}: limit.concurrency allows ${figure(limit.concurrency)} at once.`;
   if (limit) return `${effect}: limit.rate allows ${figure(limit.calls)} in ${figure(limit.per / 1_000)} s.`;
+  if (pacer?.rate) return `${effect}: the service has been found to allow about ${figure(pacer.rate)} a second.`;
   if (!pacer || pacer.pausedFor) return undefined;
-  if (pacer.rate) return `${effect}: the service has been found to allow about ${figure(pacer.rate)} a second.`;
   const atOnce = `${figure(pacer.limit)} at once`;
   if (pacer.ramping) return `${effect}: the circuit is ramping up after an outage, and allows ${atOnce}.`;
   return `${effect}: the pacer allows ${atOnce}, going by how the service answers.`;

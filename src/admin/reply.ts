@@ -42,16 +42,21 @@ export function jsonReply(value: object): Reply {
   return { status: 200, type: 'application/json', body: JSON.stringify(value) };
 }
 
-/** A JSON object of `head` and long `lists`. Each item is made in its own turn of the event loop, so no call waits long. */
+const SLICE_MS = 3;
+
+/** A JSON object of `head` and long `lists`. It is made in slices, so that no call waits long for the event loop. */
 export async function listsReply(head: object, lists: Record<string, AsyncIterable<object>>): Promise<Reply> {
   const parts = [Buffer.from(JSON.stringify(head).slice(0, -1))];
+  let sliceStart = performance.now();
   for (const [name, items] of Object.entries(lists)) {
     parts.push(Buffer.from(`,${JSON.stringify(name)}:[`));
     let separator = '';
     for await (const item of items) {
       parts.push(Buffer.from(separator + JSON.stringify(item)));
       separator = ',';
+      if (performance.now() - sliceStart < SLICE_MS) continue;
       await nextTurn();
+      sliceStart = performance.now();
     }
     parts.push(Buffer.from(']'));
   }

@@ -34,7 +34,7 @@ export class WatchedCircuit {
 
   sample(pending: number | null): void {
     const { totals, pacer } = this.circuit.snapshot();
-    this.#recorder.history.add(totals, pacer?.limit, pending);
+    this.#recorder.history.add(totals, pacer?.pausedFor ? undefined : pacer?.limit, pending);
   }
 
   headline(): Headline {

@@ -77,7 +77,8 @@ function memberTable(groups: readonly GroupView[]): string[] {
 function hostTable(circuits: readonly CircuitView[]): string[] {
   const rows = circuits.flatMap((circuit) =>
     (hostCount(circuit) > 1 ? (circuit.hosts ?? []) : []).map((host) => {
-      return [host.host, circuit.name, roleOf(host), host.totals.success, host.totals.failure, host.reason];
+      const why = host.reason === 'created' ? undefined : host.reason;
+      return [host.host, circuit.name, roleOf(host), host.totals.success, host.totals.failure, why];
     }),
   );
   return tableOf(['HOST', 'CIRCUIT', 'STATE', 'SUCCEEDED', 'FAILED', 'WHY'], rows);

@@ -45,7 +45,7 @@ test("the commands show a group, and act on its circuits by name, but not on the
   const { group, url } = await shops();
   const recloser = (...args) => runNode([RECLOSER, ...args, '--admin', url]).ended;
 
-  expect((await recloser('status')).stdout).toMatch(/^shops +0 +0 +1 .*^shops:early +open .*Every call is refused/ms);
+  expect((await recloser('status')).stdout).toMatch(/^shops +0 +0 +1 .*^shops:early +open .*No call gets through/ms);
   expect(await recloser('hold', 'open')).toMatchObject({ code: 1, stderr: expect.stringContaining('shops:KEY') });
   await recloser('hold', 'shops:early', 'closed', '--reason', 'a sale');
   expect(group.get('early').snapshot()).toMatchObject({ state: 'closed', reason: 'a sale' });

@@ -18,13 +18,13 @@ test('an outage, its probes and a hold each say how they hold calls back, and a 
   await answer(200);
   expect(await words()).toBeUndefined();
   await answer(503);
-  expect(await words()).toEqual([expect.stringMatching(/^Every call is refused until the next probe, in \d s\.$/)]);
+  expect(await words()).toEqual([expect.stringMatching(/^No call gets through until the next probe, in \d s\.$/)]);
   clock.advance(60_000);
   expect((await words())[0]).toMatch(/^Only probes get through/);
   expect(await view()).toMatchObject({ lasted: 60_000, cause: 'HTTP 503' });
   expect(await view(), 'a manual clock has no time of day').not.toHaveProperty('since');
   circuit.hold('open', { for: 120_000 });
-  expect(await words()).toEqual(['The hold refuses every call for 2 min more.']);
+  expect(await words()).toEqual(['The hold lets no call through for 2 min more.']);
   circuit.hold('closed');
   expect(await words()).toBeUndefined();
   expect((await view()).concerns).toEqual(['held closed', 'failing beneath the hold']);
@@ -115,4 +115,28 @@ test('an action that says what was seen is refused once that has changed', async
   const { holdTag } = await view();
   clock.advance(30_000);
   expect(await post(`release?seenHold=${holdTag}`)).toBe(200);
+});
+
+test('a circuit that the program has disposed of does not look healthy', async () => {
+  const { circuit, view } = await watched({});
+  await circuit.dispose();
+  expect(await view()).toMatchObject({ concerns: ['disposed'], heldBack: [expect.stringContaining('no more calls')] });
+});
+
+test("a service's quota is named once the pacer has learnt it", async () => {
+  const { clock, circuit, words } = await watched({});
+  const served = new Map();
+  const service = async () => {
+    const second = Math.floor(clock.now() / 1_000);
+    served.set(second, (served.get(second) ?? 0) + 1);
+    const status = served.get(second) > 20 ? 429 : 200;
+    await new Promise((resolve) => clock.setTimeout(resolve, 10));
+    return new Response(null, { status });
+  };
+  for (let i = 0; i < 900; i++) circuit.run(service, { wait: true }).catch(() => {});
+  for (let step = 0; step < 2_000 && !circuit.snapshot().pacer?.rate; step++) {
+    clock.advance(10);
+    await new Promise(setImmediate);
+  }
+  expect((await words()).join(' ')).toMatch(/found to allow about [\d.]+ a second/);
 });

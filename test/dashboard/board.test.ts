@@ -19,11 +19,11 @@ test('of 500 services, one that trips comes first, unfolds and shows its cause, 
 
   await firstCard(page).toBe('service-400');
   const card = page.getByRole('article').first();
-  await textOf(card).toMatch(/Last failure HTTP 503 at \d\d:\d\d:\d\d, \d+ s ago/);
+  await textOf(card).toMatch(/Last failure HTTP 503 at \d\d:\d\d:\d\d, (just now|\d+ s ago)/);
   await expect.poll(() => page.requested.at(-1)).toMatch(/name=service-400&history=1&after=\d+/);
   expect(page.requested.filter((url) => /api\/circuits(?!\?name=service-400)/.test(url))).toEqual([]);
   await press(card, 'service-400');
-  await textOf(card).toMatch(/last failure: HTTP 503 Every call is refused until the next probe, .* Reset…$/);
+  await textOf(card).toMatch(/last failure: HTTP 503 No call gets through until the next probe, .* Reset…$/);
 
   await page.getByLabel('Filter by name').fill('E-499');
   await firstCard(page).toBe('service-499');

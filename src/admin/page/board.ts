@@ -5,7 +5,7 @@ import { Card } from './card.js';
 import { button, element, searchBox, showText } from './dom.js';
 import { KeyedList } from './keyed-list.js';
 import { type Shortcut, shortcutList } from './shortcuts.js';
-import { backlogConcerns, type Situation, situationOf, stateOf } from './situation.js';
+import { backlogConcerns, type Situation, severityOf, situationOf, stateOf } from './situation.js';
 import { Steadier } from './steadier.js';
 import { figure } from './wording.js';
 
@@ -97,11 +97,11 @@ export class Board {
     this.#shortcuts.update({ shortcuts, isComplete: this.#areBacklogsFresh });
   }
 
-  /** Trouble moves ahead of health. Apart from that, each keeps the place that it had. */
+  /** The worst come first. Apart from that, each keeps the place that it had. */
   #inOrder(situations: Situation[], mayReorder: boolean): Situation[] {
     const places = new Map(this.#order.map((name, place) => [name, place]));
     const placeOf = (situation: Situation) => places.get(nameOf(situation)) ?? places.size;
-    const rankOf = ({ concerns }: Situation) => (mayReorder && concerns.length > 0 ? 0 : 1);
+    const rankOf = (situation: Situation) => (mayReorder ? -severityOf(situation) : 0);
     situations.sort((one, other) => rankOf(one) - rankOf(other) || placeOf(one) - placeOf(other));
     this.#order = situations.map(nameOf);
     return situations;

@@ -2,7 +2,7 @@ import { CardBody } from './card-body.js';
 import { button, element } from './dom.js';
 import { circuitHeading, groupHeading, type Heading } from './heading.js';
 import type { View } from './keyed-list.js';
-import { type Situation, stateOf } from './situation.js';
+import { type Situation, severityOf, stateOf } from './situation.js';
 
 /** All about one circuit or group. Its body is made when it is first unfolded, and read only while it is in sight. */
 export class Card implements View<Situation> {
@@ -32,6 +32,7 @@ export class Card implements View<Situation> {
   }
 
   update(situation: Situation): void {
+    // An outage's probes leave the severity as it is, so a card that the operator has folded stays so.
     if (severityOf(situation) > severityOf(this.#situation)) this.#isUnfolded = true;
     this.#situation = situation;
     this.root.dataset.state = stateOf(situation.headline);
@@ -73,10 +74,4 @@ export class Card implements View<Situation> {
     }
     this.#body.update(this.#situation);
   }
-}
-
-/** A card unfolds when this rises. It stays the same through an outage's probes, so a card that was folded stays so. */
-function severityOf(situation: Situation | undefined): number {
-  if (!situation || situation.concerns.length === 0) return 0;
-  return stateOf(situation.headline) === 'closed' ? 1 : 2;
 }

@@ -50,7 +50,7 @@ export function chart(description: string, series: readonly Series[]): View<read
 }
 
 function options(series: readonly Series[]): Omit<UPlot.Options, 'width' | 'height'> {
-  const fromZero: UPlot.Scale = { range: (_plot, _min, max) => [0, Math.max(max * 1.1, 4)] };
+  const fromZero = (max: number): UPlot.Range.MinMax => [0, Math.max(max * 1.1, 4)];
   const axis: UPlot.Axis = { stroke: colour('quiet'), font: '11px system-ui', ticks: { show: false }, gap: 6 };
   const amounts: UPlot.Axis = {
     ...axis,
@@ -62,13 +62,14 @@ function options(series: readonly Series[]): Omit<UPlot.Options, 'width' | 'heig
   const hasRight = series.some(({ isOnRight }) => isOnRight);
   return {
     ms: 1,
-    padding: [8, hasRight ? 0 : 24, 0, 0],
+    padding: [8, (_plot, _side, [, hasRightAxis]) => (hasRightAxis ? 0 : 24), 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
     scales: {
       x: { range: (_plot, first, last) => [Math.min(first, last - SHORTEST_SPAN_MS), last] },
-      left: fromZero,
-      right: fromZero,
+      left: { range: (_plot, _min, max) => fromZero(max) },
+      // Without a range the axis is left out, as it should be while the pacer has no limit.
+      right: { range: (_plot, _min, max) => (max === null ? [null, null] : fromZero(max)) },
     },
     axes: [
       { ...axis, size: 24, space: 80, grid: noGrid, values: (_plot, ticks) => ticks.map(timeOfDay) },

@@ -46,14 +46,18 @@ function load({ inFlight, waiting }: CircuitView): Fact {
   return { label: 'In flight', value: figure(inFlight), note: waiting > 0 ? `${figure(waiting)} waiting` : undefined };
 }
 
-function lastFailure({ lastFailure, lastFailureAge, counts, since, lasted }: CircuitView): Fact | undefined {
+function lastFailure(circuit: CircuitView): Fact | undefined {
+  const { lastFailure, counts } = circuit;
   if (!lastFailure) return undefined;
   const { label: value, meaning } = explainFailure(lastFailure);
   const streak = counts.streak > 1 && `${figure(counts.streak)} in a row`;
-  const at =
-    since !== undefined && lastFailureAge !== undefined && `at ${timeOfDay(since + lasted - lastFailureAge)}, `;
-  const when = lastFailureAge !== undefined && `${at || ''}${duration(lastFailureAge)} ago`;
-  return { label: 'Last failure', value, note: [meaning, streak, when].filter(Boolean).join('; ') };
+  return { label: 'Last failure', value, note: [meaning, streak, failureTime(circuit)].filter(Boolean).join('; ') };
+}
+
+function failureTime({ lastFailureAge: age, since, lasted }: CircuitView): string | undefined {
+  if (age === undefined) return undefined;
+  const ago = age < 1_000 ? 'just now' : `${duration(age)} ago`;
+  return since === undefined ? ago : `at ${timeOfDay(since + lasted - age)}, ${ago}`;
 }
 
 function store({ fleet }: CircuitView): Fact | undefined {

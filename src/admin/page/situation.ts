@@ -29,3 +29,9 @@ export function stateOf(headline: Situation['headline']): StateName {
   if ('state' in headline) return headline.state;
   return (['open', 'half-open'] as const).find((state) => headline.states[state] > 0) ?? 'closed';
 }
+
+/** 0 if all is well, 1 if it is closed but needs a look, and 2 if it is open or half-open. */
+export function severityOf(situation: Situation | undefined): number {
+  if (!situation || situation.concerns.length === 0) return 0;
+  return stateOf(situation.headline) === 'closed' ? 1 : 2;
+}
