@@ -2,13 +2,14 @@
 // gateway and for `serveAdmin`. `adminHandler` in index.ts puts them inside a user's server.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { apiEndpoints } from './api.js';
-import { type BacklogInUse, Backlogs, type Redaction, type UnusedBacklogs } from './backlogs.js';
+import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs.js';
 import { Circuits, type GuardedService } from './circuits.js';
 import { type Endpoint, get, post } from './endpoint.js';
 import type { Guard } from './guard.js';
 import type { AdminLog } from './log.js';
 import { type Metrics, startMetrics } from './metrics.js';
 import { AdminProblem, asProblem } from './problem.js';
+import type { Redaction } from './redaction.js';
 import { jsonReply, PAGE_REPLY, problemReply, type Reply, send, textReply } from './reply.js';
 import type { Reload } from './views.js';
 

@@ -1,4 +1,5 @@
-import { entrySelector, listOptions } from './backlog-input.js';
+import type { EntryFilter } from '../index.js';
+import { entryFilter, entrySelector, limit, listOptions, soughtId } from './backlog-input.js';
 import type { BacklogsView, ChangeCount } from './backlog-views.js';
 import type { Backlogs } from './backlogs.js';
 import { type Endpoint, get, post } from './endpoint.js';
@@ -6,23 +7,32 @@ import { required } from './input.js';
 import type { AdminLog } from './log.js';
 import { jsonReply } from './reply.js';
 
+/** The backlogs' part of the JSON API, by path. */
 export function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string, Endpoint> {
   const list = get(async () => jsonReply({ backlogs: await backlogs.views() } satisfies BacklogsView));
-  const entries = get(async (query) => jsonReply(await backlogs.entries(required(query, 'name'), listOptions(query))));
-  const entry = get(async (query) => jsonReply(await backlogs.entry(required(query, 'name'), required(query, 'id'))));
+  const named = (query: URLSearchParams) => backlogs.named(required(query, 'name'));
+  const entries = get(async (query) => jsonReply(await named(query).entries(listOptions(query))));
+  const entry = get(async (query) => jsonReply(await named(query).entry(required(query, 'id'))));
+  const causes = get(async (query) => jsonReply(await named(query).causes(entryFilter(query))));
+  const partitions = get(async (query) => jsonReply(await named(query).partitions(limit(query))));
+  const find = get(async (query) => jsonReply(await backlogs.find(soughtId(query), query.get('name') || undefined)));
 
   const change = (action: 'retry' | 'drop', done: string): Endpoint =>
     post(async (query, request) => {
       const backlog = required(query, 'name');
       const which = entrySelector(query);
-      const id = typeof which === 'string' ? which : undefined;
-      const fields = { action, backlog, id, operator: request.socket.remoteAddress };
+      const { id, cause, partition, key, upTo } = which as { id?: string; upTo?: number } & EntryFilter;
+      // A key may be a secret, so the log says only that there was one.
+      const hasKey = key === undefined ? undefined : true;
+      const fields = { action, backlog, id, cause, partition, hasKey, upTo, operator: request.socket.remoteAddress };
       const what = `${id === undefined ? 'the dead entries' : `entry ${id}`} of backlog ${backlog}`;
-      const count = await backlogs.change(backlog, action, which).catch((error) => {
-        // A store that failed or fell silent may have done a part of it.
-        log.warn({ ...fields, code: error.code }, `An operator tried to ${action} ${what}`);
-        throw error;
-      });
+      const count = await named(query)
+        .change(action, which)
+        .catch((error) => {
+          // A store that failed or fell silent may have done a part of it.
+          log.warn({ ...fields, code: error.code }, `An operator tried to ${action} ${what}`);
+          throw error;
+        });
       log.info({ ...fields, count }, `An operator ${done} ${what}: ${count} in all`);
       return jsonReply({ count } satisfies ChangeCount);
     });
@@ -31,6 +41,9 @@ export function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string,
     ['/api/backlogs', list],
     ['/api/backlogs/entries', entries],
     ['/api/backlogs/entry', entry],
+    ['/api/backlogs/find', find],
+    ['/api/backlogs/causes', causes],
+    ['/api/backlogs/partitions', partitions],
     ['/api/backlogs/retry', change('retry', 'retried')],
     ['/api/backlogs/drop', change('drop', 'dropped')],
   ]);

@@ -1,4 +1,5 @@
-import type { BacklogStats, EntryList, EntrySummary } from '../index.js';
+// The backlogs' part of the admin API's JSON. The head of views.ts holds for it too.
+import type { BacklogStats, DeadCause, EntryResult, EntrySummary, PartitionStats } from '../index.js';
 
 /** `GET /api/backlogs`. */
 export interface BacklogsView {
@@ -9,31 +10,94 @@ export interface BacklogView {
   readonly name: string;
   /** Missing if no route uses it any more. Its entries are then kept, and can be read and dropped, but not replayed. */
   readonly circuit?: string;
+  readonly isPartitioned: boolean;
   /** Missing if the store cannot be read; `problem` then says why. */
-  readonly stats?: BacklogFigures;
-  readonly problem?: string;
+  readonly stats?: BacklogFigures | undefined;
+  readonly problem?: string | undefined;
+  /** What deserves a look, the worst first. Empty if all is well. */
+  readonly concerns: readonly BacklogConcern[];
 }
 
-/** Only a backlog in use knows its `bytes`. */
-export type BacklogFigures = Omit<BacklogStats, 'bytes'> & { readonly bytes?: number };
+export interface BacklogFigures extends Omit<BacklogStats, 'bytes'> {
+  /** Only a backlog in use knows it. */
+  readonly bytes?: number;
+  /**
+   * The figure to show a person. `pending` also counts a write that is stored only for the length of its first attempt,
+   * so in healthy traffic it flickers. This is 0 unless some entry is held up.
+   */
+  readonly waiting: number;
+}
 
-/** `GET /api/backlogs/entries?name=&state=&limit=&after=`. A `key` is given as a fingerprint, since it may be a secret. */
-export type EntriesView = EntryList;
+export interface BacklogConcern {
+  /** A few words, such as "150 dead". */
+  readonly text: string;
+  /** A `bad` one stays until a person acts. A `wary` one may pass by itself. */
+  readonly level: 'bad' | 'wary';
+}
+
+/** `GET /api/backlogs/entries?name=&state=&order=&limit=&after=`, with any of the filters `key`, `partition` and `cause`. */
+export interface EntriesView {
+  readonly entries: readonly EntryRowView[];
+  readonly next: string | undefined;
+}
+
+/** A gateway gives the `key` as a fingerprint, since it may be a secret. */
+export interface EntryRowView extends EntrySummary {
+  /** One line that says what it is: a request's method and path, or the start of what `showPayload` gave. */
+  readonly preview?: string | undefined;
+}
 
 /** `GET /api/backlogs/entry?name=&id=`. */
 export interface EntryView extends EntrySummary {
   /** What a program's `showPayload` gave. */
   readonly shown?: unknown;
-  /** Missing if it is in a format that this gateway cannot read. Credentials are redacted. */
+  /** A gateway's stored request. Credentials are redacted. */
   readonly request?: {
     readonly method: string;
     readonly path: string;
     readonly headers: readonly (readonly [name: string, value: string])[];
     readonly bodyBytes: number;
   };
+  /** Why it has neither, as a sentence. */
+  readonly notShown?: string;
 }
 
-/** The answer to `POST /api/backlogs/retry` and `/drop`, each with `?name=` and either `&id=` or `&state=dead`. */
+/** `GET /api/backlogs/find?id=`, in every backlog unless there is a `name`. The id may be a 202's `Location`. */
+export interface FoundView {
+  readonly id: string;
+  readonly found: readonly FoundEntry[];
+  /** What the operator should know, in sentences: why nothing was found, or which backlogs could not be searched. */
+  readonly note?: string | undefined;
+}
+
+export type FoundEntry = StoredEntry | DeliveredEntry;
+
+export interface StoredEntry extends EntryRowView, Pick<EntryResult, 'queuedAt'> {
+  readonly backlog: string;
+}
+
+export interface DeliveredEntry
+  extends Pick<EntryResult, 'partition' | 'attempts' | 'status' | 'queuedAt' | 'deliveredAt'> {
+  readonly backlog: string;
+  readonly id: string;
+  readonly state: 'delivered';
+}
+
+/** `GET /api/backlogs/causes?name=`, with the same filters. `count` and `revision` cover all the dead entries that match. */
+export interface CausesView extends Omit<DeadCause, 'cause'> {
+  /** The 100 most common. */
+  readonly causes: readonly DeadCause[];
+}
+
+/** `GET /api/backlogs/partitions?name=&limit=`. The one that is furthest behind comes first. */
+export interface PartitionsView {
+  readonly partitions: readonly PartitionStats[];
+}
+
+/**
+ * The answer to `POST /api/backlogs/retry` and `/drop`. Each takes `?name=`, and either `&id=` or `&state=dead` with
+ * any filters. With `&upTo=`, a revision, it leaves the entries that have changed since.
+ */
 export interface ChangeCount {
   readonly count: number;
 }

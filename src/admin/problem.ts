@@ -13,6 +13,7 @@ const STATUSES = {
   CIRCUIT_CHANGED: 409,
   BACKLOG_UNUSED: 409,
   ENTRY_BUSY: 409,
+  ENTRY_CHANGED: 409,
   BODY_TOO_LARGE: 413,
   NOT_RELOADED: 422,
   INTERNAL_ERROR: 500,
@@ -39,7 +40,8 @@ export function asProblem(error: unknown): AdminProblem {
   if (error instanceof AdminProblem) return error;
   if (error instanceof OptionError) return new AdminProblem('BAD_REQUEST', `${error.message}.`);
   if (error instanceof BacklogError) {
-    return new AdminProblem(error.code === 'ENTRY_BUSY' ? error.code : 'BACKLOG_STORE_FAILED', `${error.message}.`);
+    const isAboutEntry = error.code === 'ENTRY_BUSY' || error.code === 'ENTRY_CHANGED';
+    return new AdminProblem(isAboutEntry ? error.code : 'BACKLOG_STORE_FAILED', `${error.message}.`);
   }
   return new AdminProblem('INTERNAL_ERROR', 'The admin port could not answer; its log says why.');
 }

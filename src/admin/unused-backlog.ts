@@ -1,11 +1,10 @@
-import { listPage } from '../backlog/backlog.js';
+import { listPage, refuseIfLeft } from '../backlog/backlog.js';
 import { storeFailed } from '../backlog/errors.js';
 import { readLabel } from '../backlog/options.js';
 import { decodePayload } from '../backlog/payload.js';
 import type { BacklogStorage } from '../backlog/store.js';
 import { sweepDead } from '../backlog/sweeps.js';
-import type { BacklogStore, Entry, EntryList, EntrySelector, ListOptions } from '../index.js';
-import type { BacklogFigures } from './backlog-views.js';
+import type { BacklogStats, BacklogStore, Entry, EntryList, EntrySelector, ListOptions } from '../index.js';
 import { AdminProblem } from './problem.js';
 
 /**
@@ -14,16 +13,16 @@ import { AdminProblem } from './problem.js';
  */
 export class UnusedBacklog {
   readonly name: string;
+  readonly storage: BacklogStorage;
   readonly #store: BacklogStore;
-  readonly #storage: BacklogStorage;
 
   constructor(name: string, store: BacklogStore) {
     this.name = name;
     this.#store = store;
-    this.#storage = store.backlog(name);
+    this.storage = store.backlog(name);
   }
 
-  async stats(): Promise<BacklogFigures> {
+  async stats(): Promise<Omit<BacklogStats, 'bytes'>> {
     const all = await this.#ask(this.#store.backlogs());
     const { pending = 0, dead = 0 } = all.find(({ name }) => name === this.name) ?? {};
     const { entries } = await this.list({ state: 'pending', limit: 1 });
@@ -31,11 +30,11 @@ export class UnusedBacklog {
   }
 
   list(options: ListOptions): Promise<EntryList> {
-    return listPage(options, (query) => this.#ask(this.#storage.list(query)));
+    return listPage(options, (query) => this.#ask(this.storage.list(query)));
   }
 
   async get(id: string): Promise<Entry<unknown> | undefined> {
-    const entry = await this.#ask(this.#storage.get(readLabel(id, 'id')));
+    const entry = await this.#ask(this.storage.get(readLabel(id, 'id')));
     return entry && { ...entry, payload: decodePayload(entry.payload) };
   }
 
@@ -46,13 +45,13 @@ export class UnusedBacklog {
 
   drop(which: EntrySelector): Promise<number> {
     if (typeof which === 'string') return this.#dropOne({ id: readLabel(which, 'id') });
-    return 'id' in which ? this.#dropOne(which) : this.#ask(sweepDead(this.#storage, 'drop', which));
+    return 'id' in which ? this.#dropOne(which) : this.#ask(sweepDead(this.storage, 'drop', which));
   }
 
   async #dropOne(which: Extract<EntrySelector, { id: string }>): Promise<number> {
-    const count = await this.#ask(this.#storage.drop(which));
-    if (count > 0 || !(await this.get(which.id))) return count;
-    throw new AdminProblem('ENTRY_BUSY', 'Another gateway is delivering the entry; try again shortly.');
+    const count = await this.#ask(this.storage.drop(which));
+    if (count === 0) await refuseIfLeft(this.name, this.#ask(this.storage.summary(which.id)), which.upTo);
+    return count;
   }
 
   #ask<Answer>(question: Promise<Answer>): Promise<Answer> {

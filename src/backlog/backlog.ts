@@ -9,7 +9,7 @@
 //       ├ deliver     deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
 //       └ settle      replay/attempt.ts   has the next commit remove the entry, or record its failure
 import type { Listener } from '../support/emitter.js';
-import { defaulted, integer, isObject, object, oneOf, optional, reader } from '../support/readers.js';
+import { defaulted, integer, isObject, OptionError, object, oneOf, optional, reader } from '../support/readers.js';
 import { UnderWay } from '../support/under-way.js';
 import { BacklogError, disposed, storeFailed } from './errors.js';
 import type { BacklogEvents } from './events.js';
@@ -69,13 +69,15 @@ export interface Entry<T> extends EntrySummary {
 export interface ListOptions extends EntryFilter {
   /** By default both: the pending, and then the dead. */
   state?: 'pending' | 'dead' | undefined;
+  /** By default the oldest come first. With `state: 'dead'`, `latest` gives the latest to die first. */
+  order?: 'oldest' | 'latest' | undefined;
   /** Default 100; at most 1,000. */
   limit?: number | undefined;
   /** The `next` of the page before. */
   after?: string | undefined;
 }
 
-/** One page of a listing, oldest first. */
+/** One page of a listing. */
 export interface EntryList {
   /** One page of entries, without their payloads. */
   readonly entries: readonly EntrySummary[];
@@ -91,19 +93,22 @@ export type EntrySelector =
   | { readonly id: string; readonly upTo?: number | undefined }
   | ({ readonly state: 'dead'; readonly upTo?: number | undefined } & EntryFilter);
 
+const MOST_CAUSES = 1_000;
+
 const filterFields = { key: optional(readLabel), partition: optional(readPartition), cause: optional(readLabel) };
-const readFilter = object(filterFields);
+export const readFilter = object(filterFields);
 const readLimit = defaulted(integer(1, 1_000), 100);
-const readPartitionOptions = object({ limit: readLimit });
+export const readPartitionOptions = object({ limit: readLimit });
 
 const readListOptions = object({
   state: optional(oneOf('pending', 'dead')),
+  order: optional(oneOf('oldest', 'latest')),
   ...filterFields,
   limit: readLimit,
   after: optional(
     reader<string>(
       'the next of an earlier page',
-      (text) => typeof text === 'string' && /^[01](_\d{1,15}){2}$/.test(text),
+      (text) => typeof text === 'string' && /^[01](_\d{1,16}){2}$/.test(text),
     ),
   ),
 });
@@ -111,8 +116,25 @@ const readListOptions = object({
 /** Reads one page through a store's `list`. Users see the store's position in the listing as the text `next`. */
 export async function listPage(options: ListOptions, list: BacklogStorage['list']): Promise<EntryList> {
   const { after, ...query } = readListOptions(options, '');
+  if (query.order === 'latest' && query.state !== 'dead') {
+    throw new OptionError('order', 'is "latest", which is the order of deaths; give the state "dead" too');
+  }
   const { entries, next } = await list({ ...query, after: after?.split('_').map(Number) as Position | undefined });
   return { entries: entries.map(({ isBlocked, deniedWith, ...summary }) => summary), next: next?.join('_') };
+}
+
+/** After a retry or a drop that changed nothing, throws the reason why the entry was left, if it is still there. */
+export async function refuseIfLeft(
+  backlog: string,
+  lookup: Promise<EntrySummary | undefined>,
+  upTo = Infinity,
+): Promise<void> {
+  const left = await lookup;
+  if (!left) return;
+  const entry = `the entry ${JSON.stringify(left.id)}`;
+  if (left.revision > upTo)
+    throw new BacklogError(backlog, 'ENTRY_CHANGED', `left ${entry}, which has changed; look at it again`);
+  throw new BacklogError(backlog, 'ENTRY_BUSY', `is delivering ${entry}; try again shortly`);
 }
 
 const upTo = optional(integer(0, Number.MAX_SAFE_INTEGER));
@@ -130,6 +152,8 @@ export class Backlog<T = unknown, R = unknown> {
   readonly name: string;
   /** @internal */
   readonly circuit: BacklogSettings['circuit'];
+  /** @internal For the admin port's reads, which need no commit. */
+  readonly storage: BacklogStorage;
   readonly #sync: StoreSync;
   readonly #sender: Sender;
   readonly #sends = new UnderWay();
@@ -140,6 +164,7 @@ export class Backlog<T = unknown, R = unknown> {
     this.name = settings.name;
     this.circuit = settings.circuit;
     this.#sync = new StoreSync(settings);
+    this.storage = this.#sync.core.storage;
     this.#sender = new Sender(this.#sync.core);
   }
 
@@ -199,7 +224,7 @@ export class Backlog<T = unknown, R = unknown> {
   /** The dead entries, counted by their cause. The most common comes first. */
   async causes(filter: EntryFilter = {}): Promise<readonly DeadCause[]> {
     const checked = readFilter(filter, '');
-    return this.#ask((storage) => storage.causes(checked));
+    return (await this.#ask((storage) => storage.causes(checked))).slice(0, MOST_CAUSES);
   }
 
   /** The partitions that are furthest behind, by the age of their oldest pending entry. `limit` is 100 by default. */
@@ -261,12 +286,13 @@ export class Backlog<T = unknown, R = unknown> {
 
   async #changeOne(action: 'retry' | 'drop', { id, upTo = Infinity }: ReturnType<typeof readOne>): Promise<number> {
     const count = await this.#ask((storage) => storage[action](upTo < Infinity ? { id, upTo } : { id }));
-    const left = count === 0 && (await this.#ask((storage) => storage.get(id)));
-    if (!left) return count;
-    const entry = `the entry ${JSON.stringify(id)}`;
-    if (left.revision > upTo)
-      throw new BacklogError(this.name, 'ENTRY_CHANGED', `left ${entry}, which has changed; look at it again`);
-    throw new BacklogError(this.name, 'ENTRY_BUSY', `is delivering ${entry}; try again shortly`);
+    if (count === 0)
+      await refuseIfLeft(
+        this.name,
+        this.#ask((storage) => storage.summary(id)),
+        upTo,
+      );
+    return count;
   }
 
   async #ask<Answer>(question: (storage: BacklogStorage) => Promise<Answer>): Promise<Answer> {

@@ -33,13 +33,20 @@ export interface BacklogStorage {
   /** Adds a message in the caller's transaction. A store that cannot join one has no such method. */
   enqueue?(enqueuing: Enqueuing): Promise<Enqueued>;
   result(id: string): Promise<EntryResult | undefined>;
-  get(id: string): Promise<(EntrySummary & { readonly payload: Payload }) | undefined>;
-  /** Pending entries before dead ones, and the oldest first. */
+  summary(id: string): Promise<EntrySummary | undefined>;
+  /** With `payloadBytes`, which is at least 1, a longer payload is cut to that length. */
+  get(id: string, payloadBytes?: number): Promise<(EntrySummary & { readonly payload: Payload }) | undefined>;
+  /** Pending entries before dead ones, and the oldest first, unless the query has another `order`. */
   list(query: ListQuery): Promise<EntryPage>;
   /** The dead entries by their cause, the most common first. */
   causes(filter: EntryFilter): Promise<readonly DeadCause[]>;
   /** The partitions that hold entries, the one with the oldest pending entry first. */
   partitions(limit: number): Promise<readonly PartitionStats[]>;
+  /**
+   * Counts the pending entries, apart from those in their first attempt. It gives 0 if none is held up. An entry is
+   * held up once it has failed, or if it is unclaimed `grace` milliseconds after it was stored.
+   */
+  waiting(grace: number): Promise<number>;
   /** Makes unclaimed entries pending and due, as if newly stored but in their old place in their key. Counts them. */
   retry(selection: Selection): Promise<number>;
   /** Removes unclaimed entries, and counts them. Here and in `retry`, a claim that has run out is no claim. */
@@ -372,11 +379,13 @@ export interface PartitionStats {
 
 export interface ListQuery extends EntryFilter {
   readonly state: 'pending' | 'dead' | undefined;
+  /** `latest` lists only dead entries, the latest to die first. */
+  readonly order?: 'oldest' | 'latest' | undefined;
   readonly limit: number;
   readonly after?: Position | undefined;
 }
 
-/** A place in a listing: 1 if dead, when the entry was queued, and its `seq`. */
+/** A place in a listing: 1 if dead, when the entry was queued (in the order `latest`, its revision), and its `seq`. */
 export type Position = readonly [dead: number, queuedAt: number, seq: number];
 
 export interface ListedEntry extends EntrySummary, Pick<History, 'deniedWith'> {

@@ -1,4 +1,9 @@
-import { type BacklogStorage, type EntryFilter, SWEEP_SIZE } from './store.js';
+import { type BacklogStorage, type DeadCause, type EntryFilter, SWEEP_SIZE } from './store.js';
+
+/** The `upTo` that covers all these causes' entries. */
+export function latestRevision(causes: readonly DeadCause[]): number {
+  return causes.reduce((latest, { revision }) => Math.max(latest, revision), 0);
+}
 
 /**
  * Retries or drops the dead entries that match, and resolves with how many it changed. It takes a few at a time, so
@@ -9,7 +14,7 @@ export async function sweepDead(
   action: 'retry' | 'drop',
   { upTo: given, ...filter }: EntryFilter & { readonly upTo?: number | undefined },
 ): Promise<number> {
-  const upTo = given ?? Math.max(0, ...(await storage.causes(filter)).map(({ revision }) => revision));
+  const upTo = given ?? latestRevision(await storage.causes(filter));
   for (let count = 0; ; ) {
     const changed = await storage[action]({ ...filter, dead: SWEEP_SIZE, upTo });
     count += changed;

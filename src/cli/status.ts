@@ -98,8 +98,15 @@ function operationTable(circuits: readonly CircuitView[]): string[] {
 function backlogTable(backlogs: readonly BacklogView[]): string[] {
   const optionalSpan = (milliseconds?: number) => (milliseconds === undefined ? undefined : span(milliseconds));
   const rows = backlogs.map(({ name, circuit, stats }) => {
-    const timeLeft = stats?.pending ? stats.timeLeft : undefined;
-    return [name, circuit, stats?.pending, stats?.dead, optionalSpan(stats?.oldestAge), optionalSpan(timeLeft)];
+    const timeLeft = stats?.waiting ? stats.timeLeft : undefined;
+    return [
+      name,
+      circuit,
+      stats?.waiting,
+      stats?.dead,
+      optionalSpan(stats?.waiting ? stats.oldestAge : undefined),
+      optionalSpan(timeLeft),
+    ];
   });
   return rows.length === 0 ? [] : table([['BACKLOG', 'CIRCUIT', 'PENDING', 'DEAD', 'OLDEST', 'TIME LEFT'], ...rows]);
 }

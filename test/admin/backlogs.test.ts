@@ -63,7 +63,15 @@ test('an unused backlog is read and dropped from without a commit, and is never 
   const { call } = await adminOver([], { unused: { store, names: ['events'] } });
 
   expect((await call('GET', '/api/backlogs')).json.backlogs).toEqual([
-    { name: 'events', stats: { pending: 1, dead: 1, oldestAge: expect.any(Number) } },
+    {
+      name: 'events',
+      isPartitioned: false,
+      stats: { pending: 1, waiting: 1, dead: 1, oldestAge: expect.any(Number) },
+      concerns: [
+        { text: '1 dead', level: 'bad' },
+        { text: '1 not replayed', level: 'bad' },
+      ],
+    },
   ]);
   expect((await call('GET', '/metrics')).text).toContain('recloser_backlog_pending_entries{backlog="events"} 1');
   expect((await call('GET', '/api/backlogs/entry?name=events&id=pending')).json.request.method).toBe('POST');

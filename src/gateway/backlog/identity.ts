@@ -60,7 +60,11 @@ export function orderKey(
 ): string | undefined {
   if (keyHeader === undefined && method === 'POST') return undefined;
   const key = keyHeader === undefined ? resourceOf(path) : headerValue(headers, keyHeader.toLowerCase());
-  if (!key) return undefined;
+  return key ? storedKey(key) : undefined;
+}
+
+/** A long key is stored as its digest. */
+export function storedKey(key: string): string {
   return key.length > LONGEST_KEY ? digest(key) : key;
 }
 

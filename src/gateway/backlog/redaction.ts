@@ -1,14 +1,22 @@
 // A credential can be in a header or a parameter of any name, so only what is known to be harmless is shown.
 import { createHmac, randomBytes } from 'node:crypto';
-import type { EntryView } from '../../admin/backlog-views.js';
-import type { Redaction } from '../../admin/backlogs.js';
-import type { Entry, EntrySummary } from '../../index.js';
-import { UnknownFormatError } from '../errors.js';
+import { LRUCache } from 'lru-cache';
+import { AdminProblem } from '../../admin/problem.js';
+import type { Redaction } from '../../admin/redaction.js';
 import type { RawHeaders } from '../headers.js';
-import { decodeRequest } from './stored-request.js';
+import { resourceOf } from '../path.js';
+import { storedKey } from './identity.js';
+import { bufferOf, tryDecodeRequest } from './stored-request.js';
 
 const REDACTED = '[redacted]';
 const FINGERPRINT_SECRET = randomBytes(32);
+const FINGERPRINT = /^#[\da-f]{12}$/;
+
+/** A request's head lies within this much of its payload's start. */
+const HEAD_BYTES = 64 * 1_024;
+
+/** A fingerprint cannot be turned back into its key, so those that were shown lately are remembered for filters. */
+const keysShown = new LRUCache<string, string>({ max: 10_000 });
 
 const HARMLESS_HEADERS = new Set([
   'accept',
@@ -31,28 +39,40 @@ const HARMLESS_HEADERS = new Set([
   'x-request-id',
 ]);
 
-export const REDACTION: Redaction = { summary: redactSummary, entry: redactEntry };
-
-/** Copies each field by name, so that a payload is never copied by accident. */
-function redactSummary({ id, key, state, bytes, age, attempts, lastError, revision }: EntrySummary): EntrySummary {
-  return { id, key: key && fingerprint(key), state, bytes, age, attempts, lastError, revision };
-}
-
-/** An entry with the head of its request. Of the body, only the size is told. */
-function redactEntry(entry: Entry<unknown>): EntryView {
-  try {
-    const { method, path, headers, body } = decodeRequest(entry.payload);
-    const request = { method, path: redactQuery(path), headers: redactHeaders(headers), bodyBytes: body.length };
-    return { ...redactSummary(entry), request };
-  } catch (error) {
-    if (error instanceof UnknownFormatError) return redactSummary(entry);
-    throw error;
-  }
-}
+export const REDACTION: Redaction = {
+  key: fingerprint,
+  keysMeant,
+  /** The head of the request. Of the body, only the size is told. */
+  payload(payload) {
+    const request = tryDecodeRequest(payload);
+    if (!request) return { notShown: 'Its request is in a format that this gateway cannot read.' };
+    const { method, path, headers, body } = request;
+    return { request: { method, path: redactQuery(path), headers: redactHeaders(headers), bodyBytes: body.length } };
+  },
+  previewBytes: () => HEAD_BYTES,
+  preview(start) {
+    const request = tryDecodeRequest(bufferOf(start));
+    return request && `${request.method} ${redactQuery(request.path)}`;
+  },
+};
 
 /** A key may be a header's value. Its fingerprint still shows which entries wait behind a dead one. */
 function fingerprint(key: string): string {
-  return `#${createHmac('sha256', FINGERPRINT_SECRET).update(key).digest('hex').slice(0, 8)}`;
+  const shown = `#${createHmac('sha256', FINGERPRINT_SECRET).update(key).digest('hex').slice(0, 12)}`;
+  keysShown.set(shown, key);
+  return shown;
+}
+
+/** The text is a fingerprint, the value of a route's key header, or a request's path. */
+function keysMeant(text: string): [string, ...string[]] {
+  if (!FINGERPRINT.test(text))
+    return text.startsWith('/') ? [storedKey(text), storedKey(resourceOf(text))] : [storedKey(text)];
+  const key = keysShown.get(text);
+  if (key !== undefined) return [key];
+  throw new AdminProblem(
+    'BAD_REQUEST',
+    `This gateway has not shown the key ${text} lately; list the entries again, or give the key itself.`,
+  );
 }
 
 function redactHeaders(raw: RawHeaders): [name: string, value: string][] {

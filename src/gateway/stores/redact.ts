@@ -25,11 +25,13 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
       const storage = store.backlog(name);
       return {
         commit: (batch) => storage.commit(batch).catch(fail),
-        get: (id) => storage.get(id).catch(fail),
+        summary: (id) => storage.summary(id).catch(fail),
+        get: (id, payloadBytes) => storage.get(id, payloadBytes).catch(fail),
         result: (id) => storage.result(id).catch(fail),
         list: (query) => storage.list(query).catch(fail),
         causes: (filter) => storage.causes(filter).catch(fail),
         partitions: (limit) => storage.partitions(limit).catch(fail),
+        waiting: (grace) => storage.waiting(grace).catch(fail),
         retry: (selection) => storage.retry(selection).catch(fail),
         drop: (selection) => storage.drop(selection).catch(fail),
       };

@@ -58,13 +58,18 @@ export function toSummary(row: EntryRow, { now }: ClockRow): EntrySummary {
 }
 
 /** `rows` has one more than `limit` if there is a next page. */
-export function toPage(rows: readonly EntryRow[], limit: number, clock: ClockRow): EntryPage {
+export function toPage(
+  rows: readonly EntryRow[],
+  limit: number,
+  clock: ClockRow,
+  sortedBy: 'queued_at' | 'revision',
+): EntryPage {
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
     entries: rows
       .slice(0, limit)
       .map((row) => ({ ...toSummary(row, clock), isBlocked: row.blocked === 1, deniedWith: deniedWith(row) })),
-    next: last && [last.dead, last.queued_at, last.seq],
+    next: last && [last.dead, last[sortedBy], last.seq],
   };
 }
 

@@ -35,7 +35,11 @@ export interface Engine {
 }
 
 type Timed<Lists> = Lists & { readonly clock: [ClockRow] };
+type CauseLists = { causes: DeadCause[]; next: object[] };
 type PartitionRow = Record<'pending' | 'dead', number> & { name: string; oldest: number | null };
+
+/** No database holds a longer payload, and PostgreSQL's `substr` takes no greater length. */
+const LARGEST_VALUE = 2 ** 31 - 2;
 
 /** The key under which a store keeps its engine. A move needs it, and is no part of the store's contract. */
 export const ENGINE = Symbol('engine');
@@ -55,8 +59,8 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
   const jumps = new ClockJumps();
   const ask = <Lists>(routine: RoutineName, request: object) =>
     engine.run(routine, () => ({ name, ...request })) as Promise<Reply<Lists>>;
-  const lookUp = (id: string, wantsPayload: number) =>
-    ask<Timed<{ entries: EntryRow[]; results: ResultRow[] }>>('lookUp', { of_id: id, wants_payload: wantsPayload });
+  const lookUp = (id: string, payloadBytes: number) =>
+    ask<Timed<{ entries: EntryRow[]; results: ResultRow[] }>>('lookUp', { of_id: id, payload_bytes: payloadBytes });
   const change = async (routine: RoutineName, selection: Selection): Promise<number> => {
     const which = 'id' in selection ? { of_id: selection.id } : { most: selection.dead, ...toFilter(selection) };
     return (await ask<{ selected: unknown[] }>(routine, { ...which, up_to: selection.upTo })).lists.selected.length;
@@ -72,8 +76,12 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
       });
       return toReceipt(batch, (await engine.run('commit', request, bodiesOf(batch))) as Reply<CommitLists>);
     },
-    async get(id) {
-      const reply = await lookUp(id, 1);
+    async summary(id) {
+      const { entries, clock } = (await lookUp(id, 0)).lists;
+      return entries[0] && toSummary(entries[0], clock[0]);
+    },
+    async get(id, payloadBytes = LARGEST_VALUE) {
+      const reply = await lookUp(id, payloadBytes);
       const { entries, clock } = reply.lists;
       return entries[0] && { ...toSummary(entries[0], clock[0]), payload: payloadIn(reply, entries[0].seq) };
     },
@@ -81,17 +89,36 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
       const { entries, results, clock } = (await lookUp(id, 0)).lists;
       return entries[0] ? resultOfEntry(entries[0], clock[0]) : results[0] && resultOfDelivery(results[0], clock[0]);
     },
-    async list({ state, limit, after = [0, -1, -1], ...filter }) {
-      const [isAmongDead, time, seq] = after;
+    async list({ state, order, limit, after, ...filter }) {
+      if (order === 'latest') {
+        const [, revision, seq] = after ?? [1, Number.MAX_SAFE_INTEGER, 0];
+        const request = { ...toFilter(filter), before_revision: revision, before_seq: seq, most: limit + 1 };
+        const { lists } = await ask<Timed<{ entries: EntryRow[] }>>('latestDead', request);
+        return toPage(lists.entries, limit, lists.clock[0], 'revision');
+      }
+      const [isAmongDead, time, seq] = after ?? [0, -1, -1];
       const { lists } = await ask<Timed<{ entries: EntryRow[] }>>('list', {
         ...toFilter(filter),
         ...(state !== 'dead' && !isAmongDead && { pending_time: time, pending_seq: seq }),
         ...(state !== 'pending' && { dead_time: isAmongDead ? time : -1, dead_seq: isAmongDead ? seq : -1 }),
         most: limit + 1,
       });
-      return toPage(lists.entries, limit, lists.clock[0]);
+      return toPage(lists.entries, limit, lists.clock[0], 'queued_at');
     },
-    causes: async (filter) => (await ask<{ causes: DeadCause[] }>('causes', toFilter(filter))).lists.causes,
+    async causes(filter) {
+      const totals = new Map<string, DeadCause>();
+      for (let place: object | undefined = { dead_time: -1, dead_seq: -1 }; place; ) {
+        const { lists }: Reply<CauseLists> = await ask('causes', { ...toFilter(filter), ...place });
+        for (const { cause, count, revision } of lists.causes) {
+          const before = totals.get(cause) ?? { count: 0, revision };
+          totals.set(cause, { cause, count: before.count + count, revision: Math.max(before.revision, revision) });
+        }
+        place = lists.next[0];
+      }
+      return [...totals.values()].sort((a, b) => b.count - a.count || (a.cause < b.cause ? -1 : 1));
+    },
+    waiting: async (grace) =>
+      (await ask<{ counts: [{ waiting: number }] }>('waiting', { grace })).lists.counts[0].waiting,
     async partitions(limit) {
       const { partitions, clock } = (await ask<Timed<{ partitions: PartitionRow[] }>>('partitions', { most: limit }))
         .lists;

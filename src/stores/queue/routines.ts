@@ -1,12 +1,15 @@
 // Every operation of a backlog store. Apart from `commit` and those of a move, they are for people: lookups, listings, retry and drop.
 import { COMMIT } from './commit.js';
-import { ENTRY, from, payloadsOf, remove } from './entry-steps.js';
+import { ENTRY, from, remove } from './entry-steps.js';
 import { MOVE_ROUTINES } from './move-routines.js';
-import { attach, collect, routine, run, type Steps, when } from './steps.js';
+import { assign, attach, collect, read, routine, run, type Steps, when } from './steps.js';
 import { APPLY_CHANGES, fromPartitions, LOAD, SAVE } from './summary-steps.js';
 
-/** The most causes of death that are told apart. */
-const MOST_CAUSES = 1_000;
+/** Dead entries are counted this many at a time, so that a commit never waits long behind the count. */
+const COUNTED_AT_ONCE = 2_500;
+
+/** So many of the oldest pending entries tell whether a backlog is keeping up. */
+const OLDEST_JUDGED = 1_000;
 
 const TELL_TIME = collect('clock', 'SELECT @now AS now, @skew AS skew');
 
@@ -19,12 +22,16 @@ const FIND_PARTITIONS_OF_KEY = when(
   collect('searched', `SELECT name ${fromPartitions('(@of_partition IS NULL OR name = @of_partition)')}`),
 );
 
+/** The limit keeps PostgreSQL from merging the two queries, and then walking every entry in the outer one's order. */
+const narrowedTo = (entries: string, condition: string): string =>
+  `FROM (SELECT * ${entries} LIMIT 1000000000) AS narrowed WHERE ${condition}`;
+
+const OF_KEY = from('key', 'partition IN #searched.name AND key = @of_key');
+
 /** Takes the steps that `use` makes of the entries that match the filter, which it finds by the narrowest index. */
 function matching(dead: 0 | 1, widestIndex: string, use: (entries: string) => Steps): Steps {
   const condition = `dead = ${dead} AND ${MATCHES}`;
-  // The limit keeps PostgreSQL from merging the two queries, and then walking every entry in the outer one's order.
-  const ofKey = `FROM (SELECT * ${from('key', 'partition IN #searched.name AND key = @of_key')} LIMIT 1000000000) AS keyed
-    WHERE ${condition}`;
+  const ofKey = narrowedTo(OF_KEY, condition);
   const ofPartition = from('partition', `partition = @of_partition AND partition <> '' AND ${condition}`);
   const ofAll = use(from(widestIndex, condition));
   const ofCause = dead
@@ -58,16 +65,77 @@ const list = routine(
   listAfter(1, 'dead'),
 );
 
-const causes = routine(
-  { writes: false, takes: `name, ${FILTER}`, gives: 'causes' },
+const listLatest = (entries: string, order = ''): Steps =>
+  collect(
+    'entries',
+    `SELECT ${ENTRY} ${entries} AND ${MATCHES} AND (revision, seq) < (@before_revision, @before_seq)
+     ORDER BY ${order} revision DESC, seq DESC LIMIT @most`,
+  );
+
+const DEAD_OF_PARTITION = `${from('partition', `dead = 1 AND partition <> ''`)}
+  AND partition BETWEEN @of_partition AND @of_partition ORDER BY partition, queued_at, seq`;
+
+/** A dead entry has the revision of its death, so the highest revision is the latest death. */
+const latestDead = routine(
+  { writes: false, takes: `name, most, before_revision, before_seq, ${FILTER}`, gives: 'clock, entries' },
   LOAD,
+  TELL_TIME,
   FIND_PARTITIONS_OF_KEY,
-  matching(1, 'cause', (entries) =>
-    collect(
-      'causes',
-      `SELECT cause, count(*) AS count, max(revision) AS revision ${entries}
-       GROUP BY cause ORDER BY count DESC, cause LIMIT ${MOST_CAUSES}`,
+  when(
+    '@of_key IS NOT NULL',
+    listLatest(narrowedTo(OF_KEY, 'dead = 1')),
+    when(
+      `@of_partition <> ''`,
+      listLatest(narrowedTo(DEAD_OF_PARTITION, 'TRUE')),
+      when(
+        '@of_cause IS NOT NULL',
+        listLatest(from('cause_death', 'dead = 1 AND cause BETWEEN @of_cause AND @of_cause'), 'cause DESC,'),
+        listLatest(from('death', 'dead = 1')),
+      ),
     ),
+  ),
+);
+
+/**
+ * Counts one stretch of the dead entries, and gives the request for the `next`. Entries that die after the first
+ * stretch are left out, so that the counts are those of one revision.
+ */
+const causes = routine(
+  { writes: false, takes: `name, up_to, dead_time, dead_seq, ${FILTER}`, gives: 'causes, next' },
+  LOAD,
+  assign({ up_to: 'coalesce(@up_to, @last_revision)' }),
+  FIND_PARTITIONS_OF_KEY,
+  matching(1, 'age', (entries) => {
+    const onward = `${entries} AND (queued_at, seq) > (@dead_time, @dead_seq) ORDER BY queued_at, seq`;
+    return [
+      collect(
+        'causes',
+        `SELECT cause, count(*) AS count, max(revision) AS revision
+         FROM (SELECT cause, revision ${onward} LIMIT ${COUNTED_AT_ONCE}) AS stretch WHERE ${IS_UNCHANGED} GROUP BY cause`,
+      ),
+      collect(
+        'next',
+        `SELECT @up_to AS up_to, queued_at AS dead_time, seq AS dead_seq ${onward} LIMIT 1 OFFSET ${COUNTED_AT_ONCE - 1}`,
+      ),
+    ];
+  }),
+);
+
+const waiting = routine(
+  { writes: false, takes: 'name, grace', gives: 'counts' },
+  LOAD,
+  read(
+    'under_way, held_up',
+    `SELECT count(*) FILTER (WHERE attempts = 0 AND claimed_until > @now),
+       count(*) FILTER (WHERE attempts > 0 OR coalesce(claimed_until, 0) <= @now AND queued_at <= @now - @grace)
+     FROM (
+       SELECT attempts, claimed_until, queued_at ${from('age', 'dead = 0 AND queued_at >= @pending_from')}
+       ORDER BY queued_at, seq LIMIT ${OLDEST_JUDGED}
+     ) AS oldest`,
+  ),
+  collect(
+    'counts',
+    'SELECT CASE WHEN @held_up > 0 THEN @total_entries - @total_dead - @under_way ELSE 0 END AS waiting',
   ),
 );
 
@@ -89,20 +157,28 @@ const partitions = routine(
 const IN_INBOX =
   'FROM recloser_inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1';
 
+const attachPayload = (seq: string, source: string): Steps =>
+  when(
+    '@payload_bytes > 0',
+    attach(`SELECT ${seq} AS seq, format,
+      CASE WHEN length(body) > @payload_bytes THEN substr(body, 1, CAST(@payload_bytes AS integer)) ELSE body END AS body
+      ${source}`),
+  );
+
 /** A row of the inbox has no `seq` yet, so its ticket, made negative, stands in for one. */
 const lookUp = routine(
-  { writes: false, takes: 'name, of_id, wants_payload', gives: 'clock, entries, results' },
+  { writes: false, takes: 'name, of_id, payload_bytes', gives: 'clock, entries, results' },
   LOAD,
   TELL_TIME,
   collect('entries', `SELECT ${ENTRY} ${from('id', 'id = @of_id')}`),
-  when('#entries.length > 0', when('@wants_payload = 1', attach(payloadsOf('entries'))), [
+  when('#entries.length > 0', attachPayload('seq', 'FROM recloser_payloads WHERE seq IN #entries.seq'), [
     when('@has_inbox = 1', [
       collect(
         'entries',
         `SELECT -ticket AS seq, id, key, partition, bytes, 0 AS dead, 0 AS attempts, 0 AS revision,
            least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at ${IN_INBOX}`,
       ),
-      when('@wants_payload = 1', attach(`SELECT -ticket AS seq, format, body ${IN_INBOX}`)),
+      attachPayload('-ticket', IN_INBOX),
     ]),
     collect('results', 'SELECT * FROM recloser_results WHERE id = @of_id AND backlog = @backlog AND kept_until > @now'),
   ]),
@@ -178,8 +254,10 @@ export const ROUTINES = {
   commit: COMMIT,
   lookUp,
   list,
+  latestDead,
   causes,
   partitions,
+  waiting,
   retry,
   drop,
   backlogs,

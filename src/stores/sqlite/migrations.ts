@@ -113,6 +113,8 @@ export const MIGRATIONS: readonly Migration[] = [
         WHERE partition <> '';
       CREATE INDEX recloser_entries_cause ON recloser_entries (backlog, cause, queued_at, seq, revision, partition)
         WHERE dead = 1;
+      CREATE INDEX recloser_entries_death ON recloser_entries (backlog, revision, seq) WHERE dead = 1;
+      CREATE INDEX recloser_entries_cause_death ON recloser_entries (backlog, cause, revision, seq) WHERE dead = 1;
 
       CREATE TABLE recloser_partitions (
         name        TEXT    NOT NULL,

@@ -57,6 +57,8 @@ export const OUTBOX = `
   CREATE INDEX recloser_entries_partition ON recloser_entries (backlog, dead, partition, queued_at, seq)
     WHERE partition <> '';
   CREATE INDEX recloser_entries_cause ON recloser_entries (backlog, cause, queued_at, seq) WHERE dead = 1;
+  CREATE INDEX recloser_entries_death ON recloser_entries (backlog, revision, seq) WHERE dead = 1;
+  CREATE INDEX recloser_entries_cause_death ON recloser_entries (backlog, cause, revision, seq) WHERE dead = 1;
 
   -- Here and in the results, the key starts with the name, so that no search of a whole backlog is tempted by it.
   CREATE TABLE recloser_partitions (
