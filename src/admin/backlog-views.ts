@@ -74,6 +74,8 @@ export type FoundEntry = StoredEntry | DeliveredEntry;
 
 export interface StoredEntry extends EntryRowView, Pick<EntryResult, 'queuedAt'> {
   readonly backlog: string;
+  /** False if no route uses its backlog, so that it is not replayed and cannot be retried. */
+  readonly isUsed: boolean;
 }
 
 export interface DeliveredEntry

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { readPartitionOptions } from '../backlog/backlog.js';
 import { storeFailed } from '../backlog/errors.js';
+import type { BacklogStorage } from '../backlog/store.js';
 import { latestRevision } from '../backlog/sweeps.js';
 import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../index.js';
 import { monotonicClock } from '../support/clock.js';
@@ -22,7 +23,9 @@ import { AdminProblem } from './problem.js';
 import type { Redaction } from './redaction.js';
 import type { UnusedBacklog } from './unused-backlog.js';
 
-export type Entries = Pick<Backlog, 'name' | 'storage' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'>;
+export type Entries = Pick<Backlog, 'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'> & {
+  readonly storage: BacklogStorage;
+};
 
 /** How long the store may take. A change gets longer, since one to all the dead entries can be many writes. */
 const STORE_TIMEOUTS = { read: 5_000, change: 60_000 };
@@ -96,7 +99,7 @@ export class ShownBacklog {
       if (!result) return undefined;
       const { state, partition, attempts, status, queuedAt, deliveredAt } = result;
       if (state === 'delivered') return { backlog, id, state, partition, attempts, status, queuedAt, deliveredAt };
-      return stored && { backlog, ...(await this.#row(stored)), queuedAt };
+      return stored && { backlog, isUsed: this.circuit !== undefined, ...(await this.#row(stored)), queuedAt };
     });
   }
 

@@ -34,14 +34,14 @@ test('an operator works through a whole outage using only the page', async () =>
   await textOf(card).toMatch(/^Closed .* Caught up .* Dead entries \(2\) .*400.*400/);
 
   service.status = 200;
-  const rows = card.locator('.entries li');
+  const rows = card.locator('.entries .entry');
   await press(rows.first(), 'Retry');
   await press(dialog, 'Retry');
   await textOf(outcome).toBe('1 entry queued again.');
   await expect.poll(() => rows.count()).toBe(1);
   await press(rows, 'Drop');
   await press(dialog, 'Drop for good');
-  await textOf(card).toMatch(/Pending 0 .* Dead 0$/);
+  await textOf(card).toMatch(/Pending 0 .* Dead 0 What came of it Close Delivered [^(]*$/);
 
   const delivered = service.got.filter(({ status }) => status === 200).map(({ text }) => text);
   expect(delivered.sort()).toEqual(['a', 'b', 'c', 'early']);
@@ -51,13 +51,13 @@ test('dead entries come a page at a time, with their requests, and can all be re
   const orders = await ordersGateway();
   await addDeadEntries(orders, 12);
   const page = await open(orders.admin.url);
-  const rows = page.locator('.entries li');
+  const rows = page.locator('.entries .entry');
 
   await expect.poll(() => rows.count()).toBe(10);
   await press(page, 'Next');
   await expect.poll(() => rows.count()).toBe(2);
-  await rows.last().getByText('Request', { exact: true }).click();
-  await textOf(rows.last()).toMatch(/POST \/events\/12 .*a body of 4 B/);
+  await rows.last().getByText('Details', { exact: true }).click();
+  await textOf(rows.last()).toMatch(/POST \/events\/\d+ .*a body of 4 B/);
   await press(page, 'Previous');
   await expect.poll(() => rows.count()).toBe(10);
 
@@ -91,7 +91,9 @@ test('the entries of an unused backlog can be dropped, but not retried', async (
   const card = page.getByRole('article', { name: 'Unused backlogs' });
 
   await textOf(card).toMatch(/invoices Pending 1 Time left Not replayed .*no such customer invoice-7/);
-  expect(await card.getByRole('button').allInnerTexts()).toEqual(['Drop']);
+  expect(await card.getByRole('group', { name: 'Entry invoice-7' }).getByRole('button').allInnerTexts()).toEqual([
+    'Drop',
+  ]);
   await press(card, 'Drop');
   await press(page, 'Drop for good');
   await textOf(card).toContain('Pending 0');

@@ -5,6 +5,7 @@ import { backlogApi } from './backlog-client.js';
 import { Board } from './board.js';
 import { ApiError, api } from './client.js';
 import { element, showText } from './dom.js';
+import { entryFinder } from './entry-finder.js';
 import { Masthead } from './masthead.js';
 import { actions, outcome } from './outcome.js';
 import { Poller } from './poller.js';
@@ -13,8 +14,13 @@ import { TokenForm } from './token-form.js';
 const masthead = new Masthead();
 const tokenForm = new TokenForm(refresh);
 const backlogProblem = element('p', { class: 'problem', hidden: '' });
+const finder = entryFinder();
 const board = new Board();
-document.body.append(masthead.root, element('main', {}, tokenForm.root, backlogProblem, board.root), outcome);
+document.body.append(
+  masthead.root,
+  element('main', {}, tokenForm.root, backlogProblem, finder.root, board.root),
+  outcome,
+);
 
 let backlogs: readonly BacklogView[] | undefined;
 
@@ -24,6 +30,7 @@ const backlogPoller = new Poller(
   backlogApi.backlogs,
   (view) => {
     backlogs = view.backlogs;
+    finder.update(backlogs);
     showText(backlogProblem, undefined);
     board.showBacklogs(backlogs, true);
   },

@@ -1,30 +1,68 @@
 import { type Command, Option } from 'commander';
-import type { EntriesView } from '../../admin/backlog-views.js';
+import type { CausesView, EntriesView, EntryRowView } from '../../admin/backlog-views.js';
+import type { EntryFilter } from '../../index.js';
 import { operate } from '../operator/command.js';
 import { backlogName } from '../operator/names.js';
 import { span, table } from '../operator/terminal.js';
+import { adviceForDead, filterOf, withFilterFlags } from './filter.js';
+
+interface Flags extends EntryFilter {
+  readonly state?: string;
+  readonly latest?: boolean;
+  readonly limit?: string;
+  readonly after?: string;
+  readonly json?: boolean;
+}
+
+const LONGEST_ANSWER = 60;
 
 /** Adds `recloser backlog list`. */
 export function addListCommand(backlog: Command): void {
   const command = backlog
     .command('list')
     .description('list entries: the pending and then the dead, oldest first')
-    .argument('[backlog]', 'its name, if the gateway has several')
+    .argument('[backlog]', 'its name, if there are several')
     .addOption(new Option('--state <state>', 'only those in this state').choices(['pending', 'dead']))
+    .addOption(new Option('--latest', 'only the dead, the latest to die first').implies({ state: 'dead' }))
     .option('--limit <count>', 'how many, up to 1000 (default: 100)')
     .option('--after <place>', 'go on from where the page before ended');
 
-  operate<{ state?: string; limit?: string; after?: string }>(command, async (admin, [given], flags) => {
-    const { state, limit, after } = flags;
+  operate<Flags>(withFilterFlags(command), async (admin, [given], flags) => {
+    const { state, latest, limit, after, json } = flags;
+    const filter = filterOf(flags);
     const name = await backlogName(admin, given);
-    const page = await admin.get<EntriesView>('api/backlogs/entries', 'entries', { name, state, limit, after });
-    if (page.entries.length === 0) return { json: page, lines: [`${name} has no ${state ?? 'stored'} entries.`] };
+    // The count comes first, so that it covers no entry that died too late to be listed.
+    const dead =
+      state === 'dead' && !json
+        ? await admin.get<CausesView>('api/backlogs/causes', 'causes', { name, ...filter })
+        : undefined;
+    const query = { name, state, order: latest ? 'latest' : undefined, limit, after, ...filter };
+    const page = await admin.get<EntriesView>('api/backlogs/entries', 'entries', query);
+    if (page.entries.length === 0) {
+      const matching = Object.values(filter).some(Boolean) ? ' that match' : '';
+      return { json: page, lines: [`${name} has no ${state ?? 'stored'} entries${matching}.`] };
+    }
 
-    const rows = page.entries.map((entry) => {
-      return [entry.id, entry.state, span(entry.age), entry.attempts, entry.key, entry.lastError];
-    });
-    const lines = table([['ID', 'STATE', 'AGE', 'ATTEMPTS', 'KEY', 'LAST ERROR'], ...rows]);
+    const lines = entryTable(page.entries);
     if (page.next) lines.push('', `There are more: add --after ${page.next}`);
-    return { json: page, lines };
+    return { json: page, lines, advice: dead?.count ? adviceForDead(name, filter, dead) : undefined };
   });
+}
+
+/** The columns after the last error appear only if some entry has something in them. */
+function entryTable(entries: readonly EntryRowView[]): string[] {
+  const extras = Object.entries<(entry: EntryRowView) => string | undefined>({
+    PARTITION: ({ partition }) => partition,
+    WHAT: ({ preview }) => preview,
+    ANSWER: ({ answer }) => answer && shorten(answer.replace(/\s+/g, ' ')),
+  }).filter(([, cell]) => entries.some(cell));
+  const rows = entries.map((entry) => {
+    const { id, state, age, attempts, key, lastError } = entry;
+    return [id, state, span(age), attempts, key, lastError, ...extras.map(([, cell]) => cell(entry))];
+  });
+  return table([['ID', 'STATE', 'AGE', 'ATTEMPTS', 'KEY', 'LAST ERROR', ...extras.map(([title]) => title)], ...rows]);
+}
+
+function shorten(text: string): string {
+  return text.length > LONGEST_ANSWER ? `${text.slice(0, LONGEST_ANSWER)}…` : text;
 }

@@ -1,29 +1,60 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { EntryView } from '../../admin/backlog-views.js';
+import type { EntryView, FoundEntry } from '../../admin/backlog-views.js';
 import { operate } from '../operator/command.js';
 import { span, table } from '../operator/terminal.js';
-import { oneEntry, withEntryArguments } from './selection.js';
+import { adviceToChange } from './filter.js';
+import { findEntry, withEntryArguments } from './selection.js';
+
+const POLL_EVERY = 500;
 
 /** Adds `recloser backlog show`. */
 export function addShowCommand(backlog: Command): void {
-  const command = backlog.command('show').description('show an entry and its request, without credentials or body');
+  const command = backlog
+    .command('show')
+    .description('show whether an entry is pending, dead or delivered, without credentials or body')
+    .option('--wait', 'if it is pending, wait until it is delivered or dead');
 
-  operate(withEntryArguments(command), async (admin, words) => {
-    const entry = await admin.get<EntryView>('api/backlogs/entry', 'attempts', await oneEntry(admin, words));
-    const summary = table([
-      ['Id', entry.id],
-      ['State', entry.state],
-      ['Age', span(entry.age)],
-      ['Attempts', entry.attempts],
-      ['Key', entry.key],
-      ['Last error', entry.lastError],
-    ]);
-    return { json: entry, lines: [...summary, '', ...requestLines(entry)] };
+  operate<{ wait?: boolean }>(withEntryArguments(command), async (admin, words, { wait }) => {
+    let found = await findEntry(admin, words);
+    const { backlog: name, id } = found;
+    while (wait && found.state === 'pending' && found.isUsed) {
+      await sleep(POLL_EVERY);
+      found = await findEntry(admin, [name, id]);
+    }
+    if (found.state === 'delivered') return { json: found, lines: summary(found) };
+
+    const entry = { ...found, ...(await admin.get<EntryView>('api/backlogs/entry', 'attempts', { name, id })) };
+    const answer = entry.answer ? ['', 'The service answered:', ...entry.answer.split('\n')] : [];
+    const seen = { count: 1, revision: entry.revision };
+    const advice =
+      entry.state === 'dead' ? adviceToChange('To act on it only if it has not changed:', [name, id], seen) : undefined;
+    return { json: entry, lines: [...summary(entry), '', ...payloadLines(entry), ...answer], advice };
   });
 }
 
-function requestLines({ request }: EntryView): string[] {
-  if (!request) return ['Its request is in a format that this gateway cannot read.'];
+function summary(entry: FoundEntry): string[] {
+  const time = (at: number | undefined) => at && new Date(at).toISOString();
+  const stored = entry.state === 'delivered' ? undefined : entry;
+  const rows = [
+    ['Id', entry.id],
+    ['State', entry.state],
+    ['Age', stored && span(stored.age)],
+    ['Attempts', entry.attempts],
+    ['Key', stored && (stored.key ?? '-')],
+    ['Last error', stored && (stored.lastError ?? '-')],
+    ['Status', entry.status],
+    ['Backlog', entry.backlog],
+    ['Partition', entry.partition],
+    ['Stored', time(entry.queuedAt)],
+    ['Delivered', entry.state === 'delivered' ? time(entry.deliveredAt) : undefined],
+  ];
+  return table(rows.filter(([, value]) => value !== undefined));
+}
+
+function payloadLines({ request, shown, notShown }: EntryView): string[] {
+  if (!request)
+    return (notShown ?? (typeof shown === 'string' ? shown : JSON.stringify(shown, undefined, 2))).split('\n');
   const { method, path, headers, bodyBytes } = request;
   const headerLines = headers.map(([name, value]) => `${name}: ${value}`);
   return [`${method} ${path}`, ...headerLines, '', `(a ${bodyBytes}-byte body, not shown)`];

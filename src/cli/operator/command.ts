@@ -8,6 +8,8 @@ import { printable, printableJson } from './terminal.js';
 export interface Report {
   readonly json: object;
   readonly lines: readonly string[];
+  /** What a person may do next. It goes to stderr, so that it stays out of a pipe. */
+  readonly advice?: readonly string[] | undefined;
   /** The command did only a part of what was asked. */
   readonly failure?: Failure | undefined;
 }
@@ -31,8 +33,9 @@ export function operate<Flags>(command: Command, work: Work<Flags>): void {
       process.stdout.on('error', ignoreClosedPipe);
       try {
         const admin = new AdminClient(flags.admin, process.env.RECLOSER_ADMIN_TOKEN);
-        const { json, lines, failure } = await work(admin, command.args, flags);
+        const { json, lines, advice, failure } = await work(admin, command.args, flags);
         process.stdout.write(`${flags.json ? printableJson(json) : lines.map(printable).join('\n')}\n`);
+        if (advice && !flags.json) process.stderr.write(`\n${advice.map(printable).join('\n')}\n`);
         if (failure) throw failure;
       } catch (error) {
         if (!(error instanceof Failure)) throw error;

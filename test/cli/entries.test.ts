@@ -1,0 +1,59 @@
+import { expect, test } from 'vitest';
+import { adminOver, heldBacklog } from '../support/admin.js';
+import { RECLOSER, runNode } from '../support/command.js';
+import { webhooks } from '../support/entries.js';
+
+const shellAt =
+  (url) =>
+  (...words) =>
+    runNode([RECLOSER, 'backlog', ...words, '--admin', url]).ended;
+
+/** The words of the drop that a command advised. */
+const advisedDrop = ({ stderr }) =>
+  /recloser backlog (drop .*)/
+    .exec(stderr)[1]
+    .match(/'[^']*'|\S+/g)
+    .map((word) => word.replaceAll("'", ''));
+
+test('the drop that a listing advises leaves later deaths and retried entries, and says so', async () => {
+  const { url, kill, backlog, reaches } = await webhooks();
+  const recloser = shellAt(url);
+  for (const id of ['a', 'b', 'c']) await kill(id);
+  await kill('other', { status: 400, customer: 'zenith' });
+
+  expect((await recloser('causes')).stdout).toMatch(/^CAUSE.*\nHTTP 422 +3 +3@\d+\nHTTP 400 +1 /);
+  expect((await recloser('partitions')).stdout).toMatch(/\nacme +0 +3 +-\nzenith +0 +1 /);
+  const listed = await recloser('list', '--latest', '--cause', 'HTTP 422');
+  expect(listed.stdout).toMatch(/\nc +dead .* HTTP 422 +acme +{"event":"paid c"} .*refused.*\nb .*\na .*\n$/);
+  const shown = await recloser('show', 'a');
+  await kill('late');
+  await backlog.retry('a');
+  await reaches('a', 'dead');
+
+  expect(await recloser(...advisedDrop(shown))).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('has changed'),
+  });
+  expect((await recloser(...advisedDrop(listed))).stdout).toMatch(/^Dropped 2 entries of webhooks.\nLeft alone: 1 /);
+  expect((await backlog.list()).entries.map(({ id }) => id).sort()).toEqual(['a', 'late', 'other']);
+});
+
+test("show finds an entry by its 202's Location in any backlog, and follows it to its delivery", async () => {
+  const backlog = heldBacklog();
+  await backlog.queue('a', { path: '/events' });
+  const unused = { store: backlog.store, names: ['invoices'] };
+  const recloser = shellAt((await adminOver([backlog.circuit], { backlogs: [backlog], unused })).url);
+
+  expect((await recloser('show', 'https://shop.test/.recloser/requests/a')).stdout).toMatch(
+    /State +pending.*POST \/events/s,
+  );
+  const waiting = recloser('show', 'a', '--wait');
+  backlog.circuit.release();
+  expect((await waiting).stdout).toMatch(
+    /State +delivered\nAttempts +1\nStatus +200\nBacklog +events\n.*Delivered +20/s,
+  );
+  expect(await recloser('show', 'b')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('may have been dropped'),
+  });
+});
