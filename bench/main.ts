@@ -17,6 +17,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   'backlog-sends': () => import('./backlog/sends.js'),
   'backlog-scale': () => import('./backlog/scale.js'),
   'backlog-postgres': () => import('./backlog/postgres.js'),
+  'backlog-watching': () => import('./backlog/watching.js'),
   'gateway-outage': () => import('./gateway/outage.js'),
   'gateway-memory': () => import('./gateway/memory.js'),
   dashboard: () => import('./dashboard.js'),

@@ -1,16 +1,10 @@
-import type { BacklogConcern, BacklogFigures } from './backlog-views.js';
+import type { BacklogFigures } from './backlog-views.js';
 
 /** Judges a backlog, once for the page and the commands. It has no `stats` if its store cannot be read. */
-export function backlogConcerns(stats: BacklogFigures | undefined, isUsed: boolean): BacklogConcern[] {
-  if (!stats) return [{ text: 'backlog unreadable', level: 'bad' }];
-  const { dead, waiting } = stats;
-  const concerns: BacklogConcern[] = [];
-  if (dead > 0) concerns.push({ text: `${dead.toLocaleString('en')} dead`, level: 'bad' });
-  if (waiting > 0) {
-    const count = waiting.toLocaleString('en');
-    concerns.push(
-      isUsed ? { text: `${count} pending`, level: 'wary' } : { text: `${count} not replayed`, level: 'bad' },
-    );
-  }
-  return concerns;
+export function backlogConcerns(stats: BacklogFigures | undefined, isUsed: boolean): string[] {
+  if (!stats) return ['backlog unreadable'];
+  const counts = { [isUsed ? 'pending' : 'not replayed']: stats.waiting, dead: stats.dead };
+  return Object.entries(counts).flatMap(([state, count]) =>
+    count > 0 ? `${count.toLocaleString('en')} ${state}` : [],
+  );
 }

@@ -14,8 +14,8 @@ export interface BacklogView {
   /** Missing if the store cannot be read; `problem` then says why. */
   readonly stats?: BacklogFigures | undefined;
   readonly problem?: string | undefined;
-  /** What deserves a look, the worst first. Empty if all is well. */
-  readonly concerns: readonly BacklogConcern[];
+  /** What deserves a look, each in a few words such as "150 dead". Empty if all is well. */
+  readonly concerns: readonly string[];
 }
 
 export interface BacklogFigures extends Omit<BacklogStats, 'bytes'> {
@@ -26,13 +26,6 @@ export interface BacklogFigures extends Omit<BacklogStats, 'bytes'> {
    * so in healthy traffic it flickers. This is 0 unless some entry is held up.
    */
   readonly waiting: number;
-}
-
-export interface BacklogConcern {
-  /** A few words, such as "150 dead". */
-  readonly text: string;
-  /** A `bad` one stays until a person acts. A `wary` one may pass by itself. */
-  readonly level: 'bad' | 'wary';
 }
 
 /** `GET /api/backlogs/entries?name=&state=&order=&limit=&after=`, with any of the filters `key`, `partition` and `cause`. */

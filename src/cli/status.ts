@@ -145,6 +145,6 @@ function backlogNotes({ name, circuit, stats, problem }: BacklogView): string[] 
   const notes: string[] = [];
   if (problem) notes.push(`its store cannot be read (${problem})`);
   if (circuit === undefined) notes.push('no route uses it, so its entries are kept but not replayed');
-  if (stats?.dead) notes.push(`see its dead entries with \`recloser backlog list ${shellWord(name)} --state dead\``);
+  if (stats?.dead) notes.push(`see its dead entries with \`recloser backlog list ${shellWord(name)} --latest\``);
   return notes.length === 0 ? [] : [`${name}: ${notes.join('; ')}.`];
 }

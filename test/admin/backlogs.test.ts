@@ -67,10 +67,7 @@ test('an unused backlog is read and dropped from without a commit, and is never 
       name: 'events',
       isPartitioned: false,
       stats: { pending: 1, waiting: 1, dead: 1, oldestAge: expect.any(Number) },
-      concerns: [
-        { text: '1 dead', level: 'bad' },
-        { text: '1 not replayed', level: 'bad' },
-      ],
+      concerns: ['1 not replayed', '1 dead'],
     },
   ]);
   expect((await call('GET', '/metrics')).text).toContain('recloser_backlog_pending_entries{backlog="events"} 1');

@@ -62,7 +62,7 @@ describe.each(Object.entries(STORES))('on %s', (_, makeStore) => {
     expect(await view()).toMatchObject({ stats: { pending: 1, waiting: 0 }, concerns: [] });
 
     answer(503);
-    await expect.poll(view).toMatchObject({ stats: { waiting: 1 }, concerns: [{ text: '1 pending', level: 'wary' }] });
+    await expect.poll(view).toMatchObject({ stats: { waiting: 1 }, concerns: ['1 pending'] });
   });
 
   test("a row of a large request has its method and path, and only the payload's start leaves the store", async () => {

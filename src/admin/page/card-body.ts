@@ -104,6 +104,6 @@ export class CardBody {
 function upToDate(history: readonly Sample[], backlogs: readonly BacklogView[], now: number): readonly Sample[] {
   const last = history.at(-1);
   if (!last || backlogs.some(({ stats }) => !stats)) return history;
-  const pending = backlogs.reduce((sum, { stats }) => sum + (stats?.pending ?? 0), 0);
+  const pending = backlogs.reduce((sum, { stats }) => sum + (stats?.waiting ?? 0), 0);
   return [...history.slice(0, -1), { ...last, at: now, pending }];
 }

@@ -14,6 +14,9 @@ import { count, figure } from './wording.js';
 
 type State = 'pending' | 'dead';
 
+/** A card that is folded or out of sight stops updating its parts. After this long, the entries are no longer read. */
+const UNSEEN_AFTER_MS = 3_000;
+
 const NO_ENTRIES = { entries: [], next: undefined };
 
 /** A backlog's dead or pending entries, with their summaries and filters. It is hidden while no entry is held up. */
@@ -37,6 +40,7 @@ export class EntryBrowser implements View<BacklogFigures> {
   #hasChosen = false;
   #shown: Listing | undefined;
   #dead = 0;
+  #updatedAt = 0;
   #isWatching = false;
 
   /** `nextFocus` takes the focus if the browser has it when it is hidden. */
@@ -46,7 +50,10 @@ export class EntryBrowser implements View<BacklogFigures> {
     const reader = new EntryReader(source.backlog, isPartitioned);
     this.#poller = new Poller(
       () => reader.read(this.#choice, this.#list.after, this.#dead),
-      (listing) => this.#show(listing),
+      (listing) => {
+        this.#show(listing);
+        if (performance.now() - this.#updatedAt > UNSEEN_AFTER_MS) this.#watch(false);
+      },
       (error) => this.#showFailure(error),
     );
     const narrow = (filter: EntryFilter) => this.#choose(this.#choice.state, filter);
@@ -79,6 +86,7 @@ export class EntryBrowser implements View<BacklogFigures> {
 
   update({ waiting, dead }: BacklogFigures): void {
     this.#dead = dead;
+    this.#updatedAt = performance.now();
     setText(this.#tabs.dead, `Dead entries (${figure(dead)})`);
     setText(this.#tabs.pending, `Pending entries (${figure(waiting)})`);
     const isEmpty = waiting + dead === 0;
@@ -92,7 +100,7 @@ export class EntryBrowser implements View<BacklogFigures> {
     if (!this.#hasChosen && (state !== this.#choice.state || isNarrowed(this.#choice.filter)))
       this.#apply({ state, filter: {} });
     this.root.hidden = isEmpty;
-    this.#watch(this.root.offsetParent !== null);
+    this.#watch(!isEmpty);
   }
 
   dispose(): void {

@@ -67,6 +67,7 @@ function showTrouble(error: Error): void {
   backlogPoller.stop();
   masthead.showSignedOut();
   board.root.hidden = true;
+  finder.update([]);
   tokenForm.ask();
 }
 

@@ -16,12 +16,7 @@ export function situationOf(headline: Situation['headline'], backlogs: readonly 
 }
 
 export function backlogConcerns(backlogs: readonly BacklogView[]): string[] {
-  return backlogs.flatMap(({ stats }) => {
-    if (!stats) return ['backlog unreadable'];
-    return (['pending', 'dead'] as const)
-      .filter((state) => stats[state] > 0)
-      .map((state) => `${stats[state]} ${state}`);
-  });
+  return backlogs.flatMap(({ concerns }) => concerns);
 }
 
 /** A group is shown in the worst state that any of its circuits has. */
