@@ -14,7 +14,10 @@ test('an operator works through a whole outage using only the page', async () =>
   await textOf(card).toMatch(/^Closed .* Pending 0 Time left Caught up/);
 
   service.status = 503;
-  for (const body of ['a', 'b', 'c', 'early', 'junk']) await gateway.write('/events', { body });
+  const ids = {};
+  for (const body of ['a', 'b', 'c', 'early', 'junk']) {
+    ids[body] = JSON.parse((await gateway.write('/events', { body })).text).id;
+  }
   await textOf(card).toMatch(/^Open .* 2 failures in a row since \d\d:\d\d:\d\d.* Next probe In \d.* HTTP 503/);
   await textOf(card).toContain('Pending 5 Time left Not draining');
   expect(await page.title()).toBe('1 circuit open · Recloser');
@@ -35,7 +38,7 @@ test('an operator works through a whole outage using only the page', async () =>
 
   service.status = 200;
   const rows = card.locator('.entries .entry');
-  await press(rows.first(), 'Retry');
+  await press(rows.filter({ hasText: ids.early }), 'Retry');
   await press(dialog, 'Retry');
   await textOf(outcome).toBe('1 entry queued again.');
   await expect.poll(() => rows.count()).toBe(1);
