@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { adminOver, circuitNamed } from '../support/admin.js';
+import { RECLOSER, runNode } from '../support/command.js';
 import { STORES, webhooks } from '../support/entries.js';
-import { addDeadEntries, ordersGateway, press, refreshed, textOf, useBrowser } from './rig.js';
+import { abandonedBacklog, addDeadEntries, ordersGateway, press, refreshed, textOf, useBrowser } from './rig.js';
 
 const open = useBrowser();
 const rowsOf = (page) => page.locator('.entries .entry');
@@ -116,7 +118,7 @@ test('entries are filtered by a partition, a key and a cause, and it all fits 32
   expect(await backlog.stats()).toMatchObject({ dead: 2 });
 });
 
-test('a PUT in its first attempt changes nothing in the panel', async () => {
+test('a PUT in its first attempt is not pending on the page, in the chart or in status', async () => {
   const { service, gateway, admin } = await ordersGateway();
   const page = await open(admin.url);
   const panel = page.locator('.backlog');
@@ -129,6 +131,10 @@ test('a PUT in its first attempt changes nothing in the panel', async () => {
   await refreshed(page);
   expect(await gateway.entries.stats()).toMatchObject({ pending: 1 });
   expect(await panel.innerText()).toBe(before);
+  const { stdout } = await runNode([RECLOSER, 'status', '--admin', admin.url]).ended;
+  expect(stdout).toMatch(/\norders +orders +0 +0 +- +-\n/);
+  const { history } = (await admin.call('GET', '/api/circuits?history=1')).json.circuits[0];
+  expect(Math.max(...history.map(({ pending }) => pending))).toBe(0);
   service.got[0].response.end();
   expect((await writing).status).toBe(200);
 });
@@ -148,4 +154,19 @@ test("a row's key narrows the list to its entries, though a gateway shows only a
     .getByRole('button', { name: /^key #/ })
     .click();
   await expect.poll(() => page.locator('.preview').allInnerTexts()).toEqual(['PUT /orders/1', 'PUT /orders/1']);
+});
+
+test('dead entries and an unused backlog each raise a flag that is not green', async () => {
+  const orders = await ordersGateway({ ramp: false });
+  await addDeadEntries(orders, 2);
+  const { circuit, entries } = orders.gateway;
+  const unused = await abandonedBacklog('invoices', { id: 'invoice-7', error: 'no such customer' });
+  const admin = await adminOver([circuit, circuitNamed('stock')], { backlogs: [{ circuit, entries }], unused });
+  const page = await open(admin.url);
+  const colourOf = (locator) => locator.evaluate((node) => getComputedStyle(node).color);
+
+  await textOf(page.getByRole('navigation')).toBe('orders 2 dead Unused backlogs 1 not replayed');
+  const green = await colourOf(page.getByRole('article', { name: 'stock' }).locator('.badge'));
+  for (const flag of await page.getByRole('navigation').locator('span').all())
+    expect(await colourOf(flag)).not.toBe(green);
 });

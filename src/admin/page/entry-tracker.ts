@@ -63,14 +63,16 @@ function followed({ id, backlog }: Sought, nextFocus: HTMLElement): View<Sought>
     (entry) => entry.backlog,
     () => outcome(nextFocus),
   );
+  let where = backlog;
   const show = (view: FoundView): void => {
     outcomes.update(view.found);
     showText(note, view.note);
-    const isFinal = !view.note && view.found.every(({ state }) => state === 'delivered');
-    if (isFinal) poller.stop();
+    // Only the first read searches every backlog, and an entry that is delivered or gone is not read again.
+    if (view.found.length === 1) where = view.found[0]?.backlog;
+    if (view.found.every(({ state }) => state === 'delivered')) poller.stop();
   };
   const poller = new Poller(
-    () => backlogApi.find(id, backlog),
+    () => backlogApi.find(id, where),
     show,
     (error) => showText(note, error.message),
   );
