@@ -28,7 +28,8 @@ export async function bundleMainEntry() {
 /** The library again, in dist/cjs/, for loaders that cannot require an ES module, such as Jest's. Node never loads it. */
 export async function bundleCommonJs() {
   const entries = entryPoints(manifest.exports);
-  const minify = { compress: false, mangle: { toplevel: false, keepNames: true } };
+  const compress = { target: 'node20', keepNames: { function: true, class: true } };
+  const minify = { compress, mangle: { toplevel: false, keepNames: true } };
   await bundle([...entries, SQLITE_WORKER], { dir: 'dist/cjs', format: 'cjs', minify });
   // TypeScript takes a declaration's module system from the nearest package.json, so copies will do.
   for (const file of withImports(entries.map(declarationOf))) cpSync(file, commonJsOf(file));
