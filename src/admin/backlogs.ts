@@ -24,6 +24,7 @@ const UNKNOWN_MEANS =
 /** The backlogs that the admin port shows, by name. */
 export class Backlogs {
   #byName = new Map<string, ShownBacklog>();
+  #byCircuit = new Map<BacklogInUse['circuit'], ShownBacklog[]>();
   readonly #redaction: Redaction;
 
   constructor(redaction: Redaction) {
@@ -32,7 +33,11 @@ export class Backlogs {
 
   show(inUse: readonly BacklogInUse[], unused: UnusedBacklogs | undefined): void {
     this.#byName = new Map();
-    for (const { entries, circuit } of inUse) this.#add(entries, circuit);
+    this.#byCircuit = new Map();
+    for (const { entries, circuit } of inUse) {
+      this.#add(entries, circuit);
+      this.#byCircuit.set(circuit, [...(this.#byCircuit.get(circuit) ?? []), this.named(entries.name)]);
+    }
     if (!unused) return;
     for (const name of unused.names)
       if (!this.#byName.has(name)) this.#add(new UnusedBacklog(name, unused.store), undefined);
@@ -54,9 +59,7 @@ export class Backlogs {
 
   /** How many entries waited for a circuit's service at the last read. It also starts a new read, for the next call. */
   pendingFor(circuit: BacklogInUse['circuit']): number | null {
-    const readers = [...this.#byName.values()]
-      .filter((known) => known.circuit === circuit)
-      .map(({ figures }) => figures);
+    const readers = (this.#byCircuit.get(circuit) ?? []).map(({ figures }) => figures);
     for (const reader of readers) void reader.read();
     if (readers.length === 0 || readers.some(({ latest }) => !latest?.stats)) return null;
     return readers.reduce((sum, { latest }) => sum + (latest?.stats?.waiting ?? 0), 0);

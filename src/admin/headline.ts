@@ -50,7 +50,7 @@ function concernsOf(snapshot: CircuitSnapshot, pressure: Pressure | undefined): 
     isClosed && isInOutage(snapshot) && 'failing beneath the hold',
     isClosed && isFailing && `${figure(counts.streak)} failures in a row`,
     pacer?.ramping && 'ramping',
-    pacer?.pausedFor ? 'paused' : isClosed && pressure?.isRefusing && 'at its limit',
+    pacer?.pausedFor ? 'paused' : isClosed && !pacer?.ramping && pressure?.isRefusing && 'at its limit',
     ejected > 0 && `${count(ejected, 'host')} ejected`,
     refusedOperations && `${count(refusedOperations.length, 'operation')} refused`,
     fleet?.store === 'lost' && 'state store lost',

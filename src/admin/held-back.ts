@@ -30,7 +30,8 @@ function byPause({ pacer }: CircuitSnapshot): string | undefined {
 }
 
 function byLimit({ pacer }: CircuitSnapshot, { limit, isRefusing }: Pressure): string | undefined {
-  const effect = isRefusing ? 'Some calls are refused' : 'Calls wait their turn';
+  // A backlog stores what its circuit refuses.
+  const effect = isRefusing ? 'Some calls are refused or queued' : 'Calls wait their turn';
   if (limit && 'concurrency' in limit)
     return `${effect}: limit.concurrency allows ${figure(limit.concurrency)} at once.`;
   if (limit) return `${effect}: limit.rate allows ${figure(limit.calls)} in ${figure(limit.per / 1_000)} s.`;

@@ -1,6 +1,6 @@
-import { createCircuitGroup, createHosts } from 'recloser';
+import { createBacklog, createCircuitGroup, createHosts } from 'recloser';
 import { expect, onTestFinished, test } from 'vitest';
-import { adminOver, circuitNamed } from '../support/admin.js';
+import { adminOver, circuitNamed, scratchStore } from '../support/admin.js';
 import { press, refreshed, textOf, useBrowser } from './rig.js';
 
 const open = useBrowser();
@@ -94,6 +94,24 @@ test("a group's circuits are found by key, held and reset", async () => {
 
   await textOf(member('shop-9999')).toMatch(/^Held open/);
   expect(group.get('shop-9999').state).toBe('open');
+});
+
+test("a group's backlog appears under it", async () => {
+  const group = createCircuitGroup({ name: 'shops', ...TRIPS_AT_ONCE });
+  const deliver = () => new Response(null, { status: 503 });
+  const entries = createBacklog({
+    name: 'webhooks',
+    circuit: group,
+    partition: String,
+    store: scratchStore(),
+    deliver,
+  });
+  onTestFinished(() => entries.dispose());
+  await entries.send('acme');
+
+  const page = await open((await adminOver([group], { backlogs: [{ circuit: group, entries }] })).url);
+
+  await textOf(page.getByRole('article', { name: 'shops' })).toMatch(/shops:acme .* Backlog webhooks Pending 1 /);
 });
 
 test('a closed circuit with an ejected host needs a look, and lists its hosts', async () => {

@@ -62,6 +62,7 @@ export class CardBody {
     this.#situation = situation;
     this.#waiting.hidden = situation.backlogs.length === 0;
     this.#backlogs.update(situation.backlogs);
+    this.#drawPending();
   }
 
   async read(): Promise<void> {
@@ -96,7 +97,12 @@ export class CardBody {
     const firstNew = history[0]?.at ?? Infinity;
     this.#history = [...this.#history.filter(({ at }) => at > now - HISTORY_MS && at < firstNew), ...history];
     this.#calls.update(this.#history);
-    this.#pending.update(upToDate(this.#history, this.#situation.backlogs, now));
+    this.#drawPending();
+  }
+
+  #drawPending(): void {
+    const { backlogs, now } = this.#situation;
+    if (backlogs.length > 0) this.#pending.update(upToDate(this.#history, backlogs, now));
   }
 }
 
@@ -105,5 +111,5 @@ function upToDate(history: readonly Sample[], backlogs: readonly BacklogView[], 
   const last = history.at(-1);
   if (!last || backlogs.some(({ stats }) => !stats)) return history;
   const pending = backlogs.reduce((sum, { stats }) => sum + (stats?.waiting ?? 0), 0);
-  return [...history.slice(0, -1), { ...last, at: now, pending }];
+  return [...history.slice(0, -1), { ...last, at: Math.max(now, last.at), pending }];
 }

@@ -21,7 +21,11 @@ export function changeList(): View<readonly Change[]> {
 
 function row({ at, to, reason, isHeld, part }: Change): View<Change> {
   const time = element('time', { datetime: new Date(at).toISOString() }, timeOfDay(at));
-  const state = element('span', { class: 'state', 'data-state': to }, sentence(isHeld ? `held ${to}` : to));
+  const state = element(
+    'span',
+    { class: isHeld ? 'state troubled' : 'state', 'data-state': to },
+    sentence(isHeld ? `held ${to}` : to),
+  );
   const what = part === undefined ? [reason] : [element('code', {}, part), ': ', reason];
   return { root: element('li', {}, time, state, element('span', {}, ...what)), update() {} };
 }
