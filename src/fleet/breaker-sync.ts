@@ -64,7 +64,8 @@ export class BreakerSync implements FleetLink {
 
   get status(): FleetStatus {
     const { store, problem } = this.#session;
-    const isApart = this.#isFleetClosed && this.#replica.state().kind !== 'closed' && !this.#pending.transition?.isTrip;
+    const isApart =
+      this.#isFleetClosed() && this.#replica.state().kind !== 'closed' && !this.#pending.transition?.isTrip;
     return { store, problem, isApart, size: this.#size };
   }
 
@@ -80,7 +81,7 @@ export class BreakerSync implements FleetLink {
   askToProbe(now: number): boolean {
     if (this.#demand.called(now)) this.#session.syncSoon();
     // A process needs no turn if the fleet is closed, or the store is down or has not answered yet.
-    if (now < this.#turnEnd || this.#isFleetClosed || this.#session.isStoreDown || !this.#applier.state) return true;
+    if (now < this.#turnEnd || this.#isFleetClosed() || this.#session.isStoreDown || !this.#applier.state) return true;
     const { document, offset } = this.#session.cache;
     return (
       this.#demand.isBatch &&
@@ -91,7 +92,7 @@ export class BreakerSync implements FleetLink {
 
   joinRamp(probes: Reading | undefined, now: number): FleetRamp {
     // If only this process was open, the others never stopped calling the service, and there is no ramp to share.
-    const wasOpenAlone = this.#isFleetClosed && this.#pending.transition && !this.#session.isStoreDown;
+    const wasOpenAlone = this.#isFleetClosed() && this.#pending.transition && !this.#session.isStoreDown;
     const { document, offset } = this.#session.cache;
     return this.#recovery.joinRamp(wasOpenAlone ? 1 : this.#size, probes, document, now + offset);
   }
@@ -128,7 +129,7 @@ export class BreakerSync implements FleetLink {
     return isInStep;
   }
 
-  get #isFleetClosed(): boolean {
+  #isFleetClosed(): boolean {
     return this.#applier.state?.kind === 'closed';
   }
 
@@ -155,10 +156,10 @@ export class BreakerSync implements FleetLink {
     const { id, sentAt, hasBadCalls } = this.#pending;
     const isAwaited = accusation && members.some((member) => member.id === id && member.vouchedAt !== undefined);
     if (isAwaited) return sentAt + URGENT_TALLY_GAP;
-    return Math.round(sentAt + (hasBadCalls ? this.#tallyGap / 2 : this.#tallyGap));
+    return Math.round(sentAt + (hasBadCalls ? this.#tallyGap() / 2 : this.#tallyGap()));
   }
 
-  get #tallyGap(): number {
+  #tallyGap(): number {
     return tallyGap(this.#size) * (this.#size > FULL_RATE_SIZE ? this.#stagger : 1);
   }
 
@@ -215,7 +216,7 @@ export class BreakerSync implements FleetLink {
   #noteChanges({ state, queue }: Document, now: number): void {
     const applied = this.#applier.state;
     if (!applied) this.#pending.firstEpochIs(state.epoch);
-    if (state.kind === 'closed' && !this.#isFleetClosed) {
+    if (state.kind === 'closed' && !this.#isFleetClosed()) {
       this.#demand = new ProbeDemand(this.#replica);
       if (applied) this.#outageEnded(now);
     }
@@ -225,7 +226,7 @@ export class BreakerSync implements FleetLink {
 
   #outageEnded(now: number): void {
     // After an outage every process's tally is overdue. A large fleet spreads them out, or all would write at once.
-    if (this.#size > FULL_RATE_SIZE) this.#pending.sentAt = now - randomOf(this.#replica.clock) * this.#tallyGap;
+    if (this.#size > FULL_RATE_SIZE) this.#pending.sentAt = now - randomOf(this.#replica.clock) * this.#tallyGap();
   }
 
   /** The earliest time at which this process may have to write, since that should not wait for the next poll. */

@@ -85,7 +85,7 @@ export class Host {
       this.#state = closed(this.#state, 'a probe succeeded', now);
       this.#counts = createCounts(DEFAULT_RULES);
       this.#penalty = 0;
-      this.#changes.push({ host: this.#shownName, state: 'closed', reason: this.#state.reason });
+      this.#changes.push({ host: this.#shownName(), state: 'closed', reason: this.#state.reason });
     }
     countCall(this.#counts, DEFAULT_RULES, false, false, now);
   }
@@ -113,7 +113,7 @@ export class Host {
       state.kind === 'closed'
         ? tripped(state, reason, this.#counts.successes > 0, opening)
         : opened(state, reason, opening);
-    if (state.kind === 'closed') this.#changes.push({ host: this.#shownName, state: 'open', reason });
+    if (state.kind === 'closed') this.#changes.push({ host: this.#shownName(), state: 'open', reason });
     // It will be measured afresh. Timeouts would otherwise make it look slow long after it has returned.
     this.load.latency = undefined;
   }
@@ -129,7 +129,7 @@ export class Host {
     const { kind, reason } = stateAt(this.#state, now);
     const { inFlight, latency } = this.load;
     return {
-      host: this.#shownName,
+      host: this.#shownName(),
       standby,
       state: kind,
       reason,
@@ -141,7 +141,7 @@ export class Host {
   }
 
   /** Its name, without a URL's user name and password. */
-  get #shownName(): string {
+  #shownName(): string {
     return this.name.replace(/\/\/[^/]*@/, '//');
   }
 }

@@ -92,7 +92,7 @@ export class AttemptRoute implements Route {
     if (judgement.verdict !== 'failure') return false;
 
     this.#endVisit(visit, outcome, judgement, this.#core.clock.now());
-    const mayGoOn = this.#isProbing
+    const mayGoOn = this.#isProbing()
       ? this.isHostsFault && (isHealthCheck || this.#visits < MOST_VISITS_OF_PROBE)
       : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
     if (!mayGoOn) return false;
@@ -108,7 +108,7 @@ export class AttemptRoute implements Route {
   #startVisit(): Visit {
     const { clock } = this.#core;
     const now = clock.now();
-    const visit = this.#pool.pick(this.used, this.#isProbing, clock, now);
+    const visit = this.#pool.pick(this.used, this.#isProbing(), clock, now);
     // An action may first read its host after it has timed out. Nothing would end that visit.
     if (this.#attempt.judgement) return visit;
     this.used.push(visit.host);
@@ -134,7 +134,7 @@ export class AttemptRoute implements Route {
 
     // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
     this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
-    if (isSuccess && !this.#isHeldBack) this.#reportServed(visit, this.#isProbing, now);
+    if (isSuccess && !this.#isHeldBack) this.#reportServed(visit, this.#isProbing(), now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
     if (isBad) this.#fault = this.#reportUnserved(visit, judgement, now, outcome);
   }
@@ -147,7 +147,7 @@ export class AttemptRoute implements Route {
   #reportUnserved(visit: Visit, judgement: Judgement, now: number, outcome: Outcome = { value: undefined }): Fault {
     // Work that may itself be bad says nothing of a host that received it.
     if (this.#attempt.isExcused && this.#mayHaveReached(visit, outcome)) return 'service';
-    const fault = this.#pool.unserved(visit, judgement, this.#isProbing, this.#core.clock, now);
+    const fault = this.#pool.unserved(visit, judgement, this.#isProbing(), this.#core.clock, now);
     this.#announceChanges();
     return fault;
   }
@@ -162,7 +162,7 @@ export class AttemptRoute implements Route {
   }
 
   /** Whether the attempt is a probe that the circuit still waits for. */
-  get #isProbing(): boolean {
+  #isProbing(): boolean {
     const { isProbe, isPartOfProbe, epoch } = this.#attempt;
     return (isProbe || isPartOfProbe) && epoch === this.#core.breaker.state.epoch;
   }

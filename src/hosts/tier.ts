@@ -46,7 +46,7 @@ export class Tier {
   }
 
   /** The host that served last, unless it has failed since. */
-  get #provenHost(): Host | undefined {
+  #provenHost(): Host | undefined {
     const host = this.#lastToServe;
     return host && !host.isFailing && !host.isEjected ? host : undefined;
   }
@@ -88,14 +88,14 @@ export class Tier {
 
   /** An ejected host that this call should probe, if any. While those that serve keep failing, any is worth a try. */
   hostToProbe(used: readonly Host[], isLastResort: boolean, now: number): Host | undefined {
-    const isUrgent = isLastResort && this.#counts.streak >= WIDESPREAD && this.#hasFailedWidely;
+    const isUrgent = isLastResort && this.#counts.streak >= WIDESPREAD && this.#hasFailedWidely();
     return this.#probes.take(this.#ejected, used, isUrgent, now);
   }
 
   /** A host that is neither ejected nor `used`, if there is one. */
   pick(used: readonly Host[], clock: Clock, now: number): Host | undefined {
     // When several hosts have failed in a row, one that has just served shows soonest whether all are down.
-    const proven = this.#failedSinceSuccess.size > 1 ? this.#provenHost : undefined;
+    const proven = this.#failedSinceSuccess.size > 1 ? this.#provenHost() : undefined;
     if (proven?.load.inFlight === 0 && !used.includes(proven)) return proven;
     return choose(this.#serving, used, this.load, clock, now);
   }
@@ -148,13 +148,13 @@ export class Tier {
 
   /** Ejects every host if the tier as a whole is down. Finding that out from each of 300 hosts would take too long. */
   ejectAllIfDown(clock: Clock, now: number): void {
-    const reason = this.#hasFailedWidely && failureTrip(evidenceOf(this.#counts, TIER_RULES, now), TIER_RULES);
-    if (!reason || !this.isServing || this.#provenHost?.load.inFlight === 0) return;
+    const reason = this.#hasFailedWidely() && failureTrip(evidenceOf(this.#counts, TIER_RULES, now), TIER_RULES);
+    if (!reason || !this.isServing || this.#provenHost()?.load.inFlight === 0) return;
     for (const host of this.#serving) host.eject(`${reason}, over all hosts`, randomOf(clock), now);
     this.regroup();
   }
 
-  get #hasFailedWidely(): boolean {
+  #hasFailedWidely(): boolean {
     return this.#failedSinceSuccess.size >= WIDESPREAD || this.#serving.every((host) => host.isFailing);
   }
 }

@@ -61,7 +61,7 @@ export class Concurrency {
 
   /** Whether the calls in flight may be why the service has gone down: they had just risen, or a ceiling held them. */
   isSuspect(ceiling: number): boolean {
-    return !this.levels.isBorne(this.#hangTime) || ceiling < RISE * this.#search.limit;
+    return !this.levels.isBorne(this.#hangTime()) || ceiling < RISE * this.#search.limit;
   }
 
   /** Whether the service's own rejections, and not its latency, are what sets the limit. */
@@ -80,7 +80,7 @@ export class Concurrency {
 
   /** When the oldest call will be taken to hang, if no call starts or ends before. */
   get stalledAt(): number {
-    return this.#calls.first ? this.#movedAt + this.#hangTime : Infinity;
+    return this.#calls.first ? this.#movedAt + this.#hangTime() : Infinity;
   }
 
   /** `places` is what this process may really have in flight, which a fixed limit or its fleet may make fewer. */
@@ -102,7 +102,7 @@ export class Concurrency {
       this.#slowest = Math.max(latency, (this.#slowest ?? 0) * SLOWEST_FADES);
       this.levels.served(call.level, call.at, now);
       const calls = this.#calls;
-      while (calls.first && call.at - calls.first.at > this.#hangTime) this.#remove(calls.first, undefined, now);
+      while (calls.first && call.at - calls.first.at > this.#hangTime()) this.#remove(calls.first, undefined, now);
     }
     this.#endRoundIfOver(bounds, now);
   }
@@ -123,7 +123,7 @@ export class Concurrency {
     this.#endRoundIfOver(bounds, now);
   }
 
-  get #hangTime(): number {
+  #hangTime(): number {
     return this.#slowest === undefined ? HANG.untilKnown : Math.max(HANG.slowest * this.#slowest, HANG.shortest);
   }
 

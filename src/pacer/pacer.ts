@@ -75,7 +75,7 @@ export class Pacer {
 
   /** Whether the next call's start must be timed exactly. */
   needsTime(now: number): boolean {
-    return this.#isActive || now >= this.#memory.nextSampleAt;
+    return this.#isActive() || now >= this.#memory.nextSampleAt;
   }
 
   pauseLeft(now: number): number {
@@ -123,7 +123,7 @@ export class Pacer {
 
   /** Why a call may not start now, if it may not. */
   hindrance(lane: Lane, now: number): Hindrance | undefined {
-    if (lane === 'live' && !this.#isActive) return undefined;
+    if (lane === 'live' && !this.#isActive()) return undefined;
     if (lane !== 'live') this.#lanes.waitingAt = now;
     // A probe needs no place. Waiting work still keeps to a pause, or it would probe in a tight loop.
     if (this.#probes) return lane !== 'live' && !this.#limits.isDue(false, now) ? 'none' : undefined;
@@ -152,7 +152,7 @@ export class Pacer {
   started(lane: Lane, work: Work, inFlight: number, now: number): Ticket {
     const order = ++this.#started;
     const memory = this.#memory;
-    if (!this.#isActive && now < memory.nextSampleAt && !memory.mayBePeak(inFlight)) return order;
+    if (!this.#isActive() && now < memory.nextSampleAt && !memory.mayBePeak(inFlight)) return order;
     return this.#follow(order, lane === 'live', work, inFlight, now);
   }
 
@@ -180,7 +180,7 @@ export class Pacer {
     this.#memory.countServed(now);
   }
 
-  get #isActive(): boolean {
+  #isActive(): boolean {
     return this.rules.isAuto || (this.#limits.concurrency ?? this.#limits.throttle ?? this.#probes) !== undefined;
   }
 

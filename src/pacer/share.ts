@@ -98,7 +98,7 @@ export class Share implements RampShare {
     this.#places = isFragile ? this.#fewestPlaces : Math.max(FIRST_LIMIT / fleet.size, this.#borne / 2);
     this.#baseline = this.#recent = Math.log(probes?.slowdown ?? (usual.latency ? 1 : ASSUMED_LATENCY));
     this.#weight = probes ? PROBES_WEIGHT : 0;
-    this.#restsUntil = now + random * this.#rest;
+    this.#restsUntil = now + random * this.#rest();
   }
 
   /** How long its recent calls took, if they were of the usual cost. */
@@ -109,7 +109,7 @@ export class Share implements RampShare {
   /** The circuit has opened. That is a fall if this process's calls have just failed while they kept to this share. */
   fall(now: number): Fall | undefined {
     if (now - this.#failedAt > LATELY) return undefined;
-    const level = this.#fleetLevel;
+    const level = this.#fleetLevel();
     const ceiling = ceilingAfter(level, this.#ceiling, now);
     const least = this.#usual.latency && this.#recent > Math.log(QUEUE) ? DOUBLING_TIME_AFTER_QUEUE : 0;
     return { level, ceiling: ceiling && { start: ceiling.start, doublingTime: Math.max(ceiling.doublingTime, least) } };
@@ -134,29 +134,29 @@ export class Share implements RampShare {
     const isWanted = places < Math.max(this.#borne, HEADROOM * (running + 1));
     const ceiling = ceilingAt(this.#ceiling, now);
     // Calls that are as fast as on the healthy service are in no queue, however many the other processes make.
-    const isOverCeiling = this.#fleetLevel > ceiling && !this.#isAsFastAsUsual;
+    const isOverCeiling = this.#fleetLevel() > ceiling && !this.#isAsFastAsUsual();
     if (queueing > QUEUE || isOverCeiling)
       this.#places = Math.max(places - Math.min(places / 2, LOSS), this.#fewestPlaces);
-    else if (queueing < NO_QUEUE && isWanted) this.#places = Math.min(places + Math.min(places, this.#gain), ceiling);
-    this.#restsUntil = now + this.#rest;
+    else if (queueing < NO_QUEUE && isWanted) this.#places = Math.min(places + Math.min(places, this.#gain()), ceiling);
+    this.#restsUntil = now + this.#rest();
   }
 
   /** A share that has resumed doubles with each round of calls, while they are as fast as on the healthy service. */
-  get #gain(): number {
-    return this.#borne > 0 && this.#isAsFastAsUsual ? 1 : GAIN;
+  #gain(): number {
+    return this.#borne > 0 && this.#isAsFastAsUsual() ? 1 : GAIN;
   }
 
   /** The calls that the whole fleet has in flight, by Little's law. They are at least this process's own. */
-  get #fleetLevel(): number {
+  #fleetLevel(): number {
     return Math.max(this.fleetRate * this.latency, this.#level);
   }
 
-  get #isAsFastAsUsual(): boolean {
+  #isAsFastAsUsual(): boolean {
     return this.#recent < Math.log(RESUMES_WITHIN);
   }
 
   /** With under one place, it makes one call at a time, and rests for this long after each. */
-  get #rest(): number {
+  #rest(): number {
     return Math.min(this.latency * Math.max(1 / this.#places - 1, 0), LONGEST_REST);
   }
 

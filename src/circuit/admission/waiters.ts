@@ -55,7 +55,7 @@ export class Waiters {
 
   /** How many wait, without the replays, which have nobody behind them who wants an answer. */
   get callers(): number {
-    return this.#size - this.#patient.inBackground;
+    return this.#size() - this.#patient.inBackground;
   }
 
   get isAnyInLine(): boolean {
@@ -108,7 +108,7 @@ export class Waiters {
     }
     this.#isServing = false;
 
-    if (this.#size === 0) {
+    if (this.#size() === 0) {
       this.#alarm.clear();
       core.waiters = undefined;
       return;
@@ -122,7 +122,7 @@ export class Waiters {
     this.serve();
   }
 
-  get #size(): number {
+  #size(): number {
     return this.#live.size + this.#patient.size + this.#watchers.size;
   }
 
