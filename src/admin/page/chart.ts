@@ -66,7 +66,7 @@ function options(series: readonly Series[]): Omit<UPlot.Options, 'width' | 'heig
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
     scales: {
-      x: { range: (_plot, first, last) => [Math.min(first, last - SHORTEST_SPAN_MS), last] },
+      x: { range: ({ data: [times] }) => timeRange(times?.[0], times?.[times.length - 1]) },
       left: { range: (_plot, _min, max) => fromZero(max) },
       // Without a range the axis is left out, as it should be while the pacer has no limit.
       right: { range: (_plot, _min, max) => (max === null ? [null, null] : fromZero(max)) },
@@ -78,6 +78,11 @@ function options(series: readonly Series[]): Omit<UPlot.Options, 'width' | 'heig
     ],
     series: [{}, ...series.map(line)],
   };
+}
+
+/** With no samples there is no time axis. uPlot's own range would show 1970, and for a single sample the future. */
+function timeRange(first: number | undefined, last: number | undefined): UPlot.Range.MinMax {
+  return first === undefined || last === undefined ? [null, null] : [Math.min(first, last - SHORTEST_SPAN_MS), last];
 }
 
 function line({ field, dash, isFilled, isOnRight }: Series): UPlot.Series {
