@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { expect, onTestFinished, test } from 'vitest';
 import { adminOver, heldBacklog } from '../support/admin.js';
 import { RECLOSER, runNode } from '../support/command.js';
 import { webhooks } from '../support/entries.js';
@@ -55,5 +57,54 @@ test("show finds an entry by its 202's Location in any backlog, and follows it t
   expect(await recloser('show', 'b')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('may have been dropped'),
+  });
+});
+
+/** Runs `drop --all-dead` in a terminal, which util-linux's `script` provides. */
+function dropAtTerminal(url, flags = '') {
+  const command = `"${process.execPath}" "${RECLOSER}" backlog drop --all-dead --admin ${url} ${flags}`;
+  const child = spawn('script', ['-qec', command, '/dev/null'], { env: { ...process.env, CI: '' } });
+  onTestFinished(() => void child.kill());
+  let screen = '';
+  child.stdout.on('data', (text) => (screen += text));
+  return {
+    shows: (pattern) => expect.poll(() => screen).toMatch(pattern),
+    type: (line) => child.stdin.write(`${line}\n`),
+    code: once(child, 'close').then(([code]) => code),
+  };
+}
+
+test.runIf(process.platform === 'linux')(
+  'at a terminal, a drop of all the dead asks, and takes only those',
+  async () => {
+    const { url, kill, backlog } = await webhooks();
+    const ids = async () => (await backlog.list()).entries.map(({ id }) => id);
+    for (const id of ['a', 'b']) await kill(id);
+
+    const declined = dropAtTerminal(url);
+    await declined.shows(/HTTP 422 +2 .*Drop 2 dead entries of webhooks for good/s);
+    declined.type('');
+    expect(await declined.code).toBe(1);
+    expect(await ids()).toEqual(['a', 'b']);
+
+    const agreed = dropAtTerminal(url);
+    await agreed.shows(/Drop 2 dead entries/);
+    await kill('late');
+    agreed.type('y');
+    expect(await agreed.code).toBe(0);
+    expect(await ids()).toEqual(['late']);
+
+    expect(await dropAtTerminal(url, '--yes').code).toBe(0);
+    expect(await ids()).toEqual([]);
+  },
+);
+
+test('in a script, a drop of all the dead asks nothing', async () => {
+  const { url, kill } = await webhooks();
+  await kill('a');
+  expect(await shellAt(url)('drop', '--all-dead')).toEqual({
+    code: 0,
+    stdout: 'Dropped 1 entry of webhooks.\n',
+    stderr: '',
   });
 });

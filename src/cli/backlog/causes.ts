@@ -20,12 +20,16 @@ export function addCausesCommand(backlog: Command): void {
     const [commonest] = view.causes;
     if (!commonest) return { json: view, lines: [`${name} has no dead entries that match.`] };
 
-    const lines = table([
-      ['CAUSE', 'DEAD', 'SEEN'],
-      ...view.causes.map((group) => [group.cause, group.count, seenMark(group)]),
-    ]);
-    const rest = view.causes.reduce((left, { count }) => left - count, view.count);
-    if (rest > 0) lines.push('', `Another ${rest} have rarer causes.`);
-    return { json: view, lines, advice: adviceForDead(name, { ...filter, cause: commonest.cause }, commonest) };
+    const advice = adviceForDead(name, { ...filter, cause: commonest.cause }, commonest);
+    return { json: view, lines: causeTable(view), advice };
   });
+}
+
+export function causeTable({ causes, count }: CausesView): string[] {
+  const lines = table([
+    ['CAUSE', 'DEAD', 'SEEN'],
+    ...causes.map((group) => [group.cause, group.count, seenMark(group)]),
+  ]);
+  const rest = causes.reduce((left, group) => left - group.count, count);
+  return rest > 0 ? [...lines, '', `Another ${rest} have rarer causes.`] : lines;
 }

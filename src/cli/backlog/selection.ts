@@ -6,6 +6,7 @@ import type { AdminClient } from '../operator/client.js';
 import { operate, type Report } from '../operator/command.js';
 import { Failure } from '../operator/failure.js';
 import { backlogName, choose } from '../operator/names.js';
+import { canAsk, confirmDrop } from './confirm-drop.js';
 import { filterOf, parseSeen, type Seen, withFilterFlags } from './filter.js';
 
 type Action = 'retry' | 'drop';
@@ -13,13 +14,15 @@ type Action = 'retry' | 'drop';
 interface Flags extends EntryFilter {
   readonly allDead?: boolean;
   readonly seen?: Seen;
+  readonly yes?: boolean;
+  readonly json?: boolean;
 }
 
 export function withEntryArguments(command: Command): Command {
   return command
     .usage('[backlog] <id> [options]')
     .argument('[backlog]', 'its name, if several have this id')
-    .argument('[id]', "the entry's id, or the Location of the client's 202");
+    .argument('[id]', "the entry's id, or the Location of a gateway's 202");
 }
 
 /** Finds the entry in the backlog that was named, or else in whichever has it. */
@@ -49,7 +52,7 @@ export function changeEntries(command: Command, action: Action, done: string): v
   const advice = `give an entry's id, or --all-dead to ${action} every dead entry`;
 
   operate<Flags>(command, async (admin, words, flags): Promise<Report> => {
-    const { allDead, seen } = flags;
+    const { allDead, yes, json } = flags;
     const filter = filterOf(flags);
     if (words.length === (allDead ? 2 : 0)) throw new Failure(allDead ? `${advice}, but not both` : advice);
     if (!allDead && Object.values(filter).some((value) => value !== undefined)) {
@@ -58,6 +61,8 @@ export function changeEntries(command: Command, action: Action, done: string): v
     const query = allDead
       ? { name: await backlogName(admin, words[0]), state: 'dead', ...filter }
       : await oneEntry(admin, words);
+    const mustAsk = action === 'drop' && allDead && !yes && !json && canAsk();
+    const seen = flags.seen ?? (mustAsk ? await confirmDrop(admin, query.name, filter) : undefined);
     const change = await admin.post<ChangeCount>(`api/backlogs/${action}`, 'count', { ...query, upTo: seen?.revision });
     const { count } = change;
     if (count === 0 && 'id' in query) throw new Failure(`${query.name} has no entry "${query.id}"; ${advice}`);
