@@ -1,7 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { readPartitionOptions } from '../backlog/backlog.js';
 import { storeFailed } from '../backlog/errors.js';
-import type { BacklogStorage } from '../backlog/store.js';
 import { latestRevision } from '../backlog/sweeps.js';
 import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../index.js';
 import { monotonicClock } from '../support/clock.js';
@@ -19,13 +18,15 @@ import type {
   FoundEntry,
   PartitionsView,
 } from './backlog-views.js';
+import { isKnownEmpty } from './empty-backlogs.js';
 import { AdminProblem } from './problem.js';
 import type { Redaction } from './redaction.js';
 import type { UnusedBacklog } from './unused-backlog.js';
 
-export type Entries = Pick<Backlog, 'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'> & {
-  readonly storage: BacklogStorage;
-};
+export type Entries = Pick<
+  Backlog,
+  'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on' | 'storage' | 'store' | 'isIdle'
+>;
 
 /** How long the store may take. A change gets longer, since one to all the dead entries can be many writes. */
 const STORE_TIMEOUTS = { read: 5_000, change: 60_000 };
@@ -45,7 +46,7 @@ export class ShownBacklog {
   readonly source: Entries | UnusedBacklog;
   /** Missing if the backlog is unused. */
   readonly circuit: Circuit | CircuitGroup | undefined;
-  readonly figures = new StatsReader(() => this.#readFigures());
+  readonly figures: StatsReader<BacklogFigures> = new StatsReader(() => this.#readFigures());
   readonly #redaction: Redaction;
   /** The page asks for the same rows each second, and their payloads are read only once. */
   readonly #previews = new LRUCache<string, { text: string | undefined }>({ max: PREVIEWS_REMEMBERED });
@@ -123,6 +124,11 @@ export class ShownBacklog {
 
   async #readFigures(): Promise<BacklogFigures> {
     const { circuit, source } = this;
+    const before = this.figures.latest?.stats;
+    const wasEmpty = before && before.pending + before.dead === 0;
+    if (wasEmpty && 'isIdle' in source && source.isIdle && (await isKnownEmpty(source.store, source.name)))
+      return before;
+
     const stats = await source.stats();
     const mayStart = circuit !== undefined && !('state' in circuit && circuit.state !== 'closed');
     const waiting =

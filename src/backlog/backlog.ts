@@ -154,6 +154,8 @@ export class Backlog<T = unknown, R = unknown> {
   readonly circuit: BacklogSettings['circuit'];
   /** @internal For the admin port's reads, which need no commit. */
   readonly storage: BacklogStorage;
+  /** @internal */
+  readonly store: BacklogSettings['store'];
   readonly #sync: StoreSync;
   readonly #sender: Sender;
   readonly #sends = new UnderWay();
@@ -163,9 +165,15 @@ export class Backlog<T = unknown, R = unknown> {
   constructor(settings: BacklogSettings) {
     this.name = settings.name;
     this.circuit = settings.circuit;
+    this.store = settings.store;
     this.#sync = new StoreSync(settings);
     this.storage = this.#sync.core.storage;
     this.#sender = new Sender(this.#sync.core);
+  }
+
+  /** @internal Whether the last commit found nothing pending. Unlike `stats`, it asks nothing of the store. */
+  get isIdle(): boolean {
+    return !this.#disposal && this.#sync.isIdle;
   }
 
   /**

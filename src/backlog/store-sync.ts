@@ -50,6 +50,7 @@ export class StoreSync implements Polled {
   /** Whether the backlog needs a commit at each poll, as it does while it has work, and after one has failed. */
   #isBusy = true;
   #isStoreFailing = false;
+  #hasPending = false;
 
   constructor(settings: BacklogSettings) {
     const { name, clock, store, maxEntries, maxBytes, deadHoldsKey, expireAfter, payloadKind, keepResults } = settings;
@@ -85,6 +86,10 @@ export class StoreSync implements Polled {
     this.#poller = Poller.of(store, clock);
     this.#poller.join(this);
     this.tick(clock.now());
+  }
+
+  get isIdle(): boolean {
+    return !this.#isBusy && !this.#hasPending;
   }
 
   tick(now: number): boolean {
@@ -215,6 +220,7 @@ export class StoreSync implements Polled {
   #noteOverview(overview: Overview): void {
     const now = this.core.clock.now();
     this.progress.note(overview.pending, now);
+    this.#hasPending = overview.pending > 0;
     // An entry behind a dead one is no work, but it can still expire.
     this.#isBusy = !isDrained(overview) || (overview.pending > 0 && this.#terms.expireAfter !== undefined);
     if (!isDrained(overview)) return;

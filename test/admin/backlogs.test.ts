@@ -87,3 +87,21 @@ test('a backlog whose store fails is listed with the cause', async () => {
   await expect.poll(async () => (await call('GET', '/api/backlogs')).json.backlogs[0].problem).toMatch('disk on fire');
   expect((await call('GET', '/api/backlogs/entries?name=events')).status).toBe(503);
 });
+
+test("an empty backlog is watched without commits, and another process's dead entry still shows", async () => {
+  const { store, gate } = gatedStore();
+  const idle = heldBacklog(store);
+  const { call } = await adminOver([idle.circuit], { backlogs: [idle] });
+  const stats = async () => (await call('GET', '/api/backlogs')).json.backlogs[0].stats;
+  await stats();
+  let commits = 0;
+  gate.before = async () => void commits++;
+
+  expect(await stats()).toMatchObject({ pending: 0, dead: 0 });
+  expect(commits).toBe(0);
+
+  const other = heldBacklog(store);
+  await other.queue('a');
+  await other.killAll();
+  await expect.poll(stats).toMatchObject({ pending: 0, dead: 1 });
+});

@@ -7,7 +7,7 @@ const POLL_INTERVAL = 1_000;
 /** The gap between lines of progress doubles up to `longest`, so that a night's outage does not fill the log. */
 const GAP = { first: 1_500, longest: 30_000 };
 
-type Watched = Pick<Backlog, 'name' | 'stats' | 'on'>;
+type Watched = Pick<Backlog, 'name' | 'stats' | 'on' | 'isIdle'>;
 type Phase = 'empty' | 'waiting' | 'replaying';
 
 /** Tells the log what a backlog is doing. It names entries by id alone, since a path or a key may be a secret. */
@@ -71,8 +71,10 @@ export class Reporter {
 
   #schedulePoll(): void {
     this.#timer = setTimeout(async () => {
+      // Each read is a commit, and a gateway may have hundreds of idle backlogs.
+      const hasNoNews = this.#backlog.isIdle && this.#phase === 'empty' && this.#replayed === 0;
       // The backlog reports a failing store by itself.
-      const stats = await this.#backlog.stats().catch(() => undefined);
+      const stats = hasNoNews ? undefined : await this.#backlog.stats().catch(() => undefined);
       if (this.#isStopped) return;
       if (stats) this.#follow(stats, performance.now());
       this.#schedulePoll();
