@@ -1,6 +1,6 @@
 import type { EntryFilter } from '../index.js';
 import { entryFilter, entrySelector, limit, listOptions, soughtId } from './backlog-input.js';
-import type { BacklogsView, ChangeCount } from './backlog-views.js';
+import type { ChangeCount } from './backlog-views.js';
 import type { Backlogs } from './backlogs.js';
 import { type Endpoint, get, post } from './endpoint.js';
 import { required } from './input.js';
@@ -9,7 +9,7 @@ import { jsonReply } from './reply.js';
 
 /** The backlogs' part of the JSON API, by path. */
 export function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string, Endpoint> {
-  const list = get(async () => jsonReply({ backlogs: await backlogs.views() } satisfies BacklogsView));
+  const list = get(async () => jsonReply(await backlogs.view()));
   const named = (query: URLSearchParams) => backlogs.named(required(query, 'name'));
   const entries = get(async (query) => jsonReply(await named(query).entries(listOptions(query))));
   const entry = get(async (query) => jsonReply(await named(query).entry(required(query, 'id'))));

@@ -4,6 +4,8 @@ import type { BacklogStats, DeadCause, EntryResult, EntrySummary, PartitionStats
 /** `GET /api/backlogs`. */
 export interface BacklogsView {
   readonly backlogs: readonly BacklogView[];
+  /** Only a gateway's entries can be found by the `Location` of a 202. */
+  readonly isGateway: boolean;
 }
 
 export interface BacklogView {

@@ -1,5 +1,5 @@
 import type { BacklogStore, Circuit, CircuitGroup } from '../index.js';
-import type { BacklogView, FoundView } from './backlog-views.js';
+import type { BacklogsView, FoundView } from './backlog-views.js';
 import { AdminProblem } from './problem.js';
 import type { Redaction } from './redaction.js';
 import { type Entries, ShownBacklog } from './shown-backlog.js';
@@ -53,8 +53,9 @@ export class Backlogs {
     throw new AdminProblem('UNKNOWN_BACKLOG', `There is no backlog ${JSON.stringify(name)}.`);
   }
 
-  views(): Promise<BacklogView[]> {
-    return Promise.all([...this.#byName.values()].map((backlog) => backlog.view()));
+  async view(): Promise<BacklogsView> {
+    const backlogs = await Promise.all([...this.#byName.values()].map((backlog) => backlog.view()));
+    return { backlogs, isGateway: this.#redaction.isGateway };
   }
 
   /** How many entries waited for a circuit's service at the last read. It also starts a new read, for the next call. */

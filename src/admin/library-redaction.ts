@@ -16,6 +16,7 @@ export function libraryRedaction(showPayload: ShowPayload | undefined): Redactio
       ? show(() => showPayload(value, backlog))
       : { notShown: 'The payload is hidden, since the program gives no showPayload.' };
   return {
+    isGateway: false,
     key: (key) => key,
     keysMeant: (text) => [text],
     payload,

@@ -3,6 +3,8 @@ import type { EntryView } from './backlog-views.js';
 
 /** What an operator may see of an entry. Its key and its payload may hold secrets. */
 export interface Redaction {
+  /** Whether the entries are a gateway's requests, and not a program's payloads. */
+  readonly isGateway: boolean;
   key(key: string): string;
   /** The stored keys that an operator may mean by this text, the likeliest first. */
   keysMeant(text: string): readonly [string, ...string[]];

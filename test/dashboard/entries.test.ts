@@ -170,3 +170,10 @@ test('dead entries and an unused backlog each raise a flag that is not green', a
   for (const flag of await page.getByRole('navigation').locator('span').all())
     expect(await colourOf(flag)).not.toBe(green);
 });
+
+test("only a gateway's page offers to find an entry by its 202's Location", async () => {
+  const hintAt = async ({ url }) =>
+    (await open(url)).getByRole('searchbox', { name: "An entry's id" }).getAttribute('placeholder');
+  expect(await hintAt(await webhooks())).toBe("An entry's id");
+  expect(await hintAt((await ordersGateway()).admin)).toContain('Location');
+});

@@ -1,14 +1,13 @@
-import type { BacklogView } from '../backlog-views.js';
+import type { BacklogsView } from '../backlog-views.js';
 import { element } from './dom.js';
 import { EntryTracker } from './entry-tracker.js';
 import type { View } from './keyed-list.js';
 
 /** Looks up any entry by its id, in every backlog. It is hidden while there is no backlog. */
-export function entryFinder(): View<readonly BacklogView[]> {
+export function entryFinder(): View<BacklogsView | undefined> {
   const input = element('input', {
     type: 'search',
     'aria-label': "An entry's id",
-    placeholder: "An entry's id, or its 202's Location",
     autocomplete: 'off',
     spellcheck: 'false',
   });
@@ -22,8 +21,9 @@ export function entryFinder(): View<readonly BacklogView[]> {
   const root = element('section', { class: 'finder', hidden: '' }, form, results.root);
   return {
     root,
-    update(backlogs) {
-      root.hidden = backlogs.length === 0;
+    update(view) {
+      root.hidden = !view?.backlogs.length;
+      input.placeholder = view?.isGateway ? "An entry's id, or its 202's Location" : "An entry's id";
     },
   };
 }

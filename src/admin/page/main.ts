@@ -30,7 +30,7 @@ const backlogPoller = new Poller(
   backlogApi.backlogs,
   (view) => {
     backlogs = view.backlogs;
-    finder.update(backlogs);
+    finder.update(view);
     showText(backlogProblem, undefined);
     board.showBacklogs(backlogs, true);
   },
@@ -67,7 +67,7 @@ function showTrouble(error: Error): void {
   backlogPoller.stop();
   masthead.showSignedOut();
   board.root.hidden = true;
-  finder.update([]);
+  finder.update(undefined);
   tokenForm.ask();
 }
 

@@ -40,6 +40,7 @@ const HARMLESS_HEADERS = new Set([
 ]);
 
 export const REDACTION: Redaction = {
+  isGateway: true,
   key: fingerprint,
   keysMeant,
   /** The head of the request. Of the body, only the size is told. */
