@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { readPartitionOptions } from '../backlog/backlog.js';
 import { storeFailed } from '../backlog/errors.js';
+import type { BacklogStorage, BacklogStore } from '../backlog/store.js';
 import { latestRevision } from '../backlog/sweeps.js';
 import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../index.js';
 import { monotonicClock } from '../support/clock.js';
@@ -23,10 +24,11 @@ import { AdminProblem } from './problem.js';
 import type { Redaction } from './redaction.js';
 import type { UnusedBacklog } from './unused-backlog.js';
 
-export type Entries = Pick<
-  Backlog,
-  'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on' | 'storage' | 'store' | 'isIdle'
->;
+export type Entries = Pick<Backlog, 'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'> & {
+  readonly store: BacklogStore;
+  readonly storage: BacklogStorage;
+  readonly isIdle: boolean;
+};
 
 /** How long the store may take. A change gets longer, since one to all the dead entries can be many writes. */
 const STORE_TIMEOUTS = { read: 5_000, change: 60_000 };

@@ -7,7 +7,7 @@ const POLL_INTERVAL = 1_000;
 /** The gap between lines of progress doubles up to `longest`, so that a night's outage does not fill the log. */
 const GAP = { first: 1_500, longest: 30_000 };
 
-type Watched = Pick<Backlog, 'name' | 'stats' | 'on' | 'isIdle'>;
+type Watched = Pick<Backlog, 'name' | 'stats' | 'on'> & { readonly isIdle: boolean };
 type Phase = 'empty' | 'waiting' | 'replaying';
 
 /** Tells the log what a backlog is doing. It names entries by id alone, since a path or a key may be a secret. */
