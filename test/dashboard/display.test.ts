@@ -113,3 +113,14 @@ test.each(['light', 'dark'])(
 test("the bundle carries uPlot's licence", () => {
   expect(html).toMatch(/Leon Sorokin\s+Permission is hereby granted/);
 });
+
+test('the last failure gives its streak only until the circuit opens, since probes do not add to it', async () => {
+  const circuit = circuitNamed('orders', { trip: { consecutive: 3 }, cooldown: 600_000 });
+  const fail = () => circuit.run(() => new Response(null, { status: 503 }));
+  const page = await open((await adminOver([circuit])).url);
+  await fail();
+  await fail();
+  await textOf(page.getByRole('article')).toContain('Last failure HTTP 503 2 in a row; at ');
+  await fail();
+  await textOf(page.getByRole('article')).toContain('Last failure HTTP 503 at ');
+});

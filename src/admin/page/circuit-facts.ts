@@ -47,10 +47,11 @@ function load({ inFlight, waiting }: CircuitView): Fact {
 }
 
 function lastFailure(circuit: CircuitView): Fact | undefined {
-  const { lastFailure, counts } = circuit;
+  const { lastFailure, counts, isInOutage } = circuit;
   if (!lastFailure) return undefined;
   const { label: value, meaning } = explainFailure(lastFailure);
-  const streak = counts.streak > 1 && `${figure(counts.streak)} in a row`;
+  // Failed probes do not add to the streak, so in an outage it would be too low.
+  const streak = !isInOutage && counts.streak > 1 && `${figure(counts.streak)} in a row`;
   return { label: 'Last failure', value, note: [meaning, streak, failureTime(circuit)].filter(Boolean).join('; ') };
 }
 
