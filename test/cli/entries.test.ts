@@ -108,3 +108,9 @@ test('in a script, a drop of all the dead asks nothing', async () => {
     stderr: '',
   });
 });
+
+test('an advised command names the admin port that was asked', async () => {
+  const { url, kill } = await webhooks();
+  await kill('a');
+  expect(advisedDrop(await shellAt(url)('causes')).slice(-2)).toEqual(['--admin', url]);
+});

@@ -1,7 +1,7 @@
 // The flags that narrow a command to some entries, and `--seen`, which ties a retry or a drop to an earlier listing.
 import { type Command, InvalidArgumentError } from 'commander';
 import type { EntryFilter } from '../../index.js';
-import { shellWord } from '../operator/terminal.js';
+import type { Advice } from '../operator/command.js';
 
 /** How many entries a listing counted, and the highest of their revisions. */
 export interface Seen {
@@ -31,13 +31,13 @@ export function seenMark({ count, revision }: Seen): string {
 }
 
 /** The commands that retry or drop these dead entries, and no others. */
-export function adviceForDead(backlog: string, filter: EntryFilter, seen: Seen): string[] {
+export function adviceForDead(backlog: string, filter: EntryFilter, seen: Seen): Advice {
   const flags = Object.entries(filterOf(filter)).flatMap(([flag, value]) => (value ? [`--${flag}`, value] : []));
   const subject = seen.count === 1 ? 'this 1 dead entry' : `these ${seen.count} dead entries`;
   return adviceToChange(`To act on ${subject}, and on none that dies later:`, [backlog, '--all-dead', ...flags], seen);
 }
 
-export function adviceToChange(heading: string, words: readonly string[], seen: Seen): string[] {
-  const rest = [...words, '--seen', seenMark(seen)].map(shellWord).join(' ');
-  return [heading, `  recloser backlog retry ${rest}`, `  recloser backlog drop ${rest}`];
+export function adviceToChange(heading: string, words: readonly string[], seen: Seen): Advice {
+  const commands = ['retry', 'drop'].map((action) => ['backlog', action, ...words, '--seen', seenMark(seen)]);
+  return { heading, commands };
 }

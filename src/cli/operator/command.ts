@@ -2,16 +2,22 @@ import { type Command, Option } from 'commander';
 import { withoutPasswords } from '../passwords.js';
 import { AdminClient } from './client.js';
 import { Failure } from './failure.js';
-import { printable, printableJson } from './terminal.js';
+import { printable, printableJson, shellWord } from './terminal.js';
 
 /** What a command has to tell, for a script and for a person. */
 export interface Report {
   readonly json: object;
   readonly lines: readonly string[];
-  /** What a person may do next. It goes to stderr, so that it stays out of a pipe. */
-  readonly advice?: readonly string[] | undefined;
+  /** It goes to stderr, so that it stays out of a pipe. */
+  readonly advice?: Advice | undefined;
   /** The command did only a part of what was asked. */
   readonly failure?: Failure | undefined;
+}
+
+/** What a person may do next. Each command is the words that follow `recloser`. */
+export interface Advice {
+  readonly heading: string;
+  readonly commands: readonly (readonly string[])[];
 }
 
 type Work<Flags> = (admin: AdminClient, words: string[], flags: Flags) => Promise<Report>;
@@ -35,7 +41,8 @@ export function operate<Flags>(command: Command, work: Work<Flags>): void {
         const admin = new AdminClient(flags.admin, process.env.RECLOSER_ADMIN_TOKEN);
         const { json, lines, advice, failure } = await work(admin, command.args, flags);
         process.stdout.write(`${flags.json ? printableJson(json) : lines.map(printable).join('\n')}\n`);
-        if (advice && !flags.json) process.stderr.write(`\n${advice.map(printable).join('\n')}\n`);
+        if (advice && !flags.json)
+          process.stderr.write(`\n${adviceLines(advice, command).map(printable).join('\n')}\n`);
         if (failure) throw failure;
       } catch (error) {
         if (!(error instanceof Failure)) throw error;
@@ -43,6 +50,12 @@ export function operate<Flags>(command: Command, work: Work<Flags>): void {
         process.exitCode = error.exitCode;
       }
     });
+}
+
+/** A pasted command must reach the same admin port, and not whichever is at the default address. */
+function adviceLines({ heading, commands }: Advice, given: Command): string[] {
+  const address = given.getOptionValueSource('admin') === 'cli' ? ['--admin', given.opts().admin] : [];
+  return [heading, ...commands.map((words) => `  recloser ${[...words, ...address].map(shellWord).join(' ')}`)];
 }
 
 /** The reader has closed the pipe, as `| head` does. */
