@@ -29,26 +29,29 @@ export function call(core: Core, action: Action<unknown>, options: Call): Promis
     : callWithoutLayers(core, action, options);
 }
 
-async function callWithLayers(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
-  const result = await (options.coalesce ? coalesce(attempts, core, action, options) : attempts(core, action, options));
-  options.stale?.settle(result);
-  return needsStandIn(result) ? standIn(core, result.outcome, options) : unwrap(result.outcome);
+/** It takes one `then`, where `async` functions would cost a served call twice as much. */
+function callWithLayers(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
+  const answer = (result: Result): unknown => {
+    options.stale?.settle(result);
+    return needsStandIn(result) ? standIn(core, result.outcome, options) : unwrap(result.outcome);
+  };
+  return options.coalesce
+    ? Promise.resolve(coalesce(allAttempts, core, action, options)).then(answer)
+    : attempts(core, action, options, answer);
 }
 
-/** Makes all the attempts that a call gets. It never throws or rejects. */
-function attempts(core: Core, action: Action<unknown>, options: Call): Result | Promise<Result> {
+/** Makes all the attempts that a call gets, and gives the last result to `next`. */
+function attempts<T>(core: Core, action: Action<unknown>, options: Call, next: (result: Result) => T): Promise<T> {
   const first = mayHedge(core, options) ? hedge(step, core, action, options) : step(core, action, options, undefined);
-  return mayRetry(core, options) ? retryIfUnserved(core, action, options, first) : first;
+  return Promise.resolve(first).then((result) =>
+    mayRetry(core, options) && needsStandIn(result)
+      ? retry(step, core, action, options, result).then(next)
+      : next(result),
+  );
 }
 
-async function retryIfUnserved(
-  core: Core,
-  action: Action<unknown>,
-  options: Call,
-  first: Result | Promise<Result>,
-): Promise<Result> {
-  const result = await first;
-  return needsStandIn(result) ? retry(step, core, action, options, result) : result;
+function allAttempts(core: Core, action: Action<unknown>, options: Call): Promise<Result> {
+  return attempts(core, action, options, (result) => result);
 }
 
 /** The `Step` that the layers build on: it asks for a place, and makes one attempt if it gets one. */

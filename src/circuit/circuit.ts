@@ -11,13 +11,7 @@ import { pacerRules } from './admission/pacing.js';
 import { replicaOf } from './admission/replica.js';
 import type { Action } from './attempt/attempt.js';
 import { call } from './call.js';
-import {
-  type AdmissionOptions,
-  admissionFields,
-  type CallOptions,
-  readAdmissionOptions,
-  readCall,
-} from './call-options.js';
+import { type AdmissionOptions, admissionFields, type CallOptions, readCall } from './call-options.js';
 import { CORE, Core } from './core.js';
 import { CircuitDisposedError } from './errors.js';
 import type { CircuitEvents } from './events.js';
@@ -116,8 +110,8 @@ export class Circuit {
   }
 
   /** Gets a permit for one call that is not a promise. Rejects with the refusal, if there is one. End it with `done`. */
-  async acquire(options: AdmissionOptions = NO_OPTIONS): Promise<Permit> {
-    return await acquire(this.#core, readAdmissionOptions(options, ''));
+  acquire(options?: AdmissionOptions): Promise<Permit> {
+    return acquire(this.#core, options);
   }
 
   /** Resolves once the circuit and the pacer have room for a call. It keeps no place: `wait` does that. */

@@ -1,6 +1,7 @@
 import type { Verdict } from '../breaker/verdict.js';
+import type { Lane } from '../pacer/paced-call.js';
 import { Pacer } from '../pacer/pacer.js';
-import type { Clock } from '../support/clock.js';
+import { type Clock, isRealTime } from '../support/clock.js';
 import { Emitter } from '../support/emitter.js';
 import { Breaker } from './admission/breaker.js';
 import { Limit } from './admission/limit.js';
@@ -19,6 +20,9 @@ import type { Settings } from './settings.js';
 
 /** The key under which a `Circuit` keeps its core. The linter lets only `circuit/` import it. */
 export const CORE = Symbol('core');
+
+/** The 20 ms by which a timeout may be late are at most 1% of this. */
+const LONG_TIMEOUT = 2_000;
 
 /**
  * The state of one circuit. The steps of a call are functions over it; `call.ts` lists them.
@@ -76,21 +80,30 @@ export class Core {
   }
 
   /**
-   * The time at which a call starts or ends. Reading the clock is an eighth of what a call costs, so while nothing goes
-   * by a call's exact time or duration, this is a reading from the last 20 ms. That is enough to count a success.
+   * A reading of the clock from the last 20 ms, if that will do as the start of a call. Reading the clock is a quarter of
+   * what a call costs. A test's clock is always read, and so is any clock for a short timeout or a call's own.
    */
-  callTime(): number {
-    const { time } = this.deadlines;
-    const { trip, limit } = this.settings;
-    const isTimed = this.waiters || trip.slow || limit.rate || this.events.isHeard('call');
-    if (isTimed || !this.breaker.isClosedWithoutHold) return time.exact();
-    const now = time.rough();
-    return this.pacer.needsTime(now) ? time.exact() : now;
+  roughStart(timeout: number | false, lane: Lane): number | undefined {
+    const mayBeLate = timeout === false || (timeout === this.settings.timeout && timeout >= LONG_TIMEOUT);
+    const now = mayBeLate && isRealTime(this.clock) ? this.#roughTime() : undefined;
+    return now === undefined || this.pacer.needsTime(lane, this.limit.running + 1, now) ? undefined : now;
+  }
+
+  /** The time at which a served call ends, for one that the pacer does not time. */
+  endTime(): number {
+    return this.#roughTime() ?? this.deadlines.time.exact();
   }
 
   /** Drops the timers that a busy circuit keeps between calls. */
   stopIdleTimers(): void {
     this.#deadlines?.stopIfIdle();
+  }
+
+  /** There is none while something goes by each call's exact time or duration. */
+  #roughTime(): number | undefined {
+    const { trip, limit } = this.settings;
+    const isTimed = this.waiters || trip.slow || limit.rate || this.events.isHeard('call');
+    return isTimed || !this.breaker.isClosedWithoutHold ? undefined : this.deadlines.time.rough();
   }
 
   #startDeadlines(): Deadlines {

@@ -73,9 +73,10 @@ export class Pacer {
     return this.#memory.usual;
   }
 
-  /** Whether the next call's start must be timed exactly. */
-  needsTime(now: number): boolean {
-    return this.#isActive() || now >= this.#memory.nextSampleAt;
+  /** Whether a call that starts with `level` in flight must be timed exactly. */
+  needsTime(lane: Lane, level: number, now: number): boolean {
+    if (this.#mayRemember(level, now)) return true;
+    return (lane !== 'live' || this.#isActive()) && !this.#limits.isFarOff(this.rules);
   }
 
   pauseLeft(now: number): number {
@@ -151,9 +152,8 @@ export class Pacer {
   /** `inFlight` is the circuit's own count of its calls, this one included. */
   started(lane: Lane, work: Work, inFlight: number, now: number): Ticket {
     const order = ++this.#started;
-    const memory = this.#memory;
-    if (!this.#isActive() && now < memory.nextSampleAt && !memory.mayBePeak(inFlight)) return order;
-    return this.#follow(order, lane === 'live', work, inFlight, now);
+    const isFollowed = this.#isActive() || this.#mayRemember(inFlight, now);
+    return isFollowed ? this.#follow(order, lane === 'live', work, inFlight, now) : order;
   }
 
   /** Returns whether a service that is up turned the call away for going too fast, which is no sign of an outage. */
@@ -182,6 +182,10 @@ export class Pacer {
 
   #isActive(): boolean {
     return this.rules.isAuto || (this.#limits.concurrency ?? this.#limits.throttle ?? this.#probes) !== undefined;
+  }
+
+  #mayRemember(level: number, now: number): boolean {
+    return now >= this.#memory.nextSampleAt || this.#memory.mayBePeak(level);
   }
 
   #bounds(now: number): Bounds {

@@ -1,32 +1,41 @@
+import { type Link, LinkedList } from './linked-list.js';
+
+interface Handler extends Link<Handler> {
+  readonly call: () => void;
+}
+
 interface Watch {
-  readonly handlers: Set<() => void>;
+  readonly handlers: LinkedList<Handler>;
   readonly listener: () => void;
 }
 
 const watches = new WeakMap<AbortSignal, Watch>();
 
 /**
- * Calls `handler` when `signal` aborts, and returns a function that removes the handler. All handlers of a signal share
- * one listener, because Node warns at eleven. The listener is removed with the last handler.
+ * Calls `call` when `signal` aborts, and returns a function that cancels that. All handlers of a signal share one
+ * listener, because Node warns at eleven. The listener is removed with the last handler.
  */
-export function onAbort(signal: AbortSignal, handler: () => void): () => void {
+export function onAbort(signal: AbortSignal, call: () => void): () => void {
   const { handlers, listener } = watches.get(signal) ?? watch(signal);
-  handlers.add(handler);
+  const handler: Handler = { call, previous: undefined, next: undefined };
+  if (handlers.size === 0) signal.addEventListener('abort', listener);
+  handlers.push(handler);
   return () => {
-    if (!handlers.delete(handler) || handlers.size > 0) return;
-    watches.delete(signal);
-    signal.removeEventListener('abort', listener);
+    if (handlers.remove(handler) && handlers.size === 0) signal.removeEventListener('abort', listener);
   };
 }
 
 function watch(signal: AbortSignal): Watch {
-  const handlers = new Set<() => void>();
+  const handlers = new LinkedList<Handler>();
   const listener = (): void => {
-    for (const handler of handlers) handler();
+    signal.removeEventListener('abort', listener);
+    for (let handler = handlers.first; handler; handler = handlers.first) {
+      handlers.remove(handler);
+      handler.call();
+    }
   };
   const created = { handlers, listener };
   watches.set(signal, created);
-  signal.addEventListener('abort', listener);
   return created;
 }
 

@@ -54,3 +54,8 @@ export const monotonicClock: Clock = {
   },
   clearTimeout: (handle) => (handle as { cancel(): void } | undefined)?.cancel(),
 };
+
+/** Whether this is the default clock, and no test runner has faked its timers since it was last read. */
+export function isRealTime(clock: Clock): boolean {
+  return clock === monotonicClock && !timeline.isFake && !('clock' in setTimeout);
+}

@@ -6,7 +6,7 @@ const FRESH_FOR = 20;
 /** The clock is read again after this many uses, so that time advances even if a busy event loop runs no timers. */
 const MOST_USES = 64;
 
-/** Caches the time for a busy circuit, because one reading of the clock costs an eighth as much as a whole call. */
+/** Caches the time for a busy circuit, because one reading of the clock costs a quarter as much as a whole call. */
 export class RecentTime {
   readonly #clock: Clock;
   readonly #alarm: Alarm;
@@ -14,11 +14,11 @@ export class RecentTime {
   #time: number | undefined;
   #usesLeft = 0;
 
-  constructor(clock: Clock, onStale: () => void) {
+  constructor(clock: Clock, onStale: (now: number) => void) {
     this.#clock = clock;
-    this.#alarm = new Alarm(clock, () => {
+    this.#alarm = new Alarm(clock, (now) => {
       this.#time = undefined;
-      onStale();
+      onStale(now);
     });
     this.#alarm.keepAlive(false);
   }
@@ -27,9 +27,9 @@ export class RecentTime {
     return this.#time !== undefined;
   }
 
-  /** The time, or one from up to 20 ms ago. */
-  rough(): number {
-    return this.#time !== undefined && this.#usesLeft-- > 0 ? this.#time : this.exact();
+  /** A time from up to 20 ms ago, unless the clock is due to be read. */
+  rough(): number | undefined {
+    return this.#usesLeft-- > 0 ? this.#time : undefined;
   }
 
   exact(): number {

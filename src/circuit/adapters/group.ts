@@ -90,6 +90,7 @@ export class CircuitGroup {
   }
 
   #touch(member: Member): void {
+    if (this.#byUse.last === member) return;
     this.#byUse.remove(member);
     this.#byUse.push(member);
   }

@@ -3,7 +3,7 @@ import { admit } from '../admission/admit.js';
 import { Attempt } from '../attempt/attempt.js';
 import { readJudgement } from '../attempt/classify.js';
 import { type CallContext, Context } from '../attempt/context.js';
-import type { AdmissionOptions } from '../call-options.js';
+import { type AdmissionOptions, readAdmissionOptions } from '../call-options.js';
 import type { Core } from '../core.js';
 
 /** Permission to make one call, for work that is not one promise: a stream, or a callback. */
@@ -15,6 +15,8 @@ export interface Permit extends CallContext {
   done(verdict: Verdict | Judgement, error?: unknown): void;
 }
 
+const NO_OPTIONS: AdmissionOptions = {};
+
 class AcquiredPermit extends Context implements Permit {
   readonly done: Permit['done'];
 
@@ -24,8 +26,11 @@ class AcquiredPermit extends Context implements Permit {
   }
 }
 
-export async function acquire(core: Core, options: AdmissionOptions): Promise<Permit> {
-  const decision = await admit(core, options);
+export async function acquire(core: Core, given: unknown): Promise<Permit> {
+  const options = given === undefined ? NO_OPTIONS : readAdmissionOptions(given, '');
+  const admitted = admit(core, options);
+  // A caller that aborts just after asking gets no permit. Without a signal, that turn of the microtask queue is saved.
+  const decision = admitted instanceof Promise || options.signal ? await admitted : admitted;
   if (!(decision instanceof Attempt)) throw decision;
   // A caller that waited for its place may have timed out before it came to hear of it.
   if (decision.outcome) {

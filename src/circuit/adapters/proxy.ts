@@ -46,28 +46,27 @@ export function proxy(core: Core, target: object, options: unknown): object {
   const given = readMethodOptions(target, options);
   const wrappers = new Map<PropertyKey, { readonly original: unknown; readonly wrapper: Method }>();
 
+  /** It binds to the target, so that private fields work and a method's use of its siblings is part of one call. */
   function wrap(name: string | symbol, original: Method): Method {
-    // Bound to the target, so that private fields work and a method's use of its siblings is part of one call.
-    const bound = original.bind(target);
     // `toString`, iterators and the like are expected to answer at once.
     const isPlumbing = typeof name === 'symbol' || name in Object.prototype;
     const methodOptions = given.get(name) ?? (isPlumbing ? false : {});
-    if (methodOptions === false) return bound;
+    if (methodOptions === false) return original.bind(target);
     const operation = methodOptions.operation ?? String(name).slice(0, LONGEST_OPERATION);
-    return protect(core, bound, { ...methodOptions, operation }).bind(target);
+    return protect(core, original, { ...methodOptions, operation }).bind(target);
   }
 
   // A proxy may not give anything but the real value of a frozen property, so it then stands before an heir.
   return new Proxy(hasFrozenMethod(target) ? heirOf(target) : target, {
     get(_, name) {
-      const original: unknown = Reflect.get(target, name);
+      const original = (target as Record<PropertyKey, unknown>)[name];
       if (typeof original !== 'function' || name === 'constructor') return original;
+      const known = wrappers.get(name);
+      if (known?.original === original) return known.wrapper;
       // Left unbound, these call the proxy, and so the circuit.
-      if (WAYS_TO_CALL.includes(original)) return original;
-      if (wrappers.get(name)?.original !== original) {
-        wrappers.set(name, { original, wrapper: wrap(name, original as Method) });
-      }
-      return wrappers.get(name)?.wrapper;
+      const wrapper = WAYS_TO_CALL.includes(original) ? (original as Method) : wrap(name, original as Method);
+      wrappers.set(name, { original, wrapper });
+      return wrapper;
     },
     set: (_, name, value) => Reflect.set(target, name, value),
     apply: (_, self, args) => protect(core, target as Method, {}).apply(self, args),

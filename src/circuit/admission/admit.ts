@@ -31,20 +31,20 @@ export async function whenAdmitting(core: Core, request: Request): Promise<void>
 
 function decideOrWait(core: Core, request: Request): Decision | Promise<Decision> {
   arrive(core, request);
-  // A deadline needs the exact time, and so does waiting work, which is always paced.
-  const now =
-    (request.timeout ?? core.settings.timeout) || request.wait ? core.deadlines.time.exact() : core.callTime();
+  const lane = laneOf(request);
+  const rough = core.roughStart(request.timeout ?? core.settings.timeout, lane);
+  const now = rough ?? core.deadlines.time.exact();
   const passage = core.breaker.passage(now, !request.isBackground);
 
-  if (laneOf(request) === 'waiting' && passage !== 'part') {
-    const decision = core.waiters?.isAnyInLine ? undefined : decide(core, request, passage, now);
+  if (lane === 'waiting' && passage !== 'part') {
+    const decision = core.waiters?.isAnyInLine ? undefined : decide(core, request, passage, now, rough !== undefined);
     if (decision instanceof Attempt) return decision;
     const tooMany = !request.isBackground && core.waiters?.refusal();
     return tooMany ? refuse(core, tooMany) : waitersOf(core).joinPatient(request);
   }
 
   if (passage === 'check') return decideAfterHealthCheck(core, request, now);
-  const decision = decide(core, request, passage, now);
+  const decision = decide(core, request, passage, now, rough !== undefined);
   if (decision instanceof Attempt) return decision;
   return (
     (mayWaitFor(core, request, decision) && waitersOf(core).joinLive(request, decision, now)) || refuse(core, decision)

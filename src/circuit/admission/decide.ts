@@ -10,7 +10,7 @@ import { laneOf, type Request } from './request.js';
 export type Decision = Attempt | Refusal;
 
 /** Gives an attempt, which holds its place from now on, or the reason why there is none. `passage` is the breaker's answer. */
-export function decide(core: Core, request: Request, passage: Passage, now: number): Decision {
+export function decide(core: Core, request: Request, passage: Passage, now: number, isRough = false): Decision {
   const timeout = request.timeout ?? core.settings.timeout;
   if (passage === 'part') {
     const part = new Attempt(core, undefined, timeout, now);
@@ -22,7 +22,13 @@ export function decide(core: Core, request: Request, passage: Passage, now: numb
   const refusal = (request.isDeferrable && pauseRefusal(core, now)) || refusalFor(core, lane, passage, now);
   if (refusal) return refusal;
   core.limit.enter(now);
-  const attempt = new Attempt(core, passage === 'probe' ? core.breaker.takeLease(false) : undefined, timeout, now);
+  const attempt = new Attempt(
+    core,
+    passage === 'probe' ? core.breaker.takeLease(false) : undefined,
+    timeout,
+    now,
+    isRough,
+  );
   attempt.ticket = core.pacer.started(lane, attempt, core.limit.running, now);
   return attempt;
 }

@@ -28,6 +28,8 @@ export class Attempt implements Timed, Controls {
   readonly epoch: number;
   readonly lease: Lease | undefined;
   readonly admittedAt: number;
+  /** Whether `admittedAt` may be up to 20 ms early, since nothing goes by this attempt's duration. */
+  readonly isRough: boolean;
   /** It was made from inside a probe, whose verdict speaks for both. */
   isPartOfProbe = false;
   isExcused = false;
@@ -44,16 +46,17 @@ export class Attempt implements Timed, Controls {
   outcome: Outcome | undefined;
   judgement: Judgement | undefined;
 
+  readonly timeout: number | false;
+  deadline = Infinity;
   ownAlarm: Alarm | undefined;
   previous: Timed | undefined;
   next: Timed | undefined;
 
   readonly #core: Core;
-  readonly #timeout: number | false;
   /** It is missing while the timeout is paused. */
   #startedAt: number | undefined;
-  /** It is added to the timeout, once, to make up for a stall of this process. */
-  #extension = 0;
+  /** The timeout is extended once, to make up for a stall of this process. */
+  #isExtended = false;
   #request: Request | undefined;
   #controller: AbortController | undefined;
   #stopWatching: (() => void) | undefined;
@@ -65,15 +68,18 @@ export class Attempt implements Timed, Controls {
   #overstay: Overstay | undefined;
   #discard: ((outcome: Outcome) => void) | undefined;
 
-  constructor(core: Core, lease: Lease | undefined, timeout: number | false, now: number) {
+  constructor(core: Core, lease: Lease | undefined, timeout: number | false, now: number, isRough = false) {
     this.#core = core;
     this.epoch = core.breaker.state.epoch;
     this.lease = lease;
     this.admittedAt = now;
-    this.#timeout = timeout;
+    this.isRough = isRough;
+    this.timeout = timeout;
     this.route = core.settings.hosts?.route(core, this);
     if (lease) lease.onLapse = this.#expireIfOverdue.bind(this);
-    this.#startTimeout(now);
+    this.#startedAt = now;
+    if (!isRough) this.#startTimeout(now);
+    else if (timeout !== false) core.deadlines.addRoughly(this, now);
   }
 
   get isProbe(): boolean {
@@ -91,12 +97,8 @@ export class Attempt implements Timed, Controls {
     return this.#controller.signal;
   }
 
-  get deadline(): number {
-    return (this.#startedAt ?? Infinity) + (this.#timeout || Infinity) + this.#extension;
-  }
-
   duration(now: number): number {
-    return now - (this.#startedAt ?? now);
+    return Math.max(now - (this.#startedAt ?? now), 0);
   }
 
   /**
@@ -125,7 +127,7 @@ export class Attempt implements Timed, Controls {
   /** As `run`, but the promise settles with the outcome's own value or error. */
   runForCaller(action: Action<unknown>): Promise<unknown> {
     // If nothing can come before the action's end, there is no race, and the action's own promise will do.
-    if (this.#timeout === false && !this.#stopWatching) return this.#follow(action);
+    if (this.timeout === false && !this.#stopWatching) return this.#follow(action);
     return new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
@@ -177,16 +179,16 @@ export class Attempt implements Timed, Controls {
   /** The deadline has passed. After a stall, the answer may be waiting to be read, so the attempt gets more time. */
   expire(): void {
     const { clock, name } = this.#core;
-    const timeout = this.#timeout as number;
-    const stall = this.#extension === 0 ? longestStall(clock, this.#startedAt as number) : 0;
+    const timeout = this.timeout as number;
+    const stall = this.#isExtended ? 0 : longestStall(clock, this.deadline - timeout);
     if (stall === 0) {
       this.#giveUp(new CallTimeoutError(name, timeout), JUDGED.failure);
       return;
     }
-    const now = clock.now();
     this.#stopTimeout();
-    this.#extension = now - this.deadline + Math.min(stall, timeout);
-    this.#core.deadlines.add(this, false, now);
+    this.#isExtended = true;
+    const now = clock.now();
+    this.#core.deadlines.add(this, now + Math.min(stall, timeout), false, now);
   }
 
   /** Calls `listener` with the result, before the circuit acts on it. A withdrawn attempt has none. */
@@ -217,6 +219,7 @@ export class Attempt implements Timed, Controls {
     if (this.judgement) return;
     this.#stopTimeout();
     this.#startedAt = undefined;
+    this.deadline = Infinity;
   }
 
   restartTimeout(): void {
@@ -279,15 +282,15 @@ export class Attempt implements Timed, Controls {
   }
 
   #startTimeout(now: number): void {
-    const timeout = this.#timeout;
+    const timeout = this.timeout;
     this.#startedAt = now;
-    this.#extension = 0;
+    this.#isExtended = false;
     this.lease?.startTerm(timeout, now);
-    if (timeout !== false) this.#core.deadlines.add(this, timeout === this.#core.settings.timeout, now);
+    if (timeout !== false) this.#core.deadlines.add(this, now + timeout, timeout === this.#core.settings.timeout, now);
   }
 
   #stopTimeout(): void {
-    if (this.#timeout !== false) this.#core.deadlines.remove(this);
+    if (this.timeout !== false) this.#core.deadlines.remove(this);
   }
 
   #stop(): void {

@@ -5,7 +5,9 @@ import { RecentTime } from '../../support/recent-time.js';
 import { watchForStalls } from '../../support/stalls.js';
 
 export interface Timed extends Link<Timed> {
-  readonly deadline: number;
+  readonly timeout: number | false;
+  /** It is `Infinity` until it has been worked out. */
+  deadline: number;
   /** Set only for a deadline that does not fit the queue. */
   ownAlarm: Alarm | undefined;
   expire(): void;
@@ -14,6 +16,9 @@ export interface Timed extends Link<Timed> {
 /**
  * One timer for all of a circuit's timeouts. Calls with the same timeout expire in the order they started,
  * so a queue is already sorted, and a call that ends in time never touches the timer.
+ *
+ * A call may start at a rough time, which is up to 20 ms behind. Its timeout then counts from the next reading of the
+ * clock, so it can be that much late, and is never early.
  */
 export class Deadlines {
   readonly time: RecentTime;
@@ -30,14 +35,15 @@ export class Deadlines {
     this.#onIdle = onIdle;
     this.#clock = clock;
     this.#stopWatching = watchForStalls(clock);
-    this.time = new RecentTime(clock, () => this.#stopAlarmIfIdle());
+    this.time = new RecentTime(clock, (now) => this.#onQuiet(now));
     this.#alarm = new Alarm(clock, (now) => this.#expire(now));
   }
 
   /** `isUsual` says that the timeout is the circuit's own. A longer one would put all later calls out of order. */
-  add(item: Timed, isUsual: boolean, now: number): void {
+  add(item: Timed, deadline: number, isUsual: boolean, now: number): void {
+    this.#workOutDeadlines(now);
     const { last } = this.#queue;
-    const { deadline } = item;
+    item.deadline = deadline;
     if (!isUsual || (last && deadline < last.deadline)) {
       this.#ownAlarms++;
       item.ownAlarm = new Alarm(this.#clock, item.expire.bind(item));
@@ -46,6 +52,12 @@ export class Deadlines {
     }
     this.#queue.push(item);
     this.#alarm.set(deadline, now);
+  }
+
+  /** For a new call with the circuit's own timeout, which started at `roughly` or a little after. */
+  addRoughly(item: Timed, roughly: number): void {
+    this.#queue.push(item);
+    this.#alarm.set(roughly + (item.timeout as number), roughly);
   }
 
   remove(item: Timed): void {
@@ -63,6 +75,18 @@ export class Deadlines {
   /** Drops the timers, unless a call still needs them. */
   stopIfIdle(): void {
     this.time.forget();
+    this.#onQuiet(this.#clock.now());
+  }
+
+  /** The calls that started at a rough time are at the end of the queue. None of them started after `now`. */
+  #workOutDeadlines(now: number): void {
+    for (let item = this.#queue.last; item?.deadline === Infinity; item = item.previous) {
+      item.deadline = now + (item.timeout as number);
+    }
+  }
+
+  #onQuiet(now: number): void {
+    this.#workOutDeadlines(now);
     this.#stopAlarmIfIdle();
   }
 
@@ -76,6 +100,7 @@ export class Deadlines {
   }
 
   #expire(now: number): void {
+    this.#workOutDeadlines(now);
     for (let item = this.#queue.first; item; item = this.#queue.first) {
       if (item.deadline > now) {
         this.#alarm.set(item.deadline, now);

@@ -22,8 +22,9 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
   if (attempt.isPartOfProbe) return;
   const { events } = core;
   const { lease, ticket, judgement } = attempt;
-  const isPlainSuccess = judgement.verdict === 'success' && !isHostsFault && typeof ticket === 'number';
-  const now = isPlainSuccess ? core.callTime() : core.clock.now();
+  const isServed = judgement.verdict === 'success' && !isHostsFault;
+  const isPlainSuccess = isServed && typeof ticket === 'number';
+  const now = isPlainSuccess || (isServed && attempt.isRough) ? core.endTime() : core.clock.now();
   const duration = attempt.duration(now);
   const isCall = !lease?.isHealthCheck;
 
