@@ -5,7 +5,6 @@ import { format } from './statistics.js';
 
 const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   calls: () => import('./calls/run.js'),
-  'host-picking': () => import('./hosts/picking.js'),
   footprint: () => import('./footprint/run.js'),
   throughput: () => import('./throughput/run.js'),
   simulation: () => import('./recovery/run.js'),

@@ -1,53 +1,50 @@
-// Prints the nanoseconds that one contender takes for a call: measure.ts CONTENDER CASE
+// One contender of one case, in a process of its own: measure.ts CASE CONTENDER
+// Given a number, it calls for so many milliseconds and answers with the nanoseconds that a call took. Given 'check', it checks its work.
 import assert from 'node:assert/strict';
 import { CASES, type Case } from './cases.js';
-import { CONCURRENCY, CONTENDERS, type Contender, type Work } from './contenders.js';
+import { fail, service } from './work.js';
 
-const BATCH = 2_000;
-const chosen = CASES[Number(process.argv[3])] as Case;
-let reached = 0;
+/** The event loop takes a turn after about this many milliseconds of calls. */
+const BATCH_TIME = 2;
+
+const [title = '', name = ''] = process.argv.slice(2);
+const { recloser, peers, work } = CASES[title] as Case;
+const contender = await (peers[name] ?? recloser)(work);
+let batch = 1;
 let answered = 0;
-let refused = 0;
-
-const WORK: Record<Case['work'], Work> = {
-  succeed: async () => ++reached,
-  fail: () => Promise.reject(new Error(`failure ${++reached}`)),
-  'read the signal': async (context) => (context?.signal.aborted === false ? ++reached : 0),
-};
-
-const guard = (work: Work) => CONTENDERS[process.argv[2] as Contender](work, chosen.protection);
-const call = await guard(WORK[chosen.work]);
+let rejected = 0;
 const onAnswer = (): number => answered++;
-const onRefusal = (): number => refused++;
+const onRejection = (): number => rejected++;
 
-async function callFor(ms: number): Promise<{ calls: number; elapsed: number }> {
-  const start = performance.now();
+async function callFor(ms: number): Promise<number> {
+  const until = performance.now() + ms;
   let calls = 0;
-  for (; performance.now() - start < ms; calls += BATCH) {
-    for (let n = 0; n < BATCH; n++) await call().then(onAnswer, onRefusal);
-    // Timers and other deferred work are part of the cost.
-    await new Promise(setImmediate);
+  let elapsed = 0;
+  while (performance.now() < until) {
+    contender.prepare?.(batch);
+    const start = performance.now();
+    await callBatch(batch);
+    elapsed += performance.now() - start;
+    calls += batch;
+    batch = Math.ceil((BATCH_TIME * calls) / elapsed);
   }
-  return { calls, elapsed: performance.now() - start };
+  return (elapsed * 1e6) / calls;
 }
 
-await callFor(400);
-reached = answered = refused = 0;
-const { calls, elapsed } = await callFor(800);
+async function callBatch(calls: number): Promise<void> {
+  for (let n = 0; n < calls; n++) await contender.call().then(onAnswer, onRejection);
+  // Timers and other deferred work are part of the cost.
+  await new Promise(setImmediate);
+}
 
-const expected = chosen.work === 'fail' ? [0, 0, calls] : [calls, calls, 0];
-assert.deepEqual([reached, answered, refused], expected, 'the contender did not do the work');
+async function check(): Promise<'checked'> {
+  if (work === fail) assert.ok(answered === 0 && service.reached < 100, 'the contender did not refuse the calls');
+  // A hedge may do the work a second time, if this process is held up.
+  else assert.ok(rejected === 0 && service.reached >= answered, 'the contender did not do the work');
+  await contender.check?.(answered);
+  return 'checked';
+}
 
-// Last, so that these calls do not shape the code that is timed.
-reached = 0;
-const failing = await guard(WORK.fail);
-for (let n = 0; n < 100; n++) await failing().catch(() => {});
-assert.ok(reached < 100, 'the contender has no breaker');
-reached = 0;
-const hanging = await guard(() => new Promise(() => reached++));
-for (let n = 0; n <= CONCURRENCY; n++) hanging().catch(() => {});
-await new Promise(setImmediate);
-assert.ok(chosen.protection === 'bare' || reached === CONCURRENCY, 'the contender has no limit');
-
-console.log((elapsed * 1e6) / calls);
-process.exit();
+process.on('message', async (order) => process.send?.(await (order === 'check' ? check() : callFor(Number(order)))));
+process.on('disconnect', () => process.exit());
+process.send?.('ready');

@@ -1,24 +1,69 @@
-import { alternate, inOwnProcess } from '../rounds.js';
+// CASE=stale PASSES=1 npm run bench -- calls
+import { type ChildProcess, fork } from 'node:child_process';
+import { alternate } from '../rounds.js';
 import { format, median, ratios, withSpread } from '../statistics.js';
-import { CASES } from './cases.js';
+import { CASES, type Case } from './cases.js';
+import { serveOrders } from './fetching.js';
 
-const ROUNDS = 9;
+/** Each pass has new processes, since the compiler does not give the same code twice. */
+const { CASE = '', PASSES = '3' } = process.env;
 
-/** The cost of one call, beside the peers'. */
+/** In a round, each contender calls for this many milliseconds. */
+const TURN = 40;
+const WARM_UP_ROUNDS = 5;
+const ROUNDS = 5;
+
+type Times = Record<string, number[]>;
+
+/** The cost of one call, for each way to make it, beside the peers'. */
 export async function run(): Promise<void> {
-  const rows: Record<string, Record<string, string>> = {};
-  for (const [index, { title, protection, work, peers }] of CASES.entries()) {
-    // The tuning is of its timeout.
-    const tuned = protection !== 'bare' && work !== 'fail' ? (['cockatiel, tuned'] as const) : [];
-    const times = await alternate(['recloser', ...peers, ...tuned], ROUNDS, (name) =>
-      inOwnProcess<number>(new URL('measure.ts', import.meta.url), [name, String(index)]),
-    );
-    const [fastestPeer = []] = peers.map((peer) => times[peer]).sort((a, b) => median(a) - median(b));
-    rows[title] = {
-      ...Object.fromEntries(Object.entries(times).map(([name, ns]) => [name, `${format(median(ns))} ns`])),
-      'times as fast as the faster peer': withSpread(ratios(fastestPeer, times.recloser), 2),
-      ...Object.fromEntries(tuned.map((name) => [`as ${name}`, withSpread(ratios(times[name], times.recloser), 2)])),
-    };
+  const chosen = Object.entries(CASES).filter(([title]) => title.toLowerCase().includes(CASE.toLowerCase()));
+  if (chosen.length === 0) throw new Error(`No case has "${CASE}" in its title:\n${Object.keys(CASES).join('\n')}`);
+  const server = await serveOrders();
+  const rows = [];
+  for (const [title, each] of chosen) {
+    const passes: Times[] = [];
+    for (let pass = 0; pass < Number(PASSES); pass++) passes.push(await measure(title, each, server.url));
+    const timesOf = (name: string): number[] => passes.flatMap((times) => times[name] ?? []);
+    for (const peer of Object.keys(each.peers)) {
+      rows.push({
+        case: title,
+        'Recloser, ns': format(median(timesOf('recloser'))),
+        peer,
+        'the peer, ns': format(median(timesOf(peer))),
+        'times as fast': withSpread(ratios(timesOf(peer), timesOf('recloser')), 2),
+      });
+    }
   }
+  server.close();
   console.table(rows);
+}
+
+async function measure(title: string, { peers, stretch = 1 }: Case, url: string): Promise<Times> {
+  const names = ['recloser', ...Object.keys(peers)];
+  // Node warns of cockatiel's many listeners on one signal when its limit is checked.
+  const options = { env: { ...process.env, ORDER_URL: url }, execArgv: [...process.execArgv, '--no-warnings'] };
+  const children = names.map((name) => fork(new URL('measure.ts', import.meta.url), [title, name], options));
+  const takeTurn = (name: string) => ask(children[names.indexOf(name)] as ChildProcess, TURN * stretch);
+  try {
+    await Promise.all(children.map((child) => ask(child)));
+    await alternate(names, WARM_UP_ROUNDS, takeTurn);
+    const times = await alternate(names, ROUNDS, takeTurn);
+    await Promise.all(children.map((child) => ask(child, 'check')));
+    return times;
+  } finally {
+    for (const child of children) child.kill();
+  }
+}
+
+/** Sends the order, if there is one, and gives the child's next message. */
+function ask(child: ChildProcess, order?: number | 'check'): Promise<number> {
+  return new Promise((resolve, reject) => {
+    const onExit = (): void => reject(new Error(`The contender failed: ${child.spawnargs.slice(-2).join(', ')}`));
+    child.once('exit', onExit).once('message', (answer) => {
+      child.off('exit', onExit);
+      resolve(answer as number);
+    });
+    if (order) child.send(order);
+  });
 }
