@@ -1,9 +1,10 @@
-// npm run bench [NAME…]
+// `npm run bench` measures the README's figures. `npm run bench -- NAME…` runs those benchmarks in full.
 import { cpus } from 'node:os';
 import { watchSteal } from './machine.js';
+import type { Scope } from './scope.js';
 import { format } from './statistics.js';
 
-const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
+const BENCHMARKS: Record<string, () => Promise<{ run(scope: Scope): Promise<void> }>> = {
   calls: () => import('./calls/run.js'),
   footprint: () => import('./footprint/run.js'),
   throughput: () => import('./throughput/run.js'),
@@ -30,7 +31,10 @@ const BENCHMARKS: Record<string, () => Promise<{ run(): Promise<void> }>> = {
   'fleet-scale': () => import('./fleet/scale.js'),
 };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const HEADLINES = ['calls', 'footprint', 'throughput', 'simulation', 'side-by-side', 'fleet-opening', 'fleet-probes'];
+
+const given = process.argv.slice(2);
+const [names, scope] = given.length > 0 ? [given, 'all' as const] : [HEADLINES, 'headline' as const];
 const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));
 if (unknown) {
   console.error(`There is no benchmark "${unknown}". There are: ${Object.keys(BENCHMARKS).join(', ')}.`);
@@ -42,7 +46,8 @@ for (const name of names) {
   console.log(`\n# ${name}`);
   const start = performance.now();
   const steal = watchSteal();
-  await (await BENCHMARKS[name]?.())?.run();
+  await (await BENCHMARKS[name]?.())?.run(scope);
   const withheld = steal ? `, in which the host withheld ${format(100 * steal(), 1)}% of the processors' time` : '';
   console.log(`It took ${format((performance.now() - start) / 1_000)} s${withheld}.`);
 }
+if (scope === 'headline') console.log(`\nThese run in full by name: ${Object.keys(BENCHMARKS).join(', ')}.`);

@@ -6,11 +6,13 @@ import type { Run } from './results.js';
 
 const PLOT = new URL('../../docs/recovery.svg', import.meta.url);
 
-/** Prints the table, and draws the plot. */
-export function report(runs: readonly Run[]): void {
+export function printTable(runs: readonly Run[]): void {
   console.table(runs.map(summarize));
   const loads = runs.map(({ load }) => load);
   console.log(`Load average: ${withSpread(loads, 1)}`);
+}
+
+export function drawPlot(runs: readonly Run[]): void {
   writeFileSync(PLOT, plot(runs));
   console.log('Drew docs/recovery.svg.');
 }

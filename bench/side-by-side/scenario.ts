@@ -21,6 +21,9 @@ export type Contender = 'recloser' | number;
 /** 8, 32 and 120 each suit one service: enough to keep it busy when warm, and too few to flood it when cold. */
 export const CONTENDERS: readonly Contender[] = ['recloser', 8, 32, 64, 120];
 
+/** The two that the README compares. */
+export const PLOTTED: readonly Contender[] = ['recloser', 32];
+
 export const DOWN_AT = 5_000;
 export const UP_AT = 20_000;
 export const END_AT = 60_000;
