@@ -177,12 +177,13 @@ export class ShownBacklog {
 }
 
 function inTime<T>(kind: keyof typeof STORE_TIMEOUTS, work: () => Promise<T>): Promise<T> {
+  const seconds = STORE_TIMEOUTS[kind] / 1_000;
+  const detail =
+    kind === 'read'
+      ? `The store has not answered in ${seconds} s.`
+      : `The change has not finished in ${seconds} s, and goes on. Either the entries are many or the store is slow; watch the count of dead entries.`;
   const late = (): never => {
-    const outlook = kind === 'change' ? ', and may yet make the change' : '';
-    throw new AdminProblem(
-      'BACKLOG_STORE_FAILED',
-      `The store has not answered in ${STORE_TIMEOUTS[kind] / 1_000} s${outlook}.`,
-    );
+    throw new AdminProblem('BACKLOG_STORE_FAILED', detail);
   };
   return within(monotonicClock, STORE_TIMEOUTS[kind], work(), late, { keepsAlive: false });
 }
