@@ -2,12 +2,12 @@
 import { execSync } from 'node:child_process';
 import { chmodSync, rmSync } from 'node:fs';
 import { bundleDashboard } from './bundle-dashboard.js';
-import { bundleCommonJs, bundleMainEntry } from './bundle-library.js';
+import { bundleCommand, bundleCommonJs, bundleMainEntry } from './bundle-library.js';
 
 rmSync('dist', { recursive: true, force: true });
 execSync('npx --no-install tsc', { stdio: 'inherit' });
-chmodSync('dist/cli/main.js', 0o755);
 await bundleDashboard();
-await bundleCommonJs();
-// This comes last, because it overwrites the modules that the CommonJS build reads.
+await Promise.all([bundleCommonJs(), bundleCommand()]);
+chmodSync('dist/cli/main.js', 0o755);
+// This comes last, because it overwrites the modules that the other bundles read.
 await bundleMainEntry();

@@ -1,8 +1,9 @@
 // Bundles the modules that tsc wrote to dist/. Functions and classes keep their names, for stack traces.
-import { cpSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { build } from 'rolldown';
 import { commonJsOf, declarationOf, entryPoints, manifest, SQLITE_WORKER, withImports } from './package-files.js';
+import { publicDeclarations } from './public-declarations.js';
 
 /**
  * Node spends longer on finding a small module than on compiling it. So the code of the main entry point moves into
@@ -32,7 +33,10 @@ export async function bundleCommonJs() {
   const minify = { compress, mangle: { toplevel: false, keepNames: true } };
   await bundle([...entries, SQLITE_WORKER], { dir: 'dist/cjs', format: 'cjs', minify });
   // TypeScript takes a declaration's module system from the nearest package.json, so copies will do.
-  for (const file of withImports(entries.map(declarationOf))) cpSync(file, commonJsOf(file));
+  for (const [file, text] of publicDeclarations(entries.map(declarationOf))) {
+    mkdirSync(dirname(commonJsOf(file)), { recursive: true });
+    writeFileSync(commonJsOf(file), text);
+  }
   writeFileSync('dist/cjs/package.json', '{ "type": "commonjs", "sideEffects": false }\n');
 }
 
@@ -48,10 +52,26 @@ export function bundleCore(entries, dir) {
   return bundle([...entries, SQLITE_WORKER], { dir, codeSplitting: { groups } });
 }
 
-/** Each of `files` keeps its path and its exports. Code that several of them use is written once. */
+/**
+ * Joins the command's hundreds of modules into a few files in dist/command/, split wherever the source has an `import()`.
+ * The command shares its process with no other code, so it can have its own copy of the library. Dependencies stay
+ * outside, where users can update them.
+ */
+export function bundleCommand() {
+  // The SQLite store looks for its thread's file beside its own.
+  const input = { 'cli/main': 'dist/cli/main.js', 'command/worker': SQLITE_WORKER };
+  return bundleAs(input, { dir: 'dist', chunkFileNames: 'command/[name].js' });
+}
+
+/** Each of `files` keeps its path and its exports. */
 function bundle(files, output) {
+  return bundleAs(Object.fromEntries(files.map((file) => [file.slice('dist/'.length, -'.js'.length), file])), output);
+}
+
+/** `input` gives each entry point under the name that it is written to. Code that several of them use is written once. */
+function bundleAs(input, output) {
   return build({
-    input: Object.fromEntries(files.map((file) => [file.slice('dist/'.length, -'.js'.length), file])),
+    input,
     external: (specifier, importer, isResolved) => Boolean(importer) && !isResolved && !specifier.startsWith('.'),
     platform: 'node',
     preserveEntrySignatures: 'strict',

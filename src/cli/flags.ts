@@ -28,3 +28,8 @@ export function parseStatuses(text: string, earlier: number[] = []): number[] {
   if (statuses.every((status) => /^[2-5]\d\d$/.test(status))) return [...earlier, ...statuses.map(Number)];
   throw new InvalidArgumentError('Give statuses from 200 to 599 with commas between them, such as 502,503,504.');
 }
+
+/** The flag that commander stores under `key`: `--backlog-store` for `backlogStore`. */
+export function flagOf(key: string): string {
+  return `--${key.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+}

@@ -1,6 +1,6 @@
 import { constants, openSync, writeSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { type Logger, pino } from 'pino';
-import { prettyFactory } from 'pino-pretty';
 import type { GatewayLog } from '../gateway/access-log.js';
 import { LogOutput } from './log-output.js';
 
@@ -15,8 +15,7 @@ export function createLog(): GatewayLog {
   const output = new LogOutput(isTTY ? reopenTerminal(fd) : fd, (dropped) =>
     log.warn({ dropped }, `${dropped} lines of the log were dropped, since its output was full`),
   );
-  // Each message says all that its fields do.
-  const format = isTTY ? prettyFactory({ include: 'time,level,err', translateTime: 'SYS:HH:MM:ss' }) : String;
+  const format = isTTY ? terminalFormat() : String;
   const log: Logger = pino(
     { timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     { write: (line) => output.writeOwn(format(line)) },
@@ -26,6 +25,13 @@ export function createLog(): GatewayLog {
     if (lastLine) tryStandardError(lastLine);
   });
   return Object.assign(log, { writeAccess: (line: string) => output.writeAccess(line) });
+}
+
+function terminalFormat(): (line: string) => string {
+  // Loaded only now, since a gateway in production seldom has a terminal.
+  const { prettyFactory }: typeof import('pino-pretty') = createRequire(import.meta.url)('pino-pretty');
+  // Each message says all that its fields do.
+  return prettyFactory({ include: 'time,level,err', translateTime: 'SYS:HH:MM:ss' });
 }
 
 /** Node writes to a terminal in blocking mode, so Ctrl-S or a stalled SSH connection would stop the whole process. */

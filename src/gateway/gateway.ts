@@ -1,6 +1,6 @@
 import type { AdminSettings, Shown } from '../admin/admin.js';
 import type { UnusedBacklogs } from '../admin/backlogs.js';
-import { type AdminPort, openAdminPort } from '../admin/port.js';
+import type { AdminPort } from '../admin/port.js';
 import { Bodies } from './backlog/bodies.js';
 import { REDACTION } from './backlog/redaction.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
@@ -113,9 +113,12 @@ export class Gateway {
     await this.#findUnused();
     const isReady = (): boolean => this.url !== '' && !this.#stopping.signal.aborted;
     const { refusals } = this.#troubles;
-    this.#admin =
-      admin &&
-      (await openAdminPort({ ...admin, ...this.#shown(), redaction: REDACTION, refusals, isReady, reload, log }));
+    if (admin) {
+      // Loaded only now, so that a gateway without the port starts without prom-client and the dashboard.
+      const { openAdminPort } = await import('../admin/port.js');
+      const settings = { ...admin, ...this.#shown(), redaction: REDACTION, refusals, isReady, reload, log };
+      this.#admin = await openAdminPort(settings);
+    }
     this.url = await this.#server.listen(listen);
   }
 

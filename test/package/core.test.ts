@@ -50,6 +50,13 @@ test('it takes less than 1.5 MB on a disk with blocks of 4 KiB', () => {
   expect(sizes.reduce((sum, size) => sum + Math.ceil(size / 4096) * 4096, 0)).toBeLessThan(1_500_000);
 });
 
+test("its declarations leave out a circuit's internals", () => {
+  const declarations = readdirSync(installed, { recursive: true }).filter((path) => path.endsWith('.d.ts'));
+  const text = declarations.map((path) => readFileSync(join(installed, path), 'utf8')).join('');
+  expect(text).toMatch(/class Circuit\b/);
+  expect(text).not.toMatch(/class (Core|Attempt|Pacer)\b/);
+});
+
 test.each([
   ['SQLite', storeAndReplay, 'npm install better-sqlite3'],
   ['Prometheus', () => node('--eval', "require('recloser-core/prometheus')"), "Cannot find package 'prom-client'"],
@@ -66,6 +73,8 @@ test.each([
   const program = `
     import { type Circuit, createCircuit } from 'recloser-core';
     export { sqliteStore } from 'recloser-core/sqlite';
+    export { redisStore } from 'recloser-core/redis';
+    export { manualClock } from 'recloser-core/testing';
     export const orders: Circuit = createCircuit({ name: 'orders' });
     // @ts-expect-error
     export const answer: Promise<string> = orders.run(() => 42);`;

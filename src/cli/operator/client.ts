@@ -1,4 +1,3 @@
-import { request } from 'undici';
 import type { BacklogsView } from '../../admin/backlog-views.js';
 import { failureInWords } from '../../admin/failure-words.js';
 import { isAdminCode } from '../../admin/problem.js';
@@ -51,6 +50,8 @@ export class AdminClient {
     const url = new URL(path, this.#base);
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, String(value));
+    // Loaded only now, so that `check` and `--help` start without it.
+    const { request } = await import('undici');
     const { statusCode, body: content } = await request(url, {
       method,
       headers: { authorization: this.#token && `Bearer ${this.#token}` },

@@ -1,10 +1,9 @@
 import { resolve } from 'node:path';
 import { readSettings } from '../../circuit/contract.js';
 import type { ServicePlan } from '../plan.js';
-import { MOST_HOSTS } from '../service/host-table.js';
 import { ProxyError, upstreamIn } from '../service/proxy.js';
 import { type HeaderSource, isHeaderValue, readHeaderFile } from '../service/service-headers.js';
-import { type Upstream, UpstreamError } from '../service/upstream.js';
+import { MOST_HOSTS, type Upstream, UpstreamError } from '../service/upstream.js';
 import type { Context } from './context.js';
 import type { Path } from './mistakes.js';
 import type { ServiceConfig } from './schema.js';

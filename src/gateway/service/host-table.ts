@@ -6,10 +6,7 @@ import { Host, type HostSettings, hostId } from './host.js';
 import { HostName, type Resolver } from './host-name.js';
 import type { ServiceRequest } from './request.js';
 import { signsInConnection } from './sign-in.js';
-import type { Upstream } from './upstream.js';
-
-/** The most hosts that a service has, which is the most that `createHosts` takes. */
-export const MOST_HOSTS = 1_000;
+import { MOST_HOSTS, type Upstream } from './upstream.js';
 
 export interface HostTableOptions {
   readonly service: string;

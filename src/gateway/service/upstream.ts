@@ -1,5 +1,8 @@
 import { unescape as percentDecode } from 'node:querystring';
 
+/** The most hosts that a service has, which is the most that `createHosts` takes. */
+export const MOST_HOSTS = 1_000;
+
 /** One of a service's URLs, taken apart once. */
 export interface Upstream {
   readonly origin: string;
