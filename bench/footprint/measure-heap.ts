@@ -5,7 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import CircuitBreaker from 'opossum';
 import { createCircuitGroup } from 'recloser';
 
-const CIRCUITS = 100_000;
+// Each of opossum's breakers has a timer that fires every second, so 100,000 would keep a core busy.
+const CIRCUITS = process.argv[2] === 'recloser' ? 100_000 : 10_000;
 let calls = 0;
 const work = async (): Promise<number> => ++calls;
 

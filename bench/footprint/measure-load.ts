@@ -18,8 +18,8 @@ async function time(calls: number): Promise<number> {
   return ((performance.now() - start) * 1e6) / calls;
 }
 
-await time(500_000);
-const nanoseconds = await time(1_000_000);
-assert.deepEqual([reached, circuit.snapshot().inFlight], [1_500_000, inFlight - 1]);
+await time(200_000);
+const nanoseconds = await time(500_000);
+assert.deepEqual([reached, circuit.snapshot().inFlight], [700_000, inFlight - 1]);
 console.log(nanoseconds);
 process.exit();

@@ -1,5 +1,7 @@
 import { alternate, inOwnProcess } from '../rounds.js';
-import { ratios, withSpread } from '../statistics.js';
+import { format, ratios, withSpread } from '../statistics.js';
+import { bundleSizes } from './bundle.js';
+import { gatewayFootprints } from './gateway.js';
 import { timeToLoad } from './startup.js';
 
 const LOADS = [
@@ -7,7 +9,10 @@ const LOADS = [
   ['window', '10', '100000'],
 ] as const;
 
-/** How long the package takes to load, what an idle circuit keeps, and whether a call costs more in a large one. */
+/**
+ * How long the package takes to load, whether a call costs more in a large circuit, and what an idle one keeps. Then
+ * the size of a user's bundle, and the gateway's start-up time and memory.
+ */
 export async function run(): Promise<void> {
   const rows: Record<string, string> = {};
   for (const loader of ['require', 'import'] as const) {
@@ -23,12 +28,14 @@ export async function run(): Promise<void> {
     rows[`cost of a call, ${load} ${large} over ${small}`] = withSpread(ratios(times[large], times[small]), 2);
   }
 
-  const heaps = await alternate(['recloser', 'opossum', 'opossum-tuned'], 3, (name) =>
-    inOwnProcess<number>(new URL('measure-heap.ts', import.meta.url), [name]),
-  );
-  for (const [name, bytes] of Object.entries(heaps)) {
-    const share = name === 'recloser' ? '' : `; recloser takes ${withSpread(ratios(heaps.recloser, bytes), 3)} of it`;
-    rows[`heap of an idle circuit, ${name}`] = `${withSpread(bytes)} bytes${share}`;
+  // A heap's size does not depend on what else runs, so the three are measured at once.
+  const heapOf = (name: string) => inOwnProcess<number>(new URL('measure-heap.ts', import.meta.url), [name]);
+  const [own, opossum, tuned] = await Promise.all([heapOf('recloser'), heapOf('opossum'), heapOf('opossum-tuned')]);
+  rows['heap of an idle circuit, recloser'] = `${format(own)} bytes`;
+  for (const [name, bytes] of Object.entries({ opossum, 'opossum-tuned': tuned })) {
+    rows[`heap of an idle circuit, ${name}`] = `${format(bytes)} bytes; recloser takes ${format(own / bytes, 2)} of it`;
   }
   console.table(rows);
+  console.table(await bundleSizes());
+  console.table(await gatewayFootprints());
 }

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startPostgres } from '../../tools/store-servers.js';
 import { startGateway } from '../real-servers/gateway.js';
+import { mebibytes } from '../resident-memory.js';
 import { scratchFolder } from '../scratch.js';
 
 const UPLOADS = 100;
@@ -78,10 +78,4 @@ async function upload(url: string, isChunked: boolean): Promise<number> {
   const headers = isChunked ? { 'transfer-encoding': 'chunked' } : {};
   const [response] = await once(request(url, { method: 'POST', headers }).end(BODY), 'response');
   return response.resume().statusCode;
-}
-
-/** Linux's figure for the resident memory of a process: `VmRSS` is the present one, and `VmHWM` the highest so far. */
-function mebibytes(pid: number, field: 'VmRSS' | 'VmHWM'): number {
-  const [, kibibytes] = readFileSync(`/proc/${pid}/status`, 'utf8').match(`${field}:\\s*(\\d+)`) ?? [];
-  return Math.round(Number(kibibytes) / 1_024);
 }
