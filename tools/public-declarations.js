@@ -6,8 +6,8 @@ import { readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { declarationOf } from './package-files.js';
 
-// tsc starts each statement, or the comment above it, at the left margin, and writes each import on one line.
-const STATEMENT_START = /(?<=[;}]\r?\n)(?=\/\*|[a-z])/;
+// tsc starts each statement at the left margin, below its comments, and writes each import on one line.
+const STATEMENT_START = /(?<=[;}]\r?\n)(?=(?:\/\*(?:[^*]|\*(?!\/))*\*\/\r?\n)*[a-z])/;
 const COMMENT = /\/\*.*?\*\//gs;
 const NAME_LIST = /^((?:import|export)(?: type)?) \{ (.+?),? \} from (['"](.+)['"]);/m;
 const DECLARATION = /^(?:export )?(?:declare )?(?:abstract )?(?:class|interface|type|function|const) (\w+)/m;
