@@ -3,7 +3,8 @@ import { callback, refuse } from './readers.js';
 /** Receives an event, and the name of the circuit or backlog that it comes from. */
 export type Listener<Event> = (event: Event, source: string) => unknown;
 
-type Listeners<Events> = { [Name in keyof Events]?: readonly Listener<Events[Name]>[] | undefined };
+/** Each listener has an entry of its own, so that one function can be added twice and each removed by itself. */
+type Listeners<Events> = { [Name in keyof Events]?: readonly { listener: Listener<Events[Name]> }[] | undefined };
 
 /** Events typed by name. Whatever a listener throws or rejects with becomes an `'error'` event. */
 export class Emitter<Events extends { error: unknown }> {
@@ -12,6 +13,7 @@ export class Emitter<Events extends { error: unknown }> {
   /** The parent's listeners receive this emitter's events too. A group is the parent of its circuits. */
   readonly #parent: Emitter<Events> | undefined;
   #listeners: Listeners<Events> | undefined;
+  #isDelivering = false;
   /** Events that a listener emits wait here, so that all listeners receive all events in the same order. */
   #queue: (() => void)[] | undefined;
 
@@ -24,8 +26,7 @@ export class Emitter<Events extends { error: unknown }> {
   on<Name extends keyof Events>(name: Name, listener: Listener<Events[Name]>): () => void {
     if (!this.#names.includes(name)) refuse(name, 'event', `one of ${this.#names.join(', ')}`);
     callback()(listener, 'listener');
-    // Wrapped, so that one function can be added twice and each removed by itself.
-    const entry: Listener<Events[Name]> = (event, source) => listener(event, source);
+    const entry = { listener };
     this.#listeners ??= {};
     const listeners = this.#listeners;
     listeners[name] = [...(listeners[name] ?? []), entry];
@@ -42,39 +43,43 @@ export class Emitter<Events extends { error: unknown }> {
 
   emit<Name extends keyof Events>(name: Name, event: Events[Name]): void {
     if (!this.isHeard(name)) return;
-    if (this.#queue) {
-      this.#queue.push(() => this.#deliver(name, event, this));
+    if (this.#isDelivering) {
+      this.#queue ??= [];
+      this.#queue.push(this.#deliver.bind(this, name, event, this));
       return;
     }
-    this.#queue = [];
+    this.#isDelivering = true;
     this.#deliver(name, event, this);
-    this.#drain(this.#queue);
+    this.#drain();
   }
 
   /** Delivers the events that `emitAll` emits before any that their listeners cause. */
   together(emitAll: () => void): void {
-    const isOutermost = !this.#queue;
-    this.#queue ??= [];
+    const isOutermost = !this.#isDelivering;
+    this.#isDelivering = true;
     emitAll();
-    if (isOutermost) this.#drain(this.#queue);
+    if (isOutermost) this.#drain();
   }
 
-  #drain(queue: (() => void)[]): void {
-    for (const deliver of queue) deliver();
+  #drain(): void {
+    if (this.#queue) for (const deliver of this.#queue) deliver();
     this.#queue = undefined;
+    this.#isDelivering = false;
   }
 
   #deliver<Name extends keyof Events>(name: Name, event: Events[Name], origin: Emitter<Events>): void {
-    const report = (error: unknown): void => {
-      if (name !== 'error') origin.emit('error', error);
-    };
-    for (const listener of this.#listeners?.[name] ?? []) {
+    for (const { listener } of this.#listeners?.[name] ?? []) {
       try {
-        (listener(event, origin.#source) as Promise<unknown> | undefined)?.then?.(undefined, report);
+        const result = listener(event, origin.#source) as Promise<unknown> | undefined;
+        result?.then?.(undefined, origin.#report.bind(origin, name));
       } catch (error) {
-        report(error);
+        origin.#report(name, error);
       }
     }
     if (this.#parent) this.#parent.#deliver(name, event, origin);
+  }
+
+  #report(name: keyof Events, error: unknown): void {
+    if (name !== 'error') this.emit('error', error);
   }
 }

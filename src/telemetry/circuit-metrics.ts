@@ -1,15 +1,16 @@
-import { Histogram, type Registry } from 'prom-client';
+import type { Registry } from 'prom-client';
 import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
 import { OptionError } from '../support/readers.js';
-import { CIRCUIT_FAMILIES, type CircuitFamily, DURATION, type Series, seriesOf } from './circuit-families.js';
+import { CIRCUIT_FAMILIES, type CircuitFamily, type Series, seriesOf } from './circuit-families.js';
 import { CircuitTally } from './circuit-tally.js';
+import { DurationHistogram, Durations } from './duration-histogram.js';
 import { registerFamily } from './prometheus-family.js';
 
 /** The metrics of all the circuits and groups on one Prometheus registry. */
 export class CircuitMetrics {
   readonly #tallies = new Map<string, CircuitTally>();
-  readonly #durations: Histogram;
+  readonly #histogram = new DurationHistogram();
 
   constructor(registry: Registry) {
     for (const [name, family] of Object.entries(CIRCUIT_FAMILIES)) {
@@ -18,11 +19,11 @@ export class CircuitMetrics {
         this.#seriesOf(family),
       );
     }
-    this.#durations = new Histogram({ ...DURATION, labelNames: ['circuit'], registers: [registry] });
+    registry.registerMetric(this.#histogram as never);
   }
 
   isOn(registry: Registry): boolean {
-    return registry.getMetricsAsArray().includes(this.#durations as never);
+    return registry.getMetricsAsArray().includes(this.#histogram as never);
   }
 
   /** Returns the function that removes it. */
@@ -34,14 +35,14 @@ export class CircuitMetrics {
         `already has a circuit ${JSON.stringify(name)}; stop that, or use another name`,
       );
     }
-    const labels = { circuit: name };
-    this.#durations.zero(labels);
-    const tally = new CircuitTally(source, (duration) => this.#durations.observe(labels, duration / 1_000));
+    const durations = new Durations();
+    const tally = new CircuitTally(source, (duration) => durations.add(duration / 1_000));
+    this.#histogram.byCircuit.set(name, durations);
     this.#tallies.set(name, tally);
     return () => {
       tally.stop();
       this.#tallies.delete(name);
-      this.#durations.remove(labels);
+      this.#histogram.byCircuit.delete(name);
     };
   }
 

@@ -1,4 +1,4 @@
-import { Registry } from 'prom-client';
+import { AggregatorRegistry, Histogram, Registry } from 'prom-client';
 import { createCircuitGroup, createHosts } from 'recloser';
 import { collectMetrics } from 'recloser/prometheus';
 import { manualClock } from 'recloser/testing';
@@ -60,6 +60,36 @@ test('an outage shows in the state, the calls, the refusals, the latency and the
   await circuit.run(() => 'ok');
   expect(await scrape()).toContain(`recloser_pacer_limit{circuit="orders"} ${circuit.snapshot().pacer.limit}`);
 });
+
+test.each([Registry.PROMETHEUS_CONTENT_TYPE, Registry.OPENMETRICS_CONTENT_TYPE])(
+  "durations read as those of prom-client's own histogram do, alone and in a cluster, as %s",
+  async (contentType) => {
+    const name = 'recloser_call_duration_seconds';
+    const buckets = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
+    const [ours, theirs] = [new Registry(contentType), new Registry(contentType)];
+    const clock = manualClock();
+    const circuit = circuitNamed('a "b"', { clock, timeout: false });
+    collectMetrics(circuit, { registry: ours });
+    const { help } = ours.getSingleMetric(name);
+    const histogram = new Histogram({ name, help, buckets, labelNames: ['circuit'], registers: [theirs] });
+    for (const ms of [0, 1, 2, 5, 250, 250, 251, 30_000, 30_001]) {
+      await circuit.run(() => clock.advance(ms));
+      histogram.observe({ circuit: circuit.name }, ms / 1_000);
+    }
+
+    const text = (registry) => registry.getSingleMetricAsString(name);
+    async function ofTwoWorkers(registry) {
+      registry.setDefaultLabels({ zone: 'eu' });
+      const metrics = await registry.getMetricsAsJSON();
+      return text(AggregatorRegistry.aggregate([metrics, metrics], contentType));
+    }
+    expect(await text(ours)).toBe(await text(theirs));
+    expect(await ofTwoWorkers(ours)).toBe(await ofTwoWorkers(theirs));
+
+    ours.resetMetrics();
+    expect(await text(ours)).toMatch(/_count{.*} 0$/);
+  },
+);
 
 test('a group has the same series however many keys it has', async () => {
   const group = createCircuitGroup({ name: 'hosts', clock: manualClock(), trip: { consecutive: 1 } });
