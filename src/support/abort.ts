@@ -1,3 +1,4 @@
+import { LightController } from './light-controller.js';
 import { type Link, LinkedList } from './linked-list.js';
 
 interface Handler extends Link<Handler> {
@@ -16,6 +17,7 @@ const watches = new WeakMap<AbortSignal, Watch>();
  * listener, because Node warns at eleven. The listener is removed with the last handler.
  */
 export function onAbort(signal: AbortSignal, call: () => void): () => void {
+  if (signal instanceof LightController) return signal.onAbort(call);
   const { handlers, listener } = watches.get(signal) ?? watch(signal);
   const handler: Handler = { call, previous: undefined, next: undefined };
   if (handlers.size === 0) signal.addEventListener('abort', listener);

@@ -35,6 +35,25 @@ test('a whole stream gives its items, counts once, and never aborts its signal',
   expect(circuit.snapshot()).toMatchObject({ inFlight: 0, totals: { success: 1 }, counts: { successes: 1 } });
 });
 
+test('a stream counts as abandoned only when one wait for its reader has lasted 10 s', async () => {
+  const { circuit, clock } = setUp({ limit: { concurrency: 1 } });
+  const { source, items } = await begun(circuit);
+  clock.advance(6_000);
+  const second = items.next();
+  await settled();
+  clock.advance(6_000);
+  source.write('second');
+  await second;
+  clock.advance(6_000);
+  source.write('third');
+  await items.next();
+
+  clock.advance(9_999);
+  expect(circuit.snapshot().inFlight).toBe(1);
+  clock.advance(1);
+  expect(circuit.snapshot().inFlight).toBe(0);
+});
+
 test('an empty stream is a success', async () => {
   const { circuit } = setUp({ limit: { concurrency: 1 } });
   expect(await all(circuit.stream(async function* () {}))).toEqual([]);

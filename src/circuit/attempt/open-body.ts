@@ -56,7 +56,7 @@ export class OpenBody {
   constructor(core: Core, attempt: Attempt) {
     this.#core = core;
     this.#attempt = attempt;
-    this.#abandonment = new Alarm(core.clock, () => this.end());
+    this.#abandonment = new Alarm(core.clock, (now) => this.#endIfAbandoned(now));
     this.#abandonment.keepAlive(false);
   }
 
@@ -75,15 +75,15 @@ export class OpenBody {
 
   /** The body is waiting for its reader. */
   pause(): void {
-    this.#pausedAt ??= this.#core.clock.now();
-    this.#abandonment.set(this.#pausedAt + LONGEST_READER_WAIT, this.#core.clock.now());
+    const now = this.#core.clock.now();
+    this.#pausedAt ??= now;
+    this.#abandonment.set(this.#pausedAt + LONGEST_READER_WAIT, now);
   }
 
-  /** The reader wants more. */
+  /** The reader wants more. The alarm stays set, so that a stream does not need a timer for each item. */
   resume(): void {
     if (this.#pausedAt !== undefined) this.readerDelay += this.#core.clock.now() - this.#pausedAt;
     this.#pausedAt = undefined;
-    this.#abandonment.clear();
   }
 
   /** Aborts the attempt's signal, so that the work behind the body stops. */
@@ -96,6 +96,7 @@ export class OpenBody {
     const core = this.#core;
     const attempt = this.#attempt;
     this.resume();
+    this.#abandonment.clear();
     // A body can end in the moment between the action's end and its verdict.
     if (!attempt.judgement) attempt.onResult(() => void Promise.resolve().then(() => this.end(broke)));
     if (!this.#isOpen) return;
@@ -123,5 +124,11 @@ export class OpenBody {
       breaker.record(epoch, undefined, JUDGED.success, 0, now);
     }
     core.waiters?.serve();
+  }
+
+  #endIfAbandoned(now: number): void {
+    const due = (this.#pausedAt ?? Infinity) + LONGEST_READER_WAIT;
+    if (now >= due) this.end();
+    else this.#abandonment.set(due, now);
   }
 }
