@@ -181,6 +181,19 @@ describe.each([
   });
 });
 
+test.each([
+  ...['a bad URL', 'a URL with credentials', 'a bad header', 'a GET with a body', 'an unknown redirect mode'].map(
+    (name) => [name, STANDARD_MISTAKES[name]],
+  ),
+  ['a forbidden method', (url) => [url, { method: 'TRACE' }]],
+])('%s throws even while the circuit is open', async (_, args) => {
+  const { url } = await httpService();
+  const { circuit } = setUp();
+  circuit.hold('open');
+  await expect(protectFetch(circuit)(...args(url))).rejects.toMatchObject({ name: 'TypeError' });
+  expect(circuit.snapshot().totals.refused).toBe(0);
+});
+
 test("undici's refusal of a request is no failure under run either", async () => {
   const { url } = await httpService();
   const { circuit } = setUp(TOUCHY);

@@ -12,6 +12,7 @@ import { CallFailedError, isRefusal } from '../errors.js';
 import type { Call } from '../layers/step.js';
 import { sendAbortably } from './fetch-abort.js';
 import { followBody } from './fetch-body.js';
+import { checkRequest, isSendable } from './fetch-check.js';
 import { CircuitGroup } from './group.js';
 
 type Input = Parameters<typeof fetch>[0];
@@ -61,15 +62,13 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
 
     const target = targetOf?.(url, request, hasOwnBody);
 
+    const checkedUrl = target ? `http://host${target.path}` : url;
     // The stand-in for the body leaves the real one unread.
-    const toRequest = () =>
-      new Request(
-        target ? `http://host${target.path}` : url,
-        copyOf(init, { method, signal: null, body: body !== undefined || hasOwnBody ? '' : null }),
-      );
+    const checkedInit = () =>
+      copyOf(init, { method, signal: null, body: body !== undefined || hasOwnBody ? '' : null });
 
     // A mistake throws at once, even while the circuit is open. Another fetch may accept more, such as a relative URL.
-    if (!given) toRequest();
+    if (!given) checkRequest(checkedUrl, checkedInit());
     if (hasOwnBody && request?.bodyUsed) throw new TypeError("The Request's body has already been used");
 
     let circuit: Circuit;
@@ -90,7 +89,7 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
           : (given ?? fetch)(isRetried && hasOwnBody ? (request as Request).clone() : input, attemptInit));
         return followBody(circuit[CORE], context, response, attemptSignal);
       } catch (error) {
-        if (isBareTypeError(error) && !isSendable(toRequest)) markAsMistake(error);
+        if (isBareTypeError(error) && !isSendable(checkedUrl, checkedInit())) markAsMistake(error);
         throw error;
       }
     };
@@ -149,15 +148,6 @@ function withLastingHeaders(init: RequestInit | undefined): RequestInit | undefi
 /** A fetch rejects bad arguments with a `TypeError`. On Node, the one for a network error has a cause. */
 function isBareTypeError(error: unknown): error is TypeError {
   return (error as Error | undefined)?.name === 'TypeError' && (error as Error).cause === undefined;
-}
-
-/** Whether the standard accepts the request, and it is one for an HTTP service. */
-function isSendable(toRequest: () => Request): boolean {
-  try {
-    return /^https?:/.test(toRequest().url);
-  } catch {
-    return false;
-  }
 }
 
 function isStream(body: unknown): boolean {
