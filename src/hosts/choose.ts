@@ -24,7 +24,8 @@ export function choose(
   const other = nextUnused(hosts, start + 1 + Math.floor(randomOf(clock) * (hosts.length - 1)), used, one);
   if (!other) return one;
 
-  const byCost = 1 / (1 + (one.cost(tier, now) / other.cost(tier, now)) ** 2);
+  const costRatio = one.cost(tier, now) / other.cost(tier, now);
+  const byCost = 1 / (1 + costRatio * costRatio);
   const chance = Math.min(Math.max(byCost, leastChance(one)), 1 - leastChance(other));
   // A host that is warming up hands on some of the calls that it wins. Raising its cost would not do, since its low
   // load would make up for that.

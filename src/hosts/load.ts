@@ -1,9 +1,6 @@
 /** The latency, in milliseconds, that is assumed until any call has been answered. */
 const UNKNOWN_LATENCY = 1_000;
 
-/** How far one call moves the latency toward its own. Eight calls take it nine tenths of the way. */
-const SMOOTHING = 0.25;
-
 /** The calls in flight on a host, or on a whole tier, and how long they take. */
 export class Load {
   inFlight = 0;
@@ -23,7 +20,8 @@ export class Load {
     const sample = Math.max(duration, 1);
     if (!isTimed && sample <= (this.latency ?? UNKNOWN_LATENCY)) return;
     const latency = this.latency ?? sample;
-    this.latency = latency * (sample / latency) ** SMOOTHING;
+    // The fourth root: a call moves it a quarter of the way toward its own, and eight calls nine tenths of the way.
+    this.latency = latency * Math.sqrt(Math.sqrt(sample / latency));
   }
 
   /** For how long calls have been in flight with none of them served. It shows a hang long before a timeout does. */

@@ -80,7 +80,9 @@ function fieldsOf(object: object, kind: string, most: number, clock: Clock): { c
 function sample<T>(items: T[], most: number, clock: Clock): T[] {
   if (items.length <= most) return items;
   const step = items.length / most;
-  return Array.from({ length: most }, (_, index) => items[Math.floor((index + randomOf(clock)) * step)] as T);
+  const chosen: T[] = [];
+  for (let index = 0; index < most; index++) chosen.push(items[Math.floor((index + randomOf(clock)) * step)] as T);
+  return chosen;
 }
 
 /** Not `instanceof`, which fails for a value from another realm. */
@@ -89,7 +91,7 @@ function kindOf(object: object): string {
 }
 
 function isNodeStream(object: object): boolean {
-  return typeof Object.getPrototypeOf(object)?.pipe === 'function';
+  return 'pipe' in object && typeof Object.getPrototypeOf(object)?.pipe === 'function';
 }
 
 function isObject(value: unknown): value is object {

@@ -89,6 +89,7 @@ function newScope(): string {
 
 /** Two clients of one class may act for two users, so each `this` has its own answers. */
 function scopeOf(owner: unknown): string {
+  if (owner === undefined) return '';
   if (Object(owner) !== owner) return JSON.stringify(String(owner));
   const scope = ownerScopes.get(owner as object) ?? newScope();
   ownerScopes.set(owner as object, scope);

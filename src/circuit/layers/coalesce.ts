@@ -4,6 +4,7 @@
 import { isCausedBy, matches } from '../../http/causes.js';
 import { cloneResponse } from '../../http/clone.js';
 import { onAbort } from '../../support/abort.js';
+import { LightController } from '../../support/light-controller.js';
 import { within } from '../../support/within.js';
 import { refuse } from '../admission/decide.js';
 import { MOST_WAITERS } from '../admission/waiters.js';
@@ -22,7 +23,8 @@ type Attempts = (core: Core, action: Action<unknown>, options: Call) => Result |
 type Take = (result: Result | 'alone' | 'again') => void;
 
 interface Flight {
-  readonly controller: AbortController;
+  /** It is missing if the first caller has no signal, since that caller never gives up. */
+  readonly controller: LightController | undefined;
   readonly callers: Set<Take>;
 }
 
@@ -47,7 +49,7 @@ export function coalesce(
   const { running, answers } = core.flights;
   // A live call must not sit out an outage behind one that waits, nor a call end at another's timeout.
   const key = `${wait} ${timeout} ${options.coalesce?.key}`;
-  const flight = running.get(key) ?? { controller: new AbortController(), callers: new Set() };
+  const flight = running.get(key) ?? { controller: signal && new LightController(), callers: new Set() };
   const { controller, callers } = flight;
   const close = (): unknown => running.get(key) === flight && running.delete(key);
 
@@ -66,13 +68,15 @@ export function coalesce(
       signal &&
       onAbort(signal, () => {
         take(withoutAttempt(signal.reason));
-        if (callers.size === 0 && close()) controller.abort(signal.reason);
+        if (callers.size === 0 && close()) controller?.abort(signal.reason);
       });
     if (callers.add(take).size > 1) return;
 
     running.set(key, flight);
-    const shared = async (): Promise<Result> => attempts(core, action, { ...options, signal: controller.signal });
-    keptOr(shared, core, answers, options.coalesce as Coalescing)
+    const sharedOptions = controller ? { ...options, signal: controller.signal } : options;
+    const shared = () => Promise.resolve(attempts(core, action, sharedOptions));
+    const { key: answerKey, for: maxAge } = options.coalesce as Coalescing;
+    (maxAge ? keptOr(shared, core, answers, answerKey, maxAge) : shared())
       .then((result) => {
         close();
         if (callers.size === 0) discard(result.outcome, options);
@@ -108,19 +112,19 @@ async function keptOr(
   attempts: () => Promise<Result>,
   { clock }: Core,
   answers: StaleAnswers,
-  { key, for: maxAge }: Coalescing,
+  key: string,
+  maxAge: number,
 ): Promise<Result> {
-  if (!maxAge) return attempts();
   // A body that is still arriving may yet break off, or prove too large. It is given only once it is whole.
-  const arrival = answers.arrival(key);
+  const arrival = answers.arrival('', key);
   if (arrival && arrival.dueIn > 0) await within(clock, arrival.dueIn, arrival.ended, () => {});
-  const kept = answers.arrival(key) ? undefined : answers.recall(key, maxAge);
+  const kept = answers.arrival('', key) ? undefined : answers.recall('', key, maxAge);
   if (kept && kept.age < maxAge) return { outcome: { value: kept.value }, judgement: undefined };
 
-  const claim = answers.claim(key);
-  claim.order = ++claim.slot.started;
+  const entry = answers.enter('', key, { maxAge });
+  entry.attemptStarts();
   const result = await attempts();
-  answers.settle(claim, result.judgement?.verdict === 'success' ? result.outcome : undefined, maxAge);
+  entry.settle(result);
   return result;
 }
 

@@ -34,13 +34,13 @@ const MOST_OPERATIONS = 100;
 /** The latest latencies of one operation. */
 class Latencies {
   lateAfter = Infinity;
-  readonly #ring: number[] = [];
+  readonly #ring = new Float64Array(SAMPLES);
   #count = 0;
 
   add(latency: number): void {
     this.#ring[this.#count++ % SAMPLES] = latency;
     if (this.#count % RECOMPUTE_EVERY !== 0) return;
-    const sorted = Float64Array.from(this.#ring).sort();
+    const sorted = this.#ring.slice(0, this.#count).sort();
     // Timers cannot tell shorter times apart.
     this.lateAfter = Math.max(MARGIN * (sorted[Math.ceil(0.95 * sorted.length) - 1] as number), 1);
   }

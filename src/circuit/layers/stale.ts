@@ -13,14 +13,18 @@ import type { StaleEntry, StandIn } from './step.js';
 /** Answers kept by one circuit. Past it, or past the limit in bytes, the one that was refreshed longest ago goes. */
 const MOST_ANSWERS = 10_000;
 
+/** About what an answer's own records take here, beside its key and its value. */
+const RECORD_BYTES = 256;
+
 /** A body that is still arriving after this many milliseconds may have stalled, so an older answer is preferred. */
 const PROMPT_ARRIVAL = 1_000;
 
 /** What is known of one key. It exists only while the key has an answer or a call under way. */
 interface Slot {
-  readonly key: string;
-  /** Oldest first: at most one whole answer, and then newer ones whose bodies are still arriving. */
-  readonly answers: Kept[];
+  readonly scope: string;
+  readonly key: StaleKey;
+  /** It leads to the older answers. Only the oldest can be whole: the bodies of the others are still arriving. */
+  newest: Kept | undefined;
   /** How many attempts have started. Each takes the next number as its `order`. */
   started: number;
   running: number;
@@ -35,52 +39,53 @@ interface Kept extends Link<Kept> {
   readonly at: number;
   /** Past it, no call asked for the answer to be kept. */
   readonly until: number;
+  older: Kept | undefined;
   value: unknown;
   response: KeptResponse | undefined;
   bytes: number;
 }
 
-/** A call's place in the order of those with its key. */
-interface Claim {
-  readonly slot: Slot;
-  order: number;
-}
-
 type Policy = Omit<StaleOptions<unknown>, 'key'>;
 
-/** `scope` keeps one function's answers apart from another's. */
+/** The key of a coalesced call. `scope` keeps one function's calls apart from another's. */
 export function scopedKey(scope: string, key: StaleKey): string {
   return `${scope} ${typeof key} ${key}`;
 }
 
-/** One call's entry in its circuit's stale answers. */
+/** One call's entry in its circuit's stale answers. `scope` keeps one function's answers apart from another's. */
 export function staleEntry(core: Core, scope: string, key: StaleKey, policy: Policy): StaleEntry {
   core.staleAnswers ??= new StaleAnswers(core.clock);
-  return new Entry(core.staleAnswers, scopedKey(scope, key), policy);
+  return core.staleAnswers.enter(scope, key, policy);
 }
 
 class Entry implements StaleEntry {
   readonly #answers: StaleAnswers;
-  readonly #claim: Claim;
+  readonly #slot: Slot;
   readonly #policy: Policy;
+  /** The place of the call's last attempt among those with its key. */
+  #order = 0;
 
-  constructor(answers: StaleAnswers, key: string, policy: Policy) {
+  constructor(answers: StaleAnswers, slot: Slot, policy: Policy) {
     this.#answers = answers;
-    this.#claim = answers.claim(key);
+    this.#slot = slot;
     this.#policy = policy;
   }
 
   attemptStarts(): void {
-    this.#claim.order = ++this.#claim.slot.started;
+    this.#order = ++this.#slot.started;
   }
 
   settle({ outcome, judgement }: Result): void {
-    this.#answers.settle(this.#claim, judgement?.verdict === 'success' ? outcome : undefined, this.#policy.maxAge);
+    try {
+      if (judgement?.verdict === 'success') this.#answers.record(this.#slot, this.#order, outcome, this.#policy.maxAge);
+    } finally {
+      this.#answers.leave(this.#slot);
+    }
   }
 
   recall(): StandIn | undefined {
     const { maxAge, mark } = this.#policy;
-    const old = this.#answers.recall(this.#claim.slot.key, maxAge);
+    const old = this.#answers.recall(this.#slot.scope, this.#slot.key, maxAge);
     return old && ((error) => (mark ? mark(old.value, { age: old.age, error }) : old.value));
   }
 }
@@ -90,7 +95,8 @@ const WITHHELD = Symbol();
 
 /** The last good answer for each key. */
 export class StaleAnswers {
-  readonly #slots = new Map<string, Slot>();
+  /** By scope and then by key, since joining the two into one string would cost a third as much as a call. */
+  readonly #slots = new Map<string, Map<StaleKey, Slot>>();
   /** The one that was refreshed longest ago first. A map's own order is slow to read after many deletions. */
   readonly #byAge = new LinkedList<Kept>();
   readonly #clock: Clock;
@@ -100,58 +106,58 @@ export class StaleAnswers {
     this.#clock = clock;
   }
 
-  /** Call it as a call starts, and `settle` the claim when the call has ended. */
-  claim(key: string): Claim {
-    let slot = this.#slots.get(key);
-    if (!slot) {
-      slot = { key, answers: [], started: 0, running: 0, outdatedUpTo: 0, directUntil: -Infinity };
-      this.#slots.set(key, slot);
-    }
+  /** Call it as a call starts, and `settle` the entry when the call has ended. */
+  enter(scope: string, key: StaleKey, policy: Policy): Entry {
+    const slot = this.#slots.get(scope)?.get(key) ?? this.#addSlot(scope, key);
     slot.running++;
-    return { slot, order: 0 };
+    return new Entry(this, slot, policy);
   }
 
-  /** `success` is the call's outcome, if it counted as one. */
-  settle(claim: Claim, success: Outcome | undefined, maxAge: number): void {
-    try {
-      if (success) this.#record(claim, success, maxAge, this.#clock.now());
-    } finally {
-      claim.slot.running--;
-      this.#forgetIfEmpty(claim.slot);
-    }
+  leave(slot: Slot): void {
+    slot.running--;
+    this.#forgetIfEmpty(slot);
   }
 
-  recall(key: string, maxAge: number): { value: unknown; age: number } | undefined {
+  recall(scope: string, key: StaleKey, maxAge: number): { value: unknown; age: number } | undefined {
     const now = this.#clock.now();
-    const answers = this.#slots.get(key)?.answers.filter(({ at, value }) => now - at <= maxAge && value !== WITHHELD);
-    const newest = answers?.at(-1);
-    const kept = newest && now - newest.at < PROMPT_ARRIVAL ? newest : answers?.[0];
+    const answers = answersIn(this.#slots.get(scope)?.get(key));
+    const usable = answers.filter(({ at, value }) => now - at <= maxAge && value !== WITHHELD);
+    const [newest] = usable;
+    const kept = newest && now - newest.at < PROMPT_ARRIVAL ? newest : usable.at(-1);
     return kept && { value: kept.response ? kept.response.give() : kept.value, age: now - kept.at };
   }
 
   /** The key's newest answer, if its body is still arriving, with the milliseconds until that may have stalled. */
-  arrival(key: string): { ended: Promise<unknown>; dueIn: number } | undefined {
-    const newest = this.#slots.get(key)?.answers.at(-1);
+  arrival(scope: string, key: StaleKey): { ended: Promise<unknown>; dueIn: number } | undefined {
+    const newest = this.#slots.get(scope)?.get(key)?.newest;
     if (!newest?.response?.isArriving) return undefined;
     return { ended: newest.response.ended(), dueIn: newest.at + PROMPT_ARRIVAL - this.#clock.now() };
   }
 
-  #record({ slot, order }: Claim, outcome: Outcome, maxAge: number, now: number): void {
+  /** Takes the outcome of an attempt that counted as a success. */
+  record(slot: Slot, order: number, outcome: Outcome, maxAge: number): void {
     const answer = answerOf(outcome);
     const effect = answer ? staleEffect(answer.status) : 'keep';
     if (effect === 'leave') return;
     if (effect === 'evict' || 'error' in outcome) {
       // The calls under way may have been answered before this one, so none of them may put an answer back.
       slot.outdatedUpTo = slot.started;
-      this.#dropOlder(slot);
+      this.#dropFrom(slot.newest);
       return;
     }
     if (order <= slot.outdatedUpTo) return;
     slot.outdatedUpTo = order;
+    const now = this.#clock.now();
     if (!answer?.isRedirected) slot.directUntil = now + maxAge;
     // A redirect where there was none before may have led to a login page.
     const isSuspect = answer?.isRedirected && now <= slot.directUntil;
     this.#keep(slot, isSuspect ? WITHHELD : outcome.value, maxAge, now);
+  }
+
+  #addSlot(scope: string, key: StaleKey): Slot {
+    const slot = { scope, key, newest: undefined, started: 0, running: 0, outdatedUpTo: 0, directUntil: -Infinity };
+    this.#slots.set(scope, (this.#slots.get(scope) ?? new Map()).set(key, slot));
+    return slot;
   }
 
   #keep(slot: Slot, value: unknown, maxAge: number, now: number): void {
@@ -159,6 +165,7 @@ export class StaleAnswers {
       slot,
       at: now,
       until: now + maxAge,
+      older: undefined,
       value: undefined,
       response: undefined,
       bytes: 0,
@@ -169,17 +176,19 @@ export class StaleAnswers {
     else if (canCopy(value)) kept.response = this.#copy(value, kept);
     else kept.value = WITHHELD;
 
-    if (!kept.response?.isArriving) this.#dropOlder(slot);
-    const bytes = estimateSize(slot.key) + (kept.response?.headBytes ?? estimateSize(kept.value, this.#clock));
+    if (!kept.response?.isArriving) this.#dropFrom(slot.newest);
+    const valueBytes = kept.response?.headBytes ?? estimateSize(kept.value, this.#clock);
+    const bytes = RECORD_BYTES + estimateSize(slot.key) + valueBytes;
     // Else it would push out every other answer, and then itself.
     if (bytes > MOST_STALE_BYTES) return;
-    slot.answers.push(kept);
+    kept.older = slot.newest;
+    slot.newest = kept;
     this.#byAge.push(kept);
     this.#grow(kept, bytes, now);
   }
 
   #copy(response: Response, kept: Kept): KeptResponse {
-    const isKept = (): boolean => kept.slot.answers.includes(kept);
+    const isKept = (): boolean => answersIn(kept.slot).includes(kept);
     return new KeptResponse(response, {
       grew: (bytes) => {
         if (isKept()) this.#grow(kept, bytes, kept.at);
@@ -187,7 +196,7 @@ export class StaleAnswers {
       ended: (ending) => {
         if (!isKept()) return;
         // A body that broke off leaves the answer before it in place.
-        if (ending !== 'cut') this.#dropOlder(kept.slot, kept);
+        if (ending !== 'cut') this.#dropFrom(kept.older);
         if (ending !== 'whole') this.#drop(kept);
       },
     });
@@ -203,21 +212,34 @@ export class StaleAnswers {
     }
   }
 
-  /** Drops the slot's answers that are older than `than`, or all of them. */
-  #dropOlder({ answers }: Slot, than?: Kept): void {
-    while (answers[0] && answers[0] !== than) this.#drop(answers[0]);
+  /** Drops an answer, and those of its key that are older. */
+  #dropFrom(newest: Kept | undefined): void {
+    while (newest?.older) this.#drop(newest.older);
+    if (newest) this.#drop(newest);
   }
 
   #drop(kept: Kept): void {
-    const { answers } = kept.slot;
-    answers.splice(answers.indexOf(kept), 1);
+    let newer = kept.slot.newest as Kept;
+    while (newer !== kept && newer.older !== kept) newer = newer.older as Kept;
+    if (newer === kept) kept.slot.newest = kept.older;
+    else newer.older = kept.older;
+    kept.older = undefined;
     this.#byAge.remove(kept);
     this.#bytes -= kept.bytes;
     kept.response?.abandon();
     this.#forgetIfEmpty(kept.slot);
   }
 
-  #forgetIfEmpty(slot: Slot): void {
-    if (slot.running === 0 && slot.answers.length === 0) this.#slots.delete(slot.key);
+  #forgetIfEmpty({ scope, key, running, newest }: Slot): void {
+    if (running > 0 || newest) return;
+    const slots = this.#slots.get(scope);
+    if (slots?.delete(key) && slots.size === 0) this.#slots.delete(scope);
   }
+}
+
+/** The newest first. */
+function answersIn(slot: Slot | undefined): Kept[] {
+  const answers = [];
+  for (let kept = slot?.newest; kept; kept = kept.older) answers.push(kept);
+  return answers;
 }
