@@ -67,7 +67,7 @@ export interface FoundView {
 
 export type FoundEntry = StoredEntry | DeliveredEntry;
 
-export interface StoredEntry extends EntryRowView, Pick<EntryResult, 'queuedAt'> {
+export interface StoredEntry extends EntryRowView, Pick<EntryResult, 'queuedAt' | 'retriedAt'> {
   readonly backlog: string;
   /** False if no route uses its backlog, so that it is not replayed and cannot be retried. */
   readonly isUsed: boolean;

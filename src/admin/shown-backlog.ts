@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { readPartitionOptions } from '../backlog/backlog.js';
-import { storeFailed } from '../backlog/errors.js';
+import { fromStore } from '../backlog/errors.js';
 import type { BacklogStorage, BacklogStore } from '../backlog/store.js';
 import { latestRevision } from '../backlog/sweeps.js';
 import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../index.js';
@@ -97,18 +97,20 @@ export class ShownBacklog {
     const { name: backlog, storage } = this.source;
     return inTime('read', async () => {
       // In this order, an entry that is delivered between the two questions is still found.
-      const stored = await this.#ask(storage.summary(id));
-      const result = await this.#ask(storage.result(id));
+      const stored = await fromStore(backlog, storage.summary(id));
+      const result = await fromStore(backlog, storage.result(id));
       if (!result) return undefined;
-      const { state, partition, attempts, status, queuedAt, deliveredAt } = result;
+      const { state, partition, attempts, status, queuedAt, retriedAt, deliveredAt } = result;
       if (state === 'delivered') return { backlog, id, state, partition, attempts, status, queuedAt, deliveredAt };
-      return stored && { backlog, isUsed: this.circuit !== undefined, ...(await this.#row(stored)), queuedAt };
+      return (
+        stored && { backlog, isUsed: this.circuit !== undefined, ...(await this.#row(stored)), queuedAt, retriedAt }
+      );
     });
   }
 
   causes(filter: EntryFilter): Promise<CausesView> {
     return inTime('read', async () => {
-      const causes = await this.#ask(this.source.storage.causes(await this.#withStoredKey(filter)));
+      const causes = await fromStore(this.source.name, this.source.storage.causes(await this.#withStoredKey(filter)));
       const count = causes.reduce((sum, cause) => sum + cause.count, 0);
       return { count, revision: latestRevision(causes), causes: causes.slice(0, CAUSES_SHOWN) };
     });
@@ -116,7 +118,9 @@ export class ShownBacklog {
 
   async partitions(given: number | undefined): Promise<PartitionsView> {
     const { limit } = readPartitionOptions({ limit: given }, '');
-    return { partitions: await inTime('read', () => this.#ask(this.source.storage.partitions(limit))) };
+    return {
+      partitions: await inTime('read', () => fromStore(this.source.name, this.source.storage.partitions(limit))),
+    };
   }
 
   /** Resolves with how many entries it changed. */
@@ -134,7 +138,9 @@ export class ShownBacklog {
     const stats = await source.stats();
     const mayStart = circuit !== undefined && !('state' in circuit && circuit.state !== 'closed');
     const waiting =
-      circuit && stats.pending > 0 ? await this.#ask(source.storage.waiting(mayStart ? GRACE : 0)) : stats.pending;
+      circuit && stats.pending > 0
+        ? await fromStore(source.name, source.storage.waiting(mayStart ? GRACE : 0))
+        : stats.pending;
     return { ...stats, waiting };
   }
 
@@ -159,7 +165,7 @@ export class ShownBacklog {
   async #readPreview({ id, bytes, revision }: EntrySummary): Promise<string | undefined> {
     const { name, storage } = this.source;
     const needed = this.#redaction.previewBytes(bytes);
-    const entry = needed > 0 ? await this.#ask(storage.get(id, needed)) : undefined;
+    const entry = needed > 0 ? await fromStore(name, storage.get(id, needed)) : undefined;
     const text = entry?.revision === revision ? this.#redaction.preview(entry.payload, name) : undefined;
     return text && text.length > LONGEST_PREVIEW ? `${text.slice(0, LONGEST_PREVIEW)}…` : text;
   }
@@ -169,10 +175,6 @@ export class ShownBacklog {
     const { id, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision } = entry;
     const key = entry.key && this.#redaction.key(entry.key);
     return { id, key, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision };
-  }
-
-  #ask<Answer>(question: Promise<Answer>): Promise<Answer> {
-    return question.catch((error) => Promise.reject(storeFailed(this.source.name, error)));
   }
 }
 

@@ -1,5 +1,5 @@
 import { listPage, refuseIfLeft } from '../backlog/backlog.js';
-import { storeFailed } from '../backlog/errors.js';
+import { fromStore } from '../backlog/errors.js';
 import { readLabel } from '../backlog/options.js';
 import { decodePayload } from '../backlog/payload.js';
 import type { BacklogStorage } from '../backlog/store.js';
@@ -23,18 +23,18 @@ export class UnusedBacklog {
   }
 
   async stats(): Promise<Omit<BacklogStats, 'bytes'>> {
-    const all = await this.#ask(this.#store.backlogs());
+    const all = await fromStore(this.name, this.#store.backlogs());
     const { pending = 0, dead = 0 } = all.find(({ name }) => name === this.name) ?? {};
     const { entries } = await this.list({ state: 'pending', limit: 1 });
     return { pending, dead, oldestAge: entries[0]?.age, timeLeft: undefined };
   }
 
   list(options: ListOptions): Promise<EntryList> {
-    return listPage(options, (query) => this.#ask(this.storage.list(query)));
+    return listPage(options, (query) => fromStore(this.name, this.storage.list(query)));
   }
 
   async get(id: string): Promise<Entry<unknown> | undefined> {
-    const entry = await this.#ask(this.storage.get(readLabel(id, 'id')));
+    const entry = await fromStore(this.name, this.storage.get(readLabel(id, 'id')));
     return entry && { ...entry, payload: decodePayload(entry.payload) };
   }
 
@@ -45,16 +45,12 @@ export class UnusedBacklog {
 
   drop(which: EntrySelector): Promise<number> {
     if (typeof which === 'string') return this.#dropOne({ id: readLabel(which, 'id') });
-    return 'id' in which ? this.#dropOne(which) : this.#ask(sweepDead(this.storage, 'drop', which));
+    return 'id' in which ? this.#dropOne(which) : fromStore(this.name, sweepDead(this.storage, 'drop', which));
   }
 
   async #dropOne(which: Extract<EntrySelector, { id: string }>): Promise<number> {
-    const count = await this.#ask(this.storage.drop(which));
-    if (count === 0) await refuseIfLeft(this.name, this.#ask(this.storage.summary(which.id)), which.upTo);
+    const count = await fromStore(this.name, this.storage.drop(which));
+    if (count === 0) await refuseIfLeft(this.name, fromStore(this.name, this.storage.summary(which.id)), which.upTo);
     return count;
-  }
-
-  #ask<Answer>(question: Promise<Answer>): Promise<Answer> {
-    return question.catch((error) => Promise.reject(storeFailed(this.name, error)));
   }
 }

@@ -11,7 +11,7 @@
 import type { Listener } from '../support/emitter.js';
 import { defaulted, integer, isObject, OptionError, object, oneOf, optional, reader } from '../support/readers.js';
 import { UnderWay } from '../support/under-way.js';
-import { BacklogError, disposed, storeFailed } from './errors.js';
+import { BacklogError, disposed, fromStore } from './errors.js';
 import type { BacklogEvents } from './events.js';
 import {
   type BacklogOptions,
@@ -219,31 +219,31 @@ export class Backlog<T = unknown, R = unknown> {
   /** The stored entry with this id. A delivered one is gone. */
   async get(id: string): Promise<Entry<T> | undefined> {
     readLabel(id, 'id');
-    const entry = await this.#ask((storage) => storage.get(id));
+    const entry = await this.#afterCommit((storage) => storage.get(id));
     return entry && { ...entry, payload: decodePayload(entry.payload) as T };
   }
 
   /** What has become of an entry that was stored. There is none for an unknown id, or once `keepResults` has passed. */
   async result(id: string): Promise<EntryResult | undefined> {
     readLabel(id, 'id');
-    return this.#ask((storage) => storage.result(id));
+    return this.#afterCommit((storage) => storage.result(id));
   }
 
   /** The dead entries, counted by their cause. The most common comes first. */
   async causes(filter: EntryFilter = {}): Promise<readonly DeadCause[]> {
     const checked = readFilter(filter, '');
-    return (await this.#ask((storage) => storage.causes(checked))).slice(0, MOST_CAUSES);
+    return (await this.#afterCommit((storage) => storage.causes(checked))).slice(0, MOST_CAUSES);
   }
 
   /** The partitions that are furthest behind, by the age of their oldest pending entry. `limit` is 100 by default. */
   async partitions(options: { limit?: number | undefined } = {}): Promise<readonly PartitionStats[]> {
     const { limit } = readPartitionOptions(options, '');
-    return this.#ask((storage) => storage.partitions(limit));
+    return this.#afterCommit((storage) => storage.partitions(limit));
   }
 
   /** A page of entries, without their payloads. */
   list(options: ListOptions = {}): Promise<EntryList> {
-    return listPage(options, (query) => this.#ask((storage) => storage.list(query)));
+    return listPage(options, (query) => this.#afterCommit((storage) => storage.list(query)));
   }
 
   /** Gives one entry, or by default all the dead ones, a fresh start. Resolves with how many there were. */
@@ -287,30 +287,26 @@ export class Backlog<T = unknown, R = unknown> {
     const selector = readSelector(which);
     const count = await ('id' in selector
       ? this.#changeOne(action, selector)
-      : this.#ask((storage) => sweepDead(storage, action, selector)));
+      : this.#afterCommit((storage) => sweepDead(storage, action, selector)));
     this.#sync.core.writer.commitSoon();
     return count;
   }
 
   async #changeOne(action: 'retry' | 'drop', { id, upTo = Infinity }: ReturnType<typeof readOne>): Promise<number> {
-    const count = await this.#ask((storage) => storage[action](upTo < Infinity ? { id, upTo } : { id }));
+    const count = await this.#afterCommit((storage) => storage[action](upTo < Infinity ? { id, upTo } : { id }));
     if (count === 0)
       await refuseIfLeft(
         this.name,
-        this.#ask((storage) => storage.summary(id)),
+        this.#afterCommit((storage) => storage.summary(id)),
         upTo,
       );
     return count;
   }
 
-  async #ask<Answer>(question: (storage: BacklogStorage) => Promise<Answer>): Promise<Answer> {
+  async #afterCommit<Answer>(question: (storage: BacklogStorage) => Promise<Answer>): Promise<Answer> {
     // This waits for a commit, so that an entry that was just delivered is no longer in the answer.
     await this.stats();
-    try {
-      return await question(this.#sync.core.storage);
-    } catch (error) {
-      throw storeFailed(this.name, error);
-    }
+    return fromStore(this.name, question(this.#sync.core.storage));
   }
 
   #checkOpen(): void {

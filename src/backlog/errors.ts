@@ -30,6 +30,11 @@ export function storeFailed(backlog: string, cause: unknown): BacklogError {
   return new BacklogError(backlog, 'BACKLOG_STORE_FAILED', `cannot use its store: ${why}`, { cause });
 }
 
+/** The answer to a question that was put to the backlog's store. If the store fails, the error names the backlog. */
+export function fromStore<Answer>(backlog: string, answer: Promise<Answer>): Promise<Answer> {
+  return answer.catch((error) => Promise.reject(storeFailed(backlog, error)));
+}
+
 export function disposed(backlog: string): BacklogError {
   return new BacklogError(backlog, 'BACKLOG_DISPOSED', 'has been disposed');
 }

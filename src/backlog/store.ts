@@ -341,6 +341,8 @@ export interface EntryResult extends Pick<EntrySummary, 'key' | 'partition' | 's
   readonly value?: unknown;
   /** When it was first stored. */
   readonly queuedAt: number;
+  /** When a person last retried it. It is known only while the entry is stored. */
+  readonly retriedAt?: number | undefined;
   /** When it was delivered. */
   readonly deliveredAt?: number | undefined;
 }

@@ -4,9 +4,9 @@ import { failureInWords } from '../admin/failure-words.js';
 import { roleOf } from '../admin/hosts.js';
 import type { CircuitView, GroupView, Past } from '../admin/views.js';
 import { stateInWords } from './operator/circuit-change.js';
-import { operate } from './operator/command.js';
+import { type Advice, operate } from './operator/command.js';
 import { oneCircuit } from './operator/names.js';
-import { shellWord, span, table } from './operator/terminal.js';
+import { span, table } from './operator/terminal.js';
 
 /** Adds `recloser status`. */
 export function addStatusCommand(program: Command): void {
@@ -35,7 +35,7 @@ export function addStatusCommand(program: Command): void {
       notes,
     ];
     const lines = sections.filter((section) => section.length > 0).flatMap((section) => ['', ...section]);
-    return { json: { now, circuits, groups, backlogs }, lines: lines.slice(1) };
+    return { json: { now, circuits, groups, backlogs }, lines: lines.slice(1), advice: adviceToSeeDead(backlogs) };
   });
 }
 
@@ -141,10 +141,14 @@ function groupNotes({ name, members, hasMore }: GroupView): string[] {
   return hasMore ? [`${name}: only ${members.length} of its circuits are shown; --find finds others by key.`] : [];
 }
 
-function backlogNotes({ name, circuit, stats, problem }: BacklogView): string[] {
+function backlogNotes({ name, circuit, problem }: BacklogView): string[] {
   const notes: string[] = [];
   if (problem) notes.push(`its store cannot be read (${problem})`);
   if (circuit === undefined) notes.push('no route uses it, so its entries are kept but not replayed');
-  if (stats?.dead) notes.push(`see its dead entries with \`recloser backlog list ${shellWord(name)} --latest\``);
   return notes.length === 0 ? [] : [`${name}: ${notes.join('; ')}.`];
+}
+
+function adviceToSeeDead(backlogs: readonly BacklogView[]): Advice | undefined {
+  const commands = backlogs.filter(({ stats }) => stats?.dead).map(({ name }) => ['backlog', 'list', name, '--latest']);
+  return commands.length === 0 ? undefined : { heading: 'To see the dead entries:', commands };
 }

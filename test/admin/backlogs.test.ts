@@ -11,7 +11,16 @@ test('an entry shows no body, no value of its query, and only the headers known 
   await queue('a', {
     key: 'SECRET',
     path: '/events?token=SECRET&SECRET&SECRET==',
-    headers: ['Content-Type', 'text/plain', 'X-Odd-Name', 'SECRET', 'Referer', 'http://shop.test/?SECRET'],
+    headers: [
+      'Content-Type',
+      'text/plain',
+      'Via',
+      '1.1 recloser',
+      'X-Odd-Name',
+      'SECRET',
+      'Referer',
+      'http://shop.test/?SECRET',
+    ],
     body: Buffer.from('SECRET'),
   });
   await queue('b', { key: 'SECRET' });
@@ -25,6 +34,7 @@ test('an entry shows no body, no value of its query, and only the headers known 
     path: '/events?token=[redacted]&[redacted]&[redacted]',
     headers: [
       ['Content-Type', 'text/plain'],
+      ['Via', '1.1 recloser'],
       ['X-Odd-Name', '[redacted]'],
       ['Referer', '[redacted]'],
     ],

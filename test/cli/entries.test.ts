@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
 import { adminOver, heldBacklog } from '../support/admin.js';
 import { RECLOSER, runNode } from '../support/command.js';
@@ -58,6 +59,48 @@ test("show finds an entry by its 202's Location in any backlog, and follows it t
     code: 1,
     stderr: expect.stringContaining('may have been dropped'),
   });
+});
+
+test('show reports the delivery of an entry that leaves the store while the command runs', async () => {
+  const backlog = heldBacklog();
+  await backlog.queue('a', { path: '/events' });
+  const { url } = await adminOver([backlog.circuit], { backlogs: [backlog] });
+  // The entry has been found as pending when the command asks for its payload.
+  const relay = createServer(async (request, response) => {
+    if (request.url.startsWith('/api/backlogs/entry?')) {
+      backlog.circuit.release();
+      await expect.poll(async () => (await backlog.store.backlog('events').result('a')).state).toBe('delivered');
+    }
+    const answer = await fetch(new URL(request.url, url));
+    response.writeHead(answer.status).end(await answer.text());
+  });
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void relay.close());
+
+  expect(await shellAt(`127.0.0.1:${relay.address().port}`)('show', 'a')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/State +delivered/),
+  });
+});
+
+test('show says when an entry was retried, since its age counts from then', async () => {
+  const { url, kill, backlog, reaches } = await webhooks();
+  await kill('a');
+  expect((await shellAt(url)('show', 'a')).stdout).not.toContain('Retried');
+
+  await backlog.retry('a');
+  await reaches('a', 'dead');
+  expect((await shellAt(url)('show', 'a')).stdout).toMatch(/\nStored +20.*\nRetried +20/);
+});
+
+test('status advises a command that lists the dead entries of the same admin port', async () => {
+  const { url, kill } = await webhooks();
+  const status = () => runNode([RECLOSER, 'status', '--admin', url]).ended;
+  expect((await status()).stderr).toBe('');
+
+  await kill('a');
+  const advised = /recloser (.*)/.exec((await status()).stderr)[1].split(' ');
+  expect((await runNode([RECLOSER, ...advised]).ended).stdout).toMatch(/\na +dead /);
 });
 
 /** Runs `drop --all-dead` in a terminal, which util-linux's `script` provides. */

@@ -55,7 +55,7 @@ test('a retried entry is followed to its outcome, and comes first if it dies aga
   service.answer = () => 400;
   await press(rowsOf(page).last(), 'Retry');
   await press(page.getByRole('dialog'), 'Retry');
-  await textOf(followed).toMatch(/Dead .* HTTP 400/);
+  await textOf(followed).toMatch(/Dead Stored in webhooks at .* Retried at .* HTTP 400/);
   await idsOn(page).toEqual(['a', 'b']);
 
   service.answer = () => 201;

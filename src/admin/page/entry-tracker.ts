@@ -111,8 +111,12 @@ function outcome(nextFocus: HTMLElement): View<FoundEntry> {
 
 function storyOf(entry: FoundEntry): string {
   const stored = `Stored in ${entry.backlog} at ${timeOfDay(entry.queuedAt)}.`;
-  if (entry.state !== 'delivered')
-    return entry.isUsed ? stored : `${stored} No route uses that backlog, so it is not replayed.`;
+  if (entry.state !== 'delivered') {
+    const retried =
+      entry.retriedAt && `Retried at ${timeOfDay(entry.retriedAt)}; its attempts and age count from then.`;
+    const unused = !entry.isUsed && 'No route uses that backlog, so it is not replayed.';
+    return [stored, retried, unused].filter(Boolean).join(' ');
+  }
   const { id, deliveredAt = entry.queuedAt, attempts, status } = entry;
   const answer = status ? `, and the service answered ${status}` : '';
   return `${stored} The entry ${id} arrived at ${timeOfDay(deliveredAt)} after ${count(attempts, 'attempt')}${answer}.`;

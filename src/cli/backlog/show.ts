@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { EntryView, FoundEntry } from '../../admin/backlog-views.js';
+import type { DeliveredEntry, EntryView, FoundEntry, StoredEntry } from '../../admin/backlog-views.js';
+import type { AdminClient } from '../operator/client.js';
 import { operate } from '../operator/command.js';
 import { span, table } from '../operator/terminal.js';
 import { adviceToChange } from './filter.js';
@@ -22,15 +23,30 @@ export function addShowCommand(backlog: Command): void {
       await sleep(POLL_EVERY);
       found = await findEntry(admin, [name, id]);
     }
-    if (found.state === 'delivered') return { json: found, lines: summary(found) };
+    const entry = found.state === 'delivered' ? found : await withPayload(admin, found);
+    if (entry.state === 'delivered') return { json: entry, lines: summary(entry) };
 
-    const entry = { ...found, ...(await admin.get<EntryView>('api/backlogs/entry', 'attempts', { name, id })) };
     const answer = entry.answer ? ['', 'The service answered:', ...entry.answer.split('\n')] : [];
     const seen = { count: 1, revision: entry.revision };
     const advice =
       entry.state === 'dead' ? adviceToChange('To act on it only if it has not changed:', [name, id], seen) : undefined;
     return { json: entry, lines: [...summary(entry), '', ...payloadLines(entry), ...answer], advice };
   });
+}
+
+/** The entry may be delivered between the request that found it and this one. It then has no payload any more. */
+async function withPayload(
+  admin: AdminClient,
+  found: StoredEntry,
+): Promise<(StoredEntry & EntryView) | DeliveredEntry> {
+  const { backlog: name, id } = found;
+  try {
+    return { ...found, ...(await admin.get<EntryView>('api/backlogs/entry', 'attempts', { name, id })) };
+  } catch (error) {
+    const latest = await findEntry(admin, [name, id]);
+    if (latest.state === 'delivered') return latest;
+    throw error;
+  }
 }
 
 function summary(entry: FoundEntry): string[] {
@@ -47,6 +63,7 @@ function summary(entry: FoundEntry): string[] {
     ['Backlog', entry.backlog],
     ['Partition', entry.partition],
     ['Stored', time(entry.queuedAt)],
+    ['Retried', time(stored?.retriedAt)],
     ['Delivered', entry.state === 'delivered' ? time(entry.deliveredAt) : undefined],
   ];
   return table(rows.filter(([, value]) => value !== undefined));

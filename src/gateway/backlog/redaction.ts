@@ -32,9 +32,11 @@ const HARMLESS_HEADERS = new Set([
   'if-unmodified-since',
   'traceparent',
   'user-agent',
+  'via',
   'x-correlation-id',
   'x-forwarded-for',
   'x-forwarded-host',
+  'x-forwarded-prefix',
   'x-forwarded-proto',
   'x-request-id',
 ]);

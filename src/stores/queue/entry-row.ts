@@ -103,7 +103,9 @@ export function toClaimed(row: HistoryRow, deliveredAt: number, { now, skew }: C
 
 export function resultOfEntry(row: EntryRow, clock: ClockRow): EntryResult {
   const { state, key, partition, attempts, status, lastError, answer } = toSummary(row, clock);
-  return { state, key, partition, attempts, status, lastError, answer, queuedAt: row.first_queued_at - clock.skew };
+  const queuedAt = row.first_queued_at - clock.skew;
+  const retriedAt = row.queued_at > row.first_queued_at ? row.queued_at - clock.skew : undefined;
+  return { state, key, partition, attempts, status, lastError, answer, queuedAt, retriedAt };
 }
 
 export function resultOfDelivery(row: ResultRow, { skew }: ClockRow): EntryResult {
