@@ -8,7 +8,8 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startPostgres, startRedis } from '../../tools/store-servers.js';
 
 const run = promisify(execFile);
-const pages = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)].filter((p) => p.endsWith('.md'));
+const manual = readdirSync('docs').map((name) => `docs/${name}`);
+const pages = ['README.md', 'CHANGELOG.md', ...manual].filter((page) => page.endsWith('.md'));
 
 const examples = pages.flatMap((page) =>
   [...readFileSync(page, 'utf8').matchAll(/^```ts\n(.*?)^```$/gms)].map(([, code], index) => ({
