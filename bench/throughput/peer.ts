@@ -1,20 +1,28 @@
-// A Node proxy to compare with, set up as its docs advise: peer.ts NAME PORT UPSTREAM
-import { Agent, createServer, type ServerResponse } from 'node:http';
+// A Node proxy to compare with, set up as its docs advise: peer.ts NAME PORT UPSTREAM [CERTIFICATE KEY]
+import { readFileSync } from 'node:fs';
+import http, { type RequestListener, type ServerResponse } from 'node:http';
+import https from 'node:https';
 
-const [name = '', port, upstream = ''] = process.argv.slice(2);
+const [name = '', port, upstream = '', cert, key = ''] = process.argv.slice(2);
 const address = { host: '127.0.0.1', port: Number(port) };
+const tls = cert ? { cert: readFileSync(cert), key: readFileSync(key) } : null;
+
+function createServer(listener: RequestListener): http.Server {
+  return tls ? https.createServer(tls, listener) : http.createServer(listener);
+}
 
 const PEERS: Record<string, () => Promise<unknown>> = {
   async 'http-proxy'() {
     const { default: httpProxy } = await import('http-proxy');
-    const proxy = httpProxy.createProxyServer({ target: upstream, agent: new Agent({ keepAlive: true }), xfwd: true });
+    const agent = new (tls ? https : http).Agent({ keepAlive: true });
+    const proxy = httpProxy.createProxyServer({ target: upstream, agent, xfwd: true });
     proxy.on('error', (_error, _request, response) => (response as ServerResponse).destroy());
     createServer((request, response) => proxy.web(request, response)).listen(address);
   },
 
   async '@fastify/http-proxy'() {
     const [{ fastify }, { default: proxy }] = await Promise.all([import('fastify'), import('@fastify/http-proxy')]);
-    await fastify().register(proxy, { upstream }).listen(address);
+    await fastify({ https: tls }).register(proxy, { upstream }).listen(address);
   },
 
   /** The least that passes a GET on: no timeout, no backpressure, and no header looked at but two. */

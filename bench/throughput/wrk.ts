@@ -1,8 +1,7 @@
 import { execFile } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { getProgram } from '../../tools/programs.js';
-import { scratchFolder } from '../scratch.js';
+import type { Traffic } from './traffic.js';
 
 export interface Load {
   readonly requests: number;
@@ -16,18 +15,22 @@ export interface Load {
 }
 
 const MICROSECONDS: Record<string, number> = { us: 1, ms: 1e3, s: 1e6 };
-const script = `${scratchFolder()}/post.lua`;
 
 /** The same command, kept to one core. */
 export function onCore(core: number, command: readonly string[]): [program: string, args: string[]] {
   return [getProgram({ command: 'taskset', debian: 'util-linux' }), ['-c', String(core), ...command]];
 }
 
-/** With a `body`, the requests are `POST`s. */
-export async function wrk(url: string, connections: number, seconds: number, body?: string): Promise<Load> {
-  if (body) writeFileSync(script, `wrk.method = "POST"; wrk.body = '${body}'`);
-  const flags = ['-t1', `-c${connections}`, `-d${seconds}s`, '--latency', ...(body ? ['-s', script] : [])];
-  const command = [getProgram({ command: 'wrk', debian: 'wrk' }), ...flags, url];
+export async function wrk(origin: string, { connections, path, script }: Traffic, seconds: number): Promise<Load> {
+  const flags = [
+    '-t1',
+    `-c${connections}`,
+    `-d${seconds}s`,
+    '--timeout=10s',
+    '--latency',
+    ...(script ? ['-s', script] : []),
+  ];
+  const command = [getProgram({ command: 'wrk', debian: 'wrk' }), ...flags, origin + path];
   const { stdout } = await promisify(execFile)(...onCore(1, command));
 
   const figure = (pattern: RegExp, ifAbsent?: number): number => {
