@@ -11,7 +11,7 @@ import { requestsServed, SECURE_SERVICE, SERVICE, startService } from './service
 import type { Traffic } from './traffic.js';
 import { type Load, wrk } from './wrk.js';
 
-/** Node's compiler shares the proxy's core. These seconds let it finish, for a process's first case and for later ones. */
+/** The seconds for which a Node proxy is warmed up, before its first case and before each later one. */
 const WARM_UP = { first: 3, later: 1 };
 
 /** A contender that is running. */
@@ -97,7 +97,8 @@ async function runLineup({ contenders, tls, cases }: Lineup): Promise<void> {
     for (const each of cases) {
       const entrants = [...servers].map(([contender, server]) => ({ traffic: each.traffic, ...contender, server }));
       for (const { server, traffic, isNative } of entrants) {
-        if (!isNative) await wrk(server.url, traffic, each === cases[0] ? WARM_UP.first : WARM_UP.later);
+        const seconds = each === cases[0] ? WARM_UP.first : WARM_UP.later;
+        if (!isNative) await server.onBothCores(() => wrk(server.url, traffic, seconds));
       }
       await compare(new Map(entrants.map((entrant) => [entrant.name, entrant])), each);
     }

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, fetch, type RequestInit } from 'undici';
 import { CERTIFICATE, newPath } from './files.js';
-import { onCore } from './wrk.js';
+import { onCore, TASKSET } from './wrk.js';
 
 const START_WITHIN_MS = 20_000;
 
@@ -22,6 +22,7 @@ export class Server {
   readonly url: string;
   /** The milliseconds from its launch to its first answer. */
   startUp = 0;
+  readonly #core: number;
   readonly #log = newPath();
   readonly #child: ChildProcess;
   readonly #ended: Promise<unknown>;
@@ -30,6 +31,7 @@ export class Server {
   constructor(core: number, command: readonly string[], url: string) {
     const log = openSync(this.#log, 'a');
     this.url = url;
+    this.#core = core;
     this.#child = spawn(...onCore(core, command), {
       stdio: ['ignore', log, log],
       env: { ...process.env, NODE_EXTRA_CA_CERTS: url.startsWith('https:') ? CERTIFICATE : undefined },
@@ -45,6 +47,14 @@ export class Server {
       await sleep(5);
     }
     this.startUp = performance.now() - this.#launchedAt;
+  }
+
+  /** Lets it use both cores during `work`, so that Node's compiler can run beside the code that it compiles. */
+  async onBothCores(work: () => Promise<unknown>): Promise<void> {
+    const keepTo = (cores: string) => execFileSync(TASKSET, ['--all-tasks', '-pc', cores, String(this.#child.pid)]);
+    keepTo('0,1');
+    await work();
+    keepTo(String(this.#core));
   }
 
   log(): string {

@@ -16,9 +16,11 @@ export interface Load {
 
 const MICROSECONDS: Record<string, number> = { us: 1, ms: 1e3, s: 1e6 };
 
+export const TASKSET = getProgram({ command: 'taskset', debian: 'util-linux' });
+
 /** The same command, kept to one core. */
 export function onCore(core: number, command: readonly string[]): [program: string, args: string[]] {
-  return [getProgram({ command: 'taskset', debian: 'util-linux' }), ['-c', String(core), ...command]];
+  return [TASKSET, ['-c', String(core), ...command]];
 }
 
 export async function wrk(origin: string, { connections, path, script }: Traffic, seconds: number): Promise<Load> {

@@ -8,17 +8,6 @@ export type RawHeaders = string[];
 /** Tells the service when a replayed request was stored. Only the gateway sets it, so a client's is dropped. */
 export const QUEUED_AT = 'recloser-queued-at';
 
-// RFC 9110 §7.6.1, and `Trailer`, since the trailers that it announces are not passed on.
-const HOP_BY_HOP = new Set([
-  'connection',
-  'keep-alive',
-  'proxy-connection',
-  'te',
-  'trailer',
-  'transfer-encoding',
-  'upgrade',
-]);
-
 // One scheme, or one for each proxy on the way. Some proxies name a WebSocket's.
 const SCHEMES = /^(?:https?|wss?)(?:[ \t]*,[ \t]*(?:https?|wss?))*$/i;
 
@@ -71,14 +60,22 @@ export function answerHeaders(received: readonly Buffer[]): RawHeaders {
   const length: RawHeaders = [];
   forEachEndToEnd(raw, (key, name, value) => (key === 'content-length' ? length : headers).push(name, value));
   // The length goes last: node:http re-encodes a Content-Disposition that follows it, and throws if that is not ASCII.
-  headers.push(...length);
+  for (const text of length) headers.push(text);
   return headers;
+}
+
+/** Whether `name` is that of the header `key`, given in lower case. The length rules out most names at little cost. */
+export function isNamed(name: string, key: string): boolean {
+  return name.length === key.length && name.toLowerCase() === key;
 }
 
 /** All the values of the header `key`, given in lower case, as one list. */
 export function headerValue(raw: RawHeaders, key: string): string | undefined {
-  const values = raw.filter((_, index) => index % 2 === 1 && raw[index - 1]?.toLowerCase() === key);
-  return values.length === 0 ? undefined : values.join(', ');
+  let list: string | undefined;
+  for (let i = 0; i < raw.length; i += 2) {
+    if (isNamed(raw[i] as string, key)) list = list === undefined ? raw[i + 1] : `${list}, ${raw[i + 1]}`;
+  }
+  return list;
 }
 
 /** The first item of a header that proxies add to, such as `X-Forwarded-Host`. It is empty if there is none. */
@@ -91,7 +88,7 @@ export function withHeader(raw: RawHeaders, key: string, value: string): RawHead
   const headers = [key, value];
   for (let i = 0; i < raw.length; i += 2) {
     const name = raw[i] as string;
-    if (name.toLowerCase() !== key) headers.push(name, raw[i + 1] as string);
+    if (!isNamed(name, key)) headers.push(name, raw[i + 1] as string);
   }
   return headers;
 }
@@ -101,17 +98,33 @@ function forEachEndToEnd(raw: RawHeaders, visit: (key: string, name: string, val
   for (let i = 0; i < raw.length; i += 2) {
     const name = raw[i] as string;
     const key = name.toLowerCase();
-    if (!HOP_BY_HOP.has(key) && !named.includes(key)) visit(key, name, raw[i + 1] as string);
+    if (!isHopByHop(key) && !named.includes(key)) visit(key, name, raw[i + 1] as string);
+  }
+}
+
+/** RFC 9110 §7.6.1, and `Trailer`, since the trailers that it announces are not passed on. */
+function isHopByHop(key: string): boolean {
+  // A set would have to hash each name first.
+  switch (key) {
+    case 'connection':
+    case 'keep-alive':
+    case 'proxy-connection':
+    case 'te':
+    case 'trailer':
+    case 'transfer-encoding':
+    case 'upgrade':
+      return true;
+    default:
+      return false;
   }
 }
 
 function namedByConnection(raw: RawHeaders): string[] {
   const keys: string[] = [];
   for (let i = 0; i < raw.length; i += 2) {
-    const name = raw[i] as string;
     const value = raw[i + 1] as string;
     // Nearly every message says only `keep-alive`, which is dropped anyway.
-    if (name.length !== 'connection'.length || value === 'keep-alive' || name.toLowerCase() !== 'connection') continue;
+    if (value === 'keep-alive' || !isNamed(raw[i] as string, 'connection')) continue;
     for (const token of value.split(',')) keys.push(token.trim().toLowerCase());
   }
   return keys;

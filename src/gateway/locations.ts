@@ -3,12 +3,11 @@
 // On a route that strips the prefix `/api`, they become `/api/a`.
 // A path alone is right for every client, whatever name it has for the gateway, so a stale answer can keep it.
 import { unescape as percentDecode } from 'node:querystring';
-import { firstValue, type RawHeaders } from './headers.js';
+import { firstValue, isNamed, type RawHeaders } from './headers.js';
 import { climbsOut } from './path.js';
 import type { ServiceRequest } from './service/request.js';
 import type { Upstream } from './service/upstream.js';
 
-const HOLDS_URL = /^(?:location|content-location|refresh)$/i;
 const REFRESH = /^([\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(['"]?))(.*?)(\2)$/i;
 // Not parsed as a URL, which would change the bytes of the path and the query.
 const URL_PARTS = /^((?:https?:)?\/\/[^/\\?#]*)?([^?#]*)(.*)$/is;
@@ -29,12 +28,12 @@ type SentRequest = Pick<ServiceRequest, 'path' | 'headers' | 'prefix'>;
 export function mapLocations(answer: RawHeaders, service: ServiceAddress, sent: SentRequest): void {
   for (let i = 0; i < answer.length; i += 2) {
     const name = answer[i] as string;
-    if (!HOLDS_URL.test(name)) continue;
     const value = answer[i + 1] as string;
-    answer[i + 1] =
-      name.toLowerCase() === 'refresh'
-        ? value.replace(REFRESH, (_, start, quote, url) => start + gatewayUrl(url, service, sent) + quote)
-        : gatewayUrl(value, service, sent);
+    if (isNamed(name, 'location') || isNamed(name, 'content-location')) {
+      answer[i + 1] = gatewayUrl(value, service, sent);
+    } else if (isNamed(name, 'refresh')) {
+      answer[i + 1] = value.replace(REFRESH, (_, start, quote, url) => start + gatewayUrl(url, service, sent) + quote);
+    }
   }
 }
 

@@ -10,6 +10,7 @@ const PLAIN_NAME = /^[\w~-]/;
 
 // Control characters stay escaped, since a backlog's key may hold no NUL.
 const ESCAPE = /%([2-9a-f][\da-f])/gi;
+const EMPTY_OR_DOT_SEGMENT = /\/\/|(?:^|\/)\./;
 
 /**
  * The path and query of a request's target, as typed, or `undefined` if it has no path.
@@ -48,7 +49,13 @@ export function climbsOut(pathAndQuery: string): boolean {
  * If two different resources are merged by mistake, that costs only an eviction or a wait.
  */
 export function resourceOf(url: string): string {
-  const [path] = url.split('?', 1) as [string];
-  const decoded = path.replace(ESCAPE, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
-  return posix.normalize(`${decoded.toLowerCase()}/`);
+  const query = url.indexOf('?');
+  const typed = query < 0 ? url : url.slice(0, query);
+  const decoded = typed.includes('%') ? typed.replace(ESCAPE, characterOf) : typed;
+  const path = `${decoded.toLowerCase()}/`;
+  return EMPTY_OR_DOT_SEGMENT.test(path) ? posix.normalize(path) : path;
+}
+
+function characterOf(_escape: string, hex: string): string {
+  return String.fromCharCode(Number.parseInt(hex, 16));
 }

@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { isNamed } from '../headers.js';
 
 // RFC 3986's host and port, but for the comma, which would make `X-Forwarded-Host` a list of two.
 const HOST = /^(?:\[[\w:.%~-]+\]|[\w!$&'()*+;=.%~-]*)(?::\d*)?$/;
@@ -10,8 +11,7 @@ const HOST = /^(?:\[[\w:.%~-]+\]|[\w!$&'()*+;=.%~-]*)(?::\d*)?$/;
 export function hasValidHost({ rawHeaders, httpVersion }: IncomingMessage): boolean {
   let host: string | undefined;
   for (let i = 0; i < rawHeaders.length; i += 2) {
-    const name = rawHeaders[i] as string;
-    if (name.length !== 'host'.length || name.toLowerCase() !== 'host') continue;
+    if (!isNamed(rawHeaders[i] as string, 'host')) continue;
     if (host !== undefined) return false;
     host = rawHeaders[i + 1] as string;
   }

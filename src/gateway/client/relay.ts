@@ -6,6 +6,12 @@ import { tunnel } from './tunnel.js';
 
 const NOTHING = Buffer.alloc(0);
 
+/**
+ * The service is held back once more than this waits for the client. It is room for one read from a socket, with the
+ * headers. By node:http's own mark, each full read would pause the service, though it goes out within the same turn.
+ */
+const WAITING_BYTES = 80 * 1024;
+
 /** Passes a service's answer to a client, no faster than the client takes it. */
 export function relay(answer: Answer, response: ServerResponse): void {
   if (answer.socket !== undefined) {
@@ -25,7 +31,7 @@ export function relay(answer: Answer, response: ServerResponse): void {
     data(chunk) {
       // An empty chunk sends the headers too, and leaves their bytes alone, as flushHeaders() does not.
       if (!response.headersSent) begin(answer, response);
-      return response.write(chunk);
+      return response.write(chunk) || response.writableLength <= WAITING_BYTES;
     },
     end() {
       // A closing server takes an ended response for a sent one, and would cut off what a slow client has yet to get.

@@ -26,7 +26,8 @@ export class Upload extends Readable {
   }
 
   private constructor(request: IncomingMessage, response: ServerResponse) {
-    super();
+    // Node 20's default is a quarter of one read from a socket, so every chunk would pause the client.
+    super({ highWaterMark: SMALL_BODY_BYTES });
     this.#request = request;
     this.#response = response;
     // node:http has refused any expectation but 100-continue, which HTTP/1.0 does not have.
@@ -50,12 +51,17 @@ export class Upload extends Readable {
   }
 
   /** The body in the form to send it in: whole if it is small and on its way, or else as this stream. */
-  async body(): Promise<Buffer | Readable> {
+  body(): Promise<Buffer | Readable> {
     const isSmall = (this.statedLength ?? Infinity) <= SMALL_BODY_BYTES;
-    if (!isSmall || this.#owesContinue) return this;
-    const chunks: Buffer[] = [];
-    for await (const chunk of this) chunks.push(chunk);
-    return Buffer.concat(chunks);
+    if (!isSmall || this.#owesContinue) return Promise.resolve(this);
+    if (this.errored) return Promise.reject(this.errored);
+    // Events cost much less than `for await`, which sets up more than a body of one chunk ever needs.
+    return new Promise((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      this.on('data', (chunk) => chunks.push(chunk));
+      this.on('end', () => resolve(Buffer.concat(chunks)));
+      this.on('error', reject);
+    });
   }
 
   override _read(): void {

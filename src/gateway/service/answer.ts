@@ -79,8 +79,7 @@ export class Answer {
 
   /** The body, if all of it is here already. */
   whole(): Buffer | undefined {
-    if (this.#ending !== 'whole') return undefined;
-    return this.#chunks.length === 1 ? this.#chunks[0] : Buffer.concat(this.#chunks);
+    return this.#ending === 'whole' ? this.#bodySoFar() : undefined;
   }
 
   /** Gives `reader` what has come so far, even if that is nothing, and then the rest as it comes. */
@@ -89,7 +88,7 @@ export class Answer {
       reader.fail(this.#ending);
       return;
     }
-    const wantsMore = reader.data(Buffer.concat(this.#chunks));
+    const wantsMore = reader.data(this.#bodySoFar());
     this.#chunks = [];
     this.#reader = reader;
     if (this.#ending === 'whole') reader.end();
@@ -158,6 +157,10 @@ export class Answer {
       this.#copy?.fail(error);
       this.#reader?.fail(error);
     }
+  }
+
+  #bodySoFar(): Buffer {
+    return this.#chunks.length === 1 ? (this.#chunks[0] as Buffer) : Buffer.concat(this.#chunks);
   }
 
   #pause(): void {

@@ -129,8 +129,8 @@ class Exchange implements Dispatcher.DispatchHandler {
     const payload = body instanceof Readable ? (this.#upload(body) as unknown as Readable) : body;
     // undici closes the socket after a HEAD unless it is told not to. It also does after a GET or DELETE with a body,
     // and there it must: a service that ignores the body would read it as a request, and answer that to another client.
-    const keepsSocket = method === 'HEAD' && body === undefined;
-    dispatcher.dispatch({ method, path, headers, body: payload, upgrade, ...(keepsSocket && { reset: false }) }, this);
+    const reset = method === 'HEAD' && body === undefined ? false : undefined;
+    dispatcher.dispatch({ method, path, headers, body: payload, upgrade, reset } as Dispatcher.DispatchOptions, this);
   }
 
   /**

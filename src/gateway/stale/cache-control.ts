@@ -3,6 +3,7 @@ import { headerValue, type RawHeaders } from '../headers.js';
 
 const FORBIDDING = ['no-store', 'private', 'no-cache', 'must-revalidate', 'proxy-revalidate', 's-maxage'];
 const DIRECTIVE = /([^\s,=]+)(?:\s*=\s*(?:"([^"]*)"|([^\s,]*)))?/g;
+const NO_DIRECTIVES: ReadonlyMap<string, string> = new Map();
 
 /** How old an answer is, and how old it may get. All in milliseconds. */
 export interface Lifetime {
@@ -46,10 +47,10 @@ export function allowsStandingIn(request: RawHeaders, { freshFor, staleFor }: Li
   return age < limit('max-age') && age - freshFor < Math.min(staleFor, maxStale, limit('stale-if-error'));
 }
 
-function directivesOf(headers: RawHeaders): Map<string, string> {
+function directivesOf(headers: RawHeaders): ReadonlyMap<string, string> {
   const text = headerValue(headers, 'cache-control') ?? headerValue(headers, 'pragma');
+  if (text === undefined) return NO_DIRECTIVES;
   const directives = new Map<string, string>();
-  if (text === undefined) return directives;
   for (const [, name = '', quoted, plain] of text.toLowerCase().matchAll(DIRECTIVE)) {
     if (!directives.has(name)) directives.set(name, quoted ?? plain ?? '');
   }
