@@ -1,5 +1,5 @@
 // One contender of one case, in a process of its own: measure.ts CASE CONTENDER
-// Given a number, it calls for so many milliseconds and answers with the nanoseconds that a call took. Given 'check', it checks its work.
+// It first warms up. Then it answers 'time' with the nanoseconds that a call takes, and 'check' once it has checked its work.
 import assert from 'node:assert/strict';
 import { CASES, type Case } from './cases.js';
 import { fail, service } from './work.js';
@@ -7,8 +7,14 @@ import { fail, service } from './work.js';
 /** The event loop takes a turn after about this many milliseconds of calls. */
 const BATCH_TIME = 2;
 
+/** The milliseconds for which each timing lasts. */
+const TURN = 40;
+
+/** It is processor time, so that the compiler gets as far on a busy machine as on an idle one. */
+const WARM_UP = 400;
+
 const [title = '', name = ''] = process.argv.slice(2);
-const { recloser, peers, work } = CASES[title] as Case;
+const { recloser, peers, work, stretch = 1 } = CASES[title] as Case;
 const contender = await (peers[name] ?? recloser)(work);
 let batch = 1;
 let answered = 0;
@@ -45,6 +51,12 @@ async function check(): Promise<'checked'> {
   return 'checked';
 }
 
-process.on('message', async (order) => process.send?.(await (order === 'check' ? check() : callFor(Number(order)))));
+async function warmUp(): Promise<void> {
+  const start = process.cpuUsage();
+  while (process.cpuUsage(start).user < 1_000 * WARM_UP * stretch) await callFor(TURN);
+}
+
+await warmUp();
+process.on('message', async (order) => process.send?.(await (order === 'check' ? check() : callFor(TURN * stretch))));
 process.on('disconnect', () => process.exit());
 process.send?.('ready');

@@ -8,9 +8,6 @@ import { serveOrders } from './fetching.js';
 /** Each pass has new processes, since the compiler does not give the same code twice. */
 const { CASE = '', PASSES = '3' } = process.env;
 
-/** In a round, each contender calls for this many milliseconds. */
-const TURN = 40;
-const WARM_UP_ROUNDS = 5;
 const ROUNDS = 5;
 
 type Times = Record<string, number[]>;
@@ -39,15 +36,16 @@ export async function run(): Promise<void> {
   console.table(rows);
 }
 
-async function measure(title: string, { peers, stretch = 1 }: Case, url: string): Promise<Times> {
+async function measure(title: string, { peers }: Case, url: string): Promise<Times> {
   const names = ['recloser', ...Object.keys(peers)];
   // Node warns of cockatiel's many listeners on one signal when its limit is checked.
   const options = { env: { ...process.env, ORDER_URL: url }, execArgv: [...process.execArgv, '--no-warnings'] };
   const children = names.map((name) => fork(new URL('measure.ts', import.meta.url), [title, name], options));
-  const takeTurn = (name: string) => ask(children[names.indexOf(name)] as ChildProcess, TURN * stretch);
+  const takeTurn = (name: string) => ask(children[names.indexOf(name)] as ChildProcess, 'time');
   try {
     await Promise.all(children.map((child) => ask(child)));
-    await alternate(names, WARM_UP_ROUNDS, takeTurn);
+    // This round does not count. It is the first in which a contender's calls follow a pause.
+    await alternate(names, 1, takeTurn);
     const times = await alternate(names, ROUNDS, takeTurn);
     await Promise.all(children.map((child) => ask(child, 'check')));
     return times;
@@ -57,7 +55,7 @@ async function measure(title: string, { peers, stretch = 1 }: Case, url: string)
 }
 
 /** Sends the order, if there is one, and gives the child's next message. */
-function ask(child: ChildProcess, order?: number | 'check'): Promise<number> {
+function ask(child: ChildProcess, order?: 'time' | 'check'): Promise<number> {
   return new Promise((resolve, reject) => {
     const onExit = (): void => reject(new Error(`The contender failed: ${child.spawnargs.slice(-2).join(', ')}`));
     child.once('exit', onExit).once('message', (answer) => {
