@@ -204,7 +204,7 @@ export class Backlog<T = unknown, R = unknown> {
    * @internal A `send` for a proxy, whose client should hear what the service says. `deliver` makes the live attempt.
    * Any answer that the circuit counts as served, even a 409 or a redirect, ends the send, and the entry is not kept.
    */
-  relay(payload: T, options: SendOptions, deliver: Deliver): Promise<Sent> {
+  relay(payload: unknown, options: SendOptions, deliver: Deliver): Promise<Sent> {
     return this.#send(payload, options, deliver);
   }
 
@@ -278,7 +278,7 @@ export class Backlog<T = unknown, R = unknown> {
     return this.#disposal;
   }
 
-  #send(payload: T, options: SendOptions, relay?: Deliver): Promise<Sent> {
+  #send(payload: unknown, options: SendOptions, relay?: Deliver): Promise<Sent> {
     this.#checkOpen();
     return this.#sends.track(this.#sender.send(payload, options, relay));
   }

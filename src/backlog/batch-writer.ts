@@ -1,4 +1,5 @@
 import { BacklogError, storeFailed } from './errors.js';
+import type { BacklogSettings } from './options.js';
 import type { Added, Addition, BacklogStorage, Batch, KeptResult, Overview, Receipt, Settlement } from './store.js';
 
 /** Sends that may wait in memory for the store. Past either limit, `send` is refused. */
@@ -34,6 +35,7 @@ interface Unwritten extends Waiter<Added> {
  */
 export class BatchWriter {
   readonly #name: string;
+  readonly #gather: BacklogSettings['gather'];
   readonly #storage: BacklogStorage;
   readonly #planBatch: () => BatchPlan;
   readonly #unwritten: Unwritten[] = [];
@@ -49,8 +51,9 @@ export class BatchWriter {
    */
   #skipsAdditions = false;
 
-  constructor(name: string, storage: BacklogStorage, planBatch: () => BatchPlan) {
+  constructor({ name, gather }: BacklogSettings, storage: BacklogStorage, planBatch: () => BatchPlan) {
     this.#name = name;
+    this.#gather = gather;
     this.#storage = storage;
     this.#planBatch = planBatch;
     void this.#write();
@@ -99,6 +102,7 @@ export class BatchWriter {
         this.#wakeWriter = resolve;
         if (this.#isCommitWanted || this.#unwritten.length > 0) resolve();
       });
+      await this.#gather();
       // The end of a delivery brings a settlement, and some microtasks later a permit for the next entry. If those two
       // went in separate commits, the replay would run at half the speed.
       for (let waits = 0; this.#isCommitWanted && waits < GATHERING.mostWaits; waits++) {

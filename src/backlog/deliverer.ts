@@ -1,6 +1,12 @@
 import { isUnserved } from '../breaker/verdict.js';
 import type { Circuit } from '../circuit/circuit.js';
-import { type AttemptPermit, type AttemptResult, CircuitContract } from '../circuit/contract.js';
+import {
+  type AttemptPermit,
+  type AttemptResult,
+  type CallContext,
+  CircuitContract,
+  type Work,
+} from '../circuit/contract.js';
 import { isResponse } from '../http/answer.js';
 import { cloneResponse } from '../http/clone.js';
 import type { Fate } from '../http/delivery.js';
@@ -13,13 +19,13 @@ import { within } from '../support/within.js';
 import { toAnswerText } from './answer-text.js';
 import type { Claim } from './claims.js';
 import type { BacklogEvents } from './events.js';
-import type { BacklogSettings, Deliver } from './options.js';
+import type { BacklogSettings, Deliver, DeliveryContext } from './options.js';
 import { encodeResult } from './payload.js';
 import { Denials } from './policy/denials.js';
 import { isSuspect, UNTRIED } from './policy/failed-attempt.js';
 import { FULL_PACE, type Pace, paceAfter } from './policy/pace.js';
 import { type Report, reportOn, reportOnInterruption } from './policy/report.js';
-import type { FailedAttempt, History, Message } from './store.js';
+import type { FailedAttempt, History, Message, Payload } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
 
@@ -44,6 +50,7 @@ export interface Delivery {
 
 /** How a delivery ended, for the circuit (`result`) and for the entry (`report`). */
 export interface DeliveryEnd {
+  readonly deliverer: Deliverer;
   readonly result: AttemptResult;
   readonly report: Report;
   /** Whether the outcome goes back to the waiting caller. If not, and it is a failure, `finishFailed` must follow. */
@@ -54,6 +61,38 @@ export interface DeliveryEnd {
 
 interface Running extends Link<Running> {
   stop(why: string, isBlameless: boolean): void;
+}
+
+/** What the circuit is told of a delivery. A healthy circuit never asks for the operation, which takes time to name. */
+class DeliveryWork implements Work {
+  readonly number: number;
+  readonly isSuspect: boolean;
+  readonly #payload: Payload;
+  readonly #operationOf: BacklogSettings['operationOf'];
+  #operation: string | undefined;
+
+  constructor(history: History, isProbe: boolean, payload: Payload, operationOf: BacklogSettings['operationOf']) {
+    this.number = history.attempts + 1;
+    this.isSuspect = isSuspect(history, isProbe);
+    this.#payload = payload;
+    this.#operationOf = operationOf;
+  }
+
+  get operation(): string {
+    this.#operation ??= this.#operationOf(this.#payload);
+    return this.#operation;
+  }
+}
+
+/** Adds the entry's fields to the attempt's context, one by one, which is several times as quick as `Object.assign`. */
+function withEntry(context: CallContext, { message, history, queuedAt }: Delivery): DeliveryContext {
+  const extended = context as { -readonly [Field in keyof DeliveryContext]: DeliveryContext[Field] };
+  extended.id = message.id;
+  extended.key = message.key;
+  extended.partition = message.partition || undefined;
+  extended.replay = history !== undefined;
+  extended.queuedAt = queuedAt;
+  return extended;
 }
 
 /** A backlog's deliveries in this process, over all its partitions. */
@@ -91,7 +130,7 @@ export class Deliverer {
 
   /** Makes one attempt with `permit`. It never rejects. */
   async deliver(permit: AttemptPermit, delivery: Delivery): Promise<DeliveryEnd> {
-    const { message, claim, history = UNTRIED, queuedAt, relay } = delivery;
+    const { message, claim, history = UNTRIED, relay } = delivery;
     let stopped: { readonly isBlameless: boolean } | undefined;
     const stop = (why: string, isBlameless: boolean): void => {
       if (permit.isOver) return;
@@ -104,15 +143,14 @@ export class Deliverer {
     // entry: if no other process takes the claim over, nothing else would ever notice such an entry.
     if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
 
-    const { id, key, payload } = message;
-    const partition = message.partition || undefined;
+    const { payload } = message;
     const { decode, deliveredStatuses, discard, operationOf } = this.#settings;
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
     const { paceAtStart = this.pace } = delivery;
     const result = await permit.run(
-      (context) => deliver(decode(payload), Object.assign(context, { id, key, partition, replay, queuedAt })),
-      { number: history.attempts + 1, isSuspect: isSuspect(history, permit.isProbe), operation: operationOf(payload) },
+      (context) => deliver(decode(payload), withEntry(context, delivery)),
+      new DeliveryWork(history, permit.isProbe, payload, operationOf),
     );
     this.#deliveries.running.remove(running);
     const report = stopped
@@ -127,7 +165,7 @@ export class Deliverer {
     const picked =
       isDelivered && claim && this.#settings.result ? await this.#pick(result.outcome, isForCaller) : undefined;
     if (isDelivered && !isForCaller) discard(result.outcome);
-    return { result, report, isForCaller, picked };
+    return { deliverer: this, result, report, isForCaller, picked };
   }
 
   /**

@@ -181,6 +181,8 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   /** Turns what was sent into what is stored, and back for `deliver`. Each gives a copy, which its taker may change. */
   readonly encode: (value: unknown) => Payload;
   readonly decode: (payload: Payload) => unknown;
+  /** A commit or a look-up waits for this before it starts, so that more sends can share it. */
+  readonly gather: () => Promise<unknown> | undefined;
   /** The replay claims no further entry while the payloads in flight come to this much. */
   readonly replayBytes: number;
   /**
@@ -224,6 +226,7 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
     payloadKind: 'value',
     encode: (value) => encodePayload(settings.name, value),
     decode: decodePayload,
+    gather: () => undefined,
     replayBytes: 256 * 2 ** 20,
     canRead: (payload) => kindOf(payload) === 'value',
     readAnswer,

@@ -62,7 +62,7 @@ export class StoreSync implements Polled {
       clock,
       events,
       storage,
-      writer: new BatchWriter(name, storage, () => this.#planBatch()),
+      writer: new BatchWriter(settings, storage, () => this.#planBatch()),
       claims: new Claims(),
       deliverers: new Deliverers(settings, events),
       closing: this.#closing.signal,

@@ -33,6 +33,8 @@ export interface BacklogStorage {
   /** Adds a message in the caller's transaction. A store that cannot join one has no such method. */
   enqueue?(enqueuing: Enqueuing): Promise<Enqueued>;
   result(id: string): Promise<EntryResult | undefined>;
+  /** Those of the ids for which `get` would find an entry. */
+  storedAmong(ids: readonly string[]): Promise<readonly string[]>;
   summary(id: string): Promise<EntrySummary | undefined>;
   /** With `payloadBytes`, which is at least 1, a longer payload is cut to that length. */
   get(id: string, payloadBytes?: number): Promise<(EntrySummary & { readonly payload: Payload }) | undefined>;

@@ -6,14 +6,15 @@ export class UnderWay {
   #count = 0;
   readonly #onIdle: (() => void)[] = [];
 
-  /** Settles as `work` does, and counts it until then. */
-  async track<T>(work: Promise<T>): Promise<T> {
+  readonly #end = (): void => {
+    if (--this.#count === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
+  };
+
+  /** Counts `work` until it settles, and returns it. Its failure is the caller's to handle. */
+  track<T>(work: Promise<T>): Promise<T> {
     this.#count++;
-    try {
-      return await work;
-    } finally {
-      if (--this.#count === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
-    }
+    work.then(this.#end, this.#end);
+    return work;
   }
 
   async idle(): Promise<void> {

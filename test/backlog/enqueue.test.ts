@@ -100,6 +100,7 @@ describe('in a transaction', () => {
       FROM generate_series(1, 4002) n`);
     expect(await store.backlogs()).toEqual([{ name: 'events', pending: 4_002, dead: 0 }]);
     expect(await store.backlog('events').get('e4002')).toMatchObject({ state: 'pending', key: 'k' });
+    expect(await store.backlog('events').storedAmong(['e4002', 'e4003'])).toEqual(['e4002']);
     const next = setUp({ schema });
     const [{ status }, { pending }] = await Promise.all([
       next.backlog.send('last', { key: 'k' }),

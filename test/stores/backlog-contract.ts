@@ -237,6 +237,14 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect(await a.claim()).toMatchObject([{ id: 'x', history: { attempts: 1, streak: 1, sinceFailure: 500 } }]);
     });
 
+    test('the store tells which of several ids it holds, pending or dead, in this backlog alone', async () => {
+      const { a, b, named } = await setUp();
+      expect(await b.storage.storedAmong(['x'])).toEqual([]);
+      await a.add(message('x'), message('unasked'), dead('d'));
+      await named('other').add(message('elsewhere'));
+      expect(await b.storage.storedAmong(['x', 'unknown', 'elsewhere', 'd'])).toEqual(['x', 'd']);
+    });
+
     test('an addition is claimed only if no other of its key is stored, whoever has the lease', async () => {
       const { a, b } = await setUp();
       await b.claim(0);

@@ -6,7 +6,7 @@ import { openAdminPort } from '../../dist/admin/port.js';
 import { Backlog } from '../../dist/backlog/backlog.js';
 import { readBacklogSettings } from '../../dist/backlog/options.js';
 import { REDACTION } from '../../dist/gateway/backlog/redaction.js';
-import { encodeHead, isReadableRequest } from '../../dist/gateway/backlog/stored-request.js';
+import { encodeRequest, isReadableRequest } from '../../dist/gateway/backlog/stored-request.js';
 import { send } from './clients.js';
 import { scratchFile } from './scratch.js';
 
@@ -55,7 +55,7 @@ export function heldBacklog(store = scratchStore()) {
   const queue = (id, { key, ...request } = {}) =>
     entries.send(
       Buffer.concat([
-        encodeHead({ method: 'POST', path: '/', headers: [], ...request }),
+        encodeRequest({ method: 'POST', path: '/', headers: [], ...request }),
         request.body ?? Buffer.alloc(0),
       ]),
       {

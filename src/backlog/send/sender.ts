@@ -11,6 +11,7 @@ import { isRedirecting } from '../policy/pace.js';
 import type { Report } from '../policy/report.js';
 import type { Added, Addition, BacklogStorage, Enqueued, FailedAttempt, Message, Query, Settlement } from '../store.js';
 import { newId } from './id.js';
+import { StoredIds } from './stored-ids.js';
 
 /** Either the entry is on disk, or the live attempt ended the send, and its outcome is the caller's to read. */
 export type Sent =
@@ -24,17 +25,16 @@ interface Send {
   readonly relay: Deliver | undefined;
 }
 
-/** A live attempt, with the deliverer that made it. */
-type Tried = DeliveryEnd & { readonly deliverer: Deliverer };
-
 /** Delivers at once when it can, and otherwise stores. */
 export class Sender {
   readonly #core: BacklogCore;
+  readonly #storedIds: StoredIds;
   /** The stored entries, with ids that callers chose, whose live attempt is under way. */
   readonly #underWay = new Map<string, Message>();
 
   constructor(core: BacklogCore) {
     this.#core = core;
+    this.#storedIds = new StoredIds(core);
   }
 
   send(value: unknown, options: SendOptions, relay?: Deliver): Promise<Sent> {
@@ -66,7 +66,7 @@ export class Sender {
     if (end?.isForCaller) return { status: 'ended', id: message.id, report: end.report };
 
     const failedAttempt = end && (await end.deliverer.finishFailed(end, this.#failedAttempt(end)));
-    const added = await this.#add({ ...message, failedAttempt });
+    const added = await this.#add(toAddition(message, false, failedAttempt));
     return 'seq' in added ? this.#queued(message, failedAttempt) : added;
   }
 
@@ -79,7 +79,7 @@ export class Sender {
     // A conflicting send must not reach the store, which might take it for a repeat, and then keep a rejected entry.
     const underWay = this.#underWay.get(message.id);
     if (underWay && !isSameMessage(underWay, message)) return this.#sentAgain(message, underWay, false);
-    const added = await this.#add({ ...message, claim: this.#expectsToTry(send) });
+    const added = await this.#add(toAddition(message, this.#expectsToTry(send)));
     if (!('seq' in added)) return added;
     const { storedAt } = added;
     const claim = added.status === 'claimed' ? claims.get(added.seq) : undefined;
@@ -126,7 +126,7 @@ export class Sender {
   }
 
   /** Makes the live attempt. It gives `undefined` if none could be made, as when the circuit refuses. */
-  async #try(send: Send, claim: Claim | undefined): Promise<Tried | undefined> {
+  async #try(send: Send, claim: Claim | undefined): Promise<DeliveryEnd | undefined> {
     const { claims, clock, closing } = this.#core;
     const deliverer = this.#delivererFor(send);
     const permit = await deliverer?.contract.permit(closing);
@@ -136,15 +136,13 @@ export class Sender {
       permit.withdraw();
       return undefined;
     }
-    return Object.assign(await deliverer.deliver(permit, { message: send.message, claim, relay: send.relay }), {
-      deliverer,
-    });
+    return await deliverer.deliver(permit, { message: send.message, claim, relay: send.relay });
   }
 
   async #lookUp(id: string): ReturnType<BacklogStorage['get']> {
     const { storage, events, settings } = this.#core;
     try {
-      return await storage.get(id);
+      return (await this.#storedIds.has(id)) ? await storage.get(id) : undefined;
     } catch (error) {
       if (!settings.resend) throw storeFailed(settings.name, error);
       // A broken store must not cut callers off from a healthy service, which can tell duplicates by their id.
@@ -223,4 +221,8 @@ export class Sender {
         return new BacklogError(name, 'ENTRY_CONFLICT', `${has}, with another payload or key`);
     }
   }
+}
+
+function toAddition({ id, key, partition, payload }: Message, claim: boolean, failedAttempt?: FailedAttempt): Addition {
+  return { id, key, partition, payload, claim, failedAttempt };
 }

@@ -3,6 +3,7 @@ import { SMALL_BODY_BYTES, type Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
 import type { TroubleLog } from '../trouble-log.js';
 import { BodyBudget, type Share } from './body-budget.js';
+import { encodeRequest, NO_BODY, type RequestHead, RequestPayload } from './stored-request.js';
 
 /** In bytes. */
 export interface BodyLimits {
@@ -23,6 +24,9 @@ export const HIGHEST_MAX_BODY = 63 * 2 ** 20;
  */
 const SHARES = { uploads: 5 / 8, replay: 1 / 4 };
 
+/** A body up to this size counts only once it is whole. Until then it is no more than a stream would buffer anyway. */
+const UNCOUNTED_BYTES = 16 * 2 ** 10;
+
 /** Reads the bodies of requests that may have to be stored, within limits on each and on all of them together. */
 export class Bodies {
   /** The most that one backlog's replay holds. */
@@ -41,31 +45,35 @@ export class Bodies {
     this.#troubles = troubles;
   }
 
-  /**
-   * Calls `use` with one buffer that holds `head` and then the whole body, so that nothing has to copy them together.
-   * The body counts against the limit until `use` ends. It throws if the upload is cut.
-   */
+  /** Calls `use` with the whole request, whose body counts against the limit until that ends. It throws if the upload is cut. */
   async hold<T>(
-    head: Buffer,
+    head: RequestHead,
     upload: Upload | undefined,
-    use: (whole: Buffer) => Promise<T>,
+    use: (request: RequestPayload) => Promise<T>,
     maxBody = this.#maxBody,
   ): Promise<T> {
-    if (upload === undefined) return use(head);
+    if (upload === undefined) return use(new RequestPayload(head, NO_BODY));
     const largest = Math.min(maxBody, this.#maxBuffered);
     const { statedLength } = upload;
     // This comes before the first read, which sends `100 Continue` to a client that waits for it.
     this.#checkSize(statedLength ?? 0, largest);
     const share = this.#budget.open(statedLength ?? largest, statedLength !== undefined, () => this.#cut(upload));
     try {
-      return await use(await this.#read(head, upload, share));
+      const body = (statedLength ?? Infinity) <= UNCOUNTED_BYTES ? await upload.body() : upload;
+      if (!Buffer.isBuffer(body)) return await use(await this.#read(head, upload, share));
+      if (!(await this.#budget.take(share, body.length))) this.#refuse();
+      return await use(new RequestPayload(head, body));
     } finally {
       this.#budget.release(share);
     }
   }
 
-  /** Each chunk is copied and dropped at once. Chunks that were kept would outlive the collector's quick rounds. */
-  async #read(head: Buffer, upload: Upload, share: Share): Promise<Buffer> {
+  /**
+   * Reads the body into one buffer behind the encoded head, so that storing it takes no second copy. Each chunk is
+   * copied and dropped at once. Chunks that were kept would outlive the collector's quick rounds.
+   */
+  async #read(request: RequestHead, upload: Upload, share: Share): Promise<RequestPayload> {
+    const head = encodeRequest(request);
     let whole = head;
     let end = head.length;
     for await (const chunk of upload as AsyncIterable<Buffer>) {
@@ -82,7 +90,7 @@ export class Bodies {
       end += chunk.copy(whole, end);
     }
     this.#budget.complete(share);
-    return whole.subarray(0, end);
+    return new RequestPayload(request, whole.subarray(head.length, end), whole.subarray(0, end));
   }
 
   #checkSize(size: number, largest: number): void {

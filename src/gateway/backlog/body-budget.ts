@@ -114,6 +114,7 @@ export class BodyBudget {
   }
 
   #wake(): void {
+    if (this.#waiters.size === 0) return;
     const now = this.#clock.now();
     for (const [share, { bytes, resolve }] of this.#waiters) {
       if (!this.#mayTake(share, bytes, now)) continue;

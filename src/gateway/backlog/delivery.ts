@@ -10,26 +10,24 @@ import type { Answer } from '../service/answer.js';
 import type { ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import { clientKey, IDEMPOTENCY_KEY } from './identity.js';
-import { decodeRequest, requestIn } from './stored-request.js';
+import { requestIn, type StoredRequest } from './stored-request.js';
 
 /** Sends a stored request to `service`, live or on replay. */
 export function deliver(
   service: Service,
-  payload: unknown,
+  { method, path, headers, body }: StoredRequest,
   context: DeliveryContext,
   { mayRepeat, client, prefix }: Pick<ServiceRequest, 'mayRepeat' | 'client' | 'prefix'>,
 ): Promise<Answer> {
   const { id, queuedAt } = context;
-  let { method, path, headers, body } = decodeRequest(payload);
   if (clientKey(headers) === undefined) headers = withHeader(headers, IDEMPOTENCY_KEY, `"${id}"`);
   if (queuedAt !== undefined) headers = withHeader(headers, QUEUED_AT, new Date(queuedAt).toISOString());
   // A large body streams, as on the plain path: the timeout then restarts whenever the service takes more of it,
   // and a healthy service that hangs up on it is charged no failure.
-  const content =
-    body.length > SMALL_BODY_BYTES
-      ? { headers: withHeader(headers, 'content-length', String(body.length)), body: Readable.from(pieces(body)) }
-      : { headers, body };
-  return service.send({ method, path, ...content, mayRepeat, client, prefix }, context);
+  const isLarge = body.length > SMALL_BODY_BYTES;
+  if (isLarge) headers = withHeader(headers, 'content-length', String(body.length));
+  const content = isLarge ? Readable.from(pieces(body)) : body;
+  return service.send({ method, path, headers, body: content, mayRepeat, client, prefix }, context);
 }
 
 /**

@@ -1,9 +1,10 @@
 // Decides which requests are repeats of one another, which come from one sender, and which must keep their order.
 import { hash } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import { headerValue, type RawHeaders } from '../headers.js';
 import { isIncidentalToRetry } from '../incidental-headers.js';
 import { resourceOf } from '../path.js';
-import type { StoredRequest } from './stored-request.js';
+import type { RequestHead, StoredRequest } from './stored-request.js';
 
 export const IDEMPOTENCY_KEY = 'idempotency-key';
 
@@ -12,6 +13,12 @@ const LONGEST_KEY = 512;
 /** Headers that a write has and a poll lacks. None says who is asking: a CSRF token goes with a cookie. */
 const ONLY_ON_WRITES =
   /^(idempotency-key|prefer|origin|repr-digest|x-[cx]srf-?token|x-http-method-override|x-forwarded-prefix)$/;
+
+/** For a header's name as it was typed: that name in lower case, or false if the header identifies no sender. */
+const identifyingNames = new LRUCache<string, string | false>({
+  max: 500,
+  memoMethod: (name) => !isIncidentalToRetry(name.toLowerCase()) && name.toLowerCase(),
+});
 
 /** The client's `Idempotency-Key`, as typed. An empty key is ignored, or all requests with one would count as repeats. */
 export function clientKey(headers: RawHeaders): string | undefined {
@@ -36,16 +43,19 @@ export function senderDigest(id: string, headers: RawHeaders): string {
   return digest(JSON.stringify([id, identifying(headers).filter(([name]) => !ONLY_ON_WRITES.test(name))]));
 }
 
-function identifying(headers: RawHeaders): [name: string, value: string | undefined][] {
-  const names = new Set(headers.filter((_, index) => index % 2 === 0).map((name) => name.toLowerCase()));
-  const sorted = [...names].filter((name) => !isIncidentalToRetry(name)).sort();
-  return sorted.map((name) => [name, senderValue(headers, name)]);
-}
-
-/** A host may name a tenant, while its port only tells which of a machine's gateways a retry came through. */
-function senderValue(headers: RawHeaders, name: string): string | undefined {
-  const value = headerValue(headers, name);
-  return name === 'x-forwarded-host' ? value?.replace(/:\d+$/, '') : value;
+/** The headers that may identify a sender, sorted by their names in lower case. Repeats of a header are one list. */
+function identifying(headers: RawHeaders): [name: string, value: string][] {
+  const values = new Map<string, string>();
+  for (let i = 0; i < headers.length; i += 2) {
+    const name = identifyingNames.memo(headers[i] as string);
+    if (!name) continue;
+    const [earlier, value] = [values.get(name), headers[i + 1] as string];
+    values.set(name, earlier === undefined ? value : `${earlier}, ${value}`);
+  }
+  // A host may name a tenant, while its port only tells which of a machine's gateways a retry came through.
+  const host = values.get('x-forwarded-host');
+  if (host) values.set('x-forwarded-host', host.replace(/:\d+$/, ''));
+  return [...values].sort((a, b) => (a[0] < b[0] ? -1 : 1));
 }
 
 /** Whether two requests with one id ask for the same thing. */
@@ -54,10 +64,7 @@ export function isSameRequest(a: StoredRequest, b: StoredRequest): boolean {
 }
 
 /** The key within which a request keeps its order, if it has one. */
-export function orderKey(
-  { method, path, headers }: Omit<StoredRequest, 'body'>,
-  keyHeader: string | undefined,
-): string | undefined {
+export function orderKey({ method, path, headers }: RequestHead, keyHeader: string | undefined): string | undefined {
   if (keyHeader === undefined && method === 'POST') return undefined;
   const key = keyHeader === undefined ? resourceOf(path) : headerValue(headers, keyHeader.toLowerCase());
   return key ? storedKey(key) : undefined;

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Backlog } from '../../backlog/backlog.js';
 import { type Deliver, readBacklogSettings } from '../../backlog/options.js';
@@ -15,7 +16,14 @@ import { entryId, isSameRequest, orderKey } from './identity.js';
 import { keptOfRequest, Outcomes } from './outcomes.js';
 import { readReason } from './reason.js';
 import { Reporter } from './reporter.js';
-import { bufferOf, decodeRequest, encodeHead, isReadableRequest, type StoredRequest } from './stored-request.js';
+import {
+  decodeRequest,
+  isReadableRequest,
+  type RequestHead,
+  RequestPayload,
+  requestIn,
+  type StoredRequest,
+} from './stored-request.js';
 
 /** The library's options for a backlog, less those that the gateway supplies. Its name defaults to the circuit's. */
 export interface RequestBacklogOptions
@@ -37,10 +45,8 @@ export interface Queued {
   readonly id: string;
 }
 
-interface LiveRequest extends StoredRequest, Pick<ServiceRequest, 'client' | 'prefix'> {
-  /** The request as it would be stored. `body` is the end of this buffer. */
-  readonly payload: Buffer;
-}
+/** A client's request, up to its body. */
+type LiveHead = Omit<ServiceRequest, 'body'>;
 
 const STORED_METHODS = new Set(['POST', 'PUT', 'PATCH', 'DELETE']);
 
@@ -62,7 +68,7 @@ export class RequestBacklog {
   readonly circuit: Circuit;
   readonly reporter: Reporter;
   readonly outcomes: Outcomes;
-  readonly #deliverFor: (live?: LiveRequest) => Deliver;
+  readonly #deliverFor: (live?: LiveHead) => Deliver;
   readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
   readonly #when: RequestBacklogOptions['when'];
@@ -75,8 +81,8 @@ export class RequestBacklog {
     const { circuit } = service;
     const { name = circuit.name, keyHeader, maxBody, when, ...rest } = options;
     const { resend: mayRepeat = true } = options;
-    this.#deliverFor = (live) => (payload, context) =>
-      deliver(service, payload, context, { mayRepeat, client: live?.client, prefix: live?.prefix });
+    this.#deliverFor = (live) => (request, context) =>
+      deliver(service, request as StoredRequest, context, { mayRepeat, client: live?.client, prefix: live?.prefix });
     const settings = readBacklogSettings({
       ...rest,
       name,
@@ -89,9 +95,11 @@ export class RequestBacklog {
     this.entries = new Backlog({
       ...settings,
       payloadKind: 'request-1',
-      // Nothing here changes a buffer once it is filled, so the library's copies are not needed.
-      encode: (bytes) => ({ format: 'buffer', bytes: bytes as Buffer }),
-      decode: bufferOf,
+      // Nothing here changes a request once it is read, so the library's copies are not needed.
+      encode: (request) => request as RequestPayload,
+      decode: requestIn,
+      // Each request comes in a callback of its own. Those of one turn of the event loop go to the store together.
+      gather: setImmediate,
       replayBytes: bodies.replayBytes,
       canRead: isReadableRequest,
       operationOf: deliveryOperation,
@@ -114,7 +122,7 @@ export class RequestBacklog {
   }
 
   /** Refuses a write that may not be stored, if it would pass a stored one of its key, whose replay would then undo it. */
-  async checkTurn(head: Omit<StoredRequest, 'body'>): Promise<void> {
+  async checkTurn(head: RequestHead): Promise<void> {
     const key = orderKey(head, this.#keyHeader);
     if (key === undefined) return;
     const { entries } = await this.entries.list({ key, limit: 1 });
@@ -122,14 +130,15 @@ export class RequestBacklog {
   }
 
   /** Resolves with the service's answer if it has one for the client, and otherwise once the request is stored. */
-  async call(head: Omit<ServiceRequest, 'body'>, upload: Upload | undefined): Promise<Answer | Queued> {
+  async call(head: LiveHead, upload: Upload | undefined): Promise<Answer | Queued> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
-    const encoded = encodeHead(head);
-    const take = (payload: Buffer): Promise<Answer | Queued> =>
-      this.#take({ ...head, payload, body: payload.subarray(encoded.length) });
+    const take = (request: RequestPayload): Promise<Answer | Queued> => {
+      const id = entryId(request);
+      return id === undefined ? this.#send(head, request, id) : this.#sendInTurn(head, request, id);
+    };
     try {
-      return await this.#calls.track(this.#bodies.hold(encoded, upload, take, this.#maxBody));
+      return await this.#calls.track(this.#bodies.hold(head, upload, take, this.#maxBody));
     } catch (error) {
       this.reporter.refused(error);
       throw error;
@@ -147,17 +156,13 @@ export class RequestBacklog {
     return this.entries.dispose();
   }
 
-  #take(request: LiveRequest): Promise<Answer | Queued> {
-    const id = entryId(request);
-    return id === undefined ? this.#send(request, id) : this.#sendInTurn(request, id);
-  }
-
   /**
    * A client's retry waits for the attempt that it gave up on. Otherwise a POST would be at the service twice at
    * once, and an ordered write would get a 202 where the client could have heard the service reject it.
    */
-  async #sendInTurn(request: LiveRequest, id: string): Promise<Answer | Queued> {
-    const sending = Promise.allSettled([this.#lastOfId.get(id)]).then(() => this.#send(request, id));
+  async #sendInTurn(head: LiveHead, request: RequestPayload, id: string): Promise<Answer | Queued> {
+    const send = (): Promise<Answer | Queued> => this.#send(head, request, id);
+    const sending = this.#lastOfId.get(id)?.then(send, send) ?? send();
     this.#lastOfId.set(id, sending);
     try {
       return await sending;
@@ -166,17 +171,17 @@ export class RequestBacklog {
     }
   }
 
-  async #send(request: LiveRequest, id: string | undefined, payload = request.payload): Promise<Answer | Queued> {
+  async #send(head: LiveHead, request: RequestPayload, id: string | undefined): Promise<Answer | Queued> {
     try {
-      const key = orderKey(request, this.#keyHeader);
-      const sent = await this.entries.relay(payload, { id, key }, this.#deliverFor(request));
+      const key = orderKey(head, this.#keyHeader);
+      const sent = await this.entries.relay(request, { id, key }, this.#deliverFor(head));
       if (sent.status === 'queued') return sent;
       const { outcome } = sent.report;
       if ('error' in outcome) throw outcome.error;
       return outcome.value as Answer;
     } catch (error) {
       if (error instanceof BacklogError && error.code === 'ENTRY_CONFLICT')
-        return this.#sendAgain(request, id as string);
+        return this.#sendAgain(head, request, id as string);
       throw error;
     }
   }
@@ -185,12 +190,14 @@ export class RequestBacklog {
    * The backlog calls it a conflict if a stored id comes again with any byte changed. But a client's retry may differ in
    * a header, such as a trace id, and still be the same request.
    */
-  async #sendAgain(request: LiveRequest, id: string): Promise<Answer | Queued> {
+  async #sendAgain(head: LiveHead, request: RequestPayload, id: string): Promise<Answer | Queued> {
     const stored = await this.entries.get(id);
     // The entry has just been delivered. The request goes to the service, which knows the idempotency key by now.
-    if (stored === undefined) return this.#send(request, id);
-    if (!isSameRequest(decodeRequest(stored.payload), request)) throw new RequestError('IDEMPOTENCY_KEY_REUSED');
+    if (stored === undefined) return this.#send(head, request, id);
+    const first = decodeRequest(stored.payload);
+    if (!isSameRequest(first, request)) throw new RequestError('IDEMPOTENCY_KEY_REUSED');
+    if (stored.key !== orderKey(head, this.#keyHeader)) return { id };
     // Sent again as it is stored, so that the backlog knows it for a repeat, and keeps the entry whatever comes of it.
-    return stored.key === orderKey(request, this.#keyHeader) ? this.#send(request, id, stored.payload) : { id };
+    return this.#send(head, new RequestPayload(first, first.body, stored.payload), id);
   }
 }

@@ -7,21 +7,52 @@ import type { ServiceRequest } from '../service/request.js';
 const VERSION = 1;
 const HEAD_START = 5;
 
+export const NO_BODY = Buffer.alloc(0);
+
 /** A request whose whole body is at hand. */
 export interface StoredRequest extends Pick<ServiceRequest, 'method' | 'path' | 'headers'> {
   readonly body: Buffer;
 }
 
-/** All that comes before the body. */
-export function encodeHead({ method, path, headers }: Omit<StoredRequest, 'body'>): Buffer {
-  const head = Buffer.from(JSON.stringify({ method, path, headers }));
-  const start = Buffer.alloc(HEAD_START);
-  start.writeUInt8(VERSION, 0);
-  start.writeUInt32BE(head.length, 1);
-  return Buffer.concat([start, head]);
+export type RequestHead = Omit<StoredRequest, 'body'>;
+
+/** A client's request as a backlog's payload. Most are delivered and never stored, so it is encoded only on demand. */
+export class RequestPayload implements Payload, StoredRequest {
+  readonly format = 'buffer';
+  readonly method: string;
+  readonly path: string;
+  readonly headers: StoredRequest['headers'];
+  readonly body: Buffer;
+  #bytes: Buffer | undefined;
+
+  /** `bytes` is the encoded request, if the caller has it already. */
+  constructor({ method, path, headers }: RequestHead, body: Buffer, bytes?: Buffer) {
+    this.method = method;
+    this.path = path;
+    this.headers = headers;
+    this.body = body;
+    this.#bytes = bytes;
+  }
+
+  get bytes(): Buffer {
+    this.#bytes ??= encodeRequest(this, this.body);
+    return this.#bytes;
+  }
 }
 
-/** Throws an `UnknownFormatError` for anything that does not start with what `encodeHead` writes. */
+/** Without a body, it gives all that comes before one. */
+export function encodeRequest({ method, path, headers }: RequestHead, body: Buffer = NO_BODY): Buffer {
+  const head = JSON.stringify({ method, path, headers });
+  const headLength = Buffer.byteLength(head);
+  const bytes = Buffer.allocUnsafe(HEAD_START + headLength + body.length);
+  bytes.writeUInt8(VERSION, 0);
+  bytes.writeUInt32BE(headLength, 1);
+  bytes.write(head, HEAD_START);
+  bytes.set(body, HEAD_START + headLength);
+  return bytes;
+}
+
+/** Throws an `UnknownFormatError` for anything that does not start with what `encodeRequest` writes. */
 export function decodeRequest(payload: unknown): StoredRequest {
   if (!Buffer.isBuffer(payload)) throw new UnknownFormatError('the entry was not stored by a gateway');
   if (payload[0] !== VERSION) {
@@ -47,9 +78,9 @@ export function tryDecodeRequest(payload: unknown): StoredRequest | undefined {
   }
 }
 
-/** The request in a payload as the store holds it. */
+/** The request in a payload, whether a client has just sent it or a store held it. */
 export function requestIn(payload: Payload): StoredRequest {
-  return decodeRequest(bufferOf(payload));
+  return payload instanceof RequestPayload ? payload : decodeRequest(bufferOf(payload));
 }
 
 /** False for an entry of a newer gateway, or of a program that shares the backlog's name. */

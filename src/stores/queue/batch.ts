@@ -84,7 +84,7 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     failures: settle.flatMap(({ seq, result }) => (typeof result === 'object' ? { seq, ...toFailure(result) } : [])),
     releases: seqsOf(({ result }) => result === 'release'),
     // One statement cannot store two results with one id, so only the later goes.
-    results: [...new Map(results.map((result) => [result.id, toResult(result)])).values()],
+    results: [...new Map(results.map((result) => [result.id, result])).values()].map(toResult),
     renewals: batch.renew?.map((seq) => ({ seq })),
     assignments: batch.assign?.map(({ seq, partition }) => ({ seq, target: partition })),
     additions: toAdditions(batch.add ?? []),
@@ -111,8 +111,8 @@ function toAdditions(additions: readonly Addition[]): object[] {
   });
 }
 
-function toResult({ id, key, partition, attempts, status, result, queuedAt }: KeptResult): object {
-  return { id, key, partition, attempts, status, result, queued_at: queuedAt };
+function toResult({ id, key, partition, attempts, status, result, queuedAt }: KeptResult, index: number): object {
+  return { id, ordinal: index + 1, key, partition, attempts, status, result, queued_at: queuedAt };
 }
 
 function toFailure({ next, failure: { ownFailures, ...failure } }: FailedAttempt): object {

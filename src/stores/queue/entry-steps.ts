@@ -83,20 +83,17 @@ export const remove = (condition: string): Steps => [
   whenAny(
     'removed',
     run('DELETE FROM recloser_payloads WHERE seq IN #removed.seq'),
-    assign({
-      total_entries: '@total_entries - #removed.length',
-      total_bytes: '@total_bytes - (SELECT sum(bytes) FROM #removed(bytes))',
-    }),
     collect(
       'changes',
       `SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
        FROM #removed(partition, dead) GROUP BY partition`,
     ),
-    refill(
-      'firsts',
-      'SELECT * FROM #removed(seq, key, partition, place, blocked) WHERE key IS NOT NULL AND blocked = 0',
+    each(
+      'removed',
+      'seq, key, partition, place, blocked, bytes',
+      assign({ total_entries: '@total_entries - 1', total_bytes: '@total_bytes - @bytes' }),
+      when('@key IS NOT NULL AND @blocked = 0', PASS_KEY_ON),
     ),
-    each('firsts', 'seq, key, partition, place', PASS_KEY_ON),
   ),
 ];
 

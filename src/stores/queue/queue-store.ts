@@ -76,6 +76,10 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
       });
       return toReceipt(batch, (await engine.run('commit', request, bodiesOf(batch))) as Reply<CommitLists>);
     },
+    async storedAmong(ids) {
+      const { lists } = await ask<{ stored: { id: string }[] }>('storedAmong', { ids: ids.map((id) => ({ id })) });
+      return lists.stored.map(({ id }) => id);
+    },
     async summary(id) {
       const { entries, clock } = (await lookUp(id, 0)).lists;
       return entries[0] && toSummary(entries[0], clock[0]);

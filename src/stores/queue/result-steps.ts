@@ -16,8 +16,8 @@ export const KEEP_RESULTS: Steps = [
   whenAny(
     'results',
     run(`INSERT INTO recloser_results (backlog, id, ${REPLACED})
-      SELECT @backlog, id, @results_to + row_number() OVER (), ${FIELDS}, @now, @now + @keep_results
-      FROM #results(id, ${FIELDS}) WHERE TRUE
+      SELECT @backlog, id, @results_to + ordinal, ${FIELDS}, @now, @now + @keep_results
+      FROM #results(id, ordinal, ${FIELDS}) WHERE TRUE
       ON CONFLICT (id, backlog) DO UPDATE SET (${REPLACED}) = (${REPLACED.replace(/\w+/g, 'excluded.$&')})`),
     assign({
       results_to: '@results_to + #results.length',

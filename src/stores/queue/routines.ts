@@ -1,8 +1,8 @@
-// Every operation of a backlog store. Apart from `commit` and those of a move, they are for people: lookups, listings, retry and drop.
+// Every operation of a backlog store. Apart from `commit`, `storedAmong` and those of a move, they are for people: lookups, listings, retry and drop.
 import { COMMIT } from './commit.js';
 import { ENTRY, from, remove } from './entry-steps.js';
 import { MOVE_ROUTINES } from './move-routines.js';
-import { assign, attach, collect, read, routine, run, type Steps, when } from './steps.js';
+import { assign, attach, collect, each, read, routine, run, type Steps, when } from './steps.js';
 import { APPLY_CHANGES, fromPartitions, LOAD, SAVE } from './summary-steps.js';
 
 /** Dead entries are counted this many at a time, so that a commit never waits long behind the count. */
@@ -154,8 +154,8 @@ const partitions = routine(
   ),
 );
 
-const IN_INBOX =
-  'FROM recloser_inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1';
+const inInbox = (id: string): string =>
+  `FROM recloser_inbox WHERE id = ${id} AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1`;
 
 const attachPayload = (seq: string, source: string): Steps =>
   when(
@@ -176,12 +176,23 @@ const lookUp = routine(
       collect(
         'entries',
         `SELECT -ticket AS seq, id, key, partition, bytes, 0 AS dead, 0 AS attempts, 0 AS revision,
-           least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at ${IN_INBOX}`,
+           least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at ${inInbox('@of_id')}`,
       ),
-      attachPayload('-ticket', IN_INBOX),
+      attachPayload('-ticket', inInbox('@of_id')),
     ]),
     collect('results', 'SELECT * FROM recloser_results WHERE id = @of_id AND backlog = @backlog AND kept_until > @now'),
   ]),
+);
+
+const storedAmong = routine(
+  { writes: false, takes: 'name, #ids', gives: 'stored' },
+  read('backlog', 'SELECT id FROM recloser_backlogs WHERE name = @name'),
+  each(
+    'ids',
+    'id',
+    collect('stored', `SELECT id ${from('id', 'id = @id')}`),
+    when('@has_inbox = 1', collect('stored', `SELECT id ${inInbox('@id')}`)),
+  ),
 );
 
 const change = (steps: Steps) =>
@@ -253,6 +264,7 @@ const active = routine(
 export const ROUTINES = {
   commit: COMMIT,
   lookUp,
+  storedAmong,
   list,
   latestDead,
   causes,

@@ -15,10 +15,10 @@ export function compareAndSet(db: Connection, writes: readonly Write[], now: () 
 function recordAfter(db: Connection, { name, expected, next }: Write): FleetRecord | undefined {
   const found = recordOf(db, name);
   if (found?.version !== expected) return found;
-  db.run('REPLACE INTO recloser_circuits VALUES (@name, @version, @document)', { name: JSON.stringify(name), ...next });
+  db.run('REPLACE INTO recloser_circuits VALUES (?, ?, ?)', JSON.stringify(name), next.version, next.document);
   return next;
 }
 
 function recordOf(db: Connection, name: string): FleetRecord | undefined {
-  return db.get('SELECT version, document FROM recloser_circuits WHERE name = @name', { name: JSON.stringify(name) });
+  return db.get('SELECT version, document FROM recloser_circuits WHERE name = ?', JSON.stringify(name));
 }

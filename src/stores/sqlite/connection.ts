@@ -4,14 +4,18 @@ import { MIGRATIONS } from './migrations.js';
 
 export type Value = string | number | Uint8Array | null;
 
-/** By name, or for `?` in order. */
-export type Parameters = Record<string, Value> | Value[];
+/** A statement whose rows come as arrays, which the driver makes much more quickly than objects. */
+interface Prepared {
+  readonly statement: Sqlite.Statement<Value[], Value[]>;
+  readonly columns: readonly string[];
+}
 
 /** A connection to a database that has our tables. Every call blocks. `Database` adds what a file needs. */
 export class Connection {
   protected readonly driver: Sqlite.Database;
-  readonly #statements = new Map<string, Sqlite.Statement<[Parameters]>>();
+  readonly #statements = new Map<string, Prepared>();
   readonly #transaction: Sqlite.Transaction<(work: () => unknown) => unknown>;
+  #isMigrated = false;
 
   constructor(driver: Sqlite.Database) {
     this.driver = driver;
@@ -35,6 +39,7 @@ export class Connection {
     // A database that is up to date opens without the write lock.
     while (this.#version() < MIGRATIONS.length) this.write(() => this.#applyNextMigration());
     this.#refuseNewerSchema();
+    this.#isMigrated = true;
   }
 
   /** Takes the write lock first: a read that turns into a write can fail at once, whatever the timeout. */
@@ -51,39 +56,46 @@ export class Connection {
     return this.#transaction.deferred(work) as T;
   }
 
-  run(sql: string, parameters: Parameters = {}): Sqlite.RunResult {
-    return this.#prepare(sql).run(parameters);
+  run(sql: string, ...parameters: Value[]): Sqlite.RunResult {
+    return this.#prepare(sql).statement.run(...parameters);
   }
 
-  get<Row>(sql: string, parameters: Parameters = {}): Row | undefined {
-    return this.#prepare(sql).raw(false).get(parameters) as Row | undefined;
+  get<Row>(sql: string, ...parameters: Value[]): Row | undefined {
+    return this.all<Row>(sql, ...parameters)[0];
   }
 
   /** The columns of the first row, in order. */
-  values(sql: string, parameters: Parameters): unknown[] {
-    return (this.#prepare(sql).raw().get(parameters) as unknown[] | undefined) ?? [];
+  values(sql: string, ...parameters: Value[]): Value[] {
+    return this.#prepare(sql).statement.get(...parameters) ?? [];
   }
 
-  all<Row>(sql: string, parameters: Parameters = {}): Row[] {
-    return this.#prepare(sql).raw(false).all(parameters) as Row[];
+  all<Row>(sql: string, ...parameters: Value[]): Row[] {
+    const { statement, columns } = this.#prepare(sql);
+    return statement.all(...parameters).map((values) => {
+      const row: Record<string, unknown> = {};
+      for (let index = 0; index < columns.length; index++) row[columns[index] as string] = values[index];
+      return row as Row;
+    });
   }
 
   close(): void {
     this.driver.close();
   }
 
-  #prepare(sql: string): Sqlite.Statement<[Parameters]> {
-    let statement = this.#statements.get(sql);
-    if (!statement) {
-      statement = this.driver.prepare<[Parameters]>(sql);
-      this.#statements.set(sql, statement);
+  #prepare(sql: string): Prepared {
+    let prepared = this.#statements.get(sql);
+    if (!prepared) {
+      const statement = this.driver.prepare<Value[], Value[]>(sql);
+      const columns = statement.reader ? statement.raw().columns() : [];
+      prepared = { statement, columns: columns.map(({ name }) => name) };
+      this.#statements.set(sql, prepared);
     }
-    return statement;
+    return prepared;
   }
 
   #version(): number {
-    if (!this.get(`SELECT 1 FROM sqlite_schema WHERE name = 'recloser_migrations'`)) return 0;
-    return this.get<{ n: number | null }>('SELECT max(version) AS n FROM recloser_migrations')?.n ?? 0;
+    if (!this.#isMigrated && !this.get(`SELECT 1 FROM sqlite_schema WHERE name = 'recloser_migrations'`)) return 0;
+    return Number(this.values('SELECT max(version) FROM recloser_migrations')[0]);
   }
 
   /** In every transaction, since a newer release may migrate the file while this one has it open. */

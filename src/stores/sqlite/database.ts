@@ -15,6 +15,7 @@ const ROOM_TO_REPLAY = 512 * 2 ** 10;
 export class Database extends Connection {
   readonly #path: string;
   readonly #inodes: string;
+  readonly #pageSize: number;
 
   constructor(path: string) {
     super(connect(path));
@@ -27,6 +28,7 @@ export class Database extends Connection {
       this.driver.pragma('fullfsync = ON');
       this.driver.pragma(`journal_size_limit = ${64 * 2 ** 20}`);
       this.migrate();
+      this.#pageSize = Number(this.values('PRAGMA page_size')[0]);
       this.#inodes = inodesOf(path);
     } catch (error) {
       this.close();
@@ -61,8 +63,7 @@ export class Database extends Connection {
   }
 
   #size(): number {
-    const sql = 'SELECT page_count * page_size AS size FROM pragma_page_count, pragma_page_size';
-    return (this.get(sql) as { size: number }).size;
+    return Number(this.values('PRAGMA page_count')[0]) * this.#pageSize;
   }
 
   #checkpoint(): void {

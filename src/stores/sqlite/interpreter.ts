@@ -4,42 +4,22 @@ import type { Payload } from '../../backlog/store.js';
 import type { Reply } from '../queue/reply.js';
 import { type Dialect, type Routine, type Step, translate } from '../queue/steps.js';
 import type { Connection, Value } from './connection.js';
+import { parameter, simpleExpression } from './expression.js';
+import { type Compiled, type Row, Run, slotOf } from './run.js';
 
-type Row = Record<string, Value | undefined>;
-
+/** A list goes to SQLite as JSON, with only the columns that the statement reads. See `parameter`. */
 const SQLITE: Dialect = {
   variable: (name) => `@${name}`,
-  select: (list, columns) =>
-    `SELECT ${columns.map((column) => `value ->> '${column}' AS ${column}`).join(', ')} FROM json_each(@rows_of_${list})`,
+  select(list, columns) {
+    const values = columns.map((name, index) => `value${columns.length > 1 ? ` ->> '$[${index}]'` : ''} AS ${name}`);
+    return `SELECT ${values.join(', ')} FROM jsonb_each(@${list}.${columns.join('.')})`;
+  },
   among: (query) => `IN (${query})`,
-  length: (list) => `@length_of_${list}`,
+  length: (list) => `@${list}.length`,
   indexedBy: (index) => `INDEXED BY ${index}`,
 };
 
-/** One run of a routine. */
-class Run {
-  readonly db: Connection;
-  readonly bodies: Uint8Array;
-  readonly variables = new Map<string, Value | undefined>();
-  readonly lists = new Map<string, Row[]>();
-  readonly payloads = new Map<number, Payload>();
-
-  constructor(db: Connection, request: object, bodies: Uint8Array) {
-    this.db = db;
-    this.bodies = bodies;
-    for (const [name, value] of Object.entries(request)) {
-      if (Array.isArray(value)) this.lists.set(name, [...value]);
-      else this.variables.set(name, value);
-    }
-  }
-
-  list(name: string): Row[] {
-    if (!this.lists.has(name)) this.lists.set(name, []);
-    return this.lists.get(name) as Row[];
-  }
-}
-
-type Compiled<Result> = (run: Run) => Result;
+const PARAMETERS = /@[\w.]+/g;
 
 const routines = new WeakMap<Routine, Compiled<void>>();
 
@@ -62,14 +42,16 @@ function compileStep(step: Step): Compiled<void> {
     case 'run':
       return statement(step.sql, 'run');
     case 'assign': {
-      const value = expression(step.sql);
-      return (run) => run.variables.set(step.variable, value(run));
+      const [value, slot] = [expression(step.sql), slotOf(step.variable)];
+      return (run) => {
+        run.variables[slot] = value(run);
+      };
     }
     case 'read': {
-      const read = firstRow(step.sql);
+      const [read, slots] = [firstRow(step.sql), step.variables.map(slotOf)];
       return (run) => {
         const values = read(run);
-        for (const [index, name] of step.variables.entries()) run.variables.set(name, values[index]);
+        for (let index = 0; index < slots.length; index++) run.variables[slots[index] as number] = values[index];
       };
     }
     case 'collect': {
@@ -89,9 +71,10 @@ function compileStep(step: Step): Compiled<void> {
     }
     case 'each': {
       const steps = compileSteps(step.steps);
+      const variables = step.variables.map((name) => ({ name, slot: slotOf(name) }));
       return (run) => {
         for (const row of run.list(step.list)) {
-          for (const name of step.variables) run.variables.set(name, row[name]);
+          for (const { name, slot } of variables) run.variables[slot] = row[name];
           steps(run);
         }
       };
@@ -106,11 +89,11 @@ function compileStep(step: Step): Compiled<void> {
 /** Binding by position is much quicker than by name. */
 function statement<Result>(text: string, method: 'run' | 'values' | 'all'): Compiled<Result> {
   const translated = translate(text, SQLITE);
-  const sql = translated.replace(/@\w+/g, '?');
-  const parameters = (translated.match(/@\w+/g) ?? []).map(operand);
+  const sql = translated.replace(PARAMETERS, '?');
+  const parameters = (translated.match(PARAMETERS) ?? []).map(parameter);
   return (run) => {
     const values = parameters.map((value) => value(run));
-    return run.db[method](sql, values) as Result;
+    return run.db[method](sql, ...values) as Result;
   };
 }
 
@@ -122,75 +105,27 @@ function firstRow(sql: string): Compiled<Value[]> {
   return (run) => [insert(run).lastInsertRowid];
 }
 
-// Most of a commit's statements read no table, and a call into SQLite costs far more than they do. So the simplest forms
-// are worked out here: `@key IS NULL`, `@claims = 1 AND @blocked = 0`, `@total + 1` and `SELECT @seq AS seq, 1 AS pending`.
-
-const OPERAND = String.raw`(@\w+|\d+|'\w*')`;
-const ALONE = new RegExp(`^${OPERAND}$`);
-const NULL_TEST = new RegExp(`^${OPERAND} IS (NOT )?NULL$`);
-const OPERATION = new RegExp(`^${OPERAND} (=|<>|>|\\+) ${OPERAND}$`);
-const COLUMN = new RegExp(`^${OPERAND} AS (\\w+)$`);
-
-const OPERATORS: Record<string, (a: number, b: number) => number> = {
-  '=': (a, b) => Number(a === b),
-  '<>': (a, b) => Number(a !== b),
-  '>': (a, b) => Number(a > b),
-  '+': (a, b) => a + b,
-};
-
+/** A row such as `SELECT @seq AS seq, 1 AS pending` needs no call into SQLite. */
 function query(sql: string): Compiled<Row[]> {
-  const columns = sql.replace(/^SELECT /, '').split(', ');
-  if (!columns.every((column) => COLUMN.test(column))) return statement(sql, 'all');
-  const fields = columns.map((column) => column.split(' AS ') as [string, string]);
-  const values = fields.map(([value, name]) => ({ name, value: operand(value) }));
+  const columns = translate(sql, SQLITE)
+    .replace(/^SELECT /, '')
+    .split(/,\s+/);
+  const fields = columns.flatMap((column) => {
+    const [, text = '', name = ''] = column.match(/^(.+) AS (\w+)$/) ?? [];
+    const value = simpleExpression(text);
+    return value ? { name, value } : [];
+  });
+  if (fields.length < columns.length) return statement(sql, 'all');
   return (run) => {
     const row: Row = {};
-    for (const { name, value } of values) row[name] = value(run);
+    for (const { name, value } of fields) row[name] = value(run);
     return [row];
   };
 }
 
 function expression(sql: string): Compiled<Value> {
-  const terms = translate(sql, SQLITE).split(' AND ').map(simpleTerm);
-  if (!terms.every((term) => term !== undefined)) {
-    const read = statement<[Value]>(`SELECT ${sql}`, 'values');
-    return (run) => read(run)[0];
-  }
-  return terms.reduce((first, second) => (run) => {
-    const [a, b] = [first(run), second(run)];
-    return a === 0 || b === 0 ? 0 : a === null || b === null ? null : 1;
-  });
-}
-
-function simpleTerm(sql: string): Compiled<Value> | undefined {
-  if (ALONE.test(sql)) return operand(sql);
-  const [, tested, not] = sql.match(NULL_TEST) ?? [];
-  if (tested) {
-    const value = operand(tested);
-    return (run) => Number((value(run) === null) === !not);
-  }
-  const [, left, operator = '', right] = sql.match(OPERATION) ?? [];
-  const apply = OPERATORS[operator];
-  if (!left || !right || !apply) return undefined;
-  const [first, second] = [operand(left), operand(right)];
-  return (run) => {
-    const [a, b] = [first(run), second(run)];
-    return a === null || b === null ? null : apply(a as number, b as number);
-  };
-}
-
-/** A parameter, a whole number or a quoted word. */
-function operand(text: string): Compiled<Value> {
-  if (!text.startsWith('@')) {
-    const constant = text.startsWith("'") ? text.slice(1, -1) : Number(text);
-    return () => constant;
-  }
-  const [, part, name = ''] = text.match(/^@(?:(rows|length)_of_)?(\w+)$/) ?? [];
-  if (part === 'rows') return (run) => JSON.stringify(run.list(name));
-  if (part === 'length') return (run) => run.list(name).length;
-  if (name !== 'body') return (run) => run.variables.get(name) ?? null;
-  return ({ bodies, variables }) => {
-    const start = variables.get('start') as number;
-    return bodies.subarray(start, start + (variables.get('bytes') as number));
-  };
+  const simple = simpleExpression(translate(sql, SQLITE));
+  if (simple) return simple;
+  const read = statement<[Value]>(`SELECT ${sql}`, 'values');
+  return (run) => read(run)[0];
 }
