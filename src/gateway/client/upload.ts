@@ -26,8 +26,8 @@ export class Upload extends Readable {
   }
 
   private constructor(request: IncomingMessage, response: ServerResponse) {
-    // Node 20's default is a quarter of one read from a socket, so every chunk would pause the client.
-    super({ highWaterMark: SMALL_BODY_BYTES });
+    // It counts chunks, not bytes. So one full chunk does not pause the client, and two are never copied into one.
+    super({ objectMode: true, highWaterMark: 2 });
     this.#request = request;
     this.#response = response;
     // node:http has refused any expectation but 100-continue, which HTTP/1.0 does not have.
