@@ -50,6 +50,7 @@ export class StoreSync implements Polled {
   /** Whether the backlog needs a commit at each poll, as it does while it has work, and after one has failed. */
   #isBusy = true;
   #isStoreFailing = false;
+  #hasStoreFailed = false;
   #hasPending = false;
 
   constructor(settings: BacklogSettings) {
@@ -179,10 +180,17 @@ export class StoreSync implements Polled {
     };
   }
 
-  /** An outage of the store is reported once, and not at each poll. */
+  /**
+   * An outage of the store is reported once, and not at each poll. A send without a key needs no store while the service
+   * is up, so a missing driver or a wrong path could go unnoticed until the service's first outage. If nobody listens for
+   * errors, the first failure is therefore printed.
+   */
   #storeFailed(error: BacklogError): void {
-    if (!this.#isStoreFailing) this.core.events.emit('error', error);
+    const { events } = this.core;
+    if (!this.#hasStoreFailed && !events.isHeard('error')) console.error(`recloser: ${error.message}`);
+    if (!this.#isStoreFailing) events.emit('error', error);
     this.#isStoreFailing = true;
+    this.#hasStoreFailed = true;
   }
 
   #planNextLook({ hasMore, takenIn }: Receipt): void {

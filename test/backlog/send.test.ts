@@ -1,8 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { writeFileSync } from 'node:fs';
 import { createBacklog, createCircuit } from 'recloser';
-import { expect, test } from 'vitest';
+import { sqliteStore } from 'recloser/sqlite';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { cutOff, range, SECOND, setUpBacklog } from '../support/backlog.js';
 import { errorOf, httpError, record } from '../support/circuit.js';
+import { scratchFile } from '../support/scratch.js';
 
 const KEYS = [undefined, 'order-1'];
 
@@ -92,6 +95,23 @@ test('a failing store refuses what needs storing, says so once, and lets the res
   link.through = (ask) => ask();
   expect((await backlog.send('later')).status).toBe('queued');
   expect((await backlog.stats()).pending).toBe(1);
+});
+
+test.each([
+  ['printed once if nobody listens for errors', false, 1],
+  ['left to a listener for errors', true, 0],
+])('a store that cannot be opened is %s, though every send is delivered', async (_, isHeard, lines) => {
+  const printed = vi.spyOn(console, 'error').mockImplementation(() => {});
+  const file = scratchFile();
+  writeFileSync(file, '');
+  const store = sqliteStore(`${file}/backlog.db`);
+  const backlog = createBacklog({ name: 'events', circuit: createCircuit({ name: 'orders' }), store, deliver() {} });
+  onTestFinished(() => backlog.dispose().finally(() => printed.mockRestore()));
+  if (isHeard) backlog.on('error', () => {});
+
+  expect((await backlog.send('a')).status).toBe('delivered');
+  for (const _ of range(2)) await expect(backlog.stats()).rejects.toMatchObject({ code: 'BACKLOG_STORE_FAILED' });
+  expect(printed.mock.calls).toEqual(Array(lines).fill([expect.stringContaining('"events" cannot use its store')]));
 });
 
 test('a commit whose answer was lost is a refusal, and sending the id again makes one entry of it', async () => {

@@ -25,6 +25,7 @@ export class Reporter {
   /** Since the backlog was last empty. */
   #replayed = 0;
   #firstReplayAt = 0;
+  #hasStarted = false;
 
   constructor(backlog: Watched, circuit: Circuit, log: Logger) {
     this.#backlog = backlog;
@@ -32,6 +33,8 @@ export class Reporter {
     this.#log = log.child({ backlog: backlog.name });
     this.#deaths = new RateLimitedLog(this.#log, 'warn', 5, 'entries became dead');
     this.#troubles = new RateLimitedLog(this.#log, 'error', 2, 'errors of the backlog');
+    // A failure before the end of `start` makes that reject, and its caller tells it.
+    backlog.on('error', (error) => this.#hasStarted && this.#trouble(error));
   }
 
   /** Says where the backlog lives and what it holds, and watches it from here on. Rejects if its store is unusable. */
@@ -43,9 +46,8 @@ export class Reporter {
     backlog.on('dead', ({ id, error }) => {
       this.#deaths.write({ id, error }, `Entry ${id} is dead, and is kept in the backlog: ${error}`);
     });
-    // The listener for errors comes after this read, whose own failure is the caller's to tell.
     const { pending, dead } = await backlog.stats().finally(() => {
-      backlog.on('error', (error) => this.#trouble(error));
+      this.#hasStarted = true;
       this.#schedulePoll();
     });
     const message = `Backlog ${backlog.name} is kept in ${location}, and holds ${pending} pending and ${dead} dead`;

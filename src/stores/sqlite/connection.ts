@@ -123,7 +123,7 @@ export function loadDriver(): typeof Sqlite {
     new Driver(':memory:').close();
     return Driver;
   } catch (error) {
-    const why = (error as Error).message.split('\n')[0];
+    const why = (error as Error).message.split(/ Tried:|\n/)[0];
     throw new Error(
       `SQLite needs the optional package better-sqlite3, which did not load (${why}). ` +
         'Run "npm rebuild better-sqlite3", or "npm install better-sqlite3" if it is missing; ' +
