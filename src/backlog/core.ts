@@ -23,9 +23,13 @@ export interface BacklogCore {
 }
 
 /** Ends a claim with the next commit. It returns false, and writes nothing, if this process has lost the claim. */
-export function settle({ claims, writer }: BacklogCore, claim: Claim, settlement: Omit<Settlement, 'seq'>): boolean {
+export function settle(
+  { claims, writer }: BacklogCore,
+  claim: Claim,
+  { result, onlyIfRepeated }: Omit<Settlement, 'seq'>,
+): boolean {
   const isHeld = claims.release(claim);
-  if (isHeld) writer.settle({ seq: claim.seq, ...settlement });
+  if (isHeld) writer.settle({ seq: claim.seq, result, onlyIfRepeated });
   return isHeld;
 }
 

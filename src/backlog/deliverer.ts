@@ -153,6 +153,8 @@ export class Deliverer {
       new DeliveryWork(history, permit.isProbe, payload, operationOf),
     );
     this.#deliveries.running.remove(running);
+    // A claim has been in a long-lived map, and so outlasts minor collections. It must not keep the whole delivery too.
+    if (claim) claim.onLost = undefined;
     const report = stopped
       ? reportOnInterruption(result.outcome.error, stopped.isBlameless, result.isSent)
       : reportOn(result, deliveredStatuses, Date.now(), this.#classify(result.outcome));

@@ -99,6 +99,20 @@ test('a kept outcome holds no credential, even one that gave the write its order
   expect(JSON.stringify(rows)).not.toContain('secret');
 });
 
+test('an ordered write that is delivered at once leaves an outcome only if a repeat of it could have had a 202', async () => {
+  const file = backlogFile();
+  const service = await recordingService(200);
+  const gateway = await backlogGatewayTo(service.url, { file });
+  const db = new Sqlite(file, { readonly: true });
+  const kept = [];
+  for (const headers of [{}, { 'Idempotency-Key': 'k1' }]) {
+    expect((await gateway.write('/orders/1', { method: 'PUT', headers })).status).toBe(200);
+    kept.push(db.prepare('SELECT count(*) FROM recloser_results').pluck().get());
+  }
+  db.close();
+  expect(kept).toEqual([0, 1]);
+});
+
 test('one key in two backlogs is not called delivered while either request is pending', async () => {
   const gateways = [(await outage()).gateway, (await outage()).gateway];
   const headers = { 'Idempotency-Key': 'k1', host: 'shop' };

@@ -95,7 +95,9 @@ export class Sender {
     }
     if (end.report.fate === 'delivered') {
       const isLate = !claims.isTrusted(claim, clock.now());
-      keepResult(this.#core, message, end, 1, storedAt);
+      // Nobody can ask about a relayed entry with an id of our making, since its client gets only the service's answer.
+      // Its result would push out those that clients do ask for.
+      if (send.hasOwnId || !send.relay) keepResult(this.#core, message, end, 1, storedAt);
       await this.#settle(claim, { result: 'remove' });
       if (isLate) await removeLate(this.#core, message);
     } else {

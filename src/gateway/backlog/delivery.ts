@@ -26,7 +26,7 @@ export function deliver(
   // and a healthy service that hangs up on it is charged no failure.
   const isLarge = body.length > SMALL_BODY_BYTES;
   if (isLarge) headers = withHeader(headers, 'content-length', String(body.length));
-  const content = isLarge ? Readable.from(pieces(body)) : body;
+  const content = isLarge ? inPieces(body) : body;
   return service.send({ method, path, headers, body: content, mayRepeat, client, prefix }, context);
 }
 
@@ -43,8 +43,13 @@ export function deliveryOperation(payload: Payload): string {
   return operationOf(method, path);
 }
 
-function* pieces(body: Buffer): Generator<Buffer> {
-  for (let start = 0; start < body.length; start += SMALL_BODY_BYTES) {
-    yield body.subarray(start, start + SMALL_BODY_BYTES);
-  }
+function inPieces(body: Buffer): Readable {
+  let start = 0;
+  return new Readable({
+    read() {
+      const piece = body.subarray(start, start + SMALL_BODY_BYTES);
+      start += piece.length;
+      this.push(piece.length > 0 ? piece : null);
+    },
+  });
 }

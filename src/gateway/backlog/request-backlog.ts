@@ -74,8 +74,8 @@ export class RequestBacklog {
   readonly #when: RequestBacklogOptions['when'];
   readonly #bodies: Bodies;
   readonly #calls = new UnderWay();
-  /** For each id under way, the last of the requests that bear it. */
-  readonly #lastOfId = new Map<string, Promise<unknown>>();
+  /** For each id under way, the end of the last of the requests that bear it. */
+  readonly #lastOfId = new Map<string, Promise<void>>();
 
   constructor(service: Service, options: RequestBacklogOptions, bodies: Bodies, log: Logger) {
     const { circuit } = service;
@@ -160,15 +160,15 @@ export class RequestBacklog {
    * A client's retry waits for the attempt that it gave up on. Otherwise a POST would be at the service twice at
    * once, and an ordered write would get a 202 where the client could have heard the service reject it.
    */
-  async #sendInTurn(head: LiveHead, request: RequestPayload, id: string): Promise<Answer | Queued> {
+  #sendInTurn(head: LiveHead, request: RequestPayload, id: string): Promise<Answer | Queued> {
     const send = (): Promise<Answer | Queued> => this.#send(head, request, id);
-    const sending = this.#lastOfId.get(id)?.then(send, send) ?? send();
-    this.#lastOfId.set(id, sending);
-    try {
-      return await sending;
-    } finally {
-      if (this.#lastOfId.get(id) === sending) this.#lastOfId.delete(id);
-    }
+    const forget = (): void => {
+      if (this.#lastOfId.get(id) === ended) this.#lastOfId.delete(id);
+    };
+    const sending = this.#lastOfId.get(id)?.then(send) ?? send();
+    const ended = sending.then(forget, forget);
+    this.#lastOfId.set(id, ended);
+    return sending;
   }
 
   async #send(head: LiveHead, request: RequestPayload, id: string | undefined): Promise<Answer | Queued> {
