@@ -221,13 +221,21 @@ export class Replayer {
     coming.then(
       async (permit) => {
         // The delivery that made room for this permit may yet ask for a pause, or free the next entry of its key.
-        await Promise.all([...this.#state.running].map(([earlier, delivery]) => earlier.isOver && delivery));
+        await Promise.all(this.#endingDeliveries());
         this.#isWaitingForPermit = false;
         if (this.#keep(permit)) this.startReady();
       },
       // The circuit was disposed, or the replay has ended.
       () => {},
     );
+  }
+
+  /** Those whose attempt is over, but which have yet to be settled. */
+  #endingDeliveries(): unknown[] {
+    const { running } = this.#state;
+    const ending: unknown[] = [];
+    for (const permit of running.keys()) if (permit.isOver) ending.push(running.get(permit));
+    return ending;
   }
 
   /** Keeps a permit for the next commit, or gives it back if it is no longer wanted. */
