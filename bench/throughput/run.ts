@@ -25,6 +25,11 @@ interface Round extends Load {
   readonly cost: number;
 }
 
+/** In runs as short as a round, so that the code for closing connections is warm too. */
+async function warmUp(server: Server, traffic: Traffic, seconds: number): Promise<void> {
+  for (let run = 0; run < seconds; run++) await server.onBothCores(() => wrk(server.url, traffic, 1));
+}
+
 /** Loads a proxy for a second. It fails unless every request reached the service, and got a good answer. */
 async function measure({ name, server, traffic, refuses }: Entrant): Promise<Round> {
   const [served, time] = [await requestsServed(), server.processorTime()];
@@ -97,8 +102,7 @@ async function runLineup({ contenders, tls, cases }: Lineup): Promise<void> {
     for (const each of cases) {
       const entrants = [...servers].map(([contender, server]) => ({ traffic: each.traffic, ...contender, server }));
       for (const { server, traffic, isNative } of entrants) {
-        const seconds = each === cases[0] ? WARM_UP.first : WARM_UP.later;
-        if (!isNative) await server.onBothCores(() => wrk(server.url, traffic, seconds));
+        if (!isNative) await warmUp(server, traffic, each === cases[0] ? WARM_UP.first : WARM_UP.later);
       }
       await compare(new Map(entrants.map((entrant) => [entrant.name, entrant])), each);
     }
