@@ -3,6 +3,7 @@
 import assert from 'node:assert/strict';
 import { freePort } from '../../tools/throwaway-server.js';
 import { alternate } from '../rounds.js';
+import type { Scope } from '../scope.js';
 import { format, median, ratios, withSpread } from '../statistics.js';
 import { type Case, LINEUPS, type Lineup } from './cases.js';
 import type { Contender } from './contenders.js';
@@ -111,8 +112,9 @@ async function runLineup({ contenders, tls, cases }: Lineup): Promise<void> {
   }
 }
 
-export async function run(): Promise<void> {
-  const isChosen = ({ title }: Case): boolean => title.includes(process.env.CASE ?? '');
+export async function run(scope: Scope): Promise<void> {
+  const { CASE = scope === 'headline' ? 'peers' : '' } = process.env;
+  const isChosen = ({ title }: Case): boolean => title.includes(CASE);
   const lineups = LINEUPS.map((lineup) => ({ ...lineup, cases: lineup.cases.filter(isChosen) }));
   const chosen = lineups.filter(({ cases }) => cases.length > 0);
   const titles = LINEUPS.flatMap(({ cases }) => cases.map(({ title }) => title));
