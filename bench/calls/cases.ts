@@ -73,11 +73,11 @@ export const CASES: Readonly<Record<string, Case>> = {
   coalesce: besideOpossum(recloser.coalesce),
   'stream, 3 items': streaming(3),
   'stream, 1,000 items': streaming(1_000),
-  'protectFetch, GET': { recloser: protectedFetch(get), peers: { fetch: plainFetch(get) }, work: succeed, stretch: 4 },
+  'protectFetch, GET': { recloser: protectedFetch(get), peers: { fetch: plainFetch(get) }, work: succeed, stretch: 8 },
   'protectFetch, POST with a signal': {
     recloser: protectedFetch(post),
     peers: { fetch: plainFetch(post) },
     work: succeed,
-    stretch: 4,
+    stretch: 8,
   },
 };

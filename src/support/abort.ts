@@ -5,12 +5,8 @@ interface Handler extends Link<Handler> {
   readonly call: () => void;
 }
 
-interface Watch {
-  readonly handlers: LinkedList<Handler>;
-  readonly listener: () => void;
-}
-
-const watches = new WeakMap<AbortSignal, Watch>();
+/** The handlers of each signal that has any. Leaving old entries to the garbage collector costs more than deleting them. */
+const watches = new WeakMap<AbortSignal, LinkedList<Handler>>();
 
 /**
  * Calls `call` when `signal` aborts, and returns a function that cancels that. All handlers of a signal share one
@@ -18,27 +14,33 @@ const watches = new WeakMap<AbortSignal, Watch>();
  */
 export function onAbort(signal: AbortSignal, call: () => void): () => void {
   if (signal instanceof LightController) return signal.onAbort(call);
-  const { handlers, listener } = watches.get(signal) ?? watch(signal);
+  const handlers = watches.get(signal) ?? watch(signal);
   const handler: Handler = { call, previous: undefined, next: undefined };
-  if (handlers.size === 0) signal.addEventListener('abort', listener);
   handlers.push(handler);
   return () => {
-    if (handlers.remove(handler) && handlers.size === 0) signal.removeEventListener('abort', listener);
+    if (handlers.remove(handler) && handlers.size === 0) unwatch(signal);
   };
 }
 
-function watch(signal: AbortSignal): Watch {
+function watch(signal: AbortSignal): LinkedList<Handler> {
   const handlers = new LinkedList<Handler>();
-  const listener = (): void => {
-    signal.removeEventListener('abort', listener);
-    for (let handler = handlers.first; handler; handler = handlers.first) {
-      handlers.remove(handler);
-      handler.call();
-    }
-  };
-  const created = { handlers, listener };
-  watches.set(signal, created);
-  return created;
+  watches.set(signal, handlers);
+  signal.addEventListener('abort', callHandlers);
+  return handlers;
+}
+
+function unwatch(signal: AbortSignal): void {
+  watches.delete(signal);
+  signal.removeEventListener('abort', callHandlers);
+}
+
+function callHandlers(this: AbortSignal): void {
+  const handlers = watches.get(this) as LinkedList<Handler>;
+  for (let handler = handlers.first; handler; handler = handlers.first) {
+    handlers.remove(handler);
+    handler.call();
+  }
+  unwatch(this);
 }
 
 /** Settles as `promise` does, or rejects with the signal's reason if that comes first. */
