@@ -51,3 +51,15 @@ test("a listener hears a call's exact duration, however busy the circuit is", as
   expect(durations[0]).toBeGreaterThanOrEqual(4);
   expect(durations[0]).toBeLessThanOrEqual(performance.now() - start);
 });
+
+test('a timeout that has just been lowered is not held up by an earlier call with the longer one', async () => {
+  const circuit = createCircuit({ name: 'orders', timeout: 3_600_000 });
+  // The pacer times a call exactly if it has more in flight than ever before, so it first sees several at once.
+  for (let round = 0; round < 50; round++) await Promise.all([1, 2, 3].map(() => circuit.run(async () => {})));
+  const earlier = new AbortController();
+  onTestFinished(() => earlier.abort());
+  void errorOf(circuit.run(hang, { signal: earlier.signal }));
+  circuit.configure({ timeout: 2_000 });
+  expect(await errorOf(circuit.run(hang))).toMatchObject({ code: 'CALL_TIMEOUT' });
+  expect(circuit.snapshot().totals.failure).toBe(1);
+});

@@ -79,7 +79,7 @@ export class Attempt implements Timed, Controls {
     if (lease) lease.onLapse = this.#expireIfOverdue.bind(this);
     this.#startedAt = now;
     if (!isRough) this.#startTimeout(now);
-    else if (timeout !== false) core.deadlines.addRoughly(this, now);
+    else if (timeout !== false) core.deadlines.addRoughly(this, timeout, now);
   }
 
   get isProbe(): boolean {

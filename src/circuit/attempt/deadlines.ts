@@ -55,9 +55,15 @@ export class Deadlines {
   }
 
   /** For a new call with the circuit's own timeout, which started at `roughly` or a little after. */
-  addRoughly(item: Timed, roughly: number): void {
+  addRoughly(item: Timed, timeout: number, roughly: number): void {
+    // Just after `configure`, an earlier call may have a longer timeout. Only exact deadlines can tell their order.
+    if ((this.#queue.last?.timeout ?? timeout) !== timeout) {
+      const now = this.#clock.now();
+      this.add(item, now + timeout, true, now);
+      return;
+    }
     this.#queue.push(item);
-    this.#alarm.set(roughly + (item.timeout as number), roughly);
+    this.#alarm.set(roughly + timeout, roughly);
   }
 
   remove(item: Timed): void {
