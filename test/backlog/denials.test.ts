@@ -78,7 +78,8 @@ test('with no other writes, it dies after deadAfter.over, and only if the servic
   };
   await readFor(59);
   expect(dead).toEqual([]);
-  await readFor(12);
+  // It dies at an attempt, and attempts are up to 5 s apart, at random. This allows for three such gaps.
+  await readFor(17);
   expect(dead).toHaveLength(1);
 });
 
