@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
+import { readToken } from '../admin/guard.js';
 import type { ListenAddress } from '../admin/listen-address.js';
 import { AdminProblem } from '../admin/problem.js';
 import type { Reload } from '../admin/views.js';
@@ -20,7 +21,7 @@ const NEEDS_RESTART = {
   admin: ({ admin: running }, { admin: next }) =>
     !isDeepStrictEqual(socketOf(running?.listen), socketOf(next?.listen)) ||
     // Whether the port may go without a token depends on the address that its name had at the start.
-    (Boolean(running?.token?.trim()) && !next?.token?.trim()),
+    (readToken(running?.token) !== undefined && readToken(next?.token) === undefined),
   store: (running, next) => running.store?.target !== next.store?.target,
   limits: (running, next) => !isDeepStrictEqual(running.limits, next.limits),
 } satisfies { [Key in keyof Plan]?: (running: Plan, next: Plan) => boolean };
