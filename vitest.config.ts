@@ -1,10 +1,12 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { quickTests } from './tools/quick-tests.js';
 
 export default defineConfig(({ mode }) => ({
   test: {
     include: ['test/**/*.test.ts'],
-    // These tests start no other process, so they can have every core.
+    // Tests of real servers wait for about half of their time, so two files share each core.
+    maxWorkers: 2 * availableParallelism(),
     ...(mode === 'quick' && { include: quickTests(), maxWorkers: '100%' }),
     globalSetup: 'test/support/shared-servers.ts',
     // No test is timed: these only end one that hangs, and must suit a slow, busy machine.

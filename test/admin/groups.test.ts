@@ -1,11 +1,11 @@
 import { createCircuitGroup } from 'recloser';
-import { manualClock } from 'recloser/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { adminOver } from '../support/admin.js';
+import { seededClock } from '../support/clock.js';
 import { RECLOSER, runNode } from '../support/command.js';
 
 async function shops(options = {}) {
-  const clock = manualClock();
+  const clock = seededClock();
   const group = createCircuitGroup({ name: 'shops', clock, trip: { consecutive: 1 }, ramp: false, ...options });
   onTestFinished(() => group.dispose());
   const fail = (key) => group.get(key).run(() => new Response(null, { status: 503 }));

@@ -1,10 +1,10 @@
 import { createHosts } from 'recloser';
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { adminOver, circuitNamed } from '../support/admin.js';
+import { seededClock } from '../support/clock.js';
 
 async function watched(options) {
-  const clock = manualClock();
+  const clock = seededClock();
   const circuit = circuitNamed('orders', { clock, ...options });
   const { call } = await adminOver([circuit]);
   const view = async (query = '') => (await call('GET', `/api/circuits?name=orders${query}`)).json.circuits[0];

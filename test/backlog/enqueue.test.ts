@@ -1,16 +1,16 @@
 import { createBacklog, createCircuit, createCircuitGroup } from 'recloser';
 import { postgresStore } from 'recloser/postgres';
-import { manualClock } from 'recloser/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { range, setUpBacklog } from '../support/backlog.js';
 import { errorOf, record } from '../support/circuit.js';
+import { seededClock } from '../support/clock.js';
 import { scratchPool, scratchSchema, sql } from '../support/postgres.js';
 
 /** The backlog's clock stands still, so it never polls: only an announcement or a question makes it look. */
 function setUp({ max = 10, schema = scratchSchema(), ...options } = {}) {
   const pool = scratchPool({ max });
   const received = [];
-  const circuit = (options.partition ? createCircuitGroup : createCircuit)({ name: 'orders', clock: manualClock() });
+  const circuit = (options.partition ? createCircuitGroup : createCircuit)({ name: 'orders', clock: seededClock() });
   const store = postgresStore(pool, { schema });
   const deliver = (payload) => void received.push(payload);
   const backlog = createBacklog({ name: 'events', circuit, store, deliver, ...options });

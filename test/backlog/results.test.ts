@@ -1,9 +1,10 @@
 import { Readable } from 'node:stream';
 import { createBacklog, createCircuit } from 'recloser';
-import { manualClock, testStore } from 'recloser/testing';
+import { testStore } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { HOUR, MINUTE, range, SECOND, setUpBacklog } from '../support/backlog.js';
 import { errorOf, httpError } from '../support/circuit.js';
+import { seededClock } from '../support/clock.js';
 
 test('a result follows its entry from pending to delivered, and is kept for keepResults', async () => {
   const result = async (response) => (await response.json()).invoice;
@@ -97,7 +98,7 @@ test('retry and drop take only the dead entries that were shown', async () => {
 });
 
 test('a test store holds a backlog through an outage, on a manual clock', async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const [store, received] = [testStore({ clock }), []];
   const circuit = createCircuit({ name: 'orders', clock });
   const backlog = createBacklog({ name: 'events', circuit, store, deliver: (payload) => void received.push(payload) });

@@ -1,8 +1,8 @@
 import { createCircuit } from 'recloser';
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { CircuitContract, observe } from '../../dist/circuit/contract.js';
 import { errorOf, fail, record, setUp, setUpHalfOpen, start, succeed, TOUCHY } from '../support/circuit.js';
+import { seededClock } from '../support/clock.js';
 
 const admit = (circuit) => new CircuitContract(circuit).inBackground(new AbortController().signal)();
 
@@ -65,7 +65,7 @@ test('a wait signal ends a wait for a place, but not an attempt in flight', asyn
 });
 
 test('an overdue probe is judged before another caller can take its turn, though its timer is late', async () => {
-  const clock = { ...manualClock(), setTimeout: () => undefined };
+  const clock = { ...seededClock(), setTimeout: () => undefined };
   const circuit = createCircuit({ name: 'orders', clock, ...TOUCHY, timeout: 100 });
   await fail(circuit);
   clock.advance(1_000);
@@ -89,7 +89,7 @@ test("a probe's turn follows restartTimeout, but for no more than a second timeo
 });
 
 test('a probe that ends overdue is judged once, also if its classifier looks at the circuit', async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   // Its timers never get a turn, as when the process is busy.
   const busy = { now: () => clock.now(), setTimeout: () => {}, clearTimeout: () => {} };
   const classify = () => void circuit.state;

@@ -1,11 +1,11 @@
 import { createBacklog, createCircuitGroup } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { fail, start, succeed, TOUCHY } from '../support/circuit.js';
+import { seededClock } from '../support/clock.js';
 import { scratchFile } from '../support/scratch.js';
 
-const makeGroup = (max) => createCircuitGroup({ name: 'hosts', clock: manualClock(), max, ...TOUCHY });
+const makeGroup = (max) => createCircuitGroup({ name: 'hosts', clock: seededClock(), max, ...TOUCHY });
 const keys = (group) => [...group.entries()].map(([key]) => key);
 
 test('each key has a circuit of its own, and the group hears them all by name', async () => {

@@ -1,6 +1,6 @@
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { adminOver, brokenFleetStore, circuitNamed, heldBacklog } from '../support/admin.js';
+import { seededClock } from '../support/clock.js';
 import { RECLOSER, runNode } from '../support/command.js';
 import { httpService } from '../support/servers.js';
 
@@ -22,7 +22,7 @@ test('the only circuit is held, seen and released without its name', async () =>
 });
 
 test('status tells why an outage began, also once the circuit is half-open', async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const circuit = circuitNamed('orders', { clock, trip: { consecutive: 2 }, cooldown: 1_000 });
   const recloser = shellAt((await adminOver([circuit])).url);
   for (let i = 0; i < 2; i++) await circuit.run(() => new Response(null, { status: 503 }));
@@ -35,7 +35,7 @@ test('status tells why an outage began, also once the circuit is half-open', asy
 });
 
 test('status tells why an outage began after more probes than it keeps, and a hold is no outage', async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const circuit = circuitNamed('orders', { clock, trip: { consecutive: 2 }, cooldown: 1_000 });
   const { url, call } = await adminOver([circuit]);
   for (let i = 0; i < 40; i++) {

@@ -1,6 +1,6 @@
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { adminOver, circuitNamed } from '../support/admin.js';
+import { seededClock } from '../support/clock.js';
 import { abandonedBacklog, addDeadEntries, ordersGateway, press, textOf, useBrowser } from './rig.js';
 
 const open = useBrowser();
@@ -119,7 +119,7 @@ test('a circuit can be held closed and released by keyboard, which keeps its pla
 });
 
 test('a recovery shows its probes and then its ramp, and the chart has the calls', async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const circuit = circuitNamed('orders', { clock, trip: { consecutive: 1 }, cooldown: 5_000, ramp: true });
   const page = await open((await adminOver([circuit])).url);
   const card = page.getByRole('article');
@@ -134,7 +134,7 @@ test('a recovery shows its probes and then its ramp, and the chart has the calls
 });
 
 test('through failed probes the card goes on saying why the outage began, and what the failure means', async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const circuit = circuitNamed('orders', { clock, trip: { consecutive: 2 }, cooldown: 5_000 });
   const page = await open((await adminOver([circuit])).url);
   const card = page.getByRole('article');

@@ -1,11 +1,11 @@
 import { createCircuit } from 'recloser';
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { createApp } from '../../examples/express/app.js';
+import { seededClock } from '../support/clock.js';
 import { httpService } from '../support/servers.js';
 
 async function start(handler) {
-  const clock = manualClock();
+  const clock = seededClock();
   const service = await httpService(handler);
   const orders = createCircuit({ name: 'orders', clock, trip: { consecutive: 2 }, cooldown: 2_500 });
   const app = await httpService(createApp(orders, service.url));

@@ -1,9 +1,9 @@
 import { promisify } from 'node:util';
 import { credentials, Server, ServerCredentials, status } from '@grpc/grpc-js';
-import { manualClock } from 'recloser/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { OrdersClient } from '../../examples/grpc/client.js';
 import { OrdersStub } from '../../examples/grpc/stub.js';
+import { seededClock } from '../support/clock.js';
 
 /** `get` fails with the status that its id names. `export` sends one order, and leaves the rest to the test. */
 async function start() {
@@ -19,7 +19,7 @@ async function start() {
     stub.close();
     server.forceShutdown();
   });
-  const clock = manualClock();
+  const clock = seededClock();
   return { clock, streams, client: new OrdersClient(stub, { name: 'orders', clock, trip: { consecutive: 1 } }) };
 }
 

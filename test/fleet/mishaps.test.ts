@@ -1,8 +1,8 @@
 import { createCircuit } from 'recloser';
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { fleetStore } from '../../dist/fleet/fleet-store.js';
 import { fail, httpError } from '../support/circuit.js';
+import { seededClock } from '../support/clock.js';
 import { fleet } from '../support/fleet.js';
 
 test('a process that loses one message does not probe out of turn', async () => {
@@ -85,7 +85,7 @@ test('a store that throws, rather than rejects, is only lost', async () => {
     throw new Error('no connection');
   };
   const store = fleetStore({ read: broken, compareAndSet: broken });
-  const circuit = createCircuit({ name: 'orders', clock: manualClock(), store });
+  const circuit = createCircuit({ name: 'orders', clock: seededClock(), store });
   expect(await circuit.ready()).toBe(false);
   await fail(circuit, 5);
   expect(circuit.snapshot()).toMatchObject({ state: 'open', fleet: { store: 'lost', problem: 'no connection' } });

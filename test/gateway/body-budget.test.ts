@@ -1,12 +1,12 @@
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { BodyBudget } from '../../dist/gateway/backlog/body-budget.js';
+import { seededClock } from '../support/clock.js';
 
 const CHUNK = 64 * 1024;
 
 /** Sizes are in chunks. An upload's `send` takes room for so many, and gives false if it was refused. */
 function budgetOf(chunks) {
-  const clock = manualClock();
+  const clock = seededClock();
   const budget = new BodyBudget(chunks * CHUNK, clock);
   function upload(size, isExact = true) {
     const one = { sent: 0, isCut: false, end: () => budget.release(share) };

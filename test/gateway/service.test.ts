@@ -1,7 +1,7 @@
-import { manualClock } from 'recloser/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { Service } from '../../dist/gateway/service/service.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
+import { seededClock } from '../support/clock.js';
 import { echoService, httpService } from '../support/servers.js';
 
 const GET = { method: 'GET', path: '/', headers: [], body: undefined };
@@ -23,7 +23,7 @@ test('a request needs no client: a plain description is enough', async () => {
 
 test('a request that times out while connecting is never sent', async () => {
   const server = await echoService();
-  const clock = manualClock();
+  const clock = seededClock();
   const service = serviceAt(server.url, { clock, timeout: 1_000 });
 
   const late = service.call({ ...GET, path: '/late' });

@@ -1,17 +1,17 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { manualClock } from 'recloser/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { isUnreached } from '../../dist/gateway/errors.js';
 import { Service } from '../../dist/gateway/service/service.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { send } from '../support/clients.js';
+import { seededClock } from '../support/clock.js';
 import { gatewayTo } from '../support/gateway.js';
 import { httpService, rawService } from '../support/servers.js';
 
 /** `attempt` resolves with what the transport recorded, and with what the error it ended with says. */
 function serviceAt(url, { proxy, ...options } = {}) {
-  const clock = manualClock();
+  const clock = seededClock();
   const service = new Service({ ...parseUpstream(url), proxy }, { clock, timeout: 1_000, ...options });
   onTestFinished(() => service.dispose());
   async function attempt() {

@@ -1,7 +1,8 @@
 // What every backlog store must do. Each store's test file runs it against the real thing.
-import { manualClock } from 'recloser/testing';
+
 import { describe, expect, test } from 'vitest';
 import { type BacklogStore, READY_LOOKAHEAD, SWEEP_SIZE } from '../../dist/backlog/store.js';
+import { seededClock } from '../support/clock.js';
 
 /** Makes an empty database for one test, and gives the way to open connections to it that keep time by `clock`. */
 export type NewDatabase = (clock: { now(): number }) => Promise<() => BacklogStore> | (() => BacklogStore);
@@ -69,7 +70,7 @@ function writer(storage, owner) {
 export function backlogStoreContract(newDatabase: NewDatabase): void {
   /** `a` and `b` are two owners of one backlog, each with a connection, since one would queue their races. */
   async function setUp() {
-    const clock = manualClock(1_800_000_000_000);
+    const clock = seededClock(1_800_000_000_000);
     const connect = await newDatabase(clock);
     const first = connect();
     return {

@@ -6,15 +6,15 @@ import { promisify } from 'node:util';
 import Sqlite from 'better-sqlite3';
 import { createBacklog, createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
-import { manualClock } from 'recloser/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { Database } from '../../dist/stores/sqlite/database.js';
 import { errorOf } from '../support/circuit.js';
+import { seededClock } from '../support/clock.js';
 import { scratchFile } from '../support/scratch.js';
 
 /** A backlog that stores all it is sent, and never polls. */
 function open(path) {
-  const circuit = createCircuit({ name: 'orders', clock: manualClock() });
+  const circuit = createCircuit({ name: 'orders', clock: seededClock() });
   circuit.hold('open');
   const store = sqliteStore(path);
   const backlog = createBacklog({ name: 'events', circuit, store, deliver() {} });

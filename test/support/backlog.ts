@@ -1,9 +1,9 @@
 // Backlogs on a real SQLite file, in virtual time.
 import { createBacklog, createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
-import { manualClock } from 'recloser/testing';
 import { onTestFinished } from 'vitest';
 import { httpError, outage, record, settled } from './circuit.js';
+import { seededClock } from './clock.js';
 import { scratchFile } from './scratch.js';
 
 export const SECOND = 1_000;
@@ -15,7 +15,7 @@ export const range = (length: number) => Array.from({ length }, (_, index) => in
 /** One machine: a clock, a file and a service, shared by the processes that `join` it. */
 export function world({ seed = undefined } = {}) {
   const path = scratchFile();
-  const manual = manualClock(0, { seed });
+  const manual = seededClock(0, seed);
   const deadlines = new Map();
   const requests = new Set();
 

@@ -1,5 +1,5 @@
 import { type CallContext, type CallOptions, type Circuit, type CircuitOptions, createCircuit } from 'recloser';
-import { manualClock } from 'recloser/testing';
+import { seededClock } from './clock.js';
 
 export const outage = new Error('connection reset');
 
@@ -8,7 +8,7 @@ export const TOUCHY = { trip: { consecutive: 1 }, cooldown: 1_000 };
 
 /** A circuit named "orders" on a manual clock. */
 export function setUp(options: Partial<CircuitOptions> = {}) {
-  const clock = manualClock();
+  const clock = seededClock();
   return { clock, circuit: createCircuit({ name: 'orders', clock, ...options }) };
 }
 

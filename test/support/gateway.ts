@@ -1,8 +1,8 @@
 import { pino } from 'pino';
-import { manualClock } from 'recloser/testing';
 import { onTestFinished } from 'vitest';
 import { Gateway } from '../../dist/gateway/gateway.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
+import { seededClock } from './clock.js';
 
 /**
  * A gateway in this process, whose circuit follows a manual clock. One failure opens it,
@@ -12,7 +12,7 @@ export async function gatewayTo(
   upstream,
   { limits, backlog, trustedProxies, accessLog, route, timeoutOnStop = 0, ...options } = {},
 ) {
-  const clock = manualClock();
+  const clock = seededClock();
   const upstreams = [upstream].flat().map(parseUpstream);
   const plan = {
     name: upstreams[0].url,

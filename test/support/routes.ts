@@ -1,4 +1,3 @@
-import { manualClock } from 'recloser/testing';
 import { onTestFinished } from 'vitest';
 import { FallbackReply } from '../../dist/gateway/client/fallback.js';
 import { GatewayServer } from '../../dist/gateway/client/server.js';
@@ -8,11 +7,12 @@ import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { StaleAnswers } from '../../dist/gateway/stale/stale-answers.js';
 import { TrustedProxies } from '../../dist/gateway/trusted-proxies.js';
 import { send } from './clients.js';
+import { seededClock } from './clock.js';
 import { httpService } from './servers.js';
 
 /** A service on a manual clock, whose circuit does not trip by itself. It answers with `reply`, which a test may change. */
 export async function scriptedService(options = {}) {
-  const script = { reply: (_request, response) => response.end('good'), clock: manualClock() };
+  const script = { reply: (_request, response) => response.end('good'), clock: seededClock() };
   const server = await httpService((request, response) => script.reply(request, response));
   const service = new Service(parseUpstream(server.url), {
     clock: script.clock,

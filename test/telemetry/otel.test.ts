@@ -4,8 +4,8 @@ import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
 import { createBacklog, createCircuit, createCircuitGroup } from 'recloser';
 import { instrument } from 'recloser/otel';
 import { sqliteStore } from 'recloser/sqlite';
-import { manualClock } from 'recloser/testing';
 import { expect, onTestFinished, test } from 'vitest';
+import { seededClock } from '../support/clock.js';
 import { scratchFile } from '../support/scratch.js';
 
 const tracing = new NodeTracerProvider();
@@ -55,7 +55,7 @@ const timedOut = call('failure', { 'error.type': 'CALL_TIMEOUT' });
 const refused = (reason) => ({ name: 'recloser.refusal', circuit: 'orders', reason });
 
 test("a circuit's calls, refusals, state and durations are measured", async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const orders = createCircuit({ name: 'orders', clock, trip: { consecutive: 1 } });
   const { collect } = instrumented(orders);
   await orders.run(() => clock.advance(250));
@@ -96,7 +96,7 @@ test('timeouts from the one shared timer land each on its own span, and an untra
 
 test('waiters are refused on their own spans, and not on that of the call that opened the circuit', async () => {
   const limit = { concurrency: 1, waiting: 2 };
-  const orders = createCircuit({ name: 'orders', clock: manualClock(), trip: { consecutive: 1 }, limit });
+  const orders = createCircuit({ name: 'orders', clock: seededClock(), trip: { consecutive: 1 }, limit });
   instrumented(orders);
   const calls = [fail, hang, hang, hang].map((action) => inSpan(() => orders.run(action)));
   await Promise.all(calls.map(({ result }) => result));

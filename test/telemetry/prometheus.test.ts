@@ -1,9 +1,9 @@
 import { AggregatorRegistry, Histogram, Registry } from 'prom-client';
 import { createCircuitGroup, createHosts } from 'recloser';
 import { collectMetrics } from 'recloser/prometheus';
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { brokenFleetStore, circuitNamed, gatedStore, heldBacklog } from '../support/admin.js';
+import { seededClock } from '../support/clock.js';
 import { promtool } from '../support/promtool.js';
 
 const fail = (circuit) => circuit.run(() => Promise.reject(new Error()), { fallback: () => 'fallback' });
@@ -19,7 +19,7 @@ test('hosts are counted by state, and at most fifty have series of their own', a
     Array.from({ length: 300 }, (_, index) => `host-${index}`),
     { standby: ['eu'] },
   );
-  const circuit = circuitNamed('orders', { hosts, clock: manualClock() });
+  const circuit = circuitNamed('orders', { hosts, clock: seededClock() });
   const { scrape } = watching(circuit);
   const weights = async () => (await scrape()).filter((line) => line.startsWith('recloser_host_weight{'));
   expect(await scrape()).toContain('recloser_hosts{circuit="orders",state="closed"} 301');
@@ -35,7 +35,7 @@ test('hosts are counted by state, and at most fifty have series of their own', a
 });
 
 test('an outage shows in the state, the calls, the refusals, the latency and the pacer', async () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const options = { clock, trip: { consecutive: 1 }, cooldown: 1_000, probes: { calls: 1 }, ramp: true };
   const circuit = circuitNamed('orders', options);
   const { scrape } = watching(circuit);
@@ -67,7 +67,7 @@ test.each([Registry.PROMETHEUS_CONTENT_TYPE, Registry.OPENMETRICS_CONTENT_TYPE])
     const name = 'recloser_call_duration_seconds';
     const buckets = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
     const [ours, theirs] = [new Registry(contentType), new Registry(contentType)];
-    const clock = manualClock();
+    const clock = seededClock();
     const circuit = circuitNamed('a "b"', { clock, timeout: false });
     collectMetrics(circuit, { registry: ours });
     const { help } = ours.getSingleMetric(name);
@@ -92,7 +92,7 @@ test.each([Registry.PROMETHEUS_CONTENT_TYPE, Registry.OPENMETRICS_CONTENT_TYPE])
 );
 
 test('a group has the same series however many keys it has', async () => {
-  const group = createCircuitGroup({ name: 'hosts', clock: manualClock(), trip: { consecutive: 1 } });
+  const group = createCircuitGroup({ name: 'hosts', clock: seededClock(), trip: { consecutive: 1 } });
   const { scrape } = watching(group);
   const before = await scrape();
   for (let key = 0; key < 50; key++) await fail(group.get(`host-${key}`));

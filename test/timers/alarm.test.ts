@@ -1,6 +1,6 @@
-import { manualClock } from 'recloser/testing';
 import { expect, test } from 'vitest';
 import { Alarm } from '../../dist/support/alarm.js';
+import { seededClock } from '../support/clock.js';
 
 /** An alarm whose timers fire only when the test says so. */
 function alarmWithLooseTimers() {
@@ -14,7 +14,7 @@ function alarmWithLooseTimers() {
 }
 
 test('an alarm rings once, at the earliest time it was set for', () => {
-  const clock = manualClock();
+  const clock = seededClock();
   const rings = [];
   const alarm = new Alarm(clock, (now) => rings.push(now));
   for (const at of [50, 20, 30]) alarm.set(at, 0);
@@ -47,7 +47,7 @@ test('an overdue timer is replaced, but not again by each of the calls that foll
 });
 
 test('an alarm rings on a clock whose offset makes the last of its wait too small to add', () => {
-  const manual = manualClock(0.1);
+  const manual = seededClock(0.1);
   const clock = { ...manual, now: () => manual.now() - 1_234_567.7 };
   let rings = 0;
   for (let wait = 0.1; wait < 5; wait += 0.1) {
