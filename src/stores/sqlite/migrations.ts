@@ -175,4 +175,14 @@ export const MIGRATIONS: readonly Migration[] = [
       UPDATE recloser_backlogs SET revision = 1, has_work = pending > 0, claims_from = 0;
     `,
   },
+  {
+    name: '0004-gaps',
+    isAdditive: true,
+    // The columns mean what they do in PostgreSQL's migration 0003, which describes them.
+    sql: `
+      ALTER TABLE recloser_partitions ADD gap TEXT;
+      ALTER TABLE recloser_partitions ADD gap_at INTEGER;
+      ALTER TABLE recloser_partitions ADD added_at INTEGER;
+    `,
+  },
 ];
