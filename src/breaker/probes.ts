@@ -24,6 +24,7 @@ export type Finding =
   | { readonly kind: 'reopen'; readonly reason: string };
 
 export const CLASSIFIED_AS_OUTAGE = 'a call was classified as an outage';
+export const CHECK_FAILED = 'the health check failed';
 
 /** Whether another probe may start while `running` are in flight. */
 export function mayProbe(state: HalfOpen, rules: ProbeRules, running: number): boolean {
@@ -45,7 +46,7 @@ export function probeFinding(judgement: Judgement, slow: boolean): Finding {
 }
 
 export function healthFinding({ verdict }: Judgement): Finding {
-  return verdict === 'success' ? { kind: 'checked' } : { kind: 'reopen', reason: 'the health check failed' };
+  return verdict === 'success' ? { kind: 'checked' } : { kind: 'reopen', reason: CHECK_FAILED };
 }
 
 export function afterFinding(state: HalfOpen, finding: Finding, rules: ProbeCounts, opening: Opening): State {
@@ -55,7 +56,7 @@ export function afterFinding(state: HalfOpen, finding: Finding, rules: ProbeCoun
     case 'checked':
       return { ...state, checked: true };
     case 'passed':
-      return decided({ ...state, passed: state.passed + 1 }, rules, opening);
+      return decided({ ...state, checked: true, passed: state.passed + 1 }, rules, opening);
     case 'failed':
       return decided({ ...state, failed: state.failed + 1 }, rules, opening, finding.reason);
     case 'reopen':

@@ -34,7 +34,7 @@ export interface Open extends NotClosed {
 
 export interface HalfOpen extends NotClosed {
   readonly kind: 'half-open';
-  /** Whether the health check has passed. */
+  /** Whether the health check has passed, or a probe has in its place. */
   readonly checked: boolean;
   /** How many probes have passed, and how many have failed. */
   readonly passed: number;

@@ -2,11 +2,14 @@
 // They take a permit and run an attempt with it, make a call through the layers, and observe. The linter keeps them
 // from importing anything else of `circuit/` that `index.ts` does not export.
 import type { StateName } from '../breaker/state.js';
+import type { FleetStore } from '../fleet/link.js';
 import type { Clock } from '../support/clock.js';
 import type { CircuitGroup } from './adapters/group.js';
 import { admit } from './admission/admit.js';
 import { BackgroundCaller } from './admission/background.js';
 import { refuse } from './admission/decide.js';
+import { replicaOf } from './admission/replica.js';
+import type { Request } from './admission/request.js';
 import { type Action, Attempt } from './attempt/attempt.js';
 import type { AttemptResult, Observer } from './attempt/result.js';
 import { call } from './call.js';
@@ -22,6 +25,7 @@ export type { Action } from './attempt/attempt.js';
 export type { CallContext } from './attempt/context.js';
 export type { OpenBody } from './attempt/open-body.js';
 export type { AttemptResult, Observer, Result } from './attempt/result.js';
+export { HealthCheckError } from './errors.js';
 export { needsStandIn } from './layers/stand-in.js';
 export type { Call, StaleEntry, StandIn } from './layers/step.js';
 export { readSettings } from './settings.js';
@@ -70,9 +74,12 @@ export interface Standing {
 /** One circuit, as the layers below `circuit/` see it. */
 export class CircuitContract {
   readonly #core: Core;
+  readonly #needsHealthCheck: boolean;
 
-  constructor(circuit: Circuit) {
+  /** With `needsHealthCheck`, no permit is a probe while the circuit's health check fails. */
+  constructor(circuit: Circuit, { needsHealthCheck = false }: Pick<Request, 'needsHealthCheck'> = {}) {
     this.#core = circuit[CORE];
+    this.#needsHealthCheck = needsHealthCheck;
   }
 
   get clock(): Clock {
@@ -97,6 +104,14 @@ export class CircuitContract {
     this.#core.settings = { ...this.#core.settings, hosts };
   }
 
+  /** Gives a store to the circuit, unless it has one. A hold that is in force goes into the store. */
+  join(store: FleetStore): void {
+    const { breaker } = this.#core;
+    if (breaker.fleet) return;
+    breaker.fleet = store.join(replicaOf(this.#core));
+    if (breaker.hold) breaker.fleet.held(breaker.hold);
+  }
+
   /** As `circuit.run`, but the options are not checked, and the caller brings its own stale cache. It may throw. */
   call(action: Action<unknown>, options: Call): Promise<unknown> {
     return call(this.#core, action, options);
@@ -110,7 +125,8 @@ export class CircuitContract {
   /** Asks for a permit as a live call does. There is none if it is refused, the wait is aborted, or the circuit is disposed. */
   async permit(waitSignal: AbortSignal): Promise<AttemptPermit | undefined> {
     try {
-      const decision = await admit(this.#core, { waitSignal, isDeferrable: true });
+      const request = { waitSignal, isDeferrable: true, needsHealthCheck: this.#needsHealthCheck };
+      const decision = await admit(this.#core, request);
       return decision instanceof Attempt ? new Permit(this.#core, decision) : undefined;
     } catch {
       return undefined;
@@ -123,7 +139,7 @@ export class CircuitContract {
    * alive. It throws or rejects once the signal has aborted or the circuit is disposed.
    */
   inBackground(signal: AbortSignal): () => AttemptPermit | Promise<AttemptPermit> {
-    const caller = new BackgroundCaller(this.#core, signal);
+    const caller = new BackgroundCaller(this.#core, signal, this.#needsHealthCheck);
     const wrap = (attempt: Attempt): AttemptPermit => new Permit(this.#core, attempt, caller);
     return () => {
       const attempt = caller.admit();

@@ -101,6 +101,20 @@ export class ProcessStalledError extends CircuitError {
   }
 }
 
+/** Reported as an `'error'` event when the health check fails although the service serves calls. No caller gets it. */
+export class HealthCheckError extends CircuitError {
+  override readonly name = 'HealthCheckError';
+  readonly code = 'HEALTH_CHECK_WRONG';
+  /** A summary of the check's failure. */
+  declare readonly cause: FailureSummary;
+
+  constructor(circuit: string, cause: FailureSummary) {
+    super(circuit, 'has a health check that fails while the service is serving calls; correct its healthCheck', {
+      cause,
+    });
+  }
+}
+
 /** A call that a circuit did not let through. */
 export type Refusal = CircuitOpenError | CircuitBusyError;
 

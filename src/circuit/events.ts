@@ -42,7 +42,7 @@ export interface CircuitEvents {
   fallback: { readonly source: 'fallback' | 'stale'; readonly error: unknown };
   /** The store was reached, or lost. */
   store: FleetStatus;
-  /** A listener, a classifier or the store failed. No call's result was changed by it. */
+  /** A listener, a classifier or the store failed, or the health check is wrong. No call's result was changed by it. */
   error: unknown;
 }
 

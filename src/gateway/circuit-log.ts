@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { failureCode, failureInWords } from '../admin/failure-words.js';
+import { HealthCheckError } from '../circuit/contract.js';
 import type { Circuit } from '../index.js';
 import type { OpenedStore } from './stores/open.js';
 
@@ -60,6 +61,11 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
 
   // A lost store emits 'error' and then 'store', in one turn. The line above covers both, so that error is not logged.
   circuit.on('error', (error) => {
+    if (error instanceof HealthCheckError) {
+      const fields = { circuit: circuit.name, lastFailure: failureCode(error.cause) };
+      log.warn(fields, `${error.message} (last failure: ${failureInWords(error.cause)})`);
+      return;
+    }
     const lossesBefore = losses;
     queueMicrotask(() => {
       if (losses === lossesBefore) log.error({ circuit: circuit.name, err: error }, 'A circuit reported an error');

@@ -1,5 +1,19 @@
-import { expect, test, vi } from 'vitest';
-import { errorOf, fail, outage, settled, setUpHalfOpen, start, succeed } from '../support/circuit.js';
+import { createHosts } from 'recloser';
+import { describe, expect, test, vi } from 'vitest';
+import { CircuitContract } from '../../dist/circuit/contract.js';
+import {
+  errorOf,
+  fail,
+  httpError,
+  outage,
+  record,
+  settled,
+  setUp,
+  setUpHalfOpen,
+  start,
+  succeed,
+} from '../support/circuit.js';
+import { fleet } from '../support/fleet.js';
 
 test('a health check runs only once the cooldown is over, and once it passes real calls probe', async () => {
   const order = [];
@@ -82,4 +96,92 @@ test('a health check that fails for lack of file descriptors leaves the decision
   const { circuit } = await setUpHalfOpen({ healthCheck });
   await succeed(circuit, 3);
   expect(circuit.state).toBe('closed');
+});
+
+describe('a health check that keeps failing', () => {
+  const moved = () => new Response(null, { status: 404 });
+  const gapsOf = (times) => times.slice(1).map((time, index) => time - times[index]);
+
+  /** A circuit that opened at the time 0. While `service.error` is set, calls fail with it. */
+  async function opened(options = {}) {
+    const { circuit, clock } = setUp({ healthCheck: moved, ...options });
+    await fail(circuit, 5);
+    const service = { error: undefined, calls: [] };
+    const action = ({ host }) => {
+      service.calls.push(clock.now());
+      return service.error ? Promise.reject(service.error) : host;
+    };
+    async function pass(ms, isCalling = true) {
+      for (let left = ms; left > 0; left -= 250) {
+        clock.advance(250);
+        await settled();
+        if (isCalling) circuit.run(action).catch(() => {});
+        await settled();
+      }
+    }
+    return { circuit, service, action, pass, errors: record(circuit, 'error') };
+  }
+
+  test.each([
+    ['one host', () => ({})],
+    ['three hosts', () => ({ hosts: createHosts(['a', 'b', 'c']), healthCheck: ({ host }) => host && moved() })],
+  ])('is skipped after 10 s, and reported once calls are served (%s)', async (_, options) => {
+    const { circuit, service, pass, errors } = await opened(options());
+    await pass(10_750);
+    expect([service.calls, errors]).toEqual([[], []]);
+    await pass(1_000);
+    expect(circuit.state).toBe('closed');
+    expect(errors).toMatchObject([{ code: 'HEALTH_CHECK_WRONG', cause: { status: 404 } }]);
+    expect(circuit.snapshot().counts.failures).toBe(0);
+  });
+
+  test('lets one call through in each 10 s of a long outage, and is not reported if it was right', async () => {
+    const { circuit, service, pass, errors } = await opened({ healthCheck: () => !service.error });
+    service.error = outage;
+    await pass(400_000);
+    expect(service.calls.length).toBeGreaterThan(38);
+    expect(gapsOf(service.calls).filter((gap) => gap < 8_000 || gap > 10_000)).toEqual([]);
+    service.error = undefined;
+    await pass(10_000);
+    expect([circuit.state, errors]).toEqual(['closed', []]);
+  });
+
+  test.each([
+    ['a Retry-After', {}, httpError(503, { 'retry-after': '60' })],
+    ["the user's own cooldown", { cooldown: 60_000 }, outage],
+  ])('does not shorten %s', async (_, options, error) => {
+    const { service, pass } = await opened(options);
+    service.error = error;
+    await pass(181_000);
+    expect(Math.min(...gapsOf(service.calls))).toBe(60_000);
+  });
+
+  test('is never skipped by work that needs it, and such work keeps no waiting call from probing', async () => {
+    const { circuit, service, action, pass } = await opened();
+    const contract = new CircuitContract(circuit, { needsHealthCheck: true });
+    const { signal } = new AbortController();
+    const replay = vi.fn((permit) => permit.withdraw());
+    Promise.resolve(contract.inBackground(signal)()).then(replay);
+    await pass(200_000, false);
+    expect(await contract.permit(signal)).toBeUndefined();
+    expect(replay).not.toHaveBeenCalled();
+
+    circuit.run(action, { wait: true });
+    await settled();
+    expect([service.calls, replay.mock.calls.length]).toEqual([[200_000], 1]);
+  });
+
+  test('is skipped by a fleet as often as by one process', async () => {
+    const { start, service, pass, states, processes } = fleet({ healthCheck: moved });
+    await start(4, 100);
+    service.isUp = false;
+    await pass(60_000);
+    const times = service.calls.filter(({ at }) => at > 2_000).map(({ at }) => at);
+    expect(times).toHaveLength(7);
+    expect(gapsOf(times).filter((gap) => gap < 7_900 || gap > 10_000)).toEqual([]);
+    service.isUp = true;
+    await pass(10_000);
+    expect(states()).toEqual(['closed']);
+    expect(processes.flatMap(({ errors }) => errors)).toMatchObject([{ code: 'HEALTH_CHECK_WRONG' }]);
+  });
 });

@@ -34,7 +34,7 @@ function decideOrWait(core: Core, request: Request): Decision | Promise<Decision
   const lane = laneOf(request);
   const rough = core.roughStart(request.timeout ?? core.settings.timeout, lane);
   const now = rough ?? core.deadlines.time.exact();
-  const passage = core.breaker.passage(now, !request.isBackground);
+  const passage = core.breaker.passage(now, !request.isBackground, request.needsHealthCheck);
 
   if (lane === 'waiting' && passage !== 'part') {
     const decision = core.waiters?.isAnyInLine ? undefined : decide(core, request, passage, now, rough !== undefined);

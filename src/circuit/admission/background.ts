@@ -6,6 +6,7 @@ import type { Attempt } from '../attempt/attempt.js';
 import type { AttemptResult } from '../attempt/result.js';
 import type { Core } from '../core.js';
 import { admit } from './admit.js';
+import type { Request } from './request.js';
 
 /**
  * A caller that works in the background, as a backlog's replay does. It waits behind live calls for as long as it takes.
@@ -17,6 +18,7 @@ import { admit } from './admit.js';
 export class BackgroundCaller {
   readonly #core: Core;
   readonly #signal: AbortSignal;
+  readonly #request: Request;
   readonly #sleeps = new Sleeps({ keepsAlive: false });
   #failedProbes = 0;
   #cooldownEnd = -Infinity;
@@ -24,9 +26,10 @@ export class BackgroundCaller {
   #refusedAtClosing = 0;
 
   /** It counts as one of the circuit's users until `signal` aborts, so that a group does not evict the circuit. */
-  constructor(core: Core, signal: AbortSignal) {
+  constructor(core: Core, signal: AbortSignal, needsHealthCheck: boolean) {
     this.#core = core;
     this.#signal = signal;
+    this.#request = { wait: true, signal, isBackground: true, needsHealthCheck };
     const stopListening = core.events.on('state', ({ to }) => to === 'closed' && this.#circuitClosed());
     core.backgroundCallers++;
     signal.addEventListener('abort', () => {
@@ -41,7 +44,7 @@ export class BackgroundCaller {
     const cooldown = this.#cooldownLeft();
     if (cooldown > 0) return this.#sleeps.sleep(core.clock, cooldown, this.#signal).then(() => this.admit());
     // A background request is never refused.
-    const attempt = admit(core, { wait: true, signal: this.#signal, isBackground: true }) as Attempt | Promise<Attempt>;
+    const attempt = admit(core, this.#request) as Attempt | Promise<Attempt>;
     return attempt instanceof Promise ? attempt.then((later) => this.#take(later)) : this.#take(attempt);
   }
 

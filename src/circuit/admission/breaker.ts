@@ -1,8 +1,9 @@
+import { nextSkipAt, skipGap } from '../../breaker/failing-check.js';
 import {
   afterFinding,
+  CHECK_FAILED,
   CLASSIFIED_AS_OUTAGE,
   decided,
-  type Finding,
   healthFinding,
   mayProbe,
   probeFinding,
@@ -37,6 +38,7 @@ import { randomOf } from '../../support/clock.js';
 import type { Core } from '../core.js';
 import { CircuitOpenError } from '../errors.js';
 import { whileWorkWaits } from '../settings.js';
+import { reportWrongCheck } from './health-check.js';
 import { Lease } from './lease.js';
 import { followState } from './pacing.js';
 import { isInsideProbe } from './probe-scope.js';
@@ -55,6 +57,10 @@ export class Breaker {
   #counts: Counts | undefined;
   #leases: Set<Lease> | undefined;
   #refusal: CircuitOpenError | undefined;
+  /** From when a call may probe without the health check, while that keeps failing. */
+  #skipCheckAt: number | undefined;
+  /** Whether such a call of this process has passed, since the circuit last opened. */
+  #hasPassedUnchecked = false;
   lastFailure: LastFailure | undefined;
   /** What a snapshot gives in place of the state's own cause until the state next changes, such as the end of a hold. */
   cause: Cause | undefined;
@@ -102,20 +108,27 @@ export class Breaker {
   }
 
   /** When time alone may next let a refused call through. */
-  nextChance(): number {
+  nextChance(now: number): number {
     const leaseEnds = [...(this.#leases ?? [])].map(({ until }) => until);
     const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : Infinity;
-    return Math.min(probeAt, this.#hold?.until ?? Infinity, ...leaseEnds);
+    const skipAt = this.#skipCheckAt ?? now;
+    return Math.min(probeAt, skipAt > now ? skipAt : Infinity, this.#hold?.until ?? Infinity, ...leaseEnds);
   }
 
   /** Without `mayBePart`, the call is no part of a probe that happens to be running this code. */
-  passage(now: number, mayBePart: boolean): Passage {
+  passage(now: number, mayBePart: boolean, needsHealthCheck = false): Passage {
     if (this.isClosedWithoutHold) return 'call';
     this.refresh(now);
     if (this.#hold?.state === 'open') return 'refused';
-    const passage = this.#passageWithoutHold(mayBePart, now);
+    const passage = this.#passageWithoutHold(mayBePart, !needsHealthCheck && this.maySkipCheck(now), now);
     // Held closed, calls still serve as probes, so that the state beneath the hold stays true.
     return this.#hold && passage !== 'probe' ? 'call' : passage;
+  }
+
+  /** Whether a call may probe without the health check. That also ends a cooldown which the check has caused. */
+  maySkipCheck(now: number): boolean {
+    const { kind, reason } = this.#state;
+    return now >= (this.#skipCheckAt ?? Infinity) && (kind === 'half-open' || reason === CHECK_FAILED);
   }
 
   /** Whether the running code was called from one of this circuit's probes. */
@@ -128,8 +141,11 @@ export class Breaker {
   }
 
   /** The attempt that is given the lease sets its end. */
-  takeLease(isHealthCheck: boolean): Lease {
+  takeLease(isHealthCheck: boolean, now: number): Lease {
     const lease = new Lease(isHealthCheck);
+    const state = this.#state;
+    // The probe skips the check. It has its lease from the start of the half-open state, or a waiter would run the check.
+    if (state.kind === 'open') this.#enter(stateAt({ ...state, probeAt: now }, now), new Set([lease]));
     this.#leases ??= new Set();
     this.#leases.add(lease);
     return lease;
@@ -151,7 +167,7 @@ export class Breaker {
     } else if (lease) {
       // A probe that outlived its lease is still heard: else a slow service could never be found well.
       this.freeLease(lease);
-      this.#recordProbe(lease.isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow), judgement, now);
+      this.#recordProbe(lease, judgement, slow, now);
     }
   }
 
@@ -237,16 +253,20 @@ export class Breaker {
     return 'is half-open: other calls are finding out whether the service is back';
   }
 
-  #passageWithoutHold(mayBePart: boolean, now: number): Passage {
+  #passageWithoutHold(mayBePart: boolean, skipsCheck: boolean, now: number): Passage {
     const state = this.#state;
     if (state.kind === 'closed') return 'call';
     if (mayBePart && this.isInsideProbe) return 'part';
     // Asked while open too, so that the process has its turn by the time the cooldown ends.
-    if (this.fleet?.askToProbe(now) === false || state.kind === 'open') return 'refused';
+    if (this.fleet?.askToProbe(now) === false) return 'refused';
+    if (state.kind === 'open') return skipsCheck ? 'probe' : 'refused';
 
     const running = this.#leases?.size ?? 0;
     const { healthCheck, probes } = this.#core.settings;
-    if (healthCheck && !state.checked && !this.#hold) return running === 0 ? 'check' : 'refused';
+    if (healthCheck && !state.checked && !this.#hold) {
+      if (running > 0) return 'refused';
+      return skipsCheck ? 'probe' : 'check';
+    }
     const { concurrency = this.#core.pacer.probesAtOnce } = probes;
     return mayProbe(state, { ...probes, concurrency }, running) ? 'probe' : 'refused';
   }
@@ -273,9 +293,17 @@ export class Breaker {
     if (reason) this.#move(tripped(state, reason, Boolean(this.#counts?.successes), this.opening(judgement, now)));
   }
 
-  #recordProbe(finding: Finding, judgement: Judgement, now: number): void {
+  #recordProbe({ isHealthCheck }: Lease, judgement: Judgement, slow: boolean, now: number): void {
     if (this.#state.kind !== 'half-open') return;
-    this.#move(afterFinding(this.#state, finding, this.#core.settings.probes, this.opening(judgement, now)));
+    const finding = isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow);
+    const opening = this.opening(judgement, now);
+    let { cooldown } = opening;
+    if (this.#skipCheckAt !== undefined) {
+      this.#hasPassedUnchecked ||= finding.kind === 'passed';
+      // No call ends the cooldown after a real probe early, since the service may have asked for it. So it is kept short.
+      if (!isHealthCheck) cooldown = { ...cooldown, max: Math.min(cooldown.max, skipGap(cooldown)) };
+    }
+    this.#move(afterFinding(this.#state, finding, this.#core.settings.probes, { ...opening, cooldown }));
   }
 
   /** What the cooldown depends on, if the circuit or one of its operations were to open now. */
@@ -292,13 +320,17 @@ export class Breaker {
     this.#enter(next);
   }
 
-  #enter(next: State): void {
+  #enter(next: State, leases?: Set<Lease>): void {
     const previous = this.#state;
+    if (next === previous) return;
     this.#state = next;
+    this.#skipCheckAt = nextSkipAt(this.#skipCheckAt, previous, next, this.#core.settings.cooldown);
     if (next.epoch === previous.epoch) return;
 
+    const isCheckInDoubt = this.#hasPassedUnchecked && next.kind === 'closed';
+    this.#hasPassedUnchecked = false;
     this.cause = undefined;
-    this.#leases = undefined;
+    this.#leases = leases;
     this.#refusal = undefined;
     if (next.kind === 'closed') this.#counts = undefined;
     if (!this.#hold) followState(this.#core, next.kind === 'closed' && !isReset(next));
@@ -306,6 +338,7 @@ export class Breaker {
       const change = { from: previous.kind, to: next.kind, reason: next.reason };
       this.#core.events.emit(this.#hold ? 'overridden' : 'state', change);
     }
+    if (isCheckInDoubt) void reportWrongCheck(this.#core);
     this.#core.waiters?.serve();
   }
 }

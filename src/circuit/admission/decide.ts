@@ -24,7 +24,7 @@ export function decide(core: Core, request: Request, passage: Passage, now: numb
   core.limit.enter(now);
   const attempt = new Attempt(
     core,
-    passage === 'probe' ? core.breaker.takeLease(false) : undefined,
+    passage === 'probe' ? core.breaker.takeLease(false, now) : undefined,
     timeout,
     now,
     isRough,

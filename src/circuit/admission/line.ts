@@ -75,9 +75,12 @@ export class Line<Answer> {
     });
   }
 
-  /** Answers callers from the front, until `answer` has nothing for one. */
-  serve(answer: (request: Request) => Answer | undefined): void {
-    for (let waiter = this.#waiters.first; waiter; waiter = this.#waiters.first) {
+  /** Answers callers from the front, until `answer` has nothing for one. Those that are `passedOver` keep their turn. */
+  serve(answer: (request: Request) => Answer | undefined, passedOver?: (request: Request) => unknown): void {
+    for (;;) {
+      let waiter = this.#waiters.first;
+      while (waiter && passedOver?.(waiter.request)) waiter = waiter.next;
+      if (!waiter) return;
       const signal = signalForWait(waiter.request);
       // The abort has not reached this waiter yet, if a call that shares its signal has just freed the place.
       if (signal?.aborted) {

@@ -7,6 +7,8 @@ export interface Request extends AdmissionOptions {
   readonly isBackground?: boolean | undefined;
   /** For a backlog's send, which is stored if it is refused. It never waits for the pacer, or tries a pause. */
   readonly isDeferrable?: boolean | undefined;
+  /** For work that a failed probe would destroy. It is no probe while the health check fails, however long that lasts. */
+  readonly needsHealthCheck?: boolean | undefined;
   /**
    * In place of `signal`, it ends a wait for a place or for a retry, but lets an attempt in flight run on.
    * Once it has aborted, the call gets no stale answer or fallback. It is read only when the call has to wait or needs

@@ -114,7 +114,7 @@ export class Waiters {
       return;
     }
     this.#setAlarm(now);
-    if (core.breaker.passage(now, false) === 'check') void checkHealth(core, now);
+    if (core.breaker.passage(now, false, true) === 'check') void checkHealth(core, now);
   }
 
   rejectAll(error: unknown): void {
@@ -134,7 +134,8 @@ export class Waiters {
   /** Live calls go first, unless the patient ones would starve. */
   #serveEachLine(now: number): void {
     const core = this.#core;
-    const decideOn = (request: Request): Decision => decide(core, request, core.breaker.passage(now, false), now);
+    const decideOn = (request: Request): Decision =>
+      decide(core, request, core.breaker.passage(now, false, request.needsHealthCheck), now);
     const admitPatient = (request: Request): Attempt | undefined => {
       const decision = decideOn(request);
       return decision instanceof Attempt ? decision : undefined;
@@ -150,13 +151,14 @@ export class Waiters {
       return;
     }
     this.#patient.serve(admitPatient);
+    if (core.breaker.maySkipCheck(now)) this.#patient.serve(admitPatient, (request) => request.needsHealthCheck);
     this.#watchers.serve(() => !refusalFor(core, 'watcher', core.breaker.passage(now, false), now) || undefined);
   }
 
   /** Sets the alarm for when time alone may next change a decision. */
   #setAlarm(now: number): void {
     const { breaker, limit, pacer } = this.#core;
-    const nextChance = Math.min(breaker.nextChance(), limit.nextChance(now), pacer.nextChance(now));
+    const nextChance = Math.min(breaker.nextChance(now), limit.nextChance(now), pacer.nextChance(now));
     this.#alarm.keepAlive(this.callers > 0);
     this.#alarm.set(Math.min(nextChance, this.callers > this.#live.size ? now + A_DAY : Infinity), now);
   }
