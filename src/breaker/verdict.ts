@@ -38,6 +38,19 @@ export const JUDGED: Readonly<Record<Verdict, Judgement>> = {
   ignore: { verdict: 'ignore' },
 };
 
+/**
+ * The default judgements on a request that a database declined, by who did so. They stand apart from the same verdicts
+ * of a user's `classify`, since a backlog keeps the entry after these.
+ */
+export const DECLINED: Readonly<Record<'server' | 'client', Judgement>> = {
+  server: { verdict: 'success' },
+  client: { verdict: 'ignore' },
+};
+
+export function isDeclined(judgement: Judgement): boolean {
+  return judgement === DECLINED.server || judgement === DECLINED.client;
+}
+
 /** One mistaken `Retry-After` must not switch a service off for a day. */
 const LONGEST_RETRY_AFTER = 300_000;
 

@@ -6,12 +6,17 @@
 //   { data, error, status, statusText }   Supabase
 //   [response, body]                      SendGrid
 //   { data, error }, [error, data]        Resend, and wrappers that return what a client threw
+import { statusOfAwsError } from './aws.js';
 import { type ErrorFacts, isCausedBy, isError, matches } from './causes.js';
+import { databaseErrorOf } from './database-errors.js';
+import type { Outcome } from './outcome.js';
+import { retryAfterOf } from './retry-after.js';
 
 /** The parts of an HTTP answer that a verdict depends on. */
 export interface AnswerHead {
   /** 0 if the client reports that no valid answer came. */
   readonly status: number;
+  /** The wait that it asks for, as `retryAfterOf` gives it. */
   readonly retryAfter: string | undefined;
   /** The client reached this answer by following a redirect, or gave up on following one. */
   readonly isRedirected: boolean;
@@ -19,7 +24,7 @@ export interface AnswerHead {
 
 /** The fields by which clients describe an answer. Any may be missing. */
 interface Carrier extends ErrorFacts {
-  readonly headers?: { get?: unknown; 'retry-after'?: unknown };
+  readonly headers?: Readonly<Record<string, unknown>>;
   readonly response?: Carrier;
   readonly lastResponse?: Carrier;
   readonly $response?: Carrier;
@@ -67,6 +72,11 @@ export function answerOf(outcome: { readonly value?: unknown; readonly error?: u
   }
 }
 
+/** The error that a call ended with. For a client that returns its errors, it is what holds the error. */
+export function errorIn({ error, value }: Outcome, answer: AnswerHead | undefined): unknown {
+  return answer?.status === 0 ? (error ?? (Array.isArray(value) ? value[0] : value)) : error;
+}
+
 /** Runs on every successful call. A user's record may have a `status` too, so each shape needs a second field. */
 function answerInValue(value: Carrier): AnswerHead | undefined {
   if (Array.isArray(value)) return value.length === 2 ? answerInPair(value[0], value[1]) : undefined;
@@ -79,6 +89,8 @@ function answerInValue(value: Carrier): AnswerHead | undefined {
     const hidesRedirects = typeof value.url === 'string' && value.redirected === undefined;
     const answer = read(value, hidesRedirects && isPage(value.data));
     if (answer) return answer;
+    // HTTP has no such status, but servers do send a 999, and clients pass it on.
+    if (Number(value.status ?? value.statusCode) >= 600) return NO_ANSWER;
   }
   if (response && isResponse(response)) return besideError(read(response), error);
   return error !== undefined ? answerInEnvelope(value) : undefined;
@@ -111,9 +123,9 @@ function answerInCaught(error: unknown, data: unknown): AnswerHead | undefined {
   return !error && isResponse(data) ? read(data as unknown as Carrier) : undefined;
 }
 
-/** An error that tells neither of an answer nor of the network may be the user's own, such as a failed validation. */
+/** An error that tells of no answer, network or database may be the user's own, such as a failed validation. */
 function answerInReturnedError(error: Carrier): AnswerHead | undefined {
-  return answerInError(error) ?? (isCausedBy(error, isFailedRequest) ? NO_ANSWER : undefined);
+  return answerInError(error) ?? (isCausedBy(error, isFailedRequest) || databaseErrorOf(error) ? NO_ANSWER : undefined);
 }
 
 /** An error beside a 2xx says that the body was not the service's, as when a maintenance page stands in for JSON. */
@@ -131,14 +143,12 @@ function answerInError(error: Carrier): AnswerHead | undefined {
   const answer = isMadeUp ? undefined : read(error);
   if (!answer) return isCausedBy(error, isAbandonedRedirect) ? ABANDONED_REDIRECT : undefined;
   if (answer.status < 300) return answer.isRedirected ? { ...answer, status: 0 } : undefined;
-  // Most AWS services throttle with a 400, which would pass for a request that can never succeed.
-  const isThrottled = error.$metadata && matches(error.name, /Throttl|(Throughput|RequestLimit)Exceeded|TooManyReq/);
-  return isThrottled && answer.status < 500 ? { ...answer, status: 429 } : answer;
+  return error.$metadata ? { ...answer, status: statusOfAwsError(error, answer.status) } : answer;
 }
 
 function read(carrier: Carrier, seemsRedirected = false): AnswerHead | undefined {
   const response = carrier.response ?? carrier.$response;
-  const status = [
+  const given = [
     carrier.$metadata?.httpStatusCode,
     carrier.status,
     carrier.statusCode,
@@ -147,15 +157,21 @@ function read(carrier: Carrier, seemsRedirected = false): AnswerHead | undefined
     // SendGrid puts the status in `code`. With no headers beside it, a numeric code is a database's or gRPC's.
     response?.headers && carrier.code,
   ].find(isStatus);
-  if (status === undefined) return undefined;
+  if (given === undefined) return undefined;
 
+  // A store takes only a whole number. A fraction refines the status, as in IIS's 404.3.
+  const status = Math.trunc(given);
   const headers = response?.headers ?? carrier.headers;
-  const retryAfter = typeof headers?.get === 'function' ? headers.get('retry-after') : headers?.['retry-after'];
   return {
     status,
-    retryAfter: typeof retryAfter === 'string' ? retryAfter : undefined,
+    retryAfter: headers ? retryAfterOf(status, (name) => headerIn(headers, name)) : undefined,
     isRedirected: seemsRedirected || wasRedirected(carrier) || wasRedirected(response),
   };
+}
+
+function headerIn(headers: Readonly<Record<string, unknown>>, name: string): string | undefined {
+  const value = typeof headers.get === 'function' ? headers.get(name) : headers[name];
+  return typeof value === 'string' ? value : undefined;
 }
 
 /** Whether an answer or an error bears the trace of a followed redirect. */
@@ -201,5 +217,5 @@ function isFailedRequest({ status, name, code, message, isAxiosError }: ErrorFac
 }
 
 function isStatus(value: unknown): value is number {
-  return typeof value === 'number' && value >= 100 && value <= 599;
+  return typeof value === 'number' && value >= 100 && value < 600;
 }

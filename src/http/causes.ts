@@ -7,7 +7,7 @@ export interface ErrorFacts {
 }
 
 /** Ends the search through errors that are each other's cause. */
-const DEEPEST_CAUSE = 8;
+export const DEEPEST_CAUSE = 8;
 
 /**
  * Whether `test` holds for an error, or for one that it wraps. An `AggregateError` passes only if all its errors do.
@@ -46,7 +46,9 @@ export function causeOf(facts: ErrorFacts): ErrorFacts | undefined {
     return { message, code };
   }
   // Stripe has `detail`. Supabase's other clients have `originalError` and `context`.
-  const wrapped = [facts.detail, facts.error, facts.originalError, facts.context];
+  // Sequelize has `original`, TypeORM `driverError`, and Objection `nativeError`.
+  const { detail, error, originalError, context, original, driverError, nativeError } = facts;
+  const wrapped = [detail, error, originalError, context, original, driverError, nativeError];
   return (facts.cause ?? wrapped.find(isError)) as ErrorFacts | undefined;
 }
 

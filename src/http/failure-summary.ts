@@ -1,15 +1,17 @@
 import type { FailureSummary } from '../breaker/verdict.js';
-import { answerOf } from './answer.js';
+import { answerOf, errorIn } from './answer.js';
 import { causeOf, type ErrorFacts } from './causes.js';
+import { databaseErrorOf } from './database-errors.js';
 import type { Outcome } from './outcome.js';
 
 export function summarize(outcome: Outcome): FailureSummary {
   try {
-    const status = answerOf(outcome)?.status;
+    const answer = answerOf(outcome);
+    const status = answer?.status;
     // A returned value is the user's data, in which `name` may well be a person's.
-    const error = outcome.error as ErrorFacts | undefined;
-    const name = identifier(error?.name);
-    const code = codeOf(status === 0 ? (error ?? (outcome.value as ErrorFacts)) : error);
+    const name = identifier((outcome.error as ErrorFacts | undefined)?.name);
+    const error = errorIn(outcome, answer) as ErrorFacts | undefined;
+    const code = identifier(databaseErrorOf(error)?.code) ?? codeOf(error);
     return Object.freeze({ ...(name && { name }), ...(code && { code }), ...(status && { status }) });
   } catch {
     // A getter threw. The failure counts all the same.

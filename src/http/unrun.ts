@@ -12,17 +12,24 @@ export interface Observable<Value = unknown> {
  * A `subscribe` method is not enough to tell, since a Redis client has one too.
  */
 export function isObservable(value: unknown): value is Observable {
-  if (typeof value !== 'object' || value === null) return false;
-  const methods = value as Record<string | symbol, unknown>;
-  if (typeof methods.subscribe !== 'function') return false;
+  if (typeof fieldOf(value, 'subscribe') !== 'function') return false;
   // A library uses the string if no polyfill had defined the symbol when it was loaded.
   const { observable = '@@observable' } = Symbol as { observable?: symbol };
-  return typeof (methods[observable] ?? methods['@@observable']) === 'function';
+  return typeof (fieldOf(value, observable) ?? fieldOf(value, '@@observable')) === 'function';
 }
 
 /** Whether `value` is what a generator function returns, be it synchronous or not. Its body runs only as it is read. */
 export function isGenerator(value: unknown): value is Generator | AsyncGenerator {
-  if (typeof value !== 'object' || value === null) return false;
-  const tag = (value as Record<symbol, unknown>)[Symbol.toStringTag];
+  const tag = fieldOf(value, Symbol.toStringTag);
   return tag === 'Generator' || tag === 'AsyncGenerator';
+}
+
+function fieldOf(value: unknown, name: string | symbol): unknown {
+  if (typeof value !== 'object' || value === null) return undefined;
+  try {
+    return (value as Record<string | symbol, unknown>)[name];
+  } catch {
+    // A getter threw, as on a strict proxy.
+    return undefined;
+  }
 }

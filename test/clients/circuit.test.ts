@@ -48,6 +48,12 @@ test.each(clientsBut('Supabase'))('%s: Retry-After is read, and a direct answer 
   expect(answerOf(await outcomeOf(post(url)))).toEqual({ status: 429, retryAfter: '7', isRedirected: false });
 });
 
+test.each(clientsBut('Supabase'))('%s: a 403 with no quota left is throttled until the reset', async (_, post) => {
+  const { url } = await answering(403, { 'x-ratelimit-remaining': '0', 'x-ratelimit-reset': '7' });
+  expect(answerOf(await outcomeOf(post(url)))).toMatchObject({ status: 403, retryAfter: '7' });
+  expect(await verdictOf(() => post(url))).toBe('throttled');
+});
+
 // Stripe follows no redirect, and keeps no status of an answer that is not JSON.
 test.each(clientsBut('Stripe'))('%s: endless redirects are no outage', async (_, post) => {
   const { url } = await redirecting(302);

@@ -48,17 +48,7 @@ export const CLIENTS = {
   'openapi-fetch': (url) => createOpenApiClient({ baseUrl: url }).POST('/orders', { body: {} }),
   Supabase: (url) => new PostgrestClient(url).from('orders').insert({}),
   'the AWS SDK': (url, maxAttempts = 1) =>
-    new SQSClient({
-      endpoint: url,
-      region: 'us-east-1',
-      credentials: { accessKeyId: 'dummy', secretAccessKey: 'dummy' },
-      defaultsMode: 'standard',
-      maxAttempts,
-      retryMode: 'standard',
-      useDualstackEndpoint: false,
-      useFipsEndpoint: false,
-      md5: false,
-    }).send(new SendMessageCommand({ MessageBody: 'hello' })),
+    new SQSClient(awsOptions(url, maxAttempts)).send(new SendMessageCommand({ MessageBody: 'hello' })),
   SendGrid: (url, defaults = {}) => {
     const mail = new sendgrid.MailService();
     mail.setApiKey('SG.dummy');
@@ -74,6 +64,20 @@ export const CLIENTS = {
   'OpenAI withResponse': (url) => openai(url).withResponse(),
   Octokit: (url) => octokit('POST /orders', { baseUrl: url }),
 };
+
+export function awsOptions(url, maxAttempts = 1) {
+  return {
+    endpoint: url,
+    region: 'us-east-1',
+    credentials: { accessKeyId: 'dummy', secretAccessKey: 'dummy' },
+    defaultsMode: 'standard',
+    maxAttempts,
+    retryMode: 'standard',
+    useDualstackEndpoint: false,
+    useFipsEndpoint: false,
+    md5: false,
+  };
+}
 
 function openai(baseURL, options = {}) {
   return new OpenAI({ baseURL, apiKey: 'dummy', maxRetries: 0, ...options }).chat.completions.create({

@@ -1,7 +1,9 @@
-import { grantedWait, isUnserved, JUDGED } from '../../breaker/verdict.js';
+import { grantedWait, isDeclined, isUnserved, JUDGED } from '../../breaker/verdict.js';
 import type { AttemptResult } from '../../circuit/contract.js';
 import { isRefusal, refusalOf } from '../../circuit/errors.js';
-import { answerOf } from '../../http/answer.js';
+import { type AnswerHead, answerOf, errorIn } from '../../http/answer.js';
+import { type BatchFailure, batchFailureIn } from '../../http/aws.js';
+import { isControlFlow } from '../../http/control-flow.js';
 import { type Fate, isAboutService, type Meaning, meaningOf, provesUnprocessed } from '../../http/delivery.js';
 import { summarize } from '../../http/failure-summary.js';
 import { isCallersMistake } from '../../http/mistake.js';
@@ -48,15 +50,17 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], d
   const { outcome, judgement, isSent, isOperationRefused = false } = ending;
   const answer = answerOf(outcome);
   const status = answer?.status || undefined;
-  // A client that returns its errors gives a status of 0.
-  const error = answer?.status === 0 ? (outcome.error ?? outcome.value) : outcome.error;
+  const error = errorIn(outcome, answer);
+  const batch = batchFailureIn(outcome.value);
   // An SDK that wraps a refusal may have sent the request in an earlier try of its own.
   const isOwnRefusal = isRefusal(error) && refusalOf(error) === error;
   const isOurTrouble = isRefusal(error) || isLocalTrouble(error);
-  const byDefault = answer ? meaningOf(answer, judgement.verdict, deliveredStatuses) : meaningOfVerdict(ending);
+  const byDefault = defaultMeaning(ending, answer, batch, deliveredStatuses);
   const isPostponed = isOperationRefused && isOwnRefusal;
   const meaning = chosen && !isPostponed ? CHOSEN[chosen] : isOurTrouble ? 'failed' : byDefault;
   const wasUnsent = isSent === undefined ? isOwnRefusal || isCallersMistake(error) || provesUnsent(error) : !isSent;
+  const isUnprocessed = status ? provesUnprocessed(status) : wasUnsent || isDeclined(judgement);
+  const isThrottled = judgement.verdict === 'throttled' || batch?.isThrottled;
   // The circuit takes a 409, say, for a success, and so does not read its header.
   const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, date);
   return {
@@ -65,8 +69,8 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], d
     fate: FATES[meaning],
     status,
     isPostponed,
-    isBlameless: isOurTrouble || isOperationRefused || judgement.verdict === 'throttled' || isAboutService(status),
-    mayHaveArrived: answer?.isRedirected || !(status ? provesUnprocessed(status) : wasUnsent),
+    isBlameless: isOurTrouble || isOperationRefused || isThrottled || isAboutService(status),
+    mayHaveArrived: answer?.isRedirected || !isUnprocessed,
     retryAfter: grantedWait({ retryAfter }),
   };
 }
@@ -76,20 +80,27 @@ export function reportOnInterruption(error: unknown, isBlameless: boolean, isSen
   return { ...reportOn({ outcome: { error }, judgement: JUDGED.ignore, isSent }, [], 0, 'retry'), isBlameless };
 }
 
-/** For an attempt that gave no HTTP answer. */
-function meaningOfVerdict({ outcome, judgement }: Ending): Meaning {
+function defaultMeaning(
+  { outcome, judgement }: Ending,
+  answer: AnswerHead | undefined,
+  batch: BatchFailure | undefined,
+  deliveredStatuses: readonly number[],
+): Meaning {
+  // A foreign key may be waiting for its row, and a deadlock passes.
+  if (isDeclined(judgement)) return 'denied';
+  if (batch) return batch.isFinal ? 'rejected' : 'failed';
+  if (answer) return meaningOf(answer, judgement.verdict, deliveredStatuses);
   // A mistake in `deliver`, such as a bad URL, would kill every entry, and the next deploy may mend it.
-  if (isUnserved(judgement) || isCallersMistake(outcome.error)) return 'failed';
+  if (isUnserved(judgement) || isCallersMistake(outcome.error) || isControlFlow(outcome.error)) return 'failed';
   return 'error' in outcome ? 'rejected' : 'delivered';
 }
 
-/** A few words that failures of one sort have in common, such as `HTTP 422` or `ECONNRESET`. */
+/** A few words that failures of one sort have in common, such as `HTTP 422`, `ECONNRESET` or a database's code. */
 export function causeOfFailure({ outcome, meaning, status }: Report): string {
   if (meaning === 'redirected') return 'redirected';
-  if (status) return `HTTP ${status}`;
-  if (!('error' in outcome)) return 'the result was classified as a failure';
+  if (status) return batchFailureIn(outcome.value)?.code ?? `HTTP ${status}`;
   const { name, code } = summarize(outcome);
-  return code ?? name ?? 'Error';
+  return code ?? name ?? ('error' in outcome ? 'Error' : 'the result was classified as a failure');
 }
 
 /**
@@ -102,8 +113,18 @@ export function describeFailure(report: Report): string {
     const isFollowed = answerOf(outcome)?.isRedirected;
     return `${isFollowed ? 'a redirect was followed' : `HTTP ${status}, a redirect`} (it may have arrived)`;
   }
+  if (batchFailureIn(outcome.value)) return `${causeOfFailure(report)}: the answer lists a message as failed`;
   if (status || !('error' in outcome)) return causeOfFailure(report);
-  const message = typeof outcome.error === 'string' ? outcome.error : (outcome.error as Error | undefined)?.message;
+  const message = messageOf(outcome.error);
   const text = `${causeOfFailure(report)}${typeof message === 'string' && message ? `: ${message}` : ''}`;
   return text.slice(0, LONGEST_ERROR).replace(/[\p{Control}\p{Surrogate}]/gu, ' ');
+}
+
+function messageOf(error: unknown): unknown {
+  try {
+    return typeof error === 'string' ? error : (error as Error | undefined)?.message;
+  } catch {
+    // A getter threw. The failure must be recorded all the same.
+    return undefined;
+  }
 }

@@ -1,8 +1,11 @@
-import { JUDGED, type Judgement, VERDICTS } from '../../breaker/verdict.js';
-import { answerOf } from '../../http/answer.js';
+import { DECLINED, JUDGED, type Judgement, VERDICTS } from '../../breaker/verdict.js';
+import { answerOf, errorIn } from '../../http/answer.js';
+import { isControlFlow } from '../../http/control-flow.js';
+import { databaseErrorOf } from '../../http/database-errors.js';
 import { isCallersMistake, isPastCallersLimit } from '../../http/mistake.js';
 import type { Outcome } from '../../http/outcome.js';
 import { isLocalTrouble } from '../../http/unreached.js';
+import { isGenerator, isObservable } from '../../http/unrun.js';
 import { judgeStatus } from '../../http/verdict.js';
 import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../../support/readers.js';
 import type { Core } from '../core.js';
@@ -33,18 +36,22 @@ export function classify({ settings, events }: Core, outcome: Outcome): Judgemen
   return byDefault(outcome, settings.failureStatuses);
 }
 
-/** Whether the call failed on our side. A refusal comes from another circuit inside the call. */
+/** Whether the call ended on our side. A refusal comes from another circuit inside the call. */
 function isOurOwn(error: unknown): boolean {
-  return isRefusal(error) || isLocalTrouble(error) || isCallersMistake(error);
+  return isRefusal(error) || isLocalTrouble(error) || isCallersMistake(error) || isControlFlow(error);
 }
 
 function byDefault(outcome: Outcome, failureStatuses: readonly number[] | undefined): Judgement {
   const answer = answerOf(outcome);
+  if (answer?.status) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
+  if (!answer && !('error' in outcome)) {
+    return isObservable(outcome.value) || isGenerator(outcome.value) ? JUDGED.ignore : JUDGED.success;
+  }
+  const error = errorIn(outcome, answer);
   // A client that returns its errors reports our own trouble in the same way.
-  if (answer?.status === 0 && isOurOwn(outcome.value)) return JUDGED.ignore;
-  if (answer) return judgeStatus(answer.status, answer.retryAfter, failureStatuses, Date.now());
-  if (!('error' in outcome)) return JUDGED.success;
-  return isPastCallersLimit(outcome.error) ? JUDGED.ignore : JUDGED.failure;
+  if ((answer && isOurOwn(error)) || isPastCallersLimit(error)) return JUDGED.ignore;
+  const declinedBy = databaseErrorOf(error)?.declinedBy;
+  return declinedBy ? DECLINED[declinedBy] : JUDGED.failure;
 }
 
 /** What the outcome of a health check says of the service. */
