@@ -4,6 +4,7 @@
 //   ├ findOutcome           backlog/outcomes.ts         for a GET at a 202's `Location`: tells what became of the write
 //   ├ router.find           router.ts                   picks the route from the current route table
 //   ├ preflightReply        cors.ts                     for a preflight on a route with `cors`: answers it
+//   ├ slashReply            client/slash.ts             for a page at a stripped prefix: redirects to add the last slash
 //   ├ backlog.call          backlog/request-backlog.ts  for a write on a backlog route: tries it, or stores it
 //   ├ service.call          service/service.ts          for any other request: goes through the circuit's layers
 //   │ └ service.send        service/exchange.ts         makes one attempt, and resolves at the answer's headers
@@ -13,15 +14,17 @@
 //
 // The circuit's layers (circuit/call.ts) decide on admission, retries, the stale answer and the fallback.
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Readable } from 'node:stream';
 import { accessOf } from './access-log.js';
 import { findOutcome } from './backlog/outcomes.js';
-import { isStored } from './backlog/request-backlog.js';
+import { isStored, isWrite, type RequestBacklog } from './backlog/request-backlog.js';
 import { isHandshake } from './client/handshake.js';
 import { editHeaders } from './client/head.js';
 import { isGatewayError, isOutage, sendProblem } from './client/problem.js';
 import { outcomeReply, polledId, queuedReply } from './client/queued.js';
 import { relay } from './client/relay.js';
 import type { Reply } from './client/reply.js';
+import { lacksSlash, slashReply } from './client/slash.js';
 import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
 import { type CorsPolicy, outcomesPolicy, preflightMethod, preflightReply, withCors } from './cors.js';
@@ -32,7 +35,9 @@ import { FORWARDED_PREFIX, strippedBy, strippedEarlier } from './prefix.js';
 import type { Route, RouteTable } from './route-table.js';
 import { hostNameOf, type Routing } from './router.js';
 import { Answer } from './service/answer.js';
+import { noteProxy } from './service/sign-in.js';
 import type { TroubleLog } from './trouble-log.js';
+import { mapResources } from './webdav.js';
 
 export interface ForwardOptions {
   /** For each service, the most WebSockets and answers that may be streaming at once. */
@@ -60,15 +65,17 @@ export class Forwarder {
    * hung service trips its circuit even if every client gives up first. It rejects only for a bug in the gateway.
    */
   readonly forward = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    let route: Route | undefined;
     let answer: Answer | Reply | undefined;
     try {
+      noteProxy(request);
       const table = this.#currentTable();
       const headers = requestHeaders(request, table.proxies.trustIn(request.socket));
       const id = table.backlogs.length > 0 ? polledId(request.url as string) : undefined;
       if (id !== undefined) return (await outcomeFor(table, id, headers, response)).sendTo(response);
       const found = routeFor(table, headers, response);
       if ('sendTo' in found) return found.sendTo(response);
-      const { route } = found;
+      route = found.route;
       accessOf(response)?.routed(route);
       answer = await this.#answerFor(table, found, headers, response);
       accessOf(response)?.answered(answer);
@@ -80,26 +87,29 @@ export class Forwarder {
       if (answer instanceof Answer) answer.discard();
       if (error instanceof ClientLeftError) return;
       if (isGatewayError(error)) throw error;
-      if (!response.destroyed) sendProblem(response, error);
+      if (!response.destroyed) sendProblem(response, error, route?.service.circuit);
     }
   };
 
   /** Gets the service's answer, or a reply in its place. With neither, it throws the error to tell the client. */
   async #answerFor(
-    { stale, proxies }: RouteTable,
+    table: RouteTable,
     found: Found,
     given: RawHeaders,
     response: ServerResponse,
   ): Promise<Answer | Reply> {
     const request = response.req;
+    const { stale, proxies } = table;
     const { route } = found;
     const { service, backlog } = route;
-    const path = pathFor(found, request);
+    const path = pathFor(found, request.url as string);
     const method = request.method as string;
     const client = request.socket;
     const root = route.stripPrefix ? strippedEarlier(given, proxies.trustIn(client)) : '';
     const prefix = root + strippedBy(route);
-    const headers = prefix === '' ? given : withHeader(given, FORWARDED_PREFIX, prefix);
+    if (lacksSlash(request, route, found.rest)) return slashReply(prefix, found.rest);
+    const routed = routeResources(table, route, root, method, given);
+    const headers = prefix === '' ? routed : withHeader(routed, FORWARDED_PREFIX, prefix);
     const upgrade = isHandshake(request) ? 'websocket' : undefined;
     const upload = Upload.of(request, response);
     response.on('timeout', () => onIdle(response, upload, this.#troubles));
@@ -110,20 +120,23 @@ export class Forwarder {
       stale: read ?? stale?.evictOnly(service, path),
       fallback: upgrade ? undefined : route.fallback?.for(method),
     };
+    /** Sends the request without storing it. `begun` is the body, if some of the upload may have been read. */
+    const passOn = async (begun?: Readable): Promise<Answer | Reply> => {
+      for (const each of backlogsAhead(table, route, method)) await each.checkTurn({ method, path, headers });
+      this.#streams.checkRequest(service, request);
+      const body = begun ?? (upload && (await upload.body()));
+      return await service.call({ method, path, headers, client, prefix, upgrade, body }, standIns);
+    };
     try {
       // A write on a signed-in connection is not stored, since a replay would not have that connection.
-      if (backlog && isStored(method) && !service.isConnectionBound({ client, headers })) {
-        if (backlog.mayStore(headers)) {
-          const result = await backlog.call({ method, path, headers, client, prefix }, upload);
-          if (result instanceof Answer) stale?.served(service, path, result);
-          else stale?.written(service, path);
-          return result instanceof Answer ? result : queuedReply(result.id, root);
-        }
-        await backlog.checkTurn({ method, path, headers });
-      }
-      this.#streams.checkRequest(service, request);
-      const body = upload && (await upload.body());
-      return await service.call({ method, path, headers, client, prefix, upgrade, body }, standIns);
+      const mayStore =
+        backlog && isStored(method) && backlog.mayStore(headers) && !service.isConnectionBound({ client, headers });
+      if (!mayStore) return await passOn();
+      const result = await backlog.call({ method, path, headers, client, prefix }, upload, passOn);
+      if (result instanceof Answer) stale?.served(service, path, result);
+      if (result instanceof Answer || 'sendTo' in result) return result;
+      stale?.written(service, path);
+      return queuedReply(result.id, root);
     } catch (error) {
       read?.release();
       this.#troubles?.countIfLimit(error);
@@ -157,8 +170,7 @@ async function outcomeFor(
 function routeFor({ router }: RouteTable, headers: RawHeaders, response: ServerResponse): Found | Reply {
   const request = response.req;
   const target = request.url as string;
-  // A request is routed by the very host that the service is told, so the two cannot disagree.
-  const host = router.hasHosts ? hostNameOf(firstValue(headers, 'x-forwarded-host')) : undefined;
+  const host = hostFor(router, headers);
   // A preflight falls under the policy of the request that it asks about. With none, it is an OPTIONS like any other.
   const askedMethod = preflightMethod(request);
   const routing = router.find(request.method as string, target, host);
@@ -169,6 +181,11 @@ function routeFor({ router }: RouteTable, headers: RawHeaders, response: ServerR
   if (routing.kind === 'found') return routing;
   if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
   throw new RequestError(NO_ROUTE[routing.kind]);
+}
+
+/** A request is routed by the very host that the service is told, so the two cannot disagree. */
+function hostFor({ hasHosts }: RouteTable['router'], headers: RawHeaders): string | undefined {
+  return hasHosts ? hostNameOf(firstValue(headers, 'x-forwarded-host')) : undefined;
 }
 
 /** A request that only just misses a route gets that route's policy, so that its page can read why. */
@@ -185,11 +202,40 @@ function applyCors(policy: CorsPolicy | undefined, response: ServerResponse): Re
 }
 
 /** The path and query that go after the service's base path. A stripped prefix stands for that path, with no slash added. */
-function pathFor({ route, rest }: Found, request: IncomingMessage): string {
+function pathFor({ route, rest }: Found, target: string): string {
   const { hasBasePath } = route.service;
-  const path = route.stripPrefix ? rest : pathOf(request.url as string);
+  const path = route.stripPrefix ? rest : pathOf(target);
   if (path === undefined || (hasBasePath && climbsOut(path))) throw new RequestError('BAD_PATH');
   return hasBasePath ? path : underBase('', path);
+}
+
+/**
+ * Routes the URLs in a request's headers as if each were its target, so that a MOVE reaches no path that the routes
+ * keep from it. `root` is the client's path to the gateway.
+ */
+function routeResources(
+  { router }: RouteTable,
+  route: Route,
+  root: string,
+  method: string,
+  headers: RawHeaders,
+): RawHeaders {
+  return mapResources({ method, headers }, (origin, path) => {
+    const target = underBase('', path.startsWith(`${root}/`) ? path.slice(root.length) : path);
+    const routing = router.find(method, target, hostFor(router, headers));
+    const isRouted = routing.kind === 'found' && routing.route.service === route.service;
+    if (isRouted) return origin + underBase('', pathFor(routing, target));
+    // Some object stores count a path from the account, and not from the root. It can pass where no path is changed.
+    if (origin === '' && !route.stripPrefix && !route.service.hasBasePath) return path;
+    throw new RequestError('BAD_PATH');
+  });
+}
+
+/** The backlogs in which a request that is not stored could pass a write that is. */
+function backlogsAhead({ backlogs }: RouteTable, { backlog, service }: Route, method: string): RequestBacklog[] {
+  if (isStored(method)) return backlog ? [backlog] : [];
+  // The config keeps the stored methods of one path together. A MOVE may take another route, and has two paths.
+  return isWrite(method) ? backlogs.filter(({ circuit }) => circuit === service.circuit) : [];
 }
 
 /** Nothing has moved on the client's connection for the idle limit. */

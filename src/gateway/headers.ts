@@ -49,6 +49,11 @@ export function requestHeaders(request: IncomingMessage, trust: Trust): RawHeade
   return headers;
 }
 
+/** Whether `requestHeaders` drops the header `key`, given in lower case, or gives it a value of the gateway's making. */
+export function isReplaced(key: string): boolean {
+  return isHopByHop(key) || ['expect', QUEUED_AT, 'via', 'x-forwarded-for', 'x-forwarded-proto'].includes(key);
+}
+
 function listOf(earlier: string, value: string): string {
   return earlier && value ? `${earlier}, ${value}` : earlier || value;
 }

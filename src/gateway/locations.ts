@@ -1,7 +1,8 @@
-// A service writes its own address and base path into redirects, and the gateway's clients know neither.
+// A service writes its own address and base path into redirects and links, and the gateway's clients know neither.
 // With the service at http://orders:4000/v2, both `http://orders:4000/v2/a` and `/v2/a` become `/a`.
 // On a route that strips the prefix `/api`, they become `/api/a`.
-// A path alone is right for every client, whatever name it has for the gateway, so a stale answer can keep it.
+// A path alone is right for every client, whatever name it has for the gateway, so redirects get one.
+// But many clients pass a link straight to their HTTP library, so a link that had a host gets the gateway's.
 import { unescape as percentDecode } from 'node:querystring';
 import { firstValue, isNamed, type RawHeaders } from './headers.js';
 import { climbsOut } from './path.js';
@@ -9,6 +10,8 @@ import type { ServiceRequest } from './service/request.js';
 import type { Upstream } from './service/upstream.js';
 
 const REFRESH = /^([\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(['"]?))(.*?)(\2)$/i;
+const QUOTED_OR_LINK = /"(?:[^"\\]|\\.)*"?|<([^<>]*)>/g;
+const HAS_HOST = /^\s*(?:https?:)?\/\//i;
 // Not parsed as a URL, which would change the bytes of the path and the query.
 const URL_PARTS = /^((?:https?:)?\/\/[^/\\?#]*)?([^?#]*)(.*)$/is;
 // A browser reads a backslash as a slash, and drops tabs.
@@ -24,17 +27,46 @@ export interface ServiceAddress extends Pick<Upstream, 'origin' | 'basePath'> {
 
 type SentRequest = Pick<ServiceRequest, 'path' | 'headers' | 'prefix'>;
 
+type MapValue = (value: string, service: ServiceAddress, sent: SentRequest) => string;
+
+/** The headers that hold URLs. A list, since comparing lengths is quicker than hashing each name. */
+const URL_HEADERS: readonly (readonly [key: string, map: MapValue])[] = [
+  ['location', gatewayUrl],
+  ['content-location', gatewayUrl],
+  ['refresh', mapRefresh],
+  ['link', mapLinks],
+  // Where to poll for a long-running operation.
+  ['operation-location', gatewayLink],
+  ['azure-asyncoperation', gatewayLink],
+];
+
 /** Rewrites, in place, the URLs in the headers of the answer to `sent`. */
 export function mapLocations(answer: RawHeaders, service: ServiceAddress, sent: SentRequest): void {
   for (let i = 0; i < answer.length; i += 2) {
-    const name = answer[i] as string;
-    const value = answer[i + 1] as string;
-    if (isNamed(name, 'location') || isNamed(name, 'content-location')) {
-      answer[i + 1] = gatewayUrl(value, service, sent);
-    } else if (isNamed(name, 'refresh')) {
-      answer[i + 1] = value.replace(REFRESH, (_, start, quote, url) => start + gatewayUrl(url, service, sent) + quote);
+    for (const header of URL_HEADERS) {
+      if (isNamed(answer[i] as string, header[0])) answer[i + 1] = header[1](answer[i + 1] as string, service, sent);
     }
   }
+}
+
+function mapRefresh(value: string, service: ServiceAddress, sent: SentRequest): string {
+  return value.replace(REFRESH, (_, start, quote, url) => start + gatewayUrl(url, service, sent) + quote);
+}
+
+/** RFC 8288 §3: each link's URL is in angle brackets, and a quoted parameter may hold anything. */
+function mapLinks(value: string, service: ServiceAddress, sent: SentRequest): string {
+  return value.replace(QUOTED_OR_LINK, (whole, url?: string) =>
+    url === undefined ? whole : `<${gatewayLink(url, service, sent)}>`,
+  );
+}
+
+/** As `gatewayUrl`, but a URL that had a host gets the scheme and host that the client asked for. */
+function gatewayLink(url: string, service: ServiceAddress, sent: SentRequest): string {
+  const mapped = gatewayUrl(url, service, sent);
+  if (!HAS_HOST.test(url) || HAS_HOST.test(mapped)) return mapped;
+  const scheme = firstValue(sent.headers, 'x-forwarded-proto').replace(/^ws/i, 'http');
+  const gateway = `${scheme}://${firstValue(sent.headers, 'x-forwarded-host')}`;
+  return URL.canParse(gateway) ? new URL(gateway).origin + mapped : mapped;
 }
 
 /** What a client of the gateway must ask for to reach `url`. It is `url` itself if the gateway does not lead there. */

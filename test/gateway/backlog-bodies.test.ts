@@ -28,8 +28,8 @@ test.each([
   expect(replayed.headers).toEqual({ ...live.headers, 'recloser-queued-at': expect.any(String) });
 });
 
-test.each([{}, { expect: '100-continue' }])('a stated length over 10 MiB gets 413 unread, given %j', async (more) => {
-  const gateway = await backlogGatewayTo((await recordingService(200)).url);
+test.each([{}, { expect: '100-continue' }])('a stated length over maxBody gets 413 unread, given %j', async (more) => {
+  const gateway = await backlogGatewayTo((await recordingService(200)).url, { backlog: { maxBody: 10 * MiB } });
   const { request, response } = begin(gateway.url, {
     method: 'POST',
     headers: { 'content-length': 10 * MiB + 1, ...more },
@@ -50,6 +50,55 @@ test('a chunked body gets 413 as soon as it passes the limit', async () => {
 
   expect(await collect(response)).toMatchObject(TOO_LARGE);
   expect(service.seen).toEqual([]);
+});
+
+const FRAMINGS = [{}, { 'transfer-encoding': 'chunked' }];
+
+test.each(FRAMINGS)(
+  'with no maxBody, a body too large to store is passed on and not kept, given %j',
+  async (headers) => {
+    const service = await recordingService(200);
+    const gateway = await backlogGatewayTo(service.url);
+    const bodies = [randomBytes(10 * MiB + 1), randomBytes(12 * MiB)];
+    const put = async (body) => (await gateway.write('/a', { method: 'PUT', body, headers })).status;
+
+    expect(await put(bodies[0])).toBe(200);
+    service.status = 503;
+    expect(await put(bodies[1])).toBe(503);
+    gateway.circuit.hold('open');
+    expect(await put(bodies[1])).toBe(503);
+
+    expect(service.got.map(({ body }, index) => body.equals(bodies[index]))).toEqual([true, true]);
+    expect(await gateway.entries.stats()).toMatchObject({ pending: 0, dead: 0 });
+  },
+);
+
+test.each(FRAMINGS)('a body too large to store does not pass a stored write, given %j', async (headers) => {
+  const service = await recordingService(({ text }) => (text === 'old' ? undefined : 200));
+  const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: MiB } });
+  const put = (path) => gateway.write(path, { method: 'PUT', body: Buffer.alloc(2 * MiB), headers });
+  gateway.circuit.hold('open');
+  await gateway.write('/a', { method: 'PUT', body: 'old' });
+  gateway.circuit.release();
+  await expect.poll(() => service.got).toHaveLength(1);
+
+  expect(await put('/a')).toMatchObject({ status: 503, problem: { code: 'EARLIER_WRITE_STORED' } });
+  expect((await put('/b')).status).toBe(200);
+});
+
+test('a chunked body that outgrows the backlog frees its memory while the rest arrives, and may still be cut', async () => {
+  const service = await recordingService(200);
+  const gateway = await backlogGatewayTo(service.url, { limits: { maxBuffered: MiB }, trip: { consecutive: 1 } });
+  const { request } = begin(`${gateway.url}/endless`, { method: 'POST' });
+  request.write(Buffer.alloc(2 * MiB));
+  await expect.poll(() => service.seen).toHaveLength(1);
+
+  expect((await gateway.write('/other', { body: Buffer.alloc(MiB / 2) })).status).toBe(200);
+  request.destroy();
+  await gateway.backlog.idle();
+
+  expect(service.got.map(({ url }) => url)).toEqual(['/other']);
+  expect(gateway.circuit.state).toBe('closed');
 });
 
 test('a client that waits to be asked for its body is asked, also while the circuit is open', async () => {

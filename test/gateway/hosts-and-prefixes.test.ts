@@ -140,6 +140,47 @@ test.each([
   }
 });
 
+test('a link to the next page leads through the gateway and its prefix', async () => {
+  const rig = await gatewayWith(['path: /api, stripPrefix: true, service: based']);
+  rig.headers = { link: `<${rig.server.url}/v2/items?page=2>; rel="next"` };
+
+  const { headers } = await rig.ask('GET /api/items', { ...SHOP, 'x-forwarded-proto': 'https' });
+
+  expect(headers.link).toBe('<https://shop.test/api/items?page=2>; rel="next"');
+});
+
+const PAGE = { accept: 'text/html,application/xhtml+xml,*/*;q=0.8' };
+
+test.each([
+  ['GET /app', PAGE, '/app/'],
+  ['HEAD /app?next=//a', PAGE, '/app/?next=//a'],
+  ['GET /app', { ...PAGE, 'x-forwarded-prefix': '/outer' }, '/outer/app/'],
+  ['GET /app/', PAGE, undefined],
+  ['POST /app', PAGE, undefined],
+  ['GET /app', {}, undefined],
+  ['GET /app', { accept: 'application/json, text/html' }, undefined],
+  ['GET /based', PAGE, undefined],
+  ['GET /plain', PAGE, undefined],
+])('%s with %j is redirected to %s', async (line, headers, location) => {
+  const routes = ['path: /app, stripPrefix: true, service: a', 'path: /based, stripPrefix: true, service: based'];
+  const { ask, server } = await gatewayWith([...routes, 'path: /plain, service: b'], TRUSTING);
+
+  const answer = await ask(line, headers);
+
+  expect([answer.status, answer.headers.location]).toEqual([location ? 302 : 200, location]);
+  expect(server.seen).toHaveLength(location ? 0 : 1);
+});
+
+test('with keyHeader: host, the writes for one host keep their order', async () => {
+  const { gateway, ask } = await gatewayWith(['path: /, service: a, backlog: { keyHeader: Host }']);
+  const [{ circuit, entries }] = gateway.backlogs;
+  circuit.hold('open');
+
+  for (const host of ['shop.test', 'blog.test', 'Shop.test:8080']) await ask('POST /events', { host });
+
+  expect((await entries.list()).entries.map(({ key }) => key)).toEqual(['shop.test', 'blog.test', 'shop.test']);
+});
+
 test("a stored write is replayed without its prefix, and its 202's Location leads through the outer proxy", async () => {
   const { gateway, ask, last } = await gatewayWith(
     ['path: /api, stripPrefix: true, service: a, backlog: true'],
@@ -200,7 +241,9 @@ test("a WebSocket's prefix is stripped too", async () => {
   const { gateway, server } = await gatewayWith(['path: /api, stripPrefix: true, service: a, cors: { origins: "*" }']);
   const connection = once(new WebSocketServer({ server: server.server }), 'connection');
 
-  await once(new WebSocket(`${gateway.url}/api/chat?room=1`), 'open');
+  const client = new WebSocket(`${gateway.url}/api/chat?room=1`);
+  await once(client, 'open');
+  client.terminate();
 
   expect((await connection)[1]).toMatchObject({ url: '/chat?room=1', headers: { 'x-forwarded-prefix': '/api' } });
 });

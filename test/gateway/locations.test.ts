@@ -76,6 +76,11 @@ test.each([
   ['Refresh', '5; url=http://orders/v2/a', '5; url=/a'],
   ['Refresh', "0;URL='/v2/a'", "0;URL='/a'"],
   ['Refresh', '5', '5'],
+  ['Link', '<http://orders/v2/a?page=2>; rel="next"', '<http://shop.test/a?page=2>; rel="next"'],
+  ['link', '</v2/a,b>; rel=next, <//orders/v2/z>; rel=last', '</a,b>; rel=next, <http://shop.test/z>; rel=last'],
+  ['Link', '<?page=2>; title="a \\" </v2/a>", </v2/b>', '<?page=2>; title="a \\" </v2/a>", </b>'],
+  ['Link', '<https://cdn.test/v2/a>, <http://orders/login>', '<https://cdn.test/v2/a>, <http://orders/login>'],
+  ['Operation-Location', 'http://orders/v2/jobs/1', 'http://shop.test/jobs/1'],
   ['X-Location', '/v2/a', '/v2/a'],
 ])('%s: %s goes on as %s', (name, value, expected) => {
   expect(mapped('http://orders/v2', value, { name })).toBe(expected);

@@ -115,3 +115,14 @@ test('a service that hangs up on a new socket has failed, and gets the request o
   expect(service.seen).toHaveLength(1);
   expect(gateway.circuit.state).toBe('open');
 });
+
+test('the clients of a held service are told that it is paused, and not that it is failing', async () => {
+  const gateway = await gatewayTo((await httpService((_, response) => response.writeHead(503).end())).url);
+  await send(gateway.url);
+  const refusal = (words) => ({ status: 503, code: 'CIRCUIT_OPEN', detail: expect.stringContaining(words) });
+
+  gateway.circuit.hold('open');
+  expect((await send(gateway.url)).problem).toMatchObject(refusal('An operator has paused'));
+  gateway.circuit.release();
+  expect((await send(gateway.url)).problem).toMatchObject(refusal('is failing'));
+});

@@ -72,3 +72,11 @@ test.each([
 ])('the routes %j have the backlogs %j', (routes, names) => {
   expect(planned(...routes).map(({ backlog }) => backlog?.name)).toEqual(names);
 });
+
+test.each(['Connection', 'te', 'expect', 'via', 'X-Forwarded-For', 'x-forwarded-prefix', 'recloser-queued-at'])(
+  'the keyHeader %s, which the gateway removes or rewrites, is refused',
+  (name) => {
+    const route = `path: /a, stripPrefix: true, backlog: { keyHeader: ${name} }`;
+    expect(() => planned(route)).toThrow('routes[0].backlog.keyHeader is a header that the gateway removes');
+  },
+);

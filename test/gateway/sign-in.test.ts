@@ -3,7 +3,7 @@ import { Socket } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { begin, send } from '../support/clients.js';
 import { gatewayTo } from '../support/gateway.js';
-import { backlogGatewayTo } from '../support/gateway-backlog.js';
+import { backlogGatewayTo, recordingService } from '../support/gateway-backlog.js';
 import { scriptedService } from '../support/routes.js';
 import { httpService } from '../support/servers.js';
 
@@ -105,4 +105,59 @@ test('a write on a signed-in connection is not stored, since its replay could ne
   const answer = await gateway.write('/orders', { headers: { authorization: 'NTLM hello' } });
 
   expect([answer.status, (await gateway.entries.stats()).pending]).toEqual([503, 0]);
+});
+
+test.each([
+  { 'x-forwarded-for': '192.0.2.1' },
+  { forwarded: 'for=192.0.2.1' },
+  { via: '1.1 balancer' },
+  { 'x-forwarded-proto': 'https' },
+  { 'x-real-ip': '192.0.2.1' },
+])("a sign-in with %j came through a proxy, whose next client does not get the user's session", async (proxied) => {
+  const service = await httpService(({ socket, headers }, response) => {
+    socket.user ??= headers.authorization?.split(' ')[1];
+    response.end(socket.user ?? 'nobody');
+  });
+  const gateway = await gatewayTo(service.url);
+  const balancer = clientOf(gateway);
+
+  expect(await balancer.ask({ ...proxied, authorization: 'Negotiate ann' })).toBe('ann');
+
+  expect([await balancer.ask(proxied), await balancer.ask()]).toEqual(['nobody', 'nobody']);
+  expect(gateway.log.filter(({ level }) => level === 40)).toEqual([]);
+});
+
+test("after a sign-in through a proxy, its other clients' writes are stored, and the log has the way out", async () => {
+  const gateway = await backlogGatewayTo((await signInService()).url);
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  onTestFinished(() => agent.destroy());
+  const write = (more) => gateway.write('/orders', { agent, headers: { via: '1.1 balancer', ...more } });
+  await write({ authorization: 'NTLM hello' });
+  gateway.circuit.hold('open');
+
+  expect((await write()).status).toBe(202);
+  expect(gateway.log.filter(({ msg }) => msg.includes('NTLM needs a TCP balancer'))).toHaveLength(1);
+});
+
+test('a signed-in write does not pass a stored one to its path', async () => {
+  const service = await recordingService(({ text }) => (text === 'old' ? undefined : 200));
+  const gateway = await backlogGatewayTo(service.url);
+  const put = (path) => gateway.write(path, { method: 'PUT', headers: { authorization: 'NTLM ann' } });
+  gateway.circuit.hold('open');
+  await gateway.write('/a', { method: 'PUT', body: 'old' });
+  gateway.circuit.release();
+  await expect.poll(() => service.got).toHaveLength(1);
+
+  expect((await put('/a')).problem?.code).toBe('EARLIER_WRITE_STORED');
+  expect((await put('/b')).status).toBe(200);
+});
+
+test('a dead entry does not hold up a signed-in write to its path', async () => {
+  const service = await recordingService(({ text }) => (text === 'old' ? 422 : 200));
+  const gateway = await backlogGatewayTo(service.url);
+  gateway.circuit.hold('open');
+  await gateway.write('/a', { method: 'PUT', body: 'old' });
+  await gateway.replay();
+
+  expect((await gateway.write('/a', { method: 'PUT', headers: { authorization: 'NTLM ann' } })).status).toBe(200);
 });

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { type Clock, monotonicClock } from '../../support/clock.js';
 import { SMALL_BODY_BYTES, type Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
@@ -7,12 +8,21 @@ import { encodeRequest, NO_BODY, type RequestHead, RequestPayload } from './stor
 
 /** In bytes. */
 export interface BodyLimits {
-  /** The largest body, where a backlog has no limit of its own. */
+  /** A larger body is refused, where a backlog has no limit of its own. */
   readonly maxBody?: number | undefined;
   /** The most that is held at once, of bodies that are arriving, or being tried, stored or replayed. */
   readonly maxBuffered?: number | undefined;
 }
 
+/** What to do with a request, once it is known whether its body can be stored. */
+export interface BodyUses<T> {
+  /** The whole body is here. It counts against the limit until this ends. */
+  whole(request: RequestPayload): Promise<T>;
+  /** The body is too large to store, and no `maxBody` refuses it. */
+  tooLarge(body: Readable): Promise<T>;
+}
+
+/** Where no `maxBody` is set, a body past this one is not stored, but is not refused either. */
 export const DEFAULT_BODY_LIMITS = { maxBody: 10 * 2 ** 20, maxBuffered: 256 * 2 ** 20 };
 
 /** A backlog keeps payloads of up to 64 MiB, and the headers go with the body. */
@@ -31,13 +41,13 @@ const UNCOUNTED_BYTES = 16 * 2 ** 10;
 export class Bodies {
   /** The most that one backlog's replay holds. */
   readonly replayBytes: number;
-  readonly #maxBody: number;
+  readonly #maxBody: number | undefined;
   readonly #maxBuffered: number;
   readonly #budget: BodyBudget;
   readonly #troubles: TroubleLog | undefined;
 
   constructor(limits: BodyLimits = {}, troubles?: TroubleLog, clock: Clock = monotonicClock) {
-    const { maxBody = DEFAULT_BODY_LIMITS.maxBody, maxBuffered = DEFAULT_BODY_LIMITS.maxBuffered } = limits;
+    const { maxBody, maxBuffered = DEFAULT_BODY_LIMITS.maxBuffered } = limits;
     this.replayBytes = Math.ceil(maxBuffered * SHARES.replay);
     this.#maxBody = maxBody;
     this.#maxBuffered = maxBuffered;
@@ -45,24 +55,24 @@ export class Bodies {
     this.#troubles = troubles;
   }
 
-  /** Calls `use` with the whole request, whose body counts against the limit until that ends. It throws if the upload is cut. */
-  async hold<T>(
-    head: RequestHead,
-    upload: Upload | undefined,
-    use: (request: RequestPayload) => Promise<T>,
-    maxBody = this.#maxBody,
-  ): Promise<T> {
-    if (upload === undefined) return use(new RequestPayload(head, NO_BODY));
-    const largest = Math.min(maxBody, this.#maxBuffered);
+  /** Reads as much of the body as can be stored, and calls one of `uses`. It throws if the upload is cut. */
+  async hold<T>(head: RequestHead, upload: Upload | undefined, uses: BodyUses<T>, maxBody = this.#maxBody): Promise<T> {
+    if (upload === undefined) return uses.whole(new RequestPayload(head, NO_BODY));
+    const largest = Math.min(maxBody ?? DEFAULT_BODY_LIMITS.maxBody, this.#maxBuffered);
     const { statedLength } = upload;
+    const tooLarge = (body: Readable): Promise<T> =>
+      maxBody === undefined ? uses.tooLarge(body) : this.#refuseSize(largest);
     // This comes before the first read, which sends `100 Continue` to a client that waits for it.
-    this.#checkSize(statedLength ?? 0, largest);
+    if ((statedLength ?? 0) > largest) return tooLarge(upload);
     const share = this.#budget.open(statedLength ?? largest, statedLength !== undefined, () => this.#cut(upload));
     try {
       const body = (statedLength ?? Infinity) <= UNCOUNTED_BYTES ? await upload.body() : upload;
-      if (!Buffer.isBuffer(body)) return await use(await this.#read(head, upload, share));
+      if (!Buffer.isBuffer(body)) {
+        const read = await this.#read(head, upload, share);
+        return await (read instanceof RequestPayload ? uses.whole(read) : tooLarge(read));
+      }
       if (!(await this.#budget.take(share, body.length))) this.#refuse();
-      return await use(new RequestPayload(head, body));
+      return await uses.whole(new RequestPayload(head, body));
     } finally {
       this.#budget.release(share);
     }
@@ -71,14 +81,18 @@ export class Bodies {
   /**
    * Reads the body into one buffer behind the encoded head, so that storing it takes no second copy. Each chunk is
    * copied and dropped at once. Chunks that were kept would outlive the collector's quick rounds.
+   * If the body outgrows its share, this gives a stream of all of it instead.
    */
-  async #read(request: RequestHead, upload: Upload, share: Share): Promise<RequestPayload> {
+  async #read(request: RequestHead, upload: Upload, share: Share): Promise<RequestPayload | Readable> {
     const head = encodeRequest(request);
     let whole = head;
     let end = head.length;
-    for await (const chunk of upload as AsyncIterable<Buffer>) {
+    for await (const chunk of upload.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
       const size = share.taken + chunk.length;
-      this.#checkSize(size, share.most);
+      if (size > share.most) {
+        this.#budget.complete(share);
+        return Readable.from(this.#resume([...piecesOf(whole.subarray(head.length, end)), chunk], upload, share));
+      }
       if (!(await this.#budget.take(share, chunk.length))) this.#refuse();
       if (end + chunk.length > whole.length) {
         // The pages of a large buffer take no memory until they are written.
@@ -93,8 +107,14 @@ export class Bodies {
     return new RequestPayload(request, whole.subarray(head.length, end), whole.subarray(0, end));
   }
 
-  #checkSize(size: number, largest: number): void {
-    if (size <= largest) return;
+  /** Gives what has been read, and then the rest. The room is freed in between, since the rest may take hours. */
+  async *#resume(read: Buffer[], upload: Upload, share: Share): AsyncGenerator<Buffer> {
+    while (read.length > 0) yield read.shift() as Buffer;
+    this.#budget.release(share);
+    yield* upload;
+  }
+
+  #refuseSize(largest: number): never {
     this.#troubles?.refused('maxBody', `its body is over ${largest} bytes, the most that its backlog takes`);
     throw new RequestError('BODY_TOO_LARGE');
   }
@@ -108,4 +128,10 @@ export class Bodies {
     this.#troubles?.refused('bodies', 'its body had stalled while others waited for the memory that it held');
     upload.destroy(new RequestError('UPLOAD_STALLED'));
   }
+}
+
+/** The timeout restarts each time that the service takes a piece, as it does for the chunks of an upload. */
+function* piecesOf(body: Buffer): Generator<Buffer> {
+  for (let start = 0; start < body.length; start += SMALL_BODY_BYTES)
+    yield body.subarray(start, start + SMALL_BODY_BYTES);
 }

@@ -87,9 +87,11 @@ export class BodyBudget {
     if (this.#arriving.delete(share)) this.#wake();
   }
 
+  /** Gives the body's room back. A second call does nothing. */
   release(share: Share): void {
     this.#arriving.delete(share);
     this.#free += share.taken;
+    share.taken = 0;
     this.#wake();
   }
 

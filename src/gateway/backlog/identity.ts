@@ -1,9 +1,10 @@
 // Decides which requests are repeats of one another, which come from one sender, and which must keep their order.
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { headerValue, type RawHeaders } from '../headers.js';
+import { firstValue, headerValue, type RawHeaders } from '../headers.js';
 import { isIncidentalToRetry } from '../incidental-headers.js';
 import { resourceOf } from '../path.js';
+import { hostNameOf } from '../router.js';
 import type { RequestHead, StoredRequest } from './stored-request.js';
 
 export const IDEMPOTENCY_KEY = 'idempotency-key';
@@ -66,8 +67,13 @@ export function isSameRequest(a: StoredRequest, b: StoredRequest): boolean {
 /** The key within which a request keeps its order, if it has one. */
 export function orderKey({ method, path, headers }: RequestHead, keyHeader: string | undefined): string | undefined {
   if (keyHeader === undefined && method === 'POST') return undefined;
-  const key = keyHeader === undefined ? resourceOf(path) : headerValue(headers, keyHeader.toLowerCase());
+  const key = keyHeader === undefined ? resourceOf(path) : keyIn(headers, keyHeader.toLowerCase());
   return key ? storedKey(key) : undefined;
+}
+
+/** The client's `Host` has become `X-Forwarded-Host`. As in routing, its case and its port make no difference. */
+function keyIn(headers: RawHeaders, name: string): string | undefined {
+  return name === 'host' ? hostNameOf(firstValue(headers, 'x-forwarded-host')) : headerValue(headers, name);
 }
 
 /** A long key is stored as its digest. */

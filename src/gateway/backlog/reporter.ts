@@ -1,4 +1,6 @@
 import type { Logger } from 'pino';
+import { failureCode, failureInWords } from '../../admin/failure-words.js';
+import { summarize } from '../../http/failure-summary.js';
 import { type Backlog, BacklogError, type BacklogStats, type Circuit } from '../../index.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
 
@@ -15,6 +17,7 @@ export class Reporter {
   readonly #backlog: Watched;
   readonly #circuit: Circuit;
   readonly #log: Logger;
+  readonly #failures: RateLimitedLog;
   readonly #deaths: RateLimitedLog;
   readonly #troubles: RateLimitedLog;
   #timer: NodeJS.Timeout | undefined;
@@ -31,6 +34,7 @@ export class Reporter {
     this.#backlog = backlog;
     this.#circuit = circuit;
     this.#log = log.child({ backlog: backlog.name });
+    this.#failures = new RateLimitedLog(this.#log, 'warn', 2, 'entries failed their first attempt');
     this.#deaths = new RateLimitedLog(this.#log, 'warn', 5, 'entries became dead');
     this.#troubles = new RateLimitedLog(this.#log, 'error', 2, 'errors of the backlog');
     // A failure before the end of `start` makes that reject, and its caller tells it.
@@ -54,6 +58,14 @@ export class Reporter {
     this.#log[dead > 0 ? 'warn' : 'info']({ store: location, pending, dead }, message);
   }
 
+  /** Logs why a stored write's first attempt failed, if it did. Its client got a 202, and its circuit may stay closed. */
+  firstAttempt(id: string, attempt: Promise<{ status: number }>, deliveredStatuses: readonly number[] = []): void {
+    attempt.then(
+      ({ status }) => status < 300 || deliveredStatuses.includes(status) || this.#failed(id, { status }),
+      (error) => this.#failed(id, summarize({ error })),
+    );
+  }
+
   /** Clients are not told why they got a 503, so this is where an operator learns of a full disk. */
   refused(error: unknown): void {
     if (error instanceof BacklogError && error.code !== 'ENTRY_DEAD') this.#trouble(error);
@@ -62,8 +74,17 @@ export class Reporter {
   stop(): void {
     this.#isStopped = true;
     clearTimeout(this.#timer);
+    this.#failures.flush();
     this.#deaths.flush();
     this.#troubles.flush();
+  }
+
+  /** It names a status or a code, and never an error's message, which may quote the request. */
+  #failed(id: string, failure: ReturnType<typeof summarize>): void {
+    // An attempt that a stop has cut says nothing of the service.
+    if (this.#isStopped) return;
+    const message = `Entry ${id} is stored, and its first attempt failed: ${failureInWords(failure)}`;
+    this.#failures.write({ id, lastFailure: failureCode(failure) }, message);
   }
 
   #trouble(error: unknown): void {

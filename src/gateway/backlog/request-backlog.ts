@@ -1,8 +1,10 @@
+import type { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Backlog } from '../../backlog/backlog.js';
-import { type Deliver, readBacklogSettings } from '../../backlog/options.js';
-import { BacklogError, type BacklogOptions, type Circuit, type Outcome } from '../../index.js';
+import { readBacklogSettings } from '../../backlog/options.js';
+import { isSafe } from '../../http/methods.js';
+import { BacklogError, type BacklogOptions, type Circuit, type DeliveryContext, type Outcome } from '../../index.js';
 import { UnderWay } from '../../support/under-way.js';
 import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
@@ -10,6 +12,7 @@ import { headerValue, type RawHeaders } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import { checkSendable, type ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
+import { destinationOf } from '../webdav.js';
 import type { Bodies } from './bodies.js';
 import { classifyDelivery, deliver, deliveryOperation } from './delivery.js';
 import { entryId, isSameRequest, orderKey } from './identity.js';
@@ -34,7 +37,7 @@ export interface RequestBacklogOptions
   readonly name?: string | undefined;
   /** Requests with one value of this header keep their order, in place of writes to one path. */
   readonly keyHeader?: string | undefined;
-  /** The largest body, in bytes. */
+  /** A body of more bytes is refused. If it is missing, a body that is too large to store is passed on. */
   readonly maxBody?: number | undefined;
   /** With `prefer-async`, only requests that carry `Prefer: respond-async` are stored. */
   readonly when?: 'always' | 'prefer-async' | undefined;
@@ -55,6 +58,14 @@ export function isStored(method: string): boolean {
   return STORED_METHODS.has(method);
 }
 
+/** The methods beyond HTTP's own that the IANA registry lists as safe. */
+const OTHER_READS = new Set(['PROPFIND', 'QUERY', 'REPORT', 'SEARCH']);
+
+/** Whether a request with this method may change something, and so must not pass a stored write. */
+export function isWrite(method: string): boolean {
+  return !isSafe(method) && !OTHER_READS.has(method);
+}
+
 /** RFC 7240 §2: preferences are a list, their names ignore case, and a quoted value may hold anything. */
 function prefersAsync(headers: RawHeaders): boolean {
   const unquoted = headerValue(headers, 'prefer')?.replace(/"(?:[^"\\]|\\.)*"?/g, '') ?? '';
@@ -68,7 +79,7 @@ export class RequestBacklog {
   readonly circuit: Circuit;
   readonly reporter: Reporter;
   readonly outcomes: Outcomes;
-  readonly #deliverFor: (live?: LiveHead) => Deliver;
+  readonly #deliverFor: (live?: LiveHead) => (request: unknown, context: DeliveryContext) => Promise<Answer>;
   readonly #maxBody: number | undefined;
   readonly #keyHeader: string | undefined;
   readonly #when: RequestBacklogOptions['when'];
@@ -83,11 +94,16 @@ export class RequestBacklog {
     const { resend: mayRepeat = true } = options;
     this.#deliverFor = (live) => (request, context) =>
       deliver(service, request as StoredRequest, context, { mayRepeat, client: live?.client, prefix: live?.prefix });
+    const replay = this.#deliverFor();
     const settings = readBacklogSettings({
       ...rest,
       name,
       circuit,
-      deliver: this.#deliverFor(),
+      deliver: (request: unknown, context: DeliveryContext) => {
+        const attempt = replay(request, context);
+        if (context.attempt === 1) this.reporter.firstAttempt(context.id, attempt, options.deliveredStatuses);
+        return attempt;
+      },
       classify: classifyDelivery,
       deadHoldsKey: keyHeader !== undefined,
     });
@@ -123,22 +139,35 @@ export class RequestBacklog {
 
   /** Refuses a write that may not be stored, if it would pass a stored one of its key, whose replay would then undo it. */
   async checkTurn(head: RequestHead): Promise<void> {
-    const key = orderKey(head, this.#keyHeader);
-    if (key === undefined) return;
-    const { entries } = await this.entries.list({ key, limit: 1 });
-    if (entries.length > 0) throw new RequestError('EARLIER_WRITE_STORED');
+    const paths = [head.path, destinationOf(head) ?? head.path];
+    // A dead entry holds a header's key, but not a path.
+    const state = this.#keyHeader === undefined ? 'pending' : undefined;
+    for (const key of new Set(paths.map((path) => orderKey({ ...head, path }, this.#keyHeader)))) {
+      if (key === undefined) continue;
+      const { entries } = await this.entries.list({ key, state, limit: 1 });
+      if (entries.length > 0) throw new RequestError('EARLIER_WRITE_STORED');
+    }
   }
 
-  /** Resolves with the service's answer if it has one for the client, and otherwise once the request is stored. */
-  async call(head: LiveHead, upload: Upload | undefined): Promise<Answer | Queued> {
+  /**
+   * Resolves with the service's answer if it has one for the client, and otherwise once the request is stored.
+   * A body that is too large to store goes to `tooLarge` instead.
+   */
+  async call<T>(
+    head: LiveHead,
+    upload: Upload | undefined,
+    tooLarge: (body: Readable) => Promise<T>,
+  ): Promise<Answer | Queued | T> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
-    const take = (request: RequestPayload): Promise<Answer | Queued> => {
+    const whole = (request: RequestPayload): Promise<Answer | Queued> => {
       const id = entryId(request);
       return id === undefined ? this.#send(head, request, id) : this.#sendInTurn(head, request, id);
     };
     try {
-      return await this.#calls.track(this.#bodies.hold(head, upload, take, this.#maxBody));
+      return await this.#calls.track(
+        this.#bodies.hold<Answer | Queued | T>(head, upload, { whole, tooLarge }, this.#maxBody),
+      );
     } catch (error) {
       this.reporter.refused(error);
       throw error;
@@ -174,8 +203,16 @@ export class RequestBacklog {
   async #send(head: LiveHead, request: RequestPayload, id: string | undefined): Promise<Answer | Queued> {
     try {
       const key = orderKey(head, this.#keyHeader);
-      const sent = await this.entries.relay(request, { id, key }, this.#deliverFor(head));
-      if (sent.status === 'queued') return sent;
+      const deliverLive = this.#deliverFor(head);
+      let attempt: Promise<Answer> | undefined;
+      const sent = await this.entries.relay(request, { id, key }, (payload, context) => {
+        attempt = deliverLive(payload, context);
+        return attempt;
+      });
+      if (sent.status === 'queued') {
+        if (attempt) this.reporter.firstAttempt(sent.id, attempt);
+        return sent;
+      }
       const { outcome } = sent.report;
       if ('error' in outcome) throw outcome.error;
       return outcome.value as Answer;

@@ -2,6 +2,7 @@ import { type ServerResponse, STATUS_CODES } from 'node:http';
 import {
   BacklogError,
   CallTimeoutError,
+  type Circuit,
   CircuitBusyError,
   CircuitDisposedError,
   CircuitOpenError,
@@ -32,14 +33,13 @@ const PROBLEMS = {
   GATEWAY_BUSY: [503, 'The gateway has no room for the request just now, and has not stored it.'],
   TOO_MANY_CONNECTIONS: [503, 'The gateway has all the connections it can take.'],
   TOO_MANY_STREAMS: [503, 'The service has all the open streams it may have.'],
-  EARLIER_WRITE_STORED: [
-    503,
-    'An earlier write has to arrive first. With Prefer: respond-async, this one is stored too.',
-  ],
+  EARLIER_WRITE_STORED: [503, 'An earlier write has to arrive first, so this one was neither sent nor stored.'],
   BACKLOG_FULL: [503, 'The request has to be stored, and the backlog is full.'],
   BACKLOG_STORE_FAILED: [503, "The request needs the backlog's store, which cannot be used."],
   CALL_TIMEOUT: [504, 'The service did not answer in time.'],
 } as const;
+
+const HELD = 'An operator has paused requests to the service, so this one was not sent to it.';
 
 const OUTAGES = new Set([
   'SERVICE_FAILED',
@@ -61,7 +61,7 @@ export function isGatewayError(error: unknown): boolean {
 }
 
 /** Answers in the service's place, with an RFC 9457 problem that says what `error` means to the client. */
-export function sendProblem(response: ServerResponse, error: unknown): void {
+export function sendProblem(response: ServerResponse, error: unknown, circuit?: Circuit): void {
   if (response.headersSent) {
     // It is too late for another answer, and end() would make half of one look whole.
     response.destroy();
@@ -69,7 +69,8 @@ export function sendProblem(response: ServerResponse, error: unknown): void {
   }
   const code = problemCode(error);
   accessOf(response)?.failed(code);
-  const [status, detail] = PROBLEMS[code];
+  const [status, usualDetail] = PROBLEMS[code];
+  const detail = isHeld(error, circuit) ? HELD : usualDetail;
   const title = STATUS_CODES[status];
   const body = JSON.stringify({ title, status, detail, code });
   const headers = ['Content-Type', 'application/problem+json', 'Cache-Control', 'no-store'];
@@ -90,6 +91,12 @@ function problemCode(error: unknown): keyof typeof PROBLEMS {
   if (isUnsendable(error)) return 'BAD_REQUEST';
   // A circuit is disposed of when the gateway stops, and that ends the calls still waiting for the service.
   return error instanceof ServiceError || error instanceof CircuitDisposedError ? 'SERVICE_FAILED' : 'GATEWAY_ERROR';
+}
+
+/** A refusal that has a failure as its cause is no hold's, which spares an outage the cost of the snapshot. */
+function isHeld(error: unknown, circuit: Circuit | undefined): boolean {
+  if (!(error instanceof CircuitOpenError) || error.cause !== undefined) return false;
+  return circuit?.state === 'open' && circuit.snapshot().hold !== undefined;
 }
 
 /** Rounded up, and never 0, which would ask the client to come straight back. */

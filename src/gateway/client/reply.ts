@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
 
-/** An answer that the gateway gives in the service's place: a stale answer, a fallback, or the 202 for a stored write. */
+/** An answer that the gateway gives in the service's place: a stale answer, a fallback, a 202 or a redirect. */
 export interface Reply {
   /** Its `Recloser-Source`, if it has one. */
   readonly source?: 'stale' | 'fallback' | 'backlog';

@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readBacklogLimits } from '../../backlog/options.js';
 import { isStored } from '../backlog/request-backlog.js';
+import { isReplaced } from '../headers.js';
 import type { RoutePlan } from '../plan.js';
+import { FORWARDED_PREFIX } from '../prefix.js';
 import { segmentsOf } from '../router.js';
 import type { Context } from './context.js';
 import { checkFallback } from './fallback.js';
@@ -53,10 +55,15 @@ function planRoute({ backlog, stale, cors: typedCors, ...rest }: RouteConfig): R
   return { ...route, path, backlog: { ...options, name } as RoutePlan['backlog'] };
 }
 
-function checkBacklog({ backlog, methods }: RoutePlan, at: Path, context: Context): void {
+function checkBacklog({ backlog, methods, stripPrefix }: RoutePlan, at: Path, context: Context): void {
   if (backlog === undefined) return;
   const { keyHeader, maxBody, resend, when, ...limits } = backlog;
   context.askLibrary(at, () => readBacklogLimits(limits, ''));
+  const key = keyHeader?.toLowerCase() ?? '';
+  if (isReplaced(key) || (stripPrefix && key === FORWARDED_PREFIX)) {
+    const problem = 'is a header that the gateway removes or rewrites, so it cannot keep an order';
+    context.refuse([...at, 'keyHeader'], `${problem}; give one that your clients set, such as x-order-id`);
+  }
   if (methods && !methods.some(isStored)) {
     context.refuse(at, 'is only for POST, PUT, PATCH and DELETE; add one to methods, or remove backlog');
   }

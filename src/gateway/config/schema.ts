@@ -85,7 +85,9 @@ const backlog = section({
   when: z
     .enum(['always', 'prefer-async'], wanting('always or prefer-async'))
     .describe('With prefer-async, only requests that carry Prefer: respond-async are stored.'),
-  maxBody: field.bodySize,
+  maxBody: field.bodySize.describe(
+    'A larger body gets 413. Unset by default: a body over 10MiB is then passed on, and never stored.',
+  ),
   maxEntries: number,
   maxBytes: field.size,
   deliveredStatuses: z

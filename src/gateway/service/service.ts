@@ -17,6 +17,7 @@ import type { RawHeaders } from '../headers.js';
 import { mapLocations } from '../locations.js';
 import { underBase } from '../path.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
+import { destinationOf, namesOtherServer, resourcesAt } from '../webdav.js';
 import type { Answer } from './answer.js';
 import type { TlsOptions } from './connections.js';
 import { exchange } from './exchange.js';
@@ -26,6 +27,7 @@ import { HostTable } from './host-table.js';
 import { LiveCall, type StandIns } from './live-call.js';
 import type { ServiceRequest } from './request.js';
 import { type HeaderSource, ServiceHeaders } from './service-headers.js';
+import { signInScheme, unlessShared } from './sign-in.js';
 import type { Upstream } from './upstream.js';
 
 /** The options of a service that a reload can change. Most of them are its circuit's. */
@@ -45,6 +47,9 @@ export interface ServiceOptions extends ServiceSettings, Partial<Pick<CircuitOpt
   readonly log?: Logger | undefined;
 }
 
+/** Answers whose status looks like a failure, but which the request itself brought about. */
+const clientsFaults = new WeakSet<object>();
+
 /** One HTTP service: its hosts, and the circuit that guards it. */
 export class Service {
   /** Its first URL, by which the admin port shows it. */
@@ -53,11 +58,12 @@ export class Service {
   hasBasePath = false;
   readonly circuit: Circuit;
   readonly contract: CircuitContract;
-  /** Is called for each attempt, live or replayed, with the path that the client gave. */
+  /** Is called for each attempt, live or replayed, with each path that the client gave. */
   onSend: ((method: string, path: string, outcome: Promise<Answer>) => void) | undefined;
   readonly #hosts: HostTable;
   readonly #log: Logger | undefined;
   readonly #shortages: RateLimitedLog | undefined;
+  readonly #sharedSignIns: RateLimitedLog | undefined;
   #headers!: ServiceHeaders;
   /** Each option that the circuit has been given, as `undefined`. One that a reload removes gets its default back. */
   #unset: Record<string, undefined> = {};
@@ -67,6 +73,7 @@ export class Service {
     const { name = (upstreams[0] as Upstream).url, store, clock, resolver, log, ...settings } = options;
     this.#log = log;
     this.#shortages = log && new RateLimitedLog(log, 'error', 1, `requests to ${name} failed for lack of resources`);
+    this.#sharedSignIns = log && new RateLimitedLog(log, 'warn', 1, `sign-ins to ${name} came through a proxy`);
     this.#hosts = new HostTable({
       service: name,
       onShortage: (error) => this.#logShortage(error),
@@ -107,24 +114,30 @@ export class Service {
 
   /** Makes one attempt, which the circuit has admitted. In an answer for a client, URLs lead through the gateway. */
   send(request: ServiceRequest, context: CallContext): Promise<Answer> {
-    const { method, path, headers, body, mayRepeat, client, upgrade } = request;
-    const host = this.#hosts.hostFor(context, request);
+    const { method, path, body, mayRepeat, upgrade } = request;
+    const client = unlessShared(request.client);
+    const host = this.#hosts.hostFor(context, { client, headers: request.headers });
+    const headers = resourcesAt(host, request);
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
     const sent = method === 'TRACE' ? headers : this.#withOwnHeaders(host, headers);
     const outgoing = { method, path: underBase(host.basePath, path), headers: sent, body, mayRepeat, client, upgrade };
     const outcome = exchange(host.connections, outgoing, context);
     this.onSend?.(method, path, outcome);
+    const destination = destinationOf(request);
+    if (destination !== undefined) this.onSend?.(method, destination, outcome);
     return outcome.then((answer) => {
       answer.host = host.id;
+      if (answer.status === 502 && namesOtherServer(request)) clientsFaults.add(answer);
       answer.reportTo(context);
-      if (client) mapLocations(answer.headers, host, request);
+      if (request.client) mapLocations(answer.headers, host, request);
+      if (request.client !== client && answer.isConnectionBound) this.#logSharedSignIn(headers, answer);
       return answer;
     });
   }
 
   /** Whether the service knows the request's user only by the client's connection, which a replay would not have. */
-  isConnectionBound(request: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
-    return this.#hosts.isBound(request);
+  isConnectionBound({ client, headers }: Pick<ServiceRequest, 'client' | 'headers'>): boolean {
+    return this.#hosts.isBound({ client: unlessShared(client), headers });
   }
 
   /** Takes no more calls, and resolves once the answers that are still arriving have ended. */
@@ -136,6 +149,7 @@ export class Service {
   /** Ends whatever is still running. */
   async dispose(): Promise<void> {
     this.#shortages?.flush();
+    this.#sharedSignIns?.flush();
     await Promise.all([this.circuit.dispose(), this.#hosts.destroy()]);
   }
 
@@ -167,6 +181,14 @@ export class Service {
     }
   }
 
+  /** Kerberos signs in with one request, and so works through a proxy. NTLM needs two on one connection. */
+  #logSharedSignIn(headers: RawHeaders, { status }: Answer): void {
+    if (signInScheme(headers) !== 'ntlm' && status !== 401 && status !== 407) return;
+    const { name } = this.circuit;
+    const problem = `A sign-in to ${name} came through a proxy, whose connections are shared, so it lasts for one request`;
+    this.#sharedSignIns?.write({ circuit: name }, `${problem}. NTLM needs a TCP balancer`);
+  }
+
   #logShortage(cause: Error): void {
     const { name } = this.circuit;
     const why = failureInWords({ code: codeOf(cause) ?? cause.name });
@@ -188,6 +210,7 @@ function classifier(failureStatuses: ServiceSettings['failureStatuses']): Tunabl
       const isServiceFault = error instanceof ServiceError ? !isUnsendable(error) : isTimeout(error);
       return isServiceFault ? 'failure' : 'ignore';
     }
+    if (clientsFaults.has(outcome.value as object)) return 'ignore';
     const { status, retryAfter } = outcome.value as Pick<Answer, 'status' | 'retryAfter'>;
     const judgement = judgeStatus(status, retryAfter, failureStatuses, Date.now());
     // The circuit validates what `classify` returns, and a string is cheaper to validate than an object.
