@@ -1,7 +1,7 @@
 import nodeFetch from 'node-fetch';
 import { protectFetch } from 'recloser';
 import { describe, expect, test } from 'vitest';
-import { errorOf, setUp, TOUCHY } from '../support/circuit.js';
+import { errorOf, settled, setUp, TOUCHY } from '../support/circuit.js';
 import { runNode } from '../support/command.js';
 import { httpService } from '../support/servers.js';
 
@@ -54,6 +54,21 @@ describe('under a limit that the user set', () => {
     await (await call(url)).body.cancel();
     expect(circuit.snapshot()).toMatchObject({ state: 'closed', inFlight: 0 });
     await expect.poll(() => seen[1].response.destroyed).toBe(true);
+  });
+
+  test.each([0, 300_000])('a download frees its place as its caller aborts it, with %i bytes unread', async (bytes) => {
+    const source = new TransformStream();
+    // Like the body of some versions of Node, it does not end a read that is under way at the abort.
+    const fetch = async () => new Response(source.readable);
+    const { circuit } = setUp({ ...TOUCHY, ...LIMITED });
+    const caller = new AbortController();
+    const reader = (await protectFetch(circuit, { fetch })('http://files', { signal: caller.signal })).body.getReader();
+    source.writable.getWriter().write(new Uint8Array(bytes));
+    await settled();
+    expect(circuit.snapshot().inFlight).toBe(1);
+    caller.abort();
+    expect(circuit.snapshot()).toMatchObject({ inFlight: 0, counts: { successes: 1, failures: 0 } });
+    await expect(reader.read()).rejects.toBe(caller.signal.reason);
   });
 
   test('a small body frees its place at once, read or not', async () => {

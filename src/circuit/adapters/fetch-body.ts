@@ -48,6 +48,8 @@ export function followBody(
     body.end(error && !signal.aborted ? { error } : undefined);
     onEnd?.();
   };
+  // An abort need not reach the source's reader: none may be reading, and some versions of Node never end the read.
+  if (coversBodies) endOnAbort(new WeakRef(end), signal);
 
   if ('once' in source) {
     source.once('finish', end).once('close', () => end(source.errored));
@@ -126,6 +128,11 @@ function readAhead(
 
 function cancel(reader: ReadableStreamDefaultReader): void {
   reader.cancel().catch(() => {});
+}
+
+/** The body keeps `end` alive. This is a function of its own, so that the signal does not. */
+function endOnAbort(end: WeakRef<() => void>, signal: AbortSignal): void {
+  signal.addEventListener('abort', () => end.deref()?.());
 }
 
 /** What has been read ahead is aborted too. This is a function of its own, so that the signal keeps no stream alive. */
