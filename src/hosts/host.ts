@@ -63,12 +63,12 @@ export class Host {
     return this.isEjected ? 0 : warmth(this.#state.since, now);
   }
 
-  /** Roughly how long one more call would take here, made worse by recent failures. `tier` is its tier's load. */
+  /** Roughly how long one more call would take here, made worse by failures and useless answers. `tier` is its tier's load. */
   cost(tier: Load, now: number): number {
     const { load } = this;
-    return (
-      Math.max(load.expectedLatency(tier), load.silence(now)) * (load.inFlight + 1) * PENALTY.base ** this.#penalty
-    );
+    const wait = Math.max(load.expectedLatency(tier), load.silence(now)) * (load.inFlight + 1);
+    // Squared, since a host that answers at once also has no calls in flight, and both make it look cheap.
+    return wait * load.uselessness(tier) ** 2 * PENALTY.base ** this.#penalty;
   }
 
   doesBetterThan(other: Host): boolean {

@@ -128,9 +128,15 @@ export class AttemptRoute implements Route {
     // The attempt's own duration leaves out a wait for something other than the host, such as an upload.
     const duration = Math.min(now - this.#startedAt, attempt.duration(now));
     // A host that answers every call with a quick 404 is up, but must not attract calls by its speed.
-    const isTimed = isSuccess && (answerOf(outcome)?.status ?? 0) < 400;
+    const answer = answerOf(outcome);
+    const isTimed = isSuccess && (answer?.status ?? 0) < 400;
     visit.host.load.end(duration, isSuccess, isTimed, now);
     visit.tier.end(duration, isSuccess, isTimed, now);
+    if (isSuccess) {
+      const isUseful = answer ? answer.status < 300 || answer.status === 304 : !('error' in outcome);
+      visit.host.load.answered(isUseful);
+      visit.tier.load.answered(isUseful);
+    }
 
     // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
     this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;

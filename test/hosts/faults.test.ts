@@ -59,12 +59,34 @@ describe('one host of three', () => {
   test.each([
     ['fails a third of its calls at once', failing(1 / 3), 0.1],
     ['throttles every call', () => Promise.reject(httpError(429, { 'retry-after': '5' })), 0.03],
-    ['answers 404 at once', () => Promise.reject(httpError(404)), 0.6],
+    ['redirects at once', () => new Response(null, { status: 302 }), 0.15],
+    ...[400, 401, 403, 404, 501].map((status) => [
+      `answers ${status} at once`,
+      () => new Response(null, { status }),
+      0.06,
+    ]),
+    ['throws a 404 at once', () => Promise.reject(httpError(404)), 0.06],
   ])('%s, and is not favoured for its speed', async (_, behaviour, most) => {
     const { set, traffic, circuit } = await warm(THREE);
     set('a', behaviour);
     expect(shareOf(await traffic(4_000), 'a')).toBeLessThan(most);
     expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { refused: 0 } });
+  });
+
+  test('answers 404 for a while, and then gets its share back', async () => {
+    const { set, traffic } = await warm(THREE);
+    set('a', () => Promise.reject(httpError(404)));
+    await traffic(4_000);
+    set('a', healthy);
+    await traffic(2_000);
+    expect(shareOf(await traffic(2_000), 'a')).toBeGreaterThan(0.28);
+  });
+
+  test.each([0.3, 0.95])('answers 404 to %s of its calls, as the others do, and keeps its share', async (part) => {
+    const { set, traffic } = await warm(THREE);
+    set(THREE, (clock) => healthy(clock).then(() => new Response(null, { status: clock.random() < part ? 404 : 200 })));
+    const calls = await traffic(4_000);
+    for (const host of THREE) expect(shareOf(calls, host)).toBeGreaterThan(0.28);
   });
 
   test('is down from the start, and a burst of first calls does not open the circuit', async () => {
