@@ -182,3 +182,28 @@ test.each([
     expect(work).toHaveBeenCalledTimes(2);
   },
 );
+
+test.each([
+  ['none', undefined],
+  ['another key', { key: 'other', maxAge: 1_000 }],
+])('a caller that joins a call keeps its stale answer, though the first caller has %s', async (_, first) => {
+  const { circuit } = setUp();
+  const stale = { key: 'own', maxAge: 1_000 };
+  for (const answer of ['old', 'new']) {
+    await Promise.all([
+      circuit.run(() => answer, { ...ONE, stale: first }),
+      circuit.run(() => answer, { ...ONE, stale }),
+    ]);
+    expect(await circuit.run(() => Promise.reject(outage), { stale })).toBe(answer);
+  }
+});
+
+test('a caller that joins an older call does not replace a newer stale answer', async () => {
+  const { circuit } = setUp();
+  const stale = { key: 'own', maxAge: 1_000 };
+  const first = start(circuit, ONE);
+  await circuit.run(() => 'new', { stale });
+  start(circuit, { ...ONE, stale });
+  await first.succeed('old');
+  expect(await circuit.run(() => Promise.reject(outage), { stale })).toBe('new');
+});

@@ -13,7 +13,7 @@ import { type Result, withoutAttempt } from '../attempt/result.js';
 import type { Core } from '../core.js';
 import { CircuitBusyError } from '../errors.js';
 import { canCopy, isStreamed } from './kept-response.js';
-import { StaleAnswers } from './stale.js';
+import { nextOrder, StaleAnswers } from './stale.js';
 import { type Call, type Coalescing, discard } from './step.js';
 
 /** Makes all the attempts of one call. It never rejects. */
@@ -26,6 +26,8 @@ interface Flight {
   /** It is missing if the first caller has no signal, since that caller never gives up. */
   readonly controller: LightController | undefined;
   readonly callers: Set<Take>;
+  /** When it started, among the attempts that stale answers come from. */
+  readonly order: number;
 }
 
 /** What the coalesced calls of one circuit share. */
@@ -49,7 +51,11 @@ export function coalesce(
   const { running, answers } = core.flights;
   // A live call must not sit out an outage behind one that waits, nor a call end at another's timeout.
   const key = `${wait} ${timeout} ${options.coalesce?.key}`;
-  const flight = running.get(key) ?? { controller: signal && new LightController(), callers: new Set() };
+  const flight = running.get(key) ?? {
+    controller: signal && new LightController(),
+    callers: new Set(),
+    order: nextOrder(),
+  };
   const { controller, callers } = flight;
   const close = (): unknown => running.get(key) === flight && running.delete(key);
 
@@ -70,6 +76,7 @@ export function coalesce(
         take(withoutAttempt(signal.reason));
         if (callers.size === 0 && close()) controller?.abort(signal.reason);
       });
+    options.stale?.attemptStarts?.(flight.order);
     if (callers.add(take).size > 1) return;
 
     running.set(key, flight);

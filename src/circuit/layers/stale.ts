@@ -25,8 +25,6 @@ interface Slot {
   readonly key: StaleKey;
   /** It leads to the older answers. Only the oldest can be whole: the bodies of the others are still arriving. */
   newest: Kept | undefined;
-  /** How many attempts have started. Each takes the next number as its `order`. */
-  started: number;
   running: number;
   /** The answer to an attempt with an order up to this one is out of date. */
   outdatedUpTo: number;
@@ -47,6 +45,13 @@ interface Kept extends Link<Kept> {
 
 type Policy = Omit<StaleOptions<unknown>, 'key'>;
 
+let lastOrder = 0;
+
+/** Numbers attempts as they start. It runs over all keys, since callers with different keys may share an attempt. */
+export function nextOrder(): number {
+  return ++lastOrder;
+}
+
 /** The key of a coalesced call. `scope` keeps one function's calls apart from another's. */
 export function scopedKey(scope: string, key: StaleKey): string {
   return `${scope} ${typeof key} ${key}`;
@@ -62,7 +67,7 @@ class Entry implements StaleEntry {
   readonly #answers: StaleAnswers;
   readonly #slot: Slot;
   readonly #policy: Policy;
-  /** The place of the call's last attempt among those with its key. */
+  /** The order of the call's last attempt. */
   #order = 0;
 
   constructor(answers: StaleAnswers, slot: Slot, policy: Policy) {
@@ -71,8 +76,8 @@ class Entry implements StaleEntry {
     this.#policy = policy;
   }
 
-  attemptStarts(): void {
-    this.#order = ++this.#slot.started;
+  attemptStarts(order = nextOrder()): void {
+    this.#order = order;
   }
 
   settle({ outcome, judgement }: Result): void {
@@ -141,7 +146,7 @@ export class StaleAnswers {
     if (effect === 'leave') return;
     if (effect === 'evict' || 'error' in outcome) {
       // The calls under way may have been answered before this one, so none of them may put an answer back.
-      slot.outdatedUpTo = slot.started;
+      slot.outdatedUpTo = nextOrder();
       this.#dropFrom(slot.newest);
       return;
     }
@@ -155,7 +160,7 @@ export class StaleAnswers {
   }
 
   #addSlot(scope: string, key: StaleKey): Slot {
-    const slot = { scope, key, newest: undefined, started: 0, running: 0, outdatedUpTo: 0, directUntil: -Infinity };
+    const slot = { scope, key, newest: undefined, running: 0, outdatedUpTo: 0, directUntil: -Infinity };
     this.#slots.set(scope, (this.#slots.get(scope) ?? new Map()).set(key, slot));
     return slot;
   }

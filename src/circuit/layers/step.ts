@@ -24,8 +24,8 @@ export type StandIn = (error: unknown) => unknown;
 
 /** One call's entry in a cache of last good answers. The library has one such cache, and the gateway another. */
 export interface StaleEntry {
-  /** Hears that an attempt starts. Of two answers, the one to the later attempt is the newer. */
-  attemptStarts?(): void;
+  /** Hears that an attempt starts, or has started as number `order`. The answer to the later attempt is the newer. */
+  attemptStarts?(order?: number): void;
   /** Hears how the call ended, exactly once, and may keep its answer. */
   settle(result: Result): void;
   /** The way to give the last good answer, if there is one that may be given. */
