@@ -40,7 +40,9 @@ export class WatchedGroup {
         },
       ),
       group.on('operation', (_, name) => troubled.check(this.#keyOf(name))),
-      group.on('call', ({ verdict }, name) => {
+      group.on('call', ({ verdict, broken }, name) => {
+        // As in a circuit's totals, the failure replaces the success. That may be from before the group was watched.
+        if (broken && this.#totals.success > 0) this.#totals.success--;
         this.#totals[verdict]++;
         if (verdict === 'failure' || verdict === 'throttled') this.#suspect(name);
       }),

@@ -28,6 +28,17 @@ test('a group has its counts, its calls and a few of its circuits in trouble, an
   await expect.poll(async () => (await view()).states).toEqual({ open: 0, 'half-open': 31, closed: 8_970 });
 });
 
+test('a stream that breaks off is one failure of its group, and no success', async () => {
+  const { group, view } = await shops();
+  const items = group.get('acme').stream(async function* () {
+    yield 'first';
+    throw new Error('connection reset');
+  });
+  await items.next();
+  await expect(items.next()).rejects.toThrow('connection reset');
+  expect((await view()).totals).toMatchObject({ success: 0, failure: 1 });
+});
+
 test('looking makes no circuit and saves none from eviction, and an evicted one is no longer counted', async () => {
   const { group, call, fail, view } = await shops({ max: 2 });
   await fail('second');
