@@ -13,6 +13,7 @@ import type { Call } from '../layers/step.js';
 import { sendAbortably } from './fetch-abort.js';
 import { followBody } from './fetch-body.js';
 import { checkRequest, isSendable } from './fetch-check.js';
+import { GlobalFetch } from './fetch-global.js';
 import { CircuitGroup } from './group.js';
 
 type Input = Parameters<typeof fetch>[0];
@@ -43,18 +44,27 @@ const readOptions = object({
 /**
  * A `fetch` that goes through a circuit, or with a group, through one for each origin. A 5xx is returned as fetch
  * would return it. The timeout covers the wait for the headers, and only idempotent requests are retried.
- * Only reads are hedged. If the circuit has hosts, each request's path and query go to one of them.
+ * It may replace the global `fetch`. Only reads are hedged. If the circuit has hosts, each request's path and
+ * query go to one of them.
  */
 export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
   readGuard(guard, 'the circuit');
   const settings = readOptions(options, '');
-  const { fetch: given, fallback } = settings;
+  const { fetch: given, fallback: givenFallback } = settings;
+  const globalFetch = new GlobalFetch();
+  const sendRequest = given ?? globalFetch.send;
+  const runFallback: Fallback | undefined =
+    givenFallback && ((...args) => globalFetch.runFallback(() => givenFallback(...args)));
   const targetOf = guard instanceof Circuit ? guard[CORE].settings.hosts?.forFetch(guard.name) : undefined;
 
-  return async (input, givenInit) => {
+  return async function protectedFetch(input, givenInit) {
     const init = withLastingHeaders(givenInit);
     const request = typeof input === 'object' && 'url' in input ? input : undefined;
     const url = request?.url ?? String(input);
+    const bypassed = globalFetch.bypass(protectedFetch, url, input, init);
+    if (bypassed) return bypassed;
+
+    const fallback = globalFetch.isInFallback ? undefined : runFallback;
     const method = init?.method ?? request?.method ?? 'GET';
     const signal = (init?.signal === undefined ? request?.signal : init.signal) ?? undefined;
     const body = init?.body ?? undefined;
@@ -85,8 +95,8 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
       try {
         const attemptInit = copyOf(init, { signal: attemptSignal });
         const response = await (target
-          ? target.send(given ?? fetch, attemptInit, context)
-          : (given ?? fetch)(isRetried && hasOwnBody ? (request as Request).clone() : input, attemptInit));
+          ? target.send(sendRequest, attemptInit, context)
+          : sendRequest(isRetried && hasOwnBody ? (request as Request).clone() : input, attemptInit));
         return followBody(circuit[CORE], context, response, attemptSignal);
       } catch (error) {
         if (isBareTypeError(error) && !isSendable(checkedUrl, checkedInit())) markAsMistake(error);

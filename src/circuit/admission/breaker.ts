@@ -37,11 +37,11 @@ import type { FleetLink } from '../../fleet/link.js';
 import { randomOf } from '../../support/clock.js';
 import type { Core } from '../core.js';
 import { CircuitOpenError } from '../errors.js';
+import { ownerAmong } from '../scope.js';
 import { whileWorkWaits } from '../settings.js';
 import { reportWrongCheck } from './health-check.js';
 import { Lease } from './lease.js';
 import { followState } from './pacing.js';
-import { isInsideProbe } from './probe-scope.js';
 
 /**
  * How a call may pass: as an ordinary `call`, as a `probe`, as `part` of the probe that made it,
@@ -133,7 +133,7 @@ export class Breaker {
 
   /** Whether the running code was called from one of this circuit's probes. */
   get isInsideProbe(): boolean {
-    return this.#leases !== undefined && isInsideProbe(this.#leases);
+    return this.#leases !== undefined && ownerAmong(this.#leases) !== undefined;
   }
 
   get isProbing(): boolean {

@@ -1,4 +1,4 @@
-import { enterProbeScope, leaveProbeScope } from './probe-scope.js';
+import { enterScope, leaveScope } from '../scope.js';
 
 /** How long a probe with no timeout holds its lease, and how long its health check may take. */
 export const DEFAULT_TERM = 10_000;
@@ -26,10 +26,10 @@ export class Lease {
   /** Starts the probe's work. Until `closeScope`, the calls that it makes are part of the probe. */
   openScope<Context, T>(action: (context: Context) => T, context: Context): T {
     this.#isScoped = true;
-    return enterProbeScope(this, () => action(context));
+    return enterScope(this, () => action(context));
   }
 
   closeScope(): void {
-    if (this.#isScoped) leaveProbeScope();
+    if (this.#isScoped) leaveScope();
   }
 }
