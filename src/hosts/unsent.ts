@@ -1,5 +1,5 @@
 // Whether an action that failed can be run again with another host, with nothing written twice and nothing left out.
-import { answerOf } from '../http/answer.js';
+import { answerOf, errorIn } from '../http/answer.js';
 import { type ErrorFacts, isCausedBy } from '../http/causes.js';
 import type { Outcome } from '../http/outcome.js';
 import { provesUnsent } from '../http/unreached.js';
@@ -27,10 +27,8 @@ export function spentItsBody(outcome: Outcome): boolean {
   });
 }
 
-/** Some clients return their errors, as an answer with no status. */
 function errorOf(outcome: Outcome): unknown {
-  if ('error' in outcome) return outcome.error;
-  return answerOf(outcome)?.status === 0 ? outcome.value : undefined;
+  return errorIn(outcome, answerOf(outcome));
 }
 
 /** Reads a URL, or an address with a port. Any other host, such as a key in a map, does not say where it is. */
