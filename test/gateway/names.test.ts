@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
+import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { send } from '../support/clients.js';
 import { gatewayTo } from '../support/gateway.js';
 import { nameServer } from '../support/name-server.js';
@@ -115,6 +116,82 @@ test.each([[[A]], [[A, B]]])('the last good answer, %j, stands while look-ups fa
     expect.stringContaining('orders.test does not resolve (ESERVFAIL)'),
     'The name orders.test resolves again',
   ]);
+});
+
+test.each([[[A]], [[A, B]]])(
+  'a name that no longer exists loses %j and its connections, until it is back',
+  async (addresses) => {
+    const { services, url } = await servicesAt(...addresses);
+    for (const { server } of Object.values(services)) server.keepAliveTimeout = 600_000;
+    const names = await nameServer(...addresses);
+    const gateway = await gatewayWith(names, url, { trip: { consecutive: 100 } });
+    await expect.poll(gateway.answerers).toEqual(addresses);
+
+    names.isGone = true;
+    await gateway.lookUp();
+
+    expect((await send(gateway.url)).status).toBe(502);
+    await expect.poll(() => Object.values(services).filter(({ sockets }) => sockets.size > 0)).toEqual([]);
+    expect(gateway.messages()).toContainEqual(expect.stringContaining('orders.test does not exist (ENOTFOUND)'));
+    // A look-up that then merely fails does not bring the addresses back.
+    names.isGone = false;
+    expect((await send(gateway.url)).status).toBe(502);
+    await gateway.lookUp(...addresses);
+    await expect.poll(gateway.answerers).toEqual(addresses);
+  },
+);
+
+test('a new connection does not use the last address if its own look-up finds the name gone', async () => {
+  const names = await nameServer(A);
+  const gateway = await gatewayWith(names, (await servicesAt(A)).url);
+
+  Object.assign(names, { addresses: [], isGone: true });
+
+  expect((await send(gateway.url)).status).toBe(502);
+});
+
+test('a name that rotates loses its connection too when it no longer exists', async () => {
+  const names = await nameServer(A);
+  const gateway = await gatewayWith(names, (await servicesAt(A, B)).url);
+  for (const address of [B, A, B]) await gateway.lookUp(address);
+  expect(await gateway.answerers(1)).toEqual([B]);
+
+  names.isGone = true;
+  await gateway.lookUp();
+
+  expect((await send(gateway.url)).status).toBe(502);
+});
+
+test.each(['another URL', 'a standby host'])('%s takes the writes of a name that no longer exists', async (kind) => {
+  const { services, url } = await servicesAt(A, B);
+  const names = await nameServer(A);
+  const other = services[B].url;
+  const gateway = await (kind === 'another URL'
+    ? gatewayWith(names, [url, other])
+    : gatewayWith(names, url, { standby: [parseUpstream(other)] }));
+
+  names.isGone = true;
+  await gateway.lookUp();
+
+  for (let i = 0; i < 10; i++) expect((await send(gateway.url, { method: 'POST', body: 'order' })).text).toBe(B);
+});
+
+test('no health check goes to the last address of a name that no longer exists', async () => {
+  const { services, url } = await servicesAt(A);
+  const names = await nameServer(A);
+  const gateway = await gatewayWith(names, url, { healthCheck: { path: '/health' } });
+  names.isGone = true;
+  await gateway.lookUp();
+  await send(gateway.url);
+
+  // The cooldown passes, and the next caller waits for a health check.
+  await gateway.lookUp();
+  await send(gateway.url);
+  expect(services[A].seen).toEqual([]);
+
+  await gateway.lookUp(A);
+  await expect.poll(() => gateway.lookUp(A).then(() => gateway.answerers(1))).toEqual([A]);
+  expect(services[A].seen[0].request.url).toBe('/health');
 });
 
 test('a resolver that hangs holds a connection up for a quarter of a second', async () => {

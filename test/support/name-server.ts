@@ -5,10 +5,11 @@ import { onTestFinished } from 'vitest';
 
 const HEADER_BYTES = 12;
 const SERVER_FAILURE = 2;
+const NO_SUCH_NAME = 3;
 
 /**
  * A DNS server on loopback, and a `resolver` that asks it. It gives every name the IPv4 `addresses`, which a test may
- * change. With none it reports a failure, and while `isSilent` it does not answer.
+ * change. With none it reports a failure, or that there is no such name if `isGone`. While `isSilent` it does not answer.
  */
 export async function nameServer(...addresses) {
   const socket = createSocket('udp4');
@@ -16,6 +17,7 @@ export async function nameServer(...addresses) {
   const server = {
     addresses,
     isSilent: false,
+    isGone: false,
     /** The latest look-up, which never rejects. */
     settled: Promise.resolve(),
     resolver(name) {
@@ -25,7 +27,7 @@ export async function nameServer(...addresses) {
     },
   };
   socket.on('message', (query, { port, address }) => {
-    if (!server.isSilent) socket.send(reply(query, server.addresses), port, address);
+    if (!server.isSilent) socket.send(reply(query, server), port, address);
   });
   await once(socket.bind(0, '127.0.0.1'), 'listening');
   client.setServers([`127.0.0.1:${socket.address().port}`]);
@@ -36,10 +38,11 @@ export async function nameServer(...addresses) {
   return server;
 }
 
-function reply(query, addresses) {
+function reply(query, { addresses, isGone }) {
   // The question is a name that ends in a zero, then two bytes each of type and class.
   const question = query.subarray(HEADER_BYTES, query.indexOf(0, HEADER_BYTES) + 5);
-  const code = addresses.length === 0 ? SERVER_FAILURE : 0;
+  const failure = isGone ? NO_SUCH_NAME : SERVER_FAILURE;
+  const code = addresses.length === 0 ? failure : 0;
   const header = [query[0], query[1], 0x81, 0x80 | code, 0, 1, 0, addresses.length, 0, 0, 0, 0];
   // Each record points back at the question's name, is of type A and class IN, and may not be cached.
   const records = addresses.flatMap((address) => [

@@ -3,104 +3,110 @@ import { ADDRCONFIG, type LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../../index.js';
+import { within } from '../../support/within.js';
+import { LookUpQueue, type Resolver } from './look-up-queue.js';
+import { shortageBehind } from './shortage.js';
 
-/** Gives a name's addresses, the preferred ones first. */
-export type Resolver = (name: string) => Promise<readonly LookupAddress[]>;
+export type { Resolver };
 
 /** The look-up that `net.connect` makes, so that /etc/hosts and search domains apply. */
 export const systemResolver: Resolver = (name) => lookup(name, { all: true, hints: ADDRCONFIG });
 
 const LOOK_UP_EVERY = 5_000;
 
-/** How long a new connection waits for a fresh answer, if there is an older one to go by. */
+/** For this long after a look-up was asked for, new connections wait for it though there is an older answer. */
 const WAIT_FOR_FRESH = 250;
 
 /** A name is taken to rotate once half of its addresses have gone this often, with no longer gap in between. */
 const ROTATION = { turnovers: 3, gap: 30_000 };
+
+/** What the latest look-up said. `gone` is an answer: the name has no address. `failing` is the lack of an answer. */
+export type NameState = 'resolves' | 'failing' | 'gone';
 
 export interface NameListener {
   /** `hostAddresses` has changed. */
   changed(): void;
   /** The name is one host, and has left the addresses that its connections lead to. */
   moved(): void;
-  /** Look-ups have begun to fail, or work again. */
-  failing(error: Error | undefined): void;
+  /** There is an `error` unless the name resolves. */
+  entered(state: NameState, error: Error | undefined): void;
 }
 
-/** Looks a name up every few seconds, and for each new connection. The last good answer stands if a look-up fails. */
+/**
+ * Looks a name up every few seconds, and for each new connection. The last answer stands if a look-up fails.
+ * A name that no longer exists loses its addresses, since another application may be given them.
+ */
 export class HostName {
   /** The addresses that are each a host. It is empty while the name is one host. */
   hostAddresses: readonly string[] = [];
   readonly #name: string;
-  readonly #resolve: Resolver;
+  readonly #queue: LookUpQueue;
   readonly #clock: Clock;
   readonly #listener: NameListener;
-  #answer: readonly LookupAddress[] | undefined;
+  #answer: readonly LookupAddress[] = [];
   #lookUp: Promise<readonly LookupAddress[]> | undefined;
+  #askedAt = 0;
   #timer: unknown;
   #turnovers = { count: 0, latest: -Infinity };
-  #isFailing = false;
+  #state: NameState = 'resolves';
   #isStopped = false;
 
   constructor(name: string, resolve: Resolver, clock: Clock, listener: NameListener) {
     this.#name = name;
-    this.#resolve = resolve;
+    this.#queue = LookUpQueue.of(resolve);
     this.#clock = clock;
     this.#listener = listener;
   }
 
   start(): void {
-    // The listener hears of a failure.
-    this.#refresh().catch(() => {});
+    void this.#refresh();
     this.#timer = this.#clock.setTimeout(() => this.start(), LOOK_UP_EVERY);
   }
 
   stop(): void {
+    if (!this.#isStopped && this.#lookUp !== undefined) this.#queue.withdraw(this.#name);
     this.#isStopped = true;
     this.#clock.clearTimeout(this.#timer);
   }
 
   /** The addresses for a new connection. They are looked up afresh, so that a service that has moved is found at once. */
-  addresses(): Promise<readonly LookupAddress[]> {
-    const last = this.#answer;
+  async addresses(): Promise<readonly LookupAddress[]> {
     const fresh = this.#refresh();
-    if (last === undefined) return fresh;
-    return new Promise((resolve) => {
-      const timer = this.#clock.setTimeout(() => resolve(last), WAIT_FOR_FRESH);
-      fresh.then(resolve, () => resolve(last)).finally(() => this.#clock.clearTimeout(timer));
-    });
+    const wait = this.#askedAt + WAIT_FOR_FRESH - this.#clock.now();
+    if (this.#answer.length > 0 && wait > 0) {
+      await within(this.#clock, wait, Promise.allSettled([fresh]), () => undefined);
+    }
+    if (this.#answer.length > 0) return this.#answer;
+    this.#queue.hurry(this.#name);
+    return fresh;
   }
 
-  /** One look-up runs at a time, since a resolver that hangs holds a thread of Node's small pool. */
   #refresh(): Promise<readonly LookupAddress[]> {
-    this.#lookUp ??= this.#resolve(this.#name).then(
-      (answer) => {
-        this.#settle(undefined);
-        if (!this.#isStopped) this.#take(answer);
-        return answer;
-      },
-      (error) => {
-        this.#settle(error);
-        throw error;
-      },
+    if (this.#lookUp !== undefined) return this.#lookUp;
+    this.#askedAt = this.#clock.now();
+    this.#lookUp = this.#queue.lookUp(this.#name, this.#clock);
+    this.#lookUp.then(
+      (answer) => this.#settle('resolves', answer),
+      (error) => (saysNameIsGone(error) ? this.#settle('gone', [], error) : this.#settle('failing', undefined, error)),
     );
     return this.#lookUp;
   }
 
-  #settle(error: Error | undefined): void {
+  #settle(state: NameState, answer: readonly LookupAddress[] | undefined, error?: Error): void {
+    const before = this.#answer;
     this.#lookUp = undefined;
-    if (this.#isStopped || this.#isFailing === (error !== undefined)) return;
-    this.#isFailing = error !== undefined;
-    this.#listener.failing(error);
+    this.#answer = answer ?? before;
+    if (this.#isStopped) return;
+    if (state !== this.#state) this.#listener.entered(state, error);
+    this.#state = state;
+    if (answer !== undefined) this.#follow(before, answer);
   }
 
-  #take(answer: readonly LookupAddress[]): void {
+  #follow(before: readonly LookupAddress[], answer: readonly LookupAddress[]): void {
     const present = new Set(answer.map(({ address }) => address));
-    const before = this.#answer ?? [];
     const gone = before.filter(({ address }) => !present.has(address)).length;
-    this.#answer = answer;
 
-    const isRotating = this.#rotates(gone > 0 && gone >= before.length / 2);
+    const isRotating = answer.length > 0 && this.#rotates(gone > 0 && gone >= before.length / 2);
     const addresses = isRotating ? [] : hostsAmong(answer);
     if (!isDeepStrictEqual(addresses, this.hostAddresses)) {
       this.hostAddresses = addresses;
@@ -120,6 +126,11 @@ export class HostName {
     if (isTurnover) this.#turnovers = { count: count + 1, latest: now };
     return count + Number(isTurnover) >= ROTATION.turnovers;
   }
+}
+
+/** The system's resolver reports `ENOTFOUND` both for an unknown name and for one with no address. */
+function saysNameIsGone(error: NodeJS.ErrnoException): boolean {
+  return error.code === 'ENOTFOUND' && shortageBehind(error) === undefined;
 }
 
 /**

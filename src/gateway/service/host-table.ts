@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { type CallContext, type Clock, createHosts, type Hosts } from '../../index.js';
 import { codeOf } from '../errors.js';
 import { Host, type HostSettings, hostId } from './host.js';
-import { HostName, type Resolver } from './host-name.js';
+import { HostName, type NameState, type Resolver } from './host-name.js';
 import type { ServiceRequest } from './request.js';
 import { signsInConnection } from './sign-in.js';
 import { MOST_HOSTS, type Upstream } from './upstream.js';
@@ -116,7 +116,7 @@ export class HostTable {
         this.#logAddresses(url, name.hostAddresses);
       },
       moved: () => void this.#byId.get(url)?.connections.closeWhenIdle(),
-      failing: (error) => this.#logLookUp(hostname, error),
+      entered: (state, error) => this.#logLookUp(hostname, state, error),
     });
     name.start();
     return name;
@@ -165,7 +165,7 @@ export class HostTable {
     log?.info({ circuit: service, upstream: url, addresses }, `${url} of ${service} ${now}`);
   }
 
-  #logLookUp(hostname: string, error: Error | undefined): void {
+  #logLookUp(hostname: string, state: NameState, error: Error | undefined): void {
     const { service, log } = this.#options;
     const fields = { circuit: service, hostname };
     if (error === undefined) {
@@ -173,9 +173,10 @@ export class HostTable {
       return;
     }
     const cause = codeOf(error) ?? error.name;
-    log?.warn(
-      { ...fields, cause },
-      `The name ${hostname} does not resolve (${cause}). Its last addresses, if any, stay in use`,
-    );
+    const news =
+      state === 'gone'
+        ? `does not exist (${cause}). It has no address until it does`
+        : `does not resolve (${cause}). Its last addresses, if any, stay in use`;
+    log?.warn({ ...fields, cause }, `The name ${hostname} ${news}`);
   }
 }
