@@ -2,7 +2,8 @@
 //
 //    0 s  It serves as usual, since its balancer has yet to hear. Each answer asks the client to close its connection.
 //    5 s  It closes its port. The requests under way go on, and so does the replay of a store on this machine.
-//   17 s  It starts no more replays, so that the last ones can end.
+//         Once those requests are done, it ends the WebSockets and event streams, whose clients reconnect.
+//   17 s  It starts no more replays, so that the last ones can end. It ends any WebSocket or event stream that is left.
 //   20 s  It cuts what is left.
 //
 // After the delay, it goes on to the next step as soon as there is nothing to wait for.

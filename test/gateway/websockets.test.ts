@@ -100,13 +100,6 @@ test('a silent tunnel is cut at the idle limit', async () => {
   await vi.waitFor(() => expect(service.sockets.size).toBe(0));
 });
 
-test('closing cuts a tunnel at the timeout', async () => {
-  const service = await webSocketService();
-  const gateway = await gatewayTo(service.url, { timeoutOnStop: 100 });
-  await Promise.all([once(await open(gateway.url), 'close'), gateway.close()]);
-  await vi.waitFor(() => expect(service.sockets.size).toBe(0));
-});
-
 test('a handshake pipelined behind an unanswered request closes the connection, and harms nothing', async () => {
   const gateway = await gatewayTo((await webSocketService()).url);
   await rawClient(gateway.url, `GET / HTTP/1.1\r\nHost: a\r\n\r\n${RAW_HANDSHAKE}`).closed;

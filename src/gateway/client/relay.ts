@@ -1,8 +1,11 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Answer } from '../service/answer.js';
+import { headerValue } from '../headers.js';
+import type { Answer, BodyReader } from '../service/answer.js';
+import { EventBoundaries } from './boundaries.js';
 import { endSoon } from './end-soon.js';
 import { writeHead } from './head.js';
+import { isEventSubscription, subscriptions } from './subscriptions.js';
 import { tunnel } from './tunnel.js';
 
 const NOTHING = Buffer.alloc(0);
@@ -26,7 +29,7 @@ export function relay(answer: Answer, response: ServerResponse): void {
   const client = response.req.socket;
   response.on('drain', () => answer.resume());
   response.on('close', () => answer.discard());
-  answer.read({
+  const writer: BodyReader = {
     data(chunk) {
       // An empty chunk sends the headers too, and leaves their bytes alone, as flushHeaders() does not.
       if (!response.headersSent) begin(answer, response);
@@ -43,7 +46,44 @@ export function relay(answer: Answer, response: ServerResponse): void {
       // end() would make half an answer look whole.
       response.destroy();
     },
+  };
+  answer.read(isEventSubscription(response.req, answer) ? subscribe(answer, response, writer) : writer);
+}
+
+/** Passes an event stream on to `writer`, and lets a gateway that stops end it between two events. */
+function subscribe(answer: Answer, response: ServerResponse, writer: BodyReader): BodyReader {
+  const client = response.req.socket;
+  response.on('close', () => subscriptions.delete(client));
+  // Compressed events cannot be told apart, so such a stream is cut. Its client drops half an event, and reconnects.
+  if ((headerValue(answer.headers, 'content-encoding') ?? 'identity') !== 'identity') {
+    subscriptions.set(client, () => response.destroy());
+    return writer;
+  }
+
+  const events = new EventBoundaries();
+  let isOver = false;
+  const end = (): void => {
+    if (!isOver) writer.end();
+    isOver = true;
+  };
+  subscriptions.set(client, () => {
+    // Its headers offered to keep the connection, and a balancer must not send another request on it.
+    response.once('finish', () => client.destroySoon());
+    events.endAtNext();
+    if (events.hasEnded) end();
   });
+  return {
+    data(chunk) {
+      if (isOver) return false;
+      const wantsMore = writer.data(events.take(chunk));
+      if (events.hasEnded) end();
+      return wantsMore;
+    },
+    end,
+    fail(error) {
+      if (!isOver) writer.fail(error);
+    },
+  };
 }
 
 /** Has all that one turn of the event loop writes go out in one system call, which makes large answers a tenth cheaper. */

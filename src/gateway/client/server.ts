@@ -9,6 +9,7 @@ import { GatewayRequest, responseTo } from './handshake.js';
 import { endWithNextAnswer } from './head.js';
 import { hasValidHost } from './host.js';
 import { sendProblem } from './problem.js';
+import { subscriptions } from './subscriptions.js';
 
 /** How many connections clients may have, and how long one may keep us waiting, in milliseconds. */
 export interface ServerLimits {
@@ -35,6 +36,10 @@ const MAX_PIPELINED = 1_000;
 const DRAIN_CHECK_MS = 50;
 // On closing, a connection this new is not taken for an idle one, since its first request may be on its way.
 const FIRST_REQUEST_MS = 1_000;
+// On closing, a subscription has this long to finish its event or frame, and a WebSocket to exchange close frames.
+const SUBSCRIPTION_END_MS = 3_000;
+// If other requests take this share of the timeout, subscriptions are ended all the same, before they would be cut.
+const SUBSCRIPTION_SHARE = 0.8;
 
 /** Answers a request. If it throws or rejects, that is logged as a bug, and the client gets a 500. */
 export type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void> | void;
@@ -53,6 +58,7 @@ export class GatewayServer {
   /** The sockets that requests come on, which with TLS wrap those above, and how many requests wait on each. */
   readonly #connections = new Map<Socket, { readonly openedAt: number; pipelined: number }>();
   readonly #surplus = new WeakSet<Socket>();
+  readonly #endingSubscriptions = new WeakSet<Socket>();
   #keepsAlive = true;
 
   constructor(handler: Handler, limits: Partial<ServerLimits> = {}, troubles?: TroubleLog, tls?: Certificate) {
@@ -112,12 +118,17 @@ export class GatewayServer {
 
   /**
    * Takes no more connections, lets the requests in flight finish, and cuts those that outlast `timeout`.
+   * Subscriptions are ended after the other requests, whose results may come through them.
    * `stragglers` waits, within the same time, for work whose clients have left.
    */
   async close(stragglers: () => Promise<unknown> | undefined, timeout: number): Promise<void> {
     this.endKeepAlive();
-    // node:http closes only the connections that are idle at this moment.
-    const sweep = setInterval(() => this.#closeIdleConnections(), DRAIN_CHECK_MS);
+    const sweep = setInterval(() => {
+      // node:http closes only the connections that are idle at this moment.
+      this.#closeIdleConnections();
+      if ([...this.#connections.keys()].every((socket) => subscriptions.has(socket))) this.#endSubscriptions();
+    }, DRAIN_CHECK_MS);
+    const lastCall = setTimeout(() => this.#endSubscriptions(), timeout * SUBSCRIPTION_SHARE);
     const closed = new Promise((resolve) => this.#server.close(resolve));
     let deadline: NodeJS.Timeout | undefined;
     await new Promise((resolve) => {
@@ -128,6 +139,7 @@ export class GatewayServer {
     for (const socket of this.#sockets.keys()) socket.destroy();
     await closed;
     clearInterval(sweep);
+    clearTimeout(lastCall);
     clearTimeout(deadline);
   }
 
@@ -203,6 +215,17 @@ export class GatewayServer {
       connection.pipelined -= 1;
       this.#handle(request, response);
     });
+  }
+
+  #endSubscriptions(): void {
+    for (const socket of this.#connections.keys()) {
+      const end = subscriptions.get(socket);
+      if (end === undefined || this.#endingSubscriptions.has(socket)) continue;
+      this.#endingSubscriptions.add(socket);
+      const cut = setTimeout(() => socket.destroy(), SUBSCRIPTION_END_MS);
+      socket.once('close', () => clearTimeout(cut));
+      end();
+    }
   }
 
   #closeIdleConnections(): void {
