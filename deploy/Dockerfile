@@ -3,7 +3,8 @@
 # The full image has the compiler that better-sqlite3 needs where it has no prebuilt binary.
 FROM node:22-bookworm AS install
 WORKDIR /opt/recloser
-COPY recloser-*.tgz recloser.tgz
+# The digit leaves out the tarball of recloser-core.
+COPY recloser-[0-9]*.tgz recloser.tgz
 # npm goes on without an optional package that it cannot build, so the second command checks for the SQLite driver.
 RUN npm install --prefix . ./recloser.tgz && node -e "require('better-sqlite3')(':memory:')"
 

@@ -1,11 +1,13 @@
 // No container engine, cluster or systemd runs in these tests. They check that the files agree with the gateway.
-import { readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { execSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { loadConfig } from '../../dist/gateway/config/load.js';
 import { send } from '../support/clients.js';
 import { configFile, gatewayFrom } from '../support/config.js';
+import { scratchFile } from '../support/scratch.js';
 
 /** What a supervisor must allow, beyond the delay and the timeout, for the stores to close. */
 const CLOSING = 10_000;
@@ -21,6 +23,14 @@ test('the image exposes the port of the sample config, and keeps its backlog on 
 
   expect(listen).toEqual({ host: '0.0.0.0', port: Number(instruction('EXPOSE')) });
   expect(dirname(backlogStore.target)).toBe(instruction('VOLUME'));
+});
+
+test("the image takes the package's tarball, and not that of recloser-core", () => {
+  const cwd = dirname(scratchFile());
+  for (const name of ['recloser-0.1.0.tgz', 'recloser-core-0.1.0.tgz']) writeFileSync(join(cwd, name), '');
+  const [pattern] = instruction('COPY').split(' ');
+
+  expect(execSync(`echo ${pattern}`, { cwd, encoding: 'utf8' })).toBe('recloser-0.1.0.tgz\n');
 });
 
 test('the systemd unit keeps the backlog in its state directory, and waits for the gateway to stop', () => {

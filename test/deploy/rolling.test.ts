@@ -1,21 +1,20 @@
 // Two gateways on PostgreSQL behind nginx, with TLS on both hops, and with deploy/nginx.conf as it is shipped.
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
 import { Agent, request } from 'undici';
 import { expect, onTestFinished, test } from 'vitest';
-import { nginxCommand, nginxConfig } from '../../tools/nginx.js';
-import { freePort, ThrowawayServer } from '../../tools/throwaway-server.js';
+import { freePort } from '../../tools/throwaway-server.js';
 import { authority } from '../support/certificates.js';
 import { RECLOSER, runNode, serveConfig } from '../support/command.js';
 import { configFile } from '../support/config.js';
-import { scratchFile } from '../support/scratch.js';
 import { httpService } from '../support/servers.js';
 import { ownPostgres } from '../support/stores.js';
+import { balancer } from './balancer.js';
 
 const CLIENTS_OF_EACH_KIND = 3;
 
@@ -79,30 +78,6 @@ async function gateway(name, { service, database, trust }) {
   };
   await self.restart('first');
   return self;
-}
-
-/** nginx with the shipped config, in which only addresses and paths are changed. */
-async function balancer(gateways, trust) {
-  const folder = dirname(scratchFile());
-  const { cert, key } = trust.issue('site');
-  const files = { 'site.pem': cert, 'site.key': key, 'gateways-ca.pem': trust.ca };
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
-  const nginx = await ThrowawayServer.start({
-    url: (port) => `https://127.0.0.1:${port}`,
-    serve(port) {
-      const shipped = readFileSync('deploy/nginx.conf', 'utf8')
-        .replace(/10\.0\.0\.(\d):8443/g, (_, number) => `127.0.0.1:${gateways[number - 1].port}`)
-        .replace('listen 443', `listen 127.0.0.1:${port}`)
-        .replaceAll('/etc/nginx/tls', folder);
-      const config = nginxConfig(folder, port, `error_log ${folder}/errors.log; ${shipped}`);
-      writeFileSync(`${folder}/nginx.conf`, `error_log stderr notice; ${config}`);
-      return nginxCommand(`${folder}/nginx.conf`);
-    },
-    ready: /getrlimit/,
-    crashSignal: 'SIGKILL',
-  });
-  onTestFinished(() => nginx.stop());
-  return { url: nginx.url, errors: () => readFileSync(`${folder}/errors.log`, 'utf8').split('\n').filter(Boolean) };
 }
 
 /** Clients that never retry. `reads` and `writes` grow with what they are told. */
