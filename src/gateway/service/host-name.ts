@@ -87,9 +87,17 @@ export class HostName {
     this.#lookUp = this.#queue.lookUp(this.#name, this.#clock);
     this.#lookUp.then(
       (answer) => this.#settle('resolves', answer),
-      (error) => (saysNameIsGone(error) ? this.#settle('gone', [], error) : this.#settle('failing', undefined, error)),
+      (error) => this.#fail(error),
     );
     return this.#lookUp;
+  }
+
+  #fail(error: NodeJS.ErrnoException): void {
+    // A process that is out of descriptors has learned nothing about the name, whatever the error says.
+    if (shortageBehind(error)) this.#lookUp = undefined;
+    // The system's resolver has this one code for an unknown name and for a name with no address.
+    else if (error.code === 'ENOTFOUND') this.#settle('gone', [], error);
+    else this.#settle('failing', undefined, error);
   }
 
   #settle(state: NameState, answer: readonly LookupAddress[] | undefined, error?: Error): void {
@@ -126,11 +134,6 @@ export class HostName {
     if (isTurnover) this.#turnovers = { count: count + 1, latest: now };
     return count + Number(isTurnover) >= ROTATION.turnovers;
   }
-}
-
-/** The system's resolver reports `ENOTFOUND` both for an unknown name and for one with no address. */
-function saysNameIsGone(error: NodeJS.ErrnoException): boolean {
-  return error.code === 'ENOTFOUND' && shortageBehind(error) === undefined;
 }
 
 /**
