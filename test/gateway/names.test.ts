@@ -194,6 +194,19 @@ test('no health check goes to the last address of a name that no longer exists',
   expect(services[A].seen[0].request.url).toBe('/health');
 });
 
+test('a look-up that lacks a descriptor says nothing about the name', async () => {
+  const names = await nameServer(A);
+  let error: Error | undefined;
+  const resolver = (name) => (error ? Promise.reject(error) : names.resolver(name));
+  const gateway = await gatewayWith({ resolver }, (await servicesAt(A)).url);
+  await names.settled;
+
+  error = Object.assign(new Error('getaddrinfo EMFILE'), { code: 'EMFILE', syscall: 'getaddrinfo' });
+
+  expect(await gateway.answerers(1)).toEqual([A]);
+  expect(gateway.messages()).toEqual([]);
+});
+
 test('a resolver that hangs holds a connection up for a quarter of a second', async () => {
   const names = await nameServer(A);
   const gateway = await gatewayWith(names, (await servicesAt(A)).url);
