@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import type { CallContext, OpenBody } from '../../circuit/contract.js';
+import { retryAfterOf } from '../../http/retry-after.js';
 import { answerHeaders, type RawHeaders } from '../headers.js';
 
 /** Takes an answer's body as it comes. */
@@ -61,7 +62,7 @@ export class Answer {
     this.status = status;
     this.statusText = PRINTABLE_ASCII.test(statusText) ? statusText : undefined;
     this.headers = answerHeaders(controller.rawHeaders as Buffer[]);
-    this.retryAfter = parsed['retry-after']?.toString();
+    this.retryAfter = retryAfterOf(status, (name) => parsed[name]?.toString());
     this.isFramed = 'content-length' in parsed || 'transfer-encoding' in parsed;
   }
 
