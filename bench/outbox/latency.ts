@@ -8,10 +8,7 @@ import { until } from './until.js';
 
 const SAMPLES = 9;
 
-/**
- * Recloser looks again for a third of a second after it has found entries. The pause outlasts that.
- * It varies by a whole second, so that a commit falls anywhere between two polls.
- */
+/** The pause lets each outbox go idle. It varies by a whole second, so that a commit falls anywhere between two polls. */
 const PAUSE = { least: 400, spread: 1_000 };
 
 /** It never hears a notification, as behind PgBouncer in transaction mode. */

@@ -7,10 +7,12 @@ import { latency } from './latency.js';
 import { partitions } from './partitions.js';
 import { replayHotKey, replayWithoutKeys } from './replay.js';
 import { DELAYS, Rig, type Table } from './rig.js';
+import { slowCommits } from './slow-commits.js';
 import { takeover } from './takeover.js';
 
 const CASES: Record<string, (rig: Rig) => Promise<Table>> = {
   'enqueue: transactions a second': enqueue,
+  'slow commits: 32 callers, and 12 ms for each commit': slowCommits,
   'latency: milliseconds from the commit to deliver': latency,
   'replay without keys: entries a second': replayWithoutKeys,
   'replay of one hot key: entries a second': replayHotKey,

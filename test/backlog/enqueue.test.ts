@@ -1,6 +1,8 @@
+import pg from 'pg';
 import { createBacklog, createCircuit, createCircuitGroup } from 'recloser';
 import { postgresStore } from 'recloser/postgres';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { startPostgres } from '../../tools/store-servers.js';
 import { range, setUpBacklog } from '../support/backlog.js';
 import { errorOf, record } from '../support/circuit.js';
 import { seededClock } from '../support/clock.js';
@@ -50,12 +52,6 @@ describe('in a transaction', () => {
     expect(await backlog.result(id)).toMatchObject({ state: 'delivered', attempts: 1 });
   });
 
-  test('a commit wakes the replay without a poll', async () => {
-    const { backlog, received, inSql } = setUp();
-    await backlog.stats();
-    await expect.poll(() => inSql(`'"a"'`).then(() => received)).toContain('a');
-  });
-
   test("it needs none of the pool's connections, even to set up the schema", async () => {
     const pool = scratchPool({ max: 1 });
     const client = await pool.connect();
@@ -80,16 +76,6 @@ describe('in a transaction', () => {
     await slow.query('COMMIT');
     await backlog.drained();
     expect(received).toEqual(['quick', 'sent', 'slow']);
-  });
-
-  test('serializable transactions do not conflict through it', async () => {
-    const { backlog, received, begin } = setUp();
-    await backlog.stats();
-    const clients = [await begin('SERIALIZABLE'), await begin('SERIALIZABLE')];
-    for (const n of range(4)) await backlog.enqueue(n, { transaction: clients[n % 2] });
-    for (const client of clients) await client.query('COMMIT');
-    await backlog.drained();
-    expect(received.toSorted()).toEqual(range(4));
   });
 
   test('a send goes behind its key, even in an inbox that takes several commits to empty', async () => {
@@ -195,6 +181,244 @@ describe('in a transaction', () => {
       code: 'INVALID_OPTION',
       message: expect.stringContaining('gave no promise'),
     });
+  });
+});
+
+describe('the wake-up', () => {
+  /** A backlog that delivers, and one on another store that does not. Neither polls, and the first is listening. */
+  async function setUpPair() {
+    const consumer = setUp();
+    const producer = setUp({ schema: consumer.schema });
+    await Promise.all([consumer.backlog.stats(), producer.backlog.stopReplay()]);
+    const heard = [];
+    onTestFinished(consumer.store.onEnqueue((name) => heard.push(name)));
+    await expect.poll(() => notify(consumer.schema, 'other').then(() => heard)).toContain('other');
+    return { ...consumer, producer };
+  }
+  const notify = (schema, backlog) => sql(`NOTIFY recloser, '${JSON.stringify({ schema, backlog })}'`);
+
+  /** A transaction is watched for a second of real time. This stops that time, so a busy machine cannot use it up. */
+  function stopTime() {
+    const now = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+    onTestFinished(() => now.mockRestore());
+    return now;
+  }
+
+  /** The announcer's statements for this schema, as they are sent. */
+  function recordLooks(schema) {
+    const query = vi.spyOn(pg.Client.prototype, 'query');
+    onTestFinished(() => query.mockRestore());
+    const isLook = ([statement]) => statement.values?.[0]?.includes?.(`"${schema}","operation":"announce"`);
+    return () => query.mock.calls.filter(isLook).length;
+  }
+
+  test("it reaches another process after the commit, and needs no connection of the producer's pool", async () => {
+    const { schema, received, producer } = await setUpPair();
+    const looks = recordLooks(schema);
+    const clients = await Promise.all(range(10).map(() => producer.pool.connect()));
+    onTestFinished(() => clients.forEach((client) => void client.release()));
+    stopTime();
+    await clients[0].query('BEGIN');
+    await producer.backlog.enqueue('a', { transaction: clients[0] });
+    await expect.poll(looks).toBeGreaterThan(2);
+    await clients[0].query('COMMIT');
+    await expect.poll(() => received).toEqual(['a']);
+  });
+
+  test('it does not wait for another transaction that stays open', async () => {
+    const { received, producer, begin } = await setUpPair();
+    const [slow, quick] = [await begin(), await begin()];
+    // With its pool used up, the producer cannot take the entry in before the announcer has seen it.
+    const clients = await Promise.all(range(10).map(() => producer.pool.connect()));
+    onTestFinished(() => clients.forEach((client) => void client.release()));
+    stopTime();
+    await producer.backlog.enqueue('slow', { transaction: slow });
+    await producer.backlog.enqueue('quick', { transaction: quick });
+    await quick.query('COMMIT');
+    await expect.poll(() => received).toEqual(['quick']);
+  });
+
+  test('it comes even if the backlog is disposed before the commit', async () => {
+    const { received, producer, begin } = await setUpPair();
+    const transaction = await begin();
+    stopTime();
+    await producer.backlog.enqueue('a', { transaction });
+    await producer.backlog.dispose();
+    await transaction.query('COMMIT');
+    await expect.poll(() => received).toEqual(['a']);
+  });
+
+  test.each(['is rolled back', 'stays open for a second'])(
+    'a transaction that %s is watched no longer',
+    async (end) => {
+      const schema = scratchSchema();
+      const store = postgresStore(scratchPool({ application_name: schema, max: 1, idleTimeoutMillis: 0 }), { schema });
+      const { backlog, begin } = setUp({ store });
+      await backlog.stats();
+      const transaction = await begin();
+      const now = stopTime();
+      await backlog.enqueue('a', { transaction });
+      await backlog.dispose();
+      // Besides the pool's connection there is the listener's, which only the announcer now keeps open.
+      const connections = () => sql('SELECT FROM pg_stat_activity WHERE application_name = $1', [schema]);
+      await expect.poll(connections).toHaveLength(2);
+      if (end === 'is rolled back') await transaction.query('ROLLBACK');
+      else now.mockReturnValue(performance.now() + 1_001);
+      await expect.poll(connections).toHaveLength(1);
+    },
+  );
+
+  test("a caller of recloser_enqueue can send it with the docs' NOTIFY", async () => {
+    const { schema, received, inSql } = await setUpPair();
+    await inSql(`'"a"'`);
+    await notify(schema, 'events');
+    await expect.poll(() => received).toEqual(['a']);
+  });
+
+  // PostgreSQL refuses to prepare a transaction that has used NOTIFY, so this also shows that none takes its lock.
+  test('it is no part of the transaction, which can therefore be prepared for a two-phase commit', async () => {
+    const server = await startPostgres({ max_prepared_transactions: 1 });
+    onTestFinished(() => server.stop());
+    const pool = scratchPool({ connectionString: server.url });
+    const { backlog, received } = setUp({ store: postgresStore(pool) });
+    const transaction = await pool.connect();
+    onTestFinished(() => transaction.release());
+    await transaction.query('BEGIN');
+    await backlog.enqueue('a', { key: 'k', transaction });
+    await transaction.query(`SELECT recloser.recloser_enqueue('events', '"b"', 'k'); PREPARE TRANSACTION 'order'`);
+    expect((await backlog.stats()).pending).toBe(0);
+    await pool.query(`COMMIT PREPARED 'order'`);
+    await backlog.drained();
+    expect(received).toEqual(['a', 'b']);
+  });
+});
+
+describe('serializable transactions', () => {
+  test.each([
+    ['no options', {}, () => ({})],
+    ['ids', {}, (n) => ({ id: `e${n}` })],
+    ['one key', {}, () => ({ key: 'k' })],
+    ['one id', {}, () => ({ id: 'x' })],
+    ['maxEntries near', { maxEntries: 9 }, () => ({})],
+    ['maxBytes near', { maxBytes: 100 }, () => ({})],
+  ])('they all commit, with %s', async (_, limits, labelsOf) => {
+    const { backlog, schema, begin } = setUp(limits);
+    await backlog.stopReplay();
+    await backlog.enqueue('stored', { id: 'stored' });
+    const clients = await Promise.all(range(4).map(() => begin('SERIALIZABLE')));
+    for (const [n, transaction] of clients.entries()) {
+      await backlog.enqueue('stored', { id: 'stored', transaction });
+      await backlog.enqueue(1, { ...labelsOf(n), transaction });
+    }
+    for (const [n, client] of clients.entries()) {
+      const { key, id } = labelsOf(4 + n);
+      await client.query(`SELECT ${schema}.recloser_enqueue('events', '1', $1, $2)`, [key, id]);
+    }
+    for (const client of clients) await client.query('COMMIT');
+    expect(await backlog.stats()).toMatchObject({ pending: labelsOf(0).id === 'x' ? 2 : 9, dead: 0 });
+  });
+
+  test('a conflict with a stored entry is refused, and one with a row of the inbox is kept as dead', async () => {
+    const { backlog, begin } = setUp();
+    await backlog.stopReplay();
+    const transaction = await begin('SERIALIZABLE');
+    for (const payload of ['a', 'b']) await backlog.enqueue(payload, { id: 'x', transaction });
+    await transaction.query('COMMIT');
+    expect(await backlog.stats()).toMatchObject({ pending: 1, dead: 1 });
+    const later = backlog.enqueue('c', { id: 'x', transaction: await begin('SERIALIZABLE') });
+    expect((await errorOf(later)).code).toBe('ENTRY_CONFLICT');
+  });
+});
+
+describe.each(['READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'])('under %s', (level) => {
+  test.each([
+    ['dropped', 'a'],
+    ['dropped', 'another payload'],
+    ['dropped from the inbox', 'a'],
+    ['delivered', 'a'],
+  ])('an id that was %s since the snapshot is stored again, with %j', async (fate, payload) => {
+    const { backlog, circuit, received, begin, inSql } = setUp();
+    circuit.hold('open');
+    await backlog.stats();
+    if (fate === 'dropped from the inbox') await inSql(`'"a"', NULL, 'x'`);
+    else await backlog.enqueue('a', { id: 'x' });
+    const transaction = await begin(level);
+    await transaction.query('SELECT');
+    await backlog.stats();
+    if (fate !== 'delivered') expect(await backlog.drop('x')).toBe(1);
+    circuit.release();
+    await backlog.drained();
+    received.length = 0;
+
+    await backlog.enqueue(payload, { id: 'x', transaction });
+    await transaction.query('COMMIT');
+    await backlog.drained();
+    expect(received).toEqual([payload]);
+  });
+
+  test('an id that is still pending adds nothing, even to a full backlog', async () => {
+    const { backlog, begin } = setUp({ maxEntries: 1 });
+    await backlog.stopReplay();
+    await backlog.enqueue('a', { id: 'x' });
+    const transaction = await begin(level);
+    await backlog.enqueue('a', { id: 'x', transaction });
+    await transaction.query('COMMIT');
+    expect((await backlog.stats()).pending).toBe(1);
+  });
+
+  test.each([
+    ['maxEntries', 3],
+    ['maxBytes', 9],
+  ])(
+    "%s counts the stored entries and the transaction's own, but not those that it has undone",
+    async (limit, most) => {
+      const { backlog, schema, begin } = setUp({ [limit]: most });
+      await backlog.stopReplay();
+      await backlog.enqueue('a');
+      const transaction = await begin(level);
+      await backlog.enqueue('b', { transaction });
+      await transaction.query(`SELECT ${schema}.recloser_enqueue('other', '"c"'); SAVEPOINT before`);
+      await backlog.enqueue('d', { transaction });
+      await transaction.query('ROLLBACK TO before');
+      await backlog.enqueue('e', { transaction });
+      expect((await errorOf(backlog.enqueue('f', { transaction }))).code).toBe('BACKLOG_FULL');
+      await transaction.query(`ROLLBACK; BEGIN ISOLATION LEVEL ${level}`);
+      for (const payload of ['g', 'h']) await backlog.enqueue(payload, { transaction });
+    },
+  );
+});
+
+describe('the rows of the inbox that 300 enqueues read', () => {
+  async function setUpInbox(options) {
+    const { backlog, schema, begin } = setUp(options);
+    await backlog.stats();
+    await backlog.dispose();
+    const client = await begin();
+    const skipTickets = `SELECT setval('${schema}.recloser_tickets', nextval('${schema}.recloser_tickets') + 20000000)`;
+    const enqueue = (payload) => `SELECT ${schema}.recloser_enqueue('events', ${payload})`;
+    const read = `SELECT pg_stat_get_xact_tuples_returned('${schema}.recloser_inbox_pkey'::regclass)::integer AS count`;
+    return { client, skipTickets, enqueue, rowsRead: async () => (await client.query(read)).rows[0].count };
+  }
+
+  test('they are few in one transaction, after other backlogs have taken millions of entries', async () => {
+    const { client, skipTickets, enqueue, rowsRead } = await setUpInbox();
+    await client.query(`${enqueue(`'0'`)}; ${skipTickets}; ${enqueue('to_jsonb(n)')} FROM generate_series(1, 299) n`);
+    expect(await rowsRead()).toBeLessThan(600);
+  });
+
+  test('they are few in a transaction each, while no process takes them in', async () => {
+    const { client, skipTickets, enqueue, rowsRead } = await setUpInbox();
+    await client.query(skipTickets);
+    // A server's counts last only for a transaction. So this forgets what a commit would.
+    await client.query(`${enqueue(`'0'`)}; RESET recloser.tallies;`.repeat(300));
+    expect(await rowsRead()).toBeLessThan(600);
+  });
+
+  test('they are few if large payloads fill the backlog up to maxEntries', async () => {
+    const { client, enqueue, rowsRead } = await setUpInbox({ maxEntries: 300 });
+    await client.query(`${enqueue(`to_jsonb(repeat('x', 5000))`)} FROM generate_series(1, 300)`);
+    expect(await rowsRead()).toBeLessThan(600);
+    await expect(client.query(enqueue(`'0'`))).rejects.toThrow('BACKLOG_FULL');
   });
 });
 

@@ -88,6 +88,38 @@ test.concurrent('a handshake that is never answered does not cut the store off f
   context.expect(await storedIds(store)).toEqual([]);
 });
 
+test.concurrent.for(['the store', "the pool's owner"])(
+  'a slow new connection holds up nothing once %s has given an open one back',
+  async (holder, context) => {
+    const { connectionString, state, close } = await network(context);
+    const { pool, store } = setUp(context, { connectionString });
+    context.onTestFinished(close);
+    await commit(store);
+    state.swallowsNew = true;
+    const taken = holder === 'the store' ? undefined : await pool.connect();
+    const commits = Promise.all(range(5).map((n) => commit(store, { add: [letter(`e${n}`)] })));
+    await context.expect.poll(() => pool.totalCount).toBe(2);
+    taken?.release();
+    await commits;
+    context.expect(await storedIds(store)).toHaveLength(5);
+    context.expect(pool.totalCount).toBe(2);
+  },
+);
+
+test.concurrent('a slow new connection does not hold up the first enqueue while the pool has an open one', async (context) => {
+  const { connectionString, state, close } = await network(context);
+  const { pool, schema, store } = setUp(context, { connectionString });
+  context.onTestFinished(close);
+  await commit(postgresStore(pool, { schema }));
+  const [transaction, spare] = [await pool.connect(), await pool.connect()];
+  context.onTestFinished(() => transaction.release());
+  spare.release();
+  state.swallowsNew = true;
+  const enqueuing = { ...TERMS, message: letter('x'), query: (text, values) => transaction.query(text, values) };
+  const [, enqueued] = await Promise.all([commit(store), store.backlog('events').enqueue(enqueuing)]);
+  context.expect(enqueued).toBe('stored');
+});
+
 test.concurrent('a write that arrives after it was given up on changes nothing', async (context) => {
   const { expect } = context;
   const { connectionString, links } = await network(context);

@@ -1,8 +1,9 @@
 // What the PostgreSQL store is given, and how it sets up its schema.
+import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { postgresStore } from 'recloser/postgres';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { migrationScripts, SCHEMA_VERSION } from '../../dist/stores/postgres/setup.js';
+import { migrationScripts, SCHEMA_VERSION, setupScripts } from '../../dist/stores/postgres/setup.js';
 import { range } from '../support/backlog.js';
 import { commit, letter, scratchPool, scratchSchema, sql, storedIds, uniqueName } from '../support/postgres.js';
 import { ownPostgres } from '../support/stores.js';
@@ -63,6 +64,7 @@ describe('migrations', () => {
     expect(await sql(`SELECT * FROM ${schema}.recloser_migrations`)).toEqual([
       { version: 1, name: '0001-initial' },
       { version: 2, name: '0002-outbox' },
+      { version: 3, name: '0003-gaps' },
     ]);
   });
 
@@ -147,6 +149,31 @@ describe('a role without the right to create schemas', () => {
       GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA ${schema} TO ${role}`);
     await commit(store, { add: [letter('x')] });
     expect(await storedIds(store)).toEqual(['x']);
+  });
+
+  test("the docs' grants are enough where PUBLIC may run no function, and last through an upgrade", async () => {
+    const { role, schema, store } = await setUp();
+    const owner = uniqueName();
+    await sql(`CREATE ROLE ${owner}; CREATE SCHEMA ${schema} AUTHORIZATION ${owner};
+      ALTER DEFAULT PRIVILEGES FOR ROLE ${owner} REVOKE EXECUTE ON ROUTINES FROM PUBLIC`);
+    onTestFinished(() => sql(`DROP OWNED BY ${owner} CASCADE; DROP ROLE ${owner}`));
+    const asOwner = scratchPool({ options: `-c role=${owner}` });
+    await postgresStore(asOwner, { schema }).backlogs();
+    await sql(`GRANT USAGE ON SCHEMA ${schema} TO ${role}`);
+    await expect(commit(store)).rejects.toThrow('permission denied for procedure');
+
+    const page = readFileSync(new URL('../../docs/backlog-stores.md', import.meta.url), 'utf8');
+    const grants = page.match(/^GRANT .*/gm).join('');
+    await asOwner.query(grants.replaceAll('recloser TO app', `${schema} TO ${role}`));
+    const app = scratchPool({ options: `-c role=${role}` });
+    const enqueue = (id) => app.query(`SELECT ${schema}.recloser_enqueue('events', '1', id => $1)`, [id]);
+    await enqueue('x');
+    await commit(store, { add: [letter('y')] });
+    const laterRelease = setupScripts(schema).map((script) => script.replace(/_v[0-9a-f]{10}\b/g, '_v0123456789'));
+    await asOwner.query(laterRelease.at(-1));
+    await enqueue('z');
+    await commit(store);
+    expect(await storedIds(store)).toEqual(['x', 'y', 'z']);
   });
 
   test('migrates a schema that was made for it', async () => {

@@ -126,7 +126,8 @@ describe('PostgreSQL', () => {
     await store.backlogs();
     const pool = scratchPool({ options: `-c role=${role}` });
     await pool.query(`SELECT ${schema}.recloser_enqueue('events', '1', id => 'new')`);
-    expect((await commit(postgresStore(pool, { schema }))).takenIn).toBe(1);
+    await commit(postgresStore(pool, { schema }));
+    expect(await storedIds(store)).toContain('new');
     const [{ reply }] = await sql(`CALL ${schema}.recloser_call('{"version": 1}', '', NULL, NULL)`);
     expect(JSON.parse(reply)).toEqual({ status: 'other-version', version: 2 });
   });

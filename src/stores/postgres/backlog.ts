@@ -1,5 +1,6 @@
 import type { BacklogStore, Enqueued, Enqueuing } from '../../backlog/store.js';
 import { queueStore } from '../queue/queue-store.js';
+import { Announcer } from './announcer.js';
 import type { Database } from './database.js';
 import { versioned } from './functions/index.js';
 import type { Listener } from './listener.js';
@@ -21,9 +22,10 @@ export function backlogStore(db: Database, listener: Listener): BacklogStore {
     time: () => db.time,
     mostClaimedBytes: MOST_CLAIMED_BYTES,
   });
+  const announcer = new Announcer(db, listener);
   return {
     ...store,
-    backlog: (name) => ({ ...store.backlog(name), enqueue: (enqueuing) => enqueue(db, name, enqueuing) }),
+    backlog: (name) => ({ ...store.backlog(name), enqueue: (enqueuing) => enqueue(db, announcer, name, enqueuing) }),
     onEnqueue: (hear) =>
       listener.watch((payload) => {
         const { schema, backlog } = readAnnouncement(payload);
@@ -33,16 +35,22 @@ export function backlogStore(db: Database, listener: Listener): BacklogStore {
 }
 
 /** Both values are text, and nothing is read from the result, so that any driver or ORM can run the statement. */
-async function enqueue(db: Database, backlog: string, { message, query, ...terms }: Enqueuing): Promise<Enqueued> {
+async function enqueue(
+  db: Database,
+  announcer: Announcer,
+  backlog: string,
+  { message, query, ...terms }: Enqueuing,
+): Promise<Enqueued> {
   await db.prepare();
   const { payload, ...labels } = message;
-  const entry = { backlog, ...labels, ...terms, format: payload.format, now: db.testTime };
+  const entry = { backlog, ...labels, ...terms, format: payload.format, now: db.testTime, lock: announcer.lock };
   const body = Buffer.from(payload.bytes.buffer, payload.bytes.byteOffset, payload.bytes.length).toString('base64');
   try {
     await query(`SELECT ${db.quotedSchema}.${RECEIVE}($1::text::jsonb, decode($2::text, 'base64'))`, [
       JSON.stringify(entry),
       body,
     ]);
+    announcer.expect(backlog);
     return 'stored';
   } catch (error) {
     const refusal = refusalIn(error);

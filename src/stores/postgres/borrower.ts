@@ -1,12 +1,12 @@
 import type { Pool, PoolClient } from 'pg';
-import { OwnClient } from './own-client.js';
+import { AS_TEXT, OwnClient, type Row } from './own-client.js';
 
 /** The rest of the pool is left to its owner. */
 const MOST_CONNECTIONS = 4;
 const MOST_WAITING = 100_000;
 
-/** Whatever the user's own type parsers make of text. */
-const AS_TEXT = { getTypeParser: () => String };
+/** While the pool opens a connection for us, it is checked this often for one that its owner has given back. */
+const LOOK_FOR_IDLE_EVERY = 10;
 
 export interface Statement {
   readonly text: string;
@@ -16,8 +16,6 @@ export interface Statement {
   /** It lets others go first, so that a flood of these cannot hold up a claim's renewal. */
   readonly canWait?: boolean;
 }
-
-type Row = Record<string, string>;
 
 interface Job {
   readonly statement: Statement;
@@ -31,14 +29,18 @@ const ignore = (): void => {};
 
 /**
  * Runs statements on the user's pool, under deadlines, of which pg has none. A checkout cannot be withdrawn, so
- * statements wait here instead, and the pool is asked for one connection at a time.
+ * statements wait here instead, and only one checkout at a time waits for the pool. The pool ties that checkout to the
+ * new connection that it opens, however long that takes. So idle connections are taken beside it.
  */
 export class Borrower {
   readonly #pool: Pool;
   readonly #urgent = new Set<Job>();
   readonly #patient = new Set<Job>();
   #running = 0;
+  /** The checkout that found no idle connection. */
   #checkout: Promise<PoolClient> | undefined;
+  #isTakingIdle = false;
+  #nextLook: NodeJS.Timeout | undefined;
   #isCheckingServer = false;
 
   constructor(pool: Pool) {
@@ -63,7 +65,38 @@ export class Borrower {
   }
 
   #borrow(): void {
-    if (this.#checkout || this.#running >= MOST_CONNECTIONS || this.#urgent.size + this.#patient.size === 0) return;
+    if (this.#isTakingIdle || this.#running >= MOST_CONNECTIONS || this.#urgent.size + this.#patient.size === 0) return;
+    if (this.#hasIdle()) {
+      this.#takeIdle();
+      return;
+    }
+    if (!this.#checkout) this.#waitForPool();
+    this.#nextLook ??= setTimeout(() => {
+      this.#nextLook = undefined;
+      if (this.#checkout) this.#borrow();
+    }, LOOK_FOR_IDLE_EVERY).unref();
+  }
+
+  #hasIdle(): boolean {
+    return this.#pool.idleCount > this.#pool.waitingCount;
+  }
+
+  #takeIdle(): void {
+    this.#isTakingIdle = true;
+    this.#pool.connect().then(
+      (client) => {
+        this.#isTakingIdle = false;
+        this.#use(client);
+        this.#borrow();
+      },
+      (error) => {
+        this.#isTakingIdle = false;
+        this.#failWaiting(error);
+      },
+    );
+  }
+
+  #waitForPool(): void {
     // Within a promise, since options that pg cannot read make it throw at once.
     const checkout = new Promise<PoolClient>((resolve) => resolve(this.#pool.connect()));
     this.#checkout = checkout;
@@ -76,19 +109,25 @@ export class Borrower {
       (error) => {
         if (this.#checkout !== checkout) return;
         this.#checkout = undefined;
-        // The server may only be out of connections, and then those that we have will do.
-        if (this.#running > 0) return;
-        for (const job of [...this.#urgent, ...this.#patient]) job.reject(error);
-        this.#urgent.clear();
-        this.#patient.clear();
+        // The server may only be out of connections, and then those that are open will do.
+        if (this.#isTakingIdle || this.#hasIdle()) this.#borrow();
+        else this.#failWaiting(error);
       },
     );
+  }
+
+  /** While a statement is running, the others wait for its connection instead. */
+  #failWaiting(error: unknown): void {
+    if (this.#running > 0) return;
+    for (const job of [...this.#urgent, ...this.#patient]) job.reject(error);
+    this.#urgent.clear();
+    this.#patient.clear();
   }
 
   #use(client: PoolClient): void {
     const line = this.#urgent.size > 0 ? this.#urgent : this.#patient;
     const [job] = line;
-    if (!job) {
+    if (!job || this.#running >= MOST_CONNECTIONS) {
       client.release();
       return;
     }

@@ -6,6 +6,7 @@ import type { RoutineName } from '../queue/routines.js';
 import { newerSchema } from '../schema-versions.js';
 import { Borrower } from './borrower.js';
 import { CALL } from './functions/index.js';
+import type { Listener } from './listener.js';
 import { OwnClient } from './own-client.js';
 import { SCHEMA_VERSION, setupScripts } from './setup.js';
 
@@ -27,7 +28,7 @@ const NOT_PERMITTED = '42501';
 
 const NO_BODIES = Buffer.alloc(0);
 
-export type Operation = 'read' | 'compare-and-set' | RoutineName;
+export type Operation = 'read' | 'compare-and-set' | 'announce' | RoutineName;
 
 export interface Answer<Result> {
   readonly result: Result;
@@ -55,6 +56,7 @@ type Reply<Result> =
 export class Database {
   readonly schema: string;
   readonly quotedSchema: string;
+  readonly #callText: string;
   readonly #pool: Pool;
   readonly #borrower: Borrower;
   readonly #clock: Pick<Clock, 'now'> | undefined;
@@ -69,6 +71,7 @@ export class Database {
   constructor(pool: Pool, schema: string, clock: Pick<Clock, 'now'> | undefined) {
     this.schema = schema;
     this.quotedSchema = `"${schema.replaceAll('"', '""')}"`;
+    this.#callText = `CALL ${this.quotedSchema}.${CALL}($1, $2, NULL, NULL)`;
     this.#pool = pool;
     this.#borrower = new Borrower(pool);
     this.#clock = clock;
@@ -94,7 +97,9 @@ export class Database {
       this.#preparation = undefined;
       throw this.#describe(error);
     });
-    await this.#preparation;
+    // A new connection may be slow, while a request is about to be answered on one of the pool's.
+    const preparation = this.#preparation;
+    await Promise.race([preparation, this.#contact?.catch(() => preparation) ?? preparation]);
   }
 
   /** `args` may be a function, which is called for each try, and so can go by the `time` that the last one told. */
@@ -108,6 +113,15 @@ export class Database {
     }
   }
 
+  /** Tries once, on the listener's connection, and so takes nothing from the pool. It gives undefined if that fails. */
+  async askOn<Result>(listener: Listener, operation: Operation, args: object): Promise<Result | undefined> {
+    const row = await listener.run(this.#callText, [
+      JSON.stringify({ schema: this.schema, operation, args }),
+      NO_BODIES,
+    ]);
+    return row && JSON.parse(row.reply as string).result;
+  }
+
   /** The error is not kept as the `cause`, which a logger would print: it can hold a row, or the connection's URL. */
   #describe(error: unknown): Error {
     const { message, code } = error as NodeJS.ErrnoException;
@@ -119,7 +133,7 @@ export class Database {
     try {
       await own.connect();
       const installed = await own.run('SELECT WHERE to_regproc($1) IS NOT NULL', [`${this.quotedSchema}.${CALL}`]);
-      if (installed === 0) await this.#migrate((text) => own.run(text));
+      if (!installed) await this.#migrate((text) => own.run(text));
     } finally {
       own.close();
     }
@@ -169,7 +183,7 @@ export class Database {
 
   async #call<Result>(request: { operation: Operation }, bodies: Buffer, deadline: number): Promise<Reply<Result>> {
     const row = await this.#borrower.run({
-      text: `CALL ${this.quotedSchema}.${CALL}($1, $2, NULL, NULL)`,
+      text: this.#callText,
       values: [JSON.stringify(request), bodies],
       deadline,
       canWait: CAN_WAIT.has(request.operation),

@@ -1,5 +1,5 @@
 import type { Pool } from 'pg';
-import { OwnClient } from './own-client.js';
+import { OwnClient, type Row } from './own-client.js';
 
 export const CHANNEL = 'recloser';
 
@@ -33,30 +33,29 @@ export class Listener {
     };
   }
 
+  /** Runs a statement, and gives its first row. It gives undefined if there is no connection, or the statement fails. */
+  async run(sql: string, values?: unknown[]): Promise<Row | undefined> {
+    const connection = this.#connection;
+    this.#pingAt = performance.now() + PING_EVERY;
+    return connection?.run(sql, values).catch(() => void this.#drop(connection));
+  }
+
   #tend(): void {
     if (this.#pool.ending) this.#stop();
     // It fails outright on options that pg cannot read, which the pool's own queries report.
     else if (!this.#connection) this.#listen().catch(() => {});
-    else if (performance.now() >= this.#pingAt) void this.#run(this.#connection, 'SELECT');
+    else if (performance.now() >= this.#pingAt) void this.run('SELECT');
   }
 
   async #listen(): Promise<void> {
     const connection = new OwnClient(this.#pool);
     this.#connection = connection;
-    this.#pingAt = Infinity;
     connection.client.on('error', () => this.#drop(connection));
     connection.client.on('notification', ({ payload = '' }) => {
       for (const watcher of this.#watchers) watcher.hear(payload);
     });
-    await connection.connect().then(
-      () => this.#run(connection, `LISTEN ${CHANNEL}`),
-      () => this.#drop(connection),
-    );
-  }
-
-  async #run(connection: OwnClient, sql: string): Promise<void> {
-    this.#pingAt = performance.now() + PING_EVERY;
-    await connection.run(sql).catch(() => this.#drop(connection));
+    // LISTEN is queued at once, so that this process hears whatever a later statement announces.
+    await Promise.all([connection.connect().catch(() => this.#drop(connection)), this.run(`LISTEN ${CHANNEL}`)]);
   }
 
   #drop(connection: OwnClient): void {

@@ -4,9 +4,16 @@ import { within } from '../../support/within.js';
 
 const ANSWER_WITHIN = 5_000;
 
+/** Whatever the user's own type parsers make of text. */
+export const AS_TEXT = { getTypeParser: () => String };
+
+export type Row = Record<string, string>;
+
 /** A connection like the pool's, but outside it, so that it can be cut at any moment. It keeps no process alive. */
 export class OwnClient {
   readonly client: Client & { unref?(): void };
+  /** pg wants one statement at a time, so each waits for this. After a failure, all later ones fail too. */
+  #latest: Promise<unknown> = Promise.resolve();
 
   constructor(pool: Pool) {
     // The pool's own class, so that this module needs no copy of pg.
@@ -18,12 +25,15 @@ export class OwnClient {
   async connect(): Promise<void> {
     const connecting = this.client.connect();
     this.client.unref?.();
-    await inTime(connecting);
+    this.#latest = inTime(connecting);
+    await this.#latest;
   }
 
-  /** Gives the number of rows. */
-  async run(sql: string, values?: unknown[]): Promise<number | null> {
-    return (await inTime(this.client.query(sql, values))).rowCount;
+  /** Gives the first row. */
+  async run(text: string, values: unknown[] = []): Promise<Row | undefined> {
+    const running = this.#latest.then(() => inTime(this.client.query<Row>({ text, values, types: AS_TEXT })));
+    this.#latest = running;
+    return (await running).rows?.[0];
   }
 
   close(): void {

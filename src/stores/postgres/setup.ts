@@ -2,7 +2,7 @@
 // Each does nothing if its work has been done. Each is one message, and so one transaction that never waits for the
 // client.
 import { breakingAfter, newerSchema, recordOf } from '../schema-versions.js';
-import { ANY_RECEIVE, CALL, FUNCTIONS, PUBLIC_FUNCTIONS } from './functions/index.js';
+import { ANY_RECEIVE, CALL, FUNCTIONS, OF_THIS_RELEASE, PUBLIC_FUNCTIONS } from './functions/index.js';
 import { MIGRATIONS, SCHEMA_VERSION } from './migrations/all.js';
 
 export { SCHEMA_VERSION };
@@ -35,12 +35,27 @@ export function migrationScripts(quotedSchema: string, migrations = MIGRATIONS):
   );
 }
 
+/**
+ * Where PUBLIC may not run new functions, a role that was granted the last release's gets this one's too. Otherwise its
+ * calls of `recloser_enqueue` would fail from the upgrade until the next grant. Every release uses `recloser_time`.
+ */
+const KEEP_GRANTS = `
+  FOR signature, grantee_name IN
+    SELECT oid::regprocedure, unnest(ARRAY(
+      SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+      FROM pg_proc, aclexplode(proacl) WHERE oid = 'recloser_time()'::regprocedure
+    )) ${OUR_FUNCTIONS} AND proname ~ '${OF_THIS_RELEASE}'
+  LOOP
+    EXECUTE format('GRANT EXECUTE ON ROUTINE %s TO %s', signature, grantee_name);
+  END LOOP;`;
+
 const INSTALL_FUNCTIONS = `
   IF EXISTS (${breakingAfter(SCHEMA_VERSION)}) THEN
     RAISE 'it is ${newerSchema('%', SCHEMA_VERSION)}', (SELECT max(version) FROM recloser_migrations);
   END IF;
   IF EXISTS (SELECT ${OUR_FUNCTIONS} AND proname = '${CALL}') THEN RETURN; END IF;
   ${FUNCTIONS}
+  ${KEEP_GRANTS}
   -- These have fixed names, and belong to the release with the newest tables.
   IF NOT EXISTS (SELECT FROM recloser_migrations WHERE version > ${SCHEMA_VERSION}) THEN ${PUBLIC_FUNCTIONS} END IF;`;
 
@@ -55,6 +70,7 @@ function script(quotedSchema: string, body: string): string {
     DECLARE
       quoted_schema text := current_setting('search_path');
       signature text;
+      grantee_name text;
     BEGIN
       PERFORM pg_advisory_xact_lock(hashtextextended('recloser migrations ' || quoted_schema, 0));
       -- "IF NOT EXISTS" would ask for the right to create schemas even when there is nothing to do.

@@ -1,10 +1,15 @@
 // Runs in the user's transaction, and appends to the inbox. `queue/inbox-steps.ts` takes it from there.
+//
+// That transaction must commit as it would without us. So nothing here waits for a lock, and nothing uses NOTIFY
+// (see `../announcer.ts`). Under SERIALIZABLE nothing reads the inbox, since a read conflicts with the inserts of other
+// such transactions. The other tables are safe to read, because the store writes them under READ COMMITTED.
 import { DEFAULT_LIMITS, LONGEST_LABEL } from '../../../backlog/options.js';
 import { DEEPEST_NESTING, LARGEST_PAYLOAD } from '../../../backlog/payload.js';
-import { CHANNEL } from '../listener.js';
 
-/** Of the open transactions that began within this many milliseconds, only one announces its entries. */
-const ANNOUNCE_EVERY = 10;
+const IS_SERIALIZABLE = `current_setting('transaction_isolation') = 'serializable'`;
+
+/** A setting that ends with the transaction. For each backlog, it has `[entries, bytes, ticket]`. */
+const TALLIES = 'recloser.tallies';
 
 /** These run under the user's settings, and their plans must not depend on statistics either. */
 const BY_INDEX = 'SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off';
@@ -31,14 +36,18 @@ export const ENQUEUE = `
   DECLARE
     stored record;
   BEGIN
-    SELECT key, dead, owner, (SELECT format FROM recloser_payloads WHERE seq = e.seq),
-      (SELECT body FROM recloser_payloads WHERE seq = e.seq)
-    INTO stored FROM recloser_entries e WHERE backlog = backlog_id AND id = entry->>'id';
+    SELECT key, dead, owner, format, body, p.xmax INTO stored
+    FROM recloser_entries e, LATERAL (SELECT format, body, xmax FROM recloser_payloads WHERE seq = e.seq LIMIT 1) p
+    WHERE backlog = backlog_id AND id = entry->>'id';
     IF NOT FOUND THEN
-      SELECT key, 0::smallint AS dead, NULL::text AS owner, format, body INTO stored FROM recloser_inbox
+      IF ${IS_SERIALIZABLE} THEN RETURN; END IF;
+      SELECT key, 0::smallint AS dead, NULL::text AS owner, format, body, xmax INTO stored FROM recloser_inbox
       WHERE id = entry->>'id' AND backlog IS NOT DISTINCT FROM entry->>'backlog' ORDER BY id, ticket LIMIT 1;
       IF NOT FOUND THEN RETURN; END IF;
     END IF;
+    -- An old snapshot still shows a message that has been removed. These rows are never updated, so xmax is set only
+    -- by a deletion. The new message then goes through the inbox, and is compared with what is stored by then.
+    IF stored.xmax <> '0' AND current_setting('transaction_isolation') <> 'read committed' THEN RETURN; END IF;
     IF stored.dead = 1 THEN
       RAISE 'Recloser ENTRY_DEAD: the entry % is dead; retry or drop it', entry->'id' USING ERRCODE = 'unique_violation';
     END IF;
@@ -57,56 +66,87 @@ export const ENQUEUE = `
     SELECT count(*), coalesce(sum(bytes), 0) FROM recloser_inbox WHERE backlog = backlog_name
   $$;
 
+  -- The ticket before those of the backlog's first row in the inbox, or null if it has none.
+  CREATE FUNCTION recloser_inbox_start(backlog_name text) RETURNS bigint LANGUAGE sql STABLE ${BY_INDEX} AS $$
+    SELECT ticket - 1 - bytes / 1024 FROM recloser_inbox WHERE backlog = backlog_name ORDER BY ticket LIMIT 1
+  $$;
+
+  -- Raises an error if the backlog has no room for the entry. It is stable, so it reads from one snapshot, and no entry
+  -- is missed or counted twice as it leaves the inbox.
+  --
+  -- All backlogs draw from one sequence, so a bound from the tickets can be far too high, and then the inbox is counted.
+  -- That takes long. So the transaction keeps a tally of what the inbox held at its own latest ticket, and its next
+  -- entry starts from that.
+  CREATE FUNCTION recloser_check_room(entry jsonb, size bigint, new_ticket bigint) RETURNS void
+  LANGUAGE plpgsql STABLE AS $$
+  DECLARE
+    backlog_name text := entry->>'backlog';
+    tallies jsonb := coalesce(nullif(current_setting('${TALLIES}', true), ''), '{}');
+    tally_name text := current_setting('search_path') || '.' || backlog_name;
+    tally jsonb := tallies->tally_name;
+    b record;
+    free_entries bigint;
+    free_bytes bigint;
+    inbox_entries bigint := coalesce(tally->0, '0');
+    inbox_bytes bigint := coalesce(tally->1, '0');
+    drawn bigint;
+  BEGIN
+    SELECT pending + dead AS entries, bytes, max_entries, max_bytes INTO b
+    FROM recloser_backlogs WHERE name = backlog_name;
+    b.max_entries := coalesce((entry->'maxEntries')::bigint, b.max_entries, ${DEFAULT_LIMITS.maxEntries});
+    b.max_bytes := coalesce((entry->'maxBytes')::bigint, b.max_bytes, ${DEFAULT_LIMITS.maxBytes});
+    free_entries := b.max_entries - coalesce(b.entries, 0) - 1;
+    free_bytes := b.max_bytes - coalesce(b.bytes, 0) - size;
+
+    -- Under SERIALIZABLE, the tally has only the transaction's own entries.
+    IF NOT ${IS_SERIALIZABLE} THEN
+      -- The tickets of other entries since the tally, or else since the inbox's first row. An empty inbox gives 0.
+      drawn := new_ticket - 1 - size / 1024 - coalesce((tally->2)::bigint, recloser_inbox_start(backlog_name));
+      drawn := greatest(drawn, 0);
+      inbox_entries := inbox_entries + drawn;
+      inbox_bytes := inbox_bytes + drawn * 1024;
+      IF inbox_entries > free_entries OR inbox_bytes > free_bytes THEN
+        SELECT * INTO inbox_entries, inbox_bytes FROM recloser_count_inbox(backlog_name);
+      END IF;
+    END IF;
+    IF inbox_entries > free_entries OR inbox_bytes > free_bytes THEN
+      RAISE 'Recloser BACKLOG_FULL: maxEntries is %, and maxBytes %', b.max_entries, b.max_bytes
+      USING ERRCODE = 'configuration_limit_exceeded';
+    END IF;
+    tally := jsonb_build_array(inbox_entries + 1, inbox_bytes + size, new_ticket);
+    PERFORM set_config('${TALLIES}', jsonb_set(tallies, ARRAY[tally_name], tally)::text, true);
+  END $$;
+
   CREATE FUNCTION recloser_receive(entry jsonb, payload bytea) RETURNS text
   LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
   DECLARE
-    backlog_name text := entry->>'backlog';
-    b record;
     looked record;
     new_ticket bigint;
-    most_entries bigint;
-    most_bytes bigint;
+    has_room boolean;
+    -- By this lock, the library's announcer learns when the transaction has ended. Nobody ever waits for it.
+    is_watched boolean := pg_try_advisory_xact_lock_shared((entry->'lock')::bigint);
   BEGIN
-    SELECT id, pending + dead AS entries, bytes, inbox_from, max_entries, max_bytes INTO b
-    FROM recloser_backlogs WHERE name = backlog_name;
     IF (entry->'hasOwnId')::boolean THEN
-      looked := recloser_is_repeat(entry, b.id, payload);
+      looked := recloser_is_repeat(entry, (SELECT id FROM recloser_backlogs WHERE name = entry->>'backlog'), payload);
       IF looked.is_needless THEN RETURN entry->>'id'; END IF;
       payload := looked.payload;
     END IF;
 
     -- An entry draws a ticket for each KiB. So the tickets drawn since the inbox was last read are an upper bound on
-    -- its rows and on its KiB, and it needs counting only if the backlog may be full.
+    -- its rows and on its KiB, and most of the time that shows that there is room.
     FOR kib IN 0 .. length(payload) / 1024 LOOP
       new_ticket := nextval('recloser_tickets');
     END LOOP;
-    most_entries := coalesce((entry->'maxEntries')::bigint, b.max_entries, ${DEFAULT_LIMITS.maxEntries});
-    most_bytes := coalesce((entry->'maxBytes')::bigint, b.max_bytes, ${DEFAULT_LIMITS.maxBytes});
-    IF new_ticket - coalesce(b.inbox_from, 0) >
-      least(most_entries - coalesce(b.entries, 0), (most_bytes - coalesce(b.bytes, 0)) / 1024)
-    THEN
-      -- One statement, so that no entry is missed or counted twice as it leaves the inbox.
-      IF EXISTS (
-        SELECT FROM recloser_count_inbox(backlog_name) inbox LEFT JOIN recloser_backlogs stored ON name = backlog_name
-        WHERE inbox.entries + coalesce(pending + dead, 0) >= most_entries
-          OR inbox.size + coalesce(stored.bytes, 0) + length(payload) > most_bytes
-      ) THEN
-        RAISE 'Recloser BACKLOG_FULL: maxEntries is %, and maxBytes %', most_entries, most_bytes
-        USING ERRCODE = 'configuration_limit_exceeded';
-      END IF;
+    SELECT new_ticket - inbox_from <= coalesce((entry->'maxEntries')::bigint, max_entries) - pending - dead
+      AND new_ticket - inbox_from <= (coalesce((entry->'maxBytes')::bigint, max_bytes) - bytes) / 1024
+    INTO has_room FROM recloser_backlogs WHERE name = entry->>'backlog';
+    IF has_room IS NOT TRUE OR ${IS_SERIALIZABLE} THEN
+      PERFORM recloser_check_room(entry, length(payload), new_ticket);
     END IF;
 
     INSERT INTO recloser_inbox (backlog, ticket, id, key, partition, format, bytes, queued_at, body)
-    VALUES (backlog_name, new_ticket, entry->>'id', entry->>'key', coalesce(entry->>'partition', ''), entry->>'format',
-      length(payload), coalesce((entry->'now')::bigint, recloser_time()), payload);
-
-    -- Transactions that notify commit one at a time, so most must not. Nobody ever waits for this lock. The replay looks
-    -- again a few times after it has found entries, and so also finds those of the transactions that did not get it.
-    IF pg_try_advisory_xact_lock(hashtextextended(
-      current_schema || ' ' || backlog_name, (extract(epoch FROM now()) * ${1_000 / ANNOUNCE_EVERY})::bigint
-    )) THEN
-      PERFORM pg_notify('${CHANNEL}', json_build_object('schema', current_schema, 'backlog', backlog_name)::text);
-    END IF;
+    VALUES (entry->>'backlog', new_ticket, entry->>'id', entry->>'key', coalesce(entry->>'partition', ''),
+      entry->>'format', length(payload), coalesce((entry->'now')::bigint, recloser_time()), payload);
     RETURN entry->>'id';
   END $$;
 `;

@@ -51,6 +51,8 @@ export const PROCEDURE = `
         result := recloser_read(args->'circuits');
       WHEN 'compare-and-set' THEN
         result := recloser_compare_and_set(args);
+      WHEN 'announce' THEN
+        result := recloser_announce(args);
     END CASE;
     -- Past this, the reply would near the longest string that the client can hold.
     IF length(bodies) > 256 * 2 ^ 20 THEN
