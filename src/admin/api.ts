@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import type { Circuit } from '../index.js';
+import type { Circuit, CircuitSnapshot } from '../index.js';
 import { backlogEndpoints } from './backlog-api.js';
 import type { Backlogs } from './backlogs.js';
 import type { Circuits } from './circuits.js';
@@ -25,20 +25,29 @@ function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoi
   const hold = post(async (query, request) => {
     const { state, ...options } = await holdRequest(query, request);
     const circuit = await asSeen(query);
+    const before = circuit.snapshot();
     circuit.hold(state, options);
-    return flushAndLog(circuit, request, `held circuit ${circuit.name} ${state}`, {
-      action: 'hold',
-      state,
-      ...options,
-    });
+    const isRepeat = isSameEndlessHold(before, circuit.snapshot());
+    const what = `circuit ${circuit.name} ${state}`;
+    const done = isRepeat ? `asked to hold ${what}, which it was already` : `held ${what}`;
+    return flushAndLog(circuit, request, done, { action: 'hold', state, ...options, changed: !isRepeat });
   });
 
-  const change = (action: 'release' | 'reset', done: string): Endpoint =>
-    post(async (query, request) => {
-      const circuit = await asSeen(query);
-      circuit[action]();
-      return flushAndLog(circuit, request, `${done} circuit ${circuit.name}`, { action });
-    });
+  const release = post(async (query, request) => {
+    const circuit = await asSeen(query);
+    const changed = circuit.snapshot().hold !== undefined;
+    circuit.release();
+    const what = `circuit ${circuit.name}`;
+    const done = changed ? `released ${what}` : `asked to release ${what}, which had no hold`;
+    return flushAndLog(circuit, request, done, { action: 'release', changed });
+  });
+
+  const reset = post(async (query, request) => {
+    const circuit = await asSeen(query);
+    circuit.reset();
+    // Even a closed circuit loses its counts.
+    return flushAndLog(circuit, request, `reset circuit ${circuit.name}`, { action: 'reset', changed: true });
+  });
 
   /** The circuit to act on, unless the request says what the operator saw, and that is no longer so. */
   async function asSeen(query: URLSearchParams): Promise<Circuit> {
@@ -56,7 +65,7 @@ function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoi
     const flushed = await circuit.flush();
     const entry = { ...fields, circuit: circuit.name, operator, flushed };
     if (flushed) log.info(entry, `An operator ${done}`);
-    else log.warn(entry, `An operator ${done}, but the fleet's store has not confirmed it`);
+    else log.warn(entry, `An operator ${done}, but the circuit's store has not confirmed it`);
     return jsonReply({ ...circuits.view(circuit), flushed } satisfies CircuitChange);
   }
 
@@ -64,7 +73,13 @@ function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoi
     ['/api/overview', overview],
     ['/api/circuits', list],
     ['/api/circuits/hold', hold],
-    ['/api/circuits/release', change('release', 'released')],
-    ['/api/circuits/reset', change('reset', 'reset')],
+    ['/api/circuits/release', release],
+    ['/api/circuits/reset', reset],
   ]);
+}
+
+/** A hold with an end is never the same as the one before, since its time starts again. */
+function isSameEndlessHold(before: CircuitSnapshot, after: CircuitSnapshot): boolean {
+  const areEndless = [before, after].every(({ hold }) => hold !== undefined && hold.timeLeft === undefined);
+  return areEndless && before.state === after.state && before.reason === after.reason;
 }

@@ -33,7 +33,8 @@ export function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string,
           log.warn({ ...fields, code: error.code }, `An operator tried to ${action} ${what}`);
           throw error;
         });
-      log.info({ ...fields, count }, `An operator ${done} ${what}: ${count} in all`);
+      const outcome = count > 0 ? `${done} ${what}: ${count} in all` : `asked to ${action} ${what}, but none matched`;
+      log.info({ ...fields, count }, `An operator ${outcome}`);
       return jsonReply({ count } satisfies ChangeCount);
     });
 

@@ -87,7 +87,7 @@ export interface Change extends StateChange {
 
 /** The answer to `POST /api/circuits/hold`, `/release` and `/reset`, each with `?name=`. */
 export interface CircuitChange extends CircuitView {
-  /** False if the fleet's store has not confirmed the change, which may then be in force in this process alone. */
+  /** False if the circuit's store has not confirmed the change, which may then be in force in this process alone. */
   readonly flushed: boolean;
 }
 
