@@ -25,7 +25,11 @@ export function addServeCommand(program: Command): void {
       '--backlog-store <url>',
       `where they are stored: postgres://… or sqlite:PATH (default: ${DEFAULT_BACKLOG_STORE})`,
     )
-    .option('--backlog-max-body <size>', 'the largest body of a write (default: 10MiB)', parseBodySize)
+    .option(
+      '--backlog-max-body <size>',
+      'a write with a larger body gets 413 (default: none; a body over 10MiB is passed on, and never stored)',
+      parseBodySize,
+    )
     .option('--backlog-delivered-statuses <list>', 'the statuses besides 2xx that mean a write is done', parseStatuses)
     .hook('preAction', checkFlags)
     .action(async (_file: string | undefined, flags: ServeFlags, command: Command) => {
