@@ -21,9 +21,9 @@ export function addCheckCommand(program: Command): void {
 /** The plan in a config file. If that has mistakes, it prints them and ends the process. */
 export async function planFromFile(file: string): Promise<Plan> {
   // Loaded only now, so that the other commands start without zod and yaml.
-  const { loadConfig } = await import('../gateway/config/load.js');
+  const { readConfig } = await import('../gateway/config/load.js');
   try {
-    return loadConfig(file, process.env);
+    return await readConfig(file, process.env);
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
     await new Promise((resolve) => process.stderr.write(`${error.message}\n`, resolve));

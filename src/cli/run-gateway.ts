@@ -79,14 +79,14 @@ export async function runGateway(flags: ServeFlags, { stopped, onReload }: Signa
   await gateway.close();
 }
 
-async function rereader(file: string | undefined): Promise<() => Plan> {
+async function rereader(file: string | undefined): Promise<() => Promise<Plan>> {
   if (file === undefined) {
-    return () => {
+    return async () => {
       throw new ReloadError('this gateway was started with flags; start it with --config to be able to reload');
     };
   }
-  const { loadConfig } = await import('../gateway/config/load.js');
-  return () => loadConfig(file, process.env);
+  const { readConfig } = await import('../gateway/config/load.js');
+  return () => readConfig(file, process.env);
 }
 
 type SocketError = NodeJS.ErrnoException & { address?: string; hostname?: string; port?: number };

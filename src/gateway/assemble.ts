@@ -5,7 +5,7 @@ import { fitConnections, logFit } from './descriptors.js';
 import { Gateway } from './gateway.js';
 import type { Plan } from './plan.js';
 import { ReloadError, Reloader } from './reload.js';
-import { openBacklogStore, openStores } from './stores/open.js';
+import { type OpenedBacklogStore, openBacklogStore, openStores } from './stores/open.js';
 
 export interface Assembled {
   readonly gateway: Gateway;
@@ -14,10 +14,14 @@ export interface Assembled {
 }
 
 /** Opens the stores that a plan names, and starts a gateway on them. */
-export async function assemble(plan: Plan, read: () => Plan, log: Logger): Promise<Assembled> {
+export async function assemble(plan: Plan, read: () => Promise<Plan>, log: Logger): Promise<Assembled> {
   const fit = fitConnections(plan.limits?.connections);
   const limits = { ...plan.limits, connections: fit.connections, surplus: fit.surplus };
   let { store, backlogStore } = await openStores(plan.store, needsBacklogStore(plan) ? plan.backlogStore : undefined);
+  const withStores = (kept: OpenedBacklogStore | undefined) => ({
+    backlogStore: kept,
+    holdStore: store ? undefined : kept,
+  });
 
   async function apply(next: Plan, running: Plan): Promise<Gateway> {
     // Applying the rest could replay the old store's requests to services that are meant for the new one.
@@ -27,7 +31,7 @@ export async function assemble(plan: Plan, read: () => Plan, log: Logger): Promi
     const opened = !backlogStore && needsBacklogStore(next) ? await openBacklogStore(next.backlogStore) : undefined;
     try {
       const gateway = await starting;
-      await gateway.apply({ ...next, backlogStore: backlogStore ?? opened });
+      await gateway.apply({ ...next, ...withStores(backlogStore ?? opened) });
       backlogStore ??= opened;
       return gateway;
     } catch (error) {
@@ -38,7 +42,7 @@ export async function assemble(plan: Plan, read: () => Plan, log: Logger): Promi
 
   const reloader = new Reloader(plan, read, apply, log);
   const reload = (): Promise<Reload> => reloader.reload();
-  const starting = Gateway.start({ ...plan, limits, store, backlogStore, reload, log });
+  const starting = Gateway.start({ ...plan, limits, store, ...withStores(backlogStore), reload, log });
   const gateway = await starting;
   logFit(fit, log);
   return { gateway, reload };

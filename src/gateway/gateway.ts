@@ -7,11 +7,13 @@ import type { RequestBacklog } from './backlog/request-backlog.js';
 import { findUnused } from './backlog/unused.js';
 import { GatewayServer } from './client/server.js';
 import { Forwarder } from './forward.js';
-import { Parts, type PartsPlan, type Surroundings } from './parts.js';
+import { type Applied, Parts, type PartsPlan, type Surroundings } from './parts.js';
 import type { Plan } from './plan.js';
 import { ReloadError } from './reload.js';
 import type { Service } from './service/service.js';
 import { DEFAULT_SHUTDOWN, describeStop, type LastLine, windDown } from './shutdown.js';
+import { isStoreOutage } from './stores/outage.js';
+import { waitForStore } from './stores/wait.js';
 import { TroubleLog } from './trouble-log.js';
 
 /** A plan whose store for backlogs has been opened. */
@@ -35,14 +37,16 @@ export class Gateway {
   #plan: GatewayPlan;
   #admin: AdminPort | undefined;
   #unused: UnusedBacklogs | undefined;
+  #isWaitingForStore = false;
 
-  /** Resolves once it listens. It rejects if a backlog's store is unusable. */
+  /** Resolves once it listens. It rejects if the backlogs' store refuses it, but not if that store is down. */
   static async start(options: GatewayOptions): Promise<Gateway> {
     const gateway = new Gateway(options);
     try {
       await gateway.#open();
       return gateway;
     } catch (error) {
+      gateway.#stopping.abort(error);
       await gateway.#dispose();
       throw error;
     }
@@ -84,15 +88,14 @@ export class Gateway {
 
   /** Serves later requests by `plan`, which must have the same ports. If it rejects, nothing has changed. */
   async apply(plan: GatewayPlan): Promise<void> {
-    const opened = await this.#parts.apply(plan, this.#stopping.signal);
+    const applied = await this.#parts.apply(plan, this.#stopping.signal);
     this.#plan = plan;
     if (plan.listen.tls) this.#server.setCertificate(plan.listen.tls);
     if (plan.admin) this.#admin?.setAccess(plan.admin.token, plan.admin.listen.tls);
     this.#admin?.show(this.#shown());
 
-    // The store was usable a moment ago. If it has failed since, each backlog reports that by itself.
-    await Promise.allSettled(opened.map((backlog) => this.#announce(backlog)));
-    await this.#findUnused();
+    // The plan is in force, so it is too late to refuse it.
+    await this.#announce(applied).catch((error) => void this.#waitForStore(error));
     // A request that was under way may yet be stored, in a backlog whose route has gone.
     void this.#parts.retired.then(() => this.#findUnused());
   }
@@ -109,8 +112,10 @@ export class Gateway {
 
   async #open(): Promise<void> {
     const { admin, listen, reload, log } = this.#options;
-    for (const backlog of await this.#parts.apply(this.#plan, this.#stopping.signal)) await this.#announce(backlog);
-    await this.#findUnused();
+    await this.#announce(await this.#parts.apply(this.#plan, this.#stopping.signal)).catch((error) => {
+      if (!isStoreOutage(error.cause ?? error)) throw error;
+      void this.#waitForStore(error);
+    });
     const isReady = (): boolean => this.url !== '' && !this.#stopping.signal.aborted;
     const { refusals } = this.#troubles;
     if (admin) {
@@ -133,14 +138,36 @@ export class Gateway {
     return lastLine;
   }
 
-  #announce({ reporter }: RequestBacklog): Promise<void> {
-    return reporter.start(this.#plan.backlogStore?.location as string);
+  /** Logs what the store holds, in the backlogs that were opened and in those that no route uses. Rejects if it cannot. */
+  async #announce({ opened, outage }: Applied): Promise<void> {
+    const location = this.#plan.backlogStore?.location as string;
+    const started = Promise.all(opened.map(({ reporter }) => reporter.start(location)));
+    if (outage) {
+      // The backlogs would take seconds to meet the same error.
+      started.catch(() => {});
+      throw outage;
+    }
+    await started;
+    await this.#findUnused();
+  }
+
+  async #waitForStore(error: unknown): Promise<void> {
+    const { backlogStore: store } = this.#plan;
+    if (store === undefined || this.#isWaitingForStore) return;
+    const check = async (): Promise<void> => {
+      await store.backlogs();
+      await Promise.all(this.backlogs.map(({ entries }) => entries.stats()));
+    };
+    this.#isWaitingForStore = true;
+    await waitForStore({ location: store.location, error }, check, this.#stopping.signal, this.#options.log);
+    this.#isWaitingForStore = false;
+    await this.#findUnused();
   }
 
   async #findUnused(): Promise<void> {
     const { backlogStore } = this.#plan;
     const { signal } = this.#stopping;
-    if (backlogStore === undefined || signal.aborted) return;
+    if (backlogStore === undefined || signal.aborted || this.#isWaitingForStore) return;
     const isInUse = (name: string): boolean => this.backlogs.some(({ entries }) => entries.name === name);
     this.#unused = await findUnused(backlogStore, isInUse, this.#unused?.names ?? [], this.#options.log);
     if (!signal.aborted) this.#admin?.show(this.#shown());

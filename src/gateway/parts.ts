@@ -7,6 +7,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { storeFailed } from '../backlog/errors.js';
+import type { BacklogStore } from '../backlog/store.js';
 import { UnderWay } from '../support/under-way.js';
 import type { Bodies } from './backlog/bodies.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
@@ -14,11 +15,22 @@ import { logCircuit } from './circuit-log.js';
 import type { Limits, Plan, RoutePlan, ServicePlan } from './plan.js';
 import { backlogNameOf, buildRouteTable, type RouteTable, type RouteTablePlan } from './route-table.js';
 import { Service } from './service/service.js';
+import { afterHolds, holdsIn } from './stores/holds.js';
 import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
+import { checkStore, isStoreOutage } from './stores/outage.js';
 
 export interface PartsPlan extends RouteTablePlan, Pick<Plan, 'services'> {
   /** Required if a route has a backlog. Once a plan has had one, every later plan has the same. */
   readonly backlogStore?: OpenedBacklogStore | undefined;
+  /** Where the circuits keep their holds, if they are not shared. */
+  readonly holdStore?: OpenedStore | undefined;
+}
+
+export interface Applied {
+  /** The backlogs that were opened, which have begun to replay. */
+  readonly opened: readonly RequestBacklog[];
+  /** The error of the backlogs' store, if that is down. */
+  readonly outage: unknown;
 }
 
 /** What is the same for every plan. */
@@ -40,6 +52,8 @@ export class Parts {
   services: ReadonlyMap<string, Service> = new Map();
   readonly #surroundings: Surroundings;
   #backlogs = new Map<string, RequestBacklog>();
+  /** The plans' `backlogStore`, as the backlogs use it. */
+  #store: BacklogStore | undefined;
   #backlogPlans = new Map<string, BacklogPlan>();
   /** The requests that were routed by the current table, and have yet to get their answer's headers. */
   #requests = new UnderWay();
@@ -62,10 +76,10 @@ export class Parts {
   }
 
   /**
-   * Applies a plan in one step, and resolves with the backlogs that it opened, which have begun to replay. It rejects,
-   * and changes nothing, if their store cannot be used or if `signal` aborts first.
+   * Applies a plan in one step. It rejects, and changes nothing, if the store refuses a new backlog or if `signal`
+   * aborts first.
    */
-  async apply(plan: PartsPlan, signal: AbortSignal): Promise<RequestBacklog[]> {
+  async apply(plan: PartsPlan, signal: AbortSignal): Promise<Applied> {
     const backlogPlans = new Map<string, BacklogPlan>(
       plan.routes.flatMap((route) =>
         route.backlog ? [[backlogNameOf(route), { service: route.service, backlog: route.backlog }]] : [],
@@ -73,25 +87,29 @@ export class Parts {
     );
     const isKept = (name: string): boolean => isDeepStrictEqual(backlogPlans.get(name), this.#backlogPlans.get(name));
     const toOpen = [...backlogPlans].filter(([name]) => !isKept(name));
-    const services = await this.#prepare(plan, toOpen[0]?.[0], signal);
+    const { services, outage } = await this.#prepare(plan, toOpen[0]?.[0], signal);
 
     // Nothing waits or fails from here on, so no request meets a mixture of two plans.
     for (const { name, upstreams, ...settings } of plan.services)
       this.services.get(name)?.configure(upstreams, settings);
+    // The circuits that are older than the store join it now.
+    if (plan.holdStore) for (const { contract } of services.values()) contract.join(holdsIn(plan.holdStore));
     const backlogs = new Map([...this.#backlogs].filter(([name]) => isKept(name)));
+    const removed = missingFrom(services, this.services);
+    this.services = services;
+    this.#backlogPlans = backlogPlans;
+    this.#store ??= plan.backlogStore && this.#forBacklogs(plan.backlogStore, plan.holdStore);
     const { bodies, limits, log } = this.#surroundings;
     const opened = toOpen.map(([name, { service, backlog }]) => {
-      const options = { ...backlog, name, store: plan.backlogStore as OpenedBacklogStore };
+      const options = { ...backlog, name, store: this.#store as BacklogStore };
       return new RequestBacklog(services.get(service) as Service, options, bodies, log);
     });
     for (const backlog of opened) backlogs.set(backlog.entries.name, backlog);
-    this.#retire(missingFrom(services, this.services), missingFrom(backlogs, this.#backlogs));
+    this.#retire(removed, missingFrom(backlogs, this.#backlogs));
 
     this.table = buildRouteTable(plan, { services, backlogs, limits, log }, this.table);
-    this.services = services;
     this.#backlogs = backlogs;
-    this.#backlogPlans = backlogPlans;
-    return opened;
+    return { opened, outage };
   }
 
   /** The backlogs go first. They store the requests that are still being tried, whose attempts a service would end. */
@@ -101,26 +119,51 @@ export class Parts {
   }
 
   /** Does all that takes time or may fail, and gives the plan's services. Those that exist already are not changed yet. */
-  async #prepare(plan: PartsPlan, newBacklog: string | undefined, signal: AbortSignal): Promise<Map<string, Service>> {
-    const services = new Map(plan.services.map((each) => [each.name, this.services.get(each.name) ?? this.#add(each)]));
+  async #prepare(
+    plan: PartsPlan,
+    newBacklog: string | undefined,
+    signal: AbortSignal,
+  ): Promise<{ services: Map<string, Service>; outage: unknown }> {
+    const services = new Map(
+      plan.services.map((each) => [each.name, this.services.get(each.name) ?? this.#add(each, plan)]),
+    );
     const added = missingFrom(this.services, services);
     try {
       // Each circuit learns its fleet's state first, so that a gateway that starts during an outage sends nothing.
-      await Promise.all(added.map(({ circuit }) => circuit.ready()));
-      if (newBacklog !== undefined) {
-        await plan.backlogStore?.backlogs().catch((error) => Promise.reject(storeFailed(newBacklog, error)));
-      }
+      const reading = added.map(({ circuit }) => circuit.ready());
+      const [outage] = await Promise.all([this.#findOutage(plan.backlogStore, newBacklog), ...reading]);
       signal.throwIfAborted();
-      return services;
+      return { services, outage };
     } catch (error) {
       await Promise.all(added.map((service) => service.dispose()));
       throw error;
     }
   }
 
-  #add({ upstreams, ...options }: ServicePlan): Service {
+  /** Resolves with the store's error if it is down. Any other error of the store refuses a plan that has a new backlog. */
+  async #findOutage(store: OpenedBacklogStore | undefined, newBacklog: string | undefined): Promise<unknown> {
+    try {
+      if (store) await checkStore(store);
+      return undefined;
+    } catch (error) {
+      // A store that a reload brings has to answer, since only a restart could correct its address afterwards.
+      const isFromReload = this.services.size > 0 && this.#store === undefined;
+      if (isStoreOutage(error) && !isFromReload) return error;
+      if (newBacklog !== undefined) throw storeFailed(newBacklog, error);
+      return undefined;
+    }
+  }
+
+  /** A replay waits for a hold that is in its own store. The loss of a separate store for circuits must not stop it. */
+  #forBacklogs(store: OpenedBacklogStore, holdStore = this.#surroundings.store): BacklogStore {
+    if (holdStore !== store) return store;
+    const serviceOf = (backlog: string) => this.services.get((this.#backlogPlans.get(backlog) as BacklogPlan).service);
+    return afterHolds(store, (backlog) => (serviceOf(backlog) as Service).circuit);
+  }
+
+  #add({ upstreams, ...options }: ServicePlan, { holdStore }: PartsPlan): Service {
     const { store, log } = this.#surroundings;
-    const service = new Service(upstreams, { store, log, ...options });
+    const service = new Service(upstreams, { store: store ?? (holdStore && holdsIn(holdStore)), log, ...options });
     logCircuit(service.circuit, store, log);
     return service;
   }

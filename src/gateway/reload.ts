@@ -31,14 +31,14 @@ type Apply = (next: Plan, running: Plan) => Promise<Pick<Reload, 'unusedBacklogs
 
 /** Reads a gateway's config again, and applies it. */
 export class Reloader {
-  readonly #read: () => Plan;
+  readonly #read: () => Promise<Plan>;
   readonly #apply: Apply;
   readonly #log: Logger;
   #running: Plan;
   #last: Promise<unknown> = Promise.resolve();
   #waiting: Promise<Reload> | undefined;
 
-  constructor(running: Plan, read: () => Plan, apply: Apply, log: Logger) {
+  constructor(running: Plan, read: () => Promise<Plan>, apply: Apply, log: Logger) {
     this.#running = running;
     this.#read = read;
     this.#apply = apply;
@@ -60,7 +60,7 @@ export class Reloader {
 
   async #reload(): Promise<Reload> {
     const running = this.#running;
-    const wanted = this.#read();
+    const wanted = await this.#read();
     const keys = Object.keys(NEEDS_RESTART) as (keyof typeof NEEDS_RESTART)[];
     const needsRestart = keys.filter((key) => NEEDS_RESTART[key](running, wanted));
     const next: Plan = { ...wanted, ...Object.fromEntries(needsRestart.map((key) => [key, running[key]])) };

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
-import { loadConfig } from '../../dist/gateway/config/load.js';
+import { loadConfig, readConfig } from '../../dist/gateway/config/load.js';
 import { RECLOSER, runNode } from '../support/command.js';
 import { configFile } from '../support/config.js';
 import { scratchFile } from '../support/scratch.js';
@@ -42,14 +42,14 @@ test('a file may be nested exactly 100 deep', () => {
   expect(() => loadConfig(withJson(nested(97)), {})).toThrow('is nested more than 100 deep');
 });
 
-test('a device that never ends is refused', () => {
-  expect(() => loadConfig('/dev/zero', {})).toThrow('is larger than 4 MiB');
+test('a device that never ends is refused', async () => {
+  await expect(readConfig('/dev/zero', {})).rejects.toThrow('is larger than 4 MiB');
 });
 
 test('a pipe is read to its end, and one that nothing writes to is refused', async () => {
   const pipe = scratchFile('recloser.yaml');
   execFileSync('mkfifo', [pipe]);
-  expect(() => loadConfig(pipe, {})).toThrow('it is a pipe that nothing writes to');
+  await expect(readConfig(pipe, {})).rejects.toThrow('it is a pipe that nothing writes to');
 
   const [checked] = await Promise.all([check(pipe), writeFile(pipe, `# ${'-'.repeat(200_000)}\n${BASE}`)]);
 

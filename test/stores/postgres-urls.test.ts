@@ -3,12 +3,14 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, chownSync, copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Client } from 'pg';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openBacklogStore } from '../../dist/gateway/stores/open.js';
 import { poolFor } from '../../dist/gateway/stores/postgres/client.js';
 import { postgresSettings } from '../../dist/gateway/stores/postgres/settings.js';
 import { parseBacklogStoreUrl, parseStoreUrl } from '../../dist/gateway/stores/url.js';
 import { startPostgres } from '../../tools/store-servers.js';
+import { RECLOSER, runNode } from '../support/command.js';
 import { commit, letter, sql, storedIds } from '../support/postgres.js';
 
 const RULES = `
@@ -91,16 +93,18 @@ test.each([
   ['127.0.0.1:TLS?sslmode=disable', false],
   ['127.0.0.1:TLS?sslmode=allow', false],
   ['tls_only@127.0.0.1:TLS?sslmode=allow', true],
-  ['127.0.0.1:TLS?sslmode=prefer', true],
-  ['127.0.0.1:PLAIN?sslmode=prefer', false],
-  ['plain_only@127.0.0.1:TLS?sslmode=prefer', false],
-  ['127.0.0.1:TLS?sslmode=require', true],
+  ['plain_only@127.0.0.1:TLS', false],
+  ['localhost:TLS?sslmode=prefer&sslrootcert=DIR/ca.pem', true],
+  ['localhost:TLS?sslmode=require&sslrootcert=DIR/ca.pem', true],
+  ['127.0.0.1:TLS?sslmode=prefer&uselibpqcompat=true', true],
+  ['127.0.0.1:PLAIN?sslmode=prefer&uselibpqcompat=true', false],
+  ['127.0.0.1:TLS?sslmode=require&uselibpqcompat=true', true],
   ['127.0.0.1:TLS?sslmode=no-verify', true],
   ['127.0.0.1:TLS?sslmode=verify-ca&sslrootcert=DIR/ca.pem', true],
   ['localhost:TLS?sslmode=verify-full&sslrootcert=DIR/ca.pem', true],
   ['localhost:TLS?hostaddr=127.0.0.1&sslmode=verify-full&sslrootcert=DIR/ca.pem', true],
-  ['certified@127.0.0.1:TLS?sslmode=require&sslcert=DIR/certified.pem&sslkey=DIR/certified.key', true],
-  ['scram:secret+%2F@127.0.0.1:TLS?sslmode=require&channel_binding=require', true],
+  ['certified@127.0.0.1:TLS?sslmode=no-verify&sslcert=DIR/certified.pem&sslkey=DIR/certified.key', true],
+  ['scram:secret+%2F@127.0.0.1:TLS?sslmode=no-verify&channel_binding=require', true],
   ['scram@127.0.0.1:TLS?sslmode=disable&password=secret+/', false],
   ['DIR:TLS?sslmode=require', false],
   ['postgres@/postgres?host=DIR&port=PLAIN', false],
@@ -111,7 +115,12 @@ test.each([
 });
 
 test.each([
-  ['127.0.0.1:PLAIN?sslmode=require', /does not support SSL/],
+  ['127.0.0.1:PLAIN?sslmode=require', /does not support SSL.*sslmode=disable/],
+  ['127.0.0.1:PLAIN?sslmode=prefer', /does not support SSL.*sslmode=disable/],
+  ['localhost:TLS?sslmode=require', /certificate.*sslrootcert.*sslmode=no-verify/],
+  ['localhost:TLS?requiressl=1', /certificate.*sslrootcert.*sslmode=no-verify/],
+  ['127.0.0.1:TLS?sslmode=require&sslrootcert=DIR/ca.pem', /altnames.*sslmode=verify-ca/],
+  ['scram:wrong@127.0.0.1:TLS?sslmode=no-verify', /^password authentication failed for user "scram"$/],
   ['127.0.0.1:TLS?sslmode=require&sslrootcert=DIR/other.pem', /certificate/],
   ['127.0.0.1:TLS?sslmode=verify-ca&sslrootcert=DIR/other.pem', /certificate/],
   ['127.0.0.1:TLS?sslmode=verify-full&sslrootcert=DIR/ca.pem', /altnames/],
@@ -122,7 +131,7 @@ test.each([
   ['localhost:TLS?ssl=true', /certificate/],
   ['127.0.0.1:TLS?sslmode=prefer&sslrootcert=DIR/none.pem', /sslrootcert file .* cannot be read/],
   ['tls_only@127.0.0.1:TLS?sslmode=disable', /no pg_hba.conf entry/],
-  ['certified@127.0.0.1:TLS?sslmode=require', /client certificate/],
+  ['certified@127.0.0.1:TLS?sslmode=no-verify', /client certificate/],
   ['scram:wrong@127.0.0.1:TLS', /^password authentication failed for user "scram"$/],
   ['127.0.0.1:TLS?channel_binding=require', /channel_binding/],
   ['cleartext:secret+%2F@127.0.0.1:TLS?channel_binding=require', /channel_binding/],
@@ -133,12 +142,60 @@ test.each([
   await expect(session(url)).rejects.toThrow(reason);
 });
 
-test("require checks the authority once psql's default root certificate exists", async () => {
+test.each([
+  ['?sslmode=prefer', ''],
+  ['?sslmode=require', ''],
+  ['?sslmode=verify-ca', ''],
+  ['?ssl=true', ''],
+  ['', 'prefer'],
+  ['', 'require'],
+  ['', 'verify-ca'],
+  ['?uselibpqcompat=true', 'require'],
+])('with the query "%s" and PGSSLMODE=%s, an unknown authority is refused as pg refuses it', async (query, mode) => {
+  const url = `postgres@localhost:TLS/postgres${query}`;
+  vi.stubEnv('PGSSLMODE', mode);
+  const client = new Client({ connectionString: urlOf(url) });
+  const { code } = await client.connect().catch((error) => error);
+
+  await expect((await storeAt(url)).backlogs()).rejects.toMatchObject({
+    code,
+    message: expect.stringMatching(/sslrootcert.*sslmode=no-verify/),
+  });
+});
+
+test.each([
+  [
+    'serve',
+    (url) => ['serve', '--listen', '0', '--upstream', 'http://127.0.0.1:4000', '--backlog', '--backlog-store', url],
+  ],
+  ['backlog move', (url) => ['backlog', 'move', '--from', url, '--to', `sqlite:${file('moved.db')}`]],
+])('recloser %s ends at a refused certificate', async (_, args) => {
+  const { ended } = runNode([RECLOSER, ...args(urlOf('postgres@localhost:TLS/postgres?sslmode=require'))]);
+
+  expect(await ended).toMatchObject({ code: 1, stderr: expect.stringMatching(/sslrootcert.*sslmode=no-verify/) });
+});
+
+test("a parameter's value may hold an @", async () => {
+  await sql('CREATE ROLE "ann@shop.iam" LOGIN', [], servers.plain.url);
+  const store = await storeAt('127.0.0.1:PLAIN/postgres?user=ann@shop.iam&password=p@ss');
+
+  // The role has signed in, and has no rights.
+  await expect(store.backlogs()).rejects.toMatchObject({ code: '42501' });
+  expect(parseStoreUrl('redis://cache?username=ann@shop&password=p@ss', 'store').location).toBe('redis://cache');
+});
+
+test("a certificate's file that is a pipe is refused, and not waited for", async () => {
+  execFileSync('mkfifo', [file('pipe')]);
+
+  await expect(session('localhost:TLS?sslrootcert=DIR/pipe')).rejects.toThrow(/sslrootcert file .* is a pipe/);
+});
+
+test("psql's require checks the authority once psql's default root certificate exists", async () => {
   mkdirSync(file('.postgresql'));
   onTestFinished(() => rmSync(file('.postgresql'), { recursive: true }));
   copyFileSync(file('other.pem'), file('.postgresql/root.crt'));
 
-  await expect(session('127.0.0.1:TLS?sslmode=require')).rejects.toThrow(/certificate/);
+  await expect(session('127.0.0.1:TLS?sslmode=require&uselibpqcompat=true')).rejects.toThrow(/certificate/);
 });
 
 test('variables give what the URL leaves out', async () => {
@@ -195,11 +252,12 @@ test.each([
   ['postgres://db?connect_timeout=5s', 'give a whole number'],
   ['postgres://db?target_session_attrs=standby', 'the gateway has to write'],
   ['postgres://db?gssencmode=require', 'the gateway has no GSSAPI'],
-  ['postgres://db?sslmode=require&sslrootcert=system', 'needs sslmode=verify-full'],
-  ['postgres://db?sslmode=prefer&sslnegotiation=direct', 'needs sslmode=require'],
+  ['postgres://db?sslmode=verify-ca&sslrootcert=system', 'needs sslmode=verify-full'],
+  ['postgres://db?sslmode=allow&sslnegotiation=direct', 'needs sslmode=require'],
   ['postgres://a,b,c?port=1,2', 'has 2 ports for 3 hosts'],
   ['postgres://ann:secret', 'has a port that is no number'],
   ['postgres://ann:secret/1@db', 'has a # or an @ out of place'],
+  ['postgres://ann:1?secret=1@db', 'has a # or an @ out of place'],
   ['postgres://[::1/shop', 'write an IPv6 address as'],
   ['postgres://db?user=ann%00', 'with a %00'],
 ])('%s is refused: %s', (url, reason) => {

@@ -26,7 +26,7 @@ export async function changeCircuit(
   if (circuit.flushed) return { json: circuit, lines };
 
   const why = circuit.fleet?.problem ?? 'no answer in time';
-  const problem = `done in this process, but the fleet's store has not confirmed it (${why}); repeat it on the others`;
+  const problem = `done in this process, but its store has not confirmed it (${why}); repeat it on the others, and after a restart`;
   return { json: circuit, lines, failure: new Failure(problem, EXIT.unconfirmed) };
 }
 

@@ -1,5 +1,7 @@
 import { OptionError } from '../../index.js';
+import { fileProblem } from '../files.js';
 import type { Environment } from '../service/proxy.js';
+import type { ConfigFiles } from './file.js';
 import type { Mistake, Path } from './mistakes.js';
 
 /** What the checks of a config's parts share: its surroundings, and the list of the mistakes found. */
@@ -7,11 +9,13 @@ export class Context {
   /** The config file's folder, from which its relative paths start. */
   readonly folder: string;
   readonly env: Environment;
+  readonly files: ConfigFiles;
   readonly mistakes: Mistake[] = [];
 
-  constructor(folder: string, env: Environment) {
+  constructor(folder: string, env: Environment, files: ConfigFiles) {
     this.folder = folder;
     this.env = env;
+    this.files = files;
   }
 
   refuse(path: Path, problem: string): undefined {
@@ -33,16 +37,4 @@ export class Context {
       this.refuse([...path, ...steps.map((step) => (/^\d+$/.test(step) ? Number(step) : step))], error.problem);
     }
   }
-}
-
-const FILE_PROBLEMS: Record<string, string> = {
-  ENOENT: 'there is no such file',
-  EACCES: 'this user may not read it',
-  EISDIR: 'it is a folder',
-};
-
-/** Why a file could not be read, without its path: that may be a key, pasted where its file's name belongs. */
-export function fileProblem(error: unknown): string {
-  const { code, message } = error as NodeJS.ErrnoException;
-  return code === undefined ? message : (FILE_PROBLEMS[code] ?? code);
 }

@@ -8,7 +8,7 @@ import { parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../stores/ur
 import { Context } from './context.js';
 import { checkDefaultStore, defaultStoreOf } from './default-store.js';
 import { mistakesOf } from './fields.js';
-import { readText } from './file.js';
+import { ConfigFiles, readText } from './file.js';
 import { planLimits } from './limits.js';
 import { ConfigError, type Mistake } from './mistakes.js';
 import { planRoutes } from './routes.js';
@@ -20,9 +20,21 @@ import { planListen } from './tls.js';
 /** More would help no reader, and finding each one's line takes a search. */
 const MOST_MISTAKES = 100;
 
-/** Reads a config, and the files that it names. It opens no store or socket. Throws a `ConfigError`. */
-export function loadConfig(file: string, env: Environment): Plan {
-  const source = new Source(readText(file), env);
+/** Reads a config, and the files that it names. It opens no store or socket. Rejects with a `ConfigError`. */
+export async function readConfig(file: string, env: Environment): Promise<Plan> {
+  const files = new ConfigFiles();
+  for (;;) {
+    try {
+      return loadConfig(file, env, files);
+    } catch (error) {
+      if (!(await files.readStreams())) throw error;
+    }
+  }
+}
+
+/** One attempt of `readConfig`. It throws if it meets a pipe that `files` has yet to read. */
+export function loadConfig(file: string, env: Environment, files = new ConfigFiles()): Plan {
+  const source = new Source(readText(file, files), env);
   const refusal = (mistakes: readonly Mistake[]): ConfigError =>
     new ConfigError(
       file,
@@ -33,7 +45,7 @@ export function loadConfig(file: string, env: Environment): Plan {
   const { data: config, error } = configSchema.safeParse(source.data, { reportInput: true });
   if (error) throw refusal(mistakesOf(error.issues));
 
-  const context = new Context(dirname(resolve(file)), env);
+  const context = new Context(dirname(resolve(file)), env, files);
   const backlogUrl = config.backlogStore ?? defaultStoreOf(file);
   const plan = planOf(config, backlogUrl, context);
   if (config.backlogStore === undefined) checkDefaultStore(config, source.filled, backlogUrl, context);

@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
 import { readSettings } from '../../circuit/contract.js';
+import { isStream } from '../files.js';
 import type { ServicePlan } from '../plan.js';
 import { ProxyError, upstreamIn } from '../service/proxy.js';
-import { type HeaderSource, isHeaderValue, readHeaderFile } from '../service/service-headers.js';
+import { type HeaderSource, headerValueIn, isHeaderValue } from '../service/service-headers.js';
 import { MOST_HOSTS, type Upstream, UpstreamError } from '../service/upstream.js';
 import type { Context } from './context.js';
 import type { Path } from './mistakes.js';
@@ -73,7 +74,9 @@ function headerSource(given: HeaderConfig, at: Path, context: Context): HeaderSo
 
   const file = resolve(context.folder, given.file);
   try {
-    return { file, value: readHeaderFile(file) };
+    const value = headerValueIn(context.files.read(file));
+    // A pipe cannot be read again each second, so its value lasts until the next reload.
+    return isStream(file) ? value : { file, value };
   } catch (error) {
     return context.refuseFile([...at, 'file'], error);
   }

@@ -102,9 +102,16 @@ export class Source {
     return value;
   }
 
+  /** A value that came from a file, as a secret often does, has that file's line end. Only a fallback's text keeps it. */
+  #variable(name: string, path: Path): string | undefined {
+    const value = this.#env[name];
+    const isContent = path[2] === 'fallback' && (path[3] === 'body' || path[3] === 'json');
+    return !isContent && value?.match(/[\r\n]/) ? value.trim() : value;
+  }
+
   #fill(variable: string, path: Path): string {
     const [, name, standard] = /^(\w+)(?::-(.*))?$/.exec(variable) ?? [];
-    const value = name && (this.#env[name] || standard);
+    const value = name && (this.#variable(name, path) || standard);
     if (value !== undefined) return value;
     const problem = name
       ? `needs the environment variable ${name}, which is empty or not set; set it, or write \${${name}:-default}`

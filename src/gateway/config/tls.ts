@@ -1,5 +1,4 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
 import type { ListenAddress } from '../../admin/listen-address.js';
@@ -24,7 +23,7 @@ export function readTls<Files extends PemFiles>(files: Files, at: Path, context:
   const tls: Record<string, string> = {};
   for (const [part, file] of Object.entries(files)) {
     try {
-      tls[part] = readFileSync(resolve(context.folder, file as string), 'utf8');
+      tls[part] = context.files.read(resolve(context.folder, file as string)).toString();
     } catch (error) {
       return context.refuseFile([...at, part], error);
     }

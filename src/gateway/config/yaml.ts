@@ -15,7 +15,7 @@ import {
   type Node,
   Parser,
 } from 'yaml';
-import { LARGEST_FILE } from './file.js';
+import { LARGEST_FILE } from '../files.js';
 
 const MOST_TOKENS = 250_000;
 const DEEPEST = 100;

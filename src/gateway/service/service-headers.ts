@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readRegularFile } from '../files.js';
 import { type RawHeaders, withHeader } from '../headers.js';
 
 /** A header's value, or the file that holds it, with the value that it had when the config was read. */
@@ -12,8 +12,8 @@ export function isHeaderValue(text: string): boolean {
 }
 
 /** A file's text without the BOM and the line end that editors add. Throws if that is no header's value. */
-export function readHeaderFile(file: string): string {
-  const value = readFileSync(file, 'utf8').trim();
+export function headerValueIn(bytes: Buffer): string {
+  const value = bytes.toString().trim();
   if (!isHeaderValue(value)) throw new Error('it does not hold one line of ASCII text');
   return value;
 }
@@ -47,7 +47,7 @@ export class ServiceHeaders {
     this.#readAt = performance.now();
     for (const [key, file] of this.#files) {
       try {
-        this.#values.set(key, readHeaderFile(file));
+        this.#values.set(key, headerValueIn(readRegularFile(file)));
         this.#unreadable.delete(key);
       } catch (error) {
         // A file that is being replaced is missing or empty for a moment.

@@ -1,6 +1,6 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import { ParameterError, partsOf } from './postgres/parameters.js';
+import { isParameter, ParameterError, partsOf } from './postgres/parameters.js';
 import { postgresSettings } from './postgres/settings.js';
 import { redact } from './redact.js';
 
@@ -56,7 +56,9 @@ export function parseBacklogStoreUrl(typed: string, setting: string, folder = '.
 function parseRedis(text: string, setting: string): StoreUrl<'redis'> {
   if (!URL.canParse(text)) throw new StoreUrlError(`${setting} is not a valid URL; ${ESCAPES}`);
   const { protocol, password, host, hostname, pathname, search, href } = new URL(text);
-  checkEscapes(text, setting, { hosts: host, path: pathname, query: search });
+  checkEscapes(text, setting, { hosts: host, path: pathname, query: search.slice(1) }, (name) =>
+    /^(username|password)$/.test(name),
+  );
   if (hostname === '') throw new StoreUrlError(`${setting} has no host, as in redis://127.0.0.1:6379`);
   if (!/^\/?\d*$/.test(pathname)) throw new StoreUrlError(`${setting} has a path that is no database number`);
   return {
@@ -70,7 +72,7 @@ function parseRedis(text: string, setting: string): StoreUrl<'redis'> {
 /** `URL` cannot read all of these: they may have several hosts, or a user and no host. */
 function parsePostgres(text: string, setting: string): StoreUrl<'postgres'> {
   const { password, hosts, path, query } = partsOf(text);
-  checkEscapes(text, setting, { hosts, path, query });
+  checkEscapes(text, setting, { hosts, path, query }, isParameter);
   const secrets = secretsOf(password, query);
   try {
     const { host = '', hostaddr, port } = postgresSettings(text, process.env).parameters;
@@ -82,11 +84,20 @@ function parsePostgres(text: string, setting: string): StoreUrl<'postgres'> {
   }
 }
 
-/** A password with a bare / ? or # in it would be read as a host and a path, and shown as those. */
-function checkEscapes(text: string, setting: string, parts: Record<'hosts' | 'path' | 'query', string>): void {
+/**
+ * A password with a bare / ? or # in it would be read as a host and a path, and shown as those. The sign of that is an @
+ * after the host, other than in the value of a parameter that `isKnown`, as in `?user=ann@example.com`.
+ */
+function checkEscapes(
+  text: string,
+  setting: string,
+  parts: Record<'hosts' | 'path' | 'query', string>,
+  isKnown: (parameter: string) => boolean,
+): void {
   const { hosts, path, query } = parts;
+  const unknown = query.split('&').filter((pair) => !isKnown(pair.split('=', 1)[0] as string));
   if (!isDecodable(text)) throw new StoreUrlError(`${setting} is not a valid URL; ${ESCAPES}`);
-  if (text.includes('#') || (hosts + path + query).includes('@')) {
+  if (text.includes('#') || [hosts, path, ...unknown].some((part) => part.includes('@'))) {
     throw new StoreUrlError(`${setting} has a # or an @ out of place; ${ESCAPES}`);
   }
   if ((hosts + path).includes('=')) {

@@ -1,8 +1,10 @@
 // A pg client makes one attempt, at one server, with TLS or without. psql goes on until it has a connection that suits.
 import { EventEmitter } from 'node:events';
 import { userInfo } from 'node:os';
+import type { TLSSocket } from 'node:tls';
 import { Client, type ClientConfig, type Connection, DatabaseError, Pool, type PoolConfig } from 'pg';
 import { codeOf } from '../../errors.js';
+import { isStoreOutage, UNREACHABLE } from '../outage.js';
 import { describeError } from '../redact.js';
 import type { PostgresSettings, Server, SslMode } from './settings.js';
 import { tlsOptions } from './tls.js';
@@ -80,7 +82,7 @@ class SearchingClient extends EventEmitter {
     const { servers } = this.#settings;
     const first = this.#lastGood.index;
     const problems: string[] = [];
-    let code: string | undefined;
+    const failures: unknown[] = [];
     for (let step = 0; step < servers.length && this._queryable; step++) {
       const index = (first + step) % servers.length;
       const server = servers[index] as Server;
@@ -91,8 +93,10 @@ class SearchingClient extends EventEmitter {
       }
       const problem = [...new Set(errors.map(describeError))].join(', and then ');
       problems.push(servers.length === 1 ? problem : `${server.host} port ${server.port}: ${problem}`);
-      code = codeOf(errors.at(-1));
+      failures.push(...errors);
     }
+    // A server that refuses the gateway says more than one that is down.
+    const code = codeOf(failures.find((error) => !isStoreOutage(error)) ?? failures.at(-1));
     throw Object.assign(new Error(problems.join('; ')), { code });
   }
 
@@ -110,7 +114,7 @@ class SearchingClient extends EventEmitter {
       client.connection.once('connect', () => (mayTryAgain = true));
       const timer = setTimeout(() => {
         mayTryAgain = false;
-        client.connection.stream.destroy(new Error(`no answer within ${connectTimeout / 1_000} s`));
+        client.connection.stream.destroy(outage(`no answer within ${connectTimeout / 1_000} s`));
       }, deadline - performance.now()).unref();
       try {
         await this.#open(client, () => (mayTryAgain = false));
@@ -118,7 +122,7 @@ class SearchingClient extends EventEmitter {
       } catch (error) {
         client.connection.stream.destroy();
         // It is no problem that a server lacks TLS, unless TLS is required.
-        if (attempts.length === 1 || describeError(error) !== NO_TLS) errors.push(error);
+        if (attempts.length === 1 || describeError(error) !== NO_TLS) errors.push(withAdvice(error, client));
         if (error instanceof DatabaseError && error.code !== NOT_AUTHORIZED) mayTryAgain = false;
         if (!mayTryAgain || !this._queryable) return errors.length > 0 ? errors : [error];
       } finally {
@@ -140,7 +144,7 @@ class SearchingClient extends EventEmitter {
     onSignedIn();
     if (checksWritable) {
       const { rows } = await client.query('SHOW transaction_read_only');
-      if (rows[0].transaction_read_only === 'on') throw new Error('the server is read-only');
+      if (rows[0].transaction_read_only === 'on') throw outage('the server is read-only');
     }
     client.on('notification', (notification) => this.emit('notification', notification));
     client.on('error', (error) => {
@@ -148,6 +152,24 @@ class SearchingClient extends EventEmitter {
       this.emit('error', error);
     });
   }
+}
+
+function outage(message: string): Error {
+  return Object.assign(new Error(message), { code: UNREACHABLE });
+}
+
+/** Adds the ways out to an error that comes of the URL's `sslmode`. */
+function withAdvice(error: unknown, { connection }: Client): unknown {
+  const advised = (advice: string): Error =>
+    Object.assign(new Error(`${describeError(error).trim()} (${advice})`), { code: codeOf(error) });
+  if (describeError(error) === NO_TLS) return advised('to connect without TLS, give sslmode=disable');
+  // A connection that checks nothing has an `authorizationError` too, and may fail for another reason.
+  const refusal: unknown = (connection.stream as TLSSocket).authorizationError;
+  if (!refusal || refusal !== codeOf(error)) return error;
+  return advised(
+    "the server's certificate was refused: give its authority with sslrootcert=FILE, " +
+      'add sslmode=verify-ca if it is for another name, or check nothing with sslmode=no-verify',
+  );
 }
 
 /** pg uses channel binding if the server offers it. This cuts the connection otherwise, before any password is sent. */

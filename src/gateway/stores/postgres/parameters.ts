@@ -52,6 +52,7 @@ const RULES = {
 
   // These are pg's, and unknown to psql.
   ssl: { values: ['true', '1', 'false', '0', 'no-verify'] },
+  uselibpqcompat: {},
   statement_timeout: { values: 'number' },
   lock_timeout: { values: 'number' },
   idle_in_transaction_session_timeout: { values: 'number' },
@@ -67,7 +68,6 @@ const RULES = {
   krbsrvname: {},
   gsslib: {},
   gssdelegation: {},
-  uselibpqcompat: {},
 
   // To ignore these would connect to another server than psql does, or with fewer checks.
   gssencmode: { variable: 'PGGSSENCMODE', values: ['disable', 'prefer'], reason: 'the gateway has no GSSAPI' },
@@ -85,6 +85,10 @@ type Name = keyof typeof RULES;
 
 /** Checked values. `host`, `hostaddr` and `port` are lists, with commas. */
 export type Parameters = { [name in Name]?: string };
+
+export function isParameter(name: string): boolean {
+  return Object.hasOwn(RULES, name);
+}
 
 const URL_PARTS =
   /^[a-z]+:\/\/(?:(?<user>[^:/?]*)(?::(?<password>[^/?]*))?@)?(?<hosts>[^/?]*)(?<path>[^?]*)\??(?<query>.*)$/is;
@@ -132,7 +136,7 @@ function parametersInQuery(query: string): Parameters {
   const parameters: Parameters = {};
   for (const pair of query.split('&').filter(Boolean)) {
     const [name = '', ...value] = pair.split('=');
-    if (!Object.hasOwn(RULES, name) || value.length === 0) {
+    if (!isParameter(name) || value.length === 0) {
       // What follows a password may be the rest of it, after a bare &.
       const mayShow = /^\w{1,40}$/.test(name) && !('password' in parameters || 'sslpassword' in parameters);
       const problem = value.length === 0 ? 'a parameter with no =' : 'a parameter that psql does not know';

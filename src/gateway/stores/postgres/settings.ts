@@ -4,6 +4,7 @@ import { isIP } from 'node:net';
 import type { Environment } from '../../service/proxy.js';
 import { ParameterError, type Parameters, parametersInEnvironment, parametersInUrl } from './parameters.js';
 
+/** What each of these means in psql, and pg's `no-verify`. */
 export type SslMode = 'disable' | 'allow' | 'prefer' | 'require' | 'verify-ca' | 'verify-full' | 'no-verify';
 
 export interface Server {
@@ -89,8 +90,11 @@ function defaultHosts(port: number): string[] {
 function sslModeOf(inUrl: Parameters, all: Parameters): SslMode {
   const isSystem = all.sslrootcert === 'system';
   const isDirect = all.sslnegotiation === 'direct';
-  const byDefault = isSystem || isDirect ? 'verify-full' : all.requiressl === '1' ? 'require' : 'prefer';
-  const mode = (inUrl.sslmode ?? modeImpliedBy(inUrl) ?? all.sslmode ?? byDefault) as SslMode;
+  const byDefault = isSystem || isDirect || all.requiressl === '1' ? 'verify-full' : 'prefer';
+  const named = (inUrl.sslmode ?? modeImpliedBy(inUrl) ?? all.sslmode) as SslMode | undefined;
+  // pg takes these two for verify-full, and one URL must not be less safe in the gateway than in the library.
+  const isRaised = (named === 'prefer' || named === 'require') && !(inUrl.sslmode && inUrl.uselibpqcompat === 'true');
+  const mode = isRaised ? 'verify-full' : (named ?? byDefault);
   if (isSystem && mode !== 'verify-full') {
     throw new ParameterError('has sslrootcert=system, which needs sslmode=verify-full: anyone can get a certificate');
   }
@@ -104,5 +108,5 @@ function sslModeOf(inUrl: Parameters, all: Parameters): SslMode {
 function modeImpliedBy({ ssl, requiressl, sslrootcert, sslcert, sslkey }: Parameters): SslMode | undefined {
   if (sslrootcert ?? sslcert ?? sslkey) return 'verify-full';
   if (ssl !== undefined) return MODE_OF_SSL[ssl];
-  return requiressl === '1' ? 'require' : undefined;
+  return requiressl === '1' ? 'verify-full' : undefined;
 }

@@ -1,9 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { type ConnectionOptions, checkServerIdentity, type SecureVersion } from 'node:tls';
-import { codeOf } from '../../errors.js';
+import { fileProblem, readRegularFile } from '../../files.js';
 import type { Parameters } from './parameters.js';
 import type { PostgresSettings, Server } from './settings.js';
 
@@ -18,7 +18,7 @@ const DEFAULT_FILES = {
 /**
  * The options for one TLS connection. The files are read each time, so a renewed certificate needs no restart.
  *
- *   sslmode                   with a root certificate    without one
+ *   sslMode                   with a root certificate    without one
  *   allow, prefer, require    checks the authority       checks nothing
  *   verify-ca                 checks the authority       as verify-full
  *   verify-full               and the host's name too    checks both, against Node's authorities
@@ -47,9 +47,9 @@ function read(name: keyof typeof DEFAULT_FILES, parameters: Parameters): Buffer 
   const file = parameters[name] ?? defaultFile(DEFAULT_FILES[name]);
   if (file === undefined) return undefined;
   try {
-    return readFileSync(file);
+    return readRegularFile(file);
   } catch (error) {
-    throw new Error(`the ${name} file ${file} cannot be read (${codeOf(error)})`);
+    throw new Error(`the ${name} file ${file} cannot be read: ${fileProblem(error)}`);
   }
 }
 
