@@ -10,7 +10,14 @@ export {
 } from './backlog/backlog.js';
 export { BacklogError, type BacklogErrorCode } from './backlog/errors.js';
 export type { BacklogEvents, EntryLabels } from './backlog/events.js';
-export type { BacklogOptions, DeadAfter, DeliveryContext, EnqueueOptions, SendOptions } from './backlog/options.js';
+export type {
+  BacklogOptions,
+  DeadAfter,
+  DeliveryContext,
+  DisposeOptions,
+  EnqueueOptions,
+  SendOptions,
+} from './backlog/options.js';
 export type {
   BacklogStore,
   DeadCause,

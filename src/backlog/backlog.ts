@@ -17,8 +17,11 @@ import {
   type BacklogOptions,
   type BacklogSettings,
   type Deliver,
+  type Delivered,
+  type DisposeOptions,
   type EnqueueOptions,
   readBacklogSettings,
+  readDisposeOptions,
   readEnqueueOptions,
   readLabel,
   readPartition,
@@ -27,6 +30,7 @@ import {
 } from './options.js';
 import { decodePayload } from './payload.js';
 import { describeFailure } from './policy/report.js';
+import { toCompletion } from './run-deliver.js';
 import { Sender, type Sent } from './send/sender.js';
 import type {
   BacklogStorage,
@@ -272,9 +276,14 @@ export class Backlog<T = unknown, R = unknown> {
     return this.#sync.replay.stop();
   }
 
-  /** Aborts the running deliveries, keeps their entries, and leaves the replay to other processes. */
-  dispose(): Promise<void> {
+  /**
+   * Leaves the replay to other processes. Deliveries in flight get the time of `grace` to finish. Any that are left are
+   * then aborted, and their entries kept. A second call can shorten the grace.
+   */
+  dispose(options: DisposeOptions = {}): Promise<void> {
+    const { grace } = readDisposeOptions(options, '');
     this.#disposal ??= this.#sync.dispose(this.#sends.idle());
+    this.#sync.abortDeliveriesIn(grace);
     return this.#disposal;
   }
 
@@ -315,6 +324,7 @@ export class Backlog<T = unknown, R = unknown> {
 }
 
 /** Creates a backlog, and starts to replay whatever its store holds. */
-export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Awaited<R>> {
-  return new Backlog(readBacklogSettings(options));
+export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Delivered<R>> {
+  const settings = readBacklogSettings(options);
+  return new Backlog({ ...settings, deliver: toCompletion(settings.name, settings.deliver) });
 }

@@ -7,7 +7,7 @@ import type { Deliverers } from './deliverers.js';
 import type { BacklogEvents, EntryLabels } from './events.js';
 import type { BacklogSettings } from './options.js';
 import { isSamePayload } from './payload.js';
-import type { BacklogStorage, FailedAttempt, Message, Settlement } from './store.js';
+import type { BacklogStorage, FailedAttempt, Message, Receipt, Settlement } from './store.js';
 
 /** What the sender and the replayers of one backlog share. */
 export interface BacklogCore {
@@ -45,6 +45,14 @@ export function keepResult(
   const { id, partition = '' } = message;
   const { key, result } = core.settings.keptOf(message, end.picked);
   core.writer.keep({ id, key, partition, attempts, queuedAt, status: end.report.status, result });
+}
+
+/** Whether an entry is one for this backlog's `deliver`. */
+export function isReadable(
+  settings: BacklogSettings,
+  { payloadKind, payload }: Receipt['unassigned'][number],
+): boolean {
+  return payloadKind === settings.payloadKind && settings.canRead(payload);
 }
 
 export function labelsOf({ id, key, partition }: Omit<Message, 'payload'>): EntryLabels {

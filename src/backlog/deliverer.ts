@@ -19,12 +19,12 @@ import { within } from '../support/within.js';
 import { toAnswerText } from './answer-text.js';
 import type { Claim } from './claims.js';
 import type { BacklogEvents } from './events.js';
+import { GapKeeper } from './gap-keeper.js';
 import type { BacklogSettings, Deliver, DeliveryContext } from './options.js';
 import { encodeResult } from './payload.js';
 import { Denials } from './policy/denials.js';
 import { isSuspect, UNTRIED } from './policy/failed-attempt.js';
-import { FULL_PACE, type Pace, paceAfter } from './policy/pace.js';
-import { type Report, reportOn, reportOnInterruption } from './policy/report.js';
+import { causeOfFailure, type Report, reportOn, reportOnInterruption } from './policy/report.js';
 import type { FailedAttempt, History, Message, Payload } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
@@ -42,8 +42,8 @@ export interface Delivery {
   /** Only a replay has a history. Without one, the attempt is live: a caller is waiting for it. */
   readonly history?: History;
   readonly queuedAt?: number;
-  /** The pace when the entry was claimed. Entries that one commit claimed count as having started together. */
-  readonly paceAtStart?: Pace;
+  /** The gap's `rounds` when the entry was claimed. Entries that one commit claimed count as having started together. */
+  readonly round?: number;
   /** It replaces `deliver` in the live attempt of `Backlog.relay`. */
   readonly relay?: Deliver | undefined;
 }
@@ -114,7 +114,9 @@ export class Deliveries {
 export class Deliverer {
   readonly circuit: Circuit;
   readonly contract: CircuitContract;
-  pace: Pace = FULL_PACE;
+  readonly gaps: GapKeeper;
+  /** When this process last delivered anything. */
+  deliveredAt = -Infinity;
   readonly denials = new Denials();
   readonly #settings: BacklogSettings;
   readonly #events: Emitter<BacklogEvents>;
@@ -122,7 +124,8 @@ export class Deliverer {
 
   constructor(circuit: Circuit, settings: BacklogSettings, events: Emitter<BacklogEvents>, deliveries: Deliveries) {
     this.circuit = circuit;
-    this.contract = new CircuitContract(circuit);
+    this.contract = new CircuitContract(circuit, { needsHealthCheck: !settings.resend });
+    this.gaps = new GapKeeper(settings.clock, settings.maxGap);
     this.#settings = settings;
     this.#events = events;
     this.#deliveries = deliveries;
@@ -147,7 +150,7 @@ export class Deliverer {
     const { decode, deliveredStatuses, discard, operationOf } = this.#settings;
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
-    const { paceAtStart = this.pace } = delivery;
+    const { round = this.gaps.rounds } = delivery;
     const result = await permit.run(
       (context) => deliver(decode(payload), withEntry(context, delivery)),
       new DeliveryWork(history, permit.isProbe, payload, operationOf),
@@ -161,9 +164,10 @@ export class Deliverer {
 
     // A relayed 404 or redirect is the caller's own business, and says nothing of how stored entries would fare.
     const isRelayed = relay !== undefined && report.status !== undefined && !isUnserved(result.judgement);
-    if (!isRelayed || report.fate === 'delivered') this.#remember(report, delivery, paceAtStart);
     const isForCaller = isRelayed || (!replay && report.fate !== 'retry');
     const isDelivered = report.fate === 'delivered';
+    if (isDelivered) this.#delivered(delivery);
+    else if (!isRelayed && !stopped && !report.isPostponed) this.#failed(report, delivery, round);
     const picked =
       isDelivered && claim && this.#settings.result ? await this.#pick(result.outcome, isForCaller) : undefined;
     if (isDelivered && !isForCaller) discard(result.outcome);
@@ -211,17 +215,23 @@ export class Deliverer {
     }
   }
 
-  #remember({ meaning, status }: Report, delivery: Delivery, paceAtStart: Pace): void {
-    const { history = UNTRIED } = delivery;
-    const { key } = delivery.message;
-    const now = this.#settings.clock.now();
-    this.pace = paceAfter(this.pace, paceAtStart, meaning, now);
-    // The key is passed only for a replay. A live write did not wait behind a dead entry of its key, so its denial is
-    // new.
-    if (meaning === 'denied') this.denials.denied(status as number, history, delivery.history && key);
-    if (meaning !== 'delivered') return;
+  #delivered({ message, history = UNTRIED }: Delivery): void {
+    this.deliveredAt = this.#settings.clock.now();
     this.#deliveries.delivered++;
-    this.denials.delivered(history, key, now);
+    this.denials.delivered(history, message.key, this.deliveredAt);
+    this.gaps.delivered();
+  }
+
+  #failed(report: Report, { message, history }: Delivery, round: number): void {
+    const { meaning, retryAfter } = report;
+    const { id, key } = message;
+    const denial = meaning === 'denied' ? causeOfFailure(report) : undefined;
+    // The key is passed only for a replay. A live write did not wait behind a dead entry of its key, so its denial is new.
+    if (denial) this.denials.denied(denial, history ?? UNTRIED, history && key);
+    // Two failures say nothing of the destination: a live rejection, and a denial that is the entry's own fault.
+    const now = this.#settings.clock.now();
+    const isOwn = history ? denial && this.denials.isFinal(denial, history, key, now) : meaning === 'rejected';
+    if (!isOwn) this.gaps.failed({ id, meaning, retryAfter, round });
   }
 
   #classify(outcome: Outcome): Fate | undefined {

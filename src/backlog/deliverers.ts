@@ -5,13 +5,15 @@ import { Deliverer, Deliveries } from './deliverer.js';
 import type { BacklogEvents } from './events.js';
 import type { BacklogSettings } from './options.js';
 
+const REPORT_FULL_EVERY = 60_000;
+
 /** Finds the deliverer of a partition. There is one for each circuit, and it lasts as long as its group keeps that. */
 export class Deliverers {
   readonly deliveries = new Deliveries();
   readonly #settings: BacklogSettings;
   readonly #events: Emitter<BacklogEvents>;
   readonly #byCircuit = new WeakMap<Circuit, Deliverer>();
-  #hasReportedFullGroup = false;
+  #reportedFullAt = -Infinity;
 
   constructor(settings: BacklogSettings, events: Emitter<BacklogEvents>) {
     this.#settings = settings;
@@ -31,13 +33,16 @@ export class Deliverers {
   }
 
   #circuitOf(partition: string): Circuit | undefined {
-    const { circuit } = this.#settings;
+    const { circuit, clock } = this.#settings;
     if (circuit instanceof Circuit) return circuit;
     try {
       return circuit.get(partition);
     } catch (error) {
-      if (error instanceof CircuitBusyError && !this.#hasReportedFullGroup) this.#events.emit('error', error);
-      this.#hasReportedFullGroup = true;
+      const now = clock.now();
+      if (error instanceof CircuitBusyError && now - this.#reportedFullAt >= REPORT_FULL_EVERY) {
+        this.#reportedFullAt = now;
+        this.#events.emit('error', error);
+      }
       return undefined;
     }
   }

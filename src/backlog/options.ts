@@ -22,7 +22,8 @@ import {
   refuse,
 } from '../support/readers.js';
 import { readAnswer } from './answer-text.js';
-import { decodePayload, encodePayload, kindOf } from './payload.js';
+import { decodePayload, encodePayload } from './payload.js';
+import { ReplayRoom } from './replay/room.js';
 import type { BacklogStore, Message, Payload, PayloadKind, Query } from './store.js';
 
 /** What `deliver` is given beside the payload. */
@@ -40,6 +41,10 @@ export interface DeliveryContext extends CallContext {
 }
 
 export type Deliver = (payload: unknown, context: DeliveryContext) => unknown;
+
+/** What comes of a `deliver` that returns an `R`: the value of a promise, or the last value of an Observable. */
+export type Delivered<R> =
+  Awaited<R> extends { subscribe: unknown; forEach(next: (value: infer Last) => void): unknown } ? Last : Awaited<R>;
 
 /** An entry that keeps failing while others are delivered dies after so many failures, over at least so long. */
 export interface DeadAfter {
@@ -62,9 +67,9 @@ export interface BacklogOptions<T, R> {
   /** Hands one payload to the service. */
   deliver: (payload: T, context: DeliveryContext) => R;
   /** Says what becomes of an entry after an attempt. `undefined` takes the default. */
-  classify?: ((outcome: Outcome<Awaited<R>>) => Fate | undefined) | undefined;
+  classify?: ((outcome: Outcome<Delivered<R>>) => Fate | undefined) | undefined;
   /** Picks what `result(id)` keeps of a delivery: a JSON value of up to 4 KiB, or a promise of one. */
-  result?: ((value: Awaited<R>) => unknown) | undefined;
+  result?: ((value: Delivered<R>) => unknown) | undefined;
   /** How long the result of a delivered entry is kept. Default a day; 0 keeps none. */
   keepResults?: number | undefined;
   /** HTTP statuses that count as delivered besides 2xx, such as the 303 of a service that redirects to its result. */
@@ -77,6 +82,8 @@ export interface BacklogOptions<T, R> {
   deadAfter?: Partial<DeadAfter> | undefined;
   /** An entry that has been pending for this long becomes dead. By default none does. */
   expireAfter?: number | undefined;
+  /** The longest wait between attempts while nothing is delivered. Default 30 s, or with `partition` an hour. */
+  maxGap?: number | undefined;
   /** `false` for a service that cannot tell duplicates: an attempt that may have arrived makes its entry dead. */
   resend?: boolean | undefined;
   /** `false` lets later entries of a key go past a dead one. */
@@ -96,6 +103,15 @@ export interface EnqueueOptions extends SendOptions {
   /** On PostgreSQL: a `pg` client with an open transaction, or a function that runs a statement in one. */
   transaction?: { query(sql: string, values: string[]): PromiseLike<unknown> } | Query | undefined;
 }
+
+/** The options of `dispose`. */
+export interface DisposeOptions {
+  /** How many milliseconds the deliveries in flight get to finish, before they are aborted. Default 5 s. */
+  grace?: number | undefined;
+}
+
+/** A partition is often a customer's endpoint, which may be gone for good. */
+const MAX_GAP = { ofBacklog: 30_000, ofPartition: 3_600_000 };
 
 export const LONGEST_LABEL = 512;
 export const DEFAULT_LIMITS = { maxEntries: 10_000_000, maxBytes: 10 * 2 ** 30 };
@@ -136,6 +152,7 @@ const readTransaction: Reader<Query> = (value, path) => {
 const sendFields = { id: optional(readLabel), key: optional(readLabel) };
 export const readSendOptions: Reader<SendOptions> = object(sendFields);
 export const readEnqueueOptions = object({ ...sendFields, transaction: optional(readTransaction) });
+export const readDisposeOptions = object({ grace: defaulted(delay, 5_000) });
 
 const limitFields = {
   deliveredStatuses: defaulted(list(integer(200, 599), 'a list of HTTP statuses, such as [303]'), []),
@@ -143,6 +160,7 @@ const limitFields = {
   maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), DEFAULT_LIMITS.maxBytes),
   deadAfter: defaulted(object({ failures: defaulted(integer(1, 1_000_000), 10), over: defaulted(delay, 600_000) }), {}),
   expireAfter: optional(duration),
+  maxGap: optional(duration),
   keepResults: defaulted(delay, 86_400_000),
 };
 
@@ -174,21 +192,23 @@ const readFields = object({
 export interface BacklogSettings extends ReturnType<typeof readFields> {
   /** The clock of the circuit or the group. */
   readonly clock: Clock;
+  readonly maxGap: number;
   /** The option `partition`, with its answer checked. */
   readonly partitionOf: ((payload: unknown) => string) | undefined;
-  /** The kind of payload that this program stores. It lets no other kind expire. */
+  /**
+   * The kind of payload that this program stores. A gateway and a program may come to share a backlog's name by mistake,
+   * and each then neither delivers nor expires the other's entries.
+   */
   readonly payloadKind: PayloadKind;
   /** Turns what was sent into what is stored, and back for `deliver`. Each gives a copy, which its taker may change. */
   readonly encode: (value: unknown) => Payload;
   readonly decode: (payload: Payload) => unknown;
   /** A commit or a look-up waits for this before it starts, so that more sends can share it. */
   readonly gather: () => Promise<unknown> | undefined;
-  /** The replay claims no further entry while the payloads in flight come to this much. */
-  readonly replayBytes: number;
-  /**
-   * Whether an entry is one for this backlog's `deliver`. A gateway and a program may come to share a backlog's name by
-   * mistake, and each must then leave the other's entries alone.
-   */
+  /** The memory for the payloads that are being replayed. */
+  readonly room: ReplayRoom;
+  readonly replayBytes?: number;
+  /** Whether a payload of this program's kind is whole, and in a format that it knows. */
   readonly canRead: (payload: Payload) => boolean;
   /** The kind of call that delivers an entry. By default all of a backlog's deliveries are of one kind. */
   readonly operationOf: (payload: Payload) => string;
@@ -213,6 +233,9 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
   if (!partition && circuit instanceof CircuitGroup) {
     throw new OptionError('partition', "is missing; with a group, give a function that names a payload's circuit");
   }
+  if (/GeneratorFunction]$/.test(Object.prototype.toString.call(settings.deliver))) {
+    throw new OptionError('deliver', 'is a generator function, whose body would never run; give an async function');
+  }
   if (!settings.resend && !healthCheck) {
     throw new OptionError(
       'resend',
@@ -222,13 +245,14 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
   return {
     ...settings,
     clock,
+    maxGap: settings.maxGap ?? (partition ? MAX_GAP.ofPartition : MAX_GAP.ofBacklog),
     partitionOf: partition && ((payload) => readPartition(partition(payload), 'partition()')),
     payloadKind: 'value',
     encode: (value) => encodePayload(settings.name, value),
     decode: decodePayload,
     gather: () => undefined,
-    replayBytes: 256 * 2 ** 20,
-    canRead: (payload) => kindOf(payload) === 'value',
+    room: new ReplayRoom(256 * 2 ** 20),
+    canRead: () => true,
     readAnswer,
     keptOf: ({ key }, result) => ({ key, result }),
     operationOf: () => settings.name,

@@ -1,5 +1,5 @@
 import { BacklogError } from './errors.js';
-import type { Message, Payload, PayloadKind } from './store.js';
+import type { Message, Payload } from './store.js';
 
 export const LARGEST_PAYLOAD = 64 * 2 ** 20;
 export const DEEPEST_NESTING = 500;
@@ -7,9 +7,6 @@ const LARGEST_RESULT = 4 * 2 ** 10;
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder();
-
-/** A gateway's entry starts with the version 1 and four bytes of length, and then this. */
-const REQUEST_HEAD = encoder.encode('{"method":"');
 
 /** Takes a copy, so that what the caller does to its object afterwards changes no delivery. */
 export function encodePayload(backlog: string, value: unknown): Payload {
@@ -43,12 +40,6 @@ export function encodeResult(value: unknown): string | undefined {
   const json = JSON.stringify(value);
   if (encoder.encode(json).length > LARGEST_RESULT) throw new RangeError('result() is over 4 KiB; pick fewer fields');
   return json;
-}
-
-export function kindOf({ format, bytes }: Payload): PayloadKind {
-  const isRequest =
-    format === 'buffer' && bytes[0] === 1 && REQUEST_HEAD.every((byte, index) => bytes[5 + index] === byte);
-  return isRequest ? 'request-1' : 'value';
 }
 
 /** Whether two sends with one id are a repeat, and not a conflict. */

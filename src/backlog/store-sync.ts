@@ -40,6 +40,7 @@ export class StoreSync implements Polled {
   readonly #lookAgain: Alarm;
   /** It is set while `drained` waits, only to keep the process alive. */
   readonly #keepAlive: Alarm;
+  readonly #graceEnd: Alarm;
   readonly #closing = new AbortController();
   #drainWaiters: { resolve(): void; reject(error: unknown): void }[] = [];
   #reportedDeliveries = 0;
@@ -84,6 +85,7 @@ export class StoreSync implements Polled {
     this.#lookAgain = new Alarm(clock, () => this.wake());
     this.#lookAgain.keepAlive(false);
     this.#keepAlive = new Alarm(clock, (now) => this.#keepAlive.set(now + POLL_EVERY, now));
+    this.#graceEnd = new Alarm(clock, () => this.abortDeliveriesIn(0));
     this.#poller = Poller.of(store, clock);
     this.#poller.join(this);
     this.tick(clock.now());
@@ -130,17 +132,18 @@ export class StoreSync implements Polled {
 
   /** `sends` resolves once the sends that are under way have ended. An aborted send ends by storing its entry. */
   async dispose(sends: Promise<void>): Promise<void> {
-    const { deliverers, writer, settings } = this.core;
+    const { writer, settings } = this.core;
     const error = disposed(settings.name);
     this.#closing.abort(error);
     const replays = this.replay.stop();
-    this.#poller.leave(this);
     this.#lookAgain.clear();
     this.#keepAlive.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
-    deliverers.deliveries.stopAll('the backlog was disposed');
 
+    // The poller's ticks renew the claims of the deliveries that are still running.
     await Promise.allSettled([sends, replays]);
+    this.#graceEnd.clear();
+    this.#poller.leave(this);
     try {
       // The first commit may still bring claims that were asked for earlier, and the later ones release them.
       await writer.sync();
@@ -149,6 +152,13 @@ export class StoreSync implements Polled {
     } catch {
       // The claims and leases run out by themselves.
     }
+  }
+
+  /** Call it after `dispose`, when no further delivery can start. */
+  abortDeliveriesIn(grace: number): void {
+    const { clock, deliverers } = this.core;
+    if (grace === 0) deliverers.deliveries.stopAll('the backlog was disposed');
+    else if (deliverers.deliveries.running.size > 0) this.#graceEnd.set(clock.now() + grace, clock.now());
   }
 
   #planBatch(): BatchPlan {

@@ -38,7 +38,7 @@ export interface BacklogStorage {
   summary(id: string): Promise<EntrySummary | undefined>;
   /** With `payloadBytes`, which is at least 1, a longer payload is cut to that length. */
   get(id: string, payloadBytes?: number): Promise<(EntrySummary & { readonly payload: Payload }) | undefined>;
-  /** Pending entries before dead ones, and the oldest first, unless the query has another `order`. */
+  /** Pending entries before dead ones, and the oldest first, unless the query has another `order`. A key's are in its order. */
   list(query: ListQuery): Promise<EntryPage>;
   /** The dead entries by their cause, the most common first. */
   causes(filter: EntryFilter): Promise<readonly DeadCause[]>;
@@ -157,6 +157,7 @@ export interface Terms {
   readonly deadHoldsKey: boolean;
   /** Unclaimed entries of the `payloadKind` that have been pending for this long die, with the last error `expired`. */
   readonly expireAfter: number | undefined;
+  /** The kind of the entries that the owner adds. */
   readonly payloadKind: PayloadKind;
   readonly keepResults: number;
   readonly maxResults: number;
@@ -179,8 +180,6 @@ export interface Batch {
   readonly assign?: readonly Assignment[] | undefined;
   readonly add?: readonly Addition[] | undefined;
   readonly replay?: readonly ReplayRequest[] | undefined;
-  /** No further entry is claimed once the payloads come to this much. */
-  readonly claimBytes?: number | undefined;
   /** The `heard` of the owner's last receipt. */
   readonly since?: NewsPosition | undefined;
   /** Whether the overview must count enqueued entries even when there are too many for this commit to take in. */
@@ -196,12 +195,24 @@ export interface ReplayRequest extends Partial<ClaimRequest> {
   readonly lease?: 'take' | 'free' | undefined;
   /** The lease may be taken from this owner. */
   readonly takeFrom?: string | undefined;
+  /** Replaces the partition's gap, or removes it. */
+  readonly gap?: StoredGap | 'none' | undefined;
+}
+
+/** What the replay remembers of a destination that accepts nothing. A `retry` removes it. */
+export interface StoredGap {
+  /** JSON, which the store does not read. */
+  readonly state: string;
+  /** The time since the latest attempt. */
+  readonly age: number;
 }
 
 export interface ClaimRequest {
   /** The most entries to claim. */
   readonly claim: number;
   readonly order: ClaimOrder;
+  /** No further entry is claimed once the payloads come to this much. */
+  readonly bytes: number;
 }
 
 /** A place in the sequence of changes to a backlog's partitions. */
@@ -226,7 +237,7 @@ export interface Receipt {
   /** The entries of one key are in their order. */
   readonly claimed: readonly (Claimed & Message)[];
   /** Entries that have no partition yet, in the order in which to assign them. */
-  readonly unassigned: readonly { readonly seq: number; readonly payload: Payload }[];
+  readonly unassigned: readonly (Pick<Claimed, 'seq' | 'payloadKind'> & { readonly payload: Payload })[];
   /** Those that the batch named, and up to `SWEEP_SIZE` that have changed since `since`. */
   readonly partitions: readonly PartitionView[];
   readonly heard: NewsPosition | undefined;
@@ -256,8 +267,8 @@ export interface History {
    * The failures that came while others were delivered, and so count towards `deadAfter`. Stores call them `strikes`.
    */
   readonly ownFailures: number;
-  /** The status of its latest attempt, if that was a denial such as a 404. */
-  readonly deniedWith: number | undefined;
+  /** The cause of its latest failure, such as `HTTP 404`, if that was a denial. */
+  readonly deniedWith: string | undefined;
   /** Whether its process stopped during its latest attempt. */
   readonly wasAbandoned: boolean;
   readonly lastError: string | undefined;
@@ -275,6 +286,7 @@ export interface Claimed {
   readonly partition: string;
   /** When it was first stored, as a time of day. */
   readonly queuedAt: number;
+  readonly payloadKind: PayloadKind;
   readonly history: History;
 }
 
@@ -297,6 +309,10 @@ export interface PartitionView {
   readonly ready: number;
   /** How long until the first entry that is backing off is due. */
   readonly nextDueIn: number | undefined;
+  /** The size of the payload that has been ready for longest. */
+  readonly nextBytes: number | undefined;
+  /** `hasNewEntry` says that an entry has been added since the latest attempt. */
+  readonly gap: (StoredGap & { readonly hasNewEntry: boolean }) | undefined;
   readonly lease: 'ours' | 'theirs' | 'free';
   /** The lease's owner, and how long it lasts unless it is renewed. */
   readonly holder: string | undefined;
@@ -389,8 +405,8 @@ export interface ListQuery extends EntryFilter {
   readonly after?: Position | undefined;
 }
 
-/** A place in a listing: 1 if dead, when the entry was queued (in the order `latest`, its revision), and its `seq`. */
-export type Position = readonly [dead: number, queuedAt: number, seq: number];
+/** A place in a listing: 1 if dead, what the listing is sorted by, and the entry's `seq`. */
+export type Position = readonly [dead: number, sortedBy: number, seq: number];
 
 export interface ListedEntry extends EntrySummary, Pick<History, 'deniedWith'> {
   /** An earlier entry has the same key. */

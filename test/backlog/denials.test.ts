@@ -58,8 +58,13 @@ test('an ingress that denies everything, reads too, kills nothing however long i
 });
 
 test('a rolling deploy, in which some instances deny what others accept, kills nothing', async () => {
-  let attempts = 0;
-  const { circuit, stock, dead, busyFor } = setUp((payload) => payload !== 'other' && ++attempts % 8 !== 0 && 404);
+  // One entry gets through every two seconds, so some are denied for the whole minute.
+  let acceptsAt = 0;
+  const { circuit, clock, stock, dead, busyFor } = setUp((payload) => {
+    if (payload === 'other') return undefined;
+    if (clock.now() < acceptsAt) return 404;
+    acceptsAt = clock.now() + 2 * SECOND;
+  });
   await stock(range(40));
   circuit.release();
   await busyFor(60);
@@ -67,7 +72,7 @@ test('a rolling deploy, in which some instances deny what others accept, kills n
 });
 
 test('with no other writes, it dies after deadAfter.over, and only if the service answers other calls', async () => {
-  const { backlog, circuit, dead, pass } = setUp(() => 403, { deadAfter: { over: MINUTE } });
+  const { backlog, circuit, dead, pass } = setUp(() => 403, { deadAfter: { over: MINUTE }, maxGap: 5 * SECOND });
   await backlog.send('bad');
   await pass(3 * MINUTE, { step: SECOND });
   const readFor = async (seconds) => {
@@ -78,8 +83,21 @@ test('with no other writes, it dies after deadAfter.over, and only if the servic
   };
   await readFor(59);
   expect(dead).toEqual([]);
-  // It dies at an attempt, and attempts are up to 5 s apart, at random. This allows for three such gaps.
-  await readFor(17);
+  // The minute begins at one attempt, and the entry dies at another. Attempts are up to 5 s apart.
+  await readFor(12);
+  expect(dead).toHaveLength(1);
+});
+
+test('a call that is served in the very moment of a denial does not hide the calls after it', async () => {
+  const { backlog, circuit, service, dead, pass, quiet } = setUp(() => 403, { deadAfter: { over: 0 } });
+  const read = () => circuit.run(() => new Response('fine'));
+  await backlog.send('bad');
+  await pass(MINUTE, { until: () => service.attempts.length === 2 });
+  await read();
+  await quiet();
+  await pass(1);
+  await read();
+  await pass(MINUTE, { until: () => service.attempts.length === 3 });
   expect(dead).toHaveLength(1);
 });
 

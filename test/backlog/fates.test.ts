@@ -243,16 +243,16 @@ describe('Retry-After', () => {
 });
 
 describe('401', () => {
-  test('it slows the replay to five a second and kills nothing, until the credentials pass', async () => {
+  test('it slows the replay and kills nothing, until the credentials pass', async () => {
     const { backlog, circuit, service, stock, dead, pass } = setUpBacklog({ deadAfter: { failures: 1, over: 0 } });
     await stock(range(100));
     service.answer = responds(401);
     circuit.release();
     await pass(20 * SECOND);
-    expect(service.attempts.length).toBeGreaterThan(90);
-    expect(service.attempts.length).toBeLessThan(115);
+    expect(service.attempts.length).toBeGreaterThan(50);
+    expect(service.attempts.length).toBeLessThan(70);
     service.start();
-    await pass(2 * SECOND);
+    await pass(2.1 * SECOND);
     expect([dead, (await backlog.stats()).pending]).toEqual([[], 0]);
   });
 

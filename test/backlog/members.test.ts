@@ -84,7 +84,7 @@ test('drained waits out an outage, a failing store and the last delivery', async
 });
 
 describe('dispose', () => {
-  test('it aborts the replay, and another process takes over at once, with nothing held against the entries', async () => {
+  test('with no grace it aborts the replay, and another process takes over at once, with nothing held against the entries', async () => {
     const { backlog, circuit, service, stock, join, quiet, pass } = setUpBacklog({
       deadAfter: { failures: 1, over: 0 },
     });
@@ -93,7 +93,7 @@ describe('dispose', () => {
     circuit.release();
     await quiet();
     const draining = errorOf(backlog.drained());
-    await backlog.dispose();
+    await backlog.dispose({ grace: 0 });
     expect(new Set(service.attempts.map(({ signal }) => signal.reason.name))).toEqual(new Set(['AbortError']));
     expect((await draining).code).toBe('BACKLOG_DISPOSED');
 
@@ -112,10 +112,43 @@ describe('dispose', () => {
       const sending = backlog.send('a', { key });
       if (ticks === 'all') await quiet();
       else for (const _ of range(ticks)) await undefined;
-      await backlog.dispose();
+      await backlog.dispose({ grace: 0 });
       expect((await sending).status).toBe('queued');
     }
     expect(service.attempts.every(({ signal }) => signal.aborted)).toBe(true);
+  });
+
+  test.each([
+    [undefined, 4 * SECOND],
+    [{ grace: 20 * SECOND }, 9 * SECOND],
+  ])('with %o, deliveries of %i ms finish under their claims, and none is repeated', async (options, latency) => {
+    const { backlog, circuit, service, stock, join, quiet, pass, sleep } = setUpBacklog();
+    await stock(range(4));
+    service.answer = () => sleep(latency).then(() => 'ok');
+    circuit.release();
+    await quiet();
+    const disposal = backlog.dispose(options);
+    const next = join();
+    await pass(40 * SECOND, { step: 100 });
+    await disposal;
+    expect(service.attempts.map(({ payload }) => payload).toSorted()).toEqual(range(4));
+    expect(service.attempts[0].by).toBe(backlog);
+    expect((await next.backlog.stats()).pending).toBe(0);
+  });
+
+  test('a delivery that outlasts the grace is aborted and kept, and a second call shortens the grace', async () => {
+    const { backlog, service, join, quiet, pass } = setUpBacklog();
+    service.hang();
+    const sending = backlog.send('a');
+    await quiet();
+    backlog.dispose({ grace: 9 * SECOND });
+    const disposal = backlog.dispose();
+    await pass(5 * SECOND - 1);
+    expect(service.attempts[0].signal.aborted).toBe(false);
+    await pass(1);
+    await disposal;
+    expect([service.attempts[0].signal.aborted, (await sending).status]).toEqual([true, 'queued']);
+    expect((await join().backlog.stats()).pending).toBe(1);
   });
 
   test('it gives back entries that were being claimed, untried', async () => {

@@ -47,7 +47,6 @@ function writer(storage, owner) {
     const { partitions, overview, ...receipt } = await storage.commit({
       ...batch,
       replay: [{ partition: '', wake, lease: replay ? 'take' : 'free', ...replay }],
-      claimBytes: replay?.bytes,
       terms: { ...TERMS, owner, ...terms },
     });
     const { ready, nextDueIn, lease } = partitions.find(({ partition }) => partition === '');
@@ -90,6 +89,23 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     await named('emptied').add(message('x'));
     await named('emptied').drop({ id: 'x' });
     expect(await backlogs()).toEqual([{ name: 'events', pending: 2, dead: 1 }]);
+  });
+
+  test("a partition's gap is kept for every owner, notes a new entry, and ends with a retry", async () => {
+    const { a, b, clock } = await setUp();
+    const gapAfter = async ({ storage }, gap = undefined) =>
+      (await storage.commit({ terms: { ...TERMS, owner: 'a' }, replay: [{ partition: '', gap }] })).partitions[0].gap;
+    await a.add(message('x'));
+    clock.advance(100);
+    await gapAfter(a, { state: '{"wait":5}', age: 30 });
+    clock.advance(100);
+    expect(await gapAfter(b)).toEqual({ state: '{"wait":5}', age: 130, hasNewEntry: false });
+    await b.add(message('y'));
+    expect(await gapAfter(a)).toMatchObject({ hasNewEntry: true });
+    expect(await gapAfter(a, 'none')).toBeUndefined();
+    await gapAfter(a, { state: '{}', age: 0 });
+    await b.retry({ id: 'x' });
+    expect(await gapAfter(a)).toBeUndefined();
   });
 
   test('claiming stops with the entry that reaches the bytes asked for', async () => {
@@ -296,7 +312,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       const [{ seq }] = (await a.add(message('x'), message('y'))).added;
       const { claimed, overview } = await a.commit({ replay: { claim: 1, order: 'oldest' } });
       expect(claimed.map((entry) => ({ ...entry, payload: plain(entry.payload) }))).toStrictEqual([
-        { ...message('x'), seq, partition: '', queuedAt: 1_800_000_000_000, history: NO_HISTORY },
+        { ...message('x'), seq, partition: '', queuedAt: 1_800_000_000_000, payloadKind: 'value', history: NO_HISTORY },
       ]);
       expect(overview).toMatchObject({ pending: 2, ready: 1, hasClaims: true, lease: 'ours' });
       expect(ids(await a.claim())).toEqual(['y']);

@@ -50,7 +50,7 @@ export function heldBacklog(store = scratchStore()) {
   const service = { status: 200 };
   const settings = readBacklogSettings({ name: 'events', circuit, store, deliver: () => new Response(null, service) });
   // A backlog from `createBacklog` would leave a gateway's requests alone.
-  const entries = new Backlog({ ...settings, canRead: isReadableRequest });
+  const entries = new Backlog({ ...settings, payloadKind: 'request-1', canRead: isReadableRequest });
   onTestFinished(() => entries.dispose());
   const queue = (id, { key, ...request } = {}) =>
     entries.send(

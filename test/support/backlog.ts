@@ -115,7 +115,7 @@ export function world({ seed = undefined } = {}) {
     });
     onTestFinished(async () => {
       link.through = (ask) => ask();
-      await backlog.dispose();
+      await backlog.dispose({ grace: 0 });
       await connection.close();
     });
 

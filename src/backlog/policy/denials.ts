@@ -32,10 +32,10 @@ export class Denials {
   #acceptedAt = -Infinity;
   /** How many writes have been denied for the first time since then. */
   #newlyDenied = 0;
-  /** For each status, when an entry that it had denied was last delivered after all. */
-  readonly #deliveredAfterAllAt = new Map<number, number>();
-  /** For a key whose entry has just been given up on, the status that it was denied with. */
-  readonly #lastOfKey = new Map<string, number>();
+  /** For each cause, such as `HTTP 404`, when an entry that it had denied was last delivered after all. */
+  readonly #deliveredAfterAllAt = new Map<string, number>();
+  /** For a key whose entry has just been given up on, the cause that it was denied with. */
+  readonly #lastOfKey = new Map<string, string>();
 
   delivered({ deniedWith }: History, key: string | undefined, now: number): void {
     if (deniedWith === undefined) {
@@ -47,38 +47,38 @@ export class Denials {
     if (key !== undefined) this.#lastOfKey.delete(key);
   }
 
-  denied(status: number, { deniedWith }: History, key: string | undefined): void {
-    if (deniedWith === undefined && !this.#isLikeTheLast(status, key)) this.#newlyDenied++;
+  denied(cause: string, { deniedWith }: History, key: string | undefined): void {
+    if (deniedWith === undefined && !this.#isLikeTheLast(cause, key)) this.#newlyDenied++;
   }
 
   /** Whether to give up on an entry that was just denied, provided that no older entry could change the answer. */
-  isFinal(status: number, history: History, key: string | undefined, now: number): boolean {
+  isFinal(cause: string, history: History, key: string | undefined, now: number): boolean {
     const { sinceFailure = 0, sinceFirstOwnFailure = 0 } = history;
     const sinceAccepted = now - this.#acceptedAt;
     const areOthersAccepted =
       sinceAccepted < EVIDENCE_LASTS && (this.#newlyDenied < RUN || sinceAccepted < sinceFailure);
     // In a rolling deploy some instances deny what others accept, and each entry only needs another try.
-    const isConsistent = now - (this.#deliveredAfterAllAt.get(status) ?? -Infinity) >= TRY_FOR;
+    const isConsistent = now - (this.#deliveredAfterAllAt.get(cause) ?? -Infinity) >= TRY_FOR;
     // The accepted write must have come after the entry's first denial, or the service may have gone away since.
     const hasWaited =
       history.deniedWith !== undefined &&
       sinceFirstOwnFailure >= TRY_FOR &&
       sinceAccepted < sinceFirstOwnFailure + FIRST_BACKOFF;
-    return areOthersAccepted && isConsistent && (hasWaited || this.#isLikeTheLast(status, key));
+    return areOthersAccepted && isConsistent && (hasWaited || this.#isLikeTheLast(cause, key));
   }
 
-  gaveUp(status: number, key: string | undefined): void {
+  gaveUp(cause: string, key: string | undefined): void {
     if (key === undefined) return;
     if (this.#lastOfKey.size >= MOST_KEYS) this.#lastOfKey.clear();
-    this.#lastOfKey.set(key, status);
+    this.#lastOfKey.set(key, cause);
   }
 
   /**
-   * Whether the key's previous entry died of the same status. Writes that waited behind one with an expired token
+   * Whether the key's previous entry died of the same cause. Writes that waited behind one with an expired token
    * mostly have that token too. They are given up on at once, or each would hold up the key for another 20 s.
    */
-  #isLikeTheLast(status: number, key: string | undefined): boolean {
-    return key !== undefined && this.#lastOfKey.get(key) === status;
+  #isLikeTheLast(cause: string, key: string | undefined): boolean {
+    return key !== undefined && this.#lastOfKey.get(key) === cause;
   }
 }
 

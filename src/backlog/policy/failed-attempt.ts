@@ -6,18 +6,23 @@ import { type Backoff, backoffDelay } from '../../breaker/backoff.js';
 import type { AttemptResult } from '../../circuit/contract.js';
 import type { BacklogSettings } from '../options.js';
 import type { FailedAttempt, History } from '../store.js';
+import { GAP_SHARE } from './gap.js';
 import { causeOfFailure, describeFailure, type Report, reportOnInterruption } from './report.js';
 
-const ENTRY_BACKOFF: Backoff = { initial: 500, factor: 1.5, max: 15_000, jitter: 0.5 };
+/** Each delay is about a tenth of the sum of those before it, like the gap of a whole destination. */
+const ENTRY_BACKOFF = { initial: 500, factor: 1 + GAP_SHARE, jitter: 0.5 };
+
+/**
+ * While the service works for others, an entry is on its way to becoming dead, and must get its chances before that.
+ * A denied one has only half a minute.
+ */
+const LONGEST_ALONE = { denied: 5_000, failed: 15_000 };
 
 /**
  * A killed process's entries are delivered within 10 s, and that must cover its claims' life, a poll and this backoff.
  * The wide jitter separates an entry that crashes its process from the others that were in flight beside it.
  */
-const ABANDONED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 2_000 };
-
-/** A denial may end at any moment, and the entry has only half a minute in which to find that out. */
-const DENIED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, max: 5_000 };
+const ABANDONED_BACKOFF: Backoff = { ...ENTRY_BACKOFF, factor: 1.5, max: 2_000 };
 
 const ABANDONED = { code: 'ABANDONED', message: 'its process stopped during the delivery' };
 
@@ -33,7 +38,7 @@ export const UNTRIED: History = {
   isOvertaken: false,
 };
 
-type Rules = Pick<BacklogSettings, 'deadAfter' | 'resend'>;
+type Rules = Pick<BacklogSettings, 'deadAfter' | 'resend' | 'maxGap'>;
 
 export interface Circumstances {
   /** The service was known to be down, so the failure is no surprise. */
@@ -88,11 +93,12 @@ export function afterFailure(
   history: History,
   rules: Rules,
   given: Circumstances,
-  backoff = report.meaning === 'denied' ? DENIED_BACKOFF : ENTRY_BACKOFF,
+  backoff = backoffOf(report, rules, given),
 ): FailedAttempt {
   const isOwn = given.failsAlone && !report.isBlameless;
   const ownFailures = history.ownFailures + (isOwn ? 1 : 0);
-  const streak = given.isProbe || report.isPostponed ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
+  const isOutage = given.isProbe || report.isPostponed;
+  const streak = isOutage ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
   const { meaning, status } = report;
   const kind = meaning === 'delivered' ? 'failed' : meaning;
   const failure = { error: describeFailure(report), kind, cause: causeOfFailure(report), status, streak, ownFailures };
@@ -104,8 +110,13 @@ export function afterFailure(
   const { failures, over } = rules.deadAfter;
   const hasFailedEnough = report.meaning === 'denied' || ownFailures >= failures;
   if (isOwn && hasFailedEnough && (history.sinceFirstOwnFailure ?? 0) >= over) return { next: 'dead', failure };
-  const delay = backoffDelay(backoff, report.isPostponed ? history.attempts : Math.max(streak - 1, 0), given.random);
+  const delay = backoffDelay(backoff, isOutage ? history.attempts : Math.max(streak - 1, 0), given.random);
   return { next: Math.max(delay, report.retryAfter), failure };
+}
+
+function backoffOf({ meaning }: Report, { maxGap }: Rules, { failsAlone }: Circumstances): Backoff {
+  const longest = failsAlone ? LONGEST_ALONE[meaning === 'denied' ? meaning : 'failed'] : Infinity;
+  return { ...ENTRY_BACKOFF, max: Math.min(maxGap, longest) };
 }
 
 /**

@@ -1,7 +1,7 @@
 // When the replay starts another delivery, what it claims, and how long it keeps the lease.
 import type { AttemptPermit, Standing } from '../../circuit/contract.js';
 import type { ClaimRequest, PartitionView } from '../store.js';
-import { isOneAtATime, type Pace, takesNewest } from './pace.js';
+import { type Gap, isOneAtATime, takesNewest } from './gap.js';
 
 /**
  * A process that alone cannot reach the service leaves the entries to its fleet, unless nobody replays for this long.
@@ -18,10 +18,10 @@ const YIELD_LEASE = { for: 2_000, every: 3_000 };
 export class ReplayState {
   /** The permits that wait for the next commit to claim an entry for each. */
   permits: AttemptPermit[] = [];
+  /** The room that has been taken for the payloads of those entries. */
+  reservedBytes = 0;
   /** The deliveries that have not been settled yet. */
   readonly running = new Map<AttemptPermit, Promise<unknown>>();
-  /** How many more bytes of payloads may be claimed, over all partitions. The last claim may take it below zero. */
-  readonly room: { bytes: number };
   /** How many more entries the store is thought to have ready. */
   ready = 0;
   isAnyBackingOff = false;
@@ -33,27 +33,25 @@ export class ReplayState {
   /** Until when a lease that was taken from another process is kept without work. */
   keepsLeaseUntil = -Infinity;
   isStopped = false;
+}
 
-  constructor(room = { bytes: Infinity }) {
-    this.room = room;
-  }
+/** A partition's gap, if it has one, and when that ends. */
+interface Pace {
+  readonly gap: Gap | undefined;
+  readonly endsAt: number;
 }
 
 /**
- * When the next delivery may start. A time up to `now` means at once, and a later one is the end of a pause.
+ * When the next delivery may start. A time up to `now` means at once, and a later one is the end of a gap.
  * It is `Infinity` if there is no time to wait for: the next commit or the end of a delivery brings the next chance.
  */
 export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, now: number): number {
-  if (state.lease === 'theirs' || state.isStopped || state.room.bytes <= 0) return Infinity;
-  const isClosed = circuit.state === 'closed';
-  if (!isClosed && circuit.isCutOff && now - state.attendedAt < NEGLECTED_AFTER) return Infinity;
-  // The circuit needs a probe as soon as its cooldown ends, so an entry that is still backing off may serve as one.
-  const wantsProbe = !isClosed && state.isAnyBackingOff && state.permits.length === 0;
-  if (state.ready <= 0 && !wantsProbe) return Infinity;
+  if (state.lease === 'theirs' || state.isStopped || state.ready <= 0) return Infinity;
+  if (circuit.state !== 'closed' && circuit.isCutOff && now - state.attendedAt < NEGLECTED_AFTER) return Infinity;
 
-  const resumeAt = Math.max(pace.pausedUntil, state.yieldedAt + YIELD_LEASE.for);
+  const resumeAt = Math.max(pace.endsAt, state.yieldedAt + YIELD_LEASE.for);
   if (resumeAt > now) return resumeAt;
-  return isOneAtATime(pace) && state.running.size + state.permits.length > 0 ? Infinity : now;
+  return isOneAtATime(pace.gap) && state.running.size + state.permits.length > 0 ? Infinity : now;
 }
 
 /**
@@ -63,17 +61,17 @@ export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, n
 export function claimRequest(state: ReplayState, pace: Pace, circuit: Standing): ClaimRequest {
   const { permits } = state;
   const isProbing = permits.some(({ isProbe }) => isProbe);
-  const order = isProbing ? 'least-tried' : circuit.isToldToWait || takesNewest(pace) ? 'newest' : 'oldest';
-  return { claim: permits.length, order };
+  const order = isProbing ? 'least-tried' : circuit.isToldToWait || takesNewest(pace.gap) ? 'newest' : 'oldest';
+  return { claim: permits.length, order, bytes: state.reservedBytes };
 }
 
 /**
  * Whether a commit that claims nothing still renews the lease. It does only while there is work in hand. So the lease
  * is free between bursts, and an entry that fails in this process gets its next chance from any process.
  */
-export function keepsLease(state: ReplayState, circuit: Standing, now: number): boolean {
+export function keepsLease(state: ReplayState, pace: Pace, circuit: Standing, now: number): boolean {
   if (state.lease !== 'ours' || circuit.state !== 'closed' || now < state.yieldedAt + YIELD_LEASE.for) return false;
-  const expectsWork = state.ready > 0 || now < state.keepsLeaseUntil;
+  const expectsWork = (state.ready > 0 && now >= pace.endsAt) || now < state.keepsLeaseUntil;
   return state.running.size > 0 || (expectsWork && !state.isStopped && !circuit.isDisposed);
 }
 

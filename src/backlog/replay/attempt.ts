@@ -5,14 +5,14 @@ import type { Claim } from '../claims.js';
 import { announceIfDead, type BacklogCore, keepResult, labelsOf, removeLate, settle } from '../core.js';
 import type { Deliverer } from '../deliverer.js';
 import { afterFailure, failsAlone } from '../policy/failed-attempt.js';
-import type { Pace } from '../policy/pace.js';
+import { causeOfFailure } from '../policy/report.js';
 import type { Claimed, Message } from '../store.js';
 import type { DenialEvidence } from './denial-evidence.js';
 
 export interface HeldEntry {
   readonly entry: Claimed & Message;
   readonly claim: Claim;
-  readonly paceAtStart: Pace;
+  readonly round: number;
 }
 
 /** Resolves with whether the entry was delivered under its claim. */
@@ -21,16 +21,18 @@ export async function replayEntry(
   deliverer: Deliverer,
   evidence: DenialEvidence,
   permit: AttemptPermit,
-  { entry, claim, paceAtStart }: HeldEntry,
+  { entry, claim, round }: HeldEntry,
 ): Promise<boolean> {
   const { claims, clock, events, settings } = core;
   const { id, key, history, queuedAt } = entry;
   const failedAt = clock.now() - (history.sinceFailure ?? Infinity);
-  const isRepeat = failedAt >= deliverer.contract.standing.since;
+  // A circuit that has never changed its state is a new one, as after a restart. That must not reset the backoff.
+  const { since, epoch } = deliverer.contract.standing;
+  const isRepeat = failedAt >= since || epoch === 0;
   // This is read before the attempt, since an older entry that is delivered during it may come too late to help.
   const isBeyondHelp = evidence.beyondHelp.has(id);
 
-  const end = await deliverer.deliver(permit, { message: entry, claim, history, queuedAt, paceAtStart });
+  const end = await deliverer.deliver(permit, { message: entry, claim, history, queuedAt, round });
   const { report, result } = end;
   const now = clock.now();
 
@@ -42,9 +44,9 @@ export async function replayEntry(
     events.emit('replayed', labelsOf(entry));
     return !isLate;
   }
-  const denial = report.meaning === 'denied' ? report.status : undefined;
+  const denial = report.meaning === 'denied' ? causeOfFailure(report) : undefined;
   const { servedAt } = evidence;
-  const others = { deliveredAt: deliverer.pace.deliveredAt, servedAt, epoch: deliverer.contract.standing.epoch };
+  const others = { deliveredAt: deliverer.deliveredAt, servedAt, epoch: deliverer.contract.standing.epoch };
   const judged = afterFailure(report, history, settings, {
     isProbe: result.isProbe,
     isRepeat,

@@ -1,11 +1,12 @@
 import type { AttemptPermit } from '../../circuit/contract.js';
-import { type BacklogCore, settle } from '../core.js';
+import { type BacklogCore, isReadable, settle } from '../core.js';
 import type { Deliverer } from '../deliverer.js';
 import { BacklogError } from '../errors.js';
 import { type ReplayState, yieldLease } from '../policy/schedule.js';
 import type { Claimed, Message } from '../store.js';
 import { type HeldEntry, replayEntry } from './attempt.js';
 import type { DenialEvidence } from './denial-evidence.js';
+import type { RoomShare } from './room.js';
 
 /** An entry that this program cannot read is due again after this long. */
 const UNREADABLE_DELAY = 1_000;
@@ -15,6 +16,7 @@ export type ClaimedEntry = Claimed & Message;
 /** What deliveries need of their replayer. */
 interface Owner {
   readonly evidence: DenialEvidence;
+  readonly share: RoomShare;
   ended(isDelivered: boolean): void;
 }
 
@@ -38,11 +40,11 @@ export class Deliveries {
 
   /** Gives back the permits that are left over. */
   start(claimed: readonly ClaimedEntry[], permits: readonly AttemptPermit[], claimedAt: number): void {
-    const { running, room } = this.#state;
+    const { running } = this.#state;
     const held = claimed.map((entry, index) => {
-      room.bytes -= entry.payload.bytes.length;
+      this.#replayer.share.take(entry.payload.bytes.length);
       running.set(permits[index] as AttemptPermit, Promise.resolve());
-      return { entry, claim: this.#core.claims.hold(entry.seq, claimedAt), paceAtStart: this.#deliverer.pace };
+      return { entry, claim: this.#core.claims.hold(entry.seq, claimedAt), round: this.#deliverer.gaps.rounds };
     });
     void this.#startInTurn(held, permits);
     for (const permit of permits.slice(held.length)) permit.withdraw();
@@ -65,7 +67,7 @@ export class Deliveries {
     const { entry, claim } = held;
     // If this process froze after the claim, another may since have delivered the entry, and later ones of its key.
     const mayDeliver = !state.isStopped && claims.isTrusted(claim, clock.now());
-    const isTried = mayDeliver && settings.canRead(entry.payload);
+    const isTried = mayDeliver && isReadable(settings, entry);
     let isDelivered = false;
     if (isTried) {
       const delivery = replayEntry(this.#core, this.#deliverer, this.#replayer.evidence, permit, held);
@@ -77,7 +79,7 @@ export class Deliveries {
       else settle(this.#core, claim, { result: 'release' });
     }
     state.running.delete(permit);
-    state.room.bytes += entry.payload.bytes.length;
+    this.#replayer.share.giveBack(entry.payload.bytes.length);
     // The key probably has a next entry. If a permit is ready for it, one commit both removes this and claims that.
     if (isDelivered && entry.key !== undefined) state.ready++;
     if (isTried) this.#replayer.ended(isDelivered);

@@ -8,6 +8,12 @@ import { beyondHelp } from '../policy/denials.js';
 const LISTING = { entries: 1_000, every: 1_000 };
 
 /**
+ * An entry's failure has the time of its commit, and only a call that is served after that is evidence. So the circuit
+ * is watched until one is served this long after the denial.
+ */
+const WATCH_FOR = 1_000;
+
+/**
  * A denial is an answer such as 401 or 404, which may or may not be the entry's fault. This gathers the facts by which
  * `policy/denials.ts` and `policy/failed-attempt.ts` tell the two apart. It costs nothing until an entry is denied.
  */
@@ -19,6 +25,7 @@ export class DenialEvidence {
   readonly #core: BacklogCore;
   readonly #partition: string;
   readonly #circuit: Circuit;
+  #deniedAt = -Infinity;
   #listedAt = -Infinity;
   #stopObserving: (() => void) | undefined;
 
@@ -29,9 +36,10 @@ export class DenialEvidence {
     ended.addEventListener('abort', () => this.#stopObserving?.());
   }
 
-  /** Call it after a denial. It lists the oldest entries, and watches the circuit until one call is served. */
+  /** Call it after a denial. It lists the oldest entries, and watches the circuit for calls that are served. */
   gather(): void {
     const { clock, storage } = this.#core;
+    this.#deniedAt = clock.now();
     this.#stopObserving ??= observe(this.#circuit, () => (result) => this.#noteIfServed(result));
     if (clock.now() - this.#listedAt < LISTING.every) return;
     this.#listedAt = clock.now();
@@ -48,6 +56,7 @@ export class DenialEvidence {
     const answer = answerOf(outcome);
     if (judgement?.verdict !== 'success' || (answer && (answer.status >= 300 || answer.isRedirected))) return;
     this.servedAt = this.#core.clock.now();
+    if (this.servedAt - this.#deniedAt < WATCH_FOR) return;
     this.#stopObserving?.();
     this.#stopObserving = undefined;
   }

@@ -2,10 +2,10 @@
 //
 // No partition is polled. Each commit brings news of those that have changed since this process last heard, whichever
 // process changed them. A replayer starts with such news, and ends when its partition has nothing more to do.
-import type { BacklogCore } from '../core.js';
+import { type BacklogCore, isReadable } from '../core.js';
 import { decodePayload } from '../payload.js';
 import { leasesToTake } from '../policy/balance.js';
-import { type Assignment, type Batch, type PartitionView, type Payload, type Receipt, SWEEP_SIZE } from '../store.js';
+import { type Assignment, type Batch, type PartitionView, type Receipt, SWEEP_SIZE } from '../store.js';
 import type { ClaimedEntry } from './deliveries.js';
 import { Replayer, type ReplayerPlan } from './replayer.js';
 
@@ -14,7 +14,7 @@ const NO_PARTITION = '(none)';
 
 /** The replay's part of one commit, and how it hears the result. */
 export interface ReplayPlan {
-  readonly batch: Pick<Batch, 'replay' | 'claimBytes' | 'since' | 'assign'>;
+  readonly batch: Pick<Batch, 'replay' | 'since' | 'assign'>;
   committed(receipt: Receipt, sentAt: number): void;
   failed(): void;
 }
@@ -30,7 +30,8 @@ export class Replay {
   readonly #asking = new Set<Replayer>();
   /** Partitions with work, for which the group has no circuit to spare. */
   readonly #withoutCircuit = new Set<string>();
-  readonly #room: { bytes: number };
+  /** Partitions that gave up their circuit to those, each with the time at which it needs one again. */
+  readonly #resting = new Map<string, number>();
   #heard: Receipt['heard'];
   #assignments: Assignment[] = [];
   #wantsBalance = false;
@@ -39,7 +40,6 @@ export class Replay {
   constructor(core: BacklogCore, owner: string) {
     this.#core = core;
     this.#owner = owner;
-    this.#room = { bytes: core.settings.replayBytes };
     if (!core.settings.partitionOf) this.#open('');
   }
 
@@ -51,7 +51,7 @@ export class Replay {
   /** Call it at each poll. */
   tick(): void {
     this.#wantsBalance = this.#core.settings.partitionOf !== undefined;
-    this.#openWaiting();
+    this.#shareCircuits();
     for (const replayer of this.#replayers.values()) replayer.tick();
   }
 
@@ -70,7 +70,6 @@ export class Replay {
     return {
       batch: {
         replay: [...plans.values()].map(({ request }) => request),
-        claimBytes: this.#room.bytes,
         since: this.#heard,
         assign: this.#assignments.splice(0),
       },
@@ -100,7 +99,7 @@ export class Replay {
     }
     if (this.#isStopped) return;
     this.#openWaiting();
-    this.#assignments = receipt.unassigned.map(({ seq, payload }) => ({ seq, partition: this.#partitionOf(payload) }));
+    this.#assignments = receipt.unassigned.map((entry) => ({ seq: entry.seq, partition: this.#partitionOf(entry) }));
     if (this.#wantsBalance && !receipt.hasMore) this.#balance();
     if (this.hasRequests) this.#core.writer.commitSoon();
   }
@@ -109,9 +108,29 @@ export class Replay {
     const hasWork = ready > 0 || nextDueIn !== undefined || lease === 'ours' || (lease === 'theirs' && pending > 1);
     // In a backlog with partitions, the entries of '' are waiting to be given one.
     if (!hasWork || partition === '' || this.#isStopped) return undefined;
+    this.#resting.delete(partition);
     const replayer = this.#withoutCircuit.size > 0 ? undefined : this.#open(partition);
     if (!replayer) this.#withoutCircuit.add(partition);
     return replayer;
+  }
+
+  /** A full group would let dead partitions starve healthy ones. So those that only wait give way to those with work. */
+  #shareCircuits(): void {
+    const now = this.#core.clock.now();
+    for (const [partition, until] of this.#resting) {
+      if (until <= now && this.#resting.delete(partition)) this.#withoutCircuit.add(partition);
+    }
+    this.#openWaiting();
+    let wanted = this.#withoutCircuit.size;
+    for (const replayer of this.#replayers.values()) {
+      if (wanted === 0) break;
+      const until = replayer.restsUntil;
+      if (until === undefined) continue;
+      this.#close(replayer);
+      this.#resting.set(replayer.partition, until);
+      wanted--;
+    }
+    this.#openWaiting();
   }
 
   #openWaiting(): void {
@@ -126,9 +145,7 @@ export class Replay {
   #open(partition: string): Replayer | undefined {
     const deliverer = this.#core.deliverers.of(partition);
     if (!deliverer) return undefined;
-    const replayer: Replayer = new Replayer(this.#core, partition, deliverer, this.#room, () =>
-      this.#asking.add(replayer),
-    );
+    const replayer: Replayer = new Replayer(this.#core, partition, deliverer, () => this.#asking.add(replayer));
     this.#replayers.set(partition, replayer);
     return replayer;
   }
@@ -139,10 +156,10 @@ export class Replay {
     this.#asking.delete(replayer);
   }
 
-  #partitionOf(payload: Payload): string {
+  #partitionOf(entry: Receipt['unassigned'][number]): string {
     const { settings, events } = this.#core;
     try {
-      return (settings.canRead(payload) && settings.partitionOf?.(decodePayload(payload))) || NO_PARTITION;
+      return (isReadable(settings, entry) && settings.partitionOf?.(decodePayload(entry.payload))) || NO_PARTITION;
     } catch (error) {
       events.emit('error', error);
       return NO_PARTITION;

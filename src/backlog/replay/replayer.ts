@@ -23,11 +23,18 @@ import { claimRequest, keepsLease, nextStartAt, ReplayState } from '../policy/sc
 import type { PartitionView, ReplayRequest } from '../store.js';
 import { type ClaimedEntry, Deliveries } from './deliveries.js';
 import { DenialEvidence } from './denial-evidence.js';
+import { RoomShare } from './room.js';
 
 /**
  * A lease that was taken over is kept for 2 s without work, while the last holder finishes, with a look every 0.1 s.
  */
 const HANDOVER = { lasts: 2_000, lookEvery: 100 };
+
+/**
+ * Room is taken before a claim, so it goes by the size of the entry that is first in line. Those behind it may be larger,
+ * so each counts as this much at least.
+ */
+const LEAST_RESERVED = 16 * 2 ** 10;
 
 /** One partition's part of a commit, and how it hears the result. */
 export interface ReplayerPlan {
@@ -43,43 +50,43 @@ export class Replayer {
   /** Has `planBatch` called for a coming commit. */
   readonly #joinCommit: () => void;
   readonly #askForPermit: () => AttemptPermit | Promise<AttemptPermit>;
-  readonly #state: ReplayState;
+  readonly #state = new ReplayState();
+  readonly #share: RoomShare;
   readonly #alarm: Alarm;
   readonly #ended = new AbortController();
   readonly #deliveries: Deliveries;
   #view: PartitionView | undefined;
+  #entryBytes = LEAST_RESERVED;
   #leasedAt = -Infinity;
+  #nextDueAt = -Infinity;
   #isWaitingForPermit = false;
   /**
-   * What the next commit is to do, besides claiming. `wake` ends the backoff of entries, once the circuit has closed.
+   * What the next commit is to do, besides claiming. `wake` ends the backoff of entries, once the service is back.
    */
   #wanted: { look?: boolean; wake?: boolean; takeFrom?: string } = {};
 
-  constructor(
-    core: BacklogCore,
-    partition: string,
-    deliverer: Deliverer,
-    room: { bytes: number },
-    joinCommit: () => void,
-  ) {
+  constructor(core: BacklogCore, partition: string, deliverer: Deliverer, joinCommit: () => void) {
     const { signal } = this.#ended;
     this.partition = partition;
     this.#core = core;
     this.#deliverer = deliverer;
     this.#joinCommit = joinCommit;
-    this.#state = new ReplayState(room);
+    this.#share = new RoomShare(core.settings.room, () => this.startReady());
     this.#askForPermit = deliverer.contract.inBackground(signal);
     this.#deliveries = new Deliveries(core, deliverer, this.#state, {
       evidence: new DenialEvidence(core, partition, deliverer.circuit, signal),
+      share: this.#share,
       // A view from before a failure shows no work. The replayer must outlast it, or it would forget its failed probes.
       ended: (isDelivered) => (isDelivered ? this.startReady() : this.look()),
     });
     this.#alarm = new Alarm(core.clock, () => this.look());
     this.#alarm.keepAlive(false);
     const stopListening = deliverer.circuit.on('state', ({ to }) => {
-      if (to === 'closed') this.#ask({ wake: true });
-      else this.startReady();
+      if (to !== 'closed') return this.startReady();
+      deliverer.gaps.endUnlessKilling();
+      this.#ask({ wake: true });
     });
+    deliverer.gaps.onEnd = (wake) => this.#ask(wake ? { wake } : { look: true });
     signal.addEventListener('abort', stopListening);
   }
 
@@ -88,6 +95,19 @@ export class Replayer {
     const { ready, isAnyBackingOff, lease, permits, running } = this.#state;
     const hasWork = ready > 0 || isAnyBackingOff || lease === 'ours' || this.lease !== undefined || this.#wanted.look;
     return !hasWork && permits.length + running.size === 0;
+  }
+
+  /** If the partition is only waiting, when it will next have something to do. Until then it needs no circuit. */
+  get restsUntil(): number | undefined {
+    const { ready, lease, permits, running } = this.#state;
+    const { gaps, contract } = this.#deliverer;
+    const view = this.#view;
+    const now = this.#core.clock.now();
+    if (!view || this.#wanted.look || this.#wanted.wake || lease === 'ours') return undefined;
+    if (permits.length + running.size > 0) return undefined;
+    if (lease === 'theirs') return now + view.leaseLeft;
+    if (ready <= 0) return Math.max(this.#nextDueAt, gaps.endsAt);
+    return gaps.endsAt > now || contract.standing.state !== 'closed' ? gaps.endsAt : undefined;
   }
 
   /** The partition's lease, if it is held and there is enough work to be worth moving. */
@@ -128,25 +148,31 @@ export class Replayer {
   /** Hands the permits that have gathered to the next commit, which claims an entry for each. */
   planBatch(alwaysLooks: boolean): ReplayerPlan | undefined {
     const state = this.#state;
-    const { permits } = state;
+    const { permits, reservedBytes } = state;
+    const { gaps, contract } = this.#deliverer;
     const { look, wake, takeFrom } = this.#wanted;
     const lease = this.#leaseRequest();
-    if (!lease && !wake && !look && !alwaysLooks) return undefined;
-    const claims = claimRequest(state, this.#deliverer.pace, this.#deliverer.contract.standing);
+    const gap = gaps.takeChange();
+    if (!lease && !wake && !look && !gap && !alwaysLooks) return undefined;
+    const claims = claimRequest(state, gaps, contract.standing);
     state.permits = [];
+    state.reservedBytes = 0;
     this.#wanted = {};
     return {
-      request: { partition: this.partition, wake, lease, takeFrom, ...claims },
+      request: { partition: this.partition, wake, lease, takeFrom, gap, ...claims },
       committed: (claimed, sentAt) => {
         if (lease === 'take') this.#leasedAt = sentAt;
         this.#deliveries.start(claimed, permits, sentAt);
+        if (reservedBytes > 0) this.#share.giveBack(reservedBytes);
       },
       failed: () => {
         state.ready = 0;
         state.isAnyBackingOff = false;
         this.#wanted = { look: true, ...(wake && { wake }), ...this.#wanted };
         this.#joinCommit();
+        if (gap) gaps.writeAgain();
         for (const permit of permits) permit.withdraw();
+        if (reservedBytes > 0) this.#share.giveBack(reservedBytes);
       },
     };
   }
@@ -158,6 +184,9 @@ export class Replayer {
     if ([view, this.#view].some((seen) => seen && (seen.ready === 0 || seen.lease !== 'free')))
       state.attendedAt = sentAt;
     this.#view = view;
+    this.#deliverer.gaps.hear(view);
+    this.#nextDueAt = now + (view.nextDueIn ?? 0);
+    if (view.nextBytes !== undefined) this.#entryBytes = Math.max(view.nextBytes, LEAST_RESERVED);
     state.lease = view.lease;
     state.ready = view.ready - state.permits.length;
     state.isAnyBackingOff = view.nextDueIn !== undefined;
@@ -178,6 +207,7 @@ export class Replayer {
   /** Lets go of the circuit, which its group may then evict. */
   close(): void {
     this.#alarm.clear();
+    this.#deliverer.gaps.onEnd = undefined;
     this.#ended.abort('the replay has ended');
   }
 
@@ -195,7 +225,8 @@ export class Replayer {
     const { closing, clock } = this.#core;
     const state = this.#state;
     if (state.permits.length > 0) return true;
-    return !closing.aborted && keepsLease(state, this.#deliverer.contract.standing, clock.now());
+    const { gaps, contract } = this.#deliverer;
+    return !closing.aborted && keepsLease(state, gaps, contract.standing, clock.now());
   }
 
   #leaseRequest(): ReplayRequest['lease'] {
@@ -205,22 +236,22 @@ export class Replayer {
     return this.#core.clock.now() - this.#leasedAt >= RENEW_AFTER ? 'take' : undefined;
   }
 
-  /** During a pause, it also sets the alarm for the pause's end. */
+  /** During a gap, it also sets the alarm for the gap's end. */
   #mayStart(): boolean {
-    const { pace, contract } = this.#deliverer;
+    const { gaps, contract } = this.#deliverer;
     const { standing } = contract;
     if (standing.isDisposed || this.#ended.signal.aborted) return false;
     const now = this.#core.clock.now();
-    const startAt = nextStartAt(this.#state, pace, standing, now);
+    const startAt = nextStartAt(this.#state, gaps, standing, now);
     if (startAt > now) this.#lookAt(startAt);
-    return startAt <= now;
+    return startAt <= now && this.#share.hasRoomFor(this.#entryBytes);
   }
 
   #waitFor(coming: Promise<AttemptPermit>): void {
     this.#isWaitingForPermit = true;
     coming.then(
       async (permit) => {
-        // The delivery that made room for this permit may yet ask for a pause, or free the next entry of its key.
+        // The delivery that made room for this permit may yet start a gap, or free the next entry of its key.
         await Promise.all(this.#endingDeliveries());
         this.#isWaitingForPermit = false;
         if (this.#keep(permit)) this.startReady();
@@ -246,6 +277,8 @@ export class Replayer {
     }
     this.#state.permits.push(permit);
     this.#state.ready--;
+    this.#state.reservedBytes += this.#entryBytes;
+    this.#share.take(this.#entryBytes);
     this.#ask({});
     return true;
   }

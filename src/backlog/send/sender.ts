@@ -7,7 +7,7 @@ import { BacklogError, storeFailed } from '../errors.js';
 import type { Deliver, SendOptions } from '../options.js';
 import { hasSameBytes, isSameMessage } from '../payload.js';
 import { afterFailure, UNTRIED } from '../policy/failed-attempt.js';
-import { isRedirecting } from '../policy/pace.js';
+import { isRedirecting } from '../policy/gap.js';
 import type { Report } from '../policy/report.js';
 import type { Added, Addition, BacklogStorage, Enqueued, FailedAttempt, Message, Query, Settlement } from '../store.js';
 import { newId } from './id.js';
@@ -124,7 +124,7 @@ export class Sender {
    */
   #delivererFor({ message, relay }: Send): Deliverer | undefined {
     const deliverer = this.#core.deliverers.of(message.partition ?? '');
-    return deliverer && (relay || !isRedirecting(deliverer.pace)) ? deliverer : undefined;
+    return deliverer && (relay || !isRedirecting(deliverer.gaps.gap)) ? deliverer : undefined;
   }
 
   /** Makes the live attempt. It gives `undefined` if none could be made, as when the circuit refuses. */

@@ -1,5 +1,4 @@
 // Turns a batch into a request for the routine `commit`, and that routine's reply into a receipt.
-import { kindOf } from '../../backlog/payload.js';
 import {
   type Added,
   type Addition,
@@ -7,6 +6,7 @@ import {
   type FailedAttempt,
   type KeptResult,
   type PartitionView,
+  type PayloadKind,
   type Receipt,
   type Settlement,
   SWEEP_SIZE,
@@ -25,6 +25,10 @@ interface PartitionRow extends Record<'pending' | 'ready' | 'lease_until', numbe
   readonly name: string;
   readonly lease_owner: string | null;
   readonly next_due: number | null;
+  readonly next_bytes: number | null;
+  readonly gap: string | null;
+  readonly gap_at: number;
+  readonly added_at: number | null;
 }
 
 type AddedRow = EntryRow & { readonly outcome: Added['status'] };
@@ -37,12 +41,20 @@ export interface CommitLists {
   readonly expired: EntryRow[];
   readonly conflicting: EntryRow[];
   readonly claimed: HistoryRow[];
-  readonly unassigned: { seq: number }[];
+  readonly unassigned: Pick<HistoryRow, 'seq' | 'payload_kind'>[];
   readonly news: { partition: string; revision: number }[];
   readonly partitions: PartitionRow[];
 }
 
-const NO_PARTITION = { pending: 0, ready: 0, lease_owner: null, lease_until: 0, next_due: null };
+const NO_PARTITION = {
+  pending: 0,
+  ready: 0,
+  lease_owner: null,
+  lease_until: 0,
+  next_due: null,
+  next_bytes: null,
+  gap: null,
+};
 
 /** Times are whole milliseconds, and a sum of two must stay exact. */
 const whole = (ms: number): number => Math.min(Math.ceil(ms), 2 ** 50);
@@ -63,6 +75,7 @@ export function bodiesOf({ add = [] }: Batch): Uint8Array {
 export function toRequest(batch: Batch, mostClaimedBytes: number): object {
   const { terms, settle = [], results = [], replay = [], since = [0, ''] } = batch;
   const seqsOf = (isWanted: (settlement: Settlement) => unknown) => settle.filter(isWanted).map(({ seq }) => ({ seq }));
+  const { payloadKind = 'value' } = terms;
   return {
     owner: terms.owner,
     claim_for: terms.claimFor,
@@ -70,13 +83,13 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     max_bytes: terms.maxBytes,
     dead_holds_key: flag(terms.deadHoldsKey),
     expire_after: terms.expireAfter && whole(terms.expireAfter),
-    expiring_kind: terms.payloadKind ?? 'value',
+    expiring_kind: payloadKind,
     keep_results: terms.keepResults && whole(terms.keepResults),
     max_results: terms.maxResults,
     is_partitioned: flag(terms.isPartitioned),
     wants_counts: flag(batch.wantsCounts),
     has_delivered: flag(batch.delivered),
-    room: Math.min(batch.claimBytes ?? Number.MAX_SAFE_INTEGER, mostClaimedBytes),
+    room: mostClaimedBytes,
     since_revision: since[0],
     since_partition: since[1],
     removals: seqsOf(({ result }) => result === 'remove'),
@@ -87,26 +100,28 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     results: [...new Map(results.map((result) => [result.id, result])).values()].map(toResult),
     renewals: batch.renew?.map((seq) => ({ seq })),
     assignments: batch.assign?.map(({ seq, partition }) => ({ seq, target: partition })),
-    additions: toAdditions(batch.add ?? []),
-    requests: replay.map(({ partition, wake, lease, takeFrom, claim = 0, order }) => ({
+    additions: toAdditions(batch.add ?? [], payloadKind),
+    requests: replay.map(({ partition, wake, lease, takeFrom, claim = 0, order, bytes = mostClaimedBytes, gap }) => ({
       partition,
       wake: flag(wake),
       lease,
       take_from: takeFrom,
       wanted: claim,
       claim_order: order,
+      claim_bytes: bytes,
+      ...(gap === 'none' ? { gap_age: 0 } : gap && { gap: gap.state, gap_age: Math.floor(gap.age) }),
     })),
   };
 }
 
-function toAdditions(additions: readonly Addition[]): object[] {
+function toAdditions(additions: readonly Addition[], kind: PayloadKind): object[] {
   let end = 0;
   return additions.map(({ id, key, partition = '', payload, claim, failedAttempt }) => {
     const start = end;
     end += payload.bytes.length;
     const { format } = payload;
     const bytes = end - start;
-    const row = { id, key, partition, format, payload_kind: kindOf(payload), start, bytes, claims: flag(claim) };
+    const row = { id, key, partition, format, payload_kind: kind, start, bytes, claims: flag(claim) };
     return failedAttempt ? { ...row, ...toFailure(failedAttempt) } : row;
   });
 }
@@ -138,7 +153,11 @@ export function toReceipt(batch: Batch, reply: Reply<CommitLists>): Receipt {
     expired: lists.expired.map((row) => ({ ...toSummary(row, overview), state: 'dead', lastError: 'expired' })),
     conflicting: lists.conflicting.map((row) => toSummary(row, overview)),
     claimed: lists.claimed.map((row) => Object.assign(claimed(row), { payload: payloadIn(reply, row.seq) })),
-    unassigned: lists.unassigned.map(({ seq }) => ({ seq, payload: payloadIn(reply, seq) })),
+    unassigned: lists.unassigned.map(({ seq, payload_kind: payloadKind }) => ({
+      seq,
+      payloadKind,
+      payload: payloadIn(reply, seq),
+    })),
     partitions: [...partitions.values()].map((row) => toView(row, batch.terms.owner, now)),
     heard: lastNews ? [lastNews.revision, lastNews.partition] : batch.since,
     takenIn: overview.taken_in,
@@ -163,7 +182,7 @@ function toAdded(row: AddedRow, reply: Reply<unknown>, storedAt: number): Added 
 }
 
 function toView(row: PartitionRow, owner: string, now: number): PartitionView {
-  const { name: partition, pending, ready, next_due: nextDue } = row;
+  const { name: partition, pending, ready, next_due: nextDue, gap, gap_at: gapAt } = row;
   const leaseLeft = row.lease_owner === null ? 0 : Math.max(row.lease_until - now, 0);
   const holder = leaseLeft > 0 ? (row.lease_owner as string) : undefined;
   const lease = holder === undefined ? 'free' : holder === owner ? 'ours' : 'theirs';
@@ -172,6 +191,8 @@ function toView(row: PartitionRow, owner: string, now: number): PartitionView {
     pending,
     ready,
     nextDueIn: nextDue === null ? undefined : nextDue - now,
+    nextBytes: row.next_bytes ?? undefined,
+    gap: gap === null ? undefined : { state: gap, age: now - gapAt, hasNewEntry: (row.added_at ?? -1) >= gapAt },
     lease,
     holder,
     leaseLeft,

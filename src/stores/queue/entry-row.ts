@@ -1,5 +1,5 @@
 // Turns the rows that routines give into the types of the store's contract.
-import type { Claimed, EntryPage, EntryResult, EntrySummary, FailureKind } from '../../backlog/store.js';
+import type { Claimed, EntryPage, EntryResult, EntrySummary, FailureKind, PayloadKind } from '../../backlog/store.js';
 
 /** A backlog's time. It is `skew` ahead of the machine's clock, if that has ever been set back. */
 export interface ClockRow {
@@ -13,6 +13,7 @@ export interface HistoryRow {
   readonly id: string;
   readonly key: string | null;
   readonly partition: string;
+  readonly payload_kind: PayloadKind;
   readonly bytes: number;
   readonly first_queued_at: number;
   readonly attempts: number;
@@ -22,17 +23,19 @@ export interface HistoryRow {
   readonly first_strike_at: number | null;
   readonly last_error: string | null;
   readonly kind: FailureKind | null;
-  readonly status: number | null;
+  readonly cause: string | null;
 }
 
 export interface EntryRow extends HistoryRow {
   readonly dead: number;
   readonly blocked: number;
   readonly queued_at: number;
-  readonly cause: string | null;
+  readonly status: number | null;
   readonly answer: string | null;
   readonly revision: number;
   readonly claimed_until: number | null;
+  /** Only the listing of a key has it, and is sorted by it. */
+  readonly place?: number;
 }
 
 export interface ResultRow extends Pick<EntryRow, 'key' | 'partition' | 'attempts' | 'status' | 'queued_at'> {
@@ -69,7 +72,7 @@ export function toPage(
     entries: rows
       .slice(0, limit)
       .map((row) => ({ ...toSummary(row, clock), isBlocked: row.blocked === 1, deniedWith: deniedWith(row) })),
-    next: last && [last.dead, last[sortedBy], last.seq],
+    next: last && [last.dead, last.place ?? last[sortedBy], last.seq],
   };
 }
 
@@ -98,7 +101,7 @@ export function toClaimed(row: HistoryRow, deliveredAt: number, { now, skew }: C
     isOvertaken: failedAt !== null && deliveredAt > failedAt,
   };
   const queuedAt = row.first_queued_at - skew;
-  return { seq, id, key: key ?? undefined, partition, queuedAt, history };
+  return { seq, id, key: key ?? undefined, partition, queuedAt, payloadKind: row.payload_kind, history };
 }
 
 export function resultOfEntry(row: EntryRow, clock: ClockRow): EntryResult {
@@ -121,6 +124,6 @@ export function resultOfDelivery(row: ResultRow, { skew }: ClockRow): EntryResul
   };
 }
 
-function deniedWith({ kind, status }: HistoryRow): number | undefined {
-  return kind === 'denied' ? (status ?? undefined) : undefined;
+function deniedWith({ kind, cause }: HistoryRow): string | undefined {
+  return kind === 'denied' ? (cause ?? undefined) : undefined;
 }

@@ -6,9 +6,10 @@
 import { assign, collect, each, read, refill, run, type Steps, when, whenAny } from './steps.js';
 
 /** The columns of `HistoryRow` and of `EntryRow`. */
-export const HISTORY = `seq, id, key, partition, bytes, coalesce(first_queued_at, queued_at) AS first_queued_at,
-  attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, status`;
-export const ENTRY = `${HISTORY}, dead, blocked, queued_at, cause, answer, revision, claimed_until`;
+export const HISTORY = `seq, id, key, partition, payload_kind, bytes,
+  coalesce(first_queued_at, queued_at) AS first_queued_at,
+  attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause`;
+export const ENTRY = `${HISTORY}, dead, blocked, queued_at, status, answer, revision, claimed_until`;
 
 /** The backlog's entries that meet a condition, by one of the indexes. */
 export const from = (index: string, condition: string): string =>

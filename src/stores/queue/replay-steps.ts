@@ -16,12 +16,19 @@ const CLAIMABLE = {
   leastTried: `${from('tried', FREE_HERE)} ORDER BY attempts, seq`,
 };
 
+/** `@room` is what the whole commit may still claim, and `@claim_bytes` what this partition may. */
 const claimFrom = (candidates: string): Steps => [
-  refill('chosen, claimed, with_payload', withinRoom('@room', `SELECT ${HISTORY} ${candidates} LIMIT @wanted`)),
+  when('@room < @claim_bytes', assign({ claim_bytes: '@room' })),
+  refill('chosen, claimed, with_payload', withinRoom('@claim_bytes', `SELECT ${HISTORY} ${candidates} LIMIT @wanted`)),
   whenAny(
     'chosen',
     claim('seq IN #chosen.seq'),
-    assign({ room: '@room - (SELECT sum(bytes) FROM #chosen(bytes))', wanted: '@wanted - #chosen.length' }),
+    assign({
+      chosen_bytes: '(SELECT sum(bytes) FROM #chosen(bytes))',
+      room: '@room - @chosen_bytes',
+      claim_bytes: '@claim_bytes - @chosen_bytes',
+      wanted: '@wanted - #chosen.length',
+    }),
   ),
 ];
 
@@ -60,12 +67,21 @@ const WAKE: Steps = [
   ),
 ];
 
+/** A null `@gap` removes the partition's gap. */
+const SET_GAP: Steps = [
+  run(`INSERT INTO recloser_partitions (backlog, name, revision, gap, gap_at)
+       VALUES (@backlog, @partition, @revision, @gap, @now - @gap_age) ON CONFLICT (name, backlog) DO UPDATE
+       SET revision = excluded.revision, gap = excluded.gap, gap_at = excluded.gap_at`),
+  assign({ last_revision: '@revision' }),
+];
+
 export const SERVE_REPLAY: Steps = [
   assign({ most_wanted: '0' }),
   each(
     'requests',
-    'partition, wake, lease, take_from, wanted, claim_order',
+    'partition, wake, lease, take_from, wanted, claim_order, claim_bytes, gap, gap_age',
     when('@wanted > @most_wanted', assign({ most_wanted: '@wanted' })),
+    when('@gap_age IS NOT NULL', SET_GAP),
     when('@wake = 1', WAKE),
     when('@lease IS NOT NULL AND @paused_until IS NULL', [
       read(
@@ -87,6 +103,8 @@ const LEASE = `CASE WHEN @paused_until IS NULL THEN lease_owner ELSE 'move' END 
   CASE WHEN @paused_until IS NULL THEN lease_until ELSE @now + 1000 END AS lease_until`;
 
 const FREE_THERE = `partition = recloser_partitions.name AND ${FREE}`;
+const READY_THERE = `${from('due', `${FREE_THERE} AND due_at BETWEEN recloser_partitions.due_from AND @now`)}
+  ORDER BY due_at, seq`;
 
 /** Describes the partitions that the commit asked about, and those that have changed since the process last heard. */
 export const TELL_NEWS: Steps = [
@@ -99,11 +117,11 @@ export const TELL_NEWS: Steps = [
   ),
   collect(
     'partitions',
-    `SELECT name, pending, ${LEASE},
+    `SELECT name, pending, gap, gap_at, added_at, ${LEASE},
        (SELECT count(*) FROM (
-          SELECT 1 ${from('due', `${FREE_THERE} AND due_at BETWEEN recloser_partitions.due_from AND @now`)}
-          ORDER BY due_at, seq LIMIT greatest(${READY_LOOKAHEAD}, 2 * @most_wanted)
+          SELECT 1 ${READY_THERE} LIMIT greatest(${READY_LOOKAHEAD}, 2 * @most_wanted)
         ) AS due) AS ready,
+       (SELECT bytes ${READY_THERE} LIMIT 1) AS next_bytes,
        (SELECT due_at ${from('due', `${FREE_THERE} AND due_at > @now`)} ORDER BY due_at, seq LIMIT 1) AS next_due
      FROM recloser_partitions WHERE name IN #requests.partition AND backlog = @backlog`,
   ),
@@ -122,7 +140,7 @@ export const OFFER_UNASSIGNED = when(
   ].map((entries) =>
     collect(
       'unassigned, with_payload',
-      withinRoom(`${UNASSIGNED_BYTES}`, `SELECT seq, bytes ${entries} LIMIT ${SWEEP_SIZE / 2}`),
+      withinRoom(`${UNASSIGNED_BYTES}`, `SELECT seq, payload_kind, bytes ${entries} LIMIT ${SWEEP_SIZE / 2}`),
     ),
   ),
 );

@@ -2,7 +2,7 @@
 import { COMMIT } from './commit.js';
 import { ENTRY, from, remove } from './entry-steps.js';
 import { MOVE_ROUTINES } from './move-routines.js';
-import { assign, attach, collect, each, read, routine, run, type Steps, when } from './steps.js';
+import { assign, attach, collect, each, read, refill, routine, run, type Steps, when } from './steps.js';
 import { APPLY_CHANGES, fromPartitions, LOAD, SAVE } from './summary-steps.js';
 
 /** Dead entries are counted this many at a time, so that a commit never waits long behind the count. */
@@ -19,38 +19,64 @@ const MATCHES = '(@of_partition IS NULL OR partition = @of_partition) AND (@of_c
 
 const FIND_PARTITIONS_OF_KEY = when(
   '@of_key IS NOT NULL',
-  collect('searched', `SELECT name ${fromPartitions('(@of_partition IS NULL OR name = @of_partition)')}`),
+  collect(
+    'searched',
+    `SELECT name AS partition ${fromPartitions('(@of_partition IS NULL OR name = @of_partition)')} AND (
+       SELECT seq ${from('key', 'partition = recloser_partitions.name AND key BETWEEN @of_key AND @of_key')}
+       ORDER BY key, place, seq LIMIT 1
+     ) IS NOT NULL`,
+  ),
 );
 
 /** The limit keeps PostgreSQL from merging the two queries, and then walking every entry in the outer one's order. */
 const narrowedTo = (entries: string, condition: string): string =>
   `FROM (SELECT * ${entries} LIMIT 1000000000) AS narrowed WHERE ${condition}`;
 
-const OF_KEY = from('key', 'partition IN #searched.name AND key = @of_key');
+const OF_KEY = from('key', 'partition IN #searched.partition AND key = @of_key');
 
-/** Takes the steps that `use` makes of the entries that match the filter, which it finds by the narrowest index. */
-function matching(dead: 0 | 1, widestIndex: string, use: (entries: string) => Steps): Steps {
+type Use = (entries: string) => Steps;
+
+/** Takes the steps that `use` makes of the dead entries that match the filter, which it finds by the narrowest index. */
+const matchingDead = (use: Use): Steps =>
+  when('@of_key IS NOT NULL', use(narrowedTo(OF_KEY, `dead = 1 AND ${MATCHES}`)), matchingAnyKey(1, use));
+
+function matchingAnyKey(dead: 0 | 1, use: Use): Steps {
   const condition = `dead = ${dead} AND ${MATCHES}`;
-  const ofKey = narrowedTo(OF_KEY, condition);
   const ofPartition = from('partition', `partition = @of_partition AND partition <> '' AND ${condition}`);
-  const ofAll = use(from(widestIndex, condition));
+  const ofAll = use(from('age', condition));
   const ofCause = dead
     ? when('@of_cause IS NOT NULL', use(from('cause', `cause = @of_cause AND ${condition}`)), ofAll)
     : ofAll;
-  return when('@of_key IS NOT NULL', use(ofKey), when(`@of_partition <> ''`, use(ofPartition), ofCause));
+  return when(`@of_partition <> ''`, use(ofPartition), ofCause);
 }
 
-const listAfter = (dead: 0 | 1, place: string): Steps =>
-  when(
-    `@${place}_seq IS NOT NULL`,
-    matching(dead, 'age', (entries) =>
-      collect(
-        'entries',
-        `SELECT ${ENTRY} ${entries} AND (queued_at, seq) > (@${place}_time, @${place}_seq)
-         ORDER BY queued_at, seq LIMIT @most - #entries.length`,
-      ),
+/** A key is listed in its own order, which its index has. So a short page reads few entries, however long the key is. */
+const listOfKey = (dead: 0 | 1, time: string, seq: string): Steps => [
+  each(
+    'searched',
+    'partition',
+    collect(
+      `found_${dead}`,
+      `SELECT seq, place ${from('key', `partition = @partition AND (key, place, seq) > (@of_key, ${time}, ${seq})`)}
+       AND key <= @of_key AND dead IS NOT DISTINCT FROM ${dead} AND (@of_cause IS NULL OR cause = @of_cause)
+       ORDER BY key, place, seq LIMIT @most - #entries.length`,
+    ),
+  ),
+  refill('page', `SELECT seq FROM #found_${dead}(seq, place) ORDER BY place, seq LIMIT @most - #entries.length`),
+  collect('entries', `SELECT ${ENTRY}, place FROM recloser_entries WHERE seq IN #page.seq ORDER BY place, seq`),
+];
+
+function listAfter(dead: 0 | 1, state: string): Steps {
+  const [time, seq] = [`@${state}_time`, `@${state}_seq`];
+  const byAge = matchingAnyKey(dead, (entries) =>
+    collect(
+      'entries',
+      `SELECT ${ENTRY} ${entries} AND (queued_at, seq) > (${time}, ${seq})
+       ORDER BY queued_at, seq LIMIT @most - #entries.length`,
     ),
   );
+  return when(`${seq} IS NOT NULL`, when('@of_key IS NOT NULL', listOfKey(dead, time, seq), byAge));
+}
 
 const list = routine(
   {
@@ -105,7 +131,7 @@ const causes = routine(
   LOAD,
   assign({ up_to: 'coalesce(@up_to, @last_revision)' }),
   FIND_PARTITIONS_OF_KEY,
-  matching(1, 'age', (entries) => {
+  matchingDead((entries) => {
     const onward = `${entries} AND (queued_at, seq) > (@dead_time, @dead_seq) ORDER BY queued_at, seq`;
     return [
       collect(
@@ -206,7 +232,7 @@ const change = (steps: Steps) =>
         'selected',
         `SELECT seq, partition, dead ${from('id', 'id = @of_id')} AND coalesce(claimed_until, 0) <= @now AND ${IS_UNCHANGED}`,
       ),
-      matching(1, 'age', (entries) =>
+      matchingDead((entries) =>
         collect(
           'selected',
           `SELECT seq, partition, dead ${entries} AND ${IS_UNCHANGED} ORDER BY queued_at, seq LIMIT @most`,
@@ -225,6 +251,7 @@ const retry = change([
       owner = NULL, claimed_until = NULL, revision = @revision
     WHERE seq IN #selected.seq`),
   collect('changes', 'SELECT partition, dead AS pending, -dead AS dead, @now AS due FROM #selected(partition, dead)'),
+  run('UPDATE recloser_partitions SET gap = NULL WHERE name IN #selected.partition AND backlog = @backlog'),
 ]);
 
 const drop = change(remove('seq IN #selected.seq'));

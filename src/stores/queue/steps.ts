@@ -43,7 +43,7 @@ export interface Routine {
 const TEXT = new Set(
   names(`name, owner, id, key, partition, target, format, payload_kind, expiring_kind, error, kind, cause, answer, result,
     lease, lease_owner, take_from, claim_order, since_partition, of_id, of_key, of_partition, of_cause, origin,
-    stuck_key, stuck_partition`),
+    stuck_key, stuck_partition, gap`),
 );
 
 export const isText = (name: string): boolean => TEXT.has(name);

@@ -47,12 +47,14 @@ export const LOAD_OR_CREATE: Steps = [
 /** Brings the partitions up to date with the list `changes`. It comes after the last change, and before any claim. */
 export const APPLY_CHANGES = whenAny(
   'changes',
-  run(`INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision)
-    SELECT @backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), @revision
+  run(`INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
+    SELECT @backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), @revision,
+      CASE WHEN max(pending) > 0 THEN @now END
     FROM #changes(partition, pending, dead, due) WHERE TRUE GROUP BY partition
     ON CONFLICT (name, backlog) DO UPDATE
     SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
-      due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision`),
+      due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
+      added_at = coalesce(excluded.added_at, recloser_partitions.added_at)`),
   assign({
     total_dead: '@total_dead + (SELECT coalesce(sum(dead), 0) FROM #changes(dead))',
     last_revision: '@revision',
