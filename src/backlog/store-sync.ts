@@ -17,11 +17,6 @@ import type { Overview, Receipt, Terms } from './store.js';
 /** The most results that a backlog keeps. Past this, the oldest go before their time. */
 const MOST_RESULTS = 1_000_000;
 
-/**
- * Not every transaction announces its entries. So a commit that took some in is followed by looks after these delays.
- */
-const LOOK_AGAIN_AFTER = [5, 15, 60, 240];
-
 /** A longer gap between two polls means that this process stood still. */
 const STALLED_AFTER = 2 * POLL_EVERY;
 
@@ -37,7 +32,6 @@ export class StoreSync implements Polled {
   readonly progress = new Progress();
   readonly #terms: Terms;
   readonly #poller: Poller;
-  readonly #lookAgain: Alarm;
   /** It is set while `drained` waits, only to keep the process alive. */
   readonly #keepAlive: Alarm;
   readonly #graceEnd: Alarm;
@@ -46,8 +40,6 @@ export class StoreSync implements Polled {
   #reportedDeliveries = 0;
   #polledAt = -Infinity;
   #stallGraceUntil = -Infinity;
-  #looksSinceIntake = 0;
-  #nextLookAt = Infinity;
   /** Whether the backlog needs a commit at each poll, as it does while it has work, and after one has failed. */
   #isBusy = true;
   #isStoreFailing = false;
@@ -82,8 +74,6 @@ export class StoreSync implements Polled {
       isPartitioned: settings.partitionOf !== undefined,
     };
     this.replay = new Replay(this.core, this.#terms.owner);
-    this.#lookAgain = new Alarm(clock, () => this.wake());
-    this.#lookAgain.keepAlive(false);
     this.#keepAlive = new Alarm(clock, (now) => this.#keepAlive.set(now + POLL_EVERY, now));
     this.#graceEnd = new Alarm(clock, () => this.abortDeliveriesIn(0));
     this.#poller = Poller.of(store, clock);
@@ -136,7 +126,6 @@ export class StoreSync implements Polled {
     const error = disposed(settings.name);
     this.#closing.abort(error);
     const replays = this.replay.stop();
-    this.#lookAgain.clear();
     this.#keepAlive.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
 
@@ -180,7 +169,7 @@ export class StoreSync implements Polled {
         this.#settleLapsed(receipt, sentAt);
         replay.committed(receipt, sentAt);
         this.#noteOverview(receipt.overview);
-        this.#planNextLook(receipt);
+        if (receipt.hasMore && !this.#closing.signal.aborted) this.wake();
       },
       failed: (error) => {
         this.#isBusy = true;
@@ -201,20 +190,6 @@ export class StoreSync implements Polled {
     if (!this.#isStoreFailing) events.emit('error', error);
     this.#isStoreFailing = true;
     this.#hasStoreFailed = true;
-  }
-
-  #planNextLook({ hasMore, takenIn }: Receipt): void {
-    if (this.#closing.signal.aborted) return;
-    if (hasMore) this.wake();
-    if (takenIn > 0) this.#looksSinceIntake = 0;
-    const now = this.core.clock.now();
-    const delay = LOOK_AGAIN_AFTER[this.#looksSinceIntake];
-    // The commits that deliver those entries come at once, and do not count as looks.
-    if (takenIn === 0 && now < this.#nextLookAt) return;
-    this.#looksSinceIntake++;
-    this.#nextLookAt = now + (delay ?? Infinity);
-    this.#lookAgain.clear();
-    this.#lookAgain.set(this.#nextLookAt, now);
   }
 
   /** Deals with what the commit found to have run out: the claims of dead processes, and entries past `expireAfter`. */

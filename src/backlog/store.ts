@@ -241,8 +241,6 @@ export interface Receipt {
   /** Those that the batch named, and up to `SWEEP_SIZE` that have changed since `since`. */
   readonly partitions: readonly PartitionView[];
   readonly heard: NewsPosition | undefined;
-  /** How many enqueued entries it took in. */
-  readonly takenIn: number;
   /** It left work for the next commit, which should follow at once. */
   readonly hasMore: boolean;
   readonly overview: Overview;

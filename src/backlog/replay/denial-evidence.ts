@@ -1,8 +1,8 @@
 import type { Circuit } from '../../circuit/circuit.js';
 import { observe, type Result } from '../../circuit/contract.js';
-import { answerOf } from '../../http/answer.js';
 import type { BacklogCore } from '../core.js';
 import { beyondHelp } from '../policy/denials.js';
+import { reportOn } from '../policy/report.js';
 
 /** How many of the oldest entries are listed, and how often at most. */
 const LISTING = { entries: 1_000, every: 1_000 };
@@ -53,8 +53,8 @@ export class DenialEvidence {
   }
 
   #noteIfServed({ outcome, judgement }: Result): void {
-    const answer = answerOf(outcome);
-    if (judgement?.verdict !== 'success' || (answer && (answer.status >= 300 || answer.isRedirected))) return;
+    if (judgement?.verdict !== 'success' || reportOn({ outcome, judgement, isSent: true }, [], 0).fate !== 'delivered')
+      return;
     this.servedAt = this.#core.clock.now();
     if (this.servedAt - this.#deniedAt < WATCH_FOR) return;
     this.#stopObserving?.();

@@ -14,7 +14,7 @@ import {
 import { type ClockRow, type EntryRow, type HistoryRow, toClaimed, toSummary } from './entry-row.js';
 import { payloadIn, type Reply } from './reply.js';
 
-interface OverviewRow extends ClockRow, Record<'delivered_at' | 'pending' | 'dead' | 'bytes' | 'taken_in', number> {
+interface OverviewRow extends ClockRow, Record<'delivered_at' | 'pending' | 'dead' | 'bytes', number> {
   readonly oldest: number | null;
   readonly is_behind: 1 | null;
   readonly first_due: number | null;
@@ -160,7 +160,6 @@ export function toReceipt(batch: Batch, reply: Reply<CommitLists>): Receipt {
     })),
     partitions: [...partitions.values()].map((row) => toView(row, batch.terms.owner, now)),
     heard: lastNews ? [lastNews.revision, lastNews.partition] : batch.since,
-    takenIn: overview.taken_in,
     hasMore: isBehind || lists.news.length >= SWEEP_SIZE || lists.expired.length >= SWEEP_SIZE,
     overview: {
       pending,

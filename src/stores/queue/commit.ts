@@ -135,6 +135,6 @@ export const COMMIT = routine(
     'overview',
     `SELECT @now AS now, @skew AS skew, @delivered_at AS delivered_at, @oldest AS oldest, @is_behind AS is_behind,
        @total_entries - @total_dead + @inbox_entries AS pending, @total_dead AS dead, @total_bytes + @inbox_bytes AS bytes,
-       @first_due AS first_due, @claims_from AS first_claim, #incoming.length AS taken_in`,
+       @first_due AS first_due, @claims_from AS first_claim`,
   ),
 );
