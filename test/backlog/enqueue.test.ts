@@ -305,6 +305,8 @@ describe('serializable transactions', () => {
     const { backlog, schema, begin } = setUp(limits);
     await backlog.stopReplay();
     await backlog.enqueue('stored', { id: 'stored' });
+    // After another backlog's entries, the tickets alone cannot show that there is room.
+    await sql(`SELECT ${schema}.recloser_enqueue('other', '1') FROM generate_series(1, 10)`);
     const clients = await Promise.all(range(4).map(() => begin('SERIALIZABLE')));
     for (const [n, transaction] of clients.entries()) {
       await backlog.enqueue('stored', { id: 'stored', transaction });
