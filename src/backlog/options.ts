@@ -207,7 +207,6 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   readonly gather: () => Promise<unknown> | undefined;
   /** The memory for the payloads that are being replayed. */
   readonly room: ReplayRoom;
-  readonly replayBytes?: number;
   /** Whether a payload of this program's kind is whole, and in a format that it knows. */
   readonly canRead: (payload: Payload) => boolean;
   /** The kind of call that delivers an entry. By default all of a backlog's deliveries are of one kind. */

@@ -1,6 +1,7 @@
 import type { AdminSettings, Shown } from '../admin/admin.js';
 import type { UnusedBacklogs } from '../admin/backlogs.js';
 import type { AdminPort } from '../admin/port.js';
+import type { DisposeOptions } from '../index.js';
 import { Bodies } from './backlog/bodies.js';
 import { REDACTION } from './backlog/redaction.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
@@ -105,8 +106,10 @@ export class Gateway {
     const { log } = this.#options;
     const { shutdown: settings = DEFAULT_SHUTDOWN, backlogStore } = this.#plan;
     this.#stopping.abort(new ReloadError('the gateway is stopping'));
-    await windDown({ server: this.#server, settings, backlogs: this.backlogs, backlogStore, log });
-    const { level, fields, message } = await this.#dispose();
+    const { retired } = this.#parts;
+    await windDown({ server: this.#server, settings, backlogs: this.backlogs, retired, backlogStore, log });
+    // The deliveries in flight have had their time.
+    const { level, fields, message } = await this.#dispose({ grace: 0 });
     log[level](fields, message);
   }
 
@@ -128,9 +131,9 @@ export class Gateway {
   }
 
   /** The stores close last, since backlogs and circuits write to them as they are disposed of. */
-  async #dispose(): Promise<LastLine> {
+  async #dispose(options?: DisposeOptions): Promise<LastLine> {
     const { backlogStore } = this.#plan;
-    await this.#parts.dispose();
+    await this.#parts.dispose(options);
     const lastLine = await describeStop(backlogStore);
     await this.#admin?.close();
     await Promise.all([...new Set([this.#options.store, backlogStore])].map((opened) => opened?.close()));

@@ -8,6 +8,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { storeFailed } from '../backlog/errors.js';
 import type { BacklogStore } from '../backlog/store.js';
+import type { DisposeOptions } from '../index.js';
 import { UnderWay } from '../support/under-way.js';
 import type { Bodies } from './backlog/bodies.js';
 import { RequestBacklog } from './backlog/request-backlog.js';
@@ -113,8 +114,9 @@ export class Parts {
   }
 
   /** The backlogs go first. They store the requests that are still being tried, whose attempts a service would end. */
-  async dispose(): Promise<void> {
-    await Promise.all([...this.#backlogs.values(), ...this.#retiring.backlogs].map((backlog) => backlog.dispose()));
+  async dispose(options?: DisposeOptions): Promise<void> {
+    const backlogs = [...this.#backlogs.values(), ...this.#retiring.backlogs];
+    await Promise.all(backlogs.map((backlog) => backlog.dispose(options)));
     await Promise.all([...this.services.values(), ...this.#retiring.services].map((service) => service.dispose()));
   }
 

@@ -55,12 +55,14 @@ export interface Stopping {
   readonly server: GatewayServer;
   readonly settings: ShutdownSettings;
   readonly backlogs: readonly RequestBacklog[];
+  /** Resolves when the backlogs that a reload has replaced have finished their deliveries. */
+  readonly retired: Promise<unknown>;
   readonly backlogStore: OpenedBacklogStore | undefined;
   readonly log: Logger;
 }
 
 /** Resolves when the server is closed, and the work under way has ended or has had its time. */
-export async function windDown({ server, settings, backlogs, backlogStore, log }: Stopping): Promise<void> {
+export async function windDown({ server, settings, backlogs, retired, backlogStore, log }: Stopping): Promise<void> {
   const { delay, timeout, finishesReplay } = settings;
   server.endKeepAlive();
   if (delay > 0) {
@@ -79,7 +81,7 @@ export async function windDown({ server, settings, backlogs, backlogStore, log }
     // The requests come first, since any of them may yet be stored.
     await Promise.all(backlogs.map((backlog) => backlog.idle()));
     if (replayFor > 0) await Promise.all(backlogs.map((backlog) => whileReplaying(backlog, lastCall.signal)));
-    await stopReplays();
+    await Promise.all([stopReplays(), retired]);
   }, timeout);
   clearTimeout(timer);
 }

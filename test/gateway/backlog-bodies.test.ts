@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
-import { begin, collect, rawClient } from '../support/clients.js';
+import { begin, collect, rawClient, send } from '../support/clients.js';
+import { configFile, gatewayFrom } from '../support/config.js';
 import { backlogGatewayTo, idOf, recordingService } from '../support/gateway-backlog.js';
 import { httpService } from '../support/servers.js';
 
@@ -159,20 +160,27 @@ test('while the memory for bodies is in use, 128 uploads wait, and one more gets
   expect((await Promise.all([slow, ...others])).filter(({ status }) => status === 200)).toHaveLength(129);
 });
 
-test('a replay holds a quarter of the memory for bodies', async () => {
-  let inFlight = 0;
-  let most = 0;
-  const service = await recordingService(({ response }) => {
-    most = Math.max(most, ++inFlight);
-    setTimeout(() => inFlight-- && response.end(), 20);
-  });
-  const gateway = await backlogGatewayTo(service.url, { ramp: false, limits: { maxBuffered: 8 * MiB } });
-  gateway.circuit.hold('open');
-  for (let count = 0; count < 24; count++) await gateway.write('/', { body: Buffer.alloc(MiB) });
+test('the replays of thirty backlogs together hold a quarter of the memory for bodies', async () => {
+  const service = await recordingService();
+  const names = Array.from({ length: 30 }, (_, index) => `s${index}`);
+  const services = Object.fromEntries(names.map((name) => [name, { url: service.url, timeout: '10m' }]));
+  const routes = names.map((name) => ({ path: `/${name}`, service: name, backlog: { maxBody: '64KiB' } }));
+  const config = { limits: { bodies: '2MiB' }, services, routes };
+  const { url, backlogs } = await gatewayFrom(configFile(JSON.stringify(config)));
+  for (const { circuit } of backlogs) circuit.hold('open');
+  await Promise.all(routes.map(({ path }) => send(url + path, { method: 'POST', body: Buffer.alloc(60_000) })));
 
-  await gateway.replay();
+  for (const { circuit } of backlogs) circuit.release();
+  await expect.poll(() => service.got.length).toBeGreaterThanOrEqual(7);
+  // Each backlog gets the commits with which it would claim its entry.
+  for (let round = 0; round < 3; round++) await Promise.all(backlogs.map(({ entries }) => entries.stats()));
+  const held = backlogs.reduce((bytes, { circuit }) => bytes + circuit.snapshot().inFlight * 60_000, 0);
+  service.status = 200;
+  for (const { response } of service.got) response.end();
+  await Promise.all(backlogs.map(({ entries }) => entries.drained()));
 
-  expect(most).toBe(2);
+  expect(held).toBeLessThanOrEqual(MiB / 2);
+  expect(service.got).toHaveLength(30);
 });
 
 test('a service that hangs up on a large body is charged no failure, and the request is kept', async () => {

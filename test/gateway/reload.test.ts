@@ -201,6 +201,24 @@ test('a write in flight is stored though its route has gone, is flagged, and arr
   await expect.poll(() => api('backlogs')).toMatchObject({ backlogs: [{ circuit: 'shop', stats: { pending: 0 } }] });
 });
 
+test('a replay in flight is cut neither by a reload that replaces its backlog, nor by the stop that follows', async () => {
+  const service = await httpService();
+  const { url, change, close, log, circuit } = await running(shop(service.url, { route: { backlog: true } }));
+  circuit.hold('open');
+  await send(url, { method: 'POST' });
+  circuit.release();
+  await expect.poll(() => service.seen).toHaveLength(1);
+
+  await change(shop(service.url, { route: { backlog: { maxGap: '5s' } } }));
+  const closed = close();
+  await expect.poll(() => send(`${url}/.recloser/requests/x`).catch(({ code }) => code)).toBe('ECONNREFUSED');
+  service.seen[0].response.end();
+  await closed;
+
+  expect(log.at(-1)).toMatchObject({ pending: 0, dead: 0 });
+  expect(service.seen).toHaveLength(1);
+});
+
 test('the first backlog can be added by a reload, which only then makes its file', async () => {
   const service = await httpService((_request, response) => response.writeHead(503).end());
   const { url, change, file } = await running(shop(service.url));

@@ -80,3 +80,8 @@ test.each(['Connection', 'te', 'expect', 'via', 'X-Forwarded-For', 'x-forwarded-
     expect(() => planned(route)).toThrow('routes[0].backlog.keyHeader is a header that the gateway removes');
   },
 );
+
+test("a backlog's maxGap is a duration", () => {
+  expect(planned('path: /, backlog: { maxGap: 2m }')[0].backlog.maxGap).toBe(120_000);
+  expect(() => planned('path: /, backlog: { maxGap: 5 }')).toThrow('routes[0].backlog.maxGap');
+});

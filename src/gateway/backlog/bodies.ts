@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { ReplayRoom } from '../../backlog/replay/room.js';
 import { type Clock, monotonicClock } from '../../support/clock.js';
 import { SMALL_BODY_BYTES, type Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
@@ -29,7 +30,7 @@ export const DEFAULT_BODY_LIMITS = { maxBody: 10 * 2 ** 20, maxBuffered: 256 * 2
 export const HIGHEST_MAX_BODY = 63 * 2 ** 20;
 
 /**
- * How the memory for bodies is divided. A replay has a part of its own, so that it and the uploads cannot starve each
+ * How the memory for bodies is divided. The replays have a part of their own, so that they and the uploads cannot starve each
  * other. The last eighth is for the copies that the store's driver makes of the batch that it is writing.
  */
 const SHARES = { uploads: 5 / 8, replay: 1 / 4 };
@@ -39,8 +40,8 @@ const UNCOUNTED_BYTES = 16 * 2 ** 10;
 
 /** Reads the bodies of requests that may have to be stored, within limits on each and on all of them together. */
 export class Bodies {
-  /** The most that one backlog's replay holds. */
-  readonly replayBytes: number;
+  /** For the replays of all the gateway's backlogs together. */
+  readonly replayRoom: ReplayRoom;
   readonly #maxBody: number | undefined;
   readonly #maxBuffered: number;
   readonly #budget: BodyBudget;
@@ -48,7 +49,7 @@ export class Bodies {
 
   constructor(limits: BodyLimits = {}, troubles?: TroubleLog, clock: Clock = monotonicClock) {
     const { maxBody, maxBuffered = DEFAULT_BODY_LIMITS.maxBuffered } = limits;
-    this.replayBytes = Math.ceil(maxBuffered * SHARES.replay);
+    this.replayRoom = new ReplayRoom(Math.ceil(maxBuffered * SHARES.replay));
     this.#maxBody = maxBody;
     this.#maxBuffered = maxBuffered;
     this.#budget = new BodyBudget(Math.ceil(maxBuffered * SHARES.uploads), clock);

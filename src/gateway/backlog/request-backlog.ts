@@ -4,7 +4,14 @@ import type { Logger } from 'pino';
 import { Backlog } from '../../backlog/backlog.js';
 import { readBacklogSettings } from '../../backlog/options.js';
 import { isSafe } from '../../http/methods.js';
-import { BacklogError, type BacklogOptions, type Circuit, type DeliveryContext, type Outcome } from '../../index.js';
+import {
+  BacklogError,
+  type BacklogOptions,
+  type Circuit,
+  type DeliveryContext,
+  type DisposeOptions,
+  type Outcome,
+} from '../../index.js';
 import { UnderWay } from '../../support/under-way.js';
 import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
@@ -32,7 +39,15 @@ import {
 export interface RequestBacklogOptions
   extends Pick<
     BacklogOptions<Buffer, Answer>,
-    'store' | 'deliveredStatuses' | 'maxEntries' | 'maxBytes' | 'deadAfter' | 'expireAfter' | 'keepResults' | 'resend'
+    | 'store'
+    | 'deliveredStatuses'
+    | 'maxEntries'
+    | 'maxBytes'
+    | 'deadAfter'
+    | 'expireAfter'
+    | 'maxGap'
+    | 'keepResults'
+    | 'resend'
   > {
   readonly name?: string | undefined;
   /** Requests with one value of this header keep their order, in place of writes to one path. */
@@ -116,7 +131,7 @@ export class RequestBacklog {
       decode: requestIn,
       // Each request comes in a callback of its own. Those of one turn of the event loop go to the store together.
       gather: setImmediate,
-      replayBytes: bodies.replayBytes,
+      room: bodies.replayRoom,
       canRead: isReadableRequest,
       operationOf: deliveryOperation,
       readAnswer: readReason,
@@ -179,10 +194,10 @@ export class RequestBacklog {
     return this.#calls.idle();
   }
 
-  /** Stops the replay. A request that is still being tried is stored. */
-  dispose(): Promise<void> {
+  /** Stops the replay. A request that is still being tried when the grace ends is stored. */
+  dispose(options?: DisposeOptions): Promise<void> {
     this.reporter.stop();
-    return this.entries.dispose();
+    return this.entries.dispose(options);
   }
 
   /**

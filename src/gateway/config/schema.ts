@@ -95,6 +95,7 @@ const backlog = section({
     .describe('The statuses besides 2xx that mean the service has taken a request.'),
   deadAfter: section({ failures: number, over: duration }).partial(),
   expireAfter: duration,
+  maxGap: duration.describe('The longest wait between attempts while nothing is delivered. Default 30s.'),
   keepResults: field.durationOrZero.describe("How long a delivered request's outcome is kept."),
   resend: boolean,
 }).partial();
