@@ -138,7 +138,6 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         claimed: [],
         unassigned: [],
         heard: undefined,
-        takenIn: 0,
         hasMore: false,
         overview: {
           hasWaiting: false,
