@@ -1,7 +1,7 @@
 // Watches the HTTP requests that a `deliver` makes, for the case that it returns nothing. undici, and so `fetch`, and
 // `node:http` publish each request on a diagnostics channel, in the async context of the code that made it.
 import type { Outcome } from '../http/outcome.js';
-import { AsyncScope } from '../support/async-scope.js';
+import { enterScope, leaveScope, ownerAmong } from '../support/scope.js';
 
 interface ClientRequest {
   readonly method: string;
@@ -23,7 +23,7 @@ interface Message {
 /** A proxy's answer to `CONNECT` says nothing of the request that then goes through the tunnel. */
 const NOT_WRITES = new Set(['GET', 'HEAD', 'OPTIONS', 'CONNECT']);
 
-const scope = /* @__PURE__ */ new AsyncScope<HttpWrites>();
+const ANY_WRITES = { has: (owner: HttpWrites) => owner instanceof HttpWrites };
 const makerOf = /* @__PURE__ */ new WeakMap<ClientRequest, HttpWrites>();
 let isSubscribed = false;
 
@@ -40,11 +40,11 @@ export class HttpWrites {
   /** Pair it with `stop`. */
   watch<R>(action: () => R): R {
     if (!isSubscribed) subscribe();
-    return scope.enter(this, action);
+    return enterScope(this, action);
   }
 
   stop(): void {
-    scope.leave();
+    leaveScope();
   }
 
   /** How the last write ended, if there were some and none was taken. It waits for those that nobody has awaited. */
@@ -92,7 +92,7 @@ function subscribe(): void {
   };
   // Node 20 publishes only the `start` of a request of `node:http`, which comes when it has been written.
   on(['undici:request:create', 'http.client.request.created', 'http.client.request.start'], ({ request }) => {
-    const writes = scope.current;
+    const writes = ownerAmong(ANY_WRITES);
     if (!writes || NOT_WRITES.has(request.method.toUpperCase()) || makerOf.has(request)) return;
     makerOf.set(request, writes);
     writes.began(request);

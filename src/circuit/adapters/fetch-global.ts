@@ -2,7 +2,7 @@
 // But after `globalThis.fetch = protectFetch(group)`, the global leads back to the protected function, perhaps through
 // other wrappers. That shows when a request comes back. From then on, and until the global changes, requests go to
 // the `fetch` that was global when the protected function was made.
-import { enterScope, leaveScope, ownerAmong } from '../scope.js';
+import { enterScope, leaveScope, ownerAmong } from '../../support/scope.js';
 
 /** A wrapper may change each URL that it passes on. So a request that is nested this deep counts as having come back. */
 const DEEPEST_NESTING = 4;

@@ -35,9 +35,9 @@ import {
 import { grantedWait, JUDGED, type Judgement, type LastFailure } from '../../breaker/verdict.js';
 import type { FleetLink } from '../../fleet/link.js';
 import { randomOf } from '../../support/clock.js';
+import { ownerAmong } from '../../support/scope.js';
 import type { Core } from '../core.js';
 import { CircuitOpenError } from '../errors.js';
-import { ownerAmong } from '../scope.js';
 import { whileWorkWaits } from '../settings.js';
 import { reportWrongCheck } from './health-check.js';
 import { Lease } from './lease.js';

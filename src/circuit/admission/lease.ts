@@ -1,4 +1,4 @@
-import { enterScope, leaveScope } from '../scope.js';
+import { enterScope, leaveScope } from '../../support/scope.js';
 
 /** How long a probe with no timeout holds its lease, and how long its health check may take. */
 export const DEFAULT_TERM = 10_000;

@@ -1,4 +1,4 @@
-// Tells the calls that some piece of work makes from all others, also after an `await`. A probe has such a scope.
+// Tells the calls that some piece of work makes from all others, also after an `await`. A probe has such a scope, and so has a delivery.
 
 /** A scope that the running code was called from, and the scopes around that one. */
 interface Scope {
@@ -28,7 +28,7 @@ export function leaveScope(): void {
 }
 
 /** The innermost of `owners` in whose scope the running code is. */
-export function ownerAmong<Owner extends object>(owners: ReadonlySet<Owner>): Owner | undefined {
+export function ownerAmong<Owner extends object>(owners: { has(owner: Owner): boolean }): Owner | undefined {
   for (let scope = storage?.getStore(); scope; scope = scope.outer) {
     if (owners.has(scope.owner as Owner)) return scope.owner as Owner;
   }
