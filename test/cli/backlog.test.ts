@@ -54,7 +54,7 @@ test('on SIGTERM a request in flight still gets its 202, the file is closed, and
 
   expect((await answer).status).toBe(202);
   expect(await gateway.ended).toMatchObject({ code: 0, stderr: '' });
-  expect(readdirSync(dirname(file))).toEqual(['backlog.db']);
+  expect(readdirSync(dirname(file))).toEqual(['backlog.db', 'backlog.db-reserve']);
 
   service.status = 200;
   const next = await serve(...flagsFor(service, file));

@@ -375,3 +375,19 @@ test('writes that a gateway stored in SQLite are delivered in order by another o
   second.child.kill();
   await second.ended;
 });
+
+test("no payload can be read in a source's file after the move, though an earlier release wrote it", async () => {
+  const [from, to] = [sqlite(), sqlite()];
+  from.fillAsReleased();
+  const released = new Sqlite(from.path);
+  released.exec(`
+    INSERT INTO recloser_payloads VALUES (-1, 'bytes', CAST(replace(hex(zeroblob(9000)), '00', 'SECRET') AS BLOB));
+    DELETE FROM recloser_payloads WHERE seq = -1`);
+  const bodies = released.prepare('SELECT body FROM recloser_payloads WHERE length(body) > 12').pluck().all();
+  released.close();
+  const readable = () => ['SECRET', ...bodies].filter((body) => readFileSync(from.path).includes(body)).length;
+  expect(readable()).toBeGreaterThan(1);
+
+  await moveAll(from, to);
+  expect([readable(), readdirSync(dirname(from.path))]).toEqual([0, ['backlog.db']]);
+});

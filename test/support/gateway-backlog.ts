@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -12,7 +13,8 @@ import { httpService } from './servers.js';
 /** A path for a backlog's file, in a folder that ends with the test. */
 export function backlogFile() {
   const folder = mkdtempSync(join(tmpdir(), 'recloser-gateway-'));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  // A gateway that is stopping may still write here.
+  onTestFinished(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }));
   return join(folder, 'backlog.db');
 }
 

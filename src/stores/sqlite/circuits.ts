@@ -9,7 +9,7 @@ export function read(db: Connection, names: readonly string[], now: () => number
 }
 
 export function compareAndSet(db: Connection, writes: readonly Write[], now: () => number): Reading {
-  return db.write(() => ({ records: writes.map((write) => recordAfter(db, write)), now: now() }));
+  return db.writeIfRoom(() => ({ records: writes.map((write) => recordAfter(db, write)), now: now() }));
 }
 
 function recordAfter(db: Connection, { name, expected, next }: Write): FleetRecord | undefined {

@@ -30,11 +30,6 @@ export class Connection {
     driver.function('greatest', { deterministic: true }, extreme(Math.max));
   }
 
-  /** Whether what room is left must be kept for the replay. */
-  get isNearlyFull(): boolean {
-    return false;
-  }
-
   migrate(): void {
     // A database that is up to date opens without the write lock.
     while (this.#version() < MIGRATIONS.length) this.write(() => this.#applyNextMigration());
@@ -47,9 +42,12 @@ export class Connection {
     return this.#transaction.immediate(work) as T;
   }
 
-  /** Within a write. Throws if `work` grew the database by more than the disk can spare. */
-  leavingRoom<T>(work: () => T): T {
-    return work();
+  /**
+   * A write that must leave the replay its room on the disk. If it would not, it is undone. Then `essential`, which is
+   * the part that cannot wait, is written in its place. Without such a part, it throws.
+   */
+  writeIfRoom<T>(work: () => T, _essential?: () => T): T {
+    return this.write(work);
   }
 
   read<T>(work: () => T): T {
@@ -67,6 +65,11 @@ export class Connection {
   /** The columns of the first row, in order. */
   values(sql: string, ...parameters: Value[]): Value[] {
     return this.#prepare(sql).statement.get(...parameters) ?? [];
+  }
+
+  /** The first column of the first row. */
+  number(sql: string, ...parameters: Value[]): number {
+    return Number(this.values(sql, ...parameters)[0]);
   }
 
   all<Row>(sql: string, ...parameters: Value[]): Row[] {
@@ -95,7 +98,7 @@ export class Connection {
 
   #version(): number {
     if (!this.#isMigrated && !this.get(`SELECT 1 FROM sqlite_schema WHERE name = 'recloser_migrations'`)) return 0;
-    return Number(this.values('SELECT max(version) FROM recloser_migrations')[0]);
+    return this.number('SELECT max(version) FROM recloser_migrations');
   }
 
   /** In every transaction, since a newer release may migrate the file while this one has it open. */

@@ -185,4 +185,13 @@ export const MIGRATIONS: readonly Migration[] = [
       ALTER TABLE recloser_partitions ADD added_at INTEGER;
     `,
   },
+  {
+    name: '0005-erasure',
+    isAdditive: true,
+    // `erasure.ts` explains the table. Only a file that has been used can hold deleted data.
+    sql: `
+      CREATE TABLE recloser_erasure (step INTEGER PRIMARY KEY, zeros BLOB NOT NULL) STRICT;
+      INSERT INTO recloser_erasure SELECT 0, x'' FROM recloser_backlogs LIMIT 1;
+    `,
+  },
 ];

@@ -11,6 +11,11 @@ export interface Session {
   now(): number;
 }
 
+type Failure = Record<'error' | 'cause', string>;
+
+/** On a full disk, the texts of a failure are cut to this length, so that they fit in the room kept for the entry. */
+const BRIEF_BYTES = 48;
+
 /** The request and the reply's lists are JSON, which passes between threads faster than the objects would. */
 function runRoutine({ db, now }: Session, name: RoutineName, json: string, bodies: Uint8Array = new Uint8Array()) {
   const request: object = JSON.parse(json);
@@ -20,10 +25,20 @@ function runRoutine({ db, now }: Session, name: RoutineName, json: string, bodie
     return { lists: JSON.stringify(lists), payloads };
   };
   if (!routine.writes) return db.read(work);
-  const { additions = [], results = [] } = request as Record<string, unknown[] | undefined>;
-  // A replay on a full disk must free more than it takes, so it keeps no results.
-  const more = results.length > 0 && db.isNearlyFull ? { results: [] } : {};
-  return db.write(() => (additions.length > 0 ? db.leavingRoom(() => work(more)) : work(more)));
+  const essential = essentialPart(name, request);
+  return db.writeIfRoom(work, essential && (() => work(essential)));
+}
+
+/** What replaces parts of a request when the disk is full. A request that brings data to be stored has to be refused. */
+function essentialPart(name: RoutineName, request: object): object | undefined {
+  const { additions = [], failures = [] } = request as { additions?: unknown[]; failures?: Failure[] };
+  if (additions.length > 0 || name === 'moveIn' || name === 'resultsIn') return undefined;
+  const brief = (text: string) =>
+    new TextDecoder().decode(Buffer.from(text).subarray(0, BRIEF_BYTES), { stream: true });
+  return {
+    results: [],
+    failures: failures.map((row) => ({ ...row, error: brief(row.error), cause: brief(row.cause), answer: null })),
+  };
 }
 
 /** What the worker can be asked to do. Each is one transaction. */

@@ -4,19 +4,43 @@ import { Database } from './database.js';
 import { OPERATIONS, type Reply, type Request } from './operations.js';
 import { largeBuffersIn } from './transfer.js';
 
+/** Deleted data is gone from the files this long after a request. Emptying the WAL takes syncs, so it is not done at once. */
+const TIDY_AFTER = 1_000;
+
 const port = parentPort as MessagePort;
 const path: string = workerData.path;
 let db: Database | undefined;
+let nextTidying: NodeJS.Timeout | undefined;
 
 port.on('message', (request: Request | null) => {
   if (request) {
     // Used buffers go back to be freed. This thread allocates so little that it would seldom collect them.
     port.postMessage(answer(request), largeBuffersIn(request.args));
+    nextTidying ??= setTimeout(tidyInSteps, TIDY_AFTER);
   } else {
+    clearTimeout(nextTidying);
+    while (tidy(true));
     db?.close();
     port.close();
   }
 });
+
+/** Requests are answered between the steps. */
+function tidyInSteps(): void {
+  nextTidying = tidy(false) ? setTimeout(tidyInSteps) : undefined;
+}
+
+/** Tells whether there is more to do. */
+function tidy(isClosing: boolean): boolean {
+  try {
+    if (!db?.isInPlace) return false;
+    if (db.erase(isClosing)) return true;
+    db.releaseSpace();
+  } catch {
+    // Whatever is wrong with the file, the next request reports it, and has this tried again.
+  }
+  return false;
+}
 
 function answer({ operation, args, now }: Request): Reply {
   try {
