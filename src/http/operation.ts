@@ -1,3 +1,5 @@
+import { hashOf } from '../support/hash.js';
+
 export const LONGEST_OPERATION = 200;
 
 /** The origin of a URL, or else its query or fragment. */
@@ -47,9 +49,8 @@ function isShown(word: string, isFirst: boolean): boolean {
   return API_WORDS.has(lower) || API_WORDS.has(lower.replace(/s$/, ''));
 }
 
-/** FNV-1a, folded to 16 bits. That tells a service's endpoints apart, while a great many names share each digest. */
+/** A hash, folded to 16 bits. That tells a service's endpoints apart, while a great many names share each digest. */
 function digestOf(text: string): string {
-  let hash = 0x811c9dc5;
-  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
+  const hash = hashOf(text);
   return ((hash ^ (hash >>> 16)) & 0xffff).toString(16).padStart(4, '0');
 }

@@ -16,7 +16,7 @@ import { commit, letter, sql, storedIds, TERMS, uniqueName } from '../support/po
 import { scratchFile } from '../support/scratch.js';
 import { postgresUrl } from '../support/stores.js';
 
-const fixture = (name) => gunzipSync(readFileSync(`test/stores/released/${name}.gz`));
+const fixture = (name) => gunzipSync(readFileSync(`test/stores/released/0.1.0/${name}.gz`));
 
 /** `use` opens the store for one piece of work, since a move refuses a file that is open. */
 function sqlite() {

@@ -187,7 +187,7 @@ test('a config file sets when and keepResults, and outcomes need no route of the
 
 test('the requests that the release stored are replayed in order, with the time at which they were stored', async () => {
   const file = backlogFile();
-  writeFileSync(file, gunzipSync(readFileSync(new URL('../stores/released/sqlite.db.gz', import.meta.url))));
+  writeFileSync(file, gunzipSync(readFileSync(new URL('../stores/released/0.1.0/sqlite.db.gz', import.meta.url))));
   const service = await recordingService(200);
   const gateway = await backlogGatewayTo(service.url, { file, backlog: { name: 'requests' } });
   await gateway.entries.drained();

@@ -144,11 +144,13 @@ test('a file that is replaced by a damaged one gives 503, with the cause in the 
 });
 
 test('a flood of dead entries is counted in the log, which names no credential, path or body', async () => {
-  const gateway = await backlogGatewayTo((await recordingService(400)).url);
+  const gateway = await backlogGatewayTo((await recordingService(({ url }) => (url === '/good' ? 200 : 400))).url);
   gateway.circuit.hold('open');
   const request = { method: 'PUT', body: 'secret', headers: { authorization: 'secret', 'idempotency-key': 'secret' } };
   for (let i = 0; i < 100; i++) {
     await gateway.write(`/secret/${i}`, { ...request, headers: { ...request.headers, cookie: `secret${i}` } });
+    // With no delivery between them, the rejections would slow the replay.
+    await gateway.write('/good');
   }
 
   await gateway.replay();
@@ -156,7 +158,8 @@ test('a flood of dead entries is counted in the log, which names no credential, 
 
   const named = messagesOf(gateway, /^Entry \w+ is dead.*HTTP 400/).length;
   expect(named).toBeOneOf([5, 10]);
-  expect(gateway.log.reduce((sum, { more = 0 }) => sum + more, named)).toBe(100);
+  const ofDeaths = gateway.log.filter(({ msg }) => msg.includes('dead'));
+  expect(ofDeaths.reduce((sum, { more = 0 }) => sum + more, named)).toBe(100);
   expect(JSON.stringify(gateway.log)).not.toContain('secret');
 });
 

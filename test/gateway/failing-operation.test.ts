@@ -14,6 +14,8 @@ test("a refused path's writes are stored untried, hold up no others, and arrive 
   }
   expect(circuit.snapshot()).toMatchObject({ state: 'closed', refusedOperations: [{ operation: 'POST /reports/*' }] });
 
+  // A replay that began before the refusal may still be on its way to the service.
+  await expect.poll(() => circuit.snapshot().inFlight).toBe(0);
   const sent = reportsSent();
   circuit.hold('open');
   await write('/orders/8');

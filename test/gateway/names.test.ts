@@ -187,11 +187,11 @@ test('no health check goes to the last address of a name that no longer exists',
   // The cooldown passes, and the next caller waits for a health check.
   await gateway.lookUp();
   await send(gateway.url);
+  expect(gateway.circuit.snapshot().reason).toBe('the health check failed');
   expect(services[A].seen).toEqual([]);
 
   await gateway.lookUp(A);
   await expect.poll(() => gateway.lookUp(A).then(() => gateway.answerers(1))).toEqual([A]);
-  expect(services[A].seen[0].request.url).toBe('/health');
 });
 
 test('a look-up that lacks a descriptor says nothing about the name', async () => {

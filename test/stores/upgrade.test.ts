@@ -1,4 +1,4 @@
-// Stores that release 0.1.0 wrote (see released/write.ts) open whole, and later upgrades stop no running process.
+// Stores that the releases wrote (see released/write.ts) open whole, and later upgrades stop no running process.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
@@ -13,19 +13,19 @@ import { migrationScripts, SCHEMA_VERSION, setupScripts } from '../../dist/store
 import { commit, letter, scratchPool, scratchSchema, sql, storedIds, uniqueName } from '../support/postgres.js';
 import { scratchFile } from '../support/scratch.js';
 
-const fixture = (name) => gunzipSync(readFileSync(new URL(`released/${name}.gz`, import.meta.url)));
+const fixture = (name, version) => gunzipSync(readFileSync(new URL(`released/${version}/${name}.gz`, import.meta.url)));
 
-function releasedSqlite() {
+function releasedSqlite(version = '0.1.0') {
   const path = scratchFile();
-  writeFileSync(path, fixture('sqlite.db'));
+  writeFileSync(path, fixture('sqlite.db', version));
   const store = sqliteStore(path);
   onTestFinished(() => store.close());
   return { path, store };
 }
 
-async function releasedPostgres() {
+async function releasedPostgres(version = '0.1.0') {
   const schema = scratchSchema();
-  await sql(String(fixture('postgres.sql')).replace(/\brecloser(?=[.;])/g, schema));
+  await sql(String(fixture('postgres.sql', version)).replace(/\brecloser(?=[.;])/g, schema));
   return { schema, store: postgresStore(scratchPool({ application_name: schema }), { schema }) };
 }
 
@@ -43,7 +43,7 @@ async function expectWhole(store) {
   expect(entries).toMatchObject([
     { id: 'behind', key: 'held', isBlocked: true },
     { id: 'claimed', key: 'order-1' },
-    { id: 'denied', deniedWith: 401, status: 401, cause: 'HTTP 401', attempts: 1 },
+    { id: 'denied', deniedWith: 'HTTP 401', status: 401, cause: 'HTTP 401', attempts: 1 },
     { id: 'failed', cause: 'ECONNRESET', lastError: 'ECONNRESET: socket hang up' },
     { id: 'second', isBlocked: true },
     { id: 'third', isBlocked: true },
@@ -66,7 +66,14 @@ async function expectWhole(store) {
   expect(await events.stats()).toMatchObject({ pending: 0, dead: 0, bytes: 0 });
 }
 
-describe.each([releasedSqlite, releasedPostgres])('%o', (open) => {
+describe.each(
+  ['0.1.0', '0.2.0'].flatMap((version) => [
+    [releasedSqlite, version],
+    [releasedPostgres, version],
+  ]),
+)('%o of %s', (openAt, version) => {
+  const open = () => openAt(version);
+
   test('it opens with its entries, requests and hold, and is replayed in order', async () => {
     await expectWhole((await open()).store);
   });

@@ -6,6 +6,7 @@
 //   kill their entry   doubles each time, once enough of them have died     5 s, 10 s and 20 s from the third redirect on
 //
 // One or two failing entries say little about their destination. They have only their own backoff, which grows likewise.
+import { hashOf } from '../../support/hash.js';
 import type { Report } from './report.js';
 
 /** This many failing entries with no delivery between them say more about the destination than about the entries. */
@@ -32,8 +33,8 @@ const LASTING = 5_000;
 
 /** A destination's failed attempts since its last delivery. The store keeps it as JSON, for every process to follow. */
 export interface Trouble {
-  /** The ids of the first few entries that failed. */
-  readonly entries: readonly string[];
+  /** The first few entries that failed, by the hashes of their ids. A full disk has little room for this record. */
+  readonly entries: readonly number[];
   /** How many attempts have failed one after another. Those that were in flight together count as one. */
   readonly rounds: number;
   readonly redirected: number;
@@ -75,7 +76,8 @@ const NO_TROUBLE: Trouble = {
 };
 
 export function gapAfter(gap: Gap | undefined, failure: Failure, maxGap: number): Gap {
-  const { id, meaning, now, random } = failure;
+  const { meaning, now, random } = failure;
+  const id = hashOf(failure.id);
   const before = gap?.trouble ?? NO_TROUBLE;
   // An attempt that overlapped the latest round, or a live one during the gap, is counted but does not renew the gap.
   const isRound = !gap || (failure.round === before.rounds && now >= endOf(gap, maxGap));
@@ -89,11 +91,11 @@ export function gapAfter(gap: Gap | undefined, failure: Failure, maxGap: number)
   if (startsRun) trouble.lasted = 0;
   if (!isRound) return { ...gap, trouble, triedAt: startsRun ? now : gap.triedAt };
 
-  if (gap && !startsRun) trouble.lasted += now - gap.triedAt;
+  if (gap && !startsRun) trouble.lasted += Math.round(now - gap.triedAt);
   trouble.rounds++;
   trouble.wasToldToWait = failure.retryAfter > 0;
   if (kill) trouble.wait = doubled(KILLS[kill], trouble[kill]);
-  else trouble.wait = isRun(before) ? SHORTEST_GAP + GAP_SHARE * trouble.lasted : 0;
+  else trouble.wait = isRun(before) ? SHORTEST_GAP + Math.round(GAP_SHARE * trouble.lasted) : 0;
   return { trouble, triedAt: now, hasNewEntry: false, random };
 }
 

@@ -1,6 +1,6 @@
-// Writes the fixtures beside this file with a build of release 0.1.0, for `upgrade.test.ts`:
+// Writes the fixtures beside this file with a build of a release, for `upgrade.test.ts`:
 //
-//   tsx test/stores/released/write.ts FOLDER_OF_THAT_BUILD
+//   tsx test/stores/released/write.ts FOLDER_OF_THAT_BUILD VERSION
 //
 // Each store gets a program's entries, a gateway's requests and a hold. Its processes are killed, not closed, so one
 // entry is still claimed.
@@ -15,7 +15,7 @@ import Sqlite from 'better-sqlite3';
 import { beside, getProgram } from '../../../tools/programs.js';
 import { POSTGRES, startPostgres } from '../../../tools/store-servers.js';
 
-const release = process.argv[2];
+const [release, version] = process.argv.slice(2);
 
 const PROGRAM = `
   import pg from 'pg';
@@ -69,7 +69,7 @@ async function fill(url: string): Promise<void> {
 }
 
 const save = (name: string, content: Buffer | string) =>
-  writeFileSync(join(import.meta.dirname, name), gzipSync(content));
+  writeFileSync(join(import.meta.dirname, version, name), gzipSync(content));
 
 const folder = mkdtempSync(join(tmpdir(), 'recloser-'));
 const file = join(folder, 'backlog.db');
