@@ -1,5 +1,5 @@
 import { type Clock, randomOf } from '../support/clock.js';
-import { endOf, type Failure, type Gap, gapAfter, hasKilled, type Trouble, wakesEntries } from './policy/gap.js';
+import { endOf, type Failure, type Gap, gapAfter, gapAfterRecovery, type Trouble, wakesEntries } from './policy/gap.js';
 import type { PartitionView, ReplayRequest } from './store.js';
 
 /**
@@ -39,12 +39,10 @@ export class GapKeeper {
     this.#change(gapAfter(this.gap, { ...failure, ...moment }, this.#maxGap));
   }
 
-  /**
-   * The trouble is over when the circuit closes, or when no entry is left. That does not hold if it has killed entries,
-   * since the circuit takes those answers for successes, and the next entries would die too.
-   */
-  endUnlessKilling(): void {
-    if (this.gap && !hasKilled(this.gap)) this.#change(undefined);
+  /** Call it when the circuit closes. */
+  recovered(): void {
+    const gap = gapAfterRecovery(this.gap);
+    if (gap !== this.gap) this.#change(gap);
   }
 
   /** Gives what the next commit has to write, if anything. If that commit fails, call `writeAgain`. */
@@ -62,7 +60,7 @@ export class GapKeeper {
   hear({ gap: stored, pending }: PartitionView): void {
     if (this.#hasChanged) return;
     this.gap = stored && this.#adopted(JSON.parse(stored.state), stored);
-    if (pending === 0) this.endUnlessKilling();
+    if (pending === 0) this.recovered();
   }
 
   #adopted(trouble: Trouble, { age, hasNewEntry }: NonNullable<PartitionView['gap']>): Gap {

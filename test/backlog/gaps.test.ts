@@ -147,6 +147,39 @@ describe('rejections', () => {
     expect(dead).toBeLessThanOrEqual(30);
   });
 
+  test('a few of them do not make a brief failure on the next day wait for an hour', async () => {
+    const { backlog, service, pass, passUntil } = await setUp(rejects, { entries: 3 });
+    await passUntil(24 * HOUR);
+    service.answer = ANSWERS[500];
+    await backlog.enqueue('new');
+    await pass(1);
+    service.start();
+    await pass(2 * SECOND, { step: 100 });
+    expect(service.received.at(-1)).toBe('new');
+  });
+
+  test('one before an outage does not keep the gap from ending when the circuit closes', async () => {
+    const answer = (payload) => (payload === 0 ? rejects() : Promise.reject(outage));
+    const { backlog, circuit, service, pass, passUntil } = await setUp(answer);
+    await passUntil(10 * HOUR);
+    const tried = service.attempts.length;
+    await pass(HOUR, { step: MINUTE, until: () => service.attempts.length > tried });
+    await pass(5 * MINUTE, { step: MINUTE });
+    service.start();
+    for (const _ of range(5)) await circuit.get('acme').run(() => 'ok');
+    await pass(10 * SECOND, { step: 100 });
+    expect(await backlog.stats()).toMatchObject({ pending: 0, dead: 1 });
+  });
+
+  test('they add up while entries come one by one', async () => {
+    const { backlog, pass } = await setUp(rejects, { entries: 0, isPartition: false });
+    for (const n of range(40)) {
+      await backlog.enqueue(n);
+      await pass(100, { step: 10 });
+    }
+    expect((await backlog.stats()).dead).toBeLessThan(28);
+  });
+
   test('those that callers hear start no gap', async () => {
     const { backlog, service, pass } = await setUp(rejects, { entries: 0, isPartition: false });
     for (const n of range(40)) await expect(backlog.send(n)).rejects.toMatchObject({ code: 'ENTRY_REJECTED' });
@@ -173,4 +206,23 @@ test('partitions that only wait give way in a full group, which is reported for 
   service.start();
   await pass(2 * MINUTE, { step: SECOND, until: () => service.received.length === 21 });
   expect(service.received).toHaveLength(21);
+});
+
+test('a partition keeps its circuit in a full group while a commit is claiming for it', async () => {
+  const { join, service, clock, pass, sleep } = world();
+  const circuit = createCircuitGroup({ name: 'customers', clock, max: 1 });
+  const { backlog, link } = join({ circuit, partition: (payload) => payload });
+  link.through = async (ask, _operation, batch) => {
+    const isClaiming = batch?.replay?.some(({ claim }) => claim > 0);
+    if (isClaiming && service.attempts.length === 0) await sleep(1_500);
+    return ask();
+  };
+  service.answer = () => sleep(2 * SECOND);
+  await Promise.all([backlog.enqueue('a'), backlog.enqueue('b')]);
+  await pass(2 * SECOND, { step: 100 });
+  const disposal = backlog.dispose();
+  let receivedAtDisposal: unknown[] = [];
+  void disposal.then(() => (receivedAtDisposal = [...service.received]));
+  await pass(5 * SECOND, { step: 100 });
+  expect(receivedAtDisposal).toEqual(['a']);
 });

@@ -99,6 +99,18 @@ export function gapAfter(gap: Gap | undefined, failure: Failure, maxGap: number)
   return { trouble, triedAt: now, hasNewEntry: false, random };
 }
 
+/**
+ * What is left of a gap when the circuit closes, or when no entry is left. Only the kills still count, since the circuit
+ * takes those answers for successes, and the next entries would die too.
+ */
+export function gapAfterRecovery(gap: Gap | undefined): Gap | undefined {
+  if (!gap?.trouble.entries.length) return gap;
+  const { rounds, redirected, rejected } = gap.trouble;
+  if (redirected + rejected === 0) return undefined;
+  const wait = Math.max(doubled(KILLS.redirected, redirected), doubled(KILLS.rejected, rejected));
+  return { ...gap, trouble: { ...NO_TROUBLE, rounds, redirected, rejected, wait } };
+}
+
 /** When the next attempt may start. */
 export function endOf(gap: Gap | undefined, maxGap: number): number {
   if (!gap) return -Infinity;
@@ -114,7 +126,7 @@ export function isRedirecting(gap: Gap | undefined): boolean {
 }
 
 export function isOneAtATime(gap: Gap | undefined): gap is Gap {
-  return gap !== undefined && (isRun(gap.trouble) || gap.trouble.redirected > 0);
+  return gap !== undefined && (isRun(gap.trouble) || gap.trouble.redirected > 0 || gap.trouble.rejected >= RUN);
 }
 
 /**
@@ -123,10 +135,6 @@ export function isOneAtATime(gap: Gap | undefined): gap is Gap {
  */
 export function takesNewest(gap: Gap | undefined): boolean {
   return isOneAtATime(gap) && (gap.trouble.rounds % 2 === 1 || gap.hasNewEntry);
-}
-
-export function hasKilled({ trouble }: Gap): boolean {
-  return trouble.redirected + trouble.rejected > 0;
 }
 
 /** Whether the delivery that ends this gap should end the backoff of the other entries too. */

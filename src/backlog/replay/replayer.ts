@@ -60,6 +60,7 @@ export class Replayer {
   #leasedAt = -Infinity;
   #nextDueAt = -Infinity;
   #isWaitingForPermit = false;
+  #isInCommit = false;
   /**
    * What the next commit is to do, besides claiming. `wake` ends the backoff of entries, once the service is back.
    */
@@ -83,7 +84,7 @@ export class Replayer {
     this.#alarm.keepAlive(false);
     const stopListening = deliverer.circuit.on('state', ({ to }) => {
       if (to !== 'closed') return this.startReady();
-      deliverer.gaps.endUnlessKilling();
+      deliverer.gaps.recovered();
       this.#ask({ wake: true });
     });
     deliverer.gaps.onEnd = (wake) => this.#ask(wake ? { wake } : { look: true });
@@ -104,7 +105,7 @@ export class Replayer {
     const view = this.#view;
     const now = this.#core.clock.now();
     if (!view || this.#wanted.look || this.#wanted.wake || lease === 'ours') return undefined;
-    if (permits.length + running.size > 0) return undefined;
+    if (this.#isInCommit || permits.length + running.size > 0) return undefined;
     if (lease === 'theirs') return now + view.leaseLeft;
     if (ready <= 0) return Math.max(this.#nextDueAt, gaps.endsAt);
     return gaps.endsAt > now || contract.standing.state !== 'closed' ? gaps.endsAt : undefined;
@@ -158,14 +159,17 @@ export class Replayer {
     state.permits = [];
     state.reservedBytes = 0;
     this.#wanted = {};
+    this.#isInCommit = true;
     return {
       request: { partition: this.partition, wake, lease, takeFrom, gap, ...claims },
       committed: (claimed, sentAt) => {
+        this.#isInCommit = false;
         if (lease === 'take') this.#leasedAt = sentAt;
         this.#deliveries.start(claimed, permits, sentAt);
         if (reservedBytes > 0) this.#share.giveBack(reservedBytes);
       },
       failed: () => {
+        this.#isInCommit = false;
         state.ready = 0;
         state.isAnyBackingOff = false;
         this.#wanted = { look: true, ...(wake && { wake }), ...this.#wanted };
