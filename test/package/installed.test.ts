@@ -30,8 +30,8 @@ const run = (program, args, cwd = project) => promisify(execFile)(program, args,
 const node = (...args) => run(process.execPath, args);
 const storeAndReplay = () => node('--eval', "require('./backlog.cjs')('a.db').then((r) => console.log('%j', r))");
 
-function serve(...flags) {
-  const command = join(project, 'node_modules/.bin/recloser');
+function serveIn(project, ...flags) {
+  const command = join(project, 'node_modules/recloser/dist/cli/main.js');
   const { child, ended } = runNode([command, 'serve', '--listen', '127.0.0.1:0', ...flags], { cwd: project });
   const logged = {};
   createInterface(child.stdout).on('line', (line) => Object.assign(logged, JSON.parse(line)));
@@ -43,18 +43,22 @@ function serve(...flags) {
   return { logged, ended };
 }
 
+const serve = (...flags) => serveIn(project, ...flags);
+const isNode20 = process.versions.node.startsWith('20.');
+let tarball: string;
+
 beforeAll(async () => {
   // Packing builds, so it works on a copy: the other tests are using dist/.
   const source = join(folder, 'source');
   const isSource = (path) => !/^(node_modules|dist|\.git|\.recloser)$/.test(path);
   cpSync('.', source, { recursive: true, filter: isSource });
   symlinkSync(resolve('node_modules'), join(source, 'node_modules'));
-  const tarball = (await run('npm', ['pack', '--silent', '--pack-destination', folder], source)).stdout.trim();
+  tarball = join(folder, (await run('npm', ['pack', '--silent', '--pack-destination', folder], source)).stdout.trim());
 
   cpSync('test/package/project', project, { recursive: true });
   writeFileSync(join(project, 'package.json'), '{}');
   // Without scripts, since better-sqlite3 can take minutes to compile.
-  const packages = [join(folder, tarball), '@opentelemetry/api@1'];
+  const packages = [tarball, '@opentelemetry/api@1'];
   await run('npm', ['install', '--prefer-offline', '--ignore-scripts', '--no-audit', ...packages]);
 }, 600_000);
 
@@ -103,10 +107,38 @@ test.each([
   expect(stdout).not.toMatch(/error TS|\/(pg|ioredis|better-sqlite3)\//);
 });
 
-describe.each(['unbuilt', 'missing'])('with better-sqlite3 %s', (condition) => {
-  beforeAll(() => {
-    if (condition === 'missing') rmSync(driver, { recursive: true, force: true });
+describe('with no install script', () => {
+  /** The status of a write to a service that is down, or else the error with which the gateway ends. */
+  async function tryBacklog(project) {
+    const service = await httpService((_, response) => response.writeHead(503).end());
+    const { logged, ended } = serveIn(project, '--upstream', service.url, '--backlog');
+    let error: string | undefined;
+    ended.then(({ stderr }) => (error = stderr));
+    await expect.poll(() => logged.url ?? error).toBeDefined();
+    return error ?? (await fetch(logged.url, { method: 'POST' })).status;
+  }
+
+  test('after npm, a backlog works at once, or on Node 20 says how to build its driver', async () => {
+    expect(await tryBacklog(project)).toEqual(isNode20 ? expect.stringContaining('npm rebuild better-sqlite3') : 202);
   });
+
+  test('after pnpm, a backlog works at once, or on Node 20 refuses the driver that would crash it', async () => {
+    const other = mkdtempSync(join(folder, 'pnpm-'));
+    writeFileSync(join(other, 'package.json'), '{}');
+    // pnpm leaves out an optional package that is for another Node, unless it is asked for by name.
+    const packages = isNode20 ? [tarball, 'better-sqlite3@13'] : [tarball];
+    await run(
+      process.execPath,
+      [resolve('node_modules/pnpm/bin/pnpm.cjs'), 'add', '--prefer-offline', ...packages],
+      other,
+    );
+    const refusal = expect.stringMatching(/would crash Node 20.*npm install better-sqlite3@12/);
+    expect(await tryBacklog(other)).toEqual(isNode20 ? refusal : 202);
+  }, 300_000);
+});
+
+describe('without better-sqlite3', () => {
+  beforeAll(() => rmSync(driver, { recursive: true, force: true }));
 
   test('a circuit works, and a backlog on SQLite says how to get it', async () => {
     const program = `
@@ -114,7 +146,7 @@ describe.each(['unbuilt', 'missing'])('with better-sqlite3 %s', (condition) => {
       const circuit = createCircuit({ name: 'orders', cooldown: 60_000, trip: { consecutive: 1 } });
       console.log(await circuit.run(() => Promise.reject(new Error()), { fallback: () => 'fallback' }), circuit.state);`;
     expect((await node('--input-type=module', '--eval', program)).stdout).toBe('fallback open\n');
-    await expect(storeAndReplay()).rejects.toMatchObject({ stderr: expect.stringContaining('npm rebuild better-sq') });
+    await expect(storeAndReplay()).rejects.toMatchObject({ stderr: expect.stringContaining('npm install better-sq') });
   });
 
   test('the gateway works, and with a backlog says how to get it', async () => {
@@ -124,7 +156,7 @@ describe.each(['unbuilt', 'missing'])('with better-sqlite3 %s', (condition) => {
     expect(await (await fetch(logged.url)).text()).toBe('tea');
 
     const { code, stderr } = await serve('--upstream', service.url, '--backlog').ended;
-    expect(stderr).toMatch(/^error: .*npm rebuild better-sqlite3.*\n/);
+    expect(stderr).toMatch(/^error: .*npm install better-sqlite3.*\n/);
     expect(code).toBe(1);
   });
 });

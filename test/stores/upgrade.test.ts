@@ -86,6 +86,11 @@ describe.each(
   });
 });
 
+// The other fixtures are from version 12 of the driver. The suite runs with 12 on Node 20, and with 13 on later ones.
+test('a SQLite file that version 13 of the driver wrote opens whole', async () => {
+  await expectWhole(releasedSqlite('0.2.0/driver-13').store);
+});
+
 test('a SQLite file is whole after a kill in mid-migration', async () => {
   const { path, store } = releasedSqlite();
   // Enough dead entries of another backlog that the migration spills into the WAL long before it commits.

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { loadDriver } from '../../stores/sqlite/connection.js';
+import { loadDriver } from '../../stores/sqlite/driver.js';
 
 /** Throws unless the file is a store that no process has open. A store would create the file, or add its tables to it. */
 export function checkSourceFile(path: string): void {

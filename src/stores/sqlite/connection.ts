@@ -116,21 +116,3 @@ export class Connection {
     if (migration) this.driver.exec(`${migration.sql}; ${recordOf(migration, version + 1)}`);
   }
 }
-
-/** It imports nothing, so that `recloser/testing` can still be bundled for a runtime that has no SQLite. */
-export function loadDriver(): typeof Sqlite {
-  try {
-    const { createRequire } = process.getBuiltinModule('node:module');
-    const Driver: typeof Sqlite = createRequire(import.meta.url)('better-sqlite3');
-    // The native part loads only with the first connection.
-    new Driver(':memory:').close();
-    return Driver;
-  } catch (error) {
-    const why = (error as Error).message.split(/ Tried:|\n/)[0];
-    throw new Error(
-      `SQLite needs the optional package better-sqlite3, which did not load (${why}). ` +
-        'Run "npm rebuild better-sqlite3", or "npm install better-sqlite3" if it is missing; ' +
-        'where it has no prebuilt binary, that needs python3, make and a C++ compiler',
-    );
-  }
-}

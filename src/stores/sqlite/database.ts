@@ -1,7 +1,8 @@
 import { chmodSync, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Sqlite from 'better-sqlite3';
-import { Connection, loadDriver, type Value } from './connection.js';
+import { Connection, type Value } from './connection.js';
+import { loadDriver } from './driver.js';
 import {
   fillFreePages,
   hasFilledPages,

@@ -1,6 +1,7 @@
 import type { BacklogStore } from '../../backlog/store.js';
 import type { FleetStore } from '../../fleet/link.js';
-import { Connection, loadDriver } from './connection.js';
+import { Connection } from './connection.js';
+import { loadDriver } from './driver.js';
 import { OPERATIONS } from './operations.js';
 import { readStoreOptions, type SqliteStoreOptions } from './options.js';
 import { storeOn } from './store.js';
