@@ -127,7 +127,9 @@ export class BatchWriter {
     let receipt: Receipt;
     try {
       const add = additions.map(({ addition }) => addition);
-      receipt = await this.#storage.commit({ ...plan.batch, settle, results, add, wantsCounts: waiters.length > 0 });
+      const wantsCounts = waiters.length > 0;
+      const skipsInbox = plan.batch.skipsInbox && add.length === 0 && !wantsCounts;
+      receipt = await this.#storage.commit({ ...plan.batch, settle, results, add, wantsCounts, skipsInbox });
     } catch (cause) {
       const error = storeFailed(this.#name, cause);
       this.#settlements = settle.concat(this.#settlements);

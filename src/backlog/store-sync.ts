@@ -42,6 +42,11 @@ export class StoreSync implements Polled {
   #stallGraceUntil = -Infinity;
   /** Whether the backlog needs a commit at each poll, as it does while it has work, and after one has failed. */
   #isBusy = true;
+  /**
+   * Only a commit that follows a poll or an announcement takes in what transactions have enqueued. If every commit did,
+   * a steady stream of them would keep the replay committing in tiny batches, at the cost of those transactions.
+   */
+  #isWoken = true;
   #isStoreFailing = false;
   #hasStoreFailed = false;
   #hasPending = false;
@@ -102,6 +107,7 @@ export class StoreSync implements Polled {
   }
 
   wake(): void {
+    this.#isWoken = true;
     this.core.writer.commitSoon();
   }
 
@@ -157,9 +163,11 @@ export class StoreSync implements Polled {
     const replay = this.replay.planBatch();
     const deliveries = deliverers.deliveries.delivered;
     const delivered = deliveries > this.#reportedDeliveries;
+    const skipsInbox = !this.#isWoken && this.#drainWaiters.length === 0;
+    this.#isWoken = false;
 
     return {
-      batch: { terms: this.#terms, sentAt, delivered, renew, ...replay.batch },
+      batch: { terms: this.#terms, sentAt, delivered, renew, skipsInbox, ...replay.batch },
       committed: (receipt) => {
         this.#isStoreFailing = false;
         this.#reportedDeliveries = deliveries;

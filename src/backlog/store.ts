@@ -182,6 +182,8 @@ export interface Batch {
   readonly replay?: readonly ReplayRequest[] | undefined;
   /** The `heard` of the owner's last receipt. */
   readonly since?: NewsPosition | undefined;
+  /** Leaves what transactions have enqueued to a later commit. Never together with `add`, which must not pass those. */
+  readonly skipsInbox?: boolean | undefined;
   /** Whether the overview must count enqueued entries even when there are too many for this commit to take in. */
   readonly wantsCounts?: boolean | undefined;
 }

@@ -87,6 +87,7 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     keep_results: terms.keepResults && whole(terms.keepResults),
     max_results: terms.maxResults,
     is_partitioned: flag(terms.isPartitioned),
+    skips_inbox: flag(batch.skipsInbox),
     wants_counts: flag(batch.wantsCounts),
     has_delivered: flag(batch.delivered),
     room: mostClaimedBytes,

@@ -109,7 +109,7 @@ export const COMMIT = routine(
   {
     writes: true,
     takes: `name, owner, claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results,
-      max_results, is_partitioned, spares_claims, wants_counts, has_delivered, room, since_revision, since_partition,
+      max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition,
       #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests`,
     gives: 'overview, renewed, added, abandoned, expired, conflicting, claimed, unassigned, news, partitions',
   },
@@ -119,7 +119,7 @@ export const COMMIT = routine(
   KEEP_RESULTS,
   RENEW,
   ASSIGN_PARTITIONS,
-  TAKE_IN,
+  when('@skips_inbox = 0', TAKE_IN),
   COUNT_INBOX,
   ADD,
   TAKE_OVER,
