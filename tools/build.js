@@ -1,13 +1,10 @@
-// Compiles src/ into dist/, from nothing, so that a deleted source file is never packed.
+// Builds dist/ from nothing, so that a deleted source file is never packed.
 import { execSync } from 'node:child_process';
 import { chmodSync, rmSync } from 'node:fs';
-import { bundleDashboard } from './bundle-dashboard.js';
-import { bundleCommand, bundleCommonJs, bundleMainEntry } from './bundle-library.js';
+import { build } from 'rolldown';
+import outputs, { manifest } from '../rolldown.config.js';
 
 rmSync('dist', { recursive: true, force: true });
-execSync('npx --no-install tsc', { stdio: 'inherit' });
-await bundleDashboard();
-await Promise.all([bundleCommonJs(), bundleCommand()]);
-chmodSync('dist/cli/main.js', 0o755);
-// This comes last, because it overwrites the modules that the other bundles read.
-await bundleMainEntry();
+execSync('npx --no-install tsc --emitDeclarationOnly', { stdio: 'inherit' });
+await build(outputs);
+chmodSync(manifest.bin.recloser, 0o755);

@@ -1,10 +1,10 @@
-// Packs `recloser-core`, the library alone, from the built dist/. Usage: node tools/pack-core.js [DESTINATION]
+// Packs `recloser-core`, the library alone, after a build. Usage: node tools/pack-core.js [DESTINATION]
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, posix, resolve } from 'node:path';
-import { bundleCore } from './bundle-library.js';
-import { commonJsOf, declarationOf, entryPoints, manifest, SQLITE_WORKER, withImports } from './package-files.js';
+import { build } from 'rolldown';
+import { commonJs, entriesOf, esModules, manifest } from '../rolldown.config.js';
 
 /** The subpaths of `recloser` that need the gateway's dependencies. Every other subpath is in both packages. */
 const LEFT_OUT = ['admin'];
@@ -39,15 +39,15 @@ which is the same library together with the HTTP gateway. Where the manual impor
 `;
 
 async function writePackage(folder) {
-  const entries = entryPoints(coreManifest.exports);
-  await bundleCore(entries, join(folder, 'dist'));
-  const commonJsFiles = withImports([...entries, SQLITE_WORKER, ...entries.map(declarationOf)].map(commonJsOf));
-  for (const file of [...commonJsFiles, 'dist/cjs/package.json', 'LICENSE']) cpSync(file, join(folder, file));
+  const entries = entriesOf(coreManifest);
+  const dist = join(folder, 'dist');
+  await build([esModules(entries, dist), ...commonJs(entries, join(dist, 'cjs'))]);
   // To save space, the declarations are shipped once. An ES module can re-export those of CommonJS, but not the reverse.
   for (const entry of entries) {
-    const commonJs = posix.relative(posix.dirname(entry), commonJsOf(entry));
-    writeFileSync(join(folder, declarationOf(entry)), `export * from './${commonJs}';\n`);
+    const path = posix.relative(posix.dirname(entry), `cjs/${entry}.js`);
+    writeFileSync(join(dist, `${entry}.d.ts`), `export * from './${path}';\n`);
   }
+  cpSync('LICENSE', join(folder, 'LICENSE'));
   writeFileSync(join(folder, 'package.json'), `${JSON.stringify(coreManifest, null, 2)}\n`);
   writeFileSync(join(folder, 'README.md'), README);
 }

@@ -32,8 +32,8 @@ test('createCircuit alone brings no backlog, fleet, group, hosts or fetch along,
   // The bundle names each module that went into it, in a comment.
   const modules = kept
     .filter(existsSync)
-    .flatMap((path) => readFileSync(path, 'utf8').match(/(?<=^\/\/ )dist.*/gm) ?? []);
-  expect(modules).toContain('dist/circuit/circuit.js');
+    .flatMap((path) => readFileSync(path, 'utf8').match(/(?<=^\/\/ )src.*/gm) ?? []);
+  expect(modules).toContain('src/circuit/circuit.ts');
   expect(modules.filter((path) => /backlog|fleet|group|hosts|fetch/.test(path))).toEqual([]);
   expect(gzipSync(code).length).toBeLessThanOrEqual(MOST_GZIPPED_BYTES);
 });

@@ -94,10 +94,14 @@ test.each([
   { module: 'preserve', file: 'user.ts', lib: ['es2022', 'dom'], types: [] },
 ])("the types compile for $file as $module, with $lib and no driver's types", async ({ file, ...options }) => {
   const program = `
-    import { createCircuit } from 'recloser';
+    import { type Circuit, createCircuit } from 'recloser';
+    import * as recloser from 'recloser';
     export { sqliteStore } from 'recloser/sqlite';
     export { manualClock } from 'recloser/testing';
-    export const answer: Promise<number> = createCircuit({ name: 'orders' }).run(() => 42);`;
+    export const orders: Circuit = createCircuit({ name: 'orders' });
+    export const answer: Promise<number> = orders.run(() => 42);
+    // @ts-expect-error: the class is exported only as a type.
+    export const isCircuit = orders instanceof recloser.Circuit;`;
   const typeRoots = [resolve('node_modules/@types')].filter(() => options.types.length > 0);
   const compilerOptions = { ...options, typeRoots, strict: true, skipLibCheck: false, noEmit: true };
   writeFileSync(join(project, file), program);
