@@ -18,5 +18,6 @@ WORKDIR /var/lib/recloser
 VOLUME /var/lib/recloser
 EXPOSE 8080
 # No shell or npm stands in between, so signals reach the gateway.
-ENTRYPOINT ["recloser"]
+# The flag makes large bodies cheaper: see "Large bodies" in docs/deploying.md.
+ENTRYPOINT ["node", "--initial-old-space-size=128", "/opt/recloser/node_modules/.bin/recloser"]
 CMD ["serve", "/etc/recloser/recloser.yaml"]

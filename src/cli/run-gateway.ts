@@ -12,7 +12,6 @@ import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlErr
 import { BacklogError, OptionError } from '../index.js';
 import { planFromFile } from './check.js';
 import { flagOf } from './flags.js';
-import { makeRoomForBodies } from './heap.js';
 import { createLog } from './log.js';
 import type { Signals } from './signals.js';
 
@@ -65,8 +64,6 @@ export async function runGateway(flags: ServeFlags, { stopped, onReload }: Signa
     log.warn({ store }, `${store} belongs to a config that is gone. To replay what it holds, give it as backlogStore`);
   }
   const { gateway, reload } = await assemble(plan, await rereader(flags.config), log);
-  // Only now, since a changed flag keeps Node from using the compiled code that its own modules come with.
-  makeRoomForBodies();
   const { url, adminUrl } = gateway;
   if (adminUrl) log.info({ admin: adminUrl }, `The dashboard and the admin API are at ${adminUrl}`);
   const upstream = plan.services.flatMap(({ upstreams }) => upstreams.map((each) => each.url)).join(', ');

@@ -5,6 +5,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { Reply } from './client/reply.js';
+import { isWaitingForTurn, onTurn } from './internals/node-http.js';
 import type { Route } from './route-table.js';
 import { Answer } from './service/answer.js';
 
@@ -46,11 +47,16 @@ export class AccessLog {
     const access = new Access();
     response[ACCESS] = access;
     const write = (): void => this.#write(access.fields(response));
-    response.on('close', write);
-    if (response.socket !== null) return;
-    // A pipelined request waits for its turn. If the client leaves before then, only the request closes.
+    if (!isWaitingForTurn(response)) {
+      response.on('close', write);
+      return;
+    }
+    // If the client leaves before this request's turn, the request closes. Only newer Nodes close the response too.
     response.req.on('close', write);
-    response.on('socket', () => response.req.off('close', write));
+    onTurn(response, () => {
+      response.req.off('close', write);
+      response.on('close', write);
+    });
   }
 
   #write(fields: string): void {

@@ -111,3 +111,17 @@ test('control characters in an entry are spelt out', async () => {
   expect(stdout).toContain(spelt);
   expect(JSON.parse(stdout).request.headers).toEqual([['User-Agent', agent]]);
 });
+
+test.each(['127.0.0.1', 'localhost', '0.0.0.0', '[::ffff:127.0.0.1]'])(
+  'a call to %s goes past the proxy that Node is told to use',
+  async (host) => {
+    const proxy = await httpService((_request, response) => response.writeHead(502).end());
+    proxy.server.on('connect', (_request, socket) => socket.end('HTTP/1.1 502 Bad Gateway\r\n\r\n'));
+    const admin = await httpService((_request, response) => response.end('{"circuits":[]}'));
+    const recloser = shellAt(`http://${host}:${admin.port}`, { NODE_USE_ENV_PROXY: '1', HTTP_PROXY: proxy.url });
+
+    await recloser('status');
+
+    expect(admin.seen[0]?.request.url).toBe('/api/circuits');
+  },
+);

@@ -6,6 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { loadConfig } from '../../dist/gateway/config/load.js';
 import { send } from '../support/clients.js';
+import { RECLOSER, runNode } from '../support/command.js';
 import { configFile, gatewayFrom } from '../support/config.js';
 import { scratchFile } from '../support/scratch.js';
 
@@ -31,6 +32,13 @@ test("the image takes the package's tarball, and not that of recloser-core", () 
   const [pattern] = instruction('COPY').split(' ');
 
   expect(execSync(`echo ${pattern}`, { cwd, encoding: 'utf8' })).toBe('recloser-0.1.0.tgz\n');
+});
+
+test('the image and the systemd unit give Node the same flag, with which it runs the command', async () => {
+  const [, flag] = JSON.parse(instruction('ENTRYPOINT'));
+
+  expect(readFileSync('deploy/recloser.service', 'utf8')).toContain(`node ${flag} `);
+  expect(await runNode([flag, RECLOSER, '--version']).ended).toMatchObject({ code: 0, stderr: '' });
 });
 
 test('the systemd unit keeps the backlog in its state directory, and waits for the gateway to stop', () => {

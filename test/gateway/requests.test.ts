@@ -70,7 +70,7 @@ test('a request to upgrade goes on as a plain one', async () => {
   expect(service.seen[0].request.headers).not.toHaveProperty('upgrade');
 });
 
-test.each(['/', '/a%2Fb//c/./d?q=%zz&q=a+b&up=../..', '/a/../b', '//twice', '/a..b/..c', '/caf\xe9'])(
+test.each(['/', '/a%2Fb//c/./d?q=%zz&q=a+b&up=../..', '/a/../b', '//twice', '/a..b/..c'])(
   "the path %s goes on as typed, after the service's own",
   async (path) => {
     const service = await echoService();
@@ -81,6 +81,18 @@ test.each(['/', '/a%2Fb//c/./d?q=%zz&q=a+b&up=../..', '/a/../b', '//twice', '/a.
     expect(service.seen[0].request.url).toBe(`/v2${path}`);
   },
 );
+
+// A URL may have no such byte. Node 20's parser lets it in, and later ones refuse it.
+test('a path with a byte beyond ASCII goes on as typed if Node takes it, and gets 400 if not', async () => {
+  const service = await echoService();
+  const gateway = await gatewayTo(service.url);
+  const path = '/caf\xe9';
+  const { status } = await send(service.url, { path });
+
+  expect((await send(gateway.url, { path })).status).toBe(status);
+  expect(service.seen.map(({ request }) => request.url)).toEqual(status === 400 ? [] : [path, path]);
+  expect(gateway.circuit.state).toBe('closed');
+});
 
 test.each([
   ...['/..', '/../admin', '/a/../../admin', '/%2e%2E/admin', '/..%2fadmin', '/..\\admin', '/..;/admin', '/..?q'],

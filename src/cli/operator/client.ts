@@ -2,6 +2,7 @@ import type { BacklogsView } from '../../admin/backlog-views.js';
 import { failureInWords } from '../../admin/failure-words.js';
 import { isAdminCode } from '../../admin/problem.js';
 import type { CircuitsView, Problem } from '../../admin/views.js';
+import { isOnThisMachine } from '../../gateway/service/proxy.js';
 import { EXIT, Failure } from './failure.js';
 
 type Query = Record<string, string | number | undefined>;
@@ -51,9 +52,11 @@ export class AdminClient {
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, String(value));
     // Loaded only now, so that `check` and `--help` start without it.
-    const { request } = await import('undici');
+    const { Agent, getGlobalDispatcher, request } = await import('undici');
     const { statusCode, body: content } = await request(url, {
       method,
+      // With NODE_USE_ENV_PROXY, the global dispatcher sends even a call to loopback, and its token, to the proxy.
+      dispatcher: isOnThisMachine(url) ? new Agent() : getGlobalDispatcher(),
       headers: { authorization: this.#token && `Bearer ${this.#token}` },
       signal: AbortSignal.timeout(TIMEOUTS[method]),
     }).catch((error) => Promise.reject(this.#unreachable(error)));

@@ -1,6 +1,7 @@
 import { type ServerResponse, STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import type { RawHeaders } from '../headers.js';
+import { closeAfter } from '../internals/node-http.js';
 
 /** Gives an answer's final headers. It must not change its argument, which a stale answer may share. */
 export type HeaderEdit = (headers: RawHeaders) => RawHeaders;
@@ -28,6 +29,6 @@ export function writeHead(
   headers: RawHeaders,
   statusText = STATUS_CODES[status],
 ): ServerResponse {
-  if (ending.has(response.req.socket)) response.shouldKeepAlive = false;
+  if (ending.has(response.req.socket)) closeAfter(response);
   return response.writeHead(status, statusText, edits.get(response)?.(headers) ?? headers);
 }

@@ -4,8 +4,8 @@ import type { Socket } from 'node:net';
 import { createHttpServer, replaceCertificate, urlOf } from '../../admin/http-server.js';
 import type { Certificate, ListenAddress } from '../../admin/listen-address.js';
 import { RequestError } from '../errors.js';
+import { closeAfter, GatewayRequest, isWaitingForTurn, onTurn, responseTo } from '../internals/node-http.js';
 import type { TroubleLog } from '../trouble-log.js';
-import { GatewayRequest, responseTo } from './handshake.js';
 import { endWithNextAnswer } from './head.js';
 import { hasValidHost } from './host.js';
 import { sendProblem } from './problem.js';
@@ -145,12 +145,12 @@ export class GatewayServer {
 
   readonly #accept: Handler = (request, response) => {
     this.onRequest?.(response);
-    if (!this.#keepsAlive) response.shouldKeepAlive = false;
+    if (!this.#keepsAlive) closeAfter(response);
     if (this.#surplus.has(request.socket)) {
-      response.shouldKeepAlive = false;
+      closeAfter(response);
       this.#logTooManyConnections();
       sendProblem(response, new RequestError('TOO_MANY_CONNECTIONS'));
-    } else if (response.socket === null) this.#waitForTurn(request, response);
+    } else if (isWaitingForTurn(response)) this.#waitForTurn(request, response);
     else this.#handle(request, response);
   };
 
@@ -211,7 +211,7 @@ export class GatewayServer {
       return;
     }
     connection.pipelined += 1;
-    response.once('socket', () => {
+    onTurn(response, () => {
       connection.pipelined -= 1;
       this.#handle(request, response);
     });

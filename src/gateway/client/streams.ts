@@ -3,10 +3,10 @@ import { isEventStream } from '../../http/stale-rule.js';
 import { Alarm } from '../../support/alarm.js';
 import { RequestError } from '../errors.js';
 import { headerValue } from '../headers.js';
+import { isHandshake } from '../internals/node-http.js';
 import type { Answer } from '../service/answer.js';
 import type { Service } from '../service/service.js';
 import type { TroubleLog } from '../trouble-log.js';
-import { isHandshake } from './handshake.js';
 
 // A quarter of the default limit on connections.
 const DEFAULT_LIMIT = 4_096;

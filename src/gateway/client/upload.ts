@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { RequestError } from '../errors.js';
+import { replaceClose } from '../internals/node-http.js';
 
 /** A body up to this size is read whole before the call, so it can be sent again and holds no place while it comes. */
 export const SMALL_BODY_BYTES = 64 * 1024;
@@ -90,16 +91,16 @@ export class Upload extends Readable {
   }
 
   /**
-   * node:http is about to call `destroySoon` if this was the connection's last answer. With a body still arriving,
+   * node:http is about to close the connection if this was its last answer. With a body still arriving,
    * that would reset the connection, and the client could lose the answer. So only our half is closed (RFC 9112 §9.6).
    */
   #lingerIfEarly(): void {
     const { complete, socket } = this.#request;
-    if (complete || this.#response.shouldKeepAlive) return;
-    socket.destroySoon = () => {
+    if (complete) return;
+    replaceClose(this.#response, () => {
       const timer = setTimeout(() => socket.destroy(), LINGER_MS).unref();
       socket.end().once('close', () => clearTimeout(timer));
-    };
+    });
   }
 
   /** The client has left, or has had its answer. */

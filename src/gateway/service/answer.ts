@@ -4,6 +4,7 @@ import type { Dispatcher } from 'undici';
 import type { CallContext, OpenBody } from '../../circuit/contract.js';
 import { retryAfterOf } from '../../http/retry-after.js';
 import { answerHeaders, type RawHeaders } from '../headers.js';
+import { rawHeadersOf } from '../internals/undici.js';
 
 /** Takes an answer's body as it comes. */
 export interface BodyReader {
@@ -61,7 +62,7 @@ export class Answer {
     this.#controller = controller;
     this.status = status;
     this.statusText = PRINTABLE_ASCII.test(statusText) ? statusText : undefined;
-    this.headers = answerHeaders(controller.rawHeaders as Buffer[]);
+    this.headers = answerHeaders(rawHeadersOf(controller));
     this.retryAfter = retryAfterOf(status, (name) => parsed[name]?.toString());
     this.isFramed = 'content-length' in parsed || 'transfer-encoding' in parsed;
   }

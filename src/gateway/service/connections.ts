@@ -2,7 +2,8 @@ import type { Socket } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import { buildConnector, type Dispatcher, Pool } from 'undici';
 import { isHangUp } from '../errors.js';
-import { readBeforeFailing, skipContinue } from './early-answers.js';
+import { readBeforeFailing } from '../internals/node-net.js';
+import { skipContinue, UsedSockets } from '../internals/undici.js';
 import { type NamedHost, nameConnector } from './name-connector.js';
 import { ProxyTunnel } from './proxy-tunnel.js';
 import type { ServiceRequest } from './request.js';
@@ -58,7 +59,7 @@ export class Connections {
   /** Opens a new socket for every request, and closes it after the answer. */
   readonly #singleUse: Channel;
   readonly #pinned = new Map<Socket, Channel>();
-  readonly #errorsOfUsedSockets = new WeakSet<Error>();
+  readonly #usedSockets = new UsedSockets();
   readonly #tunnel: ProxyTunnel | undefined;
 
   /** `onShortage` hears of each connection that this process lacked the resources to open. */
@@ -81,7 +82,8 @@ export class Connections {
             callback(shortage ?? error, null);
             return;
           }
-          this.#watch(socket);
+          readBeforeFailing(socket);
+          this.#usedSockets.watch(socket);
           callback(null, socket);
           skipContinue(socket);
         }),
@@ -110,7 +112,7 @@ export class Connections {
    * It may do that to an idle one at any moment, also as our next request is on its way.
    */
   isKeepAliveRace(error: Error): boolean {
-    return isHangUp(error) && this.#errorsOfUsedSockets.has(error);
+    return isHangUp(error) && this.#usedSockets.failedWith(error);
   }
 
   /**
@@ -130,14 +132,6 @@ export class Connections {
   async destroy(): Promise<void> {
     const open = [this.#shared, this.#singleUse, ...this.#pinned.values()].map(({ first }) => first);
     await Promise.all([...open, ...this.#closing, this.#tunnel].map((each) => each?.destroy()));
-  }
-
-  #watch(socket: Socket): void {
-    readBeforeFailing(socket);
-    // undici does not say which socket a request had, but fails the request with that socket's own error.
-    socket.on('error', (error) => {
-      if (socket.bytesRead > 0) this.#errorsOfUsedSockets.add(error);
-    });
   }
 
   #pin(client: Socket): Channel {

@@ -4,6 +4,7 @@ import type { Dispatcher } from 'undici';
 import { isLocalTrouble } from '../../http/unreached.js';
 import type { CallContext } from '../../index.js';
 import { isHangUp, markUnreached, RequestError, ServiceError } from '../errors.js';
+import type { FirstByteHandler } from '../internals/undici.js';
 import { Answer } from './answer.js';
 import type { Channel, Connections } from './connections.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
@@ -13,7 +14,7 @@ export function exchange(connections: Connections, request: ServiceRequest, cont
   return new Promise((resolve, reject) => new Exchange(connections, request, context, resolve, reject).start());
 }
 
-class Exchange implements Dispatcher.DispatchHandler {
+class Exchange implements FirstByteHandler {
   readonly #connections: Connections;
   readonly #channel: Channel;
   readonly #request: ServiceRequest;

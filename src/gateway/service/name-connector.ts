@@ -1,8 +1,9 @@
 // How a host that has a name is connected to. The URL keeps the name, and so do `Host` and the certificate's check.
 // Only the look-up is ours. Node tries its addresses in turn, and gives each but the last 250 ms (RFC 8305).
 import type { LookupAddress } from 'node:dns';
-import type { LookupFunction, Socket } from 'node:net';
+import type { LookupFunction } from 'node:net';
 import { buildConnector } from 'undici';
+import { startConnecting } from '../internals/undici.js';
 import type { HostName } from './host-name.js';
 
 /** A name, and the one of its addresses that is this host. With no address, the name is one host. */
@@ -33,15 +34,14 @@ export function nameConnector(
 
   return (target, callback) => {
     let refusal: { error: Error; family: string } | undefined;
-    // undici returns the socket, though its types say otherwise.
-    const connecting = connect(target, (error, socket) => {
+    const connecting = startConnecting(connect, target, (error, socket) => {
       if (error) callback(error, null);
       else if (refusal === undefined || refusal.family !== socket.remoteFamily) callback(null, socket);
       else {
         socket.destroy();
         callback(refusal.error, null);
       }
-    }) as unknown as Socket;
+    });
     connecting.on('connectionAttemptFailed', (tried, _port, family, error: NodeJS.ErrnoException) => {
       if (tried === address && error.code === 'ECONNREFUSED') refusal = { error, family: `IPv${family}` };
     });

@@ -10,18 +10,22 @@ export class ProxyError extends Error {
   override readonly name = 'ProxyError';
 }
 
-/** A proxy's loopback is not ours. */
-const NEVER_PROXIED = ['localhost', '127.0.0.0/8', '::1'];
+/** Loopback in each of its spellings. A connection to `0.0.0.0` or `::` goes there too. */
+const THIS_MACHINE = ['localhost', '127.0.0.0/8', '::1', '::ffff:127.0.0.0/104', '0.0.0.0', '::'];
+
+/** Whether a URL names this machine. A proxy would take it for its own, so it must not be given one. */
+export function isOnThisMachine(url: URL): boolean {
+  return isAmong(THIS_MACHINE, url);
+}
 
 /** The proxy that `HTTPS_PROXY` and `NO_PROXY` give an `https://` service, if any. */
 export function proxyFor({ origin }: Upstream, env: Environment): Upstream | undefined {
   const proxy = (env.https_proxy || env.HTTPS_PROXY)?.trim();
-  const { protocol, hostname, port } = new URL(origin);
-  if (!proxy || protocol !== 'https:') return undefined;
+  const url = new URL(origin);
+  if (!proxy || url.protocol !== 'https:' || isOnThisMachine(url)) return undefined;
 
-  const host = hostname.replace(/^\[|\]$/g, '');
-  const exceptions = [...NEVER_PROXIED, ...(env.no_proxy || env.NO_PROXY || '').toLowerCase().split(/[\s,]+/)];
-  if (exceptions.some((exception) => covers(exception, host, port || '443'))) return undefined;
+  const exceptions = (env.no_proxy || env.NO_PROXY || '').toLowerCase().split(/[\s,]+/);
+  if (isAmong(exceptions, url)) return undefined;
   try {
     return parseUpstream(proxy.includes('://') ? proxy : `http://${proxy}`);
   } catch (error) {
@@ -33,6 +37,11 @@ export function proxyFor({ origin }: Upstream, env: Environment): Upstream | und
 export function upstreamIn(env: Environment, url: string): Upstream {
   const upstream = parseUpstream(url);
   return { ...upstream, proxy: proxyFor(upstream, env) };
+}
+
+function isAmong(exceptions: readonly string[], { hostname, port }: URL): boolean {
+  const host = hostname.replace(/^\[|\]$/g, '');
+  return exceptions.some((exception) => covers(exception, host, port || '443'));
 }
 
 /** An exception is `*`, a domain with all below it, an address or a CIDR range, and may end in a port. */

@@ -1,3 +1,4 @@
+// What the gateway needs of node:http beyond its documented API.
 import { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 
@@ -28,11 +29,34 @@ export function responseTo(request: IncomingMessage, socket: Socket): ServerResp
   const response = new ServerResponse(request);
   response.assignSocket(socket);
   // No parser is left to read another request.
-  response.shouldKeepAlive = false;
+  closeAfter(response);
   response.on('finish', () => socket.destroySoon());
   socket.on('drain', () => response.emit('drain'));
   socket.on('timeout', () => response.emit('timeout') || socket.destroy());
   return response;
+}
+
+/** Has the answer say `Connection: close`, and end its connection. Call it before the answer begins. */
+export function closeAfter(response: ServerResponse): void {
+  response.shouldKeepAlive = false;
+}
+
+/**
+ * Has `close` called where node:http would close the connection after this answer, which it does with `destroySoon`.
+ * Call it before node:http hears the answer's `finish`.
+ */
+export function replaceClose(response: ServerResponse, close: () => void): void {
+  if (!response.shouldKeepAlive) response.req.socket.destroySoon = close;
+}
+
+/** Whether the request is pipelined behind one that has yet to be answered. */
+export function isWaitingForTurn(response: ServerResponse): boolean {
+  return response.socket === null;
+}
+
+/** Calls `listener` when the answers ahead of a pipelined request have been sent. */
+export function onTurn(response: ServerResponse, listener: () => void): void {
+  response.once('socket', listener);
 }
 
 function asksForWebSocket({ method, httpVersion, headers }: IncomingMessage): boolean {
