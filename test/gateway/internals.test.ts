@@ -14,6 +14,7 @@ import {
   onTurn,
   replaceClose,
   responseTo,
+  stopListening,
 } from '../../dist/gateway/internals/node-http.js';
 import { readBeforeFailing } from '../../dist/gateway/internals/node-net.js';
 import { rawHeadersOf, skipContinue, startConnecting, UsedSockets } from '../../dist/gateway/internals/undici.js';
@@ -182,6 +183,19 @@ describe('node:http', () => {
     await client.closed;
 
     expect(client.received).toMatch(/Connection: close.*replaced$/s);
+  });
+
+  test('can stop listening and leave an idle connection open', async () => {
+    const { url, server } = await httpService((_request, response) => response.end());
+    const client = rawClient(url, GET);
+    await expect.poll(() => client.received).toContain('200');
+
+    const stopped = stopListening(server);
+    client.socket.write('GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n');
+    await Promise.all([stopped, client.closed]);
+
+    expect(server.listening).toBe(false);
+    expect(client.received.match(/HTTP\/1.1 200/g)).toHaveLength(2);
   });
 
   test("tells when a pipelined request's turn comes", async () => {

@@ -4,7 +4,14 @@ import type { Socket } from 'node:net';
 import { createHttpServer, replaceCertificate, urlOf } from '../../admin/http-server.js';
 import type { Certificate, ListenAddress } from '../../admin/listen-address.js';
 import { RequestError } from '../errors.js';
-import { closeAfter, GatewayRequest, isWaitingForTurn, onTurn, responseTo } from '../internals/node-http.js';
+import {
+  closeAfter,
+  GatewayRequest,
+  isWaitingForTurn,
+  onTurn,
+  responseTo,
+  stopListening,
+} from '../internals/node-http.js';
 import type { TroubleLog } from '../trouble-log.js';
 import { endWithNextAnswer } from './head.js';
 import { hasValidHost } from './host.js';
@@ -129,7 +136,8 @@ export class GatewayServer {
       if ([...this.#connections.keys()].every((socket) => subscriptions.has(socket))) this.#endSubscriptions();
     }, DRAIN_CHECK_MS);
     const lastCall = setTimeout(() => this.#endSubscriptions(), timeout * SUBSCRIPTION_SHARE);
-    const closed = new Promise((resolve) => this.#server.close(resolve));
+    const closed = stopListening(this.#server);
+    this.#closeIdleConnections();
     let deadline: NodeJS.Timeout | undefined;
     await new Promise((resolve) => {
       deadline = setTimeout(resolve, timeout);
@@ -229,12 +237,13 @@ export class GatewayServer {
   }
 
   #closeIdleConnections(): void {
-    this.#server.closeIdleConnections();
-    // node:http counts a connection that has yet to send its first byte as busy.
     const closeIfSilent = (socket: Socket, openedAt: number): void => {
       if (socket.bytesRead === 0 && performance.now() - openedAt > FIRST_REQUEST_MS) socket.destroy();
     };
     for (const [socket, openedAt] of this.#sockets) closeIfSilent(socket, openedAt);
     for (const [socket, { openedAt }] of this.#connections) closeIfSilent(socket, openedAt);
+    // Node 26 takes a connection that has yet to send its first byte for an idle one, however new it is.
+    const awaitsFirstRequest = [...this.#connections.keys()].some((each) => each.bytesRead === 0 && !each.destroyed);
+    if (!awaitsFirstRequest) this.#server.closeIdleConnections();
   }
 }

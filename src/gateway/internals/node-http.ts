@@ -1,6 +1,6 @@
 // What the gateway needs of node:http beyond its documented API.
-import { IncomingMessage, ServerResponse } from 'node:http';
-import type { Socket } from 'node:net';
+import { IncomingMessage, type Server, ServerResponse } from 'node:http';
+import { Server as NetServer, type Socket } from 'node:net';
 
 /**
  * A request that leaves HTTP only for a WebSocket. node:http hands over the socket, body unparsed, of any request
@@ -57,6 +57,15 @@ export function isWaitingForTurn(response: ServerResponse): boolean {
 /** Calls `listener` when the answers ahead of a pipelined request have been sent. */
 export function onTurn(response: ServerResponse, listener: () => void): void {
   response.once('socket', listener);
+}
+
+/**
+ * Closes the port, and resolves when the last connection has ended. Unlike `server.close`, it closes no connection.
+ * That is called only at the end, to stop the server's timer.
+ */
+export async function stopListening(server: Server): Promise<void> {
+  await new Promise((resolve) => NetServer.prototype.close.call(server, resolve));
+  server.close();
 }
 
 function asksForWebSocket({ method, httpVersion, headers }: IncomingMessage): boolean {
