@@ -8,8 +8,10 @@
 //     └ startReady    replay/replayer.ts  gets a permit, and has the next commit claim an entry for it
 //       ├ deliver     deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
 //       └ settle      replay/attempt.ts   has the next commit remove the entry, or record its failure
+
 import type { Listener } from '../support/emitter.js';
 import { defaulted, integer, isObject, OptionError, object, oneOf, optional, reader } from '../support/readers.js';
+import { refuseInWorkerd } from '../support/runtime.js';
 import { UnderWay } from '../support/under-way.js';
 import { BacklogError, disposed, fromStore } from './errors.js';
 import type { BacklogEvents } from './events.js';
@@ -325,6 +327,7 @@ export class Backlog<T = unknown, R = unknown> {
 
 /** Creates a backlog, and starts to replay whatever its store holds. */
 export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Delivered<R>> {
+  refuseInWorkerd('A backlog');
   const settings = readBacklogSettings(options);
   return new Backlog({ ...settings, deliver: toCompletion(settings.name, settings.deliver) });
 }

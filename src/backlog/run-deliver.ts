@@ -1,7 +1,9 @@
 // An entry is removed only when the service is known to have taken it. A `deliver` can return without knowing that:
 // it may hand back work that has not begun, or make a request and return nothing.
+
 import { markAsMistake } from '../http/mistake.js';
 import { isGenerator, isObservable, type Observable } from '../http/unrun.js';
+import { otherRuntime } from '../support/runtime.js';
 import { HttpWrites } from './http-writes.js';
 import type { Deliver, DeliveryContext } from './options.js';
 
@@ -11,6 +13,12 @@ export function toCompletion(backlog: string, deliver: Deliver): Deliver {
   const warnOnce = (problem: string): void => {
     if (!warned.has(problem)) console.warn(`recloser: Backlog ${JSON.stringify(backlog)}: ${problem}`);
     warned.add(problem);
+  };
+  const refuse = (problem: string): never => {
+    const mistake = new TypeError(problem);
+    markAsMistake(mistake);
+    warnOnce(problem);
+    throw mistake;
   };
 
   return async (payload, context) => {
@@ -27,12 +35,14 @@ export function toCompletion(backlog: string, deliver: Deliver): Deliver {
 
     if (isGenerator(value) || typeof value === 'function') {
       const kind = isGenerator(value) ? 'a generator' : 'a function';
-      const mistake = new TypeError(`deliver returned ${kind}, which has not run; run it, and return its result`);
-      markAsMistake(mistake);
-      warnOnce(mistake.message);
-      throw mistake;
+      refuse(`deliver returned ${kind}, which has not run; run it, and return its result`);
     }
     if (value !== undefined) return value;
+    if (otherRuntime === 'Deno') {
+      refuse(
+        "deliver returned nothing, and Deno does not show what its requests got; return the client's answer, or true",
+      );
+    }
 
     const outcome = await writes.untaken();
     if (!outcome) return undefined;

@@ -2,6 +2,7 @@ import { type Cause, type Hold, RELEASED, type StateName } from '../breaker/stat
 import { DEFAULT_RULES } from '../breaker/trip.js';
 import type { Emitter, Listener } from '../support/emitter.js';
 import { callback, duration, object, oneOf, optional, text } from '../support/readers.js';
+import { refuseInWorkerd } from '../support/runtime.js';
 import { acquire, type Permit } from './adapters/permit.js';
 import { type Method, type ProtectOptions, protect, readProtectOptions } from './adapters/protect.js';
 import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
@@ -42,6 +43,7 @@ export class Circuit {
 
   /** @internal */
   constructor(name: string, settings: Settings, group?: Emitter<CircuitEvents>) {
+    if (settings.store) refuseInWorkerd('A circuit with a store');
     this.#core = new Core(name, settings, group);
     this.#core.breaker.fleet = settings.store?.join(replicaOf(this.#core));
   }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { DEFAULT_BACKLOG_STORE } from '../gateway/stores/url.js';
+import { otherRuntime } from '../support/runtime.js';
 import { flagOf, parseBodySize, parseDuration, parseListenAddress, parseStatuses } from './flags.js';
 import type { ServeFlags } from './run-gateway.js';
 import { listenToSignals } from './signals.js';
@@ -33,6 +34,7 @@ export function addServeCommand(program: Command): void {
     .option('--backlog-delivered-statuses <list>', 'the statuses besides 2xx that mean a write is done', parseStatuses)
     .hook('preAction', checkFlags)
     .action(async (_file: string | undefined, flags: ServeFlags, command: Command) => {
+      if (otherRuntime) command.error(`error: the gateway cannot work in ${otherRuntime}; run it with Node`);
       const signals = listenToSignals();
       // Loaded only now, so that the other commands start without the gateway.
       const { explain, runGateway } = await import('./run-gateway.js');

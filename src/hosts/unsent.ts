@@ -2,7 +2,7 @@
 import { answerOf, errorIn } from '../http/answer.js';
 import { type ErrorFacts, isCausedBy } from '../http/causes.js';
 import type { Outcome } from '../http/outcome.js';
-import { provesUnsent } from '../http/unreached.js';
+import { provesUnsent, unreachedUrl } from '../http/unreached.js';
 
 const DEFAULT_PORTS: Record<string, string> = { 'http:': '80', 'https:': '443' };
 const IPV4 = /^\d+(\.\d+){3}$/;
@@ -38,7 +38,10 @@ function urlOf(host: string): URL | undefined {
 }
 
 /** Node gives the `hostname` that it could not look up, or the `address` and `port` that it could not connect to. */
-function namesAnotherPlace({ hostname, address, port }: ErrorFacts, url: URL): boolean {
+function namesAnotherPlace(error: ErrorFacts, url: URL): boolean {
+  const unreached = unreachedUrl(error);
+  if (unreached) return unreached.host !== new URL(`${unreached.protocol}//${url.host}`).host;
+  const { hostname, address, port } = error;
   const ownPort = url.port || DEFAULT_PORTS[url.protocol];
   if (typeof port === 'number' && ownPort && String(port) !== ownPort) return true;
   if (typeof hostname === 'string') return hostname.toLowerCase() !== url.hostname.toLowerCase();

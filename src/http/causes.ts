@@ -42,7 +42,7 @@ export function causeOf(facts: ErrorFacts): ErrorFacts | undefined {
   // Supabase's database client keeps the cause of a network error only as text.
   const details = facts.status === 0 && (facts.error as ErrorFacts | undefined)?.details;
   if (typeof details === 'string') {
-    const [, message, code] = /^Caused by: \w+: (.*?)\s?(?: \((\w+)\))?$/m.exec(details.replace('\n (', ' (')) ?? [];
+    const [, message, code] = /^Caused by: \w+: (.*?)\s?(?: \(([\w/]+)\))?$/m.exec(details.replace('\n (', ' (')) ?? [];
     return { message, code };
   }
   // Stripe has `detail`. Supabase's other clients have `originalError` and `context`.

@@ -15,6 +15,13 @@ const UNSENDABLE_MESSAGES: readonly RegExp[] = [
   // fetch, about the headers and the body
   /is an invalid header (name|value)|^Cannot convert argument to a ByteString/,
   /duplex option is req|be disturbed or locked|^Request with GET\/HEAD method cannot have body/,
+  // Bun's fetch
+  /^(fetch\(\) (URL is invalid|request with GET\/HEAD)|protocol must be http:|Header '.*' has invalid value)/,
+  /^redirect must be one of 'follow'/,
+  // Deno's and workerd's fetch
+  /^(Invalid (URL: |header (name|value)(: ['"]|\.$))|Url scheme '.*' not supported|Failed to construct 'Request')/,
+  /^(Invalid redirect value\. |Method is (not valid|forbidden)$|ReadableStream is locked or disturbed)/,
+  /^(Fetch API cannot load: |Invalid HTTP method string: |Request with a GET or HEAD method cannot have a body)/,
   // axios
   /^(Unsupported protocol |Request body larger than maxBodyLength)/,
 ];

@@ -20,6 +20,15 @@ const FAILED_SETUP: readonly RegExp[] = [
   /^(Proxy response \(\d+\) !== 200 when HTTP Tunneling|tunneling socket could not be established)/,
 ];
 
+/** Deno's errors have no code. The message gives the URL, and the step that failed. */
+const DENO_NO_CONNECTION = /^error sending request for url \((\S+)\): client error \(Connect\)/;
+
+/** The URL that Deno's or Bun's fetch could not connect to. After a redirect, Bun still gives the first URL. */
+export function unreachedUrl({ message, path }: ErrorFacts): URL | undefined {
+  const url = matches(path, /^https?:/) ? path : DENO_NO_CONNECTION.exec(String(message))?.[1];
+  return typeof url === 'string' && URL.canParse(url) ? new URL(url) : undefined;
+}
+
 /** Whether an error's code says that no connection was made, so that the service cannot have seen the request. */
 function meansUnreached(code: unknown): boolean {
   return matches(code, NO_CONNECTION) || BAD_CERTIFICATE.some((pattern) => matches(code, pattern));
@@ -33,6 +42,7 @@ export function provesUnsent(error: unknown): boolean {
 function failedToConnect({ code, message, syscall, erroredSysCall, event }: ErrorFacts): boolean {
   return (
     meansUnreached(code) ||
+    matches(message, DENO_NO_CONNECTION) ||
     // node-fetch renames `syscall`.
     matches(syscall ?? erroredSysCall, /^(connect|bind|getaddrinfo|query(A|Aaaa))$/) ||
     // got names the step that timed out.

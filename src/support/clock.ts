@@ -1,3 +1,5 @@
+import { otherRuntime } from './runtime.js';
+
 /** Where a circuit gets its time. Everything is in milliseconds; only differences of `now()` matter. */
 export interface Clock {
   /** The current time. It must never go back. */
@@ -54,6 +56,11 @@ export const monotonicClock: Clock = {
   },
   clearTimeout: (handle) => (handle as { cancel(): void } | undefined)?.cancel(),
 };
+
+/** Whether the clock's timers end with the request that set them, so that no call may rely on another's timer. */
+export function isRequestBound(clock: Clock): boolean {
+  return otherRuntime === 'workerd' && clock === monotonicClock;
+}
 
 /** Whether this is the default clock, and no test runner has faked its timers since it was last read. */
 export function isRealTime(clock: Clock): boolean {

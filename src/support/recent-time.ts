@@ -1,5 +1,5 @@
 import { Alarm } from './alarm.js';
-import type { Clock } from './clock.js';
+import { type Clock, isRequestBound } from './clock.js';
 
 const FRESH_FOR = 20;
 
@@ -34,6 +34,7 @@ export class RecentTime {
 
   exact(): number {
     const now = this.#clock.now();
+    if (isRequestBound(this.#clock)) return now;
     this.#alarm.set(now + FRESH_FOR, now);
     this.#time = now;
     this.#usesLeft = MOST_USES;

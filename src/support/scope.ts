@@ -1,5 +1,7 @@
 // Tells the calls that some piece of work makes from all others, also after an `await`. A probe has such a scope, and so has a delivery.
 
+import { otherRuntime } from './runtime.js';
+
 /** A scope that the running code was called from, and the scopes around that one. */
 interface Scope {
   readonly owner: object;
@@ -23,8 +25,8 @@ export function enterScope<T>(owner: object, action: () => T): T {
 }
 
 export function leaveScope(): void {
-  // While enabled, it slows down every promise in the process on Node 20 and 22.
-  if (--openScopes === 0) storage?.disable();
+  // While enabled, it slows down every promise in the process on Node 20 and 22. In workerd, `disable` throws.
+  if (--openScopes === 0 && otherRuntime !== 'workerd') storage?.disable();
 }
 
 /** The innermost of `owners` in whose scope the running code is. */

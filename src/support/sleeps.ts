@@ -1,6 +1,7 @@
 import { unlessAborted } from './abort.js';
 import { Alarm } from './alarm.js';
 import type { Clock } from './clock.js';
+import { presenceOn } from './presence.js';
 
 /** Waits that their owner can end early, all at once. */
 export class Sleeps {
@@ -26,10 +27,12 @@ export class Sleeps {
     alarm.keepAlive(this.#keepsAlive);
     alarm.set(now + ms, now);
     this.#wakers.add(wake);
+    const presence = presenceOn(clock, () => this.#wakers.delete(wake))?.claim();
     try {
       await unlessAborted(woken, signal);
     } finally {
       alarm.clear();
+      presence?.leave();
       this.#wakers.delete(wake);
     }
   }

@@ -1,7 +1,7 @@
 // Detects stalls of this process: a blocked event loop, a long garbage collection, a suspended container. A stall shows
 // as a late heartbeat timer. A call that timed out during a stall says nothing about the service.
 import { Alarm } from './alarm.js';
-import { type Clock, monotonicClock, timeline } from './clock.js';
+import { type Clock, isRequestBound, monotonicClock, timeline } from './clock.js';
 
 const HEARTBEAT_EVERY = 25;
 
@@ -20,9 +20,9 @@ let watchers = 0;
 let lastBeat = { at: 0, generation: 0 };
 let heartbeat: Alarm | undefined;
 
-/** Detects stalls until the returned function is called. It does nothing for a clock other than the default one. */
+/** Detects stalls until the returned function is called. It needs the default clock, and a timer that outlasts requests. */
 export function watchForStalls(clock: Clock): () => void {
-  if (clock !== monotonicClock) return () => {};
+  if (clock !== monotonicClock || isRequestBound(clock)) return () => {};
   const now = clock.now();
   if (watchers++ === 0) lastBeat = { at: now, generation: timeline.generation };
   beat(now);

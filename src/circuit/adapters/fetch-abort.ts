@@ -1,4 +1,5 @@
 import { onAbort } from '../../support/abort.js';
+import { finalizer, type Weak, weakly } from '../../support/weak.js';
 
 const controllers = new WeakMap<object, AbortController>();
 let unwatched: FinalizationRegistry<() => void> | undefined;
@@ -17,13 +18,13 @@ export async function sendAbortably(
   const response = await send(controller.signal);
   if (response.body && !callerSignal.aborted) {
     controllers.set(response.body, controller);
-    unwatched ??= new FinalizationRegistry((stopWatching) => stopWatching());
-    unwatched.register(response.body, forwardAbort(callerSignal, new WeakRef(controller)));
+    unwatched ??= finalizer((stopWatching) => stopWatching());
+    unwatched?.register(response.body, forwardAbort(callerSignal, weakly(controller)));
   }
   return response;
 }
 
 // A function of its own, so that the handler closes over nothing that holds the controller.
-function forwardAbort(signal: AbortSignal, controller: WeakRef<AbortController>): () => void {
+function forwardAbort(signal: AbortSignal, controller: Weak<AbortController>): () => void {
   return onAbort(signal, () => controller.deref()?.abort(signal.reason));
 }

@@ -3,6 +3,7 @@
 // On Node, a stream can be watched from outside, so the caller gets the very response that fetch gave. But a body that is
 // only watched does not end until it is read. So when it holds a place in the limit, it is read ahead into a stream of
 // our own, and a small body frees its place whether or not the caller reads it. Other runtimes always take that way.
+import { finalizer, type Weak, weakly } from '../../support/weak.js';
 import type { CallContext } from '../attempt/context.js';
 import type { OpenBody } from '../attempt/open-body.js';
 import type { Core } from '../core.js';
@@ -49,7 +50,7 @@ export function followBody(
     onEnd?.();
   };
   // An abort need not reach the source's reader: none may be reading, and some versions of Node never end the read.
-  if (coversBodies) endOnAbort(new WeakRef(end), signal);
+  if (coversBodies) endOnAbort(weakly(end), signal);
 
   if ('once' in source) {
     source.once('finish', end).once('close', () => end(source.errored));
@@ -92,7 +93,7 @@ function readAhead(
   const stream = new ReadableStream(
     {
       type: 'bytes',
-      start: (controller) => failOnAbort(new WeakRef(controller), signal),
+      start: (controller) => failOnAbort(weakly(controller), signal),
       async pull(controller) {
         body.resume();
         let read: Awaited<ReturnType<typeof reader.read>>;
@@ -121,8 +122,8 @@ function readAhead(
     { highWaterMark: READ_AHEAD_BYTES },
   );
   // As with fetch, the connection behind a body that nobody can read any more is closed.
-  dropped ??= new FinalizationRegistry(cancel);
-  dropped.register(stream, reader);
+  dropped ??= finalizer(cancel);
+  dropped?.register(stream, reader);
   return stream as ReadableStream<Bytes>;
 }
 
@@ -131,12 +132,12 @@ function cancel(reader: ReadableStreamDefaultReader): void {
 }
 
 /** The body keeps `end` alive. This is a function of its own, so that the signal does not. */
-function endOnAbort(end: WeakRef<() => void>, signal: AbortSignal): void {
+function endOnAbort(end: Weak<() => void>, signal: AbortSignal): void {
   signal.addEventListener('abort', () => end.deref()?.());
 }
 
 /** What has been read ahead is aborted too. This is a function of its own, so that the signal keeps no stream alive. */
-function failOnAbort(controller: WeakRef<{ error(reason: unknown): void }>, signal: AbortSignal): void {
+function failOnAbort(controller: Weak<{ error(reason: unknown): void }>, signal: AbortSignal): void {
   signal.addEventListener('abort', () => controller.deref()?.error(signal.reason));
 }
 

@@ -1,5 +1,5 @@
 import { Alarm } from '../../support/alarm.js';
-import type { Clock } from '../../support/clock.js';
+import { type Clock, isRequestBound } from '../../support/clock.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
 
 /** A body that nobody has begun to read after this many milliseconds counts as abandoned. */
@@ -35,6 +35,6 @@ function startQueue(clock: Clock): { checks: LinkedList<Check>; alarm: Alarm } {
     }
   });
   alarm.keepAlive(false);
-  queues.set(clock, { checks, alarm });
+  if (!isRequestBound(clock)) queues.set(clock, { checks, alarm });
   return { checks, alarm };
 }

@@ -1,5 +1,9 @@
 // Takes a request for a place to its decision: at once if it can, and otherwise after a wait or a health check.
+
 import { unlessAborted } from '../../support/abort.js';
+import { isRequestBound } from '../../support/clock.js';
+import { Presence, SUSPECT_GRACE } from '../../support/presence.js';
+import { Sleeps } from '../../support/sleeps.js';
 import { Attempt } from '../attempt/attempt.js';
 import { type Observer, withoutAttempt } from '../attempt/result.js';
 import type { Core } from '../core.js';
@@ -29,8 +33,9 @@ export async function whenAdmitting(core: Core, request: Request): Promise<void>
   await waitersOf(core).watch(request);
 }
 
-function decideOrWait(core: Core, request: Request): Decision | Promise<Decision> {
+function decideOrWait(core: Core, request: Request, isLastTry = false): Decision | Promise<Decision> {
   arrive(core, request);
+  const hasSuspects = isRequestBound(core.clock) && Presence.sweep(core.clock.now());
   const lane = laneOf(request);
   const rough = core.roughStart(request.timeout ?? core.settings.timeout, lane);
   const now = rough ?? core.deadlines.time.exact();
@@ -46,6 +51,7 @@ function decideOrWait(core: Core, request: Request): Decision | Promise<Decision
   if (passage === 'check') return decideAfterHealthCheck(core, request, now);
   const decision = decide(core, request, passage, now, rough !== undefined);
   if (decision instanceof Attempt) return decision;
+  if (hasSuspects && !isLastTry) return decideAfterSweep(core, request);
   return (
     (mayWaitFor(core, request, decision) && waitersOf(core).joinLive(request, decision, now)) || refuse(core, decision)
   );
@@ -60,6 +66,12 @@ function arrive(core: Core, { signal }: Request): void {
 
 function decideAfterHealthCheck(core: Core, request: Request, now: number): Promise<Decision> {
   return unlessAborted(checkHealth(core, now), signalForWait(request)).then(() => decideOrWait(core, request));
+}
+
+/** The place that the call lacks may be held by a request that has ended. That is known in a moment. */
+async function decideAfterSweep(core: Core, request: Request): Promise<Decision> {
+  await new Sleeps().sleep(core.clock, SUSPECT_GRACE, signalForWait(request));
+  return decideOrWait(core, request, true);
 }
 
 function show(observer: Observer, request: Request, decision: Decision | Promise<Decision>): void {

@@ -2,6 +2,7 @@ import { onAbort } from '../../support/abort.js';
 import { Alarm } from '../../support/alarm.js';
 import type { Clock } from '../../support/clock.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
+import { presenceOn, requestEnded } from '../../support/presence.js';
 import { type Request, signalForWait } from './request.js';
 
 interface Waiter<Answer> extends Link<Waiter<Answer>> {
@@ -16,7 +17,7 @@ export class Line<Answer> {
   inBackground = 0;
   readonly #clock: Clock;
   readonly #waiters = new LinkedList<Waiter<Answer>>();
-  /** Called when a caller leaves out of turn. */
+  /** Called when a caller leaves out of turn, and at each heartbeat of a caller that has one. */
   readonly #onLeave: () => void;
 
   constructor(clock: Clock, onLeave: () => void) {
@@ -45,12 +46,15 @@ export class Line<Answer> {
           waiter.reject(signal.reason);
           this.#onLeave();
         });
+      // The timer that wakes the line may have ended with another request.
+      const presence = presenceOn(this.#clock, () => waiter.reject(requestEnded()))?.claim(this.#onLeave);
       const leaving =
         <T>(settle: (result: T) => void) =>
         (result: T): void => {
           if (!this.#waiters.remove(waiter)) return;
           if (isBackground) this.inBackground--;
           alarm?.clear();
+          presence?.leave();
           stopWatching?.();
           settle(result);
         };

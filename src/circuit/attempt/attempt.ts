@@ -3,6 +3,8 @@ import type { Outcome } from '../../http/outcome.js';
 import type { Ticket } from '../../pacer/paced-call.js';
 import { isTimeout, onAbort } from '../../support/abort.js';
 import type { Alarm } from '../../support/alarm.js';
+import { isRequestBound } from '../../support/clock.js';
+import { Presence, requestEnded } from '../../support/presence.js';
 import { longestStall } from '../../support/stalls.js';
 import type { Lease } from '../admission/lease.js';
 import type { Overstay } from '../admission/limit.js';
@@ -66,6 +68,7 @@ export class Attempt implements Timed, Controls {
   #resolve: ((value: never) => void) | undefined;
   #reject: ((reason: unknown) => void) | undefined;
   #overstay: Overstay | undefined;
+  #presence: Presence | undefined;
   #discard: ((outcome: Outcome) => void) | undefined;
 
   constructor(core: Core, lease: Lease | undefined, timeout: number | false, now: number, isRough = false) {
@@ -76,7 +79,8 @@ export class Attempt implements Timed, Controls {
     this.isRough = isRough;
     this.timeout = timeout;
     this.route = core.settings.hosts?.route(core, this);
-    if (lease) lease.onLapse = this.#expireIfOverdue.bind(this);
+    if (isRequestBound(core.clock)) this.#presence = new Presence(this.#endWithRequest.bind(this));
+    else if (lease) lease.onLapse = this.#expireIfOverdue.bind(this);
     this.#startedAt = now;
     if (!isRough) this.#startTimeout(now);
     else if (timeout !== false) core.deadlines.addRoughly(this, timeout, now);
@@ -108,6 +112,7 @@ export class Attempt implements Timed, Controls {
   begin(request: Request): void {
     const { signal } = request;
     this.#request = request;
+    if (this.#presence) this.#moveToThisRequest(this.#presence);
     if (!signal || this.judgement) return;
     if (signal.aborted) {
       this.withdraw();
@@ -118,6 +123,8 @@ export class Attempt implements Timed, Controls {
 
   /** Runs `action`. Resolves when that ends, or at the timeout or an abort if either comes first. It never rejects. */
   run(action: Action<unknown>): Promise<AttemptResult> {
+    // A health check has no `begin`.
+    this.#presence?.claim();
     return new Promise((resolve) => {
       this.#resolve = resolve;
       this.#start(action);
@@ -137,6 +144,7 @@ export class Attempt implements Timed, Controls {
 
   /** The work has ended. If the attempt was given up on before, that verdict stands. */
   end(outcome: Outcome, judgement?: Judgement): void {
+    this.#presence?.leave();
     if (!this.judgement) {
       this.#stop();
       judgement ??= this.lease?.isHealthCheck ? judgeHealth(outcome) : classify(this.#core, outcome);
@@ -154,6 +162,7 @@ export class Attempt implements Timed, Controls {
   withdraw(): void {
     if (this.judgement) return;
     this.#stop();
+    this.#presence?.leave();
     this.judgement = JUDGED.ignore;
     refund(this.#core, this);
   }
@@ -163,6 +172,7 @@ export class Attempt implements Timed, Controls {
     if (this.judgement) return;
     this.#stop();
     this.judgement = JUDGED.ignore;
+    this.#presence?.leave();
     this.#discard = discard;
     const error = new DOMException('Another attempt has answered the call', 'AbortError');
     this.outcome = { error };
@@ -275,6 +285,19 @@ export class Attempt implements Timed, Controls {
   #fail(error: unknown): void {
     this.end({ error });
     if (!this.#resolve) throw error;
+  }
+
+  /** A caller that waited may have been admitted by another request, whose timer it cannot rely on. */
+  #moveToThisRequest(presence: Presence): void {
+    presence.claim((now) => now >= (this.#overstay?.until ?? Infinity) && presence.leave());
+    if (!this.ownAlarm) return;
+    this.#stopTimeout();
+    this.#core.deadlines.add(this, this.deadline, false, this.#core.clock.now());
+  }
+
+  /** The work was dropped with its request, which says nothing of the service. */
+  #endWithRequest(): void {
+    this.end({ error: requestEnded() }, JUDGED.ignore);
   }
 
   #watch(signal: AbortSignal): void {

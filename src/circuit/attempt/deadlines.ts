@@ -1,5 +1,5 @@
 import { Alarm } from '../../support/alarm.js';
-import type { Clock } from '../../support/clock.js';
+import { type Clock, isRequestBound } from '../../support/clock.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
 import { RecentTime } from '../../support/recent-time.js';
 import { watchForStalls } from '../../support/stalls.js';
@@ -8,7 +8,7 @@ export interface Timed extends Link<Timed> {
   readonly timeout: number | false;
   /** It is `Infinity` until it has been worked out. */
   deadline: number;
-  /** Set only for a deadline that does not fit the queue. */
+  /** Set only for a deadline that does not fit the queue, or where timers end with their request. */
   ownAlarm: Alarm | undefined;
   expire(): void;
 }
@@ -44,7 +44,7 @@ export class Deadlines {
     this.#workOutDeadlines(now);
     const { last } = this.#queue;
     item.deadline = deadline;
-    if (!isUsual || (last && deadline < last.deadline)) {
+    if (!isUsual || isRequestBound(this.#clock) || (last && deadline < last.deadline)) {
       this.#ownAlarms++;
       item.ownAlarm = new Alarm(this.#clock, item.expire.bind(item));
       item.ownAlarm.set(deadline, now);

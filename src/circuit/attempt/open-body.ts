@@ -8,10 +8,12 @@
 // any has ended. So a failure first releases successes that are held back. A failure at the start of an answer releases
 // them all, and a break releases a few of the bodies that have outlasted it. If one of those breaks later, that counts
 // as a further call.
+
 import { JUDGED } from '../../breaker/verdict.js';
 import { summarize } from '../../http/failure-summary.js';
 import type { Outcome } from '../../http/outcome.js';
 import { Alarm } from '../../support/alarm.js';
+import { type Presence, presenceOn } from '../../support/presence.js';
 import type { Core } from '../core.js';
 import type { Attempt } from './attempt.js';
 import { classify } from './classify.js';
@@ -52,6 +54,7 @@ export class OpenBody {
   #hasPlace = false;
   #heldBack: HeldBack | undefined;
   #pausedAt: number | undefined;
+  #presence: Presence | undefined;
 
   constructor(core: Core, attempt: Attempt) {
     this.#core = core;
@@ -64,6 +67,7 @@ export class OpenBody {
   begin(holdsBack: boolean): void {
     const core = this.#core;
     this.#isOpen = true;
+    this.#presence = presenceOn(core.clock, () => this.end())?.claim();
     this.#hasPlace = core.limit.coversBodies;
     if (this.#hasPlace) core.limit.bodies++;
     if (!holdsBack) return;
@@ -101,6 +105,7 @@ export class OpenBody {
     if (!attempt.judgement) attempt.onResult(() => void Promise.resolve().then(() => this.end(broke)));
     if (!this.#isOpen) return;
     this.#isOpen = false;
+    this.#presence?.leave();
     if (this.#hasPlace) core.limit.bodies--;
 
     const { breaker, totals } = core;

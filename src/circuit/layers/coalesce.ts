@@ -1,10 +1,15 @@
 // Equal calls share one _flight_: the attempts that the first of them would have made alone, with its hedge and retries.
 // The flight has a signal of its own, which aborts only when its last caller has given up. Each caller then takes the
 // result through the outer layers by itself, and so gets its own stale answer or fallback.
+//
+// Where work ends with its request, a flight lasts only as long as its first caller. The others then start a new one.
+
 import { isCausedBy, matches } from '../../http/causes.js';
 import { cloneResponse } from '../../http/clone.js';
 import { onAbort } from '../../support/abort.js';
+import { isRequestBound } from '../../support/clock.js';
 import { LightController } from '../../support/light-controller.js';
+import { presenceOn, requestEnded } from '../../support/presence.js';
 import { within } from '../../support/within.js';
 import { refuse } from '../admission/decide.js';
 import { MOST_WAITERS } from '../admission/waiters.js';
@@ -58,26 +63,38 @@ export function coalesce(
   };
   const { controller, callers } = flight;
   const close = (): unknown => running.get(key) === flight && running.delete(key);
+  const isBound = isRequestBound(core.clock);
 
-  return new Promise((resolve) => {
+  const taken = new Promise<Parameters<Take>[0]>((resolve) => {
     if (callers.size >= MOST_WAITERS) {
       const why = `${MOST_WAITERS} callers are sharing the call already`;
       return resolve(withoutAttempt(refuse(core, new CircuitBusyError(core.name, why))));
     }
+    const isFirst = callers.size === 0;
     const take: Take = (result) => {
       stopWatching?.();
+      presence?.leave();
       callers.delete(take);
-      if (result === 'again') resolve(coalesce(attempts, core, action, options));
-      else resolve(result === 'alone' ? attempts(core, action, options) : result);
+      resolve(result);
     };
+    const leave = (reason: unknown): void => {
+      take(withoutAttempt(reason));
+      if (!isBound || !isFirst) return;
+      close();
+      for (const other of [...callers]) other('again');
+    };
+    const presence = presenceOn(core.clock, () => leave(requestEnded()))?.claim();
     const stopWatching =
       signal &&
       onAbort(signal, () => {
-        take(withoutAttempt(signal.reason));
-        if (callers.size === 0 && close()) controller?.abort(signal.reason);
+        leave(signal.reason);
+        if (callers.size > 0) return;
+        close();
+        controller?.abort(signal.reason);
       });
     options.stale?.attemptStarts?.(flight.order);
-    if (callers.add(take).size > 1) return;
+    callers.add(take);
+    if (!isFirst) return;
 
     running.set(key, flight);
     const sharedOptions = controller ? { ...options, signal: controller.signal } : options;
@@ -88,13 +105,18 @@ export function coalesce(
         close();
         if (callers.size === 0) discard(result.outcome, options);
         if (wasAbortedBy(options, result)) for (const other of [...callers]) if (other !== take) other('again');
-        handOut(result, [...callers]);
+        handOut(result, [...callers], isBound);
       })
       // Copying an answer runs its getters and methods, which may throw.
       .catch((error) => {
         close();
-        handOut(withoutAttempt(error), [...callers]);
+        handOut(withoutAttempt(error), [...callers], isBound);
       });
+  });
+  // Each caller goes on from a promise of its own, and so in its own request and async context.
+  return taken.then((result) => {
+    if (result === 'again') return coalesce(attempts, core, action, options);
+    return result === 'alone' ? attempts(core, action, options) : result;
   });
 }
 
@@ -135,14 +157,17 @@ async function keptOr(
   return result;
 }
 
-/** A `Response` can be read only once, so each caller but the first gets a clone. If it cannot be cloned, they call alone. */
-function handOut(result: Result, callers: Take[]): void {
+/**
+ * A `Response` can be read only once, so each caller but the first gets a clone. They call alone if it cannot be cloned,
+ * or `isBound` to the request that fetched it.
+ */
+function handOut(result: Result, callers: Take[], isBound: boolean): void {
   const { value } = result.outcome;
   const copies = [value as Response];
   for (const [index, take] of callers.entries()) {
     if (index === 0 || !isStreamed(value) || value.bodyUsed) {
       take(result);
-    } else if (canCopy(value)) {
+    } else if (!isBound && canCopy(value)) {
       // The clones form a tree, since a chunk would be slow to pass down a chain of thousands.
       copies[index] = cloneResponse(copies[index >> 1] as Response);
       take({ ...result, outcome: { value: copies[index] } });

@@ -1,7 +1,7 @@
 import { answerOf } from '../../http/answer.js';
 import type { Outcome } from '../../http/outcome.js';
 import { MOST_STALE_BYTES, staleEffect } from '../../http/stale-rule.js';
-import type { Clock } from '../../support/clock.js';
+import { type Clock, isRequestBound } from '../../support/clock.js';
 import { estimateSize } from '../../support/estimate-size.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
 import type { Result } from '../attempt/result.js';
@@ -126,7 +126,11 @@ export class StaleAnswers {
   recall(scope: string, key: StaleKey, maxAge: number): { value: unknown; age: number } | undefined {
     const now = this.#clock.now();
     const answers = answersIn(this.#slots.get(scope)?.get(key));
-    const usable = answers.filter(({ at, value }) => now - at <= maxAge && value !== WITHHELD);
+    // The rest of a body never comes if the request that fetched it has ended.
+    const mustBeWhole = isRequestBound(this.#clock);
+    const usable = answers.filter(
+      ({ at, value, response }) => now - at <= maxAge && value !== WITHHELD && !(mustBeWhole && response?.isArriving),
+    );
     const [newest] = usable;
     const kept = newest && now - newest.at < PROMPT_ARRIVAL ? newest : usable.at(-1);
     return kept && { value: kept.response ? kept.response.give() : kept.value, age: now - kept.at };

@@ -1,12 +1,14 @@
 import type Sqlite from 'better-sqlite3';
+import { otherRuntime } from '../../support/runtime.js';
 
 /** Version 13 brings its binaries, so it needs no install script. It crashes Node 20, where 12 has to be compiled. */
 const PREBUILT = { driver: 13, fromNode: 22 };
 
 const majorOf = (version: string): number => Number.parseInt(version, 10);
 
-/** It imports nothing, so that `recloser/testing` can still be bundled for a runtime that has no SQLite. */
+/** It imports no driver, so that `recloser/testing` can still be bundled for a runtime that has no SQLite. */
 export function loadDriver(): typeof Sqlite {
+  if (otherRuntime === 'workerd') throw new Error('SQLite cannot work in workerd, which loads no native addon');
   const node = globalThis.process?.versions?.node ?? '';
   const isOldNode = majorOf(node) < PREBUILT.fromNode;
   try {
