@@ -25,14 +25,16 @@ function runRoutine({ db, now }: Session, name: RoutineName, json: string, bodie
     return { lists: JSON.stringify(lists), payloads };
   };
   if (!routine.writes) return db.read(work);
-  const essential = essentialPart(name, request);
-  return db.writeIfRoom(work, essential && (() => work(essential)));
+  return db.writeIfRoom(work, bringsData(name, request) ? undefined : () => work(essentialPart(request)));
 }
 
-/** What replaces parts of a request when the disk is full. A request that brings data to be stored has to be refused. */
-function essentialPart(name: RoutineName, request: object): object | undefined {
-  const { additions = [], failures = [] } = request as { additions?: unknown[]; failures?: Failure[] };
-  if (additions.length > 0 || name === 'moveIn' || name === 'resultsIn') return undefined;
+/** Such a request has to be refused when the disk is full. */
+function bringsData(name: RoutineName, { additions = [] }: { additions?: unknown[] }): boolean {
+  return additions.length > 0 || name === 'moveIn' || name === 'resultsIn';
+}
+
+/** What replaces parts of any other request when the disk is full. */
+function essentialPart({ failures = [] }: { failures?: Failure[] }): object {
   const brief = (text: string) =>
     new TextDecoder().decode(Buffer.from(text).subarray(0, BRIEF_BYTES), { stream: true });
   return {
