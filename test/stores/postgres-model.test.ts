@@ -11,7 +11,12 @@ const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
 const id = fc.nat(15).map((n) => `e${n}`);
 const failedAttempt = fc.record({
   next: fc.constantFrom('dead', 0, 300, 9_000),
-  failure: fc.record({ error: fc.constant('HTTP 500'), streak: fc.nat(2), ownFailures: fc.nat(1) }),
+  failure: fc.record({
+    error: fc.constant('HTTP 500'),
+    cause: fc.constant('HTTP 500'),
+    streak: fc.nat(2),
+    ownFailures: fc.nat(1),
+  }),
 });
 const partition = fc.constantFrom('', '', 'p', 'q');
 const addition = fc
