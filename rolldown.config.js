@@ -53,7 +53,12 @@ const groups = [
 
 /** Each of `modules` keeps its path and its exports. Code that several of them use is written once. */
 export const esModules = (modules, dir) =>
-  bundle({ input: inputOf([...modules, worker]), output: { dir, codeSplitting: { groups } } });
+  bundle({
+    input: inputOf([...modules, worker]),
+    // An inlined constant leaves an import with no names behind, which users' bundlers warn about.
+    optimization: { inlineConst: false },
+    output: { dir, codeSplitting: { groups } },
+  });
 
 /** The library and its declarations for loaders that cannot require an ES module, such as Jest's. Node never loads it. */
 export const commonJs = (entries, dir) => [

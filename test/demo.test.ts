@@ -7,7 +7,7 @@ import { backlogFile } from './support/gateway-backlog.js';
 /** The start script builds anew, so it runs in a copy of the checkout while other tests use this one's `dist/`. */
 function start(args, env = process.env) {
   const cwd = dirname(backlogFile());
-  const sources = readdirSync('.').filter((name) => /^(src|tools|examples|.*\.json)$/.test(name));
+  const sources = readdirSync('.').filter((name) => /^(src|tools|examples|rolldown\.config\.js|.*\.json)$/.test(name));
   for (const name of sources) cpSync(name, join(cwd, name), { recursive: true });
   symlinkSync(resolve('node_modules'), join(cwd, 'node_modules'));
   return runNode(['tools/start.js', ...args], { cwd, env }).ended;

@@ -4,20 +4,21 @@ import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
 /** What it takes today, with a little room. docs/installing.md gives the figure. */
-const MOST_GZIPPED_BYTES = 36_900;
+const MOST_GZIPPED_BYTES = 37_600;
 
 async function bundle(contents, platform = 'neutral') {
-  const { outputFiles, metafile } = await build({
+  const { outputFiles, metafile, warnings } = await build({
     stdin: { contents, resolveDir: '.' },
     bundle: true,
     minify: true,
     platform,
+    format: 'esm',
     external: ['node:*'],
     metafile: true,
     write: false,
   });
   const [output] = Object.values(metafile.outputs);
-  return { code: outputFiles[0].contents, loaded: metafile.inputs, kept: Object.keys(output.inputs) };
+  return { code: outputFiles[0].contents, loaded: metafile.inputs, kept: Object.keys(output.inputs), warnings };
 }
 
 test('the main entry loads no dependency and no node: module', async () => {
@@ -42,6 +43,13 @@ test('a bundle that both imports and requires the package holds it once', async 
   const { kept } = await bundle("export * from 'recloser'; export const required = require('recloser')", 'node');
   expect(kept.filter((path) => path.endsWith('/circuit.js'))).toEqual(['dist/bundle/circuit.js']);
 });
+
+test.each(['admin', 'otel', 'postgres', 'prometheus', 'redis', 'sqlite', 'testing'])(
+  'recloser/%s bundles with no warning',
+  async (subpath) => {
+    expect((await bundle(`export * from 'recloser/${subpath}'`, 'node')).warnings).toEqual([]);
+  },
+);
 
 test('the main entry is three files, since Node is slow to load many', async () => {
   const { loaded } = await bundle("export * from 'recloser'");
