@@ -1,6 +1,7 @@
 // Watches the HTTP requests that a `deliver` makes, for the case that it returns nothing. undici, and so `fetch`, and
 // `node:http` publish each request on a diagnostics channel, in the async context of the code that made it.
 import type { Outcome } from '../http/outcome.js';
+import { otherRuntime } from '../support/runtime.js';
 import { enterScope, leaveScope, ownerAmong } from '../support/scope.js';
 
 interface ClientRequest {
@@ -16,7 +17,7 @@ interface Field {
 interface Message {
   readonly request: ClientRequest;
   /** undici gives `headers` as a list of names and values, which `node:http` calls `rawHeaders`. */
-  readonly response: { statusCode: number; headers: Field[]; rawHeaders?: Field[] };
+  readonly response: { statusCode: number; headers: Field[]; rawHeaders?: Field[]; redirected?: boolean };
   readonly error: unknown;
 }
 
@@ -59,8 +60,8 @@ export class HttpWrites {
     request.once?.('close', () => this.failed(request, new Error('the request was closed before its answer')));
   }
 
-  answered(request: ClientRequest, { statusCode: status, headers, rawHeaders = headers }: Message['response']): void {
-    const redirected = this.#open?.get(request);
+  answered(request: ClientRequest, response: Message['response']): void {
+    const { statusCode: status, headers, rawHeaders = headers, redirected = this.#open?.get(request) } = response;
     if (redirected === undefined || status < 200) return;
     if (status < 300 && !redirected) this.#isTaken = true;
     if (status === 307 || status === 308) this.#isRedirected = true;
@@ -91,18 +92,42 @@ function subscribe(): void {
     for (const name of names) channels?.subscribe(name, listener as (message: unknown) => void);
   };
   // Node 20 publishes only the `start` of a request of `node:http`, which comes when it has been written.
-  on(['undici:request:create', 'http.client.request.created', 'http.client.request.start'], ({ request }) => {
-    const writes = ownerAmong(ANY_WRITES);
-    if (!writes || NOT_WRITES.has(request.method.toUpperCase()) || makerOf.has(request)) return;
-    makerOf.set(request, writes);
-    writes.began(request);
-  });
+  on(['undici:request:create', 'http.client.request.created', 'http.client.request.start'], ({ request }) =>
+    note(request),
+  );
   on(['undici:request:headers', 'http.client.response.finish'], ({ request, response }) =>
     makerOf.get(request)?.answered(request, response),
   );
   on(['undici:request:error', 'http.client.request.error'], ({ request, error }) =>
     makerOf.get(request)?.failed(request, error),
   );
+  if (otherRuntime === 'Deno') watchGlobalFetch();
+}
+
+/** If the request is a write of a delivery, this tells that delivery of it, once, and gives its writes. */
+function note(request: ClientRequest): HttpWrites | undefined {
+  const writes = ownerAmong(ANY_WRITES);
+  if (!writes || NOT_WRITES.has(request.method.toUpperCase()) || makerOf.has(request)) return undefined;
+  makerOf.set(request, writes);
+  writes.began(request);
+  return writes;
+}
+
+/** Deno's `fetch` publishes nothing, so it is wrapped. The wrapper changes no request and no answer. */
+function watchGlobalFetch(): void {
+  const original = globalThis.fetch;
+  globalThis.fetch = (input, init) => {
+    const request = { method: String(init?.method ?? (input instanceof Request ? input.method : 'GET')) };
+    const answer = original(input, init);
+    const writes = note(request);
+    if (!writes) return answer;
+    answer.then(
+      ({ status, headers, redirected }) =>
+        writes.answered(request, { statusCode: status, headers: [...headers].flat(), redirected }),
+      (error) => writes.failed(request, error),
+    );
+    return answer;
+  };
 }
 
 /** The answer's head, as `fetch` would have given it. It throws for a status or a header that HTTP does not allow. */

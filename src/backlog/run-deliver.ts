@@ -3,7 +3,6 @@
 
 import { markAsMistake } from '../http/mistake.js';
 import { isGenerator, isObservable, type Observable } from '../http/unrun.js';
-import { otherRuntime } from '../support/runtime.js';
 import { HttpWrites } from './http-writes.js';
 import type { Deliver, DeliveryContext } from './options.js';
 
@@ -13,12 +12,6 @@ export function toCompletion(backlog: string, deliver: Deliver): Deliver {
   const warnOnce = (problem: string): void => {
     if (!warned.has(problem)) console.warn(`recloser: Backlog ${JSON.stringify(backlog)}: ${problem}`);
     warned.add(problem);
-  };
-  const refuse = (problem: string): never => {
-    const mistake = new TypeError(problem);
-    markAsMistake(mistake);
-    warnOnce(problem);
-    throw mistake;
   };
 
   return async (payload, context) => {
@@ -35,14 +28,12 @@ export function toCompletion(backlog: string, deliver: Deliver): Deliver {
 
     if (isGenerator(value) || typeof value === 'function') {
       const kind = isGenerator(value) ? 'a generator' : 'a function';
-      refuse(`deliver returned ${kind}, which has not run; run it, and return its result`);
+      const mistake = new TypeError(`deliver returned ${kind}, which has not run; run it, and return its result`);
+      markAsMistake(mistake);
+      warnOnce(mistake.message);
+      throw mistake;
     }
     if (value !== undefined) return value;
-    if (otherRuntime === 'Deno') {
-      refuse(
-        "deliver returned nothing, and Deno does not show what its requests got; return the client's answer, or true",
-      );
-    }
 
     const outcome = await writes.untaken();
     if (!outcome) return undefined;

@@ -301,12 +301,16 @@ describe.each(RUNTIMES)('$name', ({ name, start, isWorkerd }) => {
       expect(delivered).toEqual(['a', 'b', 'c']);
     });
 
-    test('a deliver that returns nothing keeps its entry, and says why', async () => {
+    test('a deliver that returns nothing is judged by the answer to its request', async () => {
       routes['/entries'] = status(500);
       expect(await ask('send', 'fetch', { backlog: 'silent', payload: 'a' })).toBe('queued');
       await expect
         .poll(async () => JSON.stringify(await ask('list', 'fetch', { backlog: 'silent' })))
-        .toMatch(name === 'Deno' ? /deliver returned nothing/ : /HTTP 500/);
+        .toMatch(/HTTP 500/);
+      routes['/entries'] = status(200);
+      await expect
+        .poll(async () => JSON.stringify(await ask('list', 'fetch', { backlog: 'silent' })))
+        .not.toMatch(/HTTP 500/);
     });
 
     test.each(['testStore', 'sqliteStore'])('%s works with the prebuilt driver, or asks for it', async (store) => {
