@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { callback, isObject, OptionError, object, optional, type Reader, reader, refuse } from '../support/readers.js';
+import { refuseInWorkerd } from '../support/runtime.js';
 import { Admin, type AdminSettings } from './admin.js';
 import { readToken, tokenGuard } from './guard.js';
 import { libraryRedaction, type ShowPayload } from './library-redaction.js';
@@ -100,6 +101,7 @@ export function adminHandler(sources: AdminSource | readonly AdminSource[], opti
 }
 
 function settingsOf(sources: AdminSource | readonly AdminSource[], options: AdminOptions): AdminSettings {
+  refuseInWorkerd('The admin API');
   const { showPayload, log = ERRORS_ONLY } = options;
   return { ...shownOf(sources), redaction: libraryRedaction(showPayload), isReady: () => true, log };
 }
