@@ -1,8 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import net from 'node:net';
 import tls from 'node:tls';
+import { promisify } from 'node:util';
 import got from 'got';
 import * as undici from 'undici';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -118,12 +119,19 @@ test('a process that has no file descriptors left blames no service', async () =
     const verdicts = [];
     circuit.on('call', ({ verdict }) => verdicts.push(verdict));
     const { stdout } = process;
-    try { for (;;) openSync(process.execPath); } catch {}
+    async function runStarved(call) {
+      try { for (;;) openSync(process.execPath); } catch {}
+      const result = await circuit.run(call).catch(() => {});
+      // One of Node's own threads may have closed a file just then, which lets the call through.
+      if ((result?.status ?? result?.statusCode) !== 200) return;
+      verdicts.pop();
+      await runStarved(call);
+    }
     for (const call of [
       () => fetch('${url}'),
       () => new Promise((resolve, reject) => http.get('${url}', resolve).on('error', reject)),
       () => new PostgrestClient('${url}').from('orders').insert({}),
-    ]) await circuit.run(call).catch(() => {});
+    ]) await runStarved(call);
     stdout.write(verdicts + ' ' + circuit.state);`;
   const limited = [
     '-c',
@@ -134,5 +142,6 @@ test('a process that has no file descriptors left blames no service', async () =
     '--eval',
     program,
   ];
-  expect(execFileSync('sh', limited, { encoding: 'utf8', timeout: 30_000 })).toBe('ignore,ignore,ignore closed');
+  const { stdout } = await promisify(execFile)('sh', limited, { timeout: 30_000 });
+  expect(stdout).toBe('ignore,ignore,ignore closed');
 });
