@@ -6,7 +6,6 @@ import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { Reply } from './client/reply.js';
 import { isWaitingForTurn, onTurn } from './internals/node-http.js';
-import type { Route } from './route-table.js';
 import { Answer } from './service/answer.js';
 
 /** The gateway's log. Access lines have a way of their own into it, so that they cannot crowd out its other lines. */
@@ -23,6 +22,11 @@ const HOST = /^(?:[\w.-]{1,253}|\[[\da-f:.]{2,45}\])(?::\d{1,5})?$/i;
 const TRACEPARENT = /^(?!ff|00.{54})[\da-f]{2}-(?!0{32})([\da-f]{32})-(?!0{16})[\da-f]{16}-[\da-f]{2}(?:-|$)/;
 
 const ACCESS = Symbol('access');
+
+interface Route {
+  readonly path: string;
+  readonly service: { readonly circuit: { readonly name: string } };
+}
 
 type Watched = ServerResponse & { [ACCESS]?: Access };
 

@@ -4,7 +4,7 @@
 //   ├ findOutcome           backlog/outcomes.ts         for a GET at a 202's `Location`: tells what became of the write
 //   ├ router.find           router.ts                   picks the route from the current route table
 //   ├ preflightReply        cors.ts                     for a preflight on a route with `cors`: answers it
-//   ├ slashReply            client/slash.ts             for a page at a stripped prefix: redirects to add the last slash
+//   ├ slashReply            route.ts                    for a page at a stripped prefix: redirects to add the last slash
 //   ├ backlog.call          backlog/request-backlog.ts  for a write on a backlog route: tries it, or stores it
 //   ├ service.call          service/service.ts          for any other request: goes through the circuit's layers
 //   │ └ service.send        service/exchange.ts         makes one attempt, and resolves at the answer's headers
@@ -20,10 +20,9 @@ import { findOutcome } from './backlog/outcomes.js';
 import { isStored, isWrite, type RequestBacklog } from './backlog/request-backlog.js';
 import { editHeaders } from './client/head.js';
 import { isGatewayError, isOutage, sendProblem } from './client/problem.js';
-import { outcomeReply, polledId, queuedReply } from './client/queued.js';
 import { relay } from './client/relay.js';
 import type { Reply } from './client/reply.js';
-import { lacksSlash, slashReply } from './client/slash.js';
+import { outcomeReply, polledId, queuedReply } from './client/reply.js';
 import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
 import { type CorsPolicy, outcomesPolicy, preflightMethod, preflightReply, withCors } from './cors.js';
@@ -31,8 +30,9 @@ import { ClientLeftError, RequestError } from './errors.js';
 import { firstValue, type RawHeaders, requestHeaders, withHeader } from './headers.js';
 import { isHandshake } from './internals/node-http.js';
 import { climbsOut, pathOf, underBase } from './path.js';
-import { FORWARDED_PREFIX, strippedBy, strippedEarlier } from './prefix.js';
-import type { Route, RouteTable } from './route-table.js';
+import type { Route } from './route.js';
+import { FORWARDED_PREFIX, lacksSlash, slashReply, strippedBy, strippedEarlier } from './route.js';
+import type { RouteTable } from './route-table.js';
 import { hostNameOf, type Routing } from './router.js';
 import { Answer } from './service/answer.js';
 import { noteProxy } from './service/sign-in.js';

@@ -13,8 +13,7 @@ import type { Plan } from './plan.js';
 import { ReloadError } from './reload.js';
 import type { Service } from './service/service.js';
 import { DEFAULT_SHUTDOWN, describeStop, type LastLine, windDown } from './shutdown.js';
-import { isStoreOutage } from './stores/outage.js';
-import { waitForStore } from './stores/wait.js';
+import { isStoreOutage, waitForStore } from './stores/outage.js';
 import { TroubleLog } from './trouble-log.js';
 
 /** A plan whose store for backlogs has been opened. */

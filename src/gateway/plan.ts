@@ -53,7 +53,7 @@ export interface RoutePlan extends RouteMatch {
   readonly cors?: CorsPolicy | undefined;
   /** For how long a good answer may stand in. */
   readonly stale?: number | undefined;
-  /** Request headers, in lower case, that do not set one client's stale answer apart from another's. */
+  /** Request headers, in lower case, in which requests may differ and still share a stale answer. */
   readonly staleIgnoreHeaders?: readonly string[] | undefined;
   /** Stands in when there is no stale answer. */
   readonly fallback?: Fallback | undefined;

@@ -3,17 +3,11 @@ import { AccessLog } from './access-log.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
 import { FallbackReply } from './client/fallback.js';
 import type { Limits, Plan, RoutePlan } from './plan.js';
+import type { Route } from './route.js';
 import { Router } from './router.js';
 import type { Service } from './service/service.js';
 import { StaleAnswers } from './stale/stale-answers.js';
 import { TrustedProxies } from './trusted-proxies.js';
-
-/** Where a request goes, and what stands in when the service cannot take it. */
-export interface Route extends Omit<RoutePlan, 'service' | 'backlog' | 'fallback'> {
-  readonly service: Service;
-  readonly backlog: RequestBacklog | undefined;
-  readonly fallback: FallbackReply | undefined;
-}
 
 /** All that a request needs of the config. A request uses one table from its start to its end. */
 export interface RouteTable {

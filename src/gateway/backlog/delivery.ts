@@ -1,11 +1,13 @@
-// The backlog's `deliver` and `classify`. When to replay, and how fast, is the library's business.
-import { Readable } from 'node:stream';
+// Sends a backlog's requests, and reads their answers. When to replay, and how fast, is the library's business.
+import { PassThrough, Readable, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { readAnswer } from '../../backlog/answer-text.js';
 import type { Payload } from '../../backlog/store.js';
 import { operationOf } from '../../http/operation.js';
 import type { DeliveryContext, Fate, Outcome } from '../../index.js';
 import { SMALL_BODY_BYTES } from '../client/upload.js';
 import { isUnsendable } from '../errors.js';
-import { QUEUED_AT, withHeader } from '../headers.js';
+import { headerValue, QUEUED_AT, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import type { ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
@@ -52,4 +54,26 @@ function inPieces(body: Buffer): Readable {
       this.push(piece.length > 0 ? piece : null);
     },
   });
+}
+
+/** A replay has its client's `Accept-Encoding`, so the answer may be compressed. */
+const DECODERS = new Map<string, () => Transform>([
+  ['identity', () => new PassThrough()],
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
+
+/**
+ * The service's reason for rejecting a request, which its dead entry keeps: the start of the answer's body.
+ * There is none if the body is in a coding that is not listed above.
+ */
+export async function readReason({ value }: Outcome, signal: AbortSignal): ReturnType<typeof readAnswer> {
+  const answer = value as Answer;
+  const decoder = DECODERS.get(headerValue(answer.headers, 'content-encoding')?.toLowerCase() ?? 'identity')?.();
+  if (!decoder) return undefined;
+  const reading = readAnswer({ value: decoder }, signal);
+  const end = (): void => void decoder.end();
+  answer.copyTo({ data: (chunk) => decoder.write(chunk), end, fail: end });
+  return reading.finally(() => decoder.destroy());
 }

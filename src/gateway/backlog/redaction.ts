@@ -15,7 +15,7 @@ const FINGERPRINT = /^#[\da-f]{12}$/;
 /** A request's head lies within this much of its payload's start. */
 const HEAD_BYTES = 64 * 1_024;
 
-/** A fingerprint cannot be turned back into its key, so those that were shown lately are remembered for filters. */
+/** A fingerprint cannot be turned back into its key, so those that were shown recently are remembered for filters. */
 const keysShown = new LRUCache<string, string>({ max: 10_000 });
 
 const HARMLESS_HEADERS = new Set([

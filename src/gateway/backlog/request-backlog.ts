@@ -21,10 +21,9 @@ import { checkSendable, type ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
 import { destinationOf } from '../webdav.js';
 import type { Bodies } from './bodies.js';
-import { classifyDelivery, deliver, deliveryOperation } from './delivery.js';
+import { classifyDelivery, deliver, deliveryOperation, readReason } from './delivery.js';
 import { entryId, isSameRequest, orderKey } from './identity.js';
 import { keptOfRequest, Outcomes } from './outcomes.js';
-import { readReason } from './reason.js';
 import { Reporter } from './reporter.js';
 import {
   decodeRequest,

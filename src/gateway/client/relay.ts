@@ -3,10 +3,8 @@ import type { Socket } from 'node:net';
 import { headerValue } from '../headers.js';
 import type { Answer, BodyReader } from '../service/answer.js';
 import { EventBoundaries } from './boundaries.js';
-import { endSoon } from './end-soon.js';
 import { writeHead } from './head.js';
-import { isEventSubscription, subscriptions } from './subscriptions.js';
-import { tunnel } from './tunnel.js';
+import { isEventSubscription, subscriptions, tunnel } from './subscriptions.js';
 
 const NOTHING = Buffer.alloc(0);
 
@@ -95,4 +93,26 @@ function corkForThisTurn(socket: Socket): void {
 
 function begin({ status, statusText, headers }: Answer, response: ServerResponse): ServerResponse {
   return writeHead(response, status, headers, statusText);
+}
+
+/** Up to this size, copying a body costs less than writing it as a piece of its own. */
+const SMALL_BYTES = 2_048;
+
+const due: { readonly response: ServerResponse; readonly body: Buffer }[] = [];
+
+/**
+ * Ends a response with its whole body, at the end of this turn of the event loop. A write to a socket drives our code
+ * out of the processor's caches, so it is a tenth cheaper to read all the answers that have come, and then write them.
+ */
+function endSoon(response: ServerResponse, body: Buffer): void {
+  if (due.push({ response, body }) === 1) setImmediate(endAll);
+}
+
+function endAll(): void {
+  for (const { response, body } of due.splice(0)) {
+    if (response.destroyed) continue;
+    // node:http joins text to the headers, but not bytes, and in latin1 a character is a byte.
+    if (body.length <= SMALL_BYTES) response.end(body.toString('latin1'), 'latin1');
+    else response.end(body);
+  }
 }

@@ -4,6 +4,7 @@ import type { Socket } from 'node:net';
 import { createHttpServer, replaceCertificate, urlOf } from '../../admin/http-server.js';
 import type { Certificate, ListenAddress } from '../../admin/listen-address.js';
 import { RequestError } from '../errors.js';
+import { isNamed } from '../headers.js';
 import {
   closeAfter,
   GatewayRequest,
@@ -14,7 +15,6 @@ import {
 } from '../internals/node-http.js';
 import type { TroubleLog } from '../trouble-log.js';
 import { endWithNextAnswer } from './head.js';
-import { hasValidHost } from './host.js';
 import { sendProblem } from './problem.js';
 import { subscriptions } from './subscriptions.js';
 
@@ -246,4 +246,21 @@ export class GatewayServer {
     const awaitsFirstRequest = [...this.#connections.keys()].some((each) => each.bytesRead === 0 && !each.destroyed);
     if (!awaitsFirstRequest) this.#server.closeIdleConnections();
   }
+}
+
+// RFC 3986's host and port, but for the comma, which would make `X-Forwarded-Host` a list of two.
+const HOST = /^(?:\[[\w:.%~-]+\]|[\w!$&'()*+;=.%~-]*)(?::\d*)?$/;
+
+/**
+ * Whether the request has one valid `Host`, as RFC 9112 §3.2 requires. Only HTTP/1.0 may have none.
+ * With two, a proxy in front of the gateway may have checked one, and the service would be told the other.
+ */
+function hasValidHost({ rawHeaders, httpVersion }: IncomingMessage): boolean {
+  let host: string | undefined;
+  for (let i = 0; i < rawHeaders.length; i += 2) {
+    if (!isNamed(rawHeaders[i] as string, 'host')) continue;
+    if (host !== undefined) return false;
+    host = rawHeaders[i + 1] as string;
+  }
+  return host === undefined ? httpVersion === '1.0' : HOST.test(host);
 }

@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readBacklogLimits } from '../../backlog/options.js';
 import { isStored } from '../backlog/request-backlog.js';
+import type { Fallback } from '../client/fallback.js';
 import { isReplaced } from '../headers.js';
 import type { RoutePlan } from '../plan.js';
-import { FORWARDED_PREFIX } from '../prefix.js';
+import { FORWARDED_PREFIX } from '../route.js';
 import { segmentsOf } from '../router.js';
 import type { Context } from './context.js';
-import { checkFallback } from './fallback.js';
 import { type Path, suggest } from './mistakes.js';
 import type { Config, RouteConfig } from './schema.js';
+import { ValueError } from './values.js';
 import { checkWriteOrder } from './write-order.js';
 
 /** Checks each route, and how they go together. */
@@ -100,4 +101,36 @@ function checkAgainstEarlier(routes: readonly RoutePlan[], context: Context): vo
       context.refuse([...at, 'backlog'], problem);
     }
   }
+}
+
+const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);
+
+/** Refuses a fallback that could not be sent as it is written. Otherwise that would first show in an outage. */
+function checkFallback({ status = 200, json, body }: Fallback, at: Path, context: Context): void {
+  if (json !== undefined && body !== undefined) context.refuse(at, 'has both json and body; keep one');
+  if (!Number.isInteger(status) || status < 200 || status > 599) {
+    context.refuse([...at, 'status'], 'is not valid; give a status from 200 to 599');
+  }
+  if (STATUSES_WITHOUT_BODY.has(status) && (json !== undefined || body)) {
+    const problem = `cannot be sent with the status ${status}, which has no body; remove it, or give another status`;
+    context.refuse([...at, json === undefined ? 'body' : 'json'], problem);
+  }
+  try {
+    JSON.stringify(json, refuseLoss);
+  } catch (error) {
+    context.refuse([...at, 'json'], error instanceof ValueError ? error.message : 'is too large; shorten it');
+  }
+}
+
+/** A replacer that throws for the YAML values that `JSON.stringify` would silently turn into something else. */
+function refuseLoss(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  // `value` has already been through its `toJSON`.
+  const given = this[key];
+  if (typeof given === 'number' && !Number.isFinite(given)) {
+    throw new ValueError('has .inf or .nan, which JSON cannot hold; give a number, or put it in quotes');
+  }
+  if (given instanceof Set || given instanceof Map || given instanceof Uint8Array) {
+    throw new ValueError('has a !!set, !!omap or !!binary, which JSON cannot hold; give a list, a mapping or text');
+  }
+  return value;
 }

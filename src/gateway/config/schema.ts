@@ -3,9 +3,7 @@ import { METHODS } from 'node:http';
 import { z } from 'zod';
 import * as field from './fields.js';
 import { boolean, duration, either, number, oneOrMore, scalar, section, text, wanting } from './fields.js';
-import { limitsSchema } from './limits.js';
-import { readHost, readOrigin } from './names.js';
-import { ValueError } from './values.js';
+import { readHost, readOrigin, ValueError } from './values.js';
 
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 const OURS_TO_SET = /^(connection|content-length|expect|keep-alive|te|trailer|transfer-encoding|upgrade)$/i;
@@ -167,7 +165,30 @@ const listen = either(
   }),
 );
 
-const stopTime = field.durationOrZero.refine((time) => time <= 86_400_000, 'is too long; give at most 1d');
+const DAY = 86_400_000;
+
+const count = scalar(
+  (typed) => {
+    const value = field.readNumber(typed);
+    if (Number.isSafeInteger(value) && value > 0) return value;
+    throw new ValueError('give a whole number above zero, such as 1000');
+  },
+  { type: 'integer', minimum: 1 },
+);
+
+/** Node's timers overflow after 24 days, and then fire at once. */
+const wait = duration.refine((milliseconds) => milliseconds <= DAY, 'is too long; give a time up to 1d');
+
+const limits = section({
+  connections: count.describe('Connections from clients. Default 16384, or as many as the file descriptors allow.'),
+  streams: count.describe("One service's WebSockets and answers that are still streaming. Default 4096."),
+  bodies: field.size.describe('The bodies of writes on backlog routes that are in memory at once. Default 256MiB.'),
+  staleCache: field.size.describe('All stale answers together. Default 128MiB.'),
+  headersTimeout: wait.describe("The longest wait for a request's headers. Default 30s."),
+  idleTimeout: wait.describe('How long a body or a WebSocket may stand still. Default 5m.'),
+}).partial();
+
+const stopTime = field.durationOrZero.refine((time) => time <= DAY, 'is too long; give at most 1d');
 
 export const configSchema = section({
   listen: listen.optional().describe('Where clients connect. Default 127.0.0.1:8080.'),
@@ -189,7 +210,7 @@ export const configSchema = section({
     .optional(),
   store: text("a store's URL").optional().describe('Shares the circuits with other gateways.'),
   backlogStore: text("a store's URL").optional().describe('Default: a SQLite file in .recloser, named for this file.'),
-  limits: limitsSchema.optional().describe('What the gateway may take of its machine.'),
+  limits: limits.optional().describe('What the gateway may take of its machine.'),
   services: z.record(serviceName, service, wanting('a mapping of names to services, each with a url')),
   routes: z.array(route, wanting('a list of routes, each with a path and a service')).min(1),
 });

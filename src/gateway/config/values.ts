@@ -1,7 +1,9 @@
-// The values that flags and the config file spell alike. No message quotes its input, which may be a secret.
+// Reads the values of flags and of the config file. No message quotes its input, which may be a secret.
 import { isIP } from 'node:net';
+import { domainToASCII } from 'node:url';
 import { type ListenAddress, parseAddress } from '../../admin/listen-address.js';
 import { HIGHEST_MAX_BODY } from '../backlog/bodies.js';
+import { hostNameOf } from '../router.js';
 import type { Subnet } from '../trusted-proxies.js';
 
 /** A value cannot be read. The message is the way out: "give …". */
@@ -56,4 +58,28 @@ export function readSubnet(text: string): Subnet {
   const prefix = Number(typedPrefix ?? bits);
   if (version !== 0 && prefix <= bits) return { address, prefix };
   throw new ValueError('give an IP address or a CIDR range, such as 10.0.0.5, 10.0.0.0/8 or fd00::/8');
+}
+
+// Hosts and origins are read from the way that people type them into the form that browsers send.
+const HOST = /^(?:(?:\*\.)?[\w-]+(?:\.[\w-]+)*\.?|\[[\da-f:]+\])$/;
+const ORIGIN = /^[a-z][a-z\d+.-]*:\/\/[^/\\?#@\s]+\/?$/i;
+
+/** Reads a route's host: `*.Bücher.example.` gives `*.xn--bcher-kva.example`. */
+export function readHost(text: string): string {
+  // domainToASCII would drop whatever follows one of these.
+  const name = /[/\\?#]/.test(text) ? '' : domainToASCII(text.trim());
+  if (HOST.test(name)) return hostNameOf(name);
+  throw new ValueError('give a name such as shop.example.com or *.example.com, with no scheme, port or path');
+}
+
+/** Reads an origin: `HTTPS://Shop.example.com:443/` gives `https://shop.example.com`. */
+export function readOrigin(text: string): string {
+  const typed = text.trim();
+  if (typed === '*') return typed;
+  // Not `url.origin`, which is "null" for an app's own scheme, as in `capacitor://localhost`.
+  const url = ORIGIN.test(typed) && URL.canParse(typed) ? new URL(typed) : undefined;
+  if (url && HOST.test(url.hostname)) return `${url.protocol}//${url.host.toLowerCase()}`;
+  throw new ValueError(
+    'give a scheme and a host with no path, such as https://shop.example.com or https://*.example.com, or "*" for all',
+  );
 }

@@ -1,7 +1,7 @@
 // A backlog orders only what goes through it, so a replayed PUT could undo a DELETE that took another route.
 // Two routes can reach one path of a service if they differ in their methods or hosts, or if one strips its prefix.
 import type { RoutePlan } from '../plan.js';
-import { strippedBy } from '../prefix.js';
+import { strippedBy } from '../route.js';
 import { Router } from '../router.js';
 import type { Context } from './context.js';
 

@@ -1,4 +1,6 @@
-// Tells a store that is down, which the gateway waits for, from one that is set up wrongly, which it refuses.
+// Tells a store that is down from one that is set up wrongly. The gateway waits for the first, and refuses the second.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
 import { monotonicClock } from '../../support/clock.js';
 import { within } from '../../support/within.js';
 import { codeOf } from '../errors.js';
@@ -42,4 +44,29 @@ export function checkStore(store: OpenedBacklogStore): Promise<unknown> {
   return within(monotonicClock, CHECK_WITHIN, store.backlogs(), () => {
     throw Object.assign(new Error(`no answer within ${CHECK_WITHIN / 1_000} s`), { code: UNREACHABLE });
   });
+}
+
+const RETRY_EVERY = 1_000;
+
+/**
+ * Logs that the backlogs' store is down, and repeats `check` until that passes or `signal` aborts.
+ * Each new cause is logged too, since a server that comes up may then refuse the gateway's password.
+ */
+export async function waitForStore(
+  { location: store, error }: { location: string; error: unknown },
+  check: () => Promise<unknown>,
+  signal: AbortSignal,
+  log: Logger,
+): Promise<void> {
+  const outlook = 'The gateway keeps trying, and until then answers 503 to the writes that need it';
+  let cause: string | undefined = describeError(error);
+  let logged: string | undefined;
+  while (cause !== undefined) {
+    if (cause !== logged) log.warn({ store, cause }, `The backlog store ${store} cannot be used: ${cause}. ${outlook}`);
+    logged = cause;
+    await sleep(RETRY_EVERY, undefined, { ref: false });
+    if (!signal.aborted) cause = await check().then(() => undefined, describeError);
+    if (signal.aborted) return;
+  }
+  log.info({ store }, `The backlog store ${store} can be used now`);
 }
