@@ -1,16 +1,26 @@
-// The admin API, the dashboard and the metrics, apart from any server. port.ts gives them a port of their own, for the
+// The admin API, the dashboard and the metrics, without a server. port.ts gives them a port of their own, for the
 // gateway and for `serveAdmin`. `adminHandler` in index.ts puts them inside a user's server.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { apiEndpoints } from './api.js';
-import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs.js';
-import { Circuits, type GuardedService } from './circuits.js';
-import { type Endpoint, get, post } from './endpoint.js';
-import type { Guard } from './guard.js';
-import type { AdminLog } from './log.js';
+import { backlogEndpoints } from './backlogs/api.js';
+import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs/backlogs.js';
+import type { Redaction } from './backlogs/redaction.js';
+import { circuitEndpoints } from './circuits/api.js';
+import { Circuits, type GuardedService } from './circuits/circuits.js';
+import type { AdminLog } from './http/endpoint.js';
+import {
+  type AdminResponse,
+  type Endpoint,
+  get,
+  jsonResponse,
+  PAGE_RESPONSE,
+  post,
+  problemResponse,
+  send,
+  textResponse,
+} from './http/endpoint.js';
+import type { Guard } from './http/guard.js';
+import { AdminProblem, asProblem } from './http/problem.js';
 import { type Metrics, startMetrics } from './metrics.js';
-import { AdminProblem, asProblem } from './problem.js';
-import type { Redaction } from './redaction.js';
-import { jsonReply, PAGE_REPLY, problemReply, type Reply, send, textReply } from './reply.js';
 import type { Reload } from './views.js';
 
 /** What the admin port shows and acts on. It owns none of it. */
@@ -47,14 +57,15 @@ export class Admin {
     this.#circuits = new Circuits((circuit) => this.#backlogs.pendingFor(circuit));
     this.#metrics = startMetrics(refusals);
     // These need no token, since neither an orchestrator's probe nor a browser's address bar can send one.
-    const open = (reply: () => Reply): Endpoint => ({ ...get(reply), isPublic: true });
+    const open = (respond: () => AdminResponse): Endpoint => ({ ...get(respond), isPublic: true });
     this.#endpoints = new Map([
-      ...apiEndpoints(this.#circuits, this.#backlogs, log),
-      ['/api/reload', post(async () => jsonReply(await (reload ?? refuseReload)()))],
+      ...circuitEndpoints(this.#circuits, log),
+      ...backlogEndpoints(this.#backlogs, log),
+      ['/api/reload', post(async () => jsonResponse(await (reload ?? refuseReload)()))],
       ['/metrics', this.#metrics.endpoint],
-      ['/healthz', open(() => textReply(200, 'ok'))],
-      ['/readyz', open(() => (isReady() ? textReply(200, 'ready') : textReply(503, 'not ready')))],
-      ['/', open(() => PAGE_REPLY)],
+      ['/healthz', open(() => textResponse(200, 'ok'))],
+      ['/readyz', open(() => (isReady() ? textResponse(200, 'ready') : textResponse(503, 'not ready')))],
+      ['/', open(() => PAGE_RESPONSE)],
     ]);
     this.show(settings);
   }
@@ -78,13 +89,13 @@ export class Admin {
     ownPath = (path: string): string => path,
   ): Promise<void> {
     const [, path = '', query] = /^([^?]*)\??(.*)$/s.exec(request.url ?? '') ?? [];
-    const reply = await this.#reply(request, ownPath(path), new URLSearchParams(query)).catch((error) => {
+    const answer = await this.#respond(request, ownPath(path), new URLSearchParams(query)).catch((error) => {
       const problem = asProblem(error);
       if (problem.code === 'INTERNAL_ERROR') this.#log.error({ err: error }, 'An admin request could not be answered');
-      return problemReply(problem);
+      return problemResponse(problem);
     });
     // A user's server may have answered meanwhile, as at a timeout of its own.
-    if (!response.headersSent) send(response, reply);
+    if (!response.headersSent) send(response, answer);
   }
 
   /** Stops watching the circuits and backlogs. */
@@ -93,7 +104,7 @@ export class Admin {
     this.#metrics.show([]);
   }
 
-  async #reply(request: IncomingMessage, path: string, query: URLSearchParams): Promise<Reply> {
+  async #respond(request: IncomingMessage, path: string, query: URLSearchParams): Promise<AdminResponse> {
     const endpoint = this.#endpoints.get(path);
     this.guard(request, endpoint?.isPublic ?? false);
     if (!endpoint) throw new AdminProblem('NOT_FOUND', 'The admin port has nothing at this path.');
@@ -101,7 +112,7 @@ export class Admin {
       const allow = endpoint.methods.join(', ');
       throw new AdminProblem('METHOD_NOT_ALLOWED', `This path takes only ${allow}.`, { allow });
     }
-    return endpoint.reply(query, request);
+    return endpoint.respond(query, request);
   }
 }
 

@@ -1,15 +1,17 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Backlog } from '../backlog/backlog.js';
+import type { Circuit, CircuitGroup } from '../index.js';
 import { callback, isObject, OptionError, object, optional, type Reader, reader, refuse } from '../support/readers.js';
 import { refuseInWorkerd } from '../support/runtime.js';
-import { Admin, type AdminSettings } from './admin.js';
-import { readToken, tokenGuard } from './guard.js';
-import { libraryRedaction, type ShowPayload } from './library-redaction.js';
-import { type ListenAddress, parseAddress } from './listen-address.js';
-import type { AdminLog } from './log.js';
+import { readSources } from '../telemetry/sources.js';
+import { Admin, type AdminSettings, type Shown } from './admin.js';
+import { libraryRedaction, type ShowPayload } from './backlogs/redaction.js';
+import type { AdminLog } from './http/endpoint.js';
+import { readToken, tokenGuard } from './http/guard.js';
+import { type ListenAddress, parseAddress } from './http/listen-address.js';
 import { openAdminPort } from './port.js';
-import { type AdminSource, shownOf } from './sources.js';
 
-export type { AdminLog, AdminSource, ShowPayload };
+export type { AdminLog, ShowPayload };
 
 /** The options of `adminHandler`. */
 export interface AdminOptions {
@@ -113,4 +115,36 @@ function settingsOf(sources: AdminSource | readonly AdminSource[], options: Admi
 function ownPath(path: string, paths: readonly string[], { headers }: IncomingMessage): string {
   const isMistypedApi = path.includes('/api/') && !headers.accept?.includes('text/html');
   return paths.find((own) => path.endsWith(own)) ?? (isMistypedApi ? path : '/');
+}
+
+/** What the admin port can show. A backlog brings its circuit or group along. */
+// biome-ignore lint/suspicious/noExplicitAny: a backlog both takes and gives its payloads, so no other type fits all
+export type AdminSource = Circuit | CircuitGroup | Backlog<any, any>;
+
+/** Throws an `OptionError` for anything else, and for two sources that an operator could not tell apart. */
+function shownOf(given: AdminSource | readonly AdminSource[]): Shown {
+  const sources = readSources(given) as AdminSource[];
+  const backlogs = distinct(
+    'backlogs',
+    sources.filter((source) => source instanceof Backlog),
+  );
+  const circuits = distinct(
+    'circuits',
+    sources.map((source) => (source instanceof Backlog ? source.circuit : source)),
+  );
+  return {
+    services: circuits.map((circuit) => ({ circuit })),
+    backlogs: backlogs.map((entries) => ({ entries, circuit: entries.circuit })),
+  };
+}
+
+function distinct<Source extends AdminSource>(kind: string, sources: readonly Source[]): Source[] {
+  const byName = new Map<string, Source>();
+  for (const source of sources) {
+    if ((byName.get(source.name) ?? source) !== source) {
+      throw new OptionError('the sources', `have two ${kind} named ${JSON.stringify(source.name)}; rename one`);
+    }
+    byName.set(source.name, source);
+  }
+  return [...byName.values()];
 }

@@ -3,7 +3,7 @@ import { Counter, collectDefaultMetrics, Registry } from 'prom-client';
 import { BacklogMetrics } from '../telemetry/backlog-metrics.js';
 import { CircuitMetrics } from '../telemetry/circuit-metrics.js';
 import type { MetricSource } from '../telemetry/sources.js';
-import { type Endpoint, get } from './endpoint.js';
+import { type Endpoint, get } from './http/endpoint.js';
 
 export interface Metrics {
   readonly endpoint: Endpoint;

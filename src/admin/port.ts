@@ -2,9 +2,9 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { Admin, type AdminSettings, type Shown } from './admin.js';
-import { portGuard } from './guard.js';
-import { createHttpServer, replaceCertificate, urlOf } from './http-server.js';
-import type { Certificate, ListenAddress } from './listen-address.js';
+import { portGuard } from './http/guard.js';
+import type { Certificate, ListenAddress } from './http/listen-address.js';
+import { createHttpServer, replaceCertificate, urlOf } from './http/server.js';
 
 export interface AdminPortOptions extends AdminSettings {
   readonly listen: ListenAddress;

@@ -2,12 +2,9 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { addBacklogCommand } from './backlog/backlog.js';
-import { addCheckCommand } from './check.js';
-import { addHoldCommand } from './hold.js';
-import { withoutPasswords } from './passwords.js';
-import { addReleaseCommand } from './release.js';
-import { addReloadCommand } from './reload.js';
-import { addResetCommand } from './reset.js';
+import { addHoldCommand, addReleaseCommand, addResetCommand } from './change-circuit.js';
+import { addCheckCommand, addReloadCommand } from './config.js';
+import { withoutPasswords } from './operator/terminal.js';
 import { addServeCommand } from './serve.js';
 import { addStatusCommand } from './status.js';
 

@@ -1,6 +1,6 @@
 // What `recloser serve` does, once serve.ts has checked its flags.
-import { AdminTokenError } from '../admin/guard.js';
-import type { ListenAddress } from '../admin/listen-address.js';
+import { AdminTokenError } from '../admin/http/guard.js';
+import type { ListenAddress } from '../admin/http/listen-address.js';
 import { assemble } from '../gateway/assemble.js';
 import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
@@ -10,7 +10,7 @@ import { UpstreamError } from '../gateway/service/upstream.js';
 import { planShutdown } from '../gateway/shutdown.js';
 import { DEFAULT_BACKLOG_STORE, parseBacklogStoreUrl, parseStoreUrl, StoreUrlError } from '../gateway/stores/url.js';
 import { BacklogError, OptionError } from '../index.js';
-import { planFromFile } from './check.js';
+import { planFromFile } from './config.js';
 import { flagOf } from './flags.js';
 import { createLog } from './log.js';
 import type { Signals } from './signals.js';

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import type { BacklogView } from '../admin/backlog-views.js';
-import { failureInWords } from '../admin/failure-words.js';
-import { roleOf } from '../admin/hosts.js';
+import { roleOf } from '../admin/circuits/hosts.js';
 import type { CircuitView, GroupView, Past } from '../admin/views.js';
-import { stateInWords } from './operator/circuit-change.js';
+import { failureInWords, shortDuration } from '../admin/wording.js';
+import { stateInWords } from './change-circuit.js';
+import { oneCircuit } from './operator/client.js';
 import { type Advice, operate } from './operator/command.js';
-import { oneCircuit } from './operator/names.js';
-import { span, table } from './operator/terminal.js';
+import { table } from './operator/terminal.js';
 
 /** Adds `recloser status`. */
 export function addStatusCommand(program: Command): void {
@@ -50,9 +50,8 @@ function callCounts({ success, failure, throttled, refused }: CircuitView['total
 
 function circuitTable(circuits: readonly CircuitView[]): string[] {
   const rows = circuits.map((circuit) => {
-    // A gateway of release 0.1.0 gives only the state's own age and reason.
-    const { name, age, reason, lasted = age, why = reason, totals } = circuit;
-    return [name, stateInWords(circuit), span(lasted), ...callCounts(totals), why];
+    const { name, lasted, why, totals } = circuit;
+    return [name, stateInWords(circuit), shortDuration(lasted), ...callCounts(totals), why];
   });
   return tableOf(['CIRCUIT', 'STATE', 'SINCE', 'SUCCEEDED', 'FAILED', 'REFUSED', 'WHY'], rows);
 }
@@ -68,7 +67,7 @@ function memberTable(groups: readonly GroupView[]): string[] {
   const rows = groups
     .flatMap(({ members }) => members)
     .map(({ name, state, concerns = [state], lasted, why, heldBack }) => {
-      return [name, concerns.join(', '), span(lasted), why, heldBack?.join(' ')];
+      return [name, concerns.join(', '), shortDuration(lasted), why, heldBack?.join(' ')];
     });
   return tableOf(['CIRCUIT', 'STATE', 'SINCE', 'WHY', 'HELD BACK'], rows);
 }
@@ -90,13 +89,14 @@ function hostCount({ hostCounts }: CircuitView): number {
 
 function operationTable(circuits: readonly CircuitView[]): string[] {
   const rows = circuits.flatMap(({ name, refusedOperations = [] }) =>
-    refusedOperations.map(({ operation, retryAfter, reason }) => [operation, name, span(retryAfter), reason]),
+    refusedOperations.map(({ operation, retryAfter, reason }) => [operation, name, shortDuration(retryAfter), reason]),
   );
   return tableOf(['REFUSED OPERATION', 'CIRCUIT', 'NEXT PROBE', 'WHY'], rows);
 }
 
 function backlogTable(backlogs: readonly BacklogView[]): string[] {
-  const optionalSpan = (milliseconds?: number) => (milliseconds === undefined ? undefined : span(milliseconds));
+  const optionalDuration = (milliseconds?: number) =>
+    milliseconds === undefined ? undefined : shortDuration(milliseconds);
   const rows = backlogs.map(({ name, circuit, stats }) => {
     const timeLeft = stats?.waiting ? stats.timeLeft : undefined;
     return [
@@ -104,17 +104,17 @@ function backlogTable(backlogs: readonly BacklogView[]): string[] {
       circuit,
       stats?.waiting,
       stats?.dead,
-      optionalSpan(stats?.waiting ? stats.oldestAge : undefined),
-      optionalSpan(timeLeft),
+      optionalDuration(stats?.waiting ? stats.oldestAge : undefined),
+      optionalDuration(timeLeft),
     ];
   });
-  return rows.length === 0 ? [] : table([['BACKLOG', 'CIRCUIT', 'PENDING', 'DEAD', 'OLDEST', 'TIME LEFT'], ...rows]);
+  return tableOf(['BACKLOG', 'CIRCUIT', 'PENDING', 'DEAD', 'OLDEST', 'TIME LEFT'], rows);
 }
 
-function changeTable({ changes, partChanges = [] }: Past, now: number): string[] {
+function changeTable({ changes, partChanges }: Past, now: number): string[] {
   const latest = [...changes, ...partChanges].sort((one, other) => other.at - one.at).slice(0, 10);
   const rows = latest.map(({ at, from, to, reason, isHeld, part }) => {
-    return [`${span(now - at)} ago`, from, isHeld ? `held ${to}` : to, part ? `${part}: ${reason}` : reason];
+    return [`${shortDuration(now - at)} ago`, from, isHeld ? `held ${to}` : to, part ? `${part}: ${reason}` : reason];
   });
   return tableOf(['CHANGED', 'FROM', 'TO', 'WHY'], rows);
 }
@@ -123,9 +123,9 @@ function circuitNotes(circuit: CircuitView): string[] {
   const { name, state, hold, outage, lastFailure, lastFailureAge, pacer, fleet, hosts = [], hostCounts } = circuit;
   const { concerns, heldBack = [] } = circuit;
   const notes: string[] = [];
-  if (outage) notes.push(`it opened ${span(outage.age)} ago (${outage.reason})`);
+  if (outage) notes.push(`it opened ${shortDuration(outage.age)} ago (${outage.reason})`);
   if ((concerns || state !== 'closed') && lastFailure) {
-    const when = lastFailureAge === undefined ? '' : `, ${span(lastFailureAge)} ago`;
+    const when = lastFailureAge === undefined ? '' : `, ${shortDuration(lastFailureAge)} ago`;
     notes.push(`the last failure was ${failureInWords(lastFailure)}${when}`);
   }
   if (hold && hold.overrides !== state) notes.push(`without the hold it would be ${hold.overrides}`);

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { failureCode, failureInWords } from '../admin/failure-words.js';
+import { failureCode, failureInWords } from '../admin/wording.js';
 import { HealthCheckError } from '../circuit/contract.js';
 import type { Circuit } from '../index.js';
 import type { OpenedStore } from './stores/open.js';

@@ -1,5 +1,5 @@
 import type { AdminSettings, Shown } from '../admin/admin.js';
-import type { UnusedBacklogs } from '../admin/backlogs.js';
+import type { UnusedBacklogs } from '../admin/backlogs/backlogs.js';
 import type { AdminPort } from '../admin/port.js';
 import type { DisposeOptions } from '../index.js';
 import { Bodies } from './backlog/bodies.js';

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { schemeOf } from '../admin/http-server.js';
+import { schemeOf } from '../admin/http/server.js';
 import type { Trust } from './trusted-proxies.js';
 
 /** Names and values in turn, as on the wire: case, order and repeats are kept, and a character is a byte. */

@@ -1,4 +1,4 @@
-import type { ListenAddress } from '../admin/listen-address.js';
+import type { ListenAddress } from '../admin/http/listen-address.js';
 import type { BodyLimits } from './backlog/bodies.js';
 import type { RequestBacklogOptions } from './backlog/request-backlog.js';
 import type { Fallback } from './client/fallback.js';

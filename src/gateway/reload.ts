@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { readToken } from '../admin/guard.js';
-import type { ListenAddress } from '../admin/listen-address.js';
-import { AdminProblem } from '../admin/problem.js';
+import { readToken } from '../admin/http/guard.js';
+import type { ListenAddress } from '../admin/http/listen-address.js';
+import { AdminProblem } from '../admin/http/problem.js';
 import type { Reload } from '../admin/views.js';
 import { BacklogError } from '../index.js';
 import { ConfigError } from './config/mistakes.js';

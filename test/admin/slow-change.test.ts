@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { ShownBacklog } from '../../dist/admin/shown-backlog.js';
+import { ShownBacklog } from '../../dist/admin/backlogs/shown-backlog.js';
 import { REDACTION } from '../../dist/gateway/backlog/redaction.js';
 import { gatedStore, heldBacklog } from '../support/admin.js';
 

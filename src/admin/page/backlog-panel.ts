@@ -1,10 +1,10 @@
 import type { BacklogFigures, BacklogView } from '../backlog-views.js';
+import { countdown, duration, figure, size } from '../wording.js';
 import { element, showText } from './dom.js';
 import { EntryBrowser } from './entry-browser.js';
 import { EntryTracker } from './entry-tracker.js';
 import { type Fact, factList } from './facts.js';
 import type { View } from './keyed-list.js';
-import { countdown, duration, figure, size } from './wording.js';
 
 /** One backlog: how much it holds, when it will be empty, its entries, and what came of those that were retried. */
 export function backlogPanel({ name, circuit, isPartitioned }: BacklogView): View<BacklogView> {

@@ -1,5 +1,6 @@
 import type { BacklogView } from '../backlog-views.js';
 import type { Overview } from '../views.js';
+import { figure } from '../wording.js';
 import { backlogPanel } from './backlog-panel.js';
 import { Card } from './card.js';
 import { button, element, searchBox, showText } from './dom.js';
@@ -7,7 +8,6 @@ import { KeyedList } from './keyed-list.js';
 import { type Shortcut, shortcutList } from './shortcuts.js';
 import { backlogConcerns, type Situation, severityOf, situationOf, stateOf } from './situation.js';
 import { Steadier } from './steadier.js';
-import { figure } from './wording.js';
 
 /** With more cards than this, the healthy ones start folded, and there is a filter. */
 const FEW = 3;

@@ -1,7 +1,7 @@
 import type { Change } from '../views.js';
+import { sentence, timeOfDay } from '../wording.js';
 import { element } from './dom.js';
 import { KeyedList, type View } from './keyed-list.js';
-import { sentence, timeOfDay } from './wording.js';
 
 /** A circuit's recent changes, the latest first. */
 export function changeList(): View<readonly Change[]> {

@@ -1,10 +1,10 @@
 import UPlot from 'uplot';
 import type { Sample } from '../views.js';
+import { timeOfDay } from '../wording.js';
 import { element, setText } from './dom.js';
 import type { View } from './keyed-list.js';
 import { legend } from './legend.js';
 import type { Series } from './series.js';
-import { timeOfDay } from './wording.js';
 
 const HEIGHT = 170;
 const SHORTEST_SPAN_MS = 20_000;

@@ -1,9 +1,9 @@
 import type { CircuitChange, Headline } from '../views.js';
+import { duration } from '../wording.js';
 import { api } from './client.js';
 import { confirmed } from './dialog.js';
 import { element } from './dom.js';
 import { perform, showOnlyWhile } from './outcome.js';
-import { duration } from './wording.js';
 
 const HOLD_MINUTES = [1, 5, 15, 60, 240, 1_440];
 /** A hold that ends by itself cannot be forgotten. */

@@ -1,9 +1,8 @@
 // What is worth saying of a circuit just now, the most pressing first.
 
-import { explainFailure } from '../failure-words.js';
 import type { CircuitView, GroupView } from '../views.js';
+import { count, countdown, duration, explainFailure, figure, timeOfDay } from '../wording.js';
 import type { Fact } from './facts.js';
-import { count, countdown, duration, figure, timeOfDay } from './wording.js';
 
 export function circuitFacts(circuit: CircuitView): Fact[] {
   return [outlook, pause, pace, rate, load, lastFailure, store].flatMap((fact) => fact(circuit) ?? []);

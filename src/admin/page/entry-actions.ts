@@ -1,11 +1,11 @@
 // Retry and drop. Each carries the revision that the operator saw, so it leaves whatever has changed since.
 import type { EntryFilter } from '../../index.js';
 import type { EntryRowView } from '../backlog-views.js';
+import { count, figure } from '../wording.js';
 import { backlogApi } from './backlog-client.js';
 import { confirmed } from './dialog.js';
 import { element } from './dom.js';
 import { perform } from './outcome.js';
-import { count, figure } from './wording.js';
 
 export type Action = 'retry' | 'drop';
 

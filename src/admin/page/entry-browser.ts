@@ -1,5 +1,6 @@
 import type { EntryFilter, PartitionStats } from '../../index.js';
 import type { BacklogFigures } from '../backlog-views.js';
+import { count, figure } from '../wording.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import { type Action, actionsOf, changeGroup, type DeadGroup, type EntrySource, LABELS } from './entry-actions.js';
 import { entryFilter, isNarrowed } from './entry-filter.js';
@@ -10,7 +11,6 @@ import { entryRow } from './entry-row.js';
 import type { View } from './keyed-list.js';
 import { actions } from './outcome.js';
 import { Poller } from './poller.js';
-import { count, figure } from './wording.js';
 
 type State = 'pending' | 'dead';
 

@@ -1,9 +1,9 @@
 // The two summaries above a backlog's entries. A name in either is a button that narrows the list to its entries.
 import type { PartitionStats } from '../../index.js';
+import { duration, figure } from '../wording.js';
 import { button, element, handOverFocus, setText } from './dom.js';
 import { actionsOf, changeGroup, type DeadGroup, type EntrySource, LABELS } from './entry-actions.js';
 import { KeyedList, type View } from './keyed-list.js';
-import { duration, figure } from './wording.js';
 
 export interface CauseGroup extends DeadGroup {
   readonly cause: string;

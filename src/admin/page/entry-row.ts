@@ -1,10 +1,10 @@
 import type { EntryFilter } from '../../index.js';
 import type { EntryRowView, EntryView } from '../backlog-views.js';
+import { count, duration, size } from '../wording.js';
 import { backlogApi } from './backlog-client.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import { actionsOf, changeEntry, type EntrySource, LABELS } from './entry-actions.js';
 import type { View } from './keyed-list.js';
-import { count, duration, size } from './wording.js';
 
 /**
  * One stored entry. `nextFocus` gets the focus if the row is removed while it has the focus.

@@ -1,11 +1,11 @@
 import type { FoundEntry, FoundView } from '../backlog-views.js';
+import { count, sentence, timeOfDay } from '../wording.js';
 import { backlogApi } from './backlog-client.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import { entryRow } from './entry-row.js';
 import { KeyedList, type View } from './keyed-list.js';
 import { actions } from './outcome.js';
 import { Poller } from './poller.js';
-import { count, sentence, timeOfDay } from './wording.js';
 
 const MOST_FOLLOWED = 5;
 

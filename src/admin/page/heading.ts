@@ -1,11 +1,11 @@
 // The top of a card, or a row of a group: all that can be seen while it is folded.
 import type { GroupHeadline, Headline } from '../views.js';
+import { count, duration, figure, sentence, timeOfDay } from '../wording.js';
 import { hold, release, reset } from './circuit-actions.js';
 import { button, element, handOverFocus, setText, showText } from './dom.js';
 import type { View } from './keyed-list.js';
 import { checkOutcome } from './outcome.js';
 import { stateOf } from './situation.js';
-import { count, duration, figure, sentence, timeOfDay } from './wording.js';
 
 export interface Heading<Line> {
   readonly headline: Line;

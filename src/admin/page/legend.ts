@@ -1,8 +1,8 @@
 import type { Sample } from '../views.js';
+import { figure } from '../wording.js';
 import { element, setText } from './dom.js';
 import type { View } from './keyed-list.js';
 import type { Series } from './series.js';
-import { figure } from './wording.js';
 
 const SVG = 'http://www.w3.org/2000/svg';
 

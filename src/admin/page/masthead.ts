@@ -1,6 +1,6 @@
 import type { Overview } from '../views.js';
+import { count, duration, figure, timeOfDay } from '../wording.js';
 import { element, setText } from './dom.js';
-import { count, duration, figure, timeOfDay } from './wording.js';
 
 const ICON = document.querySelector<HTMLLinkElement>('link[rel=icon]')?.href ?? '';
 

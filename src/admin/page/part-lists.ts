@@ -1,11 +1,11 @@
 // The parts of a circuit or a group that have a state of their own: hosts, operations and members.
 import type { StateName } from '../../index.js';
-import { roleOf } from '../hosts.js';
+import { roleOf } from '../circuits/hosts.js';
 import type { CircuitView, GroupView, Headline } from '../views.js';
+import { count, countdown, figure, sentence } from '../wording.js';
 import { element, setText, showText } from './dom.js';
 import { circuitHeading } from './heading.js';
 import { KeyedList, type View } from './keyed-list.js';
-import { count, countdown, figure, sentence } from './wording.js';
 
 interface Part {
   readonly name: string;

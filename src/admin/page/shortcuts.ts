@@ -1,7 +1,7 @@
 import type { StateName } from '../../index.js';
+import { figure } from '../wording.js';
 import { button, element, setText, showText } from './dom.js';
 import { KeyedList, type View } from './keyed-list.js';
-import { figure } from './wording.js';
 
 const MOST_SHOWN = 8;
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import type { DeliveredEntry, EntryView, FoundEntry, StoredEntry } from '../../admin/backlog-views.js';
-import type { AdminClient } from '../operator/client.js';
+import type { DeliveredEntry, EntryView, FoundEntry, FoundView, StoredEntry } from '../../admin/backlog-views.js';
+import { shortDuration } from '../../admin/wording.js';
+import { type AdminClient, backlogName, choose, Failure } from '../operator/client.js';
 import { operate } from '../operator/command.js';
-import { span, table } from '../operator/terminal.js';
+import { table } from '../operator/terminal.js';
 import { adviceToChange } from './filter.js';
-import { findEntry, withEntryArguments } from './selection.js';
 
 const POLL_EVERY = 500;
 
@@ -55,7 +55,7 @@ function summary(entry: FoundEntry): string[] {
   const rows = [
     ['Id', entry.id],
     ['State', entry.state],
-    ['Age', stored && span(stored.age)],
+    ['Age', stored && shortDuration(stored.age)],
     ['Attempts', entry.attempts],
     ['Key', stored && (stored.key ?? '-')],
     ['Last error', stored && (stored.lastError ?? '-')],
@@ -75,4 +75,24 @@ function payloadLines({ request, shown, notShown }: EntryView): string[] {
   const { method, path, headers, bodyBytes } = request;
   const headerLines = headers.map(([name, value]) => `${name}: ${value}`);
   return [`${method} ${path}`, ...headerLines, '', `(a ${bodyBytes}-byte body, not shown)`];
+}
+
+export function withEntryArguments(command: Command): Command {
+  return command
+    .usage('[backlog] <id> [options]')
+    .argument('[backlog]', 'its name, if several have this id')
+    .argument('[id]', "the entry's id, or the Location of a gateway's 202");
+}
+
+/** Finds the entry in the backlog that was named, or else in whichever has it. */
+export async function findEntry(admin: AdminClient, words: string[]): Promise<FoundEntry> {
+  const id = words.at(-1);
+  if (!id) throw new Failure("give an entry's id; `recloser backlog list` shows them");
+  const name = words.length > 1 ? await backlogName(admin, words.at(-2)) : undefined;
+  const { found, note } = await admin.get<FoundView>('api/backlogs/find', 'found', { id, name });
+  if (found.length === 0) throw new Failure(note ?? `there is no entry "${id}"`);
+  return choose(
+    'backlog',
+    found.map((entry) => ({ name: entry.backlog, entry })),
+  ).entry;
 }

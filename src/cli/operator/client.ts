@@ -1,9 +1,23 @@
+// How a command reaches an admin port, finds the circuit or backlog that was named, and fails.
 import type { BacklogsView } from '../../admin/backlog-views.js';
-import { failureInWords } from '../../admin/failure-words.js';
-import { isAdminCode } from '../../admin/problem.js';
+import { isAdminCode } from '../../admin/http/problem.js';
 import type { CircuitsView, Problem } from '../../admin/views.js';
+import { failureInWords } from '../../admin/wording.js';
 import { isOnThisMachine } from '../../gateway/service/proxy.js';
-import { EXIT, Failure } from './failure.js';
+
+/** The exit codes, by which a script can tell failures apart. Mistakes in the arguments exit with 1 too. */
+export const EXIT = { refused: 1, unreachable: 2, unconfirmed: 3 } as const;
+
+/** An operator's command did not do all that was asked. The message is its one line on standard error. */
+export class Failure extends Error {
+  override readonly name = 'Failure';
+  readonly exitCode: number;
+
+  constructor(message: string, exitCode: number = EXIT.refused) {
+    super(message);
+    this.exitCode = exitCode;
+  }
+}
 
 type Query = Record<string, string | number | undefined>;
 
@@ -32,10 +46,8 @@ export class AdminClient {
     return this.#call('POST', path, field, query);
   }
 
-  /** A gateway of release 0.1.0 knows no groups, and ignores the query. */
-  async circuits(query: { name?: string; find?: string | undefined } = {}): Promise<CircuitsView> {
-    const view = await this.get<CircuitsView>('api/circuits', 'circuits', query);
-    return { ...view, groups: view.groups ?? [] };
+  circuits(query: { name?: string; find?: string | undefined } = {}): Promise<CircuitsView> {
+    return this.get<CircuitsView>('api/circuits', 'circuits', query);
   }
 
   backlogs(): Promise<BacklogsView> {
@@ -102,4 +114,30 @@ function parseAddress(address: string): URL {
   // The slash at the end keeps a reverse proxy's path prefix when a relative URL is resolved.
   url.pathname = url.pathname.replace(/\/?$/, '/');
   return url;
+}
+
+const NAMES_OFFERED = 20;
+
+/** The circuit or group that was named, or else the only one. A group's circuit is named `group:key`. */
+export async function oneCircuit(admin: AdminClient, given: string | undefined, find?: string): Promise<CircuitsView> {
+  const { circuits, groups } = await admin.circuits();
+  const isMember = given !== undefined && groups.some((group) => given.startsWith(`${group.name}:`));
+  const name = isMember ? given : choose('circuit', [...circuits, ...groups], given).name;
+  return admin.circuits({ name, find });
+}
+
+/** The backlog that was named, or else the only one. */
+export async function backlogName(admin: AdminClient, given: string | undefined): Promise<string> {
+  return choose('backlog', (await admin.backlogs()).backlogs, given).name;
+}
+
+/** The one that was named, or else the only one. */
+export function choose<T extends { readonly name: string }>(kind: string, all: readonly T[], given?: string): T {
+  const [match, another] = all.filter(({ name }) => given === undefined || name === given);
+  if (match && !another) return match;
+  if (all.length === 0) throw new Failure(`the admin port shows no ${kind}`);
+  const problem = given === undefined ? `there are ${all.length} ${kind}s` : `there is no ${kind} "${given}"`;
+  const names = all.slice(0, NAMES_OFFERED).map(({ name }) => name);
+  const rest = all.length > names.length ? ', or another that `recloser status` lists' : '';
+  throw new Failure(`${problem}; name one of: ${names.join(', ')}${rest}`);
 }

@@ -1,8 +1,6 @@
 import { type Command, Option } from 'commander';
-import { withoutPasswords } from '../passwords.js';
-import { AdminClient } from './client.js';
-import { Failure } from './failure.js';
-import { printable, printableJson, shellWord } from './terminal.js';
+import { AdminClient, Failure } from './client.js';
+import { printable, printableJson, shellWord, withoutPasswords } from './terminal.js';
 
 /** What a command has to tell, for a script and for a person. */
 export interface Report {

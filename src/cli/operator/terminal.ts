@@ -19,15 +19,23 @@ export function table(rows: readonly (readonly (string | number | undefined)[])[
   return padded.map((row) => row.join('  ').trimEnd());
 }
 
-/** A duration in the units that the flags take, such as `45s` or `3h 20m`. */
-export function span(milliseconds: number): string {
-  const seconds = Math.max(0, Math.round(milliseconds / 1_000));
-  const minutes = Math.floor(seconds / 60);
-  if (minutes === 0) return `${seconds}s`;
-  return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
-}
-
 /** Text as one word of a command that is there to be pasted. */
 export function shellWord(text: string): string {
   return /^[\w:/.,@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
+/**
+ * An error may quote a word of the command line, which may be a URL with a password.
+ * Only those words are changed, since a pattern could not tell where one ends in a sentence.
+ */
+export function withoutPasswords(message: string): string {
+  // Of `--flag=value`, the value may be quoted alone. The longest go first, since one may begin with another.
+  const typed = process.argv.slice(2).flatMap((word) => [word, word.replace(/^--[^=]+=/, '')]);
+  const longestFirst = typed.toSorted((a, b) => b.length - a.length);
+  return longestFirst.reduce((text, word) => text.replaceAll(word, () => masked(word)), message);
+}
+
+/** It may be no valid URL, so everything that could be a part of the password goes. */
+function masked(word: string): string {
+  return word.replace(/(?<=password=).+/is, '…').replace(/(:\/\/|:).*@/s, '$1…@');
 }

@@ -1,8 +1,8 @@
 // A credential can be in a header or a parameter of any name, so only what is known to be harmless is shown.
 import { createHmac, randomBytes } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { AdminProblem } from '../../admin/problem.js';
-import type { Redaction } from '../../admin/redaction.js';
+import type { Redaction } from '../../admin/backlogs/redaction.js';
+import { AdminProblem } from '../../admin/http/problem.js';
 import type { RawHeaders } from '../headers.js';
 import { resourceOf } from '../path.js';
 import { storedKey } from './identity.js';

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { failureCode, failureInWords } from '../../admin/failure-words.js';
+import { failureCode, failureInWords } from '../../admin/wording.js';
 import { summarize } from '../../http/failure-summary.js';
 import { type Backlog, BacklogError, type BacklogStats, type Circuit } from '../../index.js';
 import { RateLimitedLog } from '../rate-limited-log.js';

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import type { UnusedBacklogs } from '../../admin/backlogs.js';
+import type { UnusedBacklogs } from '../../admin/backlogs/backlogs.js';
 import type { OpenedBacklogStore } from '../stores/open.js';
 
 /**

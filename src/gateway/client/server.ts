@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { createHttpServer, replaceCertificate, urlOf } from '../../admin/http-server.js';
-import type { Certificate, ListenAddress } from '../../admin/listen-address.js';
+import type { Certificate, ListenAddress } from '../../admin/http/listen-address.js';
+import { createHttpServer, replaceCertificate, urlOf } from '../../admin/http/server.js';
 import { RequestError } from '../errors.js';
 import { isNamed } from '../headers.js';
 import {

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { dirname, resolve } from 'node:path';
-import { AdminTokenError, portGuard } from '../../admin/guard.js';
+import { AdminTokenError, portGuard } from '../../admin/http/guard.js';
 import { type AdminPlan, DEFAULT_LISTEN, type Plan } from '../plan.js';
 import type { Environment } from '../service/proxy.js';
 import { planShutdown } from '../shutdown.js';

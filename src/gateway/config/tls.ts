@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { resolve } from 'node:path';
 import { createSecureContext } from 'node:tls';
-import type { ListenAddress } from '../../admin/listen-address.js';
+import type { ListenAddress } from '../../admin/http/listen-address.js';
 import type { Context } from './context.js';
 import type { Path } from './mistakes.js';
 import type { ListenConfig } from './schema.js';

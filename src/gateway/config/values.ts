@@ -1,7 +1,7 @@
 // Reads the values of flags and of the config file. No message quotes its input, which may be a secret.
 import { isIP } from 'node:net';
 import { domainToASCII } from 'node:url';
-import { type ListenAddress, parseAddress } from '../../admin/listen-address.js';
+import { type ListenAddress, parseAddress } from '../../admin/http/listen-address.js';
 import { HIGHEST_MAX_BODY } from '../backlog/bodies.js';
 import { hostNameOf } from '../router.js';
 import type { Subnet } from '../trusted-proxies.js';

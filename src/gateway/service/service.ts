@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { failureInWords } from '../../admin/failure-words.js';
+import { failureInWords } from '../../admin/wording.js';
 import { CircuitContract } from '../../circuit/contract.js';
 import { judgeStatus } from '../../http/verdict.js';
 import {

@@ -35,7 +35,7 @@ end
 return reply`;
 
 type Fields = [version: string | null, document: string | null];
-type Reply = [seconds: string, microseconds: string, ...records: Fields[]];
+type ScriptResult = [seconds: string, microseconds: string, ...records: Fields[]];
 type Known = readonly (FleetRecord | undefined)[];
 
 /** The fleet's storage in Redis. */
@@ -45,7 +45,7 @@ export function redisStorage(client: Client, prefix: string): FleetStorage {
   const { keyPrefix = '', db = 0 } = client.options as { keyPrefix?: string; db?: number };
   const channel = `${keyPrefix}${key}@${db}`;
   const run = async (script: string, args: string[], known: Known): Promise<Reading> =>
-    toReading((await runScript(client, script, key, args)) as Reply, known);
+    toReading((await runScript(client, script, key, args)) as ScriptResult, known);
 
   return {
     read(names, known = []) {
@@ -73,7 +73,7 @@ export function redisStorage(client: Client, prefix: string): FleetStorage {
   };
 }
 
-function toReading([seconds, microseconds, ...records]: Reply, known: Known): Reading {
+function toReading([seconds, microseconds, ...records]: ScriptResult, known: Known): Reading {
   const sent = records.map(([version, document]) => (version === null ? undefined : { version, document }));
   return { now: Number(seconds) * 1_000 + Math.floor(Number(microseconds) / 1_000), records: completed(sent, known) };
 }

@@ -1,0 +1,217 @@
+import { LRUCache } from 'lru-cache';
+import { readPartitionOptions } from '../../backlog/backlog.js';
+import { fromStore } from '../../backlog/errors.js';
+import type { BacklogStorage, BacklogStore } from '../../backlog/store.js';
+import { latestRevision } from '../../backlog/sweeps.js';
+import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../../index.js';
+import { monotonicClock } from '../../support/clock.js';
+import { within } from '../../support/within.js';
+import { StatsReader } from '../../telemetry/stats-reader.js';
+import type {
+  BacklogFigures,
+  BacklogView,
+  CausesView,
+  EntriesView,
+  EntryRowView,
+  EntryView,
+  FoundEntry,
+  PartitionsView,
+} from '../backlog-views.js';
+import { AdminProblem } from '../http/problem.js';
+import type { Selector } from './input.js';
+import type { Redaction } from './redaction.js';
+import type { UnusedBacklog } from './unused-backlog.js';
+
+export type Entries = Pick<Backlog, 'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'> & {
+  readonly store: BacklogStore;
+  readonly storage: BacklogStorage;
+  readonly isIdle: boolean;
+};
+
+/** How long the store may take. A change gets longer, since one to all the dead entries can be many writes. */
+const STORE_TIMEOUTS = { read: 5_000, change: 60_000 };
+
+/** While its circuit is closed, a new entry may take this long to start before it counts as held up. */
+const GRACE = 2_000;
+
+const CAUSES_SHOWN = 100;
+const LONGEST_PREVIEW = 200;
+const PREVIEWS_REMEMBERED = 200;
+
+/** A page's remaining rows go without previews after this long, so that the page still arrives. */
+const PREVIEW_TIME = 2_000;
+
+/** One backlog, as an operator may see and change it. */
+export class ShownBacklog {
+  readonly source: Entries | UnusedBacklog;
+  /** Missing if the backlog is unused. */
+  readonly circuit: Circuit | CircuitGroup | undefined;
+  readonly figures: StatsReader<BacklogFigures> = new StatsReader(() => this.#readFigures());
+  readonly #redaction: Redaction;
+  /** The page asks for the same rows each second, and their payloads are read only once. */
+  readonly #previews = new LRUCache<string, { text: string | undefined }>({ max: PREVIEWS_REMEMBERED });
+
+  constructor(source: ShownBacklog['source'], circuit: ShownBacklog['circuit'], redaction: Redaction) {
+    this.source = source;
+    this.circuit = circuit;
+    this.#redaction = redaction;
+  }
+
+  /** Never rejects: a backlog whose store is in trouble says so. */
+  async view(): Promise<BacklogView> {
+    const { circuit } = this;
+    const reading = await this.figures.read();
+    return {
+      name: this.source.name,
+      ...(circuit && { circuit: circuit.name }),
+      isPartitioned: circuit !== undefined && !('state' in circuit),
+      ...reading,
+      concerns: backlogConcerns(reading.stats, circuit !== undefined),
+    };
+  }
+
+  entries(options: ListOptions): Promise<EntriesView> {
+    return inTime('read', async () => {
+      const { entries, next } = await this.source.list(await this.#withStoredKey(options));
+      const deadline = monotonicClock.now() + PREVIEW_TIME;
+      const rows: EntryRowView[] = [];
+      // One at a time, so that commits get their turns in between.
+      for (const entry of entries)
+        rows.push(monotonicClock.now() < deadline ? await this.#row(entry) : this.#redact(entry));
+      return { entries: rows, next };
+    });
+  }
+
+  async entry(id: string): Promise<EntryView> {
+    const { name } = this.source;
+    const entry = await inTime('read', () => this.source.get(id));
+    if (entry) return { ...this.#redact(entry), ...this.#redaction.payload(entry.payload, name) };
+    const detail = `Backlog ${JSON.stringify(name)} has no entry ${JSON.stringify(id)}; a delivered one is gone.`;
+    throw new AdminProblem('UNKNOWN_ENTRY', detail);
+  }
+
+  /** What has become of an entry. A result's `value` is left out, since it may hold secrets. */
+  find(id: string): Promise<FoundEntry | undefined> {
+    const { name: backlog, storage } = this.source;
+    return inTime('read', async () => {
+      // In this order, an entry that is delivered between the two questions is still found.
+      const stored = await fromStore(backlog, storage.summary(id));
+      const result = await fromStore(backlog, storage.result(id));
+      if (!result) return undefined;
+      const { state, partition, attempts, status, queuedAt, retriedAt, deliveredAt } = result;
+      if (state === 'delivered') return { backlog, id, state, partition, attempts, status, queuedAt, deliveredAt };
+      return (
+        stored && { backlog, isUsed: this.circuit !== undefined, ...(await this.#row(stored)), queuedAt, retriedAt }
+      );
+    });
+  }
+
+  causes(filter: EntryFilter): Promise<CausesView> {
+    return inTime('read', async () => {
+      const causes = await fromStore(this.source.name, this.source.storage.causes(await this.#withStoredKey(filter)));
+      const count = causes.reduce((sum, cause) => sum + cause.count, 0);
+      return { count, revision: latestRevision(causes), causes: causes.slice(0, CAUSES_SHOWN) };
+    });
+  }
+
+  async partitions(given: number | undefined): Promise<PartitionsView> {
+    const { limit } = readPartitionOptions({ limit: given }, '');
+    return {
+      partitions: await inTime('read', () => fromStore(this.source.name, this.source.storage.partitions(limit))),
+    };
+  }
+
+  /** Resolves with how many entries it changed. */
+  change(action: 'retry' | 'drop', which: Selector): Promise<number> {
+    return inTime('change', async () => this.source[action]('id' in which ? which : await this.#withStoredKey(which)));
+  }
+
+  async #readFigures(): Promise<BacklogFigures> {
+    const { circuit, source } = this;
+    const before = this.figures.latest?.stats;
+    const wasEmpty = before && before.pending + before.dead === 0;
+    if (wasEmpty && 'isIdle' in source && source.isIdle && (await isKnownEmpty(source.store, source.name)))
+      return before;
+
+    const stats = await source.stats();
+    const mayStart = circuit !== undefined && !('state' in circuit && circuit.state !== 'closed');
+    const waiting =
+      circuit && stats.pending > 0
+        ? await fromStore(source.name, source.storage.waiting(mayStart ? GRACE : 0))
+        : stats.pending;
+    return { ...stats, waiting };
+  }
+
+  /** Puts the key as it is stored in place of the text that the operator gave. */
+  async #withStoredKey<Filter extends EntryFilter>(filter: Filter): Promise<Filter> {
+    if (filter.key === undefined) return filter;
+    const keys = this.#redaction.keysMeant(filter.key);
+    for (const key of keys.slice(0, -1)) {
+      if ((await this.source.list({ key, limit: 1 })).entries.length > 0) return { ...filter, key };
+    }
+    return { ...filter, key: keys.at(-1) };
+  }
+
+  async #row(entry: EntrySummary): Promise<EntryRowView> {
+    // The revision tells apart two entries that have had the same id.
+    const version = `${entry.revision} ${entry.id}`;
+    const preview = this.#previews.get(version) ?? { text: await this.#readPreview(entry) };
+    this.#previews.set(version, preview);
+    return { ...this.#redact(entry), preview: preview.text };
+  }
+
+  async #readPreview({ id, bytes, revision }: EntrySummary): Promise<string | undefined> {
+    const { name, storage } = this.source;
+    const needed = this.#redaction.previewBytes(bytes);
+    const entry = needed > 0 ? await fromStore(name, storage.get(id, needed)) : undefined;
+    const text = entry?.revision === revision ? this.#redaction.preview(entry.payload, name) : undefined;
+    return text && text.length > LONGEST_PREVIEW ? `${text.slice(0, LONGEST_PREVIEW)}…` : text;
+  }
+
+  /** Copies each field by name, so that a payload is never copied by accident. */
+  #redact(entry: EntrySummary): EntrySummary {
+    const { id, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision } = entry;
+    const key = entry.key && this.#redaction.key(entry.key);
+    return { id, key, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision };
+  }
+}
+
+function inTime<T>(kind: keyof typeof STORE_TIMEOUTS, work: () => Promise<T>): Promise<T> {
+  const seconds = STORE_TIMEOUTS[kind] / 1_000;
+  const detail =
+    kind === 'read'
+      ? `The store has not answered in ${seconds} s.`
+      : `The change has not finished in ${seconds} s, and goes on. Either the entries are many or the store is slow; watch the count of dead entries.`;
+  const late = (): never => {
+    throw new AdminProblem('BACKLOG_STORE_FAILED', detail);
+  };
+  return within(monotonicClock, STORE_TIMEOUTS[kind], work(), late, { keepsAlive: false });
+}
+
+/** Judges a backlog, once for the page and the commands. It has no `stats` if its store cannot be read. */
+function backlogConcerns(stats: BacklogFigures | undefined, isUsed: boolean): string[] {
+  if (!stats) return ['backlog unreadable'];
+  const counts = { [isUsed ? 'pending' : 'not replayed']: stats.waiting, dead: stats.dead };
+  return Object.entries(counts).flatMap(([state, count]) =>
+    count > 0 ? `${count.toLocaleString('en')} ${state}` : [],
+  );
+}
+
+const queries = new WeakMap<BacklogStore, Promise<Set<string>>>();
+
+/**
+ * A backlog's own figures cost a commit. With hundreds of backlogs most are empty, and one query shows which.
+ * Callers share the query in flight. It gives false if the store fails.
+ */
+async function isKnownEmpty(store: BacklogStore, name: string): Promise<boolean> {
+  const query = queries.get(store) ?? namesWithEntries(store).finally(() => queries.delete(store));
+  queries.set(store, query);
+  return query.then(
+    (names) => !names.has(name),
+    () => false,
+  );
+}
+
+async function namesWithEntries(store: BacklogStore): Promise<Set<string>> {
+  return new Set((await store.backlogs()).map(({ name }) => name));
+}
