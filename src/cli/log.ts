@@ -16,15 +16,17 @@ export function createLog(): GatewayLog {
     log.warn({ dropped }, `${dropped} lines of the log were dropped, since its output was full`),
   );
   const format = isTTY ? terminalFormat() : String;
-  const log: Logger = pino(
-    { timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
-    { write: (line) => output.writeOwn(format(line)) },
-  );
+  const log = jsonLog((line) => output.write('own', format(line)));
   process.once('exit', () => {
     const lastLine = output.finish();
     if (lastLine) tryStandardError(lastLine);
   });
-  return Object.assign(log, { writeAccess: (line: string) => output.writeAccess(line) });
+  return Object.assign(log, { access: jsonLog((line) => output.write('access', line)) });
+}
+
+/** A logger that hands `write` a line of JSON for each event. */
+export function jsonLog(write: (line: string) => void): Logger {
+  return pino({ timestamp: pino.stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } }, { write });
 }
 
 function terminalFormat(): (line: string) => string {
@@ -44,7 +46,7 @@ function reopenTerminal(fd: number): number {
   }
 }
 
-function tryStandardError(line: Uint8Array): void {
+function tryStandardError(line: string): void {
   const { isTTY, fd } = process.stderr;
   try {
     writeSync(isTTY ? reopenTerminal(fd) : fd, line);

@@ -2,19 +2,15 @@
 // secret as well as a query can: a webhook's token, or a link that resets a password. Of the headers, it has only the
 // host and the trace id, and only if they have the form of one.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import type { Reply } from './client/reply.js';
 import { isWaitingForTurn, onTurn } from './internals/node-http.js';
 import { Answer } from './service/answer.js';
 
-/** The gateway's log. Access lines have a way of their own into it, so that they cannot crowd out its other lines. */
+/** The gateway's log. Access lines have a logger of their own, so that they cannot crowd out its other lines. */
 export interface GatewayLog extends Logger {
-  writeAccess?(line: string): void;
+  readonly access?: Logger;
 }
-
-/** Printable ASCII without a quote or a backslash, which JSON takes as it is. */
-const PLAIN = /^[ !#-[\]-~]*$/;
 
 const HOST = /^(?:[\w.-]{1,253}|\[[\da-f:.]{2,45}\])(?::\d{1,5})?$/i;
 
@@ -23,6 +19,7 @@ const TRACEPARENT = /^(?!ff|00.{54})[\da-f]{2}-(?!0{32})([\da-f]{32})-(?!0{16})[
 
 const ACCESS = Symbol('access');
 
+/** What a line tells of its route. */
 interface Route {
   readonly path: string;
   readonly service: { readonly circuit: { readonly name: string } };
@@ -35,48 +32,21 @@ export function accessOf(response: Watched): Access | undefined {
   return response[ACCESS];
 }
 
-/** Logs the requests that it is shown. Its lines look like pino's, and are put together here since that costs less. */
-export class AccessLog {
-  readonly #log: GatewayLog;
-  readonly #process = literal('pid', process.pid) + text('hostname', hostname());
-  #second = 0;
-  #secondAsText = '';
-
-  constructor(log: GatewayLog) {
-    this.#log = log;
+/** Logs this request when its answer ends. Call it as soon as the request's headers are in. */
+export function logAccess(response: Watched, log: Logger): void {
+  const access = new Access();
+  response[ACCESS] = access;
+  const write = (): void => log.info(access.fields(response), 'request');
+  if (!isWaitingForTurn(response)) {
+    response.on('close', write);
+    return;
   }
-
-  /** Call it as soon as the request's headers are in. */
-  watch(response: Watched): void {
-    const access = new Access();
-    response[ACCESS] = access;
-    const write = (): void => this.#write(access.fields(response));
-    if (!isWaitingForTurn(response)) {
-      response.on('close', write);
-      return;
-    }
-    // If the client leaves before this request's turn, the request closes. Only newer Nodes close the response too.
-    response.req.on('close', write);
-    onTurn(response, () => {
-      response.req.off('close', write);
-      response.on('close', write);
-    });
-  }
-
-  #write(fields: string): void {
-    this.#log.writeAccess?.(`{"level":"info","time":"${this.#time()}",${this.#process}${fields}"msg":"request"}\n`);
-  }
-
-  /** As `toISOString` gives it, which is too slow to call for each request. */
-  #time(): string {
-    const now = Date.now();
-    const milliseconds = now % 1_000;
-    if (now - milliseconds !== this.#second) {
-      this.#second = now - milliseconds;
-      this.#secondAsText = new Date(now).toISOString().slice(0, -'000Z'.length);
-    }
-    return `${this.#secondAsText}${String(milliseconds).padStart(3, '0')}Z`;
-  }
+  // If the client leaves before this request's turn, the request closes. Only newer Nodes close the response too.
+  response.req.on('close', write);
+  onTurn(response, () => {
+    response.req.off('close', write);
+    response.on('close', write);
+  });
 }
 
 /** Gathers one request's line, from the parts of the gateway that handle it. */
@@ -108,43 +78,34 @@ class Access {
     this.#answer = this.#reply = undefined;
   }
 
-  /** The line's fields, each with a comma after it. */
-  fields(response: ServerResponse): string {
+  /** The line's fields. pino leaves out those that are undefined. */
+  fields(response: ServerResponse): object {
     const request = response.req;
     // A WebSocket's 101 is written straight to the socket, so its response never starts or ends.
     const isTunnel = this.#answer?.socket !== undefined;
     const status = isTunnel ? 101 : response.headersSent ? response.statusCode : undefined;
     const source = this.#answer ? 'service' : (this.#reply?.source ?? 'gateway');
-    return (
-      text('method', request.method) +
-      text('requestHost', hostOf(request)) +
-      text('route', this.#route?.path) +
-      text('service', this.#route?.service.circuit.name) +
-      literal('status', status) +
-      text('source', status === undefined ? undefined : source) +
-      text('code', this.#code) +
-      text('id', this.#reply?.id) +
-      text('host', this.#answer?.host) +
-      literal('headersAfter', this.#headersAfter) +
-      literal('took', this.#elapsed()) +
-      literal('incomplete', isTunnel || response.writableFinished ? undefined : true) +
-      text('traceId', traceIdOf(request))
-    );
+    return {
+      method: request.method,
+      requestHost: hostOf(request),
+      route: this.#route?.path,
+      service: this.#route?.service.circuit.name,
+      status: status,
+      source: status === undefined ? undefined : source,
+      code: this.#code,
+      id: this.#reply?.id,
+      host: this.#answer?.host,
+      headersAfter: this.#headersAfter,
+      took: this.#elapsed(),
+      incomplete: isTunnel || response.writableFinished ? undefined : true,
+      traceId: traceIdOf(request),
+    };
   }
 
   /** In milliseconds, to the microsecond. */
   #elapsed(): number {
     return Math.round((performance.now() - this.#startedAt) * 1_000) / 1_000;
   }
-}
-
-function text(name: string, value: string | undefined): string {
-  if (value === undefined) return '';
-  return PLAIN.test(value) ? `"${name}":"${value}",` : `"${name}":${JSON.stringify(value)},`;
-}
-
-function literal(name: string, value: number | boolean | undefined): string {
-  return value === undefined ? '' : `"${name}":${value},`;
 }
 
 function hostOf({ headers: { host } }: IncomingMessage): string | undefined {

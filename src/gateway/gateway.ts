@@ -2,6 +2,7 @@ import type { AdminSettings, Shown } from '../admin/admin.js';
 import type { UnusedBacklogs } from '../admin/backlogs/backlogs.js';
 import type { AdminPort } from '../admin/port.js';
 import type { DisposeOptions } from '../index.js';
+import { logAccess } from './access-log.js';
 import { Bodies } from './backlog/bodies.js';
 import { REDACTION } from './backlog/redaction.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
@@ -63,7 +64,10 @@ export class Gateway {
       troubles,
       listen.tls,
     );
-    this.#server.onRequest = (response) => parts.table.accessLog?.watch(response);
+    this.#server.onRequest = (response) => {
+      const { accessLog } = parts.table;
+      if (accessLog) logAccess(response, accessLog);
+    };
     this.#options = options;
     this.#plan = options;
     this.#troubles = troubles;

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { AccessLog } from './access-log.js';
+import type { GatewayLog } from './access-log.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
 import { FallbackReply } from './client/fallback.js';
 import type { Limits, Plan, RoutePlan } from './plan.js';
@@ -17,7 +17,7 @@ export interface RouteTable {
   /** Missing if no route keeps answers. */
   readonly stale: StaleAnswers | undefined;
   /** Missing if requests are not logged. */
-  readonly accessLog: AccessLog | undefined;
+  readonly accessLog: Logger | undefined;
 }
 
 export type RouteTablePlan = Pick<Plan, 'routes' | 'trustedProxies' | 'accessLog'>;
@@ -27,7 +27,7 @@ export interface RouteTableParts {
   readonly services: ReadonlyMap<string, Service>;
   readonly backlogs: ReadonlyMap<string, RequestBacklog>;
   readonly limits: Limits | undefined;
-  readonly log: Logger;
+  readonly log: GatewayLog;
 }
 
 /** The new table takes over the stale answers of the `previous` one. */
@@ -45,7 +45,7 @@ export function buildRouteTable(plan: RouteTablePlan, parts: RouteTableParts, pr
     proxies: new TrustedProxies(plan.trustedProxies),
     backlogs: [...parts.backlogs.values()],
     stale: keepsAnswers ? new StaleAnswers(routes, parts.limits, previous?.stale) : undefined,
-    accessLog: plan.accessLog ? new AccessLog(parts.log) : undefined,
+    accessLog: plan.accessLog ? parts.log.access : undefined,
   };
 }
 

@@ -81,7 +81,7 @@ const ACCESS_FLOOD = `
   import { createLog } from './dist/cli/log.js';
   const log = createLog();
   for (let line = 1; line <= ${LINES}; line++) {
-    log.writeAccess(JSON.stringify({ line, padding: 'x'.repeat(1_000), msg: 'request' }) + '\\n');
+    log.access.info({ line, padding: 'x'.repeat(1_000) }, 'request');
     if (line % 1_000 === 0) log.info('own');
   }
   log.info('last');`;
@@ -126,6 +126,29 @@ test('a file gets every access line, in order', async () => {
 
   const numbers = parseLines(readFileSync(file, 'utf8')).flatMap(({ line }) => line ?? []);
   expect(numbers).toEqual(Array.from({ length: LINES }, (_, index) => index + 1));
+});
+
+test.runIf(process.platform === 'linux')('a full disk neither ends the process nor keeps it alive', async () => {
+  const child = floodAccess(openSync('/dev/full', 'w'));
+
+  expect(await Promise.all([text(child.stderr), once(child, 'exit')])).toEqual(['', [0, null]]);
+});
+
+test('a line that is written in parts arrives whole and once', async () => {
+  const script = `
+    import { createLog } from './dist/cli/log.js';
+    const log = createLog();
+    for (const letter of 'é€') log.info(letter.repeat(500_000));
+    process.stdin.resume();`;
+  const child = spawn(process.execPath, ['--input-type=module', '-e', script]);
+  onTestFinished(() => void child.kill('SIGKILL'));
+
+  const messages = [];
+  for await (const line of createInterface(child.stdout)) {
+    if (messages.push(JSON.parse(line).msg) === 2) child.stdin.end();
+  }
+
+  expect(messages).toEqual(['é'.repeat(500_000), '€'.repeat(500_000)]);
 });
 
 test.runIf(process.platform === 'linux')('a terminal that nobody reads does not stop the process', async () => {

@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
+import { jsonLog } from '../../dist/cli/log.js';
 import { Gateway } from '../../dist/gateway/gateway.js';
 import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { seededClock } from './clock.js';
@@ -32,7 +33,7 @@ export async function gatewayTo(
     accessLog,
     backlogStore: backlog?.store,
     listen: { host: '127.0.0.1', port: 0 },
-    log: Object.assign(pino({}, { write }), { writeAccess: write }),
+    log: Object.assign(pino({}, { write }), { access: jsonLog(write) }),
     limits,
     shutdown: { delay: 0, timeout: timeoutOnStop },
   });
