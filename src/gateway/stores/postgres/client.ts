@@ -1,4 +1,5 @@
 // A pg client makes one attempt, at one server, with TLS or without. psql goes on until it has a connection that suits.
+// Two documented URLs need that: one with several hosts, and one with no `sslmode`, which uses TLS if the server has it.
 import { EventEmitter } from 'node:events';
 import { userInfo } from 'node:os';
 import type { TLSSocket } from 'node:tls';
