@@ -8,7 +8,7 @@ import { format } from '../statistics.js';
 const FEATURES = {
   'the pacer': /\/pacer\/|\/pacing\./,
   coalescing: /\/coalesce\./,
-  'stale answers': /\/layers\/(stale|kept-response)\b/,
+  'stale answers': /\/(layers\/(stale|kept-response)|http\/stale-cache)\b/,
   'retries and hedges': /\/layers\/(retry|hedge)\b/,
   'refusing one operation': /\/admission\/[\w-]*operation/,
   'streams and bodies': /\/(stream|open-body)\./,

@@ -1,97 +1,165 @@
-// Estimates the memory that a value holds, with a bounded amount of work.
+// Estimates the memory that values hold, with a bounded amount of work.
 //
-// A small value is measured whole. A large one is sampled: of 10,000 rows, 256 are measured, and their sum is scaled up.
-// The samples are random, so that the errors of many estimates cancel out even if all the values have one shape.
+// A small value is measured whole. A large one is sampled: of 1,000 rows, 4 are measured, and their sum is scaled up.
+// That is right for rows that are alike, but it misses the one row that holds an attachment. So some samples are checked
+// against a thorough measurement. When they prove wrong, the values that follow are all measured thoroughly.
 
-import { type Clock, monotonicClock, randomOf } from './clock.js';
+import { type Clock, randomOf } from './clock.js';
 
-/** How many objects are measured at each depth. Each object divides its part of this budget among the objects in it. */
-const BREADTH = 256;
+/** How many `items` of each collection are read. After so many `objects`, just one value of each object is read. */
+interface Effort {
+  readonly items: number;
+  readonly objects: number;
+}
+
+const QUICK: Effort = { items: 4, objects: 512 };
+const THOROUGH: Effort = { items: 16_384, objects: 65_536 };
+
+/** A record's fields are not alike, so at least this many are read. */
+const FIELDS = 32;
 const DEPTH = 32;
 
-/** At least this many of an object's fields are read. A larger budget adds to that. */
-const FIELDS = 32;
+/** The share of samples that are checked. On 1,000 rows, the checks then cost about as much as the samples. */
+const CHECKED_SHARE = 1 / 128;
+/** How many samples in a row are checked: at first, and after samples have proved wrong. */
+const FIRST_CHECKS = 8;
+const CHECKS_AFTER_ERROR = 1_000;
+/** Samples are wrong if the recent ones are off by this factor in sum. Errors that cancel out do no harm to a limit. */
+const TOLERANCE = 1.5;
+/** The weight that the earlier checks keep in that sum, at each new one. */
+const DECAY = 7 / 8;
 
 const OBJECT_BYTES = 48;
 const FIELD_BYTES = 16;
+const SMALL_BYTES = 512;
 
-/** The approximate size of `value` in bytes. It calls no getter of a field, and never throws. `clock` picks the samples. */
-export function estimateSize(value: unknown, clock: Clock = monotonicClock): number {
-  return isObject(value) ? sizeOfObject(value, BREADTH, 0, clock) : sizeOfPrimitive(value);
+/** Sizes the values of one source, and learns whether they can be sampled. `clock` picks the samples. */
+export class SizeEstimator {
+  readonly #clock: Clock;
+  #checks = 0;
+  /** Every sample is checked until there have been this many checks. */
+  #checksDue = FIRST_CHECKS;
+  /** The recent checks' sums of bytes. */
+  #sampled = 0;
+  #measured = 0;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  /** The approximate size of `value` in bytes. It calls no getter of a field, and never throws. */
+  sizeOf(value: unknown): number {
+    const quick = new Measurement(QUICK, this.#clock);
+    const estimate = quick.sizeOf(value, 0);
+    if (quick.isWhole || !this.#needsCheck(estimate)) return estimate;
+
+    const bytes = new Measurement(THOROUGH, this.#clock).sizeOf(value, 0);
+    this.#sampled = DECAY * this.#sampled + estimate;
+    this.#measured = DECAY * this.#measured + bytes;
+    const isWrong = this.#measured > TOLERANCE * this.#sampled || this.#sampled > TOLERANCE * this.#measured;
+    if (++this.#checks >= FIRST_CHECKS && isWrong) this.#checksDue = this.#checks + CHECKS_AFTER_ERROR;
+    return bytes;
+  }
+
+  #needsCheck(estimate: number): boolean {
+    // A sample that happens on the one huge row makes every row look huge.
+    const isUnusual = estimate > this.#measured;
+    return this.#checks < this.#checksDue || isUnusual || randomOf(this.#clock) < CHECKED_SHARE;
+  }
 }
 
-function sizeOfPrimitive(value: unknown): number {
-  // A string takes one or two bytes for each character, and does not tell which.
-  return typeof value === 'string' ? 2 * value.length : 0;
-}
+/** One walk through a value. */
+class Measurement {
+  /** Whether nothing was left out of a sample. */
+  isWhole = true;
+  readonly #effort: Effort;
+  readonly #clock: Clock;
+  #objects = 0;
+  /** The objects that may be in a cycle, or are too large to count twice. To list them all would take a third longer. */
+  #seen: Set<object> | undefined;
 
-function sizeOfObject(object: object, budget: number, depth: number, clock: Clock, seen?: Set<object>): number {
-  if (depth > DEPTH || seen?.has(object)) return 0;
-  seen?.add(object);
-  try {
+  constructor(effort: Effort, clock: Clock) {
+    this.#effort = effort;
+    this.#clock = clock;
+  }
+
+  sizeOf(value: unknown, depth: number): number {
+    // A string takes one or two bytes for each character, and does not tell which.
+    if (typeof value === 'string') return 2 * value.length;
+    if (!isObject(value) || depth > DEPTH || this.#seen?.has(value)) return 0;
+    this.#objects++;
+    try {
+      const bytes = this.#sizeOfObject(value, depth);
+      if (bytes > SMALL_BYTES) this.#remember(value);
+      return bytes;
+    } catch {
+      // It is a proxy that refuses to be inspected.
+      return OBJECT_BYTES;
+    }
+  }
+
+  #sizeOfObject(object: object, depth: number): number {
+    const { items } = this.#effort;
+    if (Array.isArray(object)) return this.#sizeOfValues(object, undefined, items, depth);
     // A view keeps all of its buffer alive.
-    if (ArrayBuffer.isView(object)) return OBJECT_BYTES + sizeOfObject(object.buffer, budget, depth, clock, seen);
-    const kind = kindOf(object);
+    if (ArrayBuffer.isView(object)) return OBJECT_BYTES + this.sizeOf(object.buffer, depth);
+    // Not `instanceof`, which fails for a value from another realm.
+    const kind = (object as { [Symbol.toStringTag]?: string })[Symbol.toStringTag];
     if (kind === 'ArrayBuffer' || kind === 'SharedArrayBuffer') return (object as ArrayBuffer).byteLength;
     if (kind === 'Blob' || kind === 'File') return (object as Blob).size;
+    if (kind === 'Map' || kind === 'Set') return this.#sizeOfEntries(object as Map<unknown, unknown>, kind, depth);
     // An HTTP client's answer points to its request and its socket, and through them to much that it does not own.
     if (depth > 0 && isNodeStream(object)) return OBJECT_BYTES;
+    return this.#sizeOfValues(Object.keys(object), object, Math.max(items, FIELDS), depth);
+  }
 
-    const { count, values } = fieldsOf(object, kind, FIELDS + 4 * budget, clock);
+  /** `list` holds the values, or their names in `record`. A random one is read from each of `most` equal ranges. */
+  #sizeOfValues(list: readonly unknown[], record: object | undefined, most: number, depth: number): number {
+    const count = list.length;
+    const read = this.#howMany(count, most);
     let bytes = 0;
-    const inner: object[] = [];
-    for (const value of values) {
-      if (isObject(value)) inner.push(value);
-      else bytes += sizeOfPrimitive(value);
+    for (let range = 0; range < read; range++) {
+      const item = list[read === count ? range : Math.floor(((range + randomOf(this.#clock)) * count) / read)];
+      const value = record ? Object.getOwnPropertyDescriptor(record, item as string)?.value : item;
+      if (isObject(value)) this.#remember(record ?? list);
+      bytes += this.sizeOf(value, depth + 1);
     }
-    if (inner.length > 0) bytes += sizeOfAll(inner, budget, depth + 1, clock, seen ?? new Set([object]));
-    return OBJECT_BYTES + count * FIELD_BYTES + Math.ceil(bytes && (bytes * count) / values.length);
-  } catch {
-    // It is a proxy that refuses to be inspected.
-    return OBJECT_BYTES;
+    return scaled(bytes, read, count);
   }
-}
 
-function sizeOfAll(objects: object[], budget: number, depth: number, clock: Clock, seen: Set<object>): number {
-  const chosen = sample(objects, budget, clock);
-  let bytes = 0;
-  for (const object of chosen) bytes += sizeOfObject(object, Math.floor(budget / chosen.length), depth, clock, seen);
-  return (bytes * objects.length) / chosen.length;
-}
-
-/** How many values an object holds, and about `most` of them. */
-function fieldsOf(object: object, kind: string, most: number, clock: Clock): { count: number; values: unknown[] } {
-  if (Array.isArray(object)) return { count: object.length, values: sample(object, most, clock) };
-  if (kind === 'Map' || kind === 'Set') {
-    // These can only be read from the start. A set gives each of its values as the key too.
-    const collection = object as Map<unknown, unknown>;
-    const values: unknown[] = [];
+  /** A map or a set can only be read from the start. */
+  #sizeOfEntries(collection: Map<unknown, unknown>, kind: 'Map' | 'Set', depth: number): number {
+    const read = this.#howMany(collection.size, this.#effort.items);
+    this.#remember(collection);
+    let left = read;
+    let bytes = 0;
     for (const [key, value] of collection.entries()) {
-      if (values.push(key, kind === 'Map' ? value : undefined) >= most) break;
+      if (left-- === 0) break;
+      // A set gives each of its values as the key too.
+      bytes += FIELD_BYTES + this.sizeOf(key, depth + 1) + (kind === 'Map' ? this.sizeOf(value, depth + 1) : 0);
     }
-    return { count: 2 * collection.size, values };
+    return scaled(bytes, read, collection.size);
   }
-  const keys = Object.keys(object);
-  const values = sample(keys, most, clock).map((key) => Object.getOwnPropertyDescriptor(object, key)?.value);
-  return { count: keys.length, values };
+
+  #howMany(count: number, most: number): number {
+    const read = Math.min(count, this.#objects < this.#effort.objects ? most : 1);
+    if (read < count) this.isWhole = false;
+    return read;
+  }
+
+  #remember(object: object): void {
+    this.#seen ??= new Set();
+    this.#seen.add(object);
+  }
 }
 
-/** All the items if there are at most `most`, or else a random one from each of `most` equal ranges. */
-function sample<T>(items: T[], most: number, clock: Clock): T[] {
-  if (items.length <= most) return items;
-  const step = items.length / most;
-  const chosen: T[] = [];
-  for (let index = 0; index < most; index++) chosen.push(items[Math.floor((index + randomOf(clock)) * step)] as T);
-  return chosen;
-}
-
-/** Not `instanceof`, which fails for a value from another realm. */
-function kindOf(object: object): string {
-  return (object as { [Symbol.toStringTag]?: string })[Symbol.toStringTag] ?? '';
+/** The size of an object with `count` values, if `read` of them take `bytes`. */
+function scaled(bytes: number, read: number, count: number): number {
+  return OBJECT_BYTES + count * FIELD_BYTES + (bytes && Math.ceil((bytes * count) / read));
 }
 
 function isNodeStream(object: object): boolean {
-  return 'pipe' in object && typeof Object.getPrototypeOf(object)?.pipe === 'function';
+  return typeof Object.getPrototypeOf(object)?.pipe === 'function';
 }
 
 function isObject(value: unknown): value is object {

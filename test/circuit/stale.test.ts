@@ -310,3 +310,36 @@ test("a retry's answer is newer than that of a call that began between its attem
   circuit.hold('open');
   expect(await circuit.run(() => 'refused', { stale })).toBe('new');
 });
+
+test('lists with one row of 4 MiB are kept up to 128 MiB', async () => {
+  const { circuit } = setUp();
+  const rows = Array.from({ length: 1_000 }, (_, id) => ({ id, file: { text: id === 617 ? text : '' } }));
+  const keys = [...Array(40).keys()];
+  for (const key of keys) await circuit.run(() => rows, { stale: { ...stale, key } });
+  const left = [];
+  for (const key of keys) if ((await kept(circuit, key)) === rows) left.push(key);
+  expect(left).toEqual(keys.slice(-30));
+});
+
+test.each([
+  ['10,000 keys', 10_000, (id) => id, 'good'],
+  ['128 MiB of keys', 32, (id) => id + text, 'none'],
+])('calls that never end are remembered up to %s', async (_, count, keyOf, other) => {
+  const { circuit } = setUp({ timeout: false, limit: { concurrency: 20_000 } });
+  await circuit.run(() => 'good', { stale: { ...stale, key: 'other' } });
+  const forgotten = start(circuit, { stale });
+  const rest = Array.from({ length: count }, (_, id) => start(circuit, { stale: { ...stale, key: keyOf(id) } }));
+  await forgotten.succeed('late');
+  await rest.at(-1).succeed('last');
+  expect([forgotten.outcome.value, await kept(circuit)]).toEqual(['late', 'none']);
+  expect([await kept(circuit, keyOf(count - 1)), await kept(circuit, 'other')]).toEqual(['last', other]);
+});
+
+test('the 403 of a call that was forgotten still evicts', async () => {
+  const { circuit } = setUp({ timeout: false });
+  const forgotten = start(circuit, { stale });
+  for (let id = 0; id < 32; id++) start(circuit, { stale: { ...stale, key: id + text } });
+  await circuit.run(() => 'good', { stale });
+  await forgotten.succeed({ status: 403, headers: {} });
+  expect(await kept(circuit)).toBe('none');
+});

@@ -6,6 +6,7 @@
 
 import { isCausedBy, matches } from '../../http/causes.js';
 import { cloneResponse } from '../../http/clone.js';
+import { nextOrder } from '../../http/stale-cache.js';
 import { onAbort } from '../../support/abort.js';
 import { isRequestBound } from '../../support/clock.js';
 import { LightController } from '../../support/light-controller.js';
@@ -18,7 +19,7 @@ import { type Result, withoutAttempt } from '../attempt/result.js';
 import type { Core } from '../core.js';
 import { CircuitBusyError } from '../errors.js';
 import { canCopy, isStreamed } from './kept-response.js';
-import { nextOrder, StaleAnswers } from './stale.js';
+import { StaleAnswers } from './stale.js';
 import { type Call, type Coalescing, discard } from './step.js';
 
 /** Makes all the attempts of one call. It never rejects. */

@@ -1,9 +1,11 @@
 import { isResponse } from '../../http/answer.js';
 import { cloneResponse } from '../../http/clone.js';
 import { isEventStream, MOST_BODY_BYTES } from '../../http/stale-rule.js';
-import { estimateSize } from '../../support/estimate-size.js';
 
 type Bytes = Uint8Array<ArrayBuffer>;
+
+/** About what a header takes beyond its text. */
+const HEADER_BYTES = 128;
 
 /** Hears how the body of a kept `Response` arrives. */
 export interface BodyListener {
@@ -38,7 +40,10 @@ export class KeptResponse {
     const { status, statusText, url, redirected } = response;
     const Class = response.constructor as typeof Response;
     const init = { status, statusText, headers: [...response.headers] };
-    this.headBytes = estimateSize(init.headers) + estimateSize(url);
+    this.headBytes = init.headers.reduce(
+      (sum, [name, value]) => sum + HEADER_BYTES + name.length + value.length,
+      url.length,
+    );
     this.#make = (body) =>
       Object.defineProperties(new Class(body, init), { url: { value: url }, redirected: { value: redirected } });
     this.#reader = cloneResponse(response).body?.getReader();

@@ -1,9 +1,10 @@
+// The library's way to key the stale cache: a slot for each `key` of each function.
 import { answerOf } from '../../http/answer.js';
 import type { Outcome } from '../../http/outcome.js';
+import { nextOrder, type Slot, StaleCache } from '../../http/stale-cache.js';
 import { MOST_STALE_BYTES, staleEffect } from '../../http/stale-rule.js';
 import { type Clock, isRequestBound } from '../../support/clock.js';
-import { estimateSize } from '../../support/estimate-size.js';
-import { type Link, LinkedList } from '../../support/linked-list.js';
+import { SizeEstimator } from '../../support/estimate-size.js';
 import type { Result } from '../attempt/result.js';
 import type { StaleKey, StaleOptions } from '../call-options.js';
 import type { Core } from '../core.js';
@@ -13,44 +14,26 @@ import type { StaleEntry, StandIn } from './step.js';
 /** Answers kept by one circuit. Past it, or past the limit in bytes, the one that was refreshed longest ago goes. */
 const MOST_ANSWERS = 10_000;
 
-/** About what an answer's own records take here, beside its key and its value. */
-const RECORD_BYTES = 256;
-
 /** A body that is still arriving after this many milliseconds may have stalled, so an older answer is preferred. */
 const PROMPT_ARRIVAL = 1_000;
 
-/** What is known of one key. It exists only while the key has an answer or a call under way. */
-interface Slot {
-  readonly scope: string;
-  readonly key: StaleKey;
-  /** It leads to the older answers. Only the oldest can be whole: the bodies of the others are still arriving. */
-  newest: Kept | undefined;
-  running: number;
-  /** The answer to an attempt with an order up to this one is out of date. */
-  outdatedUpTo: number;
-  /** Until then, an answer that came through a redirect is not kept, since the key was answered directly before. */
-  directUntil: number;
-}
-
-interface Kept extends Link<Kept> {
-  readonly slot: Slot;
+interface LastAnswer {
   readonly at: number;
   /** Past it, no call asked for the answer to be kept. */
   readonly until: number;
-  older: Kept | undefined;
-  value: unknown;
-  response: KeptResponse | undefined;
-  bytes: number;
+  readonly value: unknown;
+  /** A `Response` is kept as this copy, in place of `value`. */
+  readonly response: KeptResponse | undefined;
 }
+
+/** Until this time, an answer that came through a redirect is not kept, since the key was answered directly before. */
+type DirectUntil = number;
+
+type KeySlot = Slot<LastAnswer, DirectUntil>;
 
 type Policy = Omit<StaleOptions<unknown>, 'key'>;
 
-let lastOrder = 0;
-
-/** Numbers attempts as they start. It runs over all keys, since callers with different keys may share an attempt. */
-export function nextOrder(): number {
-  return ++lastOrder;
-}
+const answersByCircuit = new WeakMap<Core, StaleAnswers>();
 
 /** The key of a coalesced call. `scope` keeps one function's calls apart from another's. */
 export function scopedKey(scope: string, key: StaleKey): string {
@@ -59,18 +42,22 @@ export function scopedKey(scope: string, key: StaleKey): string {
 
 /** One call's entry in its circuit's stale answers. `scope` keeps one function's answers apart from another's. */
 export function staleEntry(core: Core, scope: string, key: StaleKey, policy: Policy): StaleEntry {
-  core.staleAnswers ??= new StaleAnswers(core.clock);
-  return core.staleAnswers.enter(scope, key, policy);
+  let answers = answersByCircuit.get(core);
+  if (!answers) {
+    answers = new StaleAnswers(core.clock);
+    answersByCircuit.set(core, answers);
+  }
+  return answers.enter(scope, key, policy);
 }
 
 class Entry implements StaleEntry {
   readonly #answers: StaleAnswers;
-  readonly #slot: Slot;
+  readonly #slot: KeySlot;
   readonly #policy: Policy;
   /** The order of the call's last attempt. */
   #order = 0;
 
-  constructor(answers: StaleAnswers, slot: Slot, policy: Policy) {
+  constructor(answers: StaleAnswers, slot: KeySlot, policy: Policy) {
     this.#answers = answers;
     this.#slot = slot;
     this.#policy = policy;
@@ -98,34 +85,32 @@ class Entry implements StaleEntry {
 /** Kept in place of an answer that may not be given. It outdates the older ones, and its slot lives on. */
 const WITHHELD = Symbol();
 
-/** The last good answer for each key. */
+/** The last good answer for each key. Of a key's answers, only the oldest can be whole: the others are still arriving. */
 export class StaleAnswers {
-  /** By scope and then by key, since joining the two into one string would cost a third as much as a call. */
-  readonly #slots = new Map<string, Map<StaleKey, Slot>>();
-  /** The one that was refreshed longest ago first. A map's own order is slow to read after many deletions. */
-  readonly #byAge = new LinkedList<Kept>();
+  readonly #cache = new StaleCache<LastAnswer, DirectUntil>(
+    { bytes: MOST_STALE_BYTES, count: MOST_ANSWERS },
+    ({ value }) => value.response?.abandon(),
+  );
   readonly #clock: Clock;
-  #bytes = 0;
+  readonly #sizes: SizeEstimator;
 
   constructor(clock: Clock) {
     this.#clock = clock;
+    this.#sizes = new SizeEstimator(clock);
   }
 
   /** Call it as a call starts, and `settle` the entry when the call has ended. */
   enter(scope: string, key: StaleKey, policy: Policy): Entry {
-    const slot = this.#slots.get(scope)?.get(key) ?? this.#addSlot(scope, key);
-    slot.running++;
-    return new Entry(this, slot, policy);
+    return new Entry(this, this.#cache.hold(scope, key), policy);
   }
 
-  leave(slot: Slot): void {
-    slot.running--;
-    this.#forgetIfEmpty(slot);
+  leave(slot: KeySlot): void {
+    this.#cache.release(slot);
   }
 
   recall(scope: string, key: StaleKey, maxAge: number): { value: unknown; age: number } | undefined {
     const now = this.#clock.now();
-    const answers = answersIn(this.#slots.get(scope)?.get(key));
+    const answers = this.#newestFirst(scope, key);
     // The rest of a body never comes if the request that fetched it has ended.
     const mustBeWhole = isRequestBound(this.#clock);
     const usable = answers.filter(
@@ -138,117 +123,63 @@ export class StaleAnswers {
 
   /** The key's newest answer, if its body is still arriving, with the milliseconds until that may have stalled. */
   arrival(scope: string, key: StaleKey): { ended: Promise<unknown>; dueIn: number } | undefined {
-    const newest = this.#slots.get(scope)?.get(key)?.newest;
+    const [newest] = this.#newestFirst(scope, key);
     if (!newest?.response?.isArriving) return undefined;
     return { ended: newest.response.ended(), dueIn: newest.at + PROMPT_ARRIVAL - this.#clock.now() };
   }
 
   /** Takes the outcome of an attempt that counted as a success. */
-  record(slot: Slot, order: number, outcome: Outcome, maxAge: number): void {
+  record(slot: KeySlot, order: number, outcome: Outcome, maxAge: number): void {
     const answer = answerOf(outcome);
     const effect = answer ? staleEffect(answer.status) : 'keep';
     if (effect === 'leave') return;
     if (effect === 'evict' || 'error' in outcome) {
-      // The calls under way may have been answered before this one, so none of them may put an answer back.
-      slot.outdatedUpTo = nextOrder();
-      this.#dropFrom(slot.newest);
+      // The key has a new slot if this one was dropped for room.
+      this.#cache.evict(this.#cache.find(slot.scope, slot.key));
       return;
     }
-    if (order <= slot.outdatedUpTo) return;
-    slot.outdatedUpTo = order;
+    if (!this.#cache.accepts(slot, order)) return;
     const now = this.#clock.now();
-    if (!answer?.isRedirected) slot.directUntil = now + maxAge;
+    if (!answer?.isRedirected) slot.note = now + maxAge;
     // A redirect where there was none before may have led to a login page.
-    const isSuspect = answer?.isRedirected && now <= slot.directUntil;
-    this.#keep(slot, isSuspect ? WITHHELD : outcome.value, maxAge, now);
+    const isNewRedirect = answer?.isRedirected && now <= (slot.note ?? -Infinity);
+    const isWithheld = isNewRedirect || (isStreamed(outcome.value) && !canCopy(outcome.value));
+    this.#dropExpired(now);
+    this.#keep(slot, order, isWithheld ? WITHHELD : outcome.value, now, now + maxAge);
+    this.#cache.overtake(slot, order);
   }
 
-  #addSlot(scope: string, key: StaleKey): Slot {
-    const slot = { scope, key, newest: undefined, running: 0, outdatedUpTo: 0, directUntil: -Infinity };
-    this.#slots.set(scope, (this.#slots.get(scope) ?? new Map()).set(key, slot));
-    return slot;
+  #keep(slot: KeySlot, order: number, value: unknown, at: number, until: number): void {
+    const response = isStreamed(value) ? this.#copy(value, slot, order) : undefined;
+    if (!response?.isArriving) this.#cache.dropBefore(slot, order);
+    const answer = { at, until, value: response ? undefined : value, response };
+    // The order serves as the variant, so that a body that is still arriving does not replace the last whole one.
+    if (!this.#cache.keep(slot, order, order, answer, response?.headBytes ?? this.#sizes.sizeOf(value)))
+      response?.abandon();
   }
 
-  #keep(slot: Slot, value: unknown, maxAge: number, now: number): void {
-    const kept: Kept = {
-      slot,
-      at: now,
-      until: now + maxAge,
-      older: undefined,
-      value: undefined,
-      response: undefined,
-      bytes: 0,
-      previous: undefined,
-      next: undefined,
-    };
-    if (!isStreamed(value)) kept.value = value;
-    else if (canCopy(value)) kept.response = this.#copy(value, kept);
-    else kept.value = WITHHELD;
-
-    if (!kept.response?.isArriving) this.#dropFrom(slot.newest);
-    const valueBytes = kept.response?.headBytes ?? estimateSize(kept.value, this.#clock);
-    const bytes = RECORD_BYTES + estimateSize(slot.key) + valueBytes;
-    // Else it would push out every other answer, and then itself.
-    if (bytes > MOST_STALE_BYTES) return;
-    kept.older = slot.newest;
-    slot.newest = kept;
-    this.#byAge.push(kept);
-    this.#grow(kept, bytes, now);
-  }
-
-  #copy(response: Response, kept: Kept): KeptResponse {
-    const isKept = (): boolean => answersIn(kept.slot).includes(kept);
+  #copy(response: Response, slot: KeySlot, order: number): KeptResponse {
     return new KeptResponse(response, {
       grew: (bytes) => {
-        if (isKept()) this.#grow(kept, bytes, kept.at);
+        const kept = slot.answers.get(order);
+        if (kept) this.#cache.grow(kept, bytes);
       },
       ended: (ending) => {
-        if (!isKept()) return;
+        const kept = slot.answers.get(order);
+        if (!kept) return;
         // A body that broke off leaves the answer before it in place.
-        if (ending !== 'cut') this.#dropFrom(kept.older);
-        if (ending !== 'whole') this.#drop(kept);
+        if (ending !== 'cut') this.#cache.dropBefore(slot, order);
+        if (ending !== 'whole') this.#cache.drop(kept);
       },
     });
   }
 
-  /** Counts more bytes for an answer, and drops the answers that have expired or no longer fit. */
-  #grow(kept: Kept, bytes: number, now: number): void {
-    kept.bytes += bytes;
-    this.#bytes += bytes;
-    const byAge = this.#byAge;
-    while (byAge.first && (byAge.first.until < now || byAge.size > MOST_ANSWERS || this.#bytes > MOST_STALE_BYTES)) {
-      this.#drop(byAge.first);
-    }
+  #dropExpired(now: number): void {
+    const cache = this.#cache;
+    while (cache.leastRecent && cache.leastRecent.value.until < now) cache.drop(cache.leastRecent);
   }
 
-  /** Drops an answer, and those of its key that are older. */
-  #dropFrom(newest: Kept | undefined): void {
-    while (newest?.older) this.#drop(newest.older);
-    if (newest) this.#drop(newest);
+  #newestFirst(scope: string, key: StaleKey): LastAnswer[] {
+    return Array.from(this.#cache.find(scope, key)?.answers.values() ?? [], ({ value }) => value).reverse();
   }
-
-  #drop(kept: Kept): void {
-    let newer = kept.slot.newest as Kept;
-    while (newer !== kept && newer.older !== kept) newer = newer.older as Kept;
-    if (newer === kept) kept.slot.newest = kept.older;
-    else newer.older = kept.older;
-    kept.older = undefined;
-    this.#byAge.remove(kept);
-    this.#bytes -= kept.bytes;
-    kept.response?.abandon();
-    this.#forgetIfEmpty(kept.slot);
-  }
-
-  #forgetIfEmpty({ scope, key, running, newest }: Slot): void {
-    if (running > 0 || newest) return;
-    const slots = this.#slots.get(scope);
-    if (slots?.delete(key) && slots.size === 0) this.#slots.delete(scope);
-  }
-}
-
-/** The newest first. */
-function answersIn(slot: Slot | undefined): Kept[] {
-  const answers = [];
-  for (let kept = slot?.newest; kept; kept = kept.older) answers.push(kept);
-  return answers;
 }

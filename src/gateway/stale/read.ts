@@ -4,13 +4,13 @@ import { writeHead } from '../client/head.js';
 import type { Reply } from '../client/reply.js';
 import { headerValue, type RawHeaders, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
-import type { Claim, StaleCache } from './cache.js';
+import type { Claim, UrlCache } from './cache.js';
 import { allowsKeeping, allowsStandingIn, type Lifetime, lifetimeOf } from './cache-control.js';
 import { type Audience, audienceOf, Variant } from './variant.js';
 
 /** One route's share of the cache. */
 export interface StaleRoute {
-  readonly cache: StaleCache;
+  readonly cache: UrlCache;
   /** Sets its answers apart from those of other routes. */
   readonly id: number;
   /** The one host that it takes, if there is only one. */
@@ -35,15 +35,14 @@ export class StaleRead implements StaleEntry {
   readonly #route: StaleRoute;
   readonly #path: string;
   readonly #request: RawHeaders;
-  readonly #variant: Variant;
   readonly #claim: Claim;
 
   constructor(route: StaleRoute, path: string, request: RawHeaders) {
     this.#route = route;
     this.#path = path;
     this.#request = request;
-    this.#variant = new Variant(route.id, route.prefix + path, request, route.ignoredHeaders);
-    this.#claim = route.cache.claim(this.#variant, route.host);
+    const variant = new Variant(route.id, route.prefix + path, request, route.ignoredHeaders);
+    this.#claim = route.cache.claim(variant, route.host);
   }
 
   settle(result: Result): void {
@@ -54,7 +53,7 @@ export class StaleRead implements StaleEntry {
 
   recall(): (() => Reply) | undefined {
     const { cache, maxAge, now } = this.#route;
-    for (const { status, headers, body, lifetime, receivedAt } of cache.answersFor(this.#variant)) {
+    for (const { status, headers, body, lifetime, receivedAt } of cache.answersFor(this.#claim)) {
       const keptFor = now() - receivedAt;
       const age = lifetime.initialAge + keptFor;
       if (keptFor > maxAge || !allowsStandingIn(this.#request, lifetime, age)) continue;
@@ -85,7 +84,7 @@ export class StaleRead implements StaleEntry {
       this.#gather(answer, audience, lifetime);
       return;
     }
-    if (effect !== 'leave') cache.outdate(this.#claim, this.#variant);
+    if (effect !== 'leave') cache.outdate(this.#claim);
     this.release();
   }
 
@@ -108,14 +107,15 @@ export class StaleRead implements StaleEntry {
           chunks.push(ownCopy([chunk], chunk.length));
           return true;
         }
-        cache.outdate(claim, this.#variant);
+        cache.outdate(claim);
         this.release();
         return false;
       },
       end: () => {
         const body = chunks.length === 1 ? (chunks[0] as Buffer) : ownCopy(chunks, claim.gathered);
         const { status, headers } = answer;
-        cache.fill(claim, this.#variant, { status, headers, body, audience, lifetime, receivedAt });
+        cache.fill(claim, { status, headers, body, audience, lifetime, receivedAt });
+        this.release();
       },
       fail: () => this.release(),
     });

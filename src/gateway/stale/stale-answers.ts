@@ -10,12 +10,12 @@ import type { Route } from '../route.js';
 import { strippedBy } from '../route.js';
 import type { Answer } from '../service/answer.js';
 import type { Service } from '../service/service.js';
-import { StaleCache, type StaleLimits } from './cache.js';
+import { type StaleLimits, UrlCache } from './cache.js';
 import { StaleRead, type StaleRoute, servedAnswer } from './read.js';
 
 /** The cache that all the stale routes of a route table share. A request on any route may evict from it. */
 export class StaleAnswers {
-  readonly #cache: StaleCache;
+  readonly #cache: UrlCache;
   readonly #routes = new Map<Route, StaleRoute>();
   /** For each service, the prefixes that its routes strip, each with the hosts of those routes. */
   readonly #mounts = new Map<Service, Map<string, Set<string | undefined>>>();
@@ -25,7 +25,7 @@ export class StaleAnswers {
 
   /** After a reload, a route that was in the `previous` table still has its answers. Those of others age out. */
   constructor(routes: readonly Route[], limits?: Partial<StaleLimits>, previous?: StaleAnswers) {
-    const cache = previous ? previous.#cache : new StaleCache(limits);
+    const cache = previous ? previous.#cache : new UrlCache(limits);
     this.#cache = cache;
     this.#nextId = previous ? previous.#nextId : 0;
     for (const route of routes) {
