@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, collectDefaultMetrics, Registry } from 'prom-client';
-import { BacklogMetrics } from '../telemetry/backlog-metrics.js';
-import { CircuitMetrics } from '../telemetry/circuit-metrics.js';
+import { BacklogMetrics, CircuitMetrics } from '../telemetry/prometheus-metrics.js';
 import type { MetricSource } from '../telemetry/sources.js';
 import { type Endpoint, get } from './http/endpoint.js';
 

@@ -1,13 +1,11 @@
 import { type BatchObservableCallback, type Meter, type Observable, ROOT_CONTEXT } from '@opentelemetry/api';
 import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
-import { BACKLOG_FAMILIES, type MeasuredBacklog } from './backlog-families.js';
-import { BacklogTally } from './backlog-tally.js';
-import { CIRCUIT_FAMILIES, DURATION, type Series, seriesOf } from './circuit-families.js';
-import { CircuitTally } from './circuit-tally.js';
+import { BACKLOG_FAMILIES, BacklogTally, type MeasuredBacklog } from './backlog-families.js';
+import { CIRCUIT_FAMILIES, CircuitTally, DURATION, type Series, seriesOf } from './circuit-families.js';
 
 /** Returns the function that stops measuring. */
-export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): () => void {
+export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup, members: number): () => void {
   const durations = meter.createHistogram(otelName(DURATION.name), {
     description: DURATION.help,
     unit: unitOf(DURATION.name),
@@ -15,7 +13,9 @@ export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup): ()
   });
   const attributes = { circuit: source.name };
   // The active context may be another call's, and an exemplar would then lead to the wrong trace.
-  const tally = new CircuitTally(source, (duration) => durations.record(duration / 1_000, attributes, ROOT_CONTEXT));
+  const tally = new CircuitTally(source, members, (duration) =>
+    durations.record(duration / 1_000, attributes, ROOT_CONTEXT),
+  );
   const stopObserving = observeFamilies(meter, CIRCUIT_FAMILIES, (family) => seriesOf(family, source.name, tally));
   return () => {
     stopObserving();

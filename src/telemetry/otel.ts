@@ -1,5 +1,6 @@
 import { type MeterProvider, metrics } from '@opentelemetry/api';
 import { isObject, OptionError, object, optional, reader } from '../support/readers.js';
+import { readMembers } from './circuit-families.js';
 import { measureBacklog, measureCircuit } from './otel-metrics.js';
 import { type MetricSource, watchAll } from './sources.js';
 import { traceBacklog, traceCircuit } from './span-events.js';
@@ -10,9 +11,12 @@ export type { MetricSource };
 export interface InstrumentOptions {
   /** By default the global one, as it is now: start the SDK first. */
   meterProvider?: MeterProvider | undefined;
+  /** How many of a group's failing members have series, with their keys as attributes. Default 20; 0 names none. */
+  members?: number | undefined;
 }
 
 const readOptions = object({
+  members: readMembers,
   meterProvider: optional(
     reader<MeterProvider>('an OpenTelemetry MeterProvider', (value) => isObject(value) && 'getMeter' in value),
   ),
@@ -29,7 +33,7 @@ export function instrument(
   sources: MetricSource | readonly MetricSource[],
   options: InstrumentOptions = {},
 ): () => void {
-  const { meterProvider = metrics.getMeterProvider() } = readOptions(options, '');
+  const { meterProvider = metrics.getMeterProvider(), members } = readOptions(options, '');
   const meter = meterProvider.getMeter('recloser');
   const names = namesByProvider.get(meterProvider) ?? new Set();
   namesByProvider.set(meterProvider, names);
@@ -43,7 +47,7 @@ export function instrument(
     }
     const stops = isBacklog
       ? [measureBacklog(meter, source), traceBacklog(source)]
-      : [measureCircuit(meter, source), traceCircuit(source)];
+      : [measureCircuit(meter, source, members), traceCircuit(source)];
     instrumented.add(source);
     names.add(name);
     return () => {

@@ -1,7 +1,7 @@
 import { type Registry, type RegistryContentType, register } from 'prom-client';
 import { isObject, object, optional, reader } from '../support/readers.js';
-import { BacklogMetrics } from './backlog-metrics.js';
-import { CircuitMetrics } from './circuit-metrics.js';
+import { readMembers } from './circuit-families.js';
+import { BacklogMetrics, CircuitMetrics } from './prometheus-metrics.js';
 import { type MetricSource, watchAll } from './sources.js';
 
 export type { MetricSource };
@@ -10,6 +10,8 @@ export type { MetricSource };
 export interface MetricsOptions {
   /** By default prom-client's global one. */
   registry?: Registry<RegistryContentType> | undefined;
+  /** How many of a group's failing members have series, with their keys as labels. Default 20; 0 names none. */
+  members?: number | undefined;
 }
 
 interface Families {
@@ -21,6 +23,7 @@ const familiesByRegistry = new WeakMap<Registry, Families>();
 
 // A registry is recognized by its shape, since the application may have its own copy of prom-client.
 const readOptions = object({
+  members: readMembers,
   registry: optional(reader<Registry>('a prom-client Registry', (value) => isObject(value) && 'metrics' in value)),
 });
 
@@ -32,9 +35,9 @@ export function collectMetrics(
   sources: MetricSource | readonly MetricSource[],
   options: MetricsOptions = {},
 ): () => void {
-  const { registry = register } = readOptions(options, '');
+  const { registry = register, members } = readOptions(options, '');
   const { circuits, backlogs } = familiesOn(registry);
-  return watchAll(sources, (source) => ('stats' in source ? backlogs.add(source) : circuits.add(source)));
+  return watchAll(sources, (source) => ('stats' in source ? backlogs.add(source) : circuits.add(source, members)));
 }
 
 /** A registry takes each metric's name once, until it is cleared. */

@@ -4,7 +4,7 @@ import { Circuit } from '../circuit/circuit.js';
 import { reader } from '../support/readers.js';
 import type { MeasuredBacklog } from './backlog-families.js';
 
-/** What has metrics. A group counts as one circuit, so that its keys never become labels. */
+/** What has metrics. A group counts as one circuit, with further series for a few of its members. */
 export type MetricSource = Circuit | CircuitGroup | MeasuredBacklog;
 
 const readSource = reader<MetricSource>('a circuit, a group or a backlog', (value) =>

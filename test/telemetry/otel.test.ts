@@ -72,7 +72,7 @@ test("a circuit's calls, refusals, state and durations are measured", async () =
   });
 });
 
-test("a group's keys become no attributes, of its old circuits or its new ones", async () => {
+test("the keys of a group's healthy members become no attributes, of its old circuits or its new ones", async () => {
   const group = createCircuitGroup({ name: 'orders' });
   group.get('tenant-1');
   const { collect } = instrumented(group);
@@ -83,6 +83,22 @@ test("a group's keys become no attributes, of its old circuits or its new ones",
   expect(series['recloser.circuit_state orders closed']).toBe(2);
   expect(Object.keys(series).join()).not.toContain('tenant');
   expect(calls.map(({ events }) => events())).toEqual([[call('success')], [call('success')]]);
+});
+
+test('a member that timed out is named, and reads as closed once it has recovered', async () => {
+  const clock = seededClock();
+  const group = createCircuitGroup({ name: 'orders', clock, timeout: 100, trip: { consecutive: 1 } });
+  const { collect } = instrumented(group);
+  const hung = group.get('tenant').run(hang, { fallback: () => 0 });
+  clock.advance(100);
+  await hung;
+  expect(await collect()).toMatchObject({
+    'recloser.timeouts orders': 1,
+    'recloser.member_open orders tenant': 1,
+    'recloser.member_failures orders tenant': 1,
+  });
+  group.get('tenant').reset();
+  expect(await collect()).toMatchObject({ 'recloser.member_open orders tenant': 0 });
 });
 
 test('timeouts from the one shared timer land each on its own span, and an untraced call on none', async () => {

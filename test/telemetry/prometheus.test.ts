@@ -8,9 +8,9 @@ import { promtool } from '../support/promtool.js';
 
 const fail = (circuit) => circuit.run(() => Promise.reject(new Error()), { fallback: () => 'fallback' });
 
-function watching(sources) {
+function watching(sources, options = {}) {
   const registry = new Registry();
-  const stop = collectMetrics(sources, { registry });
+  const stop = collectMetrics(sources, { registry, ...options });
   return { registry, stop, scrape: async () => (await registry.metrics()).split('\n') };
 }
 
@@ -91,13 +91,48 @@ test.each([Registry.PROMETHEUS_CONTENT_TYPE, Registry.OPENMETRICS_CONTENT_TYPE])
   },
 );
 
-test('a group has the same series however many keys it has', async () => {
+test('with members: 0, a group has the same series however many keys it has', async () => {
   const group = createCircuitGroup({ name: 'hosts', clock: seededClock(), trip: { consecutive: 1 } });
-  const { scrape } = watching(group);
+  const { scrape } = watching(group, { members: 0 });
   const before = await scrape();
   for (let key = 0; key < 50; key++) await fail(group.get(`host-${key}`));
   expect(await scrape()).toHaveLength(before.length);
   expect(await scrape()).toContain('recloser_circuit_state{circuit="hosts",state="open"} 50');
+});
+
+test('a group names the twenty members that fail most: open ones first, and then those that failed lately', async () => {
+  const clock = seededClock();
+  const group = createCircuitGroup({ name: 'hosts', clock, trip: { consecutive: 5 }, cooldown: 3_600_000 });
+  const { scrape } = watching(group);
+  const named = async () => (await scrape()).filter((line) => line.startsWith('recloser_member_'));
+  await group.get('healthy').run(() => 'ok');
+  expect(await named()).toEqual([]);
+
+  for (let call = 0; call < 4; call++) await fail(group.get('earlier'));
+  for (let call = 0; call < 5; call++) await fail(group.get('down'));
+  clock.advance(300_000);
+  for (let key = 0; key < 50; key++) await fail(group.get(`host-${key}`));
+  await fail(group.get('host-49'));
+
+  const lines = await named();
+  expect(lines).toHaveLength(40);
+  expect(lines).toContain('recloser_member_open{circuit="hosts",member="down"} 1');
+  expect(lines).toContain('recloser_member_open{circuit="hosts",member="host-49"} 0');
+  expect(lines).toContain('recloser_member_failures_total{circuit="hosts",member="host-49"} 2');
+  expect(lines.join()).not.toMatch(/earlier|healthy/);
+});
+
+test("the circuit's timeouts and a client's are counted, and are still among the failures", async () => {
+  const clock = seededClock();
+  const circuit = circuitNamed('orders', { clock, timeout: 100 });
+  const { scrape } = watching(circuit);
+  const hung = circuit.run(() => new Promise(() => {}), { fallback: () => 0 });
+  clock.advance(100);
+  await hung;
+  await circuit.run(() => Promise.reject(new DOMException('late', 'TimeoutError')), { fallback: () => 0 });
+  await fail(circuit);
+  expect(await scrape()).toContain('recloser_timeouts_total{circuit="orders"} 2');
+  expect(await scrape()).toContain('recloser_calls_total{circuit="orders",verdict="failure"} 3');
 });
 
 test('circuits share a registry, each name once, and one that is stopped leaves no series', async () => {
