@@ -100,10 +100,10 @@ export class Circuit {
     return protect(this.#core, callback<Method>()(original, 'the function'), readProtectOptions(options, ''));
   }
 
-  /** Wraps a client so that each of its methods goes through the circuit, but for those given as `false`. */
-  proxy<Target extends object, Given extends ProxyOptions<Target>>(
+  /** Wraps a client, and the nested objects that the options name. Each method goes through the circuit, unless it is given as `false`. */
+  proxy<Target extends object, const Given extends object, Path extends PropertyKey = never>(
     target: Target,
-    options: Given & ProxyOptions<Target>,
+    options: Given & ProxyOptions<Target, Path>,
   ): Proxied<Target, Given>;
   /** Wraps a client so that each of its methods goes through the circuit. */
   proxy<Target extends object>(target: Target): Proxied<Target>;

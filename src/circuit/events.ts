@@ -31,7 +31,14 @@ export interface CircuitEvents {
   /** An operation is refused from now on (`open`), or is served again (`closed`). */
   operation: { readonly operation: string; readonly state: 'open' | 'closed'; readonly reason: string };
   /** An attempt got its verdict. If the service then breaks off its body or stream, a failure follows that is `broken`. */
-  call: { readonly verdict: Verdict; readonly duration: number; readonly probe: boolean; readonly broken?: true };
+  call: {
+    readonly verdict: Verdict;
+    readonly duration: number;
+    readonly probe: boolean;
+    readonly broken?: true;
+    /** It is a failure by a timeout: the circuit's, a stream's `idle`, or the client's own. */
+    readonly timedOut?: true;
+  };
   /** A call was not let through. */
   refusal: Refusal;
   /** A call will be tried again, for the `attempt`th time in all, after `delay` milliseconds. */

@@ -2,11 +2,8 @@
 import type { StateName } from '../breaker/state.js';
 import type { CircuitGroup } from '../circuit/adapters/group.js';
 import type { Circuit } from '../circuit/circuit.js';
-import { observe, type Result } from '../circuit/contract.js';
 import type { HostSnapshot } from '../circuit/host-link.js';
 import type { CircuitSnapshot } from '../circuit/snapshot.js';
-import { summarize } from '../http/failure-summary.js';
-import { isAnyTimeout } from '../support/abort.js';
 import { defaulted, integer } from '../support/readers.js';
 
 /** What a circuit adds to a metric: one value, a value for each of a second label's, or nothing. */
@@ -171,14 +168,11 @@ export class CircuitTally {
     const events: Pick<Circuit, 'on'> = source;
     this.#source = source;
     this.#members = members;
-    const countTimeout = ({ judgement, outcome }: Result): void => {
-      if (judgement?.verdict === 'failure' && isAnyTimeout(summarize(outcome))) this.timeouts++;
-    };
     this.#stops = [
-      observe(source, () => countTimeout),
       events.on('state', ({ to }) => this.changes[to]++),
-      events.on('call', ({ verdict, duration, broken }) => {
+      events.on('call', ({ verdict, duration, broken, timedOut }) => {
         this.calls[verdict]++;
+        if (timedOut) this.timeouts++;
         // The time to its answer was recorded when that began.
         if (!broken) onDuration(duration);
       }),

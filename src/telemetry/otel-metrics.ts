@@ -16,7 +16,11 @@ export function measureCircuit(meter: Meter, source: Circuit | CircuitGroup, mem
   const tally = new CircuitTally(source, members, (duration) =>
     durations.record(duration / 1_000, attributes, ROOT_CONTEXT),
   );
-  const stopObserving = observeFamilies(meter, CIRCUIT_FAMILIES, (family) => seriesOf(family, source.name, tally));
+  const clearDropped = droppedMemberClearer();
+  const stopObserving = observeFamilies(meter, CIRCUIT_FAMILIES, (family) => {
+    const series = seriesOf(family, source.name, tally);
+    return family === CIRCUIT_FAMILIES.recloser_member_open ? clearDropped(series) : series;
+  });
   return () => {
     stopObserving();
     tally.stop();
@@ -30,6 +34,17 @@ export function measureBacklog(meter: Meter, backlog: MeasuredBacklog): () => vo
   return () => {
     stopObserving();
     tally.stop();
+  };
+}
+
+/** The SDK repeats the last value of a series that is no longer observed, so a member that loses its series gets a last 0. */
+function droppedMemberClearer(): (series: Series[]) => Series[] {
+  let previous: Series[] = [];
+  return (series) => {
+    const named = new Set(series.map(([{ member }]) => member));
+    const dropped = previous.filter(([{ member }]) => !named.has(member));
+    previous = series;
+    return [...series, ...dropped.map(([labels]): Series => [labels, 0])];
   };
 }
 

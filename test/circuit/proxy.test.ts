@@ -1,5 +1,13 @@
-import { expect, test } from 'vitest';
+import { SendMessageCommand, SQSClient } from '@aws-sdk/client-sqs';
+import { Redis } from 'ioredis';
+import OpenAI from 'openai';
+import Stripe from 'stripe';
+import { expect, onTestFinished, test } from 'vitest';
+import { awsOptions } from '../clients/clients.js';
 import { setUp } from '../support/circuit.js';
+import { scratchPool } from '../support/postgres.js';
+import { httpService } from '../support/servers.js';
+import { redisUrl } from '../support/stores.js';
 
 class OrderClient {
   #prefix = 'order';
@@ -78,4 +86,95 @@ test('a frozen function, and a client with a read-only method, can be proxied', 
   const fixed = circuit.proxy(Object.defineProperty({}, 'get', { value: () => 'fixed' }));
   expect([await frozen(), await frozen.get(), await fixed.get()]).toEqual(['called', 'got', 'fixed']);
   expect(circuit.snapshot().totals.success).toBe(3);
+});
+
+const REFUSED = { code: 'CIRCUIT_OPEN' };
+
+const jsonService = (answer) =>
+  httpService((request, response) =>
+    response.setHeader('content-type', 'application/json').end(JSON.stringify(answer(request))),
+  );
+
+test("OpenAI's nested methods are protected once they are named, and keep their helpers", async () => {
+  const { circuit } = setUp();
+  const service = await jsonService(() => ({ id: 'answer' }));
+  const openai = new OpenAI({ apiKey: 'key', baseURL: service.url, maxRetries: 0 });
+  const create = () =>
+    circuit.proxy(openai, { 'chat.completions': {} }).chat.completions.create({ model: 'm', messages: [] });
+  expect(await create()).toEqual({ id: 'answer' });
+  expect(await create().withResponse()).toMatchObject({ data: { id: 'answer' }, response: { status: 200 } });
+  expect(circuit.snapshot().totals.success).toBe(2);
+
+  circuit.hold('open');
+  await expect(create()).rejects.toMatchObject(REFUSED);
+  await expect(create().withResponse()).rejects.toMatchObject(REFUSED);
+  expect(service.seen).toHaveLength(2);
+});
+
+test("Stripe's lists are paged, and its webhooks are checked at once in an outage", async () => {
+  const { circuit } = setUp();
+  const service = await jsonService(({ url }) => {
+    const isFirst = !url.includes('starting_after');
+    return { object: 'list', data: [{ id: isFirst ? 'a' : 'b' }], has_more: isFirst };
+  });
+  const { hostname: host, port } = new URL(service.url);
+  const stripe = circuit.proxy(new Stripe('sk_test', { host, port, protocol: 'http', telemetry: false }), {
+    customers: {},
+  });
+  const ids = [];
+  for await (const { id } of stripe.customers.list()) ids.push(id);
+  expect(ids).toEqual(['a', 'b']);
+  expect(await stripe.customers.list().autoPagingToArray({ limit: 5 })).toHaveLength(2);
+  expect(service.seen).toHaveLength(4);
+
+  circuit.hold('open');
+  await expect(stripe.customers.create({})).rejects.toMatchObject(REFUSED);
+  const header = stripe.webhooks.generateTestHeaderString({ payload: '{"id":"event"}', secret: 'secret' });
+  expect(stripe.webhooks.constructEvent('{"id":"event"}', header, 'secret')).toEqual({ id: 'event' });
+  expect(() => stripe.webhooks.constructEvent('{"id":"forged"}', header, 'secret')).toThrow('No signatures found');
+});
+
+test("pg's query and AWS's send are protected", async () => {
+  const { circuit } = setUp();
+  const { url: endpoint } = await jsonService(() => ({ MessageId: 'sent' }));
+  const sqs = circuit.proxy(new SQSClient(awsOptions(endpoint)));
+  expect(await sqs.send(new SendMessageCommand({ QueueUrl: endpoint, MessageBody: 'a' }))).toMatchObject({
+    MessageId: 'sent',
+  });
+  expect((await circuit.proxy(scratchPool()).query('SELECT 1 AS id')).rows).toEqual([{ id: 1 }]);
+  expect(circuit.snapshot().totals.success).toBe(2);
+});
+
+test('a chain on a protected method throws an error that names the way out, which works', async () => {
+  const { circuit } = setUp();
+  const client = new Redis(redisUrl());
+  onTestFinished(() => client.disconnect());
+  const key = crypto.randomUUID();
+  const guarded = circuit.proxy(client);
+  expect(() => guarded.multi().incr(key)).toThrow("{ 'multi': false }");
+  const redis = circuit.proxy(client, { multi: false });
+  expect(await circuit.run(() => redis.multi().incr(key).del(key).exec())).toEqual([
+    [null, 1],
+    [null, 1],
+  ]);
+  circuit.hold('open');
+  expect(() => guarded.multi().incr(key)).toThrow("{ 'multi': false }");
+});
+
+test('a path to a method protects that method alone, also in a frozen client', async () => {
+  const { circuit } = setUp();
+  const target = Object.freeze({ shop: Object.freeze({ orders: new OrderClient() }), 'users.list': () => [] });
+  const client = circuit.proxy(target, { 'shop.orders.getOrder': { fallback: () => 'empty' }, 'users.list': false });
+  circuit.hold('open');
+  expect(await client.shop.orders.getOrder(1)).toBe('empty');
+  expect([client.shop.orders.close(), client['users.list']()]).toEqual(['orders closed', []]);
+  expect(client.shop.orders).toBe(client.shop.orders);
+});
+
+test.each([
+  [{ 'shop.order': {} }, 'shop.order is not a method'],
+  [{ shop: {} }, 'shop has no methods'],
+  [{ 'shop.orders': { getOrder: { timeout: -1 } } }, 'shop.orders.getOrder.timeout'],
+])('the options %j are refused', (options, message) => {
+  expect(() => setUp().circuit.proxy({ shop: { orders: new OrderClient() } }, options)).toThrow(message);
 });

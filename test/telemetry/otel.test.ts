@@ -101,6 +101,15 @@ test('a member that timed out is named, and reads as closed once it has recovere
   expect(await collect()).toMatchObject({ 'recloser.member_open orders tenant': 0 });
 });
 
+test('an open member that is evicted does not read as open for ever', async () => {
+  const group = createCircuitGroup({ name: 'orders', clock: seededClock(), max: 1, trip: { consecutive: 1 } });
+  const { collect } = instrumented(group);
+  await group.get('old').run(fail, { fallback: () => 0 });
+  expect(await collect()).toMatchObject({ 'recloser.member_open orders old': 1 });
+  group.get('new');
+  expect((await collect())['recloser.member_open orders old'] ?? 0).toBe(0);
+});
+
 test('timeouts from the one shared timer land each on its own span, and an untraced call on none', async () => {
   const orders = createCircuit({ name: 'orders', timeout: 20 });
   instrumented(orders);

@@ -135,6 +135,22 @@ test("the circuit's timeouts and a client's are counted, and are still among the
   expect(await scrape()).toContain('recloser_calls_total{circuit="orders",verdict="failure"} 3');
 });
 
+test('a stream that falls silent counts as a timeout', async () => {
+  const clock = seededClock();
+  const circuit = circuitNamed('orders', { clock });
+  const { scrape } = watching(circuit);
+  async function* oneItem() {
+    yield 1;
+    await new Promise(() => {});
+  }
+  const items = circuit.stream(oneItem, { idle: 100 });
+  await items.next();
+  const next = items.next();
+  clock.advance(100);
+  await expect(next).rejects.toMatchObject({ code: 'CALL_TIMEOUT' });
+  expect(await scrape()).toContain('recloser_timeouts_total{circuit="orders"} 1');
+});
+
 test('circuits share a registry, each name once, and one that is stopped leaves no series', async () => {
   const orders = circuitNamed('orders');
   const { registry, stop } = watching(orders);

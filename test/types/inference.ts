@@ -2,11 +2,7 @@
 import { createBacklog, createCircuit, isRefusal, protectFetch, type Refusal, type StateName } from 'recloser';
 import { serveAdmin } from 'recloser/admin';
 import { sqliteStore } from 'recloser/sqlite';
-
-type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-declare function typeOf<Actual>(value: Actual): {
-  is<Expected>(...mismatch: Same<Actual, Expected> extends true ? [] : [never]): void;
-};
+import { typeOf } from './type-of.js';
 
 type Order = { id: string; old?: boolean };
 declare function getOrder(id: string, options?: { signal?: AbortSignal }): Promise<Order>;
@@ -61,7 +57,7 @@ typeOf(proxied.get('1')).is<Promise<Order | null>>();
 typeOf(proxied.count()).is<Promise<number>>();
 typeOf(proxied.close).is<() => void>();
 typeOf(proxied.region).is<string>();
-// @ts-expect-error Only methods have options.
+// @ts-expect-error Only methods and nested objects have options.
 circuit.proxy(client, { region: {} });
 
 // stream

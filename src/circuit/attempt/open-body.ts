@@ -12,6 +12,7 @@
 import { JUDGED } from '../../breaker/verdict.js';
 import { summarize } from '../../http/failure-summary.js';
 import type { Outcome } from '../../http/outcome.js';
+import { isAnyTimeout } from '../../support/abort.js';
 import { Alarm } from '../../support/alarm.js';
 import { type Presence, presenceOn } from '../../support/presence.js';
 import type { Core } from '../core.js';
@@ -124,7 +125,8 @@ export class OpenBody {
       totals.failure++;
       if (epoch === breaker.state.epoch) breaker.lastFailure = { summary: summarize(broke), at: now };
       if (!attempt.isExcused && !isHostsFault) breaker.record(epoch, lease, judgement, 0, now);
-      core.events.emit('call', { verdict: 'failure', duration: attempt.duration(now), probe: isProbe, broken: true });
+      const event = { verdict: 'failure', duration: attempt.duration(now), probe: isProbe, broken: true } as const;
+      core.events.emit('call', isAnyTimeout(summarize(broke)) ? { ...event, timedOut: true } : event);
     } else if (wasHeldBack) {
       breaker.record(epoch, undefined, JUDGED.success, 0, now);
     }

@@ -40,8 +40,11 @@ export function settle(core: Core, attempt: Attempt & AttemptResult): void {
   recordOperation(core, attempt, isHostsFault ? judgement : counted, now);
   record(core, attempt, fault === 'main' ? JUDGED.ignore : counted, withoutStalls(core, duration, now), now);
   afterLeaving(core);
-  if (isCall && events.isHeard('call'))
-    events.emit('call', { verdict: judgement.verdict, duration, probe: attempt.isProbe });
+  if (isCall && events.isHeard('call')) {
+    const event = { verdict: judgement.verdict, duration, probe: attempt.isProbe };
+    const isTimeout = judgement.verdict === 'failure' && isAnyTimeout(summarize(attempt.outcome));
+    events.emit('call', isTimeout ? { ...event, timedOut: true } : event);
+  }
 }
 
 /** Gives back all that an attempt was admitted with, as if it had not been admitted. */

@@ -1,0 +1,4 @@
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+export declare function typeOf<Actual>(value: Actual): {
+  is<Expected>(...mismatch: Same<Actual, Expected> extends true ? [] : [never]): void;
+};
