@@ -9,6 +9,7 @@ import type { Document } from './document.js';
 import { convertTime } from './fleet-time.js';
 import type { FleetLink, FleetStatus, Replica } from './link.js';
 import { FULL_RATE_SIZE, fleetSize, lastSuccessAt, RECENT_SUCCESS, tallyGap } from './members.js';
+import { pooled } from './memory.js';
 import { type Batch, EMPTY_BATCH, PendingUpdates } from './pending-updates.js';
 import { ProbeDemand } from './probe-demand.js';
 import { isTurnFree, probeTime, type TurnRequest, turnEnd, yieldTime } from './probe-queue.js';
@@ -48,8 +49,7 @@ export class BreakerSync implements FleetLink {
     this.#replica = replica;
     this.#applier = new ChangeApplier(replica);
     this.#demand = new ProbeDemand(replica);
-    // It comes before the session, so that the fleet's memory has been read when the first document arrives.
-    this.#recovery = new Recovery(replica, client);
+    this.#recovery = new Recovery(replica);
     this.#session = new StoreSession(replica.name, replica.clock, client, {
       propose: (sendsAll, now) => this.#propose(sendsAll, now),
       applyCache: () => this.#applyDocument(EMPTY_BATCH),
@@ -125,7 +125,6 @@ export class BreakerSync implements FleetLink {
   async leave(): Promise<boolean> {
     const isInStep = await this.flush();
     this.#session.end();
-    this.#recovery.end();
     return isInStep;
   }
 
@@ -147,14 +146,15 @@ export class BreakerSync implements FleetLink {
     this.#demand.withdraw();
     if (!(await this.#session.roundTrip())) return false;
     // The first write may have carried only a tally that was sealed earlier. The newer calls need a second.
-    return this.#pending.hasCalls ? this.#session.roundTrip() : true;
+    // So does this process's memory, if that write has opened the fleet.
+    return this.#pending.hasCalls || this.#recovery.offer ? this.#session.roundTrip() : true;
   }
 
   /** When the next tally is due. */
   #tallyTime(): number {
-    const { accusation, members } = this.#session.cache.document;
+    const { pendingTrip, members } = this.#session.cache.document;
     const { id, sentAt, hasBadCalls } = this.#pending;
-    const isAwaited = accusation && members.some((member) => member.id === id && member.vouchedAt !== undefined);
+    const isAwaited = pendingTrip && members.some((member) => member.id === id && member.succeededAt !== undefined);
     if (isAwaited) return sentAt + URGENT_TALLY_GAP;
     return Math.round(sentAt + (hasBadCalls ? this.#tallyGap() / 2 : this.#tallyGap()));
   }
@@ -184,9 +184,16 @@ export class BreakerSync implements FleetLink {
     if (document.state.kind === 'closed' && known.state.kind !== 'closed') {
       document = { ...document, probeLatency: this.#recovery.probeLatency };
     }
+    const { offer } = this.#recovery;
+    const memory = pooled(document.memory, offer);
+    if (memory !== document.memory) document = { ...document, memory };
     // A turn that is being given up must not be used while the write is on its way.
     if (document.queue[0]?.id !== pending.id) this.#turnEnd = -Infinity;
-    return { document, accepted: () => this.#applyDocument(batch) };
+    const accepted = (): void => {
+      if (this.#recovery.offer === offer) this.#recovery.offer = undefined;
+      this.#applyDocument(batch);
+    };
+    return { document, accepted };
   }
 
   /** Brings the breaker up to date with the cached document, which includes `batch`, and schedules the next sync. */
@@ -231,10 +238,11 @@ export class BreakerSync implements FleetLink {
 
   /** The earliest time at which this process may have to write, since that should not wait for the next poll. */
   #nextSyncTime(now: number): number {
+    if (this.#recovery.offer) return now;
     const { document, offset } = this.#session.cache;
-    const { accusation, queue, state } = document;
+    const { pendingTrip, queue, state } = document;
     const { id, hasCalls } = this.#pending;
-    const tripDecidedAt = accusation?.by === id ? lastSuccessAt(document) + RECENT_SUCCESS : Infinity;
+    const tripDecidedAt = pendingTrip?.by === id ? lastSuccessAt(document) + RECENT_SUCCESS : Infinity;
     const turnYieldedAt = yieldTime(queue, id, this.#turnRequest(now), state);
     const turnExpiresAt = queue[1]?.id === id ? (queue[0]?.until ?? Infinity) : Infinity;
     const tallyDueAt = hasCalls ? this.#tallyTime() : Infinity;

@@ -1,7 +1,6 @@
 import { initialState, RELEASED, type State } from '../breaker/state.js';
-import type { Document } from './document.js';
+import { type Document, holdEnd, holdInForce } from './document.js';
 import { convertCause, convertFailure, convertHold, convertState, convertTime } from './fleet-time.js';
-import { endOf } from './hold-end.js';
 import type { Replica } from './link.js';
 import type { HoldChange, Transition } from './reconcile.js';
 
@@ -21,12 +20,12 @@ export class ChangeApplier {
   }
 
   /** `sent` is this process's own change, if the document has just been updated with one. */
-  applyHold({ hold, holdAt }: Document, sent: HoldChange | undefined, offset: number): void {
-    if (holdAt === this.holdAt) return;
-    this.holdAt = holdAt;
+  applyHold(document: Document, sent: HoldChange | undefined, offset: number): void {
+    if (document.holdAt === this.holdAt) return;
+    this.holdAt = document.holdAt;
     const now = this.#replica.clock.now();
-    const end = hold && endOf(hold, now + offset);
-    const local = end ? undefined : convertHold(hold, -offset);
+    const end = holdEnd(document, now + offset);
+    const local = convertHold(holdInForce(document, now + offset), -offset);
     const cause = local ?? (end ? convertCause(end, -offset) : { reason: RELEASED, since: now });
     const own = this.#replica.hold();
     this.#replica.adoptHold(
@@ -51,16 +50,14 @@ export class ChangeApplier {
    * Tells the breaker of a cause that its own state does not show: the end of a hold since that state began, or the
    * closing of the fleet before this process started.
    */
-  applyCause({ state, hold, holdAt }: Document, offset: number): void {
+  applyCause(document: Document, offset: number): void {
+    const { state } = document;
     const own = this.#replica.state();
     const isNewcomer = own.reason === UNCHANGED;
     const since = isNewcomer ? state.since : own.since + offset;
-    const end = hold && endOf(hold, this.#replica.clock.now() + offset);
-    // Release 0.1.0 deletes a hold that it releases, and then the state's own cause may not be the latest.
-    const isStateLatest = end !== undefined || holdAt <= since;
+    const end = holdEnd(document, this.#replica.clock.now() + offset);
     if (end && end.since > since) this.#replica.adoptCause(convertCause(end, -offset));
-    else if (isNewcomer && isStateLatest && state.reason !== UNCHANGED)
-      this.#replica.adoptCause(convertCause(state, -offset));
+    else if (isNewcomer && state.reason !== UNCHANGED) this.#replica.adoptCause(convertCause(state, -offset));
   }
 
   /**

@@ -1,5 +1,4 @@
 import { type Document, EMPTY_DOCUMENT, NewerFormatError, parseDocument } from './document.js';
-import { withOutageOf } from './outage-note.js';
 import type { FleetRecord } from './store.js';
 import type { RecordReading } from './store-client.js';
 
@@ -50,8 +49,7 @@ export class DocumentCache {
   #parse(json: string | undefined, written: Document | undefined): Error | undefined {
     this.#isDamaged = false;
     try {
-      const stored = written ?? (json === undefined ? EMPTY_DOCUMENT : parseDocument(json));
-      this.stored = { ...stored, state: withOutageOf(this.document.state, stored.state) };
+      this.stored = written ?? (json === undefined ? EMPTY_DOCUMENT : parseDocument(json));
       return undefined;
     } catch (cause) {
       if (cause instanceof NewerFormatError) throw cause;

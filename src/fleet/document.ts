@@ -1,14 +1,18 @@
-import { type Hold, initialState, type Open, type State } from '../breaker/state.js';
+// What a fleet stores about one circuit, as JSON: the fields, and their reader.
+import { type Cause, type Hold, initialState, type Open, RAN_OUT, RELEASED, type State } from '../breaker/state.js';
 import type { LastFailure } from '../breaker/verdict.js';
+import type { Fall } from '../pacer/share.js';
 import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../support/readers.js';
-import { withNote, withoutNote } from './outage-note.js';
 
 /**
- * Raise this with any change to the stored fields, their names included, and go on reading the older formats.
- * Processes of earlier releases then lose the store, so first see whether a separate record (`memory-record.ts`)
- * or a note (`outage-note.ts`) would do.
+ * A process ignores the fields that it does not know, and leaves them out when it writes. So an optional field that may
+ * be lost can be added within a format. Any other change needs a new format, and a conversion such as `format-1.ts`.
+ * Processes of earlier releases then lose the store.
  */
-const FORMAT = 1;
+export const FORMAT = 2;
+
+/** The longest name of an operation in a fleet's memory. */
+export const LONGEST_OPERATION = 128;
 
 /** All that a fleet shares about one circuit. Times are fleet time: the store's clock plus `skew`. */
 export interface Document {
@@ -23,12 +27,12 @@ export interface Document {
    */
   readonly state: State;
   readonly failure: LastFailure | undefined;
-  /** The latest hold, which may have ended (`hold-end.ts`). */
-  readonly hold: Hold | undefined;
+  /** The latest hold, or its release. It stays when it has ended, so that a later process knows how and when it did. */
+  readonly hold: Hold | Release | undefined;
   /** When a hold was last set or released. */
   readonly holdAt: number;
   /** The trip that is waiting to open the fleet, if there is one. */
-  readonly accusation: PendingTrip | undefined;
+  readonly pendingTrip: PendingTrip | undefined;
   /** Failures since any process's last success. */
   readonly streak: number;
   /** The calls since the circuit closed, oldest first. */
@@ -41,6 +45,14 @@ export interface Document {
   readonly probeLatency: number | undefined;
   /** The processes that want to probe. The first has the turn. */
   readonly queue: Queue;
+  /** It is missing until the first outage. */
+  readonly memory: FleetMemory | undefined;
+}
+
+/** An operator has ended a hold. */
+export interface Release {
+  readonly state: 'released';
+  readonly since: number;
 }
 
 /** A trip that does not open the fleet yet, because another process may still be able to reach the service. */
@@ -67,7 +79,7 @@ export interface Member {
   readonly tally: number;
   readonly at: number;
   /** When its last call succeeded. It is missing if three failures in a row have followed. */
-  readonly vouchedAt: number | undefined;
+  readonly succeededAt: number | undefined;
   /** When it last had a success that was slow or followed a failure: a sign of a service that is partly failing. */
   readonly troubledAt: number | undefined;
 }
@@ -85,6 +97,24 @@ export interface QueueEntry {
   readonly isWaiting: boolean;
 }
 
+/** What the fleet remembers of its healthy service, from before the latest outage. */
+export interface FleetMemory {
+  /** The closed epoch that it describes. */
+  readonly epoch: number;
+  /** When that epoch ended. */
+  readonly at: number;
+  /** The most calls that the service handled at once from the whole fleet. */
+  readonly fleetPeak: number;
+  /** It is set if the epoch ended in the fleet's ramp. */
+  readonly fall: Fall | undefined;
+  /** The rest is a `Usual`, pooled from the first processes to write. */
+  readonly samples: number;
+  readonly peak: number;
+  readonly latency: number;
+  readonly variance: number;
+  readonly operations: readonly { readonly name: string; readonly latency: number }[];
+}
+
 export const EMPTY_DOCUMENT: Document = {
   format: FORMAT,
   at: 0,
@@ -93,64 +123,29 @@ export const EMPTY_DOCUMENT: Document = {
   failure: undefined,
   hold: undefined,
   holdAt: 0,
-  accusation: undefined,
+  pendingTrip: undefined,
   streak: 0,
   log: [],
   members: [],
   size: 0,
   probeLatency: undefined,
   queue: [],
+  memory: undefined,
 };
+
+/** The document's hold, unless it was released or has run out by `now`. */
+export function holdInForce({ hold }: Document, now: number): Hold | undefined {
+  return hold && hold.state !== 'released' && now < (hold.until ?? Infinity) ? hold : undefined;
+}
+
+/** How and when the document's hold ended, if it has by `now`. */
+export function holdEnd({ hold }: Document, now: number): Cause | undefined {
+  if (hold?.state === 'released') return { reason: RELEASED, since: hold.since };
+  return hold?.until !== undefined && hold.until <= now ? { reason: RAN_OUT, since: hold.until } : undefined;
+}
 
 /** The document is from a later release, and must be left as it is. */
 export class NewerFormatError extends Error {}
-
-const time = number('a time', () => true);
-const count = number('a count', (n) => n >= 0);
-const id = text(64);
-
-const common = { epoch: count, since: time, reason: text(1_000), openings: count };
-const readClosed = object({ kind: oneOf('closed'), ...common });
-const readOpen = object({ kind: oneOf('open'), ...common, probeAt: time });
-const readHalfOpen = object({ kind: oneOf('half-open'), ...common, checked: boolean, passed: count, failed: count });
-const readState: Reader<State> = (value, path) => {
-  const kind = isObject(value) && value.kind;
-  return (kind === 'open' ? readOpen : kind === 'half-open' ? readHalfOpen : readClosed)(value, path);
-};
-const readFailure = optional(object({ name: optional(id), code: optional(id), status: optional(count) }));
-
-/** Format 1 has no field for `isWaiting`, so it is a mark after the id. Earlier releases keep the mark, and ignore it. */
-const WAITING_MARK = '*';
-const readStoredEntry = object({ id, until: time, hasFailed: boolean });
-const readQueueEntry: Reader<QueueEntry> = (value, path) => {
-  const entry = readStoredEntry(value, path);
-  return { ...entry, id: entry.id.replace(WAITING_MARK, ''), isWaiting: entry.id.endsWith(WAITING_MARK) };
-};
-
-const readStored = object({
-  format: number(String(FORMAT), (format) => format === FORMAT),
-  at: time,
-  skew: time,
-  state: readState,
-  failure: readFailure,
-  hold: optional(object({ state: oneOf('open', 'closed'), reason: text(1_000), since: time, until: optional(time) })),
-  holdAt: time,
-  accusation: optional(object({ by: id, state: readOpen, failure: readFailure })),
-  streak: count,
-  log: list(object({ from: time, to: time, calls: count, failures: count, slow: count })),
-  members: list(object({ id, tally: count, at: time, vouchedAt: optional(time), troubledAt: optional(time) })),
-  size: count,
-  probeLatency: optional(count),
-  queue: list(readQueueEntry),
-});
-
-export function stringifyDocument(document: Document): string {
-  const queue = document.queue.map(({ isWaiting, ...entry }) =>
-    isWaiting ? { ...entry, id: entry.id + WAITING_MARK } : entry,
-  );
-  const accusation = document.accusation && { ...document.accusation, ...withNote(document.accusation) };
-  return JSON.stringify({ ...document, ...withNote(document), accusation, queue });
-}
 
 /** Throws a `NewerFormatError`, or another error if the document is damaged. */
 export function parseDocument(json: string): Document {
@@ -158,7 +153,86 @@ export function parseDocument(json: string): Document {
   if (isObject(value) && typeof value.format === 'number' && value.format > FORMAT) {
     throw new NewerFormatError(`the shared state has format ${value.format}, from a newer Recloser; upgrade this one`);
   }
-  const stored = readStored(value, 'document');
-  const accusation = stored.accusation && { ...stored.accusation, ...withoutNote(stored.accusation) };
-  return { ...stored, ...withoutNote(stored), accusation };
+  return readDocument(value, 'document');
 }
+
+/** Reads these fields of an object, and ignores any others. */
+function fields<T>(readers: { [Name in keyof T]: Reader<T[Name]> }): Reader<T> {
+  const read = object(readers);
+  const names = Object.keys(readers);
+  return (value, path) => {
+    if (!isObject(value)) return read(value, path);
+    const known: Record<string, unknown> = {};
+    for (const name of names) known[name] = value[name];
+    return read(known, path);
+  };
+}
+
+const time = number('a time', () => true);
+const amount = number('an amount', (n) => n >= 0);
+const positive = number('a positive amount', (n) => n > 0);
+const id = text(64);
+
+const cause = { reason: text(1_000), since: time };
+const anyState = { ...cause, epoch: amount, openings: amount };
+const notClosed = { ...anyState, outage: optional(fields(cause)) };
+const readClosed = fields({ kind: oneOf('closed'), ...anyState });
+const readOpen = fields({ kind: oneOf('open'), ...notClosed, probeAt: time });
+const readHalfOpen = fields({
+  kind: oneOf('half-open'),
+  ...notClosed,
+  checked: boolean,
+  passed: amount,
+  failed: amount,
+});
+const readState: Reader<State> = (value, path) => {
+  const kind = isObject(value) && value.kind;
+  return (kind === 'open' ? readOpen : kind === 'half-open' ? readHalfOpen : readClosed)(value, path);
+};
+
+const readSummary = fields({ name: optional(id), code: optional(id), status: optional(amount) });
+const readFailure = optional(fields({ summary: readSummary, at: optional(time) }));
+
+const readHold = fields({ state: oneOf('open', 'closed'), ...cause, until: optional(time) });
+const readRelease = fields({ state: oneOf('released'), since: time });
+const readHoldOrRelease: Reader<Hold | Release> = (value, path) =>
+  (isObject(value) && value.state === 'released' ? readRelease : readHold)(value, path);
+
+const readMemory: Reader<FleetMemory> = fields({
+  epoch: amount,
+  at: time,
+  fleetPeak: amount,
+  fall: optional(fields({ level: amount, ceiling: optional(fields({ start: positive, doublingTime: positive })) })),
+  samples: positive,
+  peak: amount,
+  latency: positive,
+  variance: amount,
+  operations: list(fields({ name: text(LONGEST_OPERATION), latency: positive })),
+});
+
+/** A damaged memory must not take the state and the hold with it. Losing it costs only a slower ramp. */
+const readMemoryIfWhole: Reader<FleetMemory | undefined> = (value, path) => {
+  try {
+    return optional(readMemory)(value, path);
+  } catch {
+    return undefined;
+  }
+};
+
+const readDocument: Reader<Document> = fields({
+  format: number(String(FORMAT), (format) => format === FORMAT),
+  at: time,
+  skew: time,
+  state: readState,
+  failure: readFailure,
+  hold: optional(readHoldOrRelease),
+  holdAt: time,
+  pendingTrip: optional(fields({ by: id, state: readOpen, failure: readFailure })),
+  streak: amount,
+  log: list(fields({ from: time, to: time, calls: amount, failures: amount, slow: amount })),
+  members: list(fields({ id, tally: amount, at: time, succeededAt: optional(time), troubledAt: optional(time) })),
+  size: amount,
+  probeLatency: optional(amount),
+  queue: list(fields({ id, until: time, hasFailed: boolean, isWaiting: boolean })),
+  memory: readMemoryIfWhole,
+});

@@ -22,6 +22,7 @@
 
 import type { Clock } from '../support/clock.js';
 import { BreakerSync } from './breaker-sync.js';
+import { convertingFormat1 } from './format-1.js';
 import type { FleetStore } from './link.js';
 import type { FleetStorage } from './store.js';
 import { StoreClient } from './store-client.js';
@@ -31,7 +32,7 @@ export function fleetStore(storage: FleetStorage): FleetStore {
   const clients = new WeakMap<Clock, StoreClient>();
   return {
     join(replica) {
-      const client = clients.get(replica.clock) ?? new StoreClient(storage, replica.clock);
+      const client = clients.get(replica.clock) ?? new StoreClient(convertingFormat1(storage), replica.clock);
       clients.set(replica.clock, client);
       return new BreakerSync(replica, client);
     },

@@ -14,7 +14,7 @@ const MOST_LISTED = 32;
 const LISTED_FOR = 10_000;
 
 export function recentlySuccessful({ members }: Document, now: number): Member[] {
-  return members.filter(({ vouchedAt = -Infinity }) => now - vouchedAt < RECENT_SUCCESS);
+  return members.filter(({ succeededAt = -Infinity }) => now - succeededAt < RECENT_SUCCESS);
 }
 
 /**
@@ -23,12 +23,12 @@ export function recentlySuccessful({ members }: Document, now: number): Member[]
  * call now and then, and a reporter with no successes may be unable to reach the service.
  */
 export function isFailureConfirmed(document: Document, reporter: Member, now: number): boolean {
-  if (reporter.vouchedAt === undefined) return false;
+  if (reporter.succeededAt === undefined) return false;
   return recentlySuccessful(document, now).some(({ troubledAt = -Infinity }) => now - troubledAt < LISTED_FOR);
 }
 
 export function lastSuccessAt({ members }: Document): number {
-  return Math.max(...members.map(({ vouchedAt = -Infinity }) => vouchedAt));
+  return Math.max(...members.map(({ succeededAt = -Infinity }) => succeededAt));
 }
 
 /** About how many processes are making calls. When the list cannot tell, the document's estimate is used. */

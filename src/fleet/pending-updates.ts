@@ -120,7 +120,7 @@ export class PendingUpdates {
       id: this.id,
       tally: this.#tallies,
       at: convertTime(now, offset),
-      vouchedAt: this.#streak < STREAK_THAT_VOIDS_SUCCESS ? convertOptional(this.#succeededAt, offset) : undefined,
+      succeededAt: this.#streak < STREAK_THAT_VOIDS_SUCCESS ? convertOptional(this.#succeededAt, offset) : undefined,
       troubledAt: convertOptional(this.#troubledAt, offset),
     };
     return {

@@ -5,8 +5,7 @@ import { type HalfOpen, type Hold, isReset, type Open, type State, tripped } fro
 import { failureTrip, slownessTrip, type TripRules } from '../breaker/trip.js';
 import type { LastFailure } from '../breaker/verdict.js';
 import { appended, evidenceIn } from './call-log.js';
-import type { CallBucket, Document, Member } from './document.js';
-import { afterRelease } from './hold-end.js';
+import { type CallBucket, type Document, holdInForce, type Member } from './document.js';
 import { fleetSize, isFailureConfirmed, lastSuccessAt, recentlySuccessful, withMember } from './members.js';
 import { type TurnRequest, updatedQueue, without } from './probe-queue.js';
 
@@ -80,7 +79,10 @@ function afterHoldChange(document: Document, { hold, at, replaces }: HoldChange,
   // A change that was delayed, as when the store was down, must not undo a later one from another process.
   if (replaces !== document.holdAt && at < document.holdAt) return document;
   const holdAt = Math.max(Math.min(at, now), document.holdAt + 1);
-  return { ...document, hold: hold ?? afterRelease(document.hold, holdAt), holdAt };
+  if (hold) return { ...document, hold, holdAt };
+  // With no hold in force there is nothing to release, and the document goes on saying how the last one ended.
+  if (!holdInForce(document, holdAt)) return { ...document, holdAt };
+  return { ...document, hold: { state: 'released', since: holdAt }, holdAt };
 }
 
 function afterTransition(document: Document, transition: Transition, id: string, now: number): Document {
@@ -92,12 +94,12 @@ function afterTransition(document: Document, transition: Transition, id: string,
   if (state.kind === 'closed') {
     if (!isCurrent) return document;
     if (shared.kind !== 'closed' || isReset(state)) return { ...entered(document, state, now), queue: [] };
-    return document.accusation?.by === id ? { ...document, accusation: undefined } : document;
+    return document.pendingTrip?.by === id ? { ...document, pendingTrip: undefined } : document;
   }
   if (shared.kind === 'closed') {
     // While the fleet is closed, only a trip matters to it. The probes of a process that is open alone change nothing.
     const isNewTrip = state.kind === 'open' && transition.isTrip && isCurrent;
-    return isNewTrip ? { ...document, accusation: { by: id, state, failure } } : document;
+    return isNewTrip ? { ...document, pendingTrip: { by: id, state, failure } } : document;
   }
   if (!isOfThisEpoch) return document;
 
@@ -127,9 +129,9 @@ function afterTally(document: Document, tally: Tally, update: Update, now: numbe
   const hadSuccess = log.some((bucket) => bucket.calls > bucket.failures);
   const open = tripped(state, `${reason}, across the fleet`, hadSuccess, { now, cooldown, random, retryAfter: 0 });
   // A trip that is already pending is kept, because its cooldown may include a `retryAfter`.
-  const accusation = document.accusation ?? { by: member.id, state: open, failure };
-  if (isFailureConfirmed(counted, member, now)) return openedAs(counted, accusation.state, accusation.failure, now);
-  return { ...counted, accusation };
+  const pendingTrip = document.pendingTrip ?? { by: member.id, state: open, failure };
+  if (isFailureConfirmed(counted, member, now)) return openedAs(counted, pendingTrip.state, pendingTrip.failure, now);
+  return { ...counted, pendingTrip };
 }
 
 /**
@@ -137,11 +139,11 @@ function afterTally(document: Document, tally: Tally, update: Update, now: numbe
  * With neither, the fleet opens.
  */
 function resolvePendingTrip(document: Document, now: number): Document {
-  const { accusation } = document;
-  if (!accusation) return document;
-  if (lastSuccessAt(document) > accusation.state.since) return { ...document, accusation: undefined };
+  const { pendingTrip } = document;
+  if (!pendingTrip) return document;
+  if (lastSuccessAt(document) > pendingTrip.state.since) return { ...document, pendingTrip: undefined };
   if (recentlySuccessful(document, now).length > 0) return document;
-  return openedAs(document, accusation.state, accusation.failure, now);
+  return openedAs(document, pendingTrip.state, pendingTrip.failure, now);
 }
 
 function openedAs(document: Document, state: Open, failure: LastFailure | undefined, now: number): Document {
@@ -154,7 +156,7 @@ function entered(document: Document, state: State, now: number): Document {
     ...document,
     state: { ...state, epoch: Math.max(document.state.epoch + 1, now) },
     size: fleetSize(document, now),
-    accusation: undefined,
+    pendingTrip: undefined,
     streak: 0,
     log: [],
     members: [],

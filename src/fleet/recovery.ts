@@ -3,21 +3,20 @@ import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
 import { Share } from '../pacer/share.js';
 import { randomOf } from '../support/clock.js';
-import type { Document } from './document.js';
+import type { Document, FleetMemory } from './document.js';
 import type { Replica } from './link.js';
-import { successRate, toRecord, toUsual } from './memory-record.js';
-import { SharedMemory } from './shared-memory.js';
-import type { StoreClient } from './store-client.js';
+import { pooled, successRate, toMemory, toUsual } from './memory.js';
 
 /** For this long after a closing, its probes still show how the service is. */
 const PROBES_LAST = 30_000;
 /** The document does not say how many probes passed. This is the default number. */
 const PROBES = 3;
+/** An older memory says too little about the service as it is now. */
+const MEMORY_LASTS = 86_400_000;
 
 /** Gives one process's pacer what its fleet knows for a recovery: the healthy service, and the probes of another process. */
 export class Recovery {
   readonly #replica: Replica;
-  readonly #memory: SharedMemory;
   /** The document that was last seen. */
   #document: Document | undefined;
   #isRelapse = false;
@@ -25,24 +24,24 @@ export class Recovery {
   #share: Share | undefined;
   /** The latency of this process's own probes, if they have just closed its circuit. */
   probeLatency: number | undefined;
+  /** This process's own memory of the service, from when the fleet opens until the document includes it. */
+  offer: FleetMemory | undefined;
 
-  constructor(replica: Replica, client: StoreClient) {
+  constructor(replica: Replica) {
     this.#replica = replica;
-    this.#memory = new SharedMemory(replica.name, client);
   }
 
   /** Takes in a document, before the breaker adopts its state. `now` is in fleet time, here and below. */
   willAdopt(document: Document, size: number, now: number): void {
     const isClosed = document.state.kind === 'closed';
-    if (isClosed) this.#memory.stopFollowing();
     // Long after an outage, a process learns the service from its own calls.
     if (isClosed && (this.#document?.state.kind === 'closed' || !isJustClosed(document, now))) return;
-    const record = this.#memory.recall(now);
-    const usual = record && toUsual(record);
-    if (!usual) return;
+    const memory = this.#recall(document, now);
+    if (!memory) return;
+    const usual = toUsual(memory);
     const probes = probesIn(document, usual, now);
     // A process that starts just after the closing has missed the ramp. With no share it would take the queue for latency.
-    const share = probes && !this.#document ? this.#shareOf(size, usual, probes, now) : undefined;
+    const share = probes && !this.#document ? this.#shareOf(size, usual, probes, memory) : undefined;
     this.#replica.inherit(usual, { probes, share });
   }
 
@@ -57,7 +56,7 @@ export class Recovery {
     if (last && last.state.kind !== 'closed') return;
     this.#isRelapse = last !== undefined && isJustClosed(last, now);
     const fall = this.#share?.fall(this.#replica.clock.now());
-    this.#memory.follow(last && toRecord(this.#replica.usual(), last.log, fall, last.state.epoch, Math.round(now)));
+    this.offer = last && toMemory(this.#replica.usual(), last.log, fall, last.state.epoch, Math.round(now));
     this.#share = undefined;
   }
 
@@ -67,17 +66,23 @@ export class Recovery {
     const probes = own ?? probesIn(document, usual, now);
     // This is their latency for a call of the usual cost, so it does not matter which operations they were.
     this.probeLatency = own && own.slowdown * (usual.latency ?? 1);
-    return { probes, share: this.#shareOf(size, usual, probes, now) };
+    return { probes, share: this.#shareOf(size, usual, probes, this.#recall(document, now)) };
   }
 
-  end(): void {
-    this.#memory.stopFollowing();
+  #recall(document: Document, now: number): FleetMemory | undefined {
+    const memory = pooled(document.memory, this.offer);
+    return memory && now - memory.at < MEMORY_LASTS ? memory : undefined;
   }
 
-  #shareOf(size: number, usual: Usual, probes: Reading | undefined, now: number): Share | undefined {
+  #shareOf(
+    size: number,
+    usual: Usual,
+    probes: Reading | undefined,
+    memory: FleetMemory | undefined,
+  ): Share | undefined {
     if (size === 1) return undefined;
     const { clock } = this.#replica;
-    const { fleetPeak: peak = 0, fall } = this.#memory.recall(now) ?? {};
+    const { fleetPeak: peak = 0, fall } = memory ?? {};
     const fleet = { size, peak, fall, isRelapse: this.#isRelapse };
     this.#share = new Share(usual, probes, fleet, randomOf(clock), clock.now());
     return this.#share;

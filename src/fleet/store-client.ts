@@ -26,8 +26,8 @@ export type Receiver = (result: StoreResult) => void;
 
 export interface Subscriber {
   readonly name: string;
-  /** The record that it has already, if it keeps one. */
-  readonly known?: FleetRecord | undefined;
+  /** The record that it has already, if any. */
+  readonly known: FleetRecord | undefined;
   /** Is called just before a read is sent, so that the subscriber can tell later whether a write overlapped it. */
   expectReading(): Receiver;
 }

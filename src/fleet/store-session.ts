@@ -1,7 +1,7 @@
 import { backoffDelay } from '../breaker/backoff.js';
 import { Alarm } from '../support/alarm.js';
 import { type Clock, randomOf } from '../support/clock.js';
-import { type Document, stringifyDocument } from './document.js';
+import type { Document } from './document.js';
 import { DocumentCache } from './document-cache.js';
 import { convertTime } from './fleet-time.js';
 import type { FleetStatus } from './link.js';
@@ -147,7 +147,7 @@ export class StoreSession implements Subscriber {
   async #write(proposal: Proposal, waiters: Waiter[], now: number): Promise<void> {
     const { stored, record: known, offset } = this.cache;
     const next = { ...proposal.document, at: convertTime(now, offset) };
-    const record = { version: crypto.randomUUID(), document: stringifyDocument(next) };
+    const record = { version: crypto.randomUUID(), document: JSON.stringify(next) };
     this.#isWriting = true;
     const result = await this.#client.write({
       name: this.name,
@@ -230,7 +230,7 @@ function isUrgent(before: Document, after: Document): boolean {
   return (
     after.state.epoch !== before.state.epoch ||
     after.holdAt !== before.holdAt ||
-    (after.accusation !== undefined && before.accusation === undefined) ||
+    (after.pendingTrip !== undefined && before.pendingTrip === undefined) ||
     turns(after) !== turns(before)
   );
 }

@@ -1,6 +1,5 @@
 // Every process of a fleet gives the same account of an outage and of a hold, whenever it started.
 import { expect, test } from 'vitest';
-import { parseDocument as parseAsReleased } from '../stores/released/document-reader.js';
 import { record } from '../support/circuit.js';
 import { fleet } from '../support/fleet.js';
 
@@ -19,18 +18,10 @@ async function tripped() {
   return { ...world, first, second, outage, newcomer };
 }
 
-/** Stores a state as release 0.1.0 would. */
-function writeAsReleased({ store, time }, state) {
-  const document = parseAsReleased(store.records.get('orders').document);
-  const since = store.time + time.now();
-  document.state = { kind: 'open', epoch: since, since, probeAt: since + 60_000, ...state };
-  store.records.set('orders', { version: `released at ${since}`, document: JSON.stringify(document) });
-}
-
 test('an outage and its last failure have the same age in every process, and after all have restarted', async () => {
-  const { first, second, pass, time, service, outage, newcomer, store } = await tripped();
+  const { first, second, pass, time, service, outage, newcomer } = await tripped();
   second.callEvery(100);
-  await pass(10_000, () => void parseAsReleased(store.records.get('orders').document));
+  await pass(10_000);
   second.callEvery();
   await pass(3_000);
   expect(service.calls.length).toBeGreaterThan(5);
@@ -59,7 +50,7 @@ test.each([
   ['the hold was released', (circuit) => circuit.release(), 0],
   ['the hold ran out', (circuit) => circuit.hold('open', { for: 500 }), 500],
 ])('every process says that %s, and has one event for each change', async (reason, end, delay) => {
-  const { start, pass, store, time } = fleet();
+  const { start, pass, time } = fleet();
   const circuits = (await start(2)).map(({ circuit }) => circuit);
   const events = circuits.map((circuit) => record(circuit, 'hold'));
   circuits[0].hold('open', { reason: 'a migration' });
@@ -79,20 +70,14 @@ test.each([
   }
   const reasons = [...Array(delay ? 3 : 2).fill('a migration'), reason];
   expect(events.map((heard) => heard.map((event) => event.reason))).toEqual([reasons, reasons]);
-  expect(parseAsReleased(store.records.get('orders').document).hold.until).toBeLessThan(store.time + time.now());
 });
 
-test('after a probe by release 0.1.0, those who knew the outage keep it, and a newcomer claims nothing', async () => {
-  const world = await tripped();
-  writeAsReleased(world, { reason: 'a probe failed', openings: 2 });
-  await world.pass(1_500);
-  expect(world.second.circuit.snapshot()).toMatchObject({ reason: 'a probe failed', outage: world.outage() });
-  expect(await world.newcomer()).toMatchObject({ state: 'open', outage: undefined, lastFailureAge: undefined });
-});
-
-test('a trip by release 0.1.0 starts a new outage, even for a process that missed the closing before it', async () => {
-  const world = await tripped();
-  writeAsReleased(world, { reason: '5 failures in a row', openings: 2 });
-  await world.pass(1_500);
-  expect(world.second.circuit.snapshot().outage).toEqual({ reason: '5 failures in a row', age: about(1_500) });
+test('a release that ended no hold does not hide from a newcomer when the fleet closed', async () => {
+  const { first, pass, service, newcomer } = await tripped();
+  service.isUp = true;
+  first.callEvery(100);
+  await pass(5_000);
+  first.circuit.release();
+  await pass(100);
+  expect(await newcomer()).toMatchObject({ reason: '3 probes succeeded' });
 });

@@ -4,13 +4,11 @@ import { recover } from '../../bench/recovery/recovery.js';
 import { FLEET_KINDS, fleetScenario } from '../../bench/recovery/scenarios.js';
 import { fleet } from '../support/fleet.js';
 
-const MEMORY = 'orders\0memory';
 const LATENCY = 200;
 
 /** Four processes have had 40 calls at once between them, and are now open. */
-async function opened(prepare = (_store) => {}) {
+async function opened() {
   const world = fleet({ cooldown: 200 });
-  prepare(world.store);
   world.service.latency = LATENCY;
   await world.start(4, 20);
   await world.pass(2_000);
@@ -28,7 +26,7 @@ async function close({ service, pass, states }, latency) {
 test.each([
   ['as fast as before', LATENCY, 16, 30],
   ['slow', 3 * LATENCY, 1, 5],
-])('a fleet whose probes are %s starts with its part of what the service bore', async (_, latency, fewest, most) => {
+])('a fleet whose probes are %s starts with its part of what the service handled', async (_, latency, fewest, most) => {
   const world = await opened();
   await close(world, latency);
   await world.pass(0.9 * latency);
@@ -47,13 +45,29 @@ test.each([
   expect(newcomer.circuit.snapshot().pacer.limit).toBeGreaterThan(3);
 });
 
-test('a damaged memory is replaced, and one from a later release is left alone', async () => {
-  const afterOutage = async (document) => {
-    const { store } = await opened(({ records }) => records.set(MEMORY, { version: '1', document }));
-    return JSON.parse(store.records.get(MEMORY).document);
-  };
-  expect((await afterOutage('{"cut')).fleetPeak).toBeGreaterThan(35);
-  expect(await afterOutage('{"format":2}')).toEqual({ format: 2 });
+test("the memory is in the circuit's document, and damage to it costs neither the state nor a hold", async () => {
+  const { store, processes, pass, start } = await opened();
+  processes[0].circuit.hold('open', { reason: 'a migration' });
+  await pass(100);
+  const document = JSON.parse(store.records.get('orders').document);
+  expect([...store.records.keys()]).toEqual(['orders']);
+  expect(document.memory.fleetPeak).toBeGreaterThan(35);
+
+  store.records.set('orders', { version: 'x', document: JSON.stringify({ ...document, memory: { peak: 'many' } }) });
+  const [{ circuit, errors }] = await start(1);
+  expect([circuit.snapshot().reason, errors]).toEqual(['a migration', []]);
+});
+
+test('a process that trips and exits at once leaves its memory behind', async () => {
+  const { store, service, start, pass, result } = fleet();
+  const [{ circuit, call, callEvery }] = await start(1, 5);
+  await pass(1_000);
+  callEvery();
+  await pass(100);
+  service.isUp = false;
+  while (circuit.state === 'closed') await result(call());
+  await result(circuit.dispose());
+  expect(JSON.parse(store.records.get('orders').document).memory.latency).toBeCloseTo(service.latency, 0);
 });
 
 test.each([

@@ -74,7 +74,8 @@ describe('a store that forgets', () => {
   test.each([
     ['wiped', (records) => records.clear(), /lost the shared state/],
     ['not JSON', (records) => records.set('orders', { version: 'x', document: '{"form' }), /damaged/],
-    ['of the wrong shape', (records) => records.set('orders', { version: 'x', document: '{"format":1}' }), /damaged/],
+    ['of the wrong shape', (records) => records.set('orders', { version: 'x', document: '{"format":2}' }), /damaged/],
+    ['old and broken', (records) => records.set('orders', { version: 'x', document: '{"format":1}' }), /damaged/],
   ])('a document that is %s is reported, and restored', async (_, spoil, message) => {
     const { store, pass, start, processes } = await openAndHeld();
     spoil(store.records);
@@ -94,11 +95,21 @@ describe('a store that forgets', () => {
     expect(newcomer.circuit.snapshot().hold).toMatchObject({ overrides: 'open' });
   });
 
+  test('fields that a later release has added are ignored, at every depth', async () => {
+    const { store, start } = await openAndHeld();
+    const withMore = (_, value) => (value?.constructor === Object ? { ...value, later: true } : value);
+    const document = JSON.stringify(JSON.parse(store.records.get('orders').document, withMore));
+    store.records.set('orders', { version: 'x', document });
+    const [{ circuit, errors }] = await start(1);
+    expect(circuit.snapshot()).toMatchObject({ reason: 'trying new rules', hold: { overrides: 'open' } });
+    expect(errors).toEqual([]);
+  });
+
   test('a document from a newer release is reported and never overwritten, and the process protects itself', async () => {
     const { store, service, start, pass } = fleet();
     const [process] = await start(1, 20);
     await pass(1_000);
-    const newer = { version: 'x', document: '{"format":2}' };
+    const newer = { version: 'x', document: '{"format":3}' };
     store.records.set('orders', newer);
     service.isUp = false;
     await pass(900);

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { Redis } from 'ioredis';
 import { createCircuit, OptionError } from 'recloser';
 import { redisStore } from 'recloser/redis';
@@ -203,31 +202,4 @@ test('an unknown option or an empty prefix is refused', () => {
   const client = connect(redisUrl(), { lazyConnect: true });
   expect(() => redisStore(client, { keyPrefix: 'a' })).toThrow('keyPrefix is not an option; there are prefix');
   expect(() => redisStore(client, { prefix: '' })).toThrow('prefix is ""');
-});
-
-// The hash was copied from a server on which the first release had held one circuit open, and tripped another.
-test('what the first release stored opens whole, and keeps the fields that its processes accept', async () => {
-  const released = JSON.parse(readFileSync(new URL('released/redis.json', import.meta.url), 'utf8'));
-  const [client, prefix] = [connect(redisUrl()), `recloser-test:${crypto.randomUUID()}:`];
-  await client.hset(`${prefix}circuits`, released);
-  const store = redisStore(client, { prefix });
-  const [payments, shipping] = [circuitOn(store, 'payments'), circuitOn(store, 'shipping')];
-  await expect.poll(() => Promise.all([payments.ready(), shipping.ready()])).toEqual([true, true]);
-
-  await expect(payments.run(() => 'ok')).rejects.toThrow('held open: maintenance');
-  const waiting = shipping.run(() => 'ok', { wait: true }).catch(() => {});
-  await expect(shipping.run(() => 'ok')).rejects.toThrow('7 failures in a row');
-
-  const stored = async () => JSON.parse(await client.hget(`${prefix}circuits`, '"shipping":document'));
-  await expect.poll(async () => (await stored()).queue.length).toBe(2);
-  const before = JSON.parse(released['"shipping":document']);
-  const ours = { id: expect.any(String), until: expect.any(Number), hasFailed: false };
-  expect(await stored()).toEqual({
-    ...before,
-    at: expect.any(Number),
-    skew: expect.any(Number),
-    queue: [...before.queue, ours],
-  });
-  await shipping.dispose();
-  await waiting;
 });
