@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { failureCode, failureInWords } from '../../admin/wording.js';
+import { countdown, failureCode, failureInWords } from '../../admin/wording.js';
 import { summarize } from '../../http/failure-summary.js';
 import { type Backlog, BacklogError, type BacklogStats, type Circuit } from '../../index.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
@@ -136,7 +136,7 @@ export class Reporter {
       return;
     }
     const replayed = this.#replayed;
-    const outlook = timeLeft === undefined ? 'not shrinking yet' : `about ${inWords(timeLeft)} left`;
+    const outlook = timeLeft === undefined ? 'not shrinking yet' : `about ${countdown(timeLeft)} left`;
     const message = `Backlog ${name} is replaying: ${replayed} delivered, ${pending} pending, ${outlook}`;
     this.#log.info({ replayed, pending, dead, timeLeft }, message);
   }
@@ -144,13 +144,7 @@ export class Reporter {
   #logFinished({ dead }: BacklogStats, now: number): void {
     const replayed = this.#replayed;
     const took = Math.round(now - this.#firstReplayAt);
-    const message = `Backlog ${this.#backlog.name} has caught up: ${replayed} delivered in ${inWords(took)}, ${dead} dead`;
+    const message = `Backlog ${this.#backlog.name} has caught up: ${replayed} delivered in ${countdown(took)}, ${dead} dead`;
     this.#log.info({ replayed, pending: 0, dead, took }, message);
   }
-}
-
-function inWords(milliseconds: number): string {
-  const seconds = Math.ceil(milliseconds / 1_000);
-  if (seconds < 120) return `${seconds} s`;
-  return seconds < 7_200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3_600)} h`;
 }
