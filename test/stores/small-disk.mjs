@@ -2,8 +2,7 @@
 import { createHash } from 'node:crypto';
 import { appendFileSync, readdirSync, readFileSync } from 'node:fs';
 import { Channel } from '../../dist/stores/sqlite/channel.js';
-import { fleetStorage } from '../../dist/stores/sqlite/fleet.js';
-import { storeOn } from '../../dist/stores/sqlite/store.js';
+import { fleetStorage, storeOn } from '../../dist/stores/sqlite/store.js';
 
 const disk = process.env.DISK;
 const partitions = new Set();

@@ -4,8 +4,8 @@ import { type OpenedBacklogStore, openBacklogStore } from '../../gateway/stores/
 import { describeError } from '../../gateway/stores/redact.js';
 import type { BacklogStoreUrl } from '../../gateway/stores/url.js';
 import { ENGINE, type Engine } from '../../stores/queue/queue-store.js';
-import { payloadIn, type Reply } from '../../stores/queue/reply.js';
 import type { RoutineName } from '../../stores/queue/routines.js';
+import { payloadIn, type RoutineResult } from '../../stores/queue/steps.js';
 
 /** The backlog, and the terms on which a move pauses its replay and claims its entries. */
 export interface Hold {
@@ -131,9 +131,9 @@ export class MoveStore {
     return this.#store.close();
   }
 
-  async #run<Lists>(routine: RoutineName, request: object, bodies?: Uint8Array): Promise<Reply<Lists>> {
+  async #run<Lists>(routine: RoutineName, request: object, bodies?: Uint8Array): Promise<RoutineResult<Lists>> {
     try {
-      return (await (this.#store[ENGINE] as Engine).run(routine, () => request, bodies)) as Reply<Lists>;
+      return (await (this.#store[ENGINE] as Engine).run(routine, () => request, bodies)) as RoutineResult<Lists>;
     } catch (error) {
       const problem = this.#store.explain(describeError(error));
       throw new Error(problem.startsWith(this.location) ? problem : `${this.location}: ${problem}`);

@@ -41,7 +41,7 @@ export interface Answer<Result> {
 /** The payloads that lie end to end in a reply's bodies. */
 type Contents = readonly { readonly seq: number; readonly format: Payload['format']; readonly length: number }[] | null;
 
-type Reply<Result> =
+type CallOutcome<Result> =
   | {
       readonly status: 'done';
       readonly time: number;
@@ -158,7 +158,7 @@ export class Database {
       const notAfter = Math.floor(deadline + (this.#offset ?? 0));
       const given = typeof args === 'function' ? args() : args;
       const request = { schema: this.schema, operation, args: given, now, notAfter };
-      const reply: Reply<Result> = await this.#call<Result>(request, bodies, deadline).catch((error) => {
+      const reply: CallOutcome<Result> = await this.#call<Result>(request, bodies, deadline).catch((error) => {
         if (hasMigrated || !MISSING.has(error.code)) throw error;
         return { status: 'other-version', version: 0 };
       });
@@ -181,7 +181,11 @@ export class Database {
     throw new Error('the server did not answer in time');
   }
 
-  async #call<Result>(request: { operation: Operation }, bodies: Buffer, deadline: number): Promise<Reply<Result>> {
+  async #call<Result>(
+    request: { operation: Operation },
+    bodies: Buffer,
+    deadline: number,
+  ): Promise<CallOutcome<Result>> {
     const row = await this.#borrower.run({
       text: this.#callText,
       values: [JSON.stringify(request), bodies],

@@ -12,7 +12,7 @@ import {
   SWEEP_SIZE,
 } from '../../backlog/store.js';
 import { type ClockRow, type EntryRow, type HistoryRow, toClaimed, toSummary } from './entry-row.js';
-import { payloadIn, type Reply } from './reply.js';
+import { payloadIn, type RoutineResult } from './steps.js';
 
 interface OverviewRow extends ClockRow, Record<'delivered_at' | 'pending' | 'dead' | 'bytes', number> {
   readonly oldest: number | null;
@@ -135,7 +135,7 @@ function toFailure({ next, failure: { ownFailures, ...failure } }: FailedAttempt
   return { ...failure, strikes: ownFailures, delay: next === 'dead' ? undefined : whole(next) };
 }
 
-export function toReceipt(batch: Batch, reply: Reply<CommitLists>): Receipt {
+export function toReceipt(batch: Batch, reply: RoutineResult<CommitLists>): Receipt {
   const { lists } = reply;
   const [overview] = lists.overview;
   const { now, pending, dead, bytes, oldest } = overview;
@@ -173,7 +173,7 @@ export function toReceipt(batch: Batch, reply: Reply<CommitLists>): Receipt {
   };
 }
 
-function toAdded(row: AddedRow, reply: Reply<unknown>, storedAt: number): Added {
+function toAdded(row: AddedRow, reply: RoutineResult, storedAt: number): Added {
   const { outcome: status, seq } = row;
   if (status === 'full' || status === 'deferred') return { status };
   if (status !== 'exists') return { status, seq, storedAt };

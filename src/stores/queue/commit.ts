@@ -57,7 +57,7 @@ const IS_CLAIMED = '@claims = 1 AND @blocked = 0';
 const ADD_NEW: Steps = [
   insert('@body', IS_CLAIMED),
   when('@error IS NOT NULL', RECORD_FAILURE),
-  when(IS_CLAIMED, answer('claimed'), answer('stored')),
+  collect('added', `SELECT CASE WHEN ${IS_CLAIMED} THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq`),
 ];
 
 const ADD_AGAIN: Steps = [

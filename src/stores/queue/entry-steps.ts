@@ -3,7 +3,7 @@
 //
 // The entries of a key are in the order of `(place, seq)`. A place is the time of day at which the entry was first stored,
 // but never less than that of the entry ahead. So an entry from another store can be put between two that are here.
-import { assign, collect, each, read, refill, run, type Steps, when, whenAny } from './steps.js';
+import { assign, collect, each, insertEntry, read, refill, run, type Steps, when, whenAny } from './steps.js';
 
 /** The columns of `HistoryRow` and of `EntryRow`. */
 export const HISTORY = `seq, id, key, partition, payload_kind, bytes,
@@ -54,18 +54,16 @@ export const insert = (body: string, isClaimed = 'FALSE'): Steps => [
       // An entry must not pass one of its key that has yet to be given a partition, so it waits with that one.
       when(`@partition <> ''`, [findLastPlace("''"), when('@last_place IS NOT NULL', assign({ partition: "''" }))]),
       findLastPlace('@partition'),
-      when('@last_place IS NULL', assign({ blocked: '0' }), assign({ blocked: '1' })),
+      assign({ blocked: 'CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END' }),
     ],
     assign({ blocked: '0' }),
   ),
-  read(
-    'seq',
+  insertEntry(
     `INSERT INTO recloser_entries
        (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
      VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
        CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
-       CASE WHEN ${isClaimed} THEN @owner END, CASE WHEN ${isClaimed} THEN @now + @claim_for END)
-     RETURNING seq`,
+       CASE WHEN ${isClaimed} THEN @owner END, CASE WHEN ${isClaimed} THEN @now + @claim_for END)`,
   ),
   run(`INSERT INTO recloser_payloads VALUES (@seq, @format, ${body})`),
   assign({ total_entries: '@total_entries + 1', total_bytes: '@total_bytes + @bytes' }),
@@ -89,12 +87,11 @@ export const remove = (condition: string): Steps => [
       `SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
        FROM #removed(partition, dead) GROUP BY partition`,
     ),
-    each(
-      'removed',
-      'seq, key, partition, place, blocked, bytes',
-      assign({ total_entries: '@total_entries - 1', total_bytes: '@total_bytes - @bytes' }),
-      when('@key IS NOT NULL AND @blocked = 0', PASS_KEY_ON),
-    ),
+    assign({
+      total_entries: '@total_entries - #removed.length',
+      total_bytes: '@total_bytes - (SELECT sum(bytes) FROM #removed(bytes))',
+    }),
+    each('removed', 'seq, key, partition, place, blocked', when('@key IS NOT NULL AND @blocked = 0', PASS_KEY_ON)),
   ),
 ];
 

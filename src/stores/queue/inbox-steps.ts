@@ -46,11 +46,8 @@ export const TAKE_IN = when('@has_inbox = 1', [
     each(
       'incoming',
       'ticket, id, key, partition, format, payload_kind, bytes, queued_at',
-      assign({
-        queued_at: 'least(@queued_at + @skew, @now)',
-        pending_from: 'least(@pending_from, @queued_at)',
-        inbox_from: 'greatest(@inbox_from, @ticket)',
-      }),
+      assign({ queued_at: 'least(@queued_at + @skew, @now)' }),
+      assign({ pending_from: 'least(@pending_from, @queued_at)', inbox_from: 'greatest(@inbox_from, @ticket)' }),
       FIND_BY_ID,
       when('@seq IS NULL', insert(BODY), when(IS_REPEAT, MARK_REPEATED, KEEP_CONFLICTING)),
     ),

@@ -15,7 +15,7 @@ import {
 } from './entry-steps.js';
 import { TAKE_IN } from './inbox-steps.js';
 import { FIELDS, numbered, PRUNE_LAG } from './result-steps.js';
-import { assign, attach, collect, each, read, routine, run, type Steps, when, whenAny } from './steps.js';
+import { assign, attach, collect, each, insertEntry, read, routine, run, type Steps, when, whenAny } from './steps.js';
 import { APPLY_CHANGES, LOAD, LOAD_OR_CREATE, SAVE } from './summary-steps.js';
 
 /** A batch ends with the row that brings it to this size. */
@@ -96,12 +96,10 @@ const answer = (outcome: string): Steps => collect('outcomes', `SELECT '${outcom
 /** An entry that was in flight arrives with a claim that has run out, so the replay treats it as abandoned. */
 const STORE: Steps = [
   assign({ queued_at: 'least(@queued_at, @time)' }),
-  read(
-    'seq',
+  insertEntry(
     `INSERT INTO recloser_entries (backlog, ${COPIED}, ${TIMES}, last_error, blocked, revision, owner, claimed_until)
      VALUES (@backlog, ${forEach(COPIED, '@$&')}, ${forEach(TIMES, '@$& + @skew')}, @error, @blocked, @revision,
-       CASE WHEN @was_in_flight = 1 THEN 'stopped' END, CASE WHEN @was_in_flight = 1 THEN @now END)
-     RETURNING seq`,
+       CASE WHEN @was_in_flight = 1 THEN 'stopped' END, CASE WHEN @was_in_flight = 1 THEN @now END)`,
   ),
   run('INSERT INTO recloser_payloads VALUES (@seq, @format, @body)'),
   when('@was_in_flight = 1', assign({ claims_from: 'least(@claims_from, @now)' })),

@@ -8,7 +8,6 @@ import type {
   StoredBacklog,
 } from '../../backlog/store.js';
 import { bodiesOf, type CommitLists, toReceipt, toRequest } from './batch.js';
-import { ClockJumps } from './clock-jumps.js';
 import {
   type ClockRow,
   type EntryRow,
@@ -18,8 +17,8 @@ import {
   toPage,
   toSummary,
 } from './entry-row.js';
-import { payloadIn, type Reply } from './reply.js';
 import type { RoutineName } from './routines.js';
+import { payloadIn, type RoutineResult } from './steps.js';
 
 /** All that a database has to do for the queue. */
 export interface Engine {
@@ -27,7 +26,7 @@ export interface Engine {
    * Runs a routine as one transaction, and resolves once that is synced to disk. It calls `request` again if it has to
    * try again, as after it has learnt that the database's clock has jumped. It may empty `bodies`.
    */
-  run(routine: RoutineName, request: () => object, bodies?: Uint8Array): Promise<Reply<unknown>>;
+  run(routine: RoutineName, request: () => object, bodies?: Uint8Array): Promise<RoutineResult>;
   /** The database's time, as far as it is known. */
   time(): number | undefined;
   /** The most payload that one commit should claim. */
@@ -58,7 +57,7 @@ export function queueStore(engine: Engine): BacklogStore & { readonly [ENGINE]: 
 function queueStorage(engine: Engine, name: string): BacklogStorage {
   const jumps = new ClockJumps();
   const ask = <Lists>(routine: RoutineName, request: object) =>
-    engine.run(routine, () => ({ name, ...request })) as Promise<Reply<Lists>>;
+    engine.run(routine, () => ({ name, ...request })) as Promise<RoutineResult<Lists>>;
   const lookUp = (id: string, payloadBytes: number) =>
     ask<Timed<{ entries: EntryRow[]; results: ResultRow[] }>>('lookUp', { of_id: id, payload_bytes: payloadBytes });
   const change = async (routine: RoutineName, selection: Selection): Promise<number> => {
@@ -74,7 +73,7 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
         ...fixed,
         spares_claims: Number(jumps.graceLeft(engine.time(), batch.sentAt) > 0),
       });
-      return toReceipt(batch, (await engine.run('commit', request, bodiesOf(batch))) as Reply<CommitLists>);
+      return toReceipt(batch, (await engine.run('commit', request, bodiesOf(batch))) as RoutineResult<CommitLists>);
     },
     async storedAmong(ids) {
       const { lists } = await ask<{ stored: { id: string }[] }>('storedAmong', { ids: ids.map((id) => ({ id })) });
@@ -112,7 +111,7 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
     async causes(filter) {
       const totals = new Map<string, DeadCause>();
       for (let place: object | undefined = { dead_time: -1, dead_seq: -1 }; place; ) {
-        const { lists }: Reply<CauseLists> = await ask('causes', { ...toFilter(filter), ...place });
+        const { lists }: RoutineResult<CauseLists> = await ask('causes', { ...toFilter(filter), ...place });
         for (const { cause, count, revision } of lists.causes) {
           const before = totals.get(cause) ?? { count: 0, revision };
           totals.set(cause, { cause, count: before.count + count, revision: Math.max(before.revision, revision) });
@@ -137,4 +136,28 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
 
 function toFilter({ key, partition, cause }: EntryFilter): object {
   return { of_key: key, of_partition: partition, of_cause: cause };
+}
+
+/** A store's clock has jumped when it gains this much on the process's own between two commits. */
+const SMALLEST_JUMP = 1_000;
+
+/** Long enough for every live process to renew its claims. */
+const GRACE = 3_000;
+
+/**
+ * Notices when a store's clock is set forward. Every claim then looks as if it had run out, though its process is alive
+ * and its delivery is under way. So for a while no claim is taken over.
+ */
+class ClockJumps {
+  #lead = Infinity;
+  #graceUntil = -Infinity;
+
+  /** How much longer claims are to be left alone; 0 unless the clock has just jumped. */
+  graceLeft(storeTime: number | undefined, ownTime: number | undefined): number {
+    if (storeTime === undefined || ownTime === undefined) return 0;
+    const lead = storeTime - ownTime;
+    if (lead - this.#lead >= SMALLEST_JUMP) this.#graceUntil = ownTime + GRACE;
+    this.#lead = lead;
+    return Math.max(this.#graceUntil - ownTime, 0);
+  }
 }

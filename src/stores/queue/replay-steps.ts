@@ -18,13 +18,13 @@ const CLAIMABLE = {
 
 /** `@room` is what the whole commit may still claim, and `@claim_bytes` what this partition may. */
 const claimFrom = (candidates: string): Steps => [
-  when('@room < @claim_bytes', assign({ claim_bytes: '@room' })),
+  assign({ claim_bytes: 'least(@claim_bytes, @room)' }),
   refill('chosen, claimed, with_payload', withinRoom('@claim_bytes', `SELECT ${HISTORY} ${candidates} LIMIT @wanted`)),
   whenAny(
     'chosen',
     claim('seq IN #chosen.seq'),
+    assign({ chosen_bytes: '(SELECT sum(bytes) FROM #chosen(bytes))' }),
     assign({
-      chosen_bytes: '(SELECT sum(bytes) FROM #chosen(bytes))',
       room: '@room - @chosen_bytes',
       claim_bytes: '@claim_bytes - @chosen_bytes',
       wanted: '@wanted - #chosen.length',
@@ -80,7 +80,7 @@ export const SERVE_REPLAY: Steps = [
   each(
     'requests',
     'partition, wake, lease, take_from, wanted, claim_order, claim_bytes, gap, gap_age',
-    when('@wanted > @most_wanted', assign({ most_wanted: '@wanted' })),
+    assign({ most_wanted: 'greatest(@most_wanted, @wanted)' }),
     when('@gap_age IS NOT NULL', SET_GAP),
     when('@wake = 1', WAKE),
     when('@lease IS NOT NULL AND @paused_until IS NULL', [

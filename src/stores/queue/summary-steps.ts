@@ -26,13 +26,13 @@ export const LOAD: Steps = [
        pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
      FROM recloser_backlogs WHERE name = @name`,
   ),
+  // If the machine's clock is set back, the backlog's time goes on from where it was.
+  assign({ now: 'greatest(@time + coalesce(@skew, 0), @clock)' }),
   assign({
-    // If the machine's clock is set back, the backlog's time goes on from where it was.
-    now: 'greatest(@time + coalesce(@skew, 0), @clock)',
     skew: '@now - @time',
     revision: `greatest(@last_revision + 1, ${revisionAt('@now')})`,
+    paused_until: 'CASE WHEN @paused_until > @now THEN @paused_until END',
   }),
-  when('@paused_until IS NOT NULL', when('@paused_until <= @now', assign({ paused_until: 'NULL' }))),
 ];
 
 export const LOAD_OR_CREATE: Steps = [

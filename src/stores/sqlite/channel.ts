@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import type { Operations, Reply, Request, Session } from './operations.js';
-import { largeBuffersIn } from './transfer.js';
+import type { Operations, Request, Session, WorkerResponse } from './operations.js';
 
 type Arguments<Name extends keyof Operations> =
   Parameters<Operations[Name]> extends [Session, ...infer Rest] ? Rest : never;
@@ -42,7 +41,7 @@ export class Channel {
     const options = { workerData: { path: this.#path }, execArgv: [] };
     const worker = new Worker(new URL('./worker.js', import.meta.url), options);
     let failure: unknown;
-    worker.on('message', (reply: Reply) => this.#hear(reply));
+    worker.on('message', (reply: WorkerResponse) => this.#hear(reply));
     worker.on('error', (error) => {
       failure = error;
     });
@@ -54,7 +53,7 @@ export class Channel {
     return worker;
   }
 
-  #hear(reply: Reply): void {
+  #hear(reply: WorkerResponse): void {
     const waiter = this.#waiters.shift();
     this.#holdProcess();
     if ('result' in reply) waiter?.resolve(reply.result as never);
@@ -73,4 +72,14 @@ export class Channel {
     worker.postMessage(null);
     await once(worker, 'exit');
   }
+}
+
+/** Below this a copy costs little, and V8 runs all typed arrays more slowly once any buffer has been transferred. */
+const TRANSFERRED_FROM = 2 ** 20;
+
+/** The buffers that move between threads in place of being copied. Whoever asks with bytes gives them up. */
+export function largeBuffersIn(args: readonly unknown[]): ArrayBuffer[] {
+  return args.flatMap((arg) =>
+    arg instanceof Uint8Array && arg.length >= TRANSFERRED_FROM ? [arg.buffer as ArrayBuffer] : [],
+  );
 }

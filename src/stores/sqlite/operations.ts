@@ -59,4 +59,5 @@ export interface Request {
   readonly now: number | undefined;
 }
 
-export type Reply = { readonly result: unknown } | { readonly error: string; readonly code: string | undefined };
+export type WorkerResponse =
+  { readonly result: unknown } | { readonly error: string; readonly code: string | undefined };

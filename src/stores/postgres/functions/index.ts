@@ -9,7 +9,8 @@ import { PROCEDURE } from './procedure.js';
 /** Matches any release's function for `enqueue`. It alone writes without checking the version of the tables. */
 export const ANY_RECEIVE = '^recloser_receive_v[0-9a-f]{10}$';
 
-const PRIVATE = [FLEET, ENQUEUE, ANNOUNCE, PROCEDURE].join('');
+/** This release's functions, without the digest in their names. */
+export const PRIVATE = [FLEET, ENQUEUE, ANNOUNCE, PROCEDURE].join('');
 const NAMES = new Set(PRIVATE.match(/(?<=CREATE (FUNCTION|PROCEDURE) )\w+/g));
 const DIGEST = createHash('sha256').update(PRIVATE).update(PUBLIC_ENQUEUE).digest('hex').slice(0, 10);
 
