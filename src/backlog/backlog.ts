@@ -289,6 +289,11 @@ export class Backlog<T = unknown, R = unknown> {
     return this.#disposal;
   }
 
+  /** Calls `dispose`, with the default grace, at the end of the block of an `await using`. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
   #send(payload: unknown, options: SendOptions, relay?: Deliver): Promise<Sent> {
     this.#checkOpen();
     return this.#sends.track(this.#sender.send(payload, options, relay));

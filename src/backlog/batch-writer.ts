@@ -10,9 +10,6 @@ const MOST_UNWRITTEN_BYTES = 512 * 2 ** 20;
 const BATCH_ENTRIES = 2_000;
 const BATCH_BYTES = 16 * 2 ** 20;
 
-/** A commit starts when nobody has asked for it during so many microtasks, or after so many such waits. */
-const GATHERING = { microtasks: 12, mostWaits: 200 };
-
 /** What the rest of the backlog puts into one commit, and how it hears the result. */
 export interface BatchPlan {
   readonly batch: Omit<Batch, 'add' | 'settle' | 'results' | 'wantsCounts'>;
@@ -102,13 +99,9 @@ export class BatchWriter {
         this.#wakeWriter = resolve;
         if (this.#isCommitWanted || this.#unwritten.length > 0) resolve();
       });
-      await this.#gather();
       // The end of a delivery brings a settlement, and some microtasks later a permit for the next entry. If those two
       // went in separate commits, the replay would run at half the speed.
-      for (let waits = 0; this.#isCommitWanted && waits < GATHERING.mostWaits; waits++) {
-        this.#isCommitWanted = false;
-        for (let microtask = 0; microtask < GATHERING.microtasks; microtask++) await undefined;
-      }
+      await this.#gather();
       this.#isCommitWanted = false;
       await this.#commit();
     }

@@ -203,7 +203,7 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   /** Turns what was sent into what is stored, and back for `deliver`. Each gives a copy, which its taker may change. */
   readonly encode: (value: unknown) => Payload;
   readonly decode: (payload: Payload) => unknown;
-  /** A commit or a look-up waits for this before it starts, so that more sends can share it. */
+  /** A commit or a look-up waits for this before it starts, so that more work can share it. */
   readonly gather: () => Promise<unknown> | undefined;
   /** The memory for the payloads that are being replayed. */
   readonly room: ReplayRoom;
@@ -249,7 +249,7 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
     payloadKind: 'value',
     encode: (value) => encodePayload(settings.name, value),
     decode: decodePayload,
-    gather: () => undefined,
+    gather: afterMicrotasks,
     room: new ReplayRoom(256 * 2 ** 20),
     canRead: () => true,
     readAnswer,
@@ -257,4 +257,14 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
     operationOf: () => settings.name,
     discard: ({ error, value }) => discardResponse(error ?? value),
   };
+}
+
+/**
+ * Resolves once the queue of microtasks is empty, and before any timer or I/O. Node runs a `nextTick` that a microtask
+ * has asked for only after all other microtasks, those that they queue included.
+ */
+function afterMicrotasks(): Promise<void> | undefined {
+  const nextTick = globalThis.process?.nextTick;
+  // Jest's fake timers replace `nextTick` with one that has a `clock`, and that waits for the test to advance it.
+  return nextTick && !('clock' in nextTick) ? new Promise((resolve) => nextTick(resolve)) : undefined;
 }

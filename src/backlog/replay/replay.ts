@@ -31,7 +31,7 @@ export class Replay {
   /** Partitions with work, for which the group has no circuit to spare. */
   readonly #withoutCircuit = new Set<string>();
   /** Partitions that gave up their circuit to those, each with the time at which it needs one again. */
-  readonly #resting = new Map<string, number>();
+  readonly #suspended = new Map<string, number>();
   #heard: Receipt['heard'];
   #assignments: Assignment[] = [];
   #wantsBalance = false;
@@ -108,7 +108,7 @@ export class Replay {
     const hasWork = ready > 0 || nextDueIn !== undefined || lease === 'ours' || (lease === 'theirs' && pending > 1);
     // In a backlog with partitions, the entries of '' are waiting to be given one.
     if (!hasWork || partition === '' || this.#isStopped) return undefined;
-    this.#resting.delete(partition);
+    this.#suspended.delete(partition);
     const replayer = this.#withoutCircuit.size > 0 ? undefined : this.#open(partition);
     if (!replayer) this.#withoutCircuit.add(partition);
     return replayer;
@@ -117,17 +117,17 @@ export class Replay {
   /** A full group would let dead partitions starve healthy ones. So those that only wait give way to those with work. */
   #shareCircuits(): void {
     const now = this.#core.clock.now();
-    for (const [partition, until] of this.#resting) {
-      if (until <= now && this.#resting.delete(partition)) this.#withoutCircuit.add(partition);
+    for (const [partition, until] of this.#suspended) {
+      if (until <= now && this.#suspended.delete(partition)) this.#withoutCircuit.add(partition);
     }
     this.#openWaiting();
     let wanted = this.#withoutCircuit.size;
     for (const replayer of this.#replayers.values()) {
       if (wanted === 0) break;
-      const until = replayer.restsUntil;
+      const until = replayer.waitsUntil;
       if (until === undefined) continue;
       this.#close(replayer);
-      this.#resting.set(replayer.partition, until);
+      this.#suspended.set(replayer.partition, until);
       wanted--;
     }
     this.#openWaiting();

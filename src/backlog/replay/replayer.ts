@@ -99,7 +99,7 @@ export class Replayer {
   }
 
   /** If the partition is only waiting, when it will next have something to do. Until then it needs no circuit. */
-  get restsUntil(): number | undefined {
+  get waitsUntil(): number | undefined {
     const { ready, lease, permits, running } = this.#state;
     const { gaps, contract } = this.#deliverer;
     const view = this.#view;

@@ -10,8 +10,7 @@ import { afterFailure, UNTRIED } from '../policy/failed-attempt.js';
 import { isRedirecting } from '../policy/gap.js';
 import type { Report } from '../policy/report.js';
 import type { Added, Addition, BacklogStorage, Enqueued, FailedAttempt, Message, Query, Settlement } from '../store.js';
-import { newId } from './id.js';
-import { StoredIds } from './stored-ids.js';
+import { newId, StoredIds } from './ids.js';
 
 /** Either the entry is on disk, or the live attempt ended the send, and its outcome is the caller's to read. */
 export type Sent =

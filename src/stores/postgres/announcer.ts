@@ -17,7 +17,7 @@ const PAUSE = { first: 2, longest: 16 };
  * Each announcement costs its backlog a commit. Above this many enqueues a millisecond, the pause grows further, so that
  * fewer and larger commits leave the server's time to the user's transactions.
  */
-const BUSY = { rate: 0.25, longestPause: 128 };
+const BUSY = { rate: 0.25, longestPause: 512 };
 
 /** A transaction that stays open for longer after its `enqueue` is left to the poll. */
 const WATCH_FOR = POLL_EVERY;
