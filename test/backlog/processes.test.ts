@@ -5,6 +5,7 @@ import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import { describe, test } from 'vitest';
 import { range } from '../support/backlog.js';
@@ -61,6 +62,14 @@ async function setUp({ onTestFinished }, place, answer, settings = {}) {
     return entries.map(({ id, state }) => `${id} ${state}`);
   }
   return { arrivals, start, stored };
+}
+
+/** A process that froze in a commit would keep SQLite's write lock from all others. So the test holds it meanwhile. */
+function freezeBetweenCommits(child, { path }: { path?: string; schema?: string }) {
+  if (!path) return void child.kill('SIGSTOP');
+  const db = new Sqlite(path, PATIENCE);
+  db.transaction(() => child.kill('SIGSTOP')).immediate();
+  db.close();
 }
 
 const withoutRepeats = (ids) => ids.filter((id, index) => id !== ids[index - 1]);
@@ -184,16 +193,13 @@ describe.each(Object.entries(NEW_PLACE))('on %s', (_name, newPlace) => {
     const { expect } = context;
     let thaw: (status: number) => void;
     const thawed = new Promise((resolve) => (thaw = resolve));
+    const place = newPlace(context);
     // The first attempt at "a" fails, and its replay is answered only once the process is frozen.
-    const { arrivals, start, stored } = await setUp(
-      context,
-      newPlace(context),
-      () => [503, thawed][arrivals.length - 1] ?? 200,
-    );
+    const { arrivals, start, stored } = await setUp(context, place, () => [503, thawed][arrivals.length - 1] ?? 200);
     const frozen = start();
     for (const id of ['a', 'b', 'c']) frozen.send({ id, key: 'k' });
     await expect.poll(() => arrivals.length, PATIENCE).toBe(2);
-    frozen.child.kill('SIGSTOP');
+    freezeBetweenCommits(frozen.child, place);
     const next = start();
     await expect.poll(stored, PATIENCE).toEqual([]);
 
