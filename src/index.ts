@@ -38,11 +38,9 @@ export type { Permit } from './circuit/adapters/permit.js';
 export type { ProtectOptions } from './circuit/adapters/protect.js';
 export type { Proxied, ProxyOptions } from './circuit/adapters/proxy.js';
 export type { StreamAction, StreamOptions } from './circuit/adapters/stream.js';
-export type { OperationSnapshot } from './circuit/admission/operations.js';
-export type { Action } from './circuit/attempt/attempt.js';
-export type { CallContext } from './circuit/attempt/context.js';
 export type { AdmissionOptions, CallOptions, CoalesceOptions, StaleKey, StaleOptions } from './circuit/call-options.js';
 export { type Circuit, createCircuit, type HoldOptions } from './circuit/circuit.js';
+export type { Action, CallContext } from './circuit/context.js';
 export {
   CallFailedError,
   CallTimeoutError,
@@ -55,6 +53,7 @@ export {
   refusalOf,
 } from './circuit/errors.js';
 export type { CircuitEvents, StateChange } from './circuit/events.js';
+export type { OperationSnapshot } from './circuit/gates/operations.js';
 export type { HostSnapshot, Hosts, HostsOptions } from './circuit/host-link.js';
 export type {
   CircuitOptions,

@@ -5,6 +5,7 @@ import {
   type AttemptResult,
   type CallContext,
   CircuitContract,
+  type PresumedBlame,
   type Work,
 } from '../circuit/contract.js';
 import { isResponse } from '../http/answer.js';
@@ -23,8 +24,8 @@ import { GapKeeper } from './gap-keeper.js';
 import type { BacklogSettings, Deliver, DeliveryContext } from './options.js';
 import { encodeResult } from './payload.js';
 import { Denials } from './policy/denials.js';
-import { isSuspect, UNTRIED } from './policy/failed-attempt.js';
-import { causeOfFailure, type Report, reportOn, reportOnInterruption } from './policy/report.js';
+import { presumedBlameOf, UNTRIED } from './policy/failed-attempt.js';
+import { causeOfFailure, type Report, reportOn, reportOnInterruption, wasPostponed } from './policy/report.js';
 import type { FailedAttempt, History, Message, Payload } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
@@ -60,20 +61,20 @@ export interface DeliveryEnd {
 }
 
 interface Running extends Link<Running> {
-  stop(why: string, isBlameless: boolean): void;
+  stop(why: string, blame: 'us' | 'entry'): void;
 }
 
 /** What the circuit is told of a delivery. A healthy circuit never asks for the operation, which takes time to name. */
 class DeliveryWork implements Work {
   readonly number: number;
-  readonly isSuspect: boolean;
+  readonly presumedBlame: PresumedBlame;
   readonly #payload: Payload;
   readonly #operationOf: BacklogSettings['operationOf'];
   #operation: string | undefined;
 
   constructor(history: History, isProbe: boolean, payload: Payload, operationOf: BacklogSettings['operationOf']) {
     this.number = history.attempts + 1;
-    this.isSuspect = isSuspect(history, isProbe);
+    this.presumedBlame = presumedBlameOf(history, isProbe);
     this.#payload = payload;
     this.#operationOf = operationOf;
   }
@@ -103,7 +104,7 @@ export class Deliveries {
 
   /** Aborts the running deliveries. That is not held against their entries. */
   stopAll(why: string): void {
-    for (let running = this.running.first; running; running = running.next) running.stop(why, true);
+    for (let running = this.running.first; running; running = running.next) running.stop(why, 'us');
   }
 }
 
@@ -134,17 +135,17 @@ export class Deliverer {
   /** Makes one attempt with `permit`. It never rejects. */
   async deliver(permit: AttemptPermit, delivery: Delivery): Promise<DeliveryEnd> {
     const { message, claim, history = UNTRIED, relay } = delivery;
-    let stopped: { readonly isBlameless: boolean } | undefined;
-    const stop = (why: string, isBlameless: boolean): void => {
+    let stoppedBy: 'us' | 'entry' | undefined;
+    const stop = (why: string, blame: 'us' | 'entry'): void => {
       if (permit.isOver) return;
-      stopped = { isBlameless };
+      stoppedBy = blame;
       permit.abort(new DOMException(`the delivery was stopped: ${why}`, 'AbortError'));
     };
     const running = { stop, previous: undefined, next: undefined };
     this.#deliveries.running.push(running);
     // A claim is lost when its process freezes, and the entry may be the cause. So this stop can count against the
     // entry: if no other process takes the claim over, nothing else would ever notice such an entry.
-    if (claim) claim.onLost = () => stop('its claim could not be renewed', false);
+    if (claim) claim.onLost = () => stop('its claim could not be renewed', 'entry');
 
     const { payload } = message;
     const { decode, deliveredStatuses, discard, operationOf } = this.#settings;
@@ -158,8 +159,8 @@ export class Deliverer {
     this.#deliveries.running.remove(running);
     // A claim has been in a long-lived map, and so outlasts minor collections. It must not keep the whole delivery too.
     if (claim) claim.onLost = undefined;
-    const report = stopped
-      ? reportOnInterruption(result.outcome.error, stopped.isBlameless, result.isSent)
+    const report = stoppedBy
+      ? reportOnInterruption(result.outcome.error, stoppedBy, result.isSent)
       : reportOn(result, deliveredStatuses, Date.now(), this.#classify(result.outcome));
 
     // A relayed 404 or redirect is the caller's own business, and says nothing of how stored entries would fare.
@@ -167,7 +168,7 @@ export class Deliverer {
     const isForCaller = isRelayed || (!replay && report.fate !== 'retry');
     const isDelivered = report.fate === 'delivered';
     if (isDelivered) this.#delivered(delivery);
-    else if (!isRelayed && !stopped && !report.isPostponed) this.#failed(report, delivery, round);
+    else if (!isRelayed && !stoppedBy && !wasPostponed(report)) this.#failed(report, delivery, round);
     const picked =
       isDelivered && claim && this.#settings.result ? await this.#pick(result.outcome, isForCaller) : undefined;
     if (isDelivered && !isForCaller) discard(result.outcome);

@@ -5,7 +5,7 @@ import { grantedWait, type Judgement } from './verdict.js';
 export interface ProbeRules {
   /** How many probes are used to decide whether to close. */
   readonly calls: number;
-  /** How many may run at once. By default it is as many as the service bore at once while it was healthy. */
+  /** How many may run at once. By default it is as many as the service handled at once while it was healthy. */
   readonly concurrency: number;
   /** The share of `calls` that must succeed. */
   readonly successRatio: number;

@@ -11,6 +11,8 @@ export interface Judgement {
   readonly retryAfter?: number | undefined;
   /** Opens the circuit at once. */
   readonly trip?: boolean | undefined;
+  /** @internal A database declined the request, so a backlog keeps the entry whatever the verdict. */
+  readonly isDeclined?: boolean | undefined;
 }
 
 /** What kind of failure it was, without the message, URL or body, which may belong to another user. */
@@ -38,18 +40,11 @@ export const JUDGED: Readonly<Record<Verdict, Judgement>> = {
   ignore: { verdict: 'ignore' },
 };
 
-/**
- * The default judgements on a request that a database declined, by who did so. They stand apart from the same verdicts
- * of a user's `classify`, since a backlog keeps the entry after these.
- */
+/** The default judgements on a request that a database declined, by who did so. */
 export const DECLINED: Readonly<Record<'server' | 'client', Judgement>> = {
-  server: { verdict: 'success' },
-  client: { verdict: 'ignore' },
+  server: { verdict: 'success', isDeclined: true },
+  client: { verdict: 'ignore', isDeclined: true },
 };
-
-export function isDeclined(judgement: Judgement): boolean {
-  return judgement === DECLINED.server || judgement === DECLINED.client;
-}
 
 /** One mistaken `Retry-After` must not switch a service off for a day. */
 const LONGEST_RETRY_AFTER = 300_000;

@@ -1,18 +1,5 @@
 import { LONGEST_OPERATION } from '../http/operation.js';
-import {
-  callback,
-  delay,
-  duration,
-  object,
-  optional,
-  type Reader,
-  reader,
-  text,
-  withOnly,
-} from '../support/readers.js';
-import type { Core } from './core.js';
-import { scopedKey, staleEntry } from './layers/stale.js';
-import type { Call } from './layers/step.js';
+import { callback, delay, duration, object, optional, type Reader, reader, text } from '../support/readers.js';
 import { readTimeout } from './settings.js';
 
 /** Says whose answer it is. Calls with equal keys may be given each other's answers. */
@@ -107,37 +94,4 @@ export const callFields = {
 
 export const readAdmissionOptions: Reader<AdmissionOptions> = object(admissionFields);
 
-const CALL_OPTIONS = Object.keys(callFields);
-const STALE_OPTIONS = Object.keys(staleFields);
-
-function readStale(value: unknown, path: string): StaleOptions<unknown> {
-  const { maxAge, key, mark } = withOnly(STALE_OPTIONS, value, path);
-  return {
-    maxAge: staleFields.maxAge(maxAge, 'stale.maxAge'),
-    key: staleFields.key(key, 'stale.key'),
-    mark: staleFields.mark(mark, 'stale.mark'),
-  };
-}
-
-/** It is `object(callFields)` spelt out, since that would cost as much as the rest of the call. */
-export function readCall(core: Core, value: unknown): Call {
-  const { signal, timeout, wait, operation, fallback, stale, retry, hedge, coalesce } = withOnly(
-    CALL_OPTIONS,
-    value,
-    '',
-  );
-  const staleOptions = stale === undefined ? stale : readStale(stale, 'stale');
-  const sharing = coalesce === undefined ? coalesce : callFields.coalesce(coalesce, 'coalesce');
-  return {
-    signal: signal === undefined ? signal : callFields.signal(signal, 'signal'),
-    timeout: timeout === undefined ? timeout : callFields.timeout(timeout, 'timeout'),
-    wait: wait === undefined ? wait : callFields.wait(wait, 'wait'),
-    operation: operation === undefined ? operation : callFields.operation(operation, 'operation'),
-    retry: retry === undefined ? retry : callFields.retry(retry, 'retry'),
-    hedge: hedge === undefined ? hedge : callFields.hedge(hedge, 'hedge'),
-    fallback: fallback === undefined ? fallback : callFields.fallback(fallback, 'fallback'),
-    coalesce: sharing && { key: scopedKey('', sharing.key), for: sharing.for },
-    // It comes last, since an entry must be settled and so nothing may throw after it is made.
-    stale: staleOptions && staleEntry(core, '', staleOptions.key, staleOptions),
-  };
-}
+export const readCallOptions = object(callFields);

@@ -1,5 +1,4 @@
 import { type Cause, type Hold, RELEASED, type StateName } from '../breaker/state.js';
-import { DEFAULT_RULES } from '../breaker/trip.js';
 import type { Emitter, Listener } from '../support/emitter.js';
 import { callback, duration, object, oneOf, optional, text } from '../support/readers.js';
 import { refuseInWorkerd } from '../support/runtime.js';
@@ -7,18 +6,27 @@ import { acquire, type Permit } from './adapters/permit.js';
 import { type Method, type ProtectOptions, protect, readProtectOptions } from './adapters/protect.js';
 import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
 import { readStreamOptions, type StreamAction, type StreamOptions, stream } from './adapters/stream.js';
-import { whenAdmitting } from './admission/admit.js';
-import { pacerRules } from './admission/pacing.js';
-import { replicaOf } from './admission/replica.js';
-import type { Action } from './attempt/attempt.js';
+import { whenAdmitting } from './admit.js';
 import { call } from './call.js';
-import { type AdmissionOptions, admissionFields, type CallOptions, readCall } from './call-options.js';
+import { type AdmissionOptions, admissionFields, type CallOptions, readCallOptions } from './call-options.js';
+import type { Action } from './context.js';
 import { CORE, Core } from './core.js';
 import { CircuitDisposedError } from './errors.js';
 import type { CircuitEvents } from './events.js';
+import { healthChecks } from './health-check.js';
+import { scopedKey, staleEntry } from './layers/stale.js';
+import type { Call } from './layers/step.js';
 import type { CircuitOptions, TunableOptions } from './options.js';
+import { replicaOf } from './replica.js';
 import { changeSettings, readSettings, type Settings } from './settings.js';
 import { type CircuitSnapshot, takeSnapshot } from './snapshot.js';
+
+declare global {
+  // It lets the declarations compile without `lib: esnext.disposable`, with which it merges.
+  interface SymbolConstructor {
+    readonly asyncDispose: unique symbol;
+  }
+}
 
 /** The options of `hold`. */
 export interface HoldOptions {
@@ -44,8 +52,8 @@ export class Circuit {
   /** @internal */
   constructor(name: string, settings: Settings, group?: Emitter<CircuitEvents>) {
     if (settings.store) refuseInWorkerd('A circuit with a store');
-    this.#core = new Core(name, settings, group);
-    this.#core.breaker.fleet = settings.store?.join(replicaOf(this.#core));
+    this.#core = new Core(name, settings, healthChecks, group);
+    this.#core.gates.breaker.fleet = settings.store?.join(replicaOf(this.#core));
   }
 
   /** @internal */
@@ -61,7 +69,7 @@ export class Circuit {
   /** The state at this moment, or the one it is held in. */
   get state(): StateName {
     this.#refresh();
-    return this.#core.breaker.visible;
+    return this.#core.gates.breaker.visible;
   }
 
   /** Calls `action` if the circuit lets it through, and gives its result. Pass the context's `signal` on. */
@@ -79,9 +87,9 @@ export class Circuit {
 
   /**
    * Gives the items of the async iterable that `action` gives. The call starts when the first item is asked for, and
-   * leaving the loop cancels it. `timeout` covers the wait for the first item, and `idle` the wait for each later one.
+   * leaving the loop cancels it. `timeout` covers the wait for the answer to begin, and `idle` the wait for each later item.
    */
-  stream<T, F = never>(action: StreamAction<T>, options?: StreamOptions<F>): AsyncGenerator<T | F, void, undefined>;
+  stream<T, F = never>(action: StreamAction<T>, options?: StreamOptions<F, T>): AsyncGenerator<T | F, void, undefined>;
   stream(action: unknown, options: unknown = NO_OPTIONS): AsyncGenerator {
     return stream(this.#core, readAction(action, 'action'), readStreamOptions(options, ''));
   }
@@ -136,11 +144,8 @@ export class Circuit {
     const settings = changeSettings(this.#core.settings, options);
     const now = this.#refresh();
     this.#core.settings = settings;
-    this.#core.pacer.rules = pacerRules(settings);
-    if (settings.trip !== DEFAULT_RULES) this.#core.operations?.end();
-    this.#core.limit.reconfigure();
-    this.#core.breaker.reconfigure(now);
-    this.#core.waiters?.serve();
+    this.#core.gates.reconfigure(now);
+    this.#core.wake();
   }
 
   /** Keeps the circuit open or closed whatever its calls say. Held closed, it still counts them. */
@@ -148,7 +153,7 @@ export class Circuit {
     readHeldState(state, 'state');
     const { for: length, reason } = readHoldOptions(options, '');
     const now = this.#refresh();
-    const current = this.#core.breaker.hold;
+    const current = this.#core.gates.breaker.hold;
     const isExtension = current?.state === state && !reason;
     const cause = isExtension ? current : { reason: reason ?? 'held by an operator', since: now };
     this.#setHold({ ...cause, state, until: length && now + length }, cause);
@@ -161,33 +166,33 @@ export class Circuit {
 
   /** Closes the circuit and clears its counts. A hold stays until it is released. */
   reset(): void {
-    this.#core.operations?.end();
-    this.#core.breaker.reset(this.#refresh());
+    this.#core.gates.forgetOperations();
+    this.#core.gates.breaker.reset(this.#refresh());
   }
 
   /** Reads the shared state afresh, or gives up on the store within a second. Says which; it never rejects. */
   async ready(): Promise<boolean> {
-    return (await this.#core.breaker.fleet?.ready()) ?? true;
+    return (await this.#core.gates.breaker.fleet?.ready()) ?? true;
   }
 
   /** Sends the store the calls and holds that it does not have yet. Says whether they arrived; it never rejects. */
   async flush(): Promise<boolean> {
-    return (await this.#core.breaker.fleet?.flush()) ?? true;
+    return (await this.#core.gates.breaker.fleet?.flush()) ?? true;
   }
 
   /** Rejects waiting and later calls, ends retries, flushes, and leaves the fleet. A process can exit without it. */
   async dispose(): Promise<void> {
-    const core = this.#core;
-    core.isDisposed = true;
-    core.waiters?.rejectAll(new CircuitDisposedError(core.name));
-    core.retries?.sleeps.wakeAll();
-    core.operations?.end();
-    core.stopIdleTimers();
-    await core.breaker.fleet?.leave();
+    this.#core.dispose(new CircuitDisposedError(this.name));
+    await this.#core.gates.breaker.fleet?.leave();
+  }
+
+  /** As `dispose`, for `await using`. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
   }
 
   #setHold(hold: Hold | undefined, cause: Cause): void {
-    const { breaker } = this.#core;
+    const { breaker } = this.#core.gates;
     // The fleet first, since a listener may change the hold again.
     breaker.fleet?.held(hold);
     breaker.setHold(hold, cause);
@@ -195,9 +200,21 @@ export class Circuit {
 
   #refresh(): number {
     const now = this.#core.clock.now();
-    this.#core.breaker.refresh(now);
+    this.#core.gates.breaker.refresh(now);
     return now;
   }
+}
+
+function readCall(core: Core, value: unknown): Call {
+  const options = readCallOptions(value, '');
+  const { stale, coalesce } = options;
+  if (!stale && !coalesce) return options as Call;
+  return {
+    ...options,
+    coalesce: coalesce && { key: scopedKey('', coalesce.key), for: coalesce.for },
+    // It comes last, since an entry must be settled and so nothing may throw after it is made.
+    stale: stale && staleEntry(core, '', stale.key, stale),
+  };
 }
 
 /** Creates the circuit for one service. Throws an `OptionError` for an unknown option or a value out of range. */

@@ -5,39 +5,40 @@ import type { StateName } from '../breaker/state.js';
 import type { FleetStore } from '../fleet/link.js';
 import type { Clock } from '../support/clock.js';
 import type { CircuitGroup } from './adapters/group.js';
-import { admit } from './admission/admit.js';
-import { BackgroundCaller } from './admission/background.js';
-import { refuse } from './admission/decide.js';
-import { replicaOf } from './admission/replica.js';
-import type { Request } from './admission/request.js';
-import { type Action, Attempt } from './attempt/attempt.js';
-import type { AttemptResult, Observer } from './attempt/result.js';
+import { admit } from './admit.js';
+import { Attempt } from './attempt.js';
+import { BackgroundCaller } from './background.js';
 import { call } from './call.js';
 import { Circuit } from './circuit.js';
+import type { Action } from './context.js';
 import { CORE, type Core } from './core.js';
 import type { CircuitOpenError } from './errors.js';
+import { Place, type Request } from './gates/gate.js';
 import type { Hosts } from './host-link.js';
-import { standIn } from './layers/stand-in.js';
+import { standIn } from './layers/fallback.js';
 import type { Call } from './layers/step.js';
+import { replicaOf } from './replica.js';
+import type { AttemptResult, Observer } from './result.js';
 import { mostInFlight } from './settings.js';
+import { withdraw } from './settle.js';
+import { assess, type PresumedBlame } from './verdict.js';
 
-export type { Action } from './attempt/attempt.js';
-export type { CallContext } from './attempt/context.js';
-export type { OpenBody } from './attempt/open-body.js';
-export type { AttemptResult, Observer, Result } from './attempt/result.js';
+export type { Action, CallContext, OpenBody } from './context.js';
 export { HealthCheckError } from './errors.js';
-export { needsStandIn } from './layers/stand-in.js';
+export { needsStandIn } from './layers/fallback.js';
 export type { Call, StaleEntry, StandIn } from './layers/step.js';
+export type { AttemptResult, Observer, Result } from './result.js';
 export { readSettings } from './settings.js';
+export { type Blame, HEARS, type PresumedBlame } from './verdict.js';
 
-/** A place at the circuit, for one attempt. Its holder must either `run` or `withdraw` it. */
+/** A place at the circuit, for one attempt. Its holder must either `run` or `withdraw` it. The timeout starts at `run`. */
 export interface AttemptPermit {
   readonly isProbe: boolean;
   /** Whether the attempt has its verdict, or was withdrawn. */
   readonly isOver: boolean;
   /**
    * Makes the attempt and reports it to the circuit. It never rejects. If the work's operation is refused, it gives the
-   * place back instead, and the result has the refusal, with the verdict `ignore`.
+   * place back instead, and the result has the refusal, with the verdict `ignore` and the blame on the operation.
    */
   run(action: Action<unknown>, work?: Work): Promise<AttemptResult>;
   /** Gives up on a running attempt. That is no verdict on the service. */
@@ -50,8 +51,8 @@ export interface AttemptPermit {
 export interface Work {
   /** Which attempt this is, from 1. */
   readonly number: number;
-  /** The work itself may be why it fails, so a failure moves neither the breaker nor the pacer. */
-  readonly isSuspect: boolean;
+  /** It is `entry` if the work itself may be why it fails. */
+  readonly presumedBlame: PresumedBlame;
   /** The kind of call, which the circuit may refuse by itself. */
   readonly operation?: string | undefined;
 }
@@ -87,15 +88,15 @@ export class CircuitContract {
   }
 
   get standing(): Standing {
-    const { breaker, pacer, isDisposed } = this.#core;
+    const { breaker, pacer } = this.#core.gates;
     const { since, epoch } = breaker.state;
     return {
       state: breaker.visible,
       since,
       epoch,
       isCutOff: breaker.fleet?.status.isApart === true,
-      isToldToWait: pacer.isToldToWait,
-      isDisposed,
+      isToldToWait: pacer.model.isToldToWait,
+      isDisposed: this.#core.isDisposed,
     };
   }
 
@@ -106,7 +107,7 @@ export class CircuitContract {
 
   /** Gives a store to the circuit, unless it has one. A hold that is in force goes into the store. */
   join(store: FleetStore): void {
-    const { breaker } = this.#core;
+    const { breaker } = this.#core.gates;
     if (breaker.fleet) return;
     breaker.fleet = store.join(replicaOf(this.#core));
     if (breaker.hold) breaker.fleet.held(breaker.hold);
@@ -127,7 +128,7 @@ export class CircuitContract {
     try {
       const request = { waitSignal, isDeferrable: true, needsHealthCheck: this.#needsHealthCheck };
       const decision = await admit(this.#core, request);
-      return decision instanceof Attempt ? new Permit(this.#core, decision) : undefined;
+      return decision instanceof Place ? new Permit(this.#core, decision) : undefined;
     } catch {
       return undefined;
     }
@@ -135,15 +136,15 @@ export class CircuitContract {
 
   /**
    * Joins the circuit as a caller in the background, until `signal` aborts. The function that it returns asks for a
-   * permit, whose timeout starts only at `run`. It waits behind live calls and through outages, but keeps no process
+   * permit. It waits behind live calls and through outages, but keeps no process
    * alive. It throws or rejects once the signal has aborted or the circuit is disposed.
    */
   inBackground(signal: AbortSignal): () => AttemptPermit | Promise<AttemptPermit> {
     const caller = new BackgroundCaller(this.#core, signal, this.#needsHealthCheck);
-    const wrap = (attempt: Attempt): AttemptPermit => new Permit(this.#core, attempt, caller);
+    const wrap = (place: Place): AttemptPermit => new Permit(this.#core, place, caller);
     return () => {
-      const attempt = caller.admit();
-      return attempt instanceof Promise ? attempt.then(wrap) : wrap(attempt);
+      const place = caller.admit();
+      return place instanceof Promise ? place.then(wrap) : wrap(place);
     };
   }
 }
@@ -157,16 +158,16 @@ export function settingsOf(source: Circuit | CircuitGroup): Pick<Core['settings'
 export type ReachedLimit = { readonly concurrency: number } | { readonly calls: number; readonly per: number };
 
 export function reachedLimit(circuit: Circuit): ReachedLimit | undefined {
-  const { limit, settings, clock } = circuit[CORE];
+  const { gates, settings, clock } = circuit[CORE];
   const now = clock.now();
   const concurrency = mostInFlight(settings);
-  if (limit.inFlight(now) >= concurrency) return { concurrency };
-  return limit.refusal(false, now) && settings.limit.rate;
+  if (gates.limit.inFlight(now) >= concurrency) return { concurrency };
+  return gates.limit.refusal({}, 'call', now) && settings.limit.rate;
 }
 
 /** Whether anything is in line for a place. Unlike the snapshot's `waiting`, this counts a backlog's replay. */
 export function hasLine(circuit: Circuit): boolean {
-  return circuit[CORE].waiters !== undefined;
+  return circuit[CORE].waiting?.isAnyInLine === true;
 }
 
 /** A group's circuit, if it has one for `key`. Unlike `get`, this makes none, and does not count as a use. */
@@ -193,52 +194,56 @@ export function observe(source: Circuit | CircuitGroup, observer: Observer): () 
   return () => change((observers) => observers.filter((other) => other !== observer));
 }
 
-/** It is a class because an object literal with a getter is slow to make, and each send makes one. */
 class Permit implements AttemptPermit {
   readonly isProbe: boolean;
   readonly #core: Core;
-  readonly #attempt: Attempt;
+  readonly #place: Place;
   readonly #caller: BackgroundCaller | undefined;
+  #attempt: Attempt | undefined;
 
-  constructor(core: Core, attempt: Attempt, caller?: BackgroundCaller) {
+  constructor(core: Core, place: Place, caller?: BackgroundCaller) {
+    this.isProbe = place.role === 'probe';
     this.#core = core;
-    this.isProbe = attempt.isProbe;
-    this.#attempt = attempt;
+    this.#place = place;
     this.#caller = caller;
   }
 
   get isOver(): boolean {
-    return this.#attempt.judgement !== undefined;
+    return this.#place.isOver;
   }
 
-  run(action: Action<unknown>, work: Work = { number: 1, isSuspect: false }): Promise<AttemptResult> {
-    const { number, isSuspect } = work;
-    const attempt = this.#attempt;
-    const operations = this.isOver ? undefined : this.#core.operations;
-    const refusal = operations?.refusal(work.operation, isSuspect);
-    if (refusal) return Promise.resolve(this.#refused(refusal, number));
-    operations?.letThrough(work.operation, attempt);
-    attempt.begin(work);
-    attempt.number = number;
-    attempt.isExcused = this.#caller?.excuses(attempt, isSuspect) ?? isSuspect;
-    if (this.#caller) attempt.startWork();
-    return attempt.run(action);
+  run(action: Action<unknown>, work: Work = { number: 1, presumedBlame: 'service' }): Promise<AttemptResult> {
+    const place = this.#place;
+    const { clock, gates } = this.#core;
+    const now = clock.now();
+    place.request = work;
+    place.presumedBlame = work.presumedBlame;
+    if (gates.operations && place.role !== 'part') {
+      gates.breaker.refresh(now);
+      const refusal = gates.operations?.refusalOf(work.operation, work.presumedBlame, now);
+      if (refusal) return Promise.resolve(this.#refused(refusal, work));
+      gates.operations?.started(place, now);
+    }
+    this.#caller?.workStarts(place, now);
+    this.#attempt = new Attempt(this.#core, place, work.number, now);
+    return this.#attempt.run(action);
   }
 
   abort(reason: unknown): void {
-    this.#attempt.abort(reason);
+    this.#attempt?.abort(reason);
   }
 
   withdraw(): void {
-    this.#attempt.withdraw();
+    withdraw(this.#core, this.#place);
   }
 
-  #refused(error: CircuitOpenError, number: number): AttemptResult {
-    const { isProbe, epoch } = this.#attempt;
+  #refused(error: CircuitOpenError, request: Work): AttemptResult {
+    const { number, presumedBlame } = request;
     this.withdraw();
-    if (!this.#caller) refuse(this.#core, error);
-    const judgement = { verdict: 'ignore', retryAfter: error.retryAfter } as const;
-    const flags = { isProbe, isSent: false, isExcused: true, isOperationRefused: true };
-    return { outcome: { error }, judgement, number, epoch, ...flags };
+    if (!this.#caller) this.#core.refuse(error);
+    const ignored = { verdict: 'ignore', retryAfter: error.retryAfter } as const;
+    const judgement = assess({ judgement: ignored, latency: 0, presumedBlame, isOperationFailing: true });
+    const { isProbe } = this;
+    return { outcome: { error }, judgement, request, number, isProbe, isSent: false, epoch: this.#place.epoch };
   }
 }

@@ -1,41 +1,34 @@
 import type { Verdict } from '../breaker/verdict.js';
-import type { Lane } from '../pacer/paced-call.js';
-import { Pacer } from '../pacer/pacer.js';
-import { type Clock, isRealTime } from '../support/clock.js';
+import type { Clock } from '../support/clock.js';
+import { Deadlines } from '../support/deadlines.js';
 import { Emitter } from '../support/emitter.js';
-import { Breaker } from './admission/breaker.js';
-import { Limit } from './admission/limit.js';
-import type { Operations } from './admission/operations.js';
-import { type PacerRefusals, pacerRules } from './admission/pacing.js';
-import type { Waiters } from './admission/waiters.js';
-import { Deadlines } from './attempt/deadlines.js';
-import type { HeldBack } from './attempt/open-body.js';
-import type { Observer } from './attempt/result.js';
+import { Sleeps } from '../support/sleeps.js';
+import type { Refusal } from './errors.js';
 import { CIRCUIT_EVENTS, type CircuitEvents } from './events.js';
-import type { Flights } from './layers/coalesce.js';
-import type { Hedges } from './layers/hedge.js';
-import type { Retries } from './layers/retry.js';
-import type { StaleAnswers } from './layers/stale.js';
+import { Gates, type GatesOwner } from './gates/gates.js';
+import { Queue, type QueueOwner } from './queue.js';
+import type { Observer } from './result.js';
 import type { Settings } from './settings.js';
 
 /** The key under which a `Circuit` keeps its core. The linter lets only `circuit/` import it. */
 export const CORE = Symbol('core');
 
-/** The 20 ms by which a timeout may be late are at most 1% of this. */
-const LONG_TIMEOUT = 2_000;
+/** Makes the attempts that a circuit makes by itself. Attempts build on the core, so it is given these from above. */
+export interface HealthChecks {
+  check(core: Core, now: number): Promise<void>;
+  reportIfWrong(core: Core): Promise<void>;
+}
 
 /**
- * The state of one circuit. The steps of a call are functions over it; `call.ts` lists them.
- * A part that may be missing is made when it is first needed, so that an idle circuit has no timer and little heap.
+ * What the calls of one circuit share: its settings, its gates and its queue. `call.ts` lists the steps of a call.
+ * A part that not every circuit needs is made on first use, so that an idle circuit has no timer and little heap.
  */
-export class Core {
+export class Core implements GatesOwner, QueueOwner {
   readonly name: string;
   readonly clock: Clock;
   readonly events: Emitter<CircuitEvents>;
-  /** `configure` replaces them, so no part keeps a copy. */
   settings: Settings;
-  readonly breaker: Breaker;
-  readonly limit: Limit;
+  readonly gates: Gates;
   readonly totals: Record<Verdict | 'refused', number> = {
     success: 0,
     failure: 0,
@@ -43,73 +36,95 @@ export class Core {
     ignore: 0,
     refused: 0,
   };
-  pacerRefusals: PacerRefusals | undefined;
-  /** The successes of open bodies, oldest first. */
-  heldBack: Set<HeldBack> | undefined;
-  waiters: Waiters | undefined;
-  operations: Operations | undefined;
-  retries: Retries | undefined;
-  hedges: Hedges | undefined;
-  flights: Flights | undefined;
-  staleAnswers: StaleAnswers | undefined;
   observers: readonly Observer[] | undefined;
   /** How many backlogs replay through the circuit. */
   backgroundCallers = 0;
   /** When a stall of this process was last reported. */
-  reportedStallAt: number | undefined;
+  reportedStallAt = -Infinity;
   isDisposed = false;
-  #pacer: Pacer | undefined;
+  readonly #healthChecks: HealthChecks;
+  #queue: Queue | undefined;
   #deadlines: Deadlines | undefined;
+  #sleeps: Sleeps | undefined;
 
-  constructor(name: string, settings: Settings, group: Emitter<CircuitEvents> | undefined) {
+  constructor(name: string, settings: Settings, healthChecks: HealthChecks, group?: Emitter<CircuitEvents>) {
     this.name = name;
     this.clock = settings.clock;
     this.events = new Emitter(name, CIRCUIT_EVENTS, group);
     this.settings = settings;
-    this.breaker = new Breaker(this);
-    this.limit = new Limit(this);
+    this.#healthChecks = healthChecks;
+    this.gates = new Gates(this);
   }
 
-  get pacer(): Pacer {
-    this.#pacer ??= new Pacer(pacerRules(this.settings));
-    return this.#pacer;
+  get queue(): Queue {
+    this.#queue ??= new Queue(this.gates, this);
+    return this.#queue;
+  }
+
+  /** The queue, if anyone waits in it. */
+  get waiting(): Queue | undefined {
+    return this.#queue?.size ? this.#queue : undefined;
   }
 
   get deadlines(): Deadlines {
-    return this.#deadlines ?? this.#startDeadlines();
-  }
-
-  /**
-   * A reading of the clock from the last 20 ms, if that will do as the start of a call. Reading the clock is a quarter of
-   * what a call costs. A test's clock is always read, and so is any clock for a short timeout or a call's own.
-   */
-  roughStart(timeout: number | false, lane: Lane): number | undefined {
-    const mayBeLate = timeout === false || (timeout === this.settings.timeout && timeout >= LONG_TIMEOUT);
-    const now = mayBeLate && isRealTime(this.clock) ? this.#roughTime() : undefined;
-    return now === undefined || this.pacer.needsTime(lane, this.limit.running + 1, now) ? undefined : now;
-  }
-
-  /** The time at which a served call ends, for one that the pacer does not time. */
-  endTime(): number {
-    return this.#roughTime() ?? this.deadlines.time.exact();
-  }
-
-  /** Drops the timers that a busy circuit keeps between calls. */
-  stopIdleTimers(): void {
-    this.#deadlines?.stopIfIdle();
-  }
-
-  /** There is none while something goes by each call's exact time or duration. */
-  #roughTime(): number | undefined {
-    const { trip, limit } = this.settings;
-    const isTimed = this.waiters || trip.slow || limit.rate || this.events.isHeard('call');
-    return isTimed || !this.breaker.isClosedWithoutHold ? undefined : this.deadlines.time.rough();
-  }
-
-  #startDeadlines(): Deadlines {
-    this.#deadlines = new Deadlines(this.clock, () => {
-      this.#deadlines = undefined;
-    });
+    this.#deadlines ??= new Deadlines(this.clock, { isForCalls: true });
     return this.#deadlines;
   }
+
+  /** The waits between a call's attempts. */
+  get sleeps(): Sleeps {
+    this.#sleeps ??= new Sleeps();
+    return this.#sleeps;
+  }
+
+  get isWorkWaiting(): boolean {
+    return this.waiting !== undefined || this.backgroundCallers > 0;
+  }
+
+  get hasCallersInLine(): boolean {
+    return this.waiting?.hasCallersInLine === true;
+  }
+
+  /** Gives waiting calls the places that are free. */
+  wake(): void {
+    this.waiting?.serve();
+    if (this.isDisposed) this.#deadlines?.stopIfIdle();
+  }
+
+  /** Counts and announces a refusal that a caller is about to get. */
+  refuse(refusal: Refusal): Refusal {
+    this.totals.refused++;
+    this.events.emit('refusal', refusal);
+    return refusal;
+  }
+
+  checkHealth(now: number): Promise<void> {
+    return this.#healthChecks.check(this, now);
+  }
+
+  closedWithoutCheck(): void {
+    void this.#healthChecks.reportIfWrong(this);
+  }
+
+  /** Gives `error` to the calls that wait, and ends the waits between attempts. */
+  dispose(error: unknown): void {
+    this.isDisposed = true;
+    this.waiting?.rejectAll(error);
+    this.#sleeps?.wakeAll();
+    this.gates.operations = undefined;
+    this.#deadlines?.stopIfIdle();
+  }
+}
+
+/** Keeps a layer's state for each circuit. It is made on first use, and lasts as long as the circuit. */
+export function perCircuit<State>(create: (core: Core) => State): (core: Core) => State {
+  const states = new WeakMap<Core, State>();
+  return (core) => {
+    let state = states.get(core);
+    if (state === undefined) {
+      state = create(core);
+      states.set(core, state);
+    }
+    return state;
+  };
 }

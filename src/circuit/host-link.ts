@@ -2,10 +2,12 @@
 // hosts bundles none of that.
 import type { StateName } from '../breaker/state.js';
 import type { Judgement } from '../breaker/verdict.js';
-import type { Action, Attempt } from './attempt/attempt.js';
-import type { CallContext } from './attempt/context.js';
-import type { AttemptResult } from './attempt/result.js';
-import type { Core } from './core.js';
+import type { Outcome } from '../http/outcome.js';
+import type { Clock } from '../support/clock.js';
+import type { Emitter } from '../support/emitter.js';
+import type { Action, CallContext } from './context.js';
+import type { CircuitEvents } from './events.js';
+import type { Fault } from './verdict.js';
 
 /** The hosts of one service. Make them with `createHosts`. */
 export interface Hosts {
@@ -20,7 +22,7 @@ export interface Hosts {
    */
   forFetch(name: string): (url: string, request: Request | undefined, usesBody: boolean) => FetchTarget;
   /** @internal */
-  route(core: Core, attempt: Attempt): Route;
+  route(circuit: RoutedCircuit, attempt: RoutedAttempt): Route;
   /** @internal Gives an action whose attempts avoid each other's hosts. Make one for each call. */
   forOneCall(action: Action<unknown>): Action<unknown>;
   /** @internal */
@@ -61,11 +63,27 @@ export interface FetchTarget {
   send(send: typeof fetch, init: RequestInit, context: CallContext): Promise<Response>;
 }
 
-/**
- * Whose fault a failure is. One `host`'s is kept from the breaker and the pacer. One that the `main` hosts share, while a
- * standby could serve, is kept from the breaker only: they may be overloaded, which the pacer must hear of.
- */
-export type Fault = 'host' | 'main' | 'service';
+/** What a route sees of its circuit. */
+export interface RoutedCircuit {
+  readonly clock: Clock;
+  readonly events: Emitter<CircuitEvents>;
+  readonly isDisposed: boolean;
+}
+
+/** What a route sees of its attempt. */
+export interface RoutedAttempt {
+  readonly place: {
+    readonly request: { readonly isHealthCheck?: boolean | undefined };
+    readonly isOver: boolean;
+  };
+  /** Whether it is a probe, a part of one or a health check, and the circuit still waits for it. */
+  readonly isProbing: boolean;
+  readonly hasBody: boolean;
+  isSent: boolean | undefined;
+  duration(now: number): number;
+  judge(outcome: Outcome): Judgement;
+  restartTimeout(): void;
+}
 
 /** Where one attempt goes. */
 export interface Route {
@@ -73,12 +91,13 @@ export interface Route {
   readonly host: string;
   /** The hosts that the attempt's call has used. The attempts of one call share the list. */
   used: unknown[];
-  /** Whether it has ended in a failure that was its host's own. */
-  readonly isHostsFault: boolean;
   /** Gives an action that runs `action` again, with another host, if its request was never sent. */
   withFailover(action: Action<unknown>): Action<unknown>;
-  /** Hears the attempt's verdict. Returns whose fault it is, if it failed at a host. */
-  settle(result: AttemptResult, now: number): Fault | undefined;
-  /** Hears how a body ended. Returns whether it broke in a way that the breaker should not count. */
-  settleBody(judgement: Judgement, now: number): boolean;
+  /**
+   * The attempt has ended. Returns whose fault it is, if it failed at a host. Without `isHeard`, something else is to
+   * blame, and the failure counts only against a host that could not be reached.
+   */
+  ended(outcome: Outcome, judgement: Judgement, isHeard: boolean, now: number): Fault | undefined;
+  /** As `ended`, for the attempt's body. */
+  bodyEnded(judgement: Judgement, isHeard: boolean, now: number): Fault | undefined;
 }

@@ -5,7 +5,7 @@ import type { Judgement, Verdict } from '../breaker/verdict.js';
 import type { FleetStore } from '../fleet/link.js';
 import type { Outcome } from '../http/outcome.js';
 import type { Clock } from '../support/clock.js';
-import type { CallContext } from './attempt/context.js';
+import type { CallContext } from './context.js';
 import type { Hosts } from './host-link.js';
 
 /** Says what an outcome means for the service. `undefined` takes the default. */
@@ -29,8 +29,8 @@ export interface TripOptions {
 /** How many calls may be under way. */
 export interface LimitOptions {
   /**
-   * Calls in flight, each until its body or stream ends. By default 1,000 calls may wait for an answer, and open streams
-   * are not counted. With `'auto'`, the pacer finds what the service can take, up to that.
+   * Calls in flight, each until its body or stream ends. It is unset by default: 1,000 calls may then wait for an
+   * answer, and open streams are not counted. With `'auto'`, the pacer finds what the service can take, up to that.
    */
   concurrency?: number | 'auto' | undefined;
   /** Callers who may wait for a place. Default 0. */
@@ -63,6 +63,8 @@ export interface TunableOptions {
   healthCheck?: HealthCheck | undefined;
   /** Lets traffic back by steps after an outage. `false` admits everything on closing. Default `true`. */
   ramp?: boolean | undefined;
+  /** Refuses one operation that keeps failing while others succeed, so that the circuit stays closed. Default `true`. */
+  refuseOperations?: boolean | undefined;
   /** How many calls may be under way. */
   limit?: LimitOptions | undefined;
   /** Tries failed and throttled calls again. Off by default. */

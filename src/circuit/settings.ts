@@ -39,10 +39,11 @@ export interface Settings {
   readonly hosts: Hosts | undefined;
   readonly timeout: number | false;
   readonly trip: TripRules;
-  readonly cooldown: Backoff & { readonly factorWhileWaiting: number };
+  readonly cooldown: Backoff;
   readonly probes: ProbeCounts & { readonly concurrency: number | undefined };
   readonly healthCheck: HealthCheck | undefined;
   readonly ramp: boolean;
+  readonly refuseOperations: boolean;
   readonly limit: {
     /** Missing if the user has set none. */
     readonly concurrency: number | 'auto' | undefined;
@@ -97,6 +98,7 @@ const readRules = object({
 const readTrip: Reader<TripRules> = (value, path) => {
   if (value === undefined) return DEFAULT_RULES;
   const rules = readRules(value, path);
+  if (isDefaultTrip(rules)) return DEFAULT_RULES;
   if (Object.values(rules).some(Boolean)) return rules;
   throw new OptionError(path, 'has no rule, so the circuit could never open; give one, or leave trip out');
 };
@@ -107,6 +109,12 @@ const readBackoffFields = object({
   max: optional(delay),
   jitter: optional(number('a fraction from 0 to 1, such as 0.1', (share) => share >= 0 && share <= 1)),
 });
+
+/** Whether the user has written out the default rules. They have one condition more than the options can say. */
+function isDefaultTrip(rules: TripRules): boolean {
+  const { consecutive, rate } = DEFAULT_RULES;
+  return JSON.stringify(rules) === JSON.stringify(readRules({ consecutive, rate }, ''));
+}
 
 function backoff(standard: Backoff, forNumber: (ms: number) => Partial<Backoff>): Reader<Backoff> {
   return (value = {}, path = '') => {
@@ -119,20 +127,10 @@ function backoff(standard: Backoff, forNumber: (ms: number) => Partial<Backoff>)
   };
 }
 
-const readBackoffOfCooldown = backoff({ initial: 1_000, factor: 1.1, max: 30_000, jitter: 0.1 }, (ms) => ({
-  initial: ms,
-  max: ms,
-  jitter: 0,
-}));
+const DEFAULT_COOLDOWN: Backoff = { initial: 1_000, factor: 1.1, max: 30_000, jitter: 0.1 };
+const FACTOR_WHILE_WORK_WAITS = 1.04;
 
-/**
- * While work is waiting, each second of a cooldown adds to it, and its probes keep no live caller from a fallback.
- * So the default cooldown then grows more slowly.
- */
-const readCooldown: Reader<Settings['cooldown']> = (value, path) => {
-  const cooldown = readBackoffOfCooldown(value, path);
-  return { ...cooldown, factorWhileWaiting: isObject(value) && value.factor !== undefined ? cooldown.factor : 1.04 };
-};
+const readCooldown = backoff(DEFAULT_COOLDOWN, (ms) => ({ initial: ms, max: ms, jitter: 0 }));
 
 const readStatuses = list(integer(100, 599), 'a list of HTTP statuses, such as [502, 503, 504]');
 
@@ -169,6 +167,7 @@ export const settingsFields = {
   ),
   healthCheck: optional(callback<HealthCheck>()),
   ramp: defaulted(boolean, true),
+  refuseOperations: defaulted(boolean, true),
   limit: defaulted(
     object({
       concurrency: optional(readConcurrency),
@@ -191,9 +190,12 @@ export const settingsFields = {
 
 export const readSettings: Reader<Settings> = object(settingsFields);
 
-/** The cooldown of a circuit that has waiting work or a backlog. */
+/**
+ * The cooldown of a circuit that has waiting work or a backlog. Each second of a cooldown then adds to that work, and its
+ * probes keep no live caller from a fallback. So the default factor, written out or not, gives way to a smaller one.
+ */
 export function whileWorkWaits({ cooldown }: Settings): Backoff {
-  return { ...cooldown, factor: cooldown.factorWhileWaiting };
+  return cooldown.factor === DEFAULT_COOLDOWN.factor ? { ...cooldown, factor: FACTOR_WHILE_WORK_WAITS } : cooldown;
 }
 
 /** The fixed limit, which also bounds the one that the pacer finds. */

@@ -2,8 +2,8 @@ import { type StateName, timeLeft } from '../breaker/state.js';
 import type { FailureSummary, Verdict } from '../breaker/verdict.js';
 import type { FleetStatus } from '../fleet/link.js';
 import type { PacerStatus } from '../pacer/limits.js';
-import type { OperationSnapshot } from './admission/operations.js';
 import type { Core } from './core.js';
+import type { OperationSnapshot } from './gates/operations.js';
 import type { HostSnapshot } from './host-link.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
@@ -50,7 +50,8 @@ export interface CircuitSnapshot {
 }
 
 export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
-  const { name, breaker, limit, waiters, totals } = core;
+  const { name, totals } = core;
+  const { breaker, limit, pacer, operations } = core.gates;
   const { state, hold, lastFailure } = breaker;
   const { reason, since } = hold ?? breaker.cause ?? state;
   const { successes = 0, failures = 0, streak = 0 } = breaker.counts ?? {};
@@ -66,12 +67,12 @@ export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
     probes: state.kind === 'half-open' ? { passed: state.passed, failed: state.failed } : undefined,
     lastFailure: lastFailure?.summary,
     lastFailureAge: lastFailure?.at === undefined ? undefined : now - lastFailure.at,
-    pacer: breaker.visible === 'closed' ? core.pacer.status(now) : undefined,
+    pacer: breaker.visible === 'closed' ? pacer.model.status(now) : undefined,
     fleet: breaker.fleet?.status,
     hosts: core.settings.hosts?.snapshot(now),
-    refusedOperations: core.operations?.snapshot(now),
+    refusedOperations: operations?.snapshot(now),
     inFlight: limit.inFlight(now),
-    waiting: (waiters?.callers ?? 0) + (core.operations?.sleeps.size ?? 0),
+    waiting: core.waiting?.callers ?? 0,
     totals: { ...totals },
   };
 }

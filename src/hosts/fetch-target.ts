@@ -1,5 +1,5 @@
 // Where `protectFetch` sends a request, if its circuit has hosts: the URL's path and query go after the picked host.
-import type { CallContext } from '../circuit/attempt/context.js';
+import type { CallContext } from '../circuit/context.js';
 import type { FetchTarget } from '../circuit/host-link.js';
 import { isSafe } from '../http/methods.js';
 import type { BaseUrls } from './base-urls.js';

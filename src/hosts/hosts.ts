@@ -24,7 +24,7 @@ export function createHosts(hosts: readonly string[], options?: HostsOptions): H
       bases.enable();
       return (url, request, usesBody) => fetchTarget(bases, bases.pathOf(url, name), request, usesBody);
     },
-    route: (core, attempt) => new AttemptRoute(pool, core, attempt),
+    route: (circuit, attempt) => new AttemptRoute(pool, circuit, attempt),
     forOneCall(action) {
       const used: unknown[] = [];
       return (context) => {

@@ -1,7 +1,7 @@
 // Which host gets an attempt, and whether a failure is that host's or the service's.
 //
-// A failure is a host's own while another host does clearly better. It then counts toward ejecting that host, and the
-// circuit and the pacer do not hear of it. Any other failure is the service's: it goes to the circuit, and ejects nobody.
+// A host fails alone while another host does clearly better. Its failure is then its own, and counts toward ejecting it.
+// Any other failure is the service's, and ejects nobody. `circuit/verdict.ts` says who else hears of each.
 // For example, with hosts A, B and C:
 //
 //   A fails, while B and C serve     A's own. A gets few calls at once, and is ejected if it goes on failing.
@@ -10,7 +10,8 @@
 //
 // So the last host is never ejected, unless a standby can take over.
 import type { Judgement } from '../breaker/verdict.js';
-import type { Fault, HostSnapshot } from '../circuit/host-link.js';
+import type { HostSnapshot } from '../circuit/host-link.js';
+import type { Fault } from '../circuit/verdict.js';
 import { type Clock, randomOf } from '../support/clock.js';
 import { Host, type HostChange } from './host.js';
 import { Sweep } from './sweep.js';
@@ -89,17 +90,17 @@ export class Pool {
 
     const other = tier === this.#main ? this.#standby : this.#main;
     const canFailOver = isFailure && other.hasBetterThan(host, clock, now);
-    const isOwnFault = tier.hasBetterThan(host, clock, now);
+    const failsAlone = tier.hasBetterThan(host, clock, now);
     const mayBeOverload = tier === this.#main && !host.isEjected && tier.isPartlyServing;
-    if (isFailure && epoch === host.epoch && (isOwnFault || canFailOver || host.isEjected)) {
+    if (isFailure && epoch === host.epoch && (failsAlone || canFailOver || host.isEjected)) {
       const wasEjected = host.isEjected;
       host.blame(judgement, randomOf(clock), now);
       if (host.isEjected !== wasEjected) tier.regroup();
     }
     if (canFailOver && tier === this.#main) tier.ejectAllIfDown(clock, now);
-    if (isOwnFault) return 'host';
+    if (failsAlone) return 'host';
     if (!canFailOver) return 'service';
-    return mayBeOverload ? 'main' : 'host';
+    return mayBeOverload ? 'tier' : 'host';
   }
 
   snapshot(now: number): HostSnapshot[] {

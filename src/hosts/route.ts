@@ -1,10 +1,7 @@
 import { isUnserved, type Judgement } from '../breaker/verdict.js';
-import type { Action, Attempt } from '../circuit/attempt/attempt.js';
-import { classify, judgeHealth } from '../circuit/attempt/classify.js';
-import type { CallContext } from '../circuit/attempt/context.js';
-import type { AttemptResult } from '../circuit/attempt/result.js';
-import type { Core } from '../circuit/core.js';
-import type { Fault, Route } from '../circuit/host-link.js';
+import type { Action, CallContext } from '../circuit/context.js';
+import type { Route, RoutedAttempt, RoutedCircuit } from '../circuit/host-link.js';
+import type { Fault } from '../circuit/verdict.js';
 import { answerOf } from '../http/answer.js';
 import { discardResponse } from '../http/discard.js';
 import { type Outcome, unwrap } from '../http/outcome.js';
@@ -25,8 +22,8 @@ const MOST_VISITS_OF_PROBE = 20;
 export class AttemptRoute implements Route {
   used: Host[] = [];
   readonly #pool: Pool;
-  readonly #core: Core;
-  readonly #attempt: Attempt;
+  readonly #circuit: RoutedCircuit;
+  readonly #attempt: RoutedAttempt;
   #visit: Visit | undefined;
   #visits = 0;
   #startedAt = 0;
@@ -36,9 +33,9 @@ export class AttemptRoute implements Route {
   /** Whether the visit's success waits for the end of its body. */
   #isHeldBack = false;
 
-  constructor(pool: Pool, core: Core, attempt: Attempt) {
+  constructor(pool: Pool, circuit: RoutedCircuit, attempt: RoutedAttempt) {
     this.#pool = pool;
-    this.#core = core;
+    this.#circuit = circuit;
     this.#attempt = attempt;
   }
 
@@ -47,25 +44,22 @@ export class AttemptRoute implements Route {
     return this.#visit.host.name;
   }
 
-  get isHostsFault(): boolean {
-    return this.#fault === 'host';
-  }
-
   withFailover(action: Action<unknown>): Action<unknown> {
     return (context) => this.#run(action, context);
   }
 
-  settle({ outcome, judgement }: AttemptResult, now: number): Fault | undefined {
-    if (this.#visit) this.#endVisit(this.#visit, outcome, judgement, now);
+  ended(outcome: Outcome, judgement: Judgement, isHeard: boolean, now: number): Fault | undefined {
+    const visit = this.#visit;
+    if (visit) this.#endVisit(visit, outcome, judgement, isHeard || !this.#mayHaveReached(visit, outcome), now);
     return this.#fault;
   }
 
-  settleBody(judgement: Judgement, now: number): boolean {
+  bodyEnded(judgement: Judgement, isHeard: boolean, now: number): Fault | undefined {
     const visit = this.#visit;
-    if (!visit) return false;
-    if (judgement.verdict === 'failure') return this.#reportUnserved(visit, judgement, now) !== 'service';
+    if (!visit || !isHeard) return undefined;
+    if (judgement.verdict === 'failure') return this.#reportUnserved(visit, judgement, now);
     if (this.#isHeldBack) this.#reportServed(visit, false, now);
-    return false;
+    return undefined;
   }
 
   async #run(action: Action<unknown>, context: CallContext): Promise<unknown> {
@@ -84,16 +78,16 @@ export class AttemptRoute implements Route {
   #failOver(outcome: Outcome): boolean {
     const attempt = this.#attempt;
     const visit = this.#visit;
-    if (!visit || attempt.judgement || this.#core.isDisposed) return false;
+    if (!visit || attempt.place.isOver || this.#circuit.isDisposed) return false;
     // A health check does no work, so it can be repeated whatever became of it.
-    const isHealthCheck = attempt.lease?.isHealthCheck;
+    const { isHealthCheck } = attempt.place.request;
     if (!isHealthCheck && (this.#mayHaveReached(visit, outcome) || spentItsBody(outcome))) return false;
-    const judgement = isHealthCheck ? judgeHealth(outcome) : classify(this.#core, outcome);
+    const judgement = attempt.judge(outcome);
     if (judgement.verdict !== 'failure') return false;
 
-    this.#endVisit(visit, outcome, judgement, this.#core.clock.now());
-    const mayGoOn = this.#isProbing()
-      ? this.isHostsFault && (isHealthCheck || this.#visits < MOST_VISITS_OF_PROBE)
+    this.#endVisit(visit, outcome, judgement, true, this.#circuit.clock.now());
+    const mayGoOn = this.#attempt.isProbing
+      ? this.#fault === 'host' && (isHealthCheck || this.#visits < MOST_VISITS_OF_PROBE)
       : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
     if (!mayGoOn) return false;
     discardResponse(outcome.value);
@@ -106,11 +100,11 @@ export class AttemptRoute implements Route {
   }
 
   #startVisit(): Visit {
-    const { clock } = this.#core;
+    const { clock } = this.#circuit;
     const now = clock.now();
-    const visit = this.#pool.pick(this.used, this.#isProbing(), clock, now);
+    const visit = this.#pool.pick(this.used, this.#attempt.isProbing, clock, now);
     // An action may first read its host after it has timed out. Nothing would end that visit.
-    if (this.#attempt.judgement) return visit;
+    if (this.#attempt.place.isOver) return visit;
     this.used.push(visit.host);
     this.#visits++;
     this.#startedAt = now;
@@ -120,7 +114,7 @@ export class AttemptRoute implements Route {
   }
 
   /** Only the first call for a visit counts. */
-  #endVisit(visit: Visit, outcome: Outcome, judgement: Judgement, now: number): void {
+  #endVisit(visit: Visit, outcome: Outcome, judgement: Judgement, isHeard: boolean, now: number): void {
     if (this.#hasEnded) return;
     this.#hasEnded = true;
     const attempt = this.#attempt;
@@ -139,10 +133,10 @@ export class AttemptRoute implements Route {
     }
 
     // As in a circuit, a host that breaks off every body must not be credited with a success for each. Probes don't wait.
-    this.#isHeldBack = isSuccess && attempt.body !== undefined && !attempt.isProbe && !visit.host.isEjected;
-    if (isSuccess && !this.#isHeldBack) this.#reportServed(visit, this.#isProbing(), now);
+    this.#isHeldBack = isSuccess && attempt.hasBody && !attempt.isProbing && !visit.host.isEjected;
+    if (isSuccess && !this.#isHeldBack) this.#reportServed(visit, this.#attempt.isProbing, now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
-    if (isBad) this.#fault = this.#reportUnserved(visit, judgement, now, outcome);
+    if (isBad && isHeard) this.#fault = this.#reportUnserved(visit, judgement, now);
   }
 
   #reportServed(visit: Visit, isProbe: boolean, now: number): void {
@@ -150,26 +144,18 @@ export class AttemptRoute implements Route {
     this.#announceChanges();
   }
 
-  #reportUnserved(visit: Visit, judgement: Judgement, now: number, outcome: Outcome = { value: undefined }): Fault {
-    // Work that may itself be bad says nothing of a host that received it.
-    if (this.#attempt.isExcused && this.#mayHaveReached(visit, outcome)) return 'service';
-    const fault = this.#pool.unserved(visit, judgement, this.#isProbing(), this.#core.clock, now);
+  #reportUnserved(visit: Visit, judgement: Judgement, now: number): Fault {
+    const fault = this.#pool.unserved(visit, judgement, this.#attempt.isProbing, this.#circuit.clock, now);
     this.#announceChanges();
     return fault;
   }
 
   #announceChanges(): void {
     const { changes } = this.#pool;
-    while (changes.length > 0) this.#core.events.emit('host', changes.shift() as HostChange);
+    while (changes.length > 0) this.#circuit.events.emit('host', changes.shift() as HostChange);
   }
 
   #mayHaveReached({ host }: Visit, outcome: Outcome): boolean {
     return this.#attempt.isSent ?? !neverReached(host.name, outcome);
-  }
-
-  /** Whether the attempt is a probe that the circuit still waits for. */
-  #isProbing(): boolean {
-    const { isProbe, isPartOfProbe, epoch } = this.#attempt;
-    return (isProbe || isPartOfProbe) && epoch === this.#core.breaker.state.epoch;
   }
 }

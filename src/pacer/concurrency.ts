@@ -83,11 +83,6 @@ export class Concurrency {
     return this.#calls.first ? this.#movedAt + this.#hangTime() : Infinity;
   }
 
-  /** Whether the next call could be one of those by which the limit is judged. */
-  mayMeasureNext(places: number): boolean {
-    return this.#search.dip !== undefined || this.inFlight + 1 >= NEAR_LIMIT * places;
-  }
-
   /** `places` is what this process may really have in flight, which a fixed limit or its fleet may make fewer. */
   started(call: PacedCall, places: number, isAuto: boolean): void {
     if (isAuto) this.isForWaiting = false;

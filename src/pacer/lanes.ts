@@ -8,7 +8,7 @@ const MOST_PASSED_OVER = 10;
 const LIVE_ALONE_AFTER = 5;
 
 /** Why a call may not start: there is no place and it may wait `briefly`, there is `none`, or the service wants a `pause`. */
-export type Hindrance = 'briefly' | 'none' | 'pause';
+export type RefusalReason = 'briefly' | 'none' | 'pause';
 
 /** Decides whom the limits hold back. Waiting work always keeps to them, and live calls only when that helps. */
 export class Lanes {
@@ -34,7 +34,7 @@ export class Lanes {
     this.#passedOver = isLive && this.#passedOver !== undefined ? this.#passedOver + 1 : undefined;
   }
 
-  hindrance(lane: Lane, limits: Limits, rules: PacerRules, now: number): Hindrance | undefined {
+  refusalReason(lane: Lane, limits: Limits, rules: PacerRules, now: number): RefusalReason | undefined {
     const holdsLive = this.#holdsLive(limits, rules, now);
     if (lane === 'live') {
       if (limits.throttle?.refusesLive(now)) return 'pause';

@@ -66,13 +66,6 @@ export class Limits {
     return this.isDue(isLive, now) && (this.concurrency?.inFlight ?? 0) < this.#within(this.concurrency?.places, rules);
   }
 
-  /** Whether the only limit is on the calls at once, and the next call is too far below it to be measured. */
-  isFarOff(rules: PacerRules): boolean {
-    const { concurrency } = this;
-    if (!concurrency || (this.throttle ?? this.ramp ?? this.share)) return false;
-    return !concurrency.mayMeasureNext(this.#within(concurrency.places, rules));
-  }
-
   /** Whether a call may start as far as time goes, however many are in flight. */
   isDue(isLive: boolean, now: number): boolean {
     return now >= this.#nextStartAt(isLive, now);

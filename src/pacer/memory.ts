@@ -1,3 +1,5 @@
+import { LruMap } from '../support/lru-map.js';
+
 import { RESOLUTION } from './reading.js';
 
 /** A mean rests on at most this many samples. At the longest gap between samples, that is about a minute. */
@@ -43,7 +45,7 @@ export class Memory {
   #sampled = 0;
   readonly #all: Mean = { latency: 0, samples: 0 };
   #squaredDeviation = 0;
-  #operations: Map<string, Mean> | undefined;
+  #operations: LruMap<string, Mean> | undefined;
   #peak = 0;
   #earlierPeak = 0;
   #peakSince = -Infinity;
@@ -137,13 +139,8 @@ export class Memory {
   }
 
   #meanOf(operation: string): Mean {
-    this.#operations ??= new Map();
-    const operations = this.#operations;
-    const mean = operations.get(operation) ?? { latency: 0, samples: 0 };
-    operations.delete(operation);
-    if (operations.size >= MOST_OPERATIONS) operations.delete(operations.keys().next().value as string);
-    operations.set(operation, mean);
-    return mean;
+    this.#operations ??= new LruMap(MOST_OPERATIONS);
+    return this.#operations.use(operation, () => ({ latency: 0, samples: 0 }));
   }
 }
 

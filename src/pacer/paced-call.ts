@@ -38,8 +38,6 @@ export interface Ending {
   readonly latency: number;
   /** Whether a failure was a 503, by which a service may also mean "too fast". */
   readonly isUnavailable: boolean;
-  /** Whether a failure is put down to the call itself, and so says nothing of the load. */
-  readonly isExcused: boolean;
   /** The wait that the service asked for, or 0. */
   readonly retryAfter: number;
 }

@@ -14,7 +14,7 @@
 // This file follows the calls and the circuit's state. limits.ts holds the limits, and lanes.ts says whom they hold back.
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
 import { Concurrency } from './concurrency.js';
-import { type Hindrance, Lanes } from './lanes.js';
+import { Lanes, type RefusalReason } from './lanes.js';
 import { type FleetRamp, LATELY, Limits, type PacerStatus } from './limits.js';
 import { LiveWait } from './live-wait.js';
 import { Memory, type Usual } from './memory.js';
@@ -73,12 +73,6 @@ export class Pacer {
     return this.#memory.usual;
   }
 
-  /** Whether a call that starts with `level` in flight must be timed exactly. */
-  needsTime(lane: Lane, level: number, now: number): boolean {
-    if (this.#mayRemember(level, now)) return true;
-    return (lane !== 'live' || this.#isActive()) && !this.#limits.isFarOff(this.rules);
-  }
-
   pauseLeft(now: number): number {
     return this.#limits.throttle?.pauseLeft(now) ?? 0;
   }
@@ -123,7 +117,7 @@ export class Pacer {
   }
 
   /** Why a call may not start now, if it may not. */
-  hindrance(lane: Lane, now: number): Hindrance | undefined {
+  refusalReason(lane: Lane, now: number): RefusalReason | undefined {
     if (lane === 'live' && !this.#isActive()) return undefined;
     if (lane !== 'live') this.#lanes.waitingAt = now;
     // A probe needs no place. Waiting work still keeps to a pause, or it would probe in a tight loop.
@@ -132,9 +126,9 @@ export class Pacer {
     this.#endUnneeded(now);
     if (!this.#limits.concurrency && (lane !== 'live' || this.rules.isAuto)) this.#startWhileHealthy(now);
     this.#limits.concurrency?.breakStall(this.#bounds(now), now);
-    const hindrance = this.#lanes.hindrance(lane, this.#limits, this.rules, now);
-    this.#limits.ramp?.asked(hindrance !== undefined, now);
-    return hindrance;
+    const reason = this.#lanes.refusalReason(lane, this.#limits, this.rules, now);
+    this.#limits.ramp?.asked(reason !== undefined, now);
+    return reason;
   }
 
   /** Waiting work would like a place, but live calls are in line for the next ones. */
@@ -156,11 +150,18 @@ export class Pacer {
     return isFollowed ? this.#follow(order, lane === 'live', work, inFlight, now) : order;
   }
 
-  /** Returns whether a service that is up turned the call away for going too fast, which is no sign of an outage. */
-  ended(ticket: Ticket, ending: Ending, now: number): boolean {
+  /** Whether a service that is up turned the call away for going too fast, which is no sign of an outage. */
+  isOverload(ticket: Ticket, ending: Ending, now: number): boolean {
+    const order = typeof ticket === 'number' ? ticket : ticket.order;
+    if (order <= this.#lastBeforeOutage || !this.#isTurnedAway(order, ending, now)) return false;
+    return !this.#probes || this.#followsGoodProbe(order, now);
+  }
+
+  ended(ticket: Ticket, ending: Ending, now: number): void {
     const call = typeof ticket === 'number' ? undefined : ticket;
     const order = call ? call.order : (ticket as number);
-    if (order <= this.#lastBeforeOutage) return false;
+    if (order <= this.#lastBeforeOutage) return;
+    if (ending.isUnavailable) this.#limits.ramp?.said503();
     if (ending.verdict === 'success') {
       this.served(now);
       this.#limits.throttle?.served(order, call?.isLive ?? true, ending.latency, now);
@@ -168,11 +169,10 @@ export class Pacer {
     }
     const isTurnedAway = this.#isTurnedAway(order, ending, now);
     if (call) this.#end(call, ending, now);
-    const isFailure = ending.verdict === 'failure' && !ending.isExcused;
+    const isFailure = ending.verdict === 'failure';
     if (isTurnedAway || (isFailure && ending.retryAfter > SOON))
       this.#limits.rejected(order, call, ending, this.#memory.servedLately(now), this.rules, now);
     else if (isFailure) this.#limits.failed(call, now);
-    return isTurnedAway && (!this.#probes || this.#followsGoodProbe(order, now));
   }
 
   /** As `ended`, for a success of a call that the pacer does not follow. */
@@ -270,7 +270,6 @@ export class Pacer {
   #isTurnedAway(order: number, { verdict, isUnavailable }: Ending, now: number): boolean {
     if (verdict !== 'failure' || !isUnavailable) return verdict === 'throttled';
     const { ramp, share } = this.#limits;
-    ramp?.said503();
     const isFleetRamp = ramp !== undefined && share !== undefined;
     const isPressing = isFleetRamp || ramp?.mixes503s === true || this.rules.isAuto || this.#lanes.isWorkWaiting(now);
     if (!this.#probes) return isPressing && now - this.#memory.servedAt < LONGEST_WINDOW;

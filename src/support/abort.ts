@@ -1,4 +1,3 @@
-import { LightController } from './light-controller.js';
 import { type Link, LinkedList } from './linked-list.js';
 
 interface Handler extends Link<Handler> {
@@ -13,7 +12,6 @@ const watches = new WeakMap<AbortSignal, LinkedList<Handler>>();
  * listener, because Node warns at eleven. The listener is removed with the last handler.
  */
 export function onAbort(signal: AbortSignal, call: () => void): () => void {
-  if (signal instanceof LightController) return signal.onAbort(call);
   const handlers = watches.get(signal) ?? watch(signal);
   const handler: Handler = { call, previous: undefined, next: undefined };
   handlers.push(handler);

@@ -1,8 +1,12 @@
 // In Cloudflare's workerd, a timer, a promise's callbacks and all I/O belong to the request that started them. When that
 // request ends or is cancelled, they are dropped without notice, while a circuit at the top of a module lives on.
 // So whatever holds something of a circuit's keeps a heartbeat in its own request, and others clean up when it stops.
+// On other runtimes, each function here does nothing.
 import { Alarm } from './alarm.js';
-import { type Clock, isRequestBound, monotonicClock } from './clock.js';
+import { type Clock, monotonicClock } from './clock.js';
+import { otherRuntime } from './runtime.js';
+
+const IS_WORKERD = otherRuntime === 'workerd';
 
 const BEAT_EVERY = 100;
 
@@ -21,6 +25,7 @@ export class Presence {
   #heartbeat: Alarm | undefined;
   #seenAt = monotonicClock.now();
   #suspectedAt: number | undefined;
+  #leavesAt = Infinity;
 
   constructor(onEnded: () => void) {
     this.#onEnded = onEnded;
@@ -54,6 +59,7 @@ export class Presence {
       this.#heartbeat?.set(now + BEAT_EVERY, now);
     };
     this.#heartbeat = new Alarm(monotonicClock, (now) => {
+      if (now >= this.#leavesAt) return this.leave();
       renew(now);
       Presence.sweep(now);
       onBeat?.(now);
@@ -62,10 +68,25 @@ export class Presence {
     return this;
   }
 
+  /** What it holds lapses by itself at `time`, so the heartbeat can stop then. */
+  leaveBy(time: number): void {
+    this.#leavesAt = time;
+  }
+
   leave(): void {
     present.delete(this);
     this.#heartbeat?.clear();
   }
+}
+
+/** Whether the clock's timers end with the request that set them, so that no call may rely on another's timer or I/O. */
+export function isRequestBound(clock: Clock): boolean {
+  return IS_WORKERD && clock === monotonicClock;
+}
+
+/** Frees what ended requests hold. Returns whether more may be freed after `SUSPECT_GRACE`. */
+export function sweepEndedRequests(clock: Clock): boolean {
+  return isRequestBound(clock) && Presence.sweep(clock.now());
 }
 
 /** Calls `onEnded`, from another request, if the holder's request ends first. Other runtimes need none. */

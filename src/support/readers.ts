@@ -64,7 +64,8 @@ export const fraction = number('a fraction above 0 and up to 1, such as 0.5', (s
 export const boolean = reader<boolean>('true or false', (value) => typeof value === 'boolean');
 
 export function optional<T>(read: Reader<T>): Reader<T | undefined> {
-  return (value, path) => (value === undefined ? undefined : read(value, path));
+  const readIfGiven: Reader<T | undefined> = (value, path) => (value === undefined ? undefined : read(value, path));
+  return Object.assign(readIfGiven, { isOptional: true });
 }
 
 /** Reads `standard` in place of a missing value. */
@@ -80,16 +81,21 @@ export function list<T>(read: Reader<T>, wanted = 'a list'): Reader<T[]> {
 /** Reads an object that has no fields but these. */
 export function object<T>(fields: { [K in keyof T]: Reader<T[K]> }): Reader<T> {
   const names = Object.keys(fields) as (keyof T & string)[];
+  const readers = names.map((name) => ({ name, read: fields[name], isOptional: 'isOptional' in fields[name] }));
+  const blank = Object.fromEntries(names.map((name) => [name, undefined])) as T;
   return (value, path) => {
     const given = withOnly(names, value, path);
-    const result = {} as T;
-    for (const name of names) result[name] = fields[name](given[name], pathTo(name, path));
+    const result = { ...blank };
+    for (const { name, read, isOptional } of readers) {
+      const field = given[name];
+      if (field !== undefined || !isOptional) result[name] = read(field, pathTo(name, path));
+    }
     return result;
   };
 }
 
 /** Takes an object that has no fields but those named, and leaves them to be read. */
-export function withOnly(names: readonly string[], value: unknown, path: string): Record<string, unknown> {
+function withOnly(names: readonly string[], value: unknown, path: string): Record<string, unknown> {
   if (!isObject(value)) refuse(value, path, `an object with ${names.join(', ')}`);
   for (const name in value) {
     if (!names.includes(name))

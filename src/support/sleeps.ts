@@ -17,7 +17,7 @@ export class Sleeps {
   }
 
   /** Resolves after `ms` or at `wakeAll`, and rejects if the signal aborts first. It leaves no timer behind. */
-  async sleep(clock: Clock, ms: number, signal: AbortSignal | undefined): Promise<void> {
+  async sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
     let wake!: () => void;
     const woken = new Promise<void>((resolve) => {
       wake = () => resolve();

@@ -1,7 +1,8 @@
 // Detects stalls of this process: a blocked event loop, a long garbage collection, a suspended container. A stall shows
 // as a late heartbeat timer. A call that timed out during a stall says nothing about the service.
 import { Alarm } from './alarm.js';
-import { type Clock, isRequestBound, monotonicClock, timeline } from './clock.js';
+import { type Clock, monotonicClock, timeline } from './clock.js';
+import { isRequestBound } from './presence.js';
 
 const HEARTBEAT_EVERY = 25;
 

@@ -18,8 +18,8 @@ test('a withdrawn attempt frees its place, its lease and its quota, and leaves n
 
 test('the failure of suspect work is counted and reported, but opens nothing unless it says trip', async () => {
   const { circuit } = setUp({ ...TOUCHY, classify: ({ value }) => value });
-  const failSuspect = (judgement) => admit(circuit).run(() => judgement, { number: 2, isSuspect: true });
-  expect(await failSuspect('failure')).toMatchObject({ judgement: { verdict: 'failure' }, number: 2, isExcused: true });
+  const failSuspect = (judgement) => admit(circuit).run(() => judgement, { number: 2, presumedBlame: 'entry' });
+  expect(await failSuspect('failure')).toMatchObject({ judgement: { verdict: 'failure', blame: 'entry' }, number: 2 });
   expect(circuit.snapshot()).toMatchObject({ state: 'closed', totals: { failure: 1 } });
   await failSuspect({ verdict: 'failure', trip: true });
   expect(circuit.state).toBe('open');

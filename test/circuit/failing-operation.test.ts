@@ -159,8 +159,17 @@ test('a call that can wait does so without holding up others, and no longer than
   expect(circuit.snapshot().refusedOperations).toBeUndefined();
 });
 
-test("a user's own trip rules speak of the whole circuit", async () => {
-  const { circuit, traffic, refused } = setUpService({ trip: { rate: { ratio: 0.5, minCalls: 30, window: 10_000 } } });
+test("an operation is refused under a user's own trip rules too, until `refuseOperations` is turned off", async () => {
+  const { circuit, ask, traffic, refused } = setUpService({ trip: { consecutive: 10 } });
+  await traffic(MIXED, 11);
+  expect([circuit.state, refused()]).toEqual(['closed', ['report']]);
+  circuit.configure({ refuseOperations: false });
+  expect([refused(), await ask('report')]).toEqual([[], 'failed']);
+});
+
+test('with `refuseOperations: false`, the trip rules speak of the whole circuit', async () => {
+  const trip = { rate: { ratio: 0.5, minCalls: 30, window: 10_000 } };
+  const { circuit, traffic, refused } = setUpService({ trip, refuseOperations: false });
   await traffic(MIXED, 11);
   expect(circuit.state).toBe('open');
   expect(refused()).toEqual([]);

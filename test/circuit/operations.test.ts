@@ -6,7 +6,7 @@ import { setUp } from '../support/circuit.js';
 test('each way to call names its operation to the attempt', async () => {
   const { circuit } = setUp();
   const operations = [];
-  observe(circuit, () => (attempt) => operations.push(attempt.operation));
+  observe(circuit, () => (result) => operations.push(result.request.operation));
   const fetch = async () => new Response();
 
   await circuit.run(() => {});

@@ -238,3 +238,66 @@ test("a bad option, or an action that gives no async iterable, is the caller's m
   await expect(all(circuit.stream(() => ({})))).rejects.toThrow('gave no async iterable');
   expect(circuit.state).toBe('closed');
 });
+
+const hasText = (chunk) => chunk !== '';
+
+async function* overloaded() {
+  yield '';
+  throw outage;
+}
+
+test('a failure before the answer begins gets the fallback, and none of the items that were held back', async () => {
+  const { circuit } = setUp();
+  expect(await all(circuit.stream(overloaded, { begins: hasText, fallback: () => ['sorry'] }))).toEqual(['sorry']);
+  expect(circuit.snapshot().totals).toMatchObject({ success: 0, failure: 1 });
+  expect(await errorOf(all(circuit.stream(overloaded, { fallback: () => ['sorry'] })))).toBe(outage);
+});
+
+test('a failure before the answer begins is retried, and the caller gets all the items of the last attempt', async () => {
+  const { circuit, clock } = setUp({ retry: { backoff: 0 } });
+  async function* answer() {
+    yield* ['', '', 'a', '', 'b'];
+  }
+  const items = all(circuit.stream(({ attempt }) => (attempt === 1 ? overloaded() : answer()), { begins: hasText }));
+  await settled();
+  clock.advance(0);
+  expect(await items).toEqual(['', '', 'a', '', 'b']);
+});
+
+test('the timeout runs until the answer begins', async () => {
+  const { circuit, clock } = setUp({ timeout: 100 });
+  const source = new PassThrough({ objectMode: true });
+  source.write('');
+  const error = errorOf(circuit.stream(() => source, { begins: hasText }).next());
+  await settled();
+  clock.advance(100);
+  expect(await error).toMatchObject({ code: 'CALL_TIMEOUT' });
+});
+
+test('a stream that ends before its answer begins is judged by its last item', async () => {
+  const { circuit } = setUp({ classify: ({ value }) => (value === 'b' ? 'failure' : undefined) });
+  const options = { begins: () => false };
+  expect(await all(circuit.stream(whole, options))).toEqual(['a', 'b']);
+  expect(await all(circuit.stream(whole, { ...options, fallback: () => ['sorry'] }))).toEqual(['sorry']);
+});
+
+test('no more than 1,000 items are held back', async () => {
+  const { circuit } = setUp();
+  let read = 0;
+  async function* endless() {
+    for (;;) yield ++read;
+  }
+  const items = circuit.stream(endless, { begins: () => false });
+  expect([(await items.next()).value, read]).toEqual([1, 1_000]);
+  await items.return();
+});
+
+test('an error of `begins` fails the call, and closes the source', async () => {
+  const { circuit } = setUp();
+  const source = new PassThrough({ objectMode: true });
+  source.write('');
+  const begins = () => JSON.parse('');
+  await expect(all(circuit.stream(() => source, { begins }))).rejects.toThrow(SyntaxError);
+  await settled();
+  expect(source.destroyed).toBe(true);
+});

@@ -54,8 +54,7 @@ test('calls share one timer, and each still ends at its own deadline, also after
     hang();
     clock.advance(10);
   }
-  // The other says when the last reading of the clock has grown old.
-  expect(clock.timers).toBe(2);
+  expect(clock.timers).toBe(1);
   circuit.configure({ timeout: 5 });
   hang();
   clock.advance(100);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { send } from '../support/clients.js';
+import { configFile, gatewayFrom } from '../support/config.js';
 import { backlogGatewayTo, recordingService } from '../support/gateway-backlog.js';
 
 test("a refused path's writes are stored untried, hold up no others, and arrive once it is mended", async () => {
@@ -31,4 +32,23 @@ test("a refused path's writes are stored untried, hold up no others, and arrive 
   circuit.hold('open');
   await gateway.replay();
   expect(await entries.stats()).toMatchObject({ pending: 0, dead: 0 });
+});
+
+test.each([
+  [{}, 503],
+  [{ trip: { consecutive: 5 } }, 503],
+  [{ refuseOperations: true }, 503],
+  [{ refuseOperations: false }, 500],
+])('with %j in the config, an endpoint that fails alone comes to get %i', async (settings, status) => {
+  const service = await recordingService(({ url }) => (url.startsWith('/reports') ? 500 : 200));
+  const services = { shop: { url: service.url, cooldown: '1m', ...settings } };
+  const { url } = await gatewayFrom(configFile(JSON.stringify({ services, routes: [{ path: '/', service: 'shop' }] })));
+
+  let last: number | undefined;
+  for (let id = 0; id < 8; id++) {
+    last = (await send(`${url}/reports/${id}`)).status;
+    expect((await send(`${url}/orders/${id}`)).status).toBe(200);
+  }
+
+  expect(last).toBe(status);
 });

@@ -92,7 +92,7 @@ test('over the limit on streams, a download of a stated length lasts as long as 
 test("a request's operation is its method and its path, with the ids folded", async () => {
   const gateway = await gatewayTo((await httpService((_, response) => response.end())).url);
   const operations = [];
-  observe(gateway.circuit, () => (attempt) => operations.push(attempt.operation));
+  observe(gateway.circuit, () => (result) => operations.push(result.request.operation));
   await send(`${gateway.url}/orders/17?full`);
   expect(operations).toEqual(['GET /orders/*']);
 });

@@ -1,13 +1,13 @@
 // What a failed attempt does to its entry: when it is due again, or whether it is dead.
 //
-// An outage must kill no entry, however long it lasts. So a failure counts as the entry's *own* only if something else
-// got through since the entry last failed. Only own failures count towards `deadAfter`.
+// An outage must kill no entry, however long it lasts. So a failure counts as the entry's *own* only if the entry fails
+// alone: something else got through since it last failed. Only own failures count towards `deadAfter`.
 import { type Backoff, backoffDelay } from '../../breaker/backoff.js';
-import type { AttemptResult } from '../../circuit/contract.js';
+import { type AttemptResult, HEARS, type PresumedBlame } from '../../circuit/contract.js';
 import type { BacklogSettings } from '../options.js';
 import type { FailedAttempt, History } from '../store.js';
 import { GAP_SHARE } from './gap.js';
-import { causeOfFailure, describeFailure, type Report, reportOnInterruption } from './report.js';
+import { causeOfFailure, describeFailure, type Report, reportOnInterruption, wasPostponed } from './report.js';
 
 /** Each delay is about a tenth of the sum of those before it, like the gap of a whole destination. */
 const ENTRY_BACKOFF = { initial: 500, factor: 1 + GAP_SHARE, jitter: 0.5 };
@@ -66,11 +66,12 @@ export interface OtherCalls {
 }
 
 /**
- * Whether the circuit should overlook a failure of this entry. An entry's first failures say something of the service.
+ * What the circuit should blame a failure of this entry on. An entry's first failures say something of the service.
  * Further ones may only say that the entry is bad, and one bad entry must not trip the circuit or keep it open.
  */
-export function isSuspect({ attempts, streak }: History, isProbe: boolean): boolean {
-  return isProbe ? attempts >= 2 : streak > 0;
+export function presumedBlameOf({ attempts, streak }: History, isProbe: boolean): PresumedBlame {
+  const hasFailedBefore = isProbe ? attempts >= 2 : streak > 0;
+  return hasFailedBefore ? 'entry' : 'service';
 }
 
 /** Whether a replayed entry, whose previous failure was at `failedAt`, fails while the service works for others. */
@@ -95,9 +96,9 @@ export function afterFailure(
   given: Circumstances,
   backoff = backoffOf(report, rules, given),
 ): FailedAttempt {
-  const isOwn = given.failsAlone && !report.isBlameless;
+  const isOwn = given.failsAlone && HEARS[report.blame].backlog;
   const ownFailures = history.ownFailures + (isOwn ? 1 : 0);
-  const isOutage = given.isProbe || report.isPostponed;
+  const isOutage = given.isProbe || wasPostponed(report);
   const streak = isOutage ? history.streak : (given.isRepeat ? history.streak : 0) + 1;
   const { meaning, status } = report;
   const kind = meaning === 'delivered' ? 'failed' : meaning;
@@ -128,7 +129,7 @@ export function afterAbandonment(history: History, all: History[], rules: Rules,
   const isOnlySuspect = history.wasAbandoned && all.every((other) => other === history || !other.wasAbandoned);
   const circumstances = { isProbe: false, isRepeat: true, failsAlone: isOnlySuspect && history.isOvertaken, random };
   const { next, failure } = afterFailure(
-    reportOnInterruption(ABANDONED, false),
+    reportOnInterruption(ABANDONED, 'entry'),
     history,
     rules,
     circumstances,

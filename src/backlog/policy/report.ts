@@ -1,5 +1,5 @@
-import { grantedWait, isDeclined, isUnserved, JUDGED } from '../../breaker/verdict.js';
-import type { AttemptResult } from '../../circuit/contract.js';
+import { grantedWait, isUnserved, JUDGED, type Judgement, type Verdict } from '../../breaker/verdict.js';
+import type { AttemptResult, Blame } from '../../circuit/contract.js';
 import { isRefusal, refusalOf } from '../../circuit/errors.js';
 import { type AnswerHead, answerOf, errorIn } from '../../http/answer.js';
 import { type BatchFailure, batchFailureIn } from '../../http/aws.js';
@@ -20,16 +20,16 @@ export interface Report {
   readonly meaning: Meaning;
   readonly fate: Fate;
   readonly status: number | undefined;
-  /** The failure is no sign that something is wrong with this entry. */
-  readonly isBlameless: boolean;
-  /** No attempt was made, since the circuit refuses the entry's operation. */
-  readonly isPostponed: boolean;
+  /** The circuit's verdict. */
+  readonly verdict: Verdict;
+  /** `HEARS` says whether a failure with this blame can count against the entry. */
+  readonly blame: Blame;
   /** The service may have acted on it, for all we know. */
   readonly mayHaveArrived: boolean;
   readonly retryAfter: number;
 }
 
-type Ending = Pick<AttemptResult, 'outcome' | 'judgement' | 'isSent'> & { readonly isOperationRefused?: boolean };
+type Ending = Pick<AttemptResult, 'outcome' | 'isSent'> & { readonly judgement: Judgement & { readonly blame: Blame } };
 
 const FATES: Record<Meaning, Fate> = {
   delivered: 'delivered',
@@ -47,7 +47,8 @@ const LONGEST_ERROR = 500;
  * `date` is the time of day, for a `Retry-After` that is a date. `chosen` is what the backlog's own `classify` said.
  */
 export function reportOn(ending: Ending, deliveredStatuses: readonly number[], date: number, chosen?: Fate): Report {
-  const { outcome, judgement, isSent, isOperationRefused = false } = ending;
+  const { outcome, judgement, isSent } = ending;
+  const { verdict, blame } = judgement;
   const answer = answerOf(outcome);
   const status = answer?.status || undefined;
   const error = errorIn(outcome, answer);
@@ -56,11 +57,11 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], d
   const isOwnRefusal = isRefusal(error) && refusalOf(error) === error;
   const isOurTrouble = isRefusal(error) || isLocalTrouble(error);
   const byDefault = defaultMeaning(ending, answer, batch, deliveredStatuses);
-  const isPostponed = isOperationRefused && isOwnRefusal;
-  const meaning = chosen && !isPostponed ? CHOSEN[chosen] : isOurTrouble ? 'failed' : byDefault;
+  const meaning = chosen && !wasPostponed(judgement) ? CHOSEN[chosen] : isOurTrouble ? 'failed' : byDefault;
   const wasUnsent = isSent === undefined ? isOwnRefusal || isCallersMistake(error) || provesUnsent(error) : !isSent;
-  const isUnprocessed = status ? provesUnprocessed(status) : wasUnsent || isDeclined(judgement);
-  const isThrottled = judgement.verdict === 'throttled' || batch?.isThrottled;
+  const isUnprocessed = status ? provesUnprocessed(status) : wasUnsent || judgement.isDeclined;
+  // Such an answer says that the service took no look at the entry, even where the breaker counts it as an outage.
+  const isTurnedAway = verdict === 'throttled' || batch?.isThrottled || isAboutService(status);
   // The circuit takes a 409, say, for a success, and so does not read its header.
   const retryAfter = judgement.retryAfter ?? parseRetryAfter(answer?.retryAfter, date);
   return {
@@ -68,16 +69,21 @@ export function reportOn(ending: Ending, deliveredStatuses: readonly number[], d
     meaning,
     fate: FATES[meaning],
     status,
-    isPostponed,
-    isBlameless: isOurTrouble || isOperationRefused || isThrottled || isAboutService(status),
+    verdict,
+    blame: isTurnedAway ? 'load' : blame,
     mayHaveArrived: answer?.isRedirected || !isUnprocessed,
     retryAfter: grantedWait({ retryAfter }),
   };
 }
 
 /** For an attempt that was cut short on our side. Its entry is always tried again, as far as `resend` allows. */
-export function reportOnInterruption(error: unknown, isBlameless: boolean, isSent?: boolean): Report {
-  return { ...reportOn({ outcome: { error }, judgement: JUDGED.ignore, isSent }, [], 0, 'retry'), isBlameless };
+export function reportOnInterruption(error: unknown, blame: 'us' | 'entry', isSent?: boolean): Report {
+  return reportOn({ outcome: { error }, judgement: { ...JUDGED.ignore, blame }, isSent }, [], 0, 'retry');
+}
+
+/** Whether no attempt was made, since the circuit refuses the entry's operation. */
+export function wasPostponed({ verdict, blame }: Pick<Report, 'verdict' | 'blame'>): boolean {
+  return verdict === 'ignore' && blame === 'operation';
 }
 
 function defaultMeaning(
@@ -87,7 +93,7 @@ function defaultMeaning(
   deliveredStatuses: readonly number[],
 ): Meaning {
   // A foreign key may be waiting for its row, and a deadlock passes.
-  if (isDeclined(judgement)) return 'denied';
+  if (judgement.isDeclined) return 'denied';
   if (batch) return batch.isFinal ? 'rejected' : 'failed';
   if (answer) return meaningOf(answer, judgement.verdict, deliveredStatuses);
   // A mistake in `deliver`, such as a bad URL, would kill every entry, and the next deploy may mend it.

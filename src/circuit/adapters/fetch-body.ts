@@ -3,11 +3,10 @@
 // On Node, a stream can be watched from outside, so the caller gets the very response that fetch gave. But a body that is
 // only watched does not end until it is read. So when it holds a place in the limit, it is read ahead into a stream of
 // our own, and a small body frees its place whether or not the caller reads it. Other runtimes always take that way.
+import { type Deadline, Deadlines } from '../../support/deadlines.js';
 import { finalizer, type Weak, weakly } from '../../support/weak.js';
-import type { CallContext } from '../attempt/context.js';
-import type { OpenBody } from '../attempt/open-body.js';
-import type { Core } from '../core.js';
-import { whenDueToBeRead } from './fetch-unread.js';
+import type { CallContext, OpenBody } from '../context.js';
+import { type Core, perCircuit } from '../core.js';
 
 type Bytes = Uint8Array<ArrayBuffer>;
 
@@ -25,6 +24,11 @@ interface NodeBody {
 
 const READ_AHEAD_BYTES = 64 * 1024;
 
+/** A body that nobody has begun to read after this many milliseconds counts as abandoned. */
+const LONGEST_UNREAD = 1_000;
+
+const unreadBodiesOf = /* @__PURE__ */ perCircuit(({ clock }) => new Deadlines(clock, { isForCalls: false }));
+
 /** It is taken before a test can install fake timers, which would never call back. */
 const nextTurn: (callback: () => void) => unknown = globalThis.setImmediate ?? setTimeout;
 
@@ -39,11 +43,11 @@ export function followBody(
   if (!source || signal.aborted || !canFollow(response, source)) return response;
 
   const body = context.openBody();
-  const { coversBodies } = core.limit;
+  const { coversBodies } = core.gates.limit;
   let given = response;
   let isRead = (): boolean => false;
   let onEnd: (() => void) | undefined;
-  const cancelCheck = whenDueToBeRead(core.clock, () => isRead() || end());
+  const cancelCheck = whenDueToBeRead(core, () => isRead() || end());
   const end = (error?: unknown): void => {
     cancelCheck();
     body.end(error && !signal.aborted ? { error } : undefined);
@@ -73,6 +77,15 @@ export function followBody(
     onEnd = () => resolve(given);
     nextTurn(onEnd);
   });
+}
+
+/** Calls `expire` once a new body has had its time to find a reader, unless the returned function is called first. */
+function whenDueToBeRead(core: Core, expire: () => void): () => void {
+  const deadlines = unreadBodiesOf(core);
+  const now = core.clock.now();
+  const due: Deadline = { at: now + LONGEST_UNREAD, expire, ownAlarm: undefined, previous: undefined, next: undefined };
+  deadlines.add(due, true, now);
+  return () => deadlines.remove(due);
 }
 
 /** Another `fetch` may give anything. And the constructor of `Response` takes no status above 599. */

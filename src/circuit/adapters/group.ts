@@ -79,6 +79,11 @@ export class CircuitGroup {
     await Promise.all([...this.#members.values()].map(({ circuit }) => circuit.dispose()));
   }
 
+  /** As `dispose`, for `await using`. */
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
   #add(key: string): Member {
     if (this.#isDisposed) throw new CircuitDisposedError(this.name);
     if (this.#members.size >= this.#max) this.#evict();
@@ -112,9 +117,10 @@ export class CircuitGroup {
       const member = this.#byUse.first as Member;
       // Moved back, so that the next search does not pass over the same ones.
       this.#touch(member);
-      const { breaker, limit, waiters, operations, backgroundCallers } = member.circuit[CORE];
+      const { gates, isWorkWaiting } = member.circuit[CORE];
+      const { breaker, limit } = gates;
       const isHeld = breaker.hold && (breaker.hold.until ?? Infinity) > now;
-      if (isHeld || limit.inFlight(now) > 0 || waiters || operations?.sleeps.size || backgroundCallers > 0) continue;
+      if (isHeld || limit.inFlight(now) > 0 || isWorkWaiting) continue;
       if (breaker.state.kind === 'closed') return member;
       oldestIdle ??= member;
       idle++;

@@ -1,10 +1,11 @@
 import type { Judgement, Verdict } from '../../breaker/verdict.js';
-import { admit } from '../admission/admit.js';
-import { Attempt } from '../attempt/attempt.js';
-import { readJudgement } from '../attempt/classify.js';
-import { type CallContext, Context } from '../attempt/context.js';
+import { admit } from '../admit.js';
+import { Attempt, Context } from '../attempt.js';
 import { type AdmissionOptions, readAdmissionOptions } from '../call-options.js';
+import { readJudgement } from '../classify.js';
+import type { CallContext } from '../context.js';
 import type { Core } from '../core.js';
+import { Place } from '../gates/gate.js';
 
 /** Permission to make one call, for work that is not one promise: a stream, or a callback. */
 export interface Permit extends CallContext {
@@ -31,12 +32,6 @@ export async function acquire(core: Core, given: unknown): Promise<Permit> {
   const admitted = admit(core, options);
   // A caller that aborts just after asking gets no permit. Without a signal, that turn of the microtask queue is saved.
   const decision = admitted instanceof Promise || options.signal ? await admitted : admitted;
-  if (!(decision instanceof Attempt)) throw decision;
-  // A caller that waited for its place may have timed out before it came to hear of it.
-  if (decision.outcome) {
-    decision.end(decision.outcome);
-    throw decision.outcome.error;
-  }
-  decision.begin(options);
-  return new AcquiredPermit(decision);
+  if (!(decision instanceof Place)) throw decision;
+  return new AcquiredPermit(new Attempt(core, decision));
 }

@@ -1,5 +1,4 @@
 import { callback, object, optional, type Reader } from '../../support/readers.js';
-import type { CallContext } from '../attempt/context.js';
 import { call } from '../call.js';
 import {
   type AdmissionOptions,
@@ -12,6 +11,7 @@ import {
   type StaleOptions,
   staleFields,
 } from '../call-options.js';
+import type { CallContext } from '../context.js';
 import type { Core } from '../core.js';
 import { scopedKey, staleEntry } from '../layers/stale.js';
 import type { Call } from '../layers/step.js';

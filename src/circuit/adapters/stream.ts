@@ -1,44 +1,52 @@
 import { markAsMistake } from '../../http/mistake.js';
 import { onAbort } from '../../support/abort.js';
-import { Alarm } from '../../support/alarm.js';
-import { LightController } from '../../support/light-controller.js';
-import { OptionError, object, type Reader } from '../../support/readers.js';
-import type { CallContext } from '../attempt/context.js';
-import type { OpenBody } from '../attempt/open-body.js';
+import { callback, OptionError, object, optional, type Reader } from '../../support/readers.js';
 import { call } from '../call.js';
 import { type AdmissionOptions, admissionFields, type CallOptions, callFields } from '../call-options.js';
+import type { CallContext, OpenBody } from '../context.js';
 import type { Core } from '../core.js';
-import { CallTimeoutError } from '../errors.js';
+import type { CallTimeoutError } from '../errors.js';
+import { Timeout } from '../timeout.js';
 
 /** The work behind a stream. It gives an async iterable, or a promise of one. */
 export type StreamAction<T> = (context: CallContext) => AsyncIterable<T> | PromiseLike<AsyncIterable<T>>;
 
 type Items<T> = AsyncIterable<T> | Iterable<T>;
 
-/** The options of a stream whose fallback gives items of type `F`. Its `timeout` covers the wait for the first item. */
-export interface StreamOptions<F = never> extends AdmissionOptions, Pick<CallOptions, 'retry'> {
-  /** The longest wait, in milliseconds, for each item after the first. By default there is none. */
+/**
+ * The options of a stream of `T`, whose fallback gives items of type `F`. Its `timeout` covers the wait for the answer
+ * to begin.
+ */
+export interface StreamOptions<F = never, T = unknown> extends AdmissionOptions, Pick<CallOptions, 'retry'> {
+  /**
+   * Says whether an item begins the answer. By default the first one does. Earlier items are held back, up to 1,000, so
+   * that a failure after them still gets the retry and the fallback.
+   */
+  begins?: ((item: T) => boolean) | undefined;
+  /** The longest wait, in milliseconds, for each item once the answer has begun. By default there is none. */
   idle?: number | false | undefined;
-  /** Gives items in place of a refusal, or of a failure that comes before the first item. */
+  /** Gives items in place of a refusal, or of a failure that comes before the answer begins. */
   fallback?: ((error: unknown) => Items<F> | PromiseLike<Items<F>>) | undefined;
 }
 
 export const readStreamOptions = object({
   ...admissionFields,
+  begins: optional(callback()),
   idle: admissionFields.timeout,
   retry: callFields.retry,
   fallback: callFields.fallback,
 }) as Reader<StreamOptions<unknown>>;
 
-/** The stream of an attempt that has come to its first item. */
+/** The stream of an attempt whose answer has begun. */
 interface Source {
   readonly iterator: AsyncIterator<unknown>;
-  readonly first: IteratorResult<unknown>;
+  /** What has been read so far and is yet to be given, with the end of the stream if that has come. */
+  readonly held: IteratorResult<unknown>[];
   readonly body: OpenBody;
 }
 
-/** A timer that is this many milliseconds late shows that the process stood still. */
-const STALL = 50;
+/** An answer counts as begun at this many items, whatever `begins` says. */
+const MOST_HELD = 1_000;
 
 /** Nothing starts, and no place is taken, until the first item is asked for. */
 export function stream(core: Core, action: StreamAction<unknown>, options: StreamOptions<unknown>): AsyncGenerator {
@@ -59,7 +67,7 @@ class StreamCall {
   readonly #action: StreamAction<unknown>;
   readonly #options: StreamOptions<unknown>;
   /** It aborts when the caller gives up or leaves, or the next item is overdue. */
-  readonly #controller = new LightController();
+  readonly #controller = new AbortController();
   #source: Source | undefined;
   #standIn: Items<unknown> | undefined;
   #hasLeft = false;
@@ -74,8 +82,9 @@ class StreamCall {
   }
 
   async *items(): AsyncGenerator {
-    const { signal } = this.#options;
-    const stop = this.#controller;
+    const { signal, idle } = this.#options;
+    const idleTimeout = idle ? new Timeout(this.#core, idle, this) : undefined;
+    const stop = this.#controller.signal;
     signal?.throwIfAborted();
     const stopWatching = signal && onAbort(signal, () => this.#stop(signal.reason));
     try {
@@ -85,20 +94,21 @@ class StreamCall {
         return;
       }
       if (!this.#source && stop.aborted) throw stop.reason;
-      const { iterator, first, body } = this.#source as Source;
-      for (let item = first; !item.done; ) {
+      const { iterator, held, body } = this.#source as Source;
+      for (let item = held.shift(); item && !item.done; item = held.shift()) {
         body.pause();
         yield item.value;
         body.resume();
         if (stop.aborted) throw stop.reason;
-        const alarm = this.#startIdleAlarm();
+        if (held.length > 0) continue;
+        idleTimeout?.start(this.#core.clock.now());
         try {
-          item = await this.#next(iterator);
+          held.push(await this.#next(iterator));
         } catch (error) {
           body.end({ error });
           throw error;
         } finally {
-          alarm?.clear();
+          idleTimeout?.stop();
         }
       }
       // The stream is whole, so its signal never aborts.
@@ -115,6 +125,12 @@ class StreamCall {
   leave(): void {
     this.#hasLeft = true;
     this.#stop(new DOMException('The caller has left the stream', 'AbortError'));
+  }
+
+  /** The next item is overdue. */
+  timedOut(error: CallTimeoutError): void {
+    this.#overdue = error;
+    this.#stop(error);
   }
 
   /** Ends once there is a source or a stand-in. */
@@ -138,7 +154,7 @@ class StreamCall {
     });
   }
 
-  /** One attempt. The first item is its value, and so what a classifier sees. */
+  /** One attempt. Its value, and so what a classifier sees, is the item that begins the answer, or else the last one. */
   async #open(context: CallContext): Promise<unknown> {
     const action = this.#action;
     const iterator = iteratorOf(await action(context));
@@ -146,12 +162,28 @@ class StreamCall {
     // It may have aborted already, while the action was at work.
     context.onAbort((reason) => {
       abort = { reason };
-      void (async () => iterator.return?.())().catch(() => {});
+      close(iterator);
     });
-    const first = abort ? undefined : await iterator.next();
+    const held: IteratorResult<unknown>[] = [];
+    while (!abort) {
+      const item = await iterator.next();
+      held.push(item);
+      if (abort || item.done || held.length === MOST_HELD || this.#begins(item.value, iterator)) break;
+    }
     if (abort) throw abort.reason;
-    this.#source = { iterator, first: first as Source['first'], body: context.openBody() };
-    return this.#source.first.value;
+    this.#source = { iterator, held, body: context.openBody() };
+    return held.findLast(({ done }) => !done)?.value;
+  }
+
+  /** An error of `begins` ends the attempt, as one of the stream itself would. */
+  #begins(item: unknown, iterator: AsyncIterator<unknown>): boolean {
+    const { begins } = this.#options;
+    try {
+      return !begins || begins(item);
+    } catch (error) {
+      close(iterator);
+      throw error;
+    }
   }
 
   #next(iterator: AsyncIterator<unknown>): Promise<IteratorResult<unknown>> {
@@ -161,35 +193,21 @@ class StreamCall {
     });
   }
 
-  #startIdleAlarm(): Alarm | undefined {
-    const { idle } = this.#options;
-    if (!idle) return undefined;
-    const { clock, name } = this.#core;
-    const start = clock.now();
-    let deadline = start + idle;
-    const alarm = new Alarm(clock, (now) => {
-      // After a stall of this process, the item may be waiting to be read. So it gets a moment more, once.
-      const hasStalled = now - deadline > STALL;
-      deadline = Infinity;
-      if (hasStalled) return alarm.set(now + STALL, now);
-      this.#overdue = new CallTimeoutError(name, idle);
-      this.#stop(this.#overdue);
-    });
-    alarm.set(deadline, start);
-    return alarm;
-  }
-
   #stop(reason: unknown): void {
     this.#controller.abort(reason);
     this.#drop();
-    this.#interrupt?.(this.#controller.reason);
+    this.#interrupt?.(this.#controller.signal.reason);
   }
 
   #drop(): void {
     this.#source?.body.end(this.#overdue && { error: this.#overdue });
-    this.#source?.body.cancel(this.#controller.reason);
+    this.#source?.body.cancel(this.#controller.signal.reason);
     this.#source = undefined;
   }
+}
+
+function close(iterator: AsyncIterator<unknown>): void {
+  void (async () => iterator.return?.())().catch(() => {});
 }
 
 function iteratorOf(items: AsyncIterable<unknown>): AsyncIterator<unknown> {

@@ -8,16 +8,13 @@ import { isCausedBy, matches } from '../../http/causes.js';
 import { cloneResponse } from '../../http/clone.js';
 import { nextOrder } from '../../http/stale-cache.js';
 import { onAbort } from '../../support/abort.js';
-import { isRequestBound } from '../../support/clock.js';
-import { LightController } from '../../support/light-controller.js';
-import { presenceOn, requestEnded } from '../../support/presence.js';
+import { isRequestBound, presenceOn, requestEnded } from '../../support/presence.js';
 import { within } from '../../support/within.js';
-import { refuse } from '../admission/decide.js';
-import { MOST_WAITERS } from '../admission/waiters.js';
-import type { Action } from '../attempt/attempt.js';
-import { type Result, withoutAttempt } from '../attempt/result.js';
-import type { Core } from '../core.js';
+import type { Action } from '../context.js';
+import { type Core, perCircuit } from '../core.js';
 import { CircuitBusyError } from '../errors.js';
+import { MOST_WAITERS } from '../queue.js';
+import { type Result, withoutAttempt } from '../result.js';
 import { canCopy, isStreamed } from './kept-response.js';
 import { StaleAnswers } from './stale.js';
 import { type Call, type Coalescing, discard } from './step.js';
@@ -30,18 +27,18 @@ type Take = (result: Result | 'alone' | 'again') => void;
 
 interface Flight {
   /** It is missing if the first caller has no signal, since that caller never gives up. */
-  readonly controller: LightController | undefined;
+  readonly controller: AbortController | undefined;
   readonly callers: Set<Take>;
   /** When it started, among the attempts that stale answers come from. */
   readonly order: number;
 }
 
 /** What the coalesced calls of one circuit share. */
-export interface Flights {
-  readonly running: Map<string, Flight>;
+const flightsOf = /* @__PURE__ */ perCircuit(({ clock }) => ({
+  running: new Map<string, Flight>(),
   /** The answers that `for` keeps. They follow the rules and the limits of stale answers. */
-  readonly answers: StaleAnswers;
-}
+  answers: new StaleAnswers(clock),
+}));
 
 /** Joins the flight of an equal call, or starts one. It never rejects. */
 export function coalesce(
@@ -53,12 +50,11 @@ export function coalesce(
   const { signal, wait, timeout } = options;
   // Such a call ends before its admission.
   if (signal?.aborted || core.isDisposed) return attempts(core, action, options);
-  core.flights ??= { running: new Map(), answers: new StaleAnswers(core.clock) };
-  const { running, answers } = core.flights;
+  const { running, answers } = flightsOf(core);
   // A live call must not sit out an outage behind one that waits, nor a call end at another's timeout.
   const key = `${wait} ${timeout} ${options.coalesce?.key}`;
   const flight = running.get(key) ?? {
-    controller: signal && new LightController(),
+    controller: signal && new AbortController(),
     callers: new Set(),
     order: nextOrder(),
   };
@@ -69,7 +65,7 @@ export function coalesce(
   const taken = new Promise<Parameters<Take>[0]>((resolve) => {
     if (callers.size >= MOST_WAITERS) {
       const why = `${MOST_WAITERS} callers are sharing the call already`;
-      return resolve(withoutAttempt(refuse(core, new CircuitBusyError(core.name, why))));
+      return resolve(withoutAttempt(core.refuse(new CircuitBusyError(core.name, why))));
     }
     const isFirst = callers.size === 0;
     const take: Take = (result) => {

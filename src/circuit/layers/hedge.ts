@@ -5,13 +5,14 @@
 // 3. The hedge succeeds at 40 ms, and the caller gets its answer. The first attempt is cancelled, with no verdict.
 // 4. Had the hedge failed, the caller would have gone on waiting for the first attempt.
 import { Alarm } from '../../support/alarm.js';
-import { admit } from '../admission/admit.js';
-import { refusalFor } from '../admission/decide.js';
-import { laneOf, signalForWait } from '../admission/request.js';
-import { type Action, Attempt } from '../attempt/attempt.js';
-import { type AttemptResult, type Result, withoutAttempt } from '../attempt/result.js';
-import type { Core } from '../core.js';
-import { type Call, discard, type Step } from './step.js';
+import { LruMap } from '../../support/lru-map.js';
+import { admit } from '../admit.js';
+import { Attempt } from '../attempt.js';
+import type { Action } from '../context.js';
+import { type Core, perCircuit } from '../core.js';
+import { isLive, Place, signalForWait } from '../gates/gate.js';
+import { type Result, withoutAttempt } from '../result.js';
+import { begin, type Call, discard, step } from './step.js';
 
 /** So many calls pay for one hedge, which makes the budget 5%. */
 const CALLS_PER_HEDGE = 20;
@@ -47,45 +48,40 @@ class Latencies {
 }
 
 /** What the hedged calls of one circuit share. */
-export class Hedges {
+class Hedges {
   /** The calls that have not yet paid for a hedge. */
   credit = 0;
-  readonly #operations = new Map<string | undefined, Latencies>();
+  readonly #operations = new LruMap<string | undefined, Latencies>(MOST_OPERATIONS);
 
   /** Counts a call towards the budget, and gives its operation's latencies. */
   countCall(operation: string | undefined): Latencies {
-    const operations = this.#operations;
-    const latencies = operations.get(operation) ?? new Latencies();
-    operations.delete(operation);
-    if (operations.size >= MOST_OPERATIONS) operations.delete(operations.keys().next().value);
-    operations.set(operation, latencies);
     this.credit = Math.min(this.credit + 1, MOST_SAVED * CALLS_PER_HEDGE);
-    return latencies;
+    return this.#operations.use(operation, () => new Latencies());
   }
 }
+
+const hedgesOf = /* @__PURE__ */ perCircuit(() => new Hedges());
 
 /** A call that may not be retried may not arrive twice. One that can wait for its turn is in no hurry. */
 export function mayHedge({ settings }: Core, options: Call): boolean {
-  return settings.hedge && options.hedge !== false && options.retry !== false && laneOf(options) === 'live';
+  return settings.hedge && options.hedge !== false && options.retry !== false && isLive(options);
 }
 
-/** Takes `step`, and takes it again if the attempt is late. Gives the first success, or else the last result. */
-export function hedge(step: Step, core: Core, action: Action<unknown>, options: Call): Result | Promise<Result> {
-  let first: ReturnType<typeof admit>;
+/** Makes an attempt, and a second one if that is late. Gives the first success, or else the last result. */
+export function hedge(core: Core, action: Action<unknown>, options: Call): Result | Promise<Result> {
   try {
-    first = admit(core, options);
+    const decision = admit(core, options);
+    return decision instanceof Place && decision.role === 'call'
+      ? race(core, action, options, begin(core, decision, options))
+      : step(core, action, options, undefined, decision);
   } catch (error) {
     return withoutAttempt(error);
   }
-  const isOrdinary = first instanceof Attempt && !first.isProbe && !first.isPartOfProbe;
-  return isOrdinary
-    ? race(step, core, action, options, first as Attempt)
-    : step(core, action, options, undefined, first);
 }
 
-function race(step: Step, core: Core, action: Action<unknown>, options: Call, first: Attempt): Promise<Result> {
-  core.hedges ??= new Hedges();
-  const { clock, hedges } = core;
+function race(core: Core, action: Action<unknown>, options: Call, first: Attempt): Promise<Result> {
+  const { clock } = core;
+  const hedges = hedgesOf(core);
   const latencies = hedges.countCall(options.operation);
   const { lateAfter } = latencies;
   const startedAt = clock.now();
@@ -93,27 +89,26 @@ function race(step: Step, core: Core, action: Action<unknown>, options: Call, fi
   let started = 0;
 
   return new Promise((resolve) => {
-    const enter = async (attempt: Attempt, previous?: Attempt): Promise<void> => {
+    const enter = async (attempt: Attempt): Promise<void> => {
       started++;
       running.add(attempt);
-      const result = await step(core, action, options, previous as AttemptResult | undefined, attempt);
+      const result = await attempt.run(action);
       alarm.clear();
-      const isSuccess = result.judgement?.verdict === 'success';
+      const isSuccess = result.judgement.verdict === 'success';
       // The other attempt has won already, or may yet do better.
       if (!running.delete(attempt) || (!isSuccess && running.size > 0)) return discard(result.outcome, options);
       if (isSuccess) latencies.add(clock.now() - startedAt);
       for (const loser of running) loser.cancel((outcome) => discard(outcome, options));
       running.clear();
       // A retry counts on from both attempts.
-      attempt.number = started;
-      resolve(result);
+      resolve({ ...result, number: started });
     };
     const alarm = new Alarm(clock, (now) => {
-      if (first.judgement || hedges.credit < CALLS_PER_HEDGE || !hasRoomToSpare(core, options, now)) return;
+      if (first.place.isOver || hedges.credit < CALLS_PER_HEDGE || !hasRoomToSpare(core, options, now)) return;
       const second = admit(core, options);
-      if (!(second instanceof Attempt)) return;
+      if (!(second instanceof Place)) return;
       hedges.credit -= CALLS_PER_HEDGE;
-      void enter(second, first);
+      void enter(new Attempt(core, second, 2));
       core.events.emit('hedge', { delay: lateAfter });
     });
     alarm.set(startedAt + lateAfter, startedAt);
@@ -123,7 +118,8 @@ function race(step: Step, core: Core, action: Action<unknown>, options: Call, fi
 
 /** Whether a hedge would be admitted at once, and would add to no trouble. So a hedge never waits, and is never refused. */
 function hasRoomToSpare(core: Core, options: Call, now: number): boolean {
-  if (core.isDisposed || core.waiters || !core.breaker.isClosedWithoutHold) return false;
-  if (core.operations?.isRefused(options)) return false;
-  return !refusalFor(core, 'live', 'call', now) && !core.pacer.isRampingOrThrottled && !signalForWait(options)?.aborted;
+  const { gates } = core;
+  if (core.isDisposed || core.waiting?.isAnyInLine || signalForWait(options)?.aborted) return false;
+  if (!gates.breaker.isClosedWithoutHold || gates.operations?.isRefused(options)) return false;
+  return !gates.refusal(options, 'call', now) && !gates.pacer.model.isRampingOrThrottled;
 }

@@ -3,11 +3,12 @@ import { answerOf } from '../../http/answer.js';
 import type { Outcome } from '../../http/outcome.js';
 import { nextOrder, type Slot, StaleCache } from '../../http/stale-cache.js';
 import { MOST_STALE_BYTES, staleEffect } from '../../http/stale-rule.js';
-import { type Clock, isRequestBound } from '../../support/clock.js';
+import type { Clock } from '../../support/clock.js';
 import { SizeEstimator } from '../../support/estimate-size.js';
-import type { Result } from '../attempt/result.js';
+import { isRequestBound } from '../../support/presence.js';
 import type { StaleKey, StaleOptions } from '../call-options.js';
-import type { Core } from '../core.js';
+import { type Core, perCircuit } from '../core.js';
+import type { Result } from '../result.js';
 import { canCopy, isStreamed, KeptResponse } from './kept-response.js';
 import type { StaleEntry, StandIn } from './step.js';
 
@@ -33,7 +34,7 @@ type KeySlot = Slot<LastAnswer, DirectUntil>;
 
 type Policy = Omit<StaleOptions<unknown>, 'key'>;
 
-const answersByCircuit = new WeakMap<Core, StaleAnswers>();
+const answersOf = /* @__PURE__ */ perCircuit(({ clock }) => new StaleAnswers(clock));
 
 /** The key of a coalesced call. `scope` keeps one function's calls apart from another's. */
 export function scopedKey(scope: string, key: StaleKey): string {
@@ -42,12 +43,7 @@ export function scopedKey(scope: string, key: StaleKey): string {
 
 /** One call's entry in its circuit's stale answers. `scope` keeps one function's answers apart from another's. */
 export function staleEntry(core: Core, scope: string, key: StaleKey, policy: Policy): StaleEntry {
-  let answers = answersByCircuit.get(core);
-  if (!answers) {
-    answers = new StaleAnswers(core.clock);
-    answersByCircuit.set(core, answers);
-  }
-  return answers.enter(scope, key, policy);
+  return answersOf(core).enter(scope, key, policy);
 }
 
 class Entry implements StaleEntry {

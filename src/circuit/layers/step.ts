@@ -1,28 +1,17 @@
 import { discardResponse } from '../../http/discard.js';
 import type { Outcome } from '../../http/outcome.js';
-import type { Decision } from '../admission/admit.js';
-import type { Request } from '../admission/request.js';
-import type { Action } from '../attempt/attempt.js';
-import type { AttemptResult, Result } from '../attempt/result.js';
+import { admit } from '../admit.js';
+import { Attempt } from '../attempt.js';
+import type { Action } from '../context.js';
 import type { Core } from '../core.js';
-
-/**
- * Asks for a place and makes one attempt. It never throws or rejects: a refusal is a result too.
- * `previous` is the attempt that this one repeats, whose answer is discarded once this one has its place. For a hedge it is
- * still running, and has no outcome yet. A layer that has asked for the place itself passes the answer as `admitted`.
- */
-export type Step = (
-  core: Core,
-  action: Action<unknown>,
-  options: Call,
-  previous: AttemptResult | undefined,
-  admitted?: Decision | Promise<Decision>,
-) => Result | Promise<Result>;
+import { type Decision, Place, type Request } from '../gates/gate.js';
+import { type AttemptResult, type Result, withoutAttempt } from '../result.js';
+import { countFirstAttempt } from './retry-budget.js';
 
 /** Makes the answer that a caller gets in place of `error`. */
 export type StandIn = (error: unknown) => unknown;
 
-/** One call's entry in a cache of last good answers. The library has one such cache, and the gateway another. */
+/** One call's entry in the cache of last good answers. The library and the gateway each make its key in their own way. */
 export interface StaleEntry {
   /** Hears that an attempt starts, or has started as number `order`. The answer to the later attempt is the newer. */
   attemptStarts?(order?: number): void;
@@ -49,6 +38,38 @@ export interface Call extends Request {
   readonly fallback?: StandIn | undefined;
   /** Frees a value that nobody will read. By default it frees the connection behind an HTTP client's answer. */
   readonly discard?: ((value: unknown) => void) | undefined;
+}
+
+/**
+ * What the layers build on: it asks for a place, and makes one attempt if it gets one. It never throws or rejects, since
+ * a refusal is a result too. `previous` is the attempt that this one repeats. Whoever has asked for the place already
+ * passes the answer as `admitted`.
+ */
+export function step(
+  core: Core,
+  action: Action<unknown>,
+  options: Call,
+  previous?: AttemptResult,
+  admitted?: Decision | Promise<Decision>,
+): Result | Promise<Result> {
+  try {
+    const decision = admitted ?? admit(core, options);
+    if (decision instanceof Promise)
+      return decision.then((made) => step(core, action, options, previous, made), withoutAttempt);
+    return decision instanceof Place ? begin(core, decision, options, previous).run(action) : withoutAttempt(decision);
+  } catch (error) {
+    return withoutAttempt(error);
+  }
+}
+
+/** Begins a call's first attempt, or the one after `previous`. It throws if the caller has given up. */
+export function begin(core: Core, place: Place, options: Call, previous?: AttemptResult): Attempt {
+  const attempt = new Attempt(core, place, (previous?.number ?? 0) + 1);
+  options.stale?.attemptStarts?.();
+  // Not sooner, since the caller gets the previous answer if the retry is refused.
+  if (previous) discard(previous.outcome, options);
+  else countFirstAttempt(core, place.admittedAt);
+  return attempt;
 }
 
 /** Frees what an outcome holds, since nobody will read it. Some clients throw an error that holds the answer. */

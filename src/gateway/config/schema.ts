@@ -45,6 +45,7 @@ const circuit = section({
   })
     .partial()
     .describe('When the circuit opens. Replaces the default rules.'),
+  refuseOperations: boolean.describe('Refuses one endpoint that fails while the others work. Default true.'),
   cooldown: backoff.describe('How long the circuit stays open before it probes.'),
   probes: section({ calls: number, concurrency: number, successRatio: number }).partial(),
   ramp: boolean.describe('Lets traffic back by steps after an outage. Default true.'),

@@ -5,16 +5,11 @@ export const DEFAULT_TERM = 10_000;
 
 /** The right to probe. It lapses by itself, so that half-open never sticks. */
 export class Lease {
-  readonly isHealthCheck: boolean;
   until = Infinity;
   /** Lets an overdue probe be judged before another takes its turn. */
   onLapse: ((now: number) => void) | undefined;
   #latestStart: number | undefined;
   #isScoped = false;
-
-  constructor(isHealthCheck: boolean) {
-    this.isHealthCheck = isHealthCheck;
-  }
 
   /** It is renewed for one term at most, or an upload that trickles in for ever would keep other probes out. */
   startTerm(timeout: number | false, now: number): void {

@@ -1,19 +1,19 @@
-import { backoffDelay } from '../../breaker/backoff.js';
-import { grantedWait } from '../../breaker/verdict.js';
-import { randomOf } from '../../support/clock.js';
-import { Sleeps } from '../../support/sleeps.js';
-import type { Attempt } from '../attempt/attempt.js';
-import type { AttemptResult } from '../attempt/result.js';
-import type { Core } from '../core.js';
+import { backoffDelay } from '../breaker/backoff.js';
+import { grantedWait } from '../breaker/verdict.js';
+import { randomOf } from '../support/clock.js';
+import { Sleeps } from '../support/sleeps.js';
 import { admit } from './admit.js';
-import type { Request } from './request.js';
+import type { Core } from './core.js';
+import type { Place, Request } from './gates/gate.js';
+import type { AttemptResult } from './result.js';
+import { withdraw } from './settle.js';
 
 /**
  * A caller that works in the background, as a backlog's replay does. It waits behind live calls for as long as it takes.
  *
  * Its probes need two rules of their own, since it is first in line whenever a cooldown ends, and its work may be bad.
- * Once a live call has been refused in this outage, its failed probes are excused: they do not reopen the circuit, so that a live
- * call gets to probe. And after a probe that failed without reopening the circuit, it waits out a cooldown by itself.
+ * Once a live call has been refused in this outage, its failed probes are blamed on their entry. They do not reopen the
+ * circuit, so a live call gets to probe. And after a probe that failed without reopening it, it waits out a cooldown by itself.
  */
 export class BackgroundCaller {
   readonly #core: Core;
@@ -38,47 +38,49 @@ export class BackgroundCaller {
     });
   }
 
-  /** Gives an attempt whose timeout is paused. It throws or rejects once the signal aborts or the circuit is disposed. */
-  admit(): Attempt | Promise<Attempt> {
+  /** It throws or rejects once the signal aborts or the circuit is disposed. */
+  admit(): Place | Promise<Place> {
     const core = this.#core;
     const cooldown = this.#cooldownLeft();
     if (cooldown > 0) return this.#sleeps.sleep(core.clock, cooldown, this.#signal).then(() => this.admit());
     // A background request is never refused.
-    const attempt = admit(core, this.#request) as Attempt | Promise<Attempt>;
-    return attempt instanceof Promise ? attempt.then((later) => this.#take(later)) : this.#take(attempt);
+    const place = admit(core, this.#request) as Place | Promise<Place>;
+    return place instanceof Promise ? place.then((later) => this.#take(later)) : this.#take(place);
   }
 
-  /** Whether the failure of an attempt should be put down to its work. `isSuspect` says that the work has failed before. */
-  excuses({ isProbe }: Attempt, isSuspect: boolean): boolean {
-    return isSuspect || (isProbe && this.#core.totals.refused > this.#refusedAtClosing);
+  /** The work for a place is at hand. */
+  workStarts(place: Place, now: number): void {
+    const { gates, totals } = this.#core;
+    if (place.role === 'probe' && totals.refused > this.#refusedAtClosing) place.presumedBlame = 'entry';
+    gates.pacer.workStarted(place, now);
   }
 
-  #take(attempt: Attempt): Attempt | Promise<Attempt> {
+  #take(place: Place): Place | Promise<Place> {
     // The probe that freed this place may have started a cooldown.
     if (this.#cooldownLeft() > 0) {
-      attempt.withdraw();
+      withdraw(this.#core, place);
       return this.admit();
     }
-    attempt.awaitWork();
-    if (attempt.isProbe) attempt.onResult((result) => this.#probed(result));
-    return attempt;
+    if (place.role !== 'probe') return place;
+    place.onResult((result) => this.#probed(result));
+    return place;
   }
 
-  #probed({ judgement, isExcused }: AttemptResult): void {
+  #probed({ judgement }: AttemptResult): void {
     if (judgement.verdict === 'success') {
       this.#failedProbes = 0;
       return;
     }
     const { clock, settings } = this.#core;
     const cooldown = backoffDelay(settings.cooldown, this.#failedProbes++, randomOf(clock));
-    // The pacer holds back after a throttled probe, and the breaker after a failure that is not excused.
-    const isUnheeded = judgement.verdict === 'ignore' || (judgement.verdict === 'failure' && isExcused);
+    // The pacer holds back after a throttled probe, and the breaker after a failure of the service.
+    const isUnheeded = judgement.verdict === 'ignore' || judgement.blame === 'entry' || judgement.blame === 'operation';
     if (isUnheeded) this.#cooldownEnd = clock.now() + Math.max(cooldown, grantedWait(judgement));
   }
 
   #cooldownLeft(): number {
-    const { breaker, clock } = this.#core;
-    return breaker.visible === 'closed' ? 0 : this.#cooldownEnd - clock.now();
+    const { gates, clock } = this.#core;
+    return gates.breaker.visible === 'closed' ? 0 : this.#cooldownEnd - clock.now();
   }
 
   #circuitClosed(): void {

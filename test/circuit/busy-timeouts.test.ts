@@ -1,4 +1,4 @@
-// A busy circuit reuses a reading of the real clock, so these tests cannot use a manual one.
+// The calls of a busy circuit share a timer and a look-up of the real clock. Neither may change a timeout.
 import { createCircuit } from 'recloser';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { errorOf } from '../support/circuit.js';
@@ -6,7 +6,6 @@ import { errorOf } from '../support/circuit.js';
 const stall = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 const hang = () => new Promise(() => {});
 
-/** Its last call has just read the clock, so the next one can reuse that reading. */
 async function busyCircuit(options) {
   const circuit = createCircuit({ name: 'orders', ...options });
   for (let count = 0; count < 100; count++) await circuit.run(async () => {});
@@ -14,7 +13,7 @@ async function busyCircuit(options) {
   return circuit;
 }
 
-test('a timeout counts in full, though the process stood still between the last reading and the call', async () => {
+test('a timeout counts in full, though the process stood still just before the call', async () => {
   const circuit = await busyCircuit({ timeout: 2_000 });
   stall(500);
   const start = performance.now();
@@ -22,7 +21,7 @@ test('a timeout counts in full, though the process stood still between the last 
   expect(performance.now() - start).toBeGreaterThanOrEqual(2_000);
 });
 
-test('a call that started at a rough time still times out after the circuit is disposed of', async () => {
+test('a call of a busy circuit still times out after the circuit is disposed of', async () => {
   const circuit = await busyCircuit({ timeout: 2_000 });
   const call = errorOf(circuit.run(hang));
   await circuit.dispose();
@@ -54,7 +53,6 @@ test("a listener hears a call's exact duration, however busy the circuit is", as
 
 test('a timeout that has just been lowered is not held up by an earlier call with the longer one', async () => {
   const circuit = createCircuit({ name: 'orders', timeout: 3_600_000 });
-  // The pacer times a call exactly if it has more in flight than ever before, so it first sees several at once.
   for (let round = 0; round < 50; round++) await Promise.all([1, 2, 3].map(() => circuit.run(async () => {})));
   const earlier = new AbortController();
   onTestFinished(() => earlier.abort());
@@ -62,4 +60,13 @@ test('a timeout that has just been lowered is not held up by an earlier call wit
   circuit.configure({ timeout: 2_000 });
   expect(await errorOf(circuit.run(hang))).toMatchObject({ code: 'CALL_TIMEOUT' });
   expect(circuit.snapshot().totals.failure).toBe(1);
+});
+
+test('a fake `performance` that takes over from a busy circuit is followed, though the timers stay real', async () => {
+  const circuit = await busyCircuit();
+  circuit.hold('open', { for: 60_000 });
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  vi.advanceTimersByTime(60_000);
+  expect(circuit.state).toBe('closed');
 });

@@ -1,7 +1,6 @@
-import { nextSkipAt, skipGap } from '../../breaker/failing-check.js';
+import { FailingCheck } from '../../breaker/failing-check.js';
 import {
   afterFinding,
-  CHECK_FAILED,
   CLASSIFIED_AS_OUTAGE,
   decided,
   healthFinding,
@@ -36,40 +35,45 @@ import { grantedWait, JUDGED, type Judgement, type LastFailure } from '../../bre
 import type { FleetLink } from '../../fleet/link.js';
 import { randomOf } from '../../support/clock.js';
 import { ownerAmong } from '../../support/scope.js';
-import type { Core } from '../core.js';
+import { longestStall } from '../../support/stalls.js';
 import { CircuitOpenError } from '../errors.js';
 import { whileWorkWaits } from '../settings.js';
-import { reportWrongCheck } from './health-check.js';
+import { type Assessment, HEARS } from '../verdict.js';
+import type { Gate, GateContext, Place, Request, Role } from './gate.js';
+import { HeldSuccesses } from './held-successes.js';
 import { Lease } from './lease.js';
-import { followState } from './pacing.js';
 
-/**
- * How a call may pass: as an ordinary `call`, as a `probe`, as `part` of the probe that made it,
- * after a health `check`, or not at all.
- */
-export type Passage = 'call' | 'probe' | 'part' | 'check' | 'refused';
+export interface BreakerOwner {
+  /** How many probes may run together, unless the user has said. */
+  readonly probesAtOnce: number;
+  readonly isWorkWaiting: boolean;
+  /** The state that callers meet has changed, and no listener knows yet. A recovery is a closing that nobody forced. */
+  stateChanged(isRecovery: boolean): void;
+  closedWithoutCheck(): void;
+  wake(): void;
+}
 
 /** Keeps the state that the pure functions of `breaker/` move, together with the hold and the probes' leases. */
-export class Breaker {
-  readonly #core: Core;
+export class Breaker implements Gate {
+  readonly #context: GateContext;
+  readonly #owner: BreakerOwner;
   #state: State;
   #hold: Hold | undefined;
   #counts: Counts | undefined;
   #leases: Set<Lease> | undefined;
   #refusal: CircuitOpenError | undefined;
-  /** From when a call may probe without the health check, while that keeps failing. */
-  #skipCheckAt: number | undefined;
-  /** Whether such a call of this process has passed, since the circuit last opened. */
-  #hasPassedUnchecked = false;
+  #heldSuccesses: HeldSuccesses | undefined;
+  readonly #failingCheck = new FailingCheck();
   lastFailure: LastFailure | undefined;
   /** What a snapshot gives in place of the state's own cause until the state next changes, such as the end of a hold. */
   cause: Cause | undefined;
   /** Set if the circuit has a store. */
   fleet: FleetLink | undefined;
 
-  constructor(core: Core) {
-    this.#core = core;
-    this.#state = initialState(core.clock.now());
+  constructor(context: GateContext, owner: BreakerOwner) {
+    this.#context = context;
+    this.#owner = owner;
+    this.#state = initialState(context.clock.now());
   }
 
   get state(): State {
@@ -107,76 +111,92 @@ export class Breaker {
     this.#enter(stateAt(this.#state, now));
   }
 
-  /** When time alone may next let a refused call through. */
   nextChance(now: number): number {
     const leaseEnds = [...(this.#leases ?? [])].map(({ until }) => until);
     const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : Infinity;
-    const skipAt = this.#skipCheckAt ?? now;
+    const skipAt = this.#failingCheck.skipAt ?? now;
     return Math.min(probeAt, skipAt > now ? skipAt : Infinity, this.#hold?.until ?? Infinity, ...leaseEnds);
   }
 
-  /** Without `mayBePart`, the call is no part of a probe that happens to be running this code. */
-  passage(now: number, mayBePart: boolean, needsHealthCheck = false): Passage {
+  roleOf(request: Request, now: number): Role {
     if (this.isClosedWithoutHold) return 'call';
     this.refresh(now);
-    if (this.#hold?.state === 'open') return 'refused';
-    const passage = this.#passageWithoutHold(mayBePart, !needsHealthCheck && this.maySkipCheck(now), now);
+    if (this.#hold?.state === 'open') return 'none';
+    const role = this.#roleWithoutHold(!request.needsHealthCheck && this.#failingCheck.maySkip(this.#state, now), now);
     // Held closed, calls still serve as probes, so that the state beneath the hold stays true.
-    return this.#hold && passage !== 'probe' ? 'call' : passage;
+    return this.#hold && role !== 'probe' ? 'call' : role;
   }
 
-  /** Whether a call may probe without the health check. That also ends a cooldown which the check has caused. */
-  maySkipCheck(now: number): boolean {
-    const { kind, reason } = this.#state;
-    return now >= (this.#skipCheckAt ?? Infinity) && (kind === 'half-open' || reason === CHECK_FAILED);
+  /** As `roleOf`, for a request that the running code makes. That code may have been called from a probe. */
+  roleOnArrival(request: Request, now: number): Role {
+    if (this.isClosedWithoutHold) return 'call';
+    this.refresh(now);
+    const isInsideProbe = this.#leases !== undefined && !request.isBackground && ownerAmong(this.#leases);
+    if (!isInsideProbe) return this.roleOf(request, now);
+    return this.#hold ? 'call' : 'part';
   }
 
-  /** Whether the running code was called from one of this circuit's probes. */
-  get isInsideProbe(): boolean {
-    return this.#leases !== undefined && ownerAmong(this.#leases) !== undefined;
+  isCheckDue(now: number): boolean {
+    return this.roleOf({ needsHealthCheck: true }, now) === 'check';
+  }
+
+  /** While other calls may probe without the health check, those that need it are a kind of their own. */
+  singlesOut(request: Request, now: number): object | undefined {
+    return request.needsHealthCheck && this.#failingCheck.maySkip(this.#state, now) ? this.#failingCheck : undefined;
   }
 
   get isProbing(): boolean {
     return (this.#leases?.size ?? 0) > 0;
   }
 
-  /** The attempt that is given the lease sets its end. */
-  takeLease(isHealthCheck: boolean, now: number): Lease {
-    const lease = new Lease(isHealthCheck);
+  refusal(_request: Request, role: Role): CircuitOpenError | undefined {
+    return role === 'none' || role === 'check' ? this.error() : undefined;
+  }
+
+  started(place: Place, now: number): void {
+    if (place.role === 'call') return;
+    const lease = new Lease();
     const state = this.#state;
+    lease.startTerm(place.request.timeout ?? this.#context.settings.timeout, now);
+    place.lease = lease;
     // The probe skips the check. It has its lease from the start of the half-open state, or a waiter would run the check.
     if (state.kind === 'open') this.#enter(stateAt({ ...state, probeAt: now }, now), new Set([lease]));
     this.#leases ??= new Set();
     this.#leases.add(lease);
-    return lease;
+    place.epoch = this.#state.epoch;
   }
 
-  freeLease(lease: Lease): void {
-    this.#leases?.delete(lease);
-  }
-
-  /** Takes in the verdict on a call that was admitted in `epoch`. */
-  record(epoch: number, lease: Lease | undefined, judgement: Judgement, duration: number, now: number): void {
-    if (this.#hold) this.refresh(now);
-    const state = this.#state;
-    if (epoch !== state.epoch) return;
-
-    const slow = isSlow(this.#core.settings.trip, duration);
-    if (state.kind === 'closed') {
-      this.#recordWhileClosed(state, judgement, slow, now);
-    } else if (lease) {
-      // A probe that outlived its lease is still heard: else a slow service could never be found well.
-      this.freeLease(lease);
-      this.#recordProbe(lease, judgement, slow, now);
+  ended(place: Place, assessment: Assessment | undefined, now: number): void {
+    if (place.lease) this.#leases?.delete(place.lease);
+    if (!assessment) return;
+    const judgement = this.#hear(place, assessment, now);
+    const slow = this.#isSlow(assessment.latency, now);
+    const isBad = judgement.verdict === 'failure' || judgement.trip || slow;
+    if (place.hasOpenBody && !isBad && !place.lease && place.epoch === this.#state.epoch) {
+      this.#heldSuccesses ??= new HeldSuccesses();
+      this.#countSuccesses(this.#heldSuccesses.hold(place), now);
+      return;
     }
+    if (isBad) this.#countSuccesses(this.#heldSuccesses?.callFailed(), now);
+    this.#record(place, judgement, slow, now);
+  }
+
+  /** `held-successes.ts` says how a body counts. */
+  bodyEnded(place: Place, assessment: Assessment, now: number): void {
+    if (assessment.verdict === 'success') {
+      this.#countSuccesses(this.#heldSuccesses?.bodyCompleted(place), now);
+      return;
+    }
+    this.#countSuccesses(this.#heldSuccesses?.bodyBroke(place), now);
+    this.#record(place, this.#hear(place, assessment, now), false, now);
   }
 
   /** The error for every call refused in this state. */
-  refusal(): CircuitOpenError {
+  error(): CircuitOpenError {
     this.#refusal ??= new CircuitOpenError(
-      this.#core.name,
+      this.#context.name,
       this.#whyRefused(),
-      () => this.retryAfter(this.#core.clock.now()),
+      () => this.retryAfter(this.#context.clock.now()),
       this.#hold ? undefined : this.lastFailure?.summary,
     );
     return this.#refusal;
@@ -186,13 +206,13 @@ export class Breaker {
     if (this.#hold?.state === 'closed') return 0;
     const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : now;
     // Nobody knows when an open-ended hold will end; the longest cooldown is a fair time to ask again.
-    const holdEnd = this.#hold ? (this.#hold.until ?? now + this.#core.settings.cooldown.max) : now;
+    const holdEnd = this.#hold ? (this.#hold.until ?? now + this.#context.settings.cooldown.max) : now;
     return Math.ceil(Math.max(probeAt, holdEnd, now) - now);
   }
 
   /** `cause` is that of the new hold, or of the old one's end. With `isRepeat`, listeners have heard of it already. */
   setHold(hold: Hold | undefined, cause: Cause, isRepeat = false): void {
-    const { events, clock } = this.#core;
+    const { events, clock } = this.#context;
     const { reason } = cause;
     const from = this.visible;
     const isNews = !isRepeat && (hold ?? this.#hold);
@@ -203,10 +223,11 @@ export class Breaker {
     if (to !== from) {
       this.#state = { ...this.#state, epoch: this.#state.epoch + 1 };
       this.#leases = undefined;
-      followState(this.#core, to === 'closed' && !hold);
+      this.#heldSuccesses = undefined;
+      this.#owner.stateChanged(to === 'closed' && !hold);
     } else if (hold?.state === 'closed') {
       // It ends a ramp, though the state stays the same.
-      followState(this.#core, false);
+      this.#owner.stateChanged(false);
     }
     events.together(() => {
       if (to !== from) events.emit('state', { from, to, reason });
@@ -216,7 +237,7 @@ export class Breaker {
         reason,
       });
     });
-    this.#core.waiters?.serve();
+    this.#owner.wake();
   }
 
   reset(now: number): void {
@@ -233,7 +254,7 @@ export class Breaker {
 
   /** Follows a change of the settings. */
   reconfigure(now: number): void {
-    const { trip, probes } = this.#core.settings;
+    const { trip, probes } = this.#context.settings;
     this.#counts &&= createCounts(trip, this.#counts);
     // With fewer probes asked for, those already judged may be enough, and no further one would be admitted.
     if (this.#state.kind === 'half-open') this.#move(decided(this.#state, probes, this.opening(JUDGED.ignore, now)));
@@ -253,26 +274,52 @@ export class Breaker {
     return 'is half-open: other calls are finding out whether the service is back';
   }
 
-  #passageWithoutHold(mayBePart: boolean, skipsCheck: boolean, now: number): Passage {
+  #roleWithoutHold(skipsCheck: boolean, now: number): Role {
     const state = this.#state;
     if (state.kind === 'closed') return 'call';
-    if (mayBePart && this.isInsideProbe) return 'part';
     // Asked while open too, so that the process has its turn by the time the cooldown ends.
-    if (this.fleet?.askToProbe(now) === false) return 'refused';
-    if (state.kind === 'open') return skipsCheck ? 'probe' : 'refused';
+    if (this.fleet?.askToProbe(now) === false) return 'none';
+    if (state.kind === 'open') return skipsCheck ? 'probe' : 'none';
 
     const running = this.#leases?.size ?? 0;
-    const { healthCheck, probes } = this.#core.settings;
+    const { healthCheck, probes } = this.#context.settings;
     if (healthCheck && !state.checked && !this.#hold) {
-      if (running > 0) return 'refused';
+      if (running > 0) return 'none';
       return skipsCheck ? 'probe' : 'check';
     }
-    const { concurrency = this.#core.pacer.probesAtOnce } = probes;
-    return mayProbe(state, { ...probes, concurrency }, running) ? 'probe' : 'refused';
+    const { concurrency = this.#owner.probesAtOnce } = probes;
+    return mayProbe(state, { ...probes, concurrency }, running) ? 'probe' : 'none';
+  }
+
+  /** Gives what the breaker is to count of an assessment. Refusals quote the last failure of all but a single host. */
+  #hear({ epoch }: Place, assessment: Assessment, now: number): Judgement {
+    const { blame, failure } = assessment;
+    if (failure && blame !== 'host' && epoch === this.#state.epoch) this.lastFailure = { summary: failure, at: now };
+    return HEARS[blame].breaker ? assessment : JUDGED.ignore;
+  }
+
+  /** A call is slow only by the time in which this process was running, and so could hear its answer. */
+  #isSlow(latency: number, now: number): boolean {
+    const { clock, settings } = this.#context;
+    return isSlow(settings.trip, latency) && isSlow(settings.trip, latency - longestStall(clock, now - latency));
+  }
+
+  /** A verdict counts only in the epoch in which its call was admitted. */
+  #record({ epoch, role }: Place, judgement: Judgement, slow: boolean, now: number): void {
+    if (this.#hold) this.refresh(now);
+    const state = this.#state;
+    if (epoch !== state.epoch) return;
+    if (state.kind === 'closed') this.#recordWhileClosed(state, judgement, slow, now);
+    // A probe that outlived its lease is still heard: else a slow service could never be found well.
+    else if (role !== 'call') this.#recordProbe(role === 'check', judgement, slow, now);
+  }
+
+  #countSuccesses(successes: number | undefined, now: number): void {
+    for (let left = successes ?? 0; left > 0 && this.#state.kind === 'closed'; left--) this.#count(false, false, now);
   }
 
   #count(failed: boolean, slow: boolean, now: number): Counts {
-    const rules = this.#core.settings.trip;
+    const rules = this.#context.settings.trip;
     this.#counts ??= createCounts(rules);
     const counts = this.#counts;
     countCall(counts, rules, failed, slow, now);
@@ -281,7 +328,7 @@ export class Breaker {
   }
 
   #recordWhileClosed(state: Closed, judgement: Judgement, slow: boolean, now: number): void {
-    const rules = this.#core.settings.trip;
+    const rules = this.#context.settings.trip;
     const failed = judgement.verdict === 'failure';
     let reason = judgement.trip ? CLASSIFIED_AS_OUTAGE : undefined;
 
@@ -293,23 +340,18 @@ export class Breaker {
     if (reason) this.#move(tripped(state, reason, Boolean(this.#counts?.successes), this.opening(judgement, now)));
   }
 
-  #recordProbe({ isHealthCheck }: Lease, judgement: Judgement, slow: boolean, now: number): void {
+  #recordProbe(isHealthCheck: boolean, judgement: Judgement, slow: boolean, now: number): void {
     if (this.#state.kind !== 'half-open') return;
     const finding = isHealthCheck ? healthFinding(judgement) : probeFinding(judgement, slow);
     const opening = this.opening(judgement, now);
-    let { cooldown } = opening;
-    if (this.#skipCheckAt !== undefined) {
-      this.#hasPassedUnchecked ||= finding.kind === 'passed';
-      // No call ends the cooldown after a real probe early, since the service may have asked for it. So it is kept short.
-      if (!isHealthCheck) cooldown = { ...cooldown, max: Math.min(cooldown.max, skipGap(cooldown)) };
-    }
-    this.#move(afterFinding(this.#state, finding, this.#core.settings.probes, { ...opening, cooldown }));
+    const cooldown = isHealthCheck ? opening.cooldown : this.#failingCheck.probed(finding, opening.cooldown);
+    this.#move(afterFinding(this.#state, finding, this.#context.settings.probes, { ...opening, cooldown }));
   }
 
   /** What the cooldown depends on, if the circuit or one of its operations were to open now. */
   opening(judgement: Judgement, now: number): Opening {
-    const { clock, settings, waiters, backgroundCallers } = this.#core;
-    const isWorkWaiting = waiters || backgroundCallers > 0 || this.fleet?.hasWaitingWork;
+    const { clock, settings } = this.#context;
+    const isWorkWaiting = this.#owner.isWorkWaiting || this.fleet?.hasWaitingWork;
     const cooldown = isWorkWaiting ? whileWorkWaits(settings) : settings.cooldown;
     return { now, cooldown, random: randomOf(clock), retryAfter: grantedWait(judgement) };
   }
@@ -324,21 +366,20 @@ export class Breaker {
     const previous = this.#state;
     if (next === previous) return;
     this.#state = next;
-    this.#skipCheckAt = nextSkipAt(this.#skipCheckAt, previous, next, this.#core.settings.cooldown);
+    const isCheckInDoubt = this.#failingCheck.follow(previous, next, this.#context.settings.cooldown);
     if (next.epoch === previous.epoch) return;
 
-    const isCheckInDoubt = this.#hasPassedUnchecked && next.kind === 'closed';
-    this.#hasPassedUnchecked = false;
     this.cause = undefined;
     this.#leases = leases;
+    this.#heldSuccesses = undefined;
     this.#refusal = undefined;
     if (next.kind === 'closed') this.#counts = undefined;
-    if (!this.#hold) followState(this.#core, next.kind === 'closed' && !isReset(next));
+    if (!this.#hold) this.#owner.stateChanged(next.kind === 'closed' && !isReset(next));
     if (next.kind !== previous.kind) {
       const change = { from: previous.kind, to: next.kind, reason: next.reason };
-      this.#core.events.emit(this.#hold ? 'overridden' : 'state', change);
+      this.#context.events.emit(this.#hold ? 'overridden' : 'state', change);
     }
-    if (isCheckInDoubt) void reportWrongCheck(this.#core);
-    this.#core.waiters?.serve();
+    if (isCheckInDoubt) this.#owner.closedWithoutCheck();
+    this.#owner.wake();
   }
 }

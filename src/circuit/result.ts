@@ -1,21 +1,17 @@
-import type { Judgement } from '../../breaker/verdict.js';
-import type { Outcome } from '../../http/outcome.js';
+import type { Outcome } from '../http/outcome.js';
+import type { Assessment } from './verdict.js';
 
 /** How an attempt ended, and what the circuit made of it. */
 export interface AttemptResult {
   readonly outcome: Outcome;
-  readonly judgement: Judgement;
+  readonly judgement: Assessment;
+  /** What was asked for. */
+  readonly request: { readonly operation?: string | undefined };
   /** Which of its call's attempts it was, from 1. */
   readonly number: number;
   readonly isProbe: boolean;
   /** Whether any of the request left this process, if the transport recorded that. */
   readonly isSent: boolean | undefined;
-  /** Whether a failure was put down to the call itself, so that it moved neither the breaker nor the pacer. */
-  readonly isExcused: boolean;
-  /** Whether the circuit refuses its operation, which keeps failing. */
-  readonly isOperationRefused: boolean;
-  /** Where it went, if the circuit has hosts. */
-  readonly route?: { readonly isHostsFault: boolean } | undefined;
   /** The `epoch` of the circuit's state when the attempt was admitted. */
   readonly epoch: number;
 }

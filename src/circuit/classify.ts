@@ -1,15 +1,15 @@
-import { DECLINED, JUDGED, type Judgement, VERDICTS } from '../../breaker/verdict.js';
-import { answerOf, errorIn } from '../../http/answer.js';
-import { isControlFlow } from '../../http/control-flow.js';
-import { databaseErrorOf } from '../../http/database-errors.js';
-import { isCallersMistake, isPastCallersLimit } from '../../http/mistake.js';
-import type { Outcome } from '../../http/outcome.js';
-import { isLocalTrouble } from '../../http/unreached.js';
-import { isGenerator, isObservable } from '../../http/unrun.js';
-import { judgeStatus } from '../../http/verdict.js';
-import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../../support/readers.js';
-import type { Core } from '../core.js';
-import { isRefusal } from '../errors.js';
+import { DECLINED, JUDGED, type Judgement, VERDICTS } from '../breaker/verdict.js';
+import { answerOf, errorIn } from '../http/answer.js';
+import { isControlFlow } from '../http/control-flow.js';
+import { databaseErrorOf } from '../http/database-errors.js';
+import { isCallersMistake, isPastCallersLimit } from '../http/mistake.js';
+import type { Outcome } from '../http/outcome.js';
+import { isLocalTrouble } from '../http/unreached.js';
+import { isGenerator, isObservable } from '../http/unrun.js';
+import { judgeStatus } from '../http/verdict.js';
+import { boolean, delay, isObject, object, oneOf, optional, type Reader } from '../support/readers.js';
+import { isRefusal } from './errors.js';
+import type { GateContext } from './gates/gate.js';
 
 const readVerdict = oneOf(...VERDICTS);
 
@@ -25,7 +25,7 @@ export const readJudgement: Reader<Judgement> = (value, path) =>
   isObject(value) ? readFields(value, path) : JUDGED[readVerdict(value, path)];
 
 /** What an outcome says of the service. Never throws. */
-export function classify({ settings, events }: Core, outcome: Outcome): Judgement {
+export function classify({ settings, events }: GateContext, outcome: Outcome): Judgement {
   if ('error' in outcome && isOurOwn(outcome.error)) return JUDGED.ignore;
   try {
     const answer = settings.classify?.(outcome);
@@ -34,6 +34,12 @@ export function classify({ settings, events }: Core, outcome: Outcome): Judgemen
     events.emit('error', error);
   }
   return byDefault(outcome, settings.failureStatuses);
+}
+
+/** Whether another circuit refused the call, or this machine lacked a resource for it. */
+export function isOurTrouble(outcome: Outcome): boolean {
+  const error = errorIn(outcome, answerOf(outcome));
+  return isRefusal(error) || isLocalTrouble(error);
 }
 
 /** Whether the call ended on our side. A refusal comes from another circuit inside the call. */

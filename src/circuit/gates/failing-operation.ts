@@ -2,10 +2,8 @@ import { afterFinding, probeFinding } from '../../breaker/probes.js';
 import { initialState, type Opening, opened, type State, stateAt } from '../../breaker/state.js';
 import { countCall, createCounts, DEFAULT_RULES, evidenceOf, failureTrip, type TripRules } from '../../breaker/trip.js';
 import type { Judgement } from '../../breaker/verdict.js';
-import type { Attempt } from '../attempt/attempt.js';
-import type { Core } from '../core.js';
 import { CircuitOpenError } from '../errors.js';
-import type { Decision } from './decide.js';
+import type { GateContext, Place } from './gate.js';
 import { DEFAULT_TERM } from './lease.js';
 
 /** An operation is refused only while it does nothing but fail. So it has no rule for a rate, and one probe decides. */
@@ -18,17 +16,17 @@ export class FailingOperation {
   /** When it last failed or was refused. */
   seenAt = 0;
   /** Until then it gives way to other work, after a failed probe that opened neither it nor the circuit. */
-  restsUntil = -Infinity;
+  suspendedUntil = -Infinity;
   #state: State = initialState(0);
   readonly #counts = createCounts(RULES);
   #servedOrder = 0;
   /** The highest order among its failures and the service's successes, when it began to fail or last failed alone. */
   #failedOrder = 0;
   #hasFailedAlone = false;
-  #probe: Decision | Promise<Decision> | undefined;
+  #probe: Place | undefined;
   #probedAt = 0;
 
-  constructor({ name: circuit, clock }: Core, name: string) {
+  constructor({ name: circuit, clock }: GateContext, name: string) {
     const problem = `refuses the operation ${JSON.stringify(name)}, which keeps failing`;
     this.refusal = new CircuitOpenError(circuit, problem, () => this.retryAfter(clock.now()));
   }
@@ -44,32 +42,32 @@ export class FailingOperation {
 
   retryAfter(now: number): number {
     const probeAt = this.#state.kind === 'open' ? this.#state.probeAt : now;
-    return Math.ceil(Math.max(probeAt, this.restsUntil, now) - now);
+    return Math.ceil(Math.max(probeAt, this.suspendedUntil, now) - now);
   }
 
   /** A probe that hangs keeps the next one out for one term only. */
+  get nextProbeAt(): number {
+    if (this.#probe?.isOver === false) return this.#probedAt + DEFAULT_TERM;
+    return this.#state.kind === 'open' ? this.#state.probeAt : -Infinity;
+  }
+
   isDueForProbe(now: number): boolean {
-    const probe = this.#probe;
-    const isProbing = probe instanceof Promise || (probe && !(probe instanceof Error) && !probe.judgement);
-    return this.stateAt(now).kind === 'half-open' && (!isProbing || now >= this.#probedAt + DEFAULT_TERM);
+    return now >= this.nextProbeAt && this.stateAt(now).kind === 'half-open';
   }
 
-  /** Follows a call that was let through as its probe. The circuit may still make that call wait, or refuse it. */
-  probeWith(decision: Decision | Promise<Decision> | undefined, now: number): void {
-    this.#probe = decision;
+  probeWith(place: Place | undefined, now: number): void {
+    this.#probe = place;
     this.#probedAt = now;
-    if (!(decision instanceof Promise)) return;
-    const follow = (made?: Decision): void => this.probeWith(this.#probe === decision ? made : this.#probe, now);
-    decision.then(follow, () => follow());
   }
 
-  isProbedBy(attempt: Attempt): boolean {
-    return attempt === this.#probe;
+  isProbedBy(place: Place): boolean {
+    return place === this.#probe;
   }
 
   /** Returns whether it is still refused. */
   probed(judgement: Judgement, opening: Opening): boolean {
     const state = this.stateAt(opening.now);
+    this.#probe = undefined;
     if (state.kind === 'half-open') this.#state = afterFinding(state, probeFinding(judgement, false), PROBES, opening);
     return this.#state.kind !== 'closed';
   }
@@ -90,12 +88,12 @@ export class FailingOperation {
   failed(order: number, servedOrder: number, now: number): string | undefined {
     // A call that started later has succeeded, so this failure is old news.
     if (order < this.#servedOrder) return undefined;
-    const isAlone = this.isFailing && servedOrder > this.#failedOrder;
-    if (isAlone || !this.isFailing) this.#failedOrder = Math.max(this.#failedOrder, order, servedOrder);
-    if (isAlone && !this.#hasFailedAlone) this.#counts.streak = 0;
-    this.#hasFailedAlone ||= isAlone;
+    const failsAlone = this.isFailing && servedOrder > this.#failedOrder;
+    if (failsAlone || !this.isFailing) this.#failedOrder = Math.max(this.#failedOrder, order, servedOrder);
+    if (failsAlone && !this.#hasFailedAlone) this.#counts.streak = 0;
+    this.#hasFailedAlone ||= failsAlone;
     countCall(this.#counts, RULES, true, false, now);
-    return isAlone ? failureTrip(evidenceOf(this.#counts, RULES, now), RULES) : undefined;
+    return failsAlone ? failureTrip(evidenceOf(this.#counts, RULES, now), RULES) : undefined;
   }
 
   open(reason: string, opening: Opening): void {

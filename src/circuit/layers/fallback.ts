@@ -2,10 +2,10 @@ import { isUnserved } from '../../breaker/verdict.js';
 import { type Outcome, unwrap } from '../../http/outcome.js';
 import { isLocalTrouble } from '../../http/unreached.js';
 import { isTimeout } from '../../support/abort.js';
-import { signalForWait } from '../admission/request.js';
-import type { Result } from '../attempt/result.js';
 import type { Core } from '../core.js';
 import { CallFailedError, isRefusal } from '../errors.js';
+import { signalForWait } from '../gates/gate.js';
+import type { Result } from '../result.js';
 import { type Call, discard } from './step.js';
 
 /**
