@@ -18,7 +18,7 @@ export interface CircuitSnapshot {
   readonly age: number;
   /**
    * Why and how long ago it left `closed`, while the state beneath any hold is not closed. Probes do not change it.
-   * It is missing if the circuit's fleet does not know, which takes a process of release 0.1.0.
+   * It is missing only in an outage that release 0.1.0 stored for a fleet.
    */
   readonly outage: { readonly reason: string; readonly age: number } | undefined;
   /** The time until it lets a call through again; 0 unless it is open. */
@@ -31,7 +31,7 @@ export interface CircuitSnapshot {
   readonly probes: { readonly passed: number; readonly failed: number } | undefined;
   /** A summary of the latest failure, if there was one. */
   readonly lastFailure: FailureSummary | undefined;
-  /** How long ago that failure happened. It is missing too if a process of release 0.1.0 reported the failure. */
+  /** How long ago that failure happened. It is missing if release 0.1.0 stored that failure for a fleet. */
   readonly lastFailureAge: number | undefined;
   /** What the pacer allows, while it is holding calls back or may have to. */
   readonly pacer: PacerStatus | undefined;
