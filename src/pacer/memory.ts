@@ -1,6 +1,7 @@
 import { LruMap } from '../support/lru-map.js';
 
-import { RESOLUTION } from './reading.js';
+/** This is added to every latency, so that calls which take too little time to measure all tie. */
+export const RESOLUTION = 0.25;
 
 /** A mean rests on at most this many samples. At the longest gap between samples, that is about a minute. */
 const MOST_SAMPLES = 256;

@@ -1,8 +1,5 @@
-import type { Usual } from './memory.js';
+import { RESOLUTION, type Usual } from './memory.js';
 import type { PacedCall } from './paced-call.js';
-
-/** This is added to every latency, so that calls which take too little time to measure all tie. */
-export const RESOLUTION = 0.25;
 
 /** What a set of calls says of the service. */
 export interface Reading {

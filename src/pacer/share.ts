@@ -1,8 +1,8 @@
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
 import { LATELY, type RampShare } from './limits.js';
-import type { Usual } from './memory.js';
+import { RESOLUTION, type Usual } from './memory.js';
 import type { Ending, PacedCall } from './paced-call.js';
-import { RESOLUTION, type Reading, usualLatencyOf } from './reading.js';
+import { type Reading, usualLatencyOf } from './reading.js';
 import { FIRST_LIMIT, mayResume, RESUMES_WITHIN } from './search.js';
 
 /** Spreads the first calls when no probe has been timed, as after a hold. */

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type { Operations, Request, Session, WorkerResponse } from './operations.js';
+import { largeBuffersIn } from './transfer.js';
 
 type Arguments<Name extends keyof Operations> =
   Parameters<Operations[Name]> extends [Session, ...infer Rest] ? Rest : never;
@@ -72,14 +73,4 @@ export class Channel {
     worker.postMessage(null);
     await once(worker, 'exit');
   }
-}
-
-/** Below this a copy costs little, and V8 runs all typed arrays more slowly once any buffer has been transferred. */
-const TRANSFERRED_FROM = 2 ** 20;
-
-/** The buffers that move between threads in place of being copied. Whoever asks with bytes gives them up. */
-export function largeBuffersIn(args: readonly unknown[]): ArrayBuffer[] {
-  return args.flatMap((arg) =>
-    arg instanceof Uint8Array && arg.length >= TRANSFERRED_FROM ? [arg.buffer as ArrayBuffer] : [],
-  );
 }

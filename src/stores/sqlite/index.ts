@@ -3,7 +3,8 @@ import type { BacklogStore } from '../../backlog/store.js';
 import type { FleetStore } from '../../fleet/link.js';
 import { reader } from '../../support/readers.js';
 import { Channel } from './channel.js';
-import { readStoreOptions, type SqliteStoreOptions, storeOn } from './store.js';
+import { readStoreOptions, type SqliteStoreOptions } from './options.js';
+import { storeOn } from './store.js';
 
 export type { SqliteStoreOptions };
 

@@ -1,22 +1,11 @@
-// What `sqliteStore` and `testStore` share: their options, and the store on top of a channel to the database.
+// What `sqliteStore` and `testStore` share: the store on top of a channel to the database.
 import type { BacklogStore } from '../../backlog/store.js';
 import { fleetStore } from '../../fleet/fleet-store.js';
 import type { FleetStore } from '../../fleet/link.js';
 import type { FleetStorage } from '../../fleet/store.js';
-import type { Clock } from '../../support/clock.js';
-import { object, optional, reader } from '../../support/readers.js';
 import { queueStore } from '../queue/queue-store.js';
 import type { Channel } from './channel.js';
-
-/** The options of `sqliteStore` and `testStore`. */
-export interface SqliteStoreOptions {
-  /** For tests: takes the place of the machine's clock. Give it the circuit's manual clock. */
-  clock?: Pick<Clock, 'now'> | undefined;
-}
-
-export const readStoreOptions = object({
-  clock: optional(reader<Clock>('a clock', (clock) => typeof (clock as Clock | null)?.now === 'function')),
-});
+import type { SqliteStoreOptions } from './options.js';
 
 /** A reply is copied twice on its way from the worker, so it is kept small. The next batch takes more. */
 const MOST_CLAIMED_BYTES = 8 * 2 ** 20;

@@ -3,7 +3,8 @@ import type { FleetStore } from '../../fleet/link.js';
 import { Connection } from './connection.js';
 import { loadDriver } from './driver.js';
 import { OPERATIONS } from './operations.js';
-import { readStoreOptions, type SqliteStoreOptions, storeOn } from './store.js';
+import { readStoreOptions, type SqliteStoreOptions } from './options.js';
+import { storeOn } from './store.js';
 
 /**
  * A store for tests, which loses everything when the process ends. It is the SQLite store on a database in memory, in

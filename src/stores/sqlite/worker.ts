@@ -1,8 +1,8 @@
 // The thread that owns the connection. It answers requests one at a time, in order; `null` asks it to end.
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { largeBuffersIn } from './channel.js';
 import { Database } from './database.js';
 import { OPERATIONS, type Request, type WorkerResponse } from './operations.js';
+import { largeBuffersIn } from './transfer.js';
 
 /** Deleted data is gone from the files this long after a request. Emptying the WAL takes syncs, so it is not done at once. */
 const TIDY_AFTER = 1_000;
