@@ -1,11 +1,12 @@
 // What an attempt means, and who hears of it. `settle.ts` gathers the facts, calls `assess` once, and hands the result
 // round. The end of a body is assessed in the same way. Nothing changes an assessment afterwards.
 //
-//   a 503 from one host, while another serves    failure,   blamed on the host
-//   a timeout while this process stood still     failure,   blamed on us
-//   a 429 in a ramp                              throttled, blamed on the load
-//   a body that breaks off                       failure,   blamed on the service, or on its host if another serves
-//   the third failure of a replayed entry        failure,   blamed on the entry
+//   what happened                               verdict     blame     who knows
+//   a 503 from one host, while another serves   failure     host      `unserved` in hosts/pool.ts
+//   a timeout while this process stood still    failure     us        `timedOutInStall` in settle.ts
+//   a 429 in a ramp                             throttled   load      `isOverload` in pacer/pacer.ts
+//   a body that breaks off                      failure     service   `settleBody` in settle.ts; `host` if another serves
+//   a replayed entry that keeps failing         failure     entry     `presumedBlameOf` in backlog/policy/failed-attempt.ts
 //
 // Something _fails alone_ if it fails while others of its kind succeed. That is what moves the blame from the service
 // to a host (hosts/pool.ts) or an operation (gates/failing-operation.ts), and what lets a backlog give up on an entry
@@ -21,7 +22,8 @@ type Hearer = 'breaker' | 'pacer' | 'hosts' | 'operations' | 'backlog';
  * Who counts a verdict with each blame. The others only free what the attempt held. The caller, the totals and the
  * `call` event get every verdict, and so does a refused operation for its own probe.
  *
- * A body that breaks off is heard by the breaker and the hosts only. The others took the start of the answer as its end.
+ * There are two exceptions. A host that could not be reached counts that whatever the blame. And of a body that breaks
+ * off, only the breaker and the hosts can hear, since the others took the start of the answer as its end.
  */
 // biome-ignore format: it is a table
 export const HEARS: Readonly<Record<Blame, Readonly<Record<Hearer, boolean>>>> = {
@@ -35,7 +37,7 @@ export const HEARS: Readonly<Record<Blame, Readonly<Record<Hearer, boolean>>>> =
   tier:      { breaker: false, pacer: true,  hosts: true,  operations: true,  backlog: true },
   /** The call's operation is known to fail alone. */
   operation: { breaker: false, pacer: false, hosts: false, operations: true,  backlog: false },
-  /** The call's own work may be bad, as when a backlog's entry has failed before. */
+  /** The call's own work may be bad: a backlog's entry has failed before, or the classifier ignores the outcome. */
   entry:     { breaker: false, pacer: false, hosts: false, operations: false, backlog: true },
   /** This process stood still or lacked a resource, or another circuit refused the call. */
   us:        { breaker: false, pacer: false, hosts: false, operations: false, backlog: false },
