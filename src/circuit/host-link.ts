@@ -7,7 +7,7 @@ import type { Clock } from '../support/clock.js';
 import type { Emitter } from '../support/emitter.js';
 import type { Action, CallContext } from './context.js';
 import type { CircuitEvents } from './events.js';
-import type { Fault } from './verdict.js';
+import type { Fault, PresumedBlame } from './verdict.js';
 
 /** The hosts of one service. Make them with `createHosts`. */
 export interface Hosts {
@@ -74,6 +74,7 @@ export interface RoutedCircuit {
 export interface RoutedAttempt {
   readonly place: {
     readonly request: { readonly isHealthCheck?: boolean | undefined };
+    readonly presumedBlame: PresumedBlame;
     readonly isOver: boolean;
   };
   /** Whether it is a probe, a part of one or a health check, and the circuit still waits for it. */

@@ -54,7 +54,8 @@ export function settleBody(core: Core, attempt: Settling, broke: Outcome | undef
   const now = core.clock.now();
   const judged = broke && classify(core, broke);
   const judgement = judged?.verdict === 'failure' ? judged : JUDGED.success;
-  const facts = factsOf(core, attempt, broke ?? { value: undefined }, judgement, now);
+  // The pacer hears of no break, so nobody would act on one that was blamed on the load.
+  const facts = { ...factsOf(core, attempt, broke ?? { value: undefined }, judgement, now), isOverload: false };
   const assessment = assess(facts, route?.bodyEnded(judgement, HEARS[blameOf(facts)].hosts, now));
   const isBroken = assessment.verdict === 'failure';
   if (isBroken) {

@@ -37,8 +37,8 @@ export class Timeout implements Deadline {
     this.stop();
     this.#startedAt = now;
     this.#isExtended = false;
-    if (this.length === false) return;
-    this.at = now + this.length;
+    // One that never runs out is added too, since stalls are detected only while a deadline is pending.
+    this.at = this.length === false ? Infinity : now + this.length;
     this.#core.deadlines.add(this, this.length === this.#core.settings.timeout, now);
   }
 
@@ -49,7 +49,6 @@ export class Timeout implements Deadline {
   }
 
   stop(): void {
-    if (this.at === Infinity) return;
     this.at = Infinity;
     this.#core.deadlines.remove(this);
   }

@@ -1,7 +1,7 @@
 import { isUnserved, type Judgement } from '../breaker/verdict.js';
 import type { Action, CallContext } from '../circuit/context.js';
 import type { Route, RoutedAttempt, RoutedCircuit } from '../circuit/host-link.js';
-import type { Fault } from '../circuit/verdict.js';
+import { type Fault, HEARS } from '../circuit/verdict.js';
 import { answerOf } from '../http/answer.js';
 import { discardResponse } from '../http/discard.js';
 import { type Outcome, unwrap } from '../http/outcome.js';
@@ -49,8 +49,7 @@ export class AttemptRoute implements Route {
   }
 
   ended(outcome: Outcome, judgement: Judgement, isHeard: boolean, now: number): Fault | undefined {
-    const visit = this.#visit;
-    if (visit) this.#endVisit(visit, outcome, judgement, isHeard || !this.#mayHaveReached(visit, outcome), now);
+    if (this.#visit) this.#endVisit(this.#visit, outcome, judgement, isHeard, now);
     return this.#fault;
   }
 
@@ -85,7 +84,7 @@ export class AttemptRoute implements Route {
     const judgement = attempt.judge(outcome);
     if (judgement.verdict !== 'failure') return false;
 
-    this.#endVisit(visit, outcome, judgement, true, this.#circuit.clock.now());
+    this.#endVisit(visit, outcome, judgement, HEARS[attempt.place.presumedBlame].hosts, this.#circuit.clock.now());
     const mayGoOn = this.#attempt.isProbing
       ? this.#fault === 'host' && (isHealthCheck || this.#visits < MOST_VISITS_OF_PROBE)
       : this.#visits < Math.min(this.#pool.size, MOST_VISITS);
@@ -136,7 +135,9 @@ export class AttemptRoute implements Route {
     this.#isHeldBack = isSuccess && attempt.hasBody && !attempt.isProbing && !visit.host.isEjected;
     if (isSuccess && !this.#isHeldBack) this.#reportServed(visit, this.#attempt.isProbing, now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
-    if (isBad && isHeard) this.#fault = this.#reportUnserved(visit, judgement, now);
+    // Whatever else is to blame, a host that could not be reached has failed.
+    if (isBad && (isHeard || !this.#mayHaveReached(visit, outcome)))
+      this.#fault = this.#reportUnserved(visit, judgement, now);
   }
 
   #reportServed(visit: Visit, isProbe: boolean, now: number): void {

@@ -6,9 +6,11 @@ import {
   fail,
   httpError,
   outage,
+  record,
   settled,
   setUp,
   setUpHalfOpen,
+  start,
   succeed,
   TOUCHY,
 } from '../support/circuit.js';
@@ -45,14 +47,65 @@ test('a timeout in a stall is blamed on us, and counts against no host', async (
   expect([blames, circuit.snapshot().hosts.map(({ totals }) => totals.failure)]).toEqual([['us'], [0, 0]]);
 });
 
+test('a stream that breaks off with a 503 is blamed on the service, since the pacer hears of no break', async () => {
+  const { circuit } = setUp({ trip: { consecutive: 3 }, limit: { concurrency: 'auto' } });
+  async function* breakOff() {
+    yield 'first';
+    throw httpError(503);
+  }
+  for (let call = 0; call < 3; call++) {
+    const items = circuit.stream(breakOff);
+    await items.next();
+    await errorOf(items.next());
+  }
+  expect(circuit.state).toBe('open');
+});
+
+test('the run of a health check that shows it to be wrong counts against no host', async () => {
+  const healthCheck = ({ host }) => Promise.reject(Object.assign(httpError(404), { host }));
+  const { circuit, clock } = setUp({ ...TOUCHY, probes: { calls: 1 }, healthCheck, hosts: createHosts(['a', 'b']) });
+  const errors = record(circuit, 'error');
+  const failures = () => circuit.snapshot().hosts.map(({ totals }) => totals.failure);
+  let failuresAtClosing: number[] | undefined;
+  circuit.on('state', ({ to }) => {
+    if (to === 'closed') failuresAtClosing = failures();
+  });
+  await fail(circuit);
+  while (circuit.state !== 'closed') {
+    clock.advance(1_000);
+    await circuit.run(({ host }) => host).catch(() => {});
+  }
+  await settled();
+  expect([errors, failures()]).toMatchObject([[{ name: 'HealthCheckError' }], failuresAtClosing]);
+});
+
+/** Leaves the operation "report" refused, at the start of a cooldown. */
+async function refuseReports(circuit, clock) {
+  while (!circuit.snapshot().refusedOperations) {
+    clock.advance(1_000);
+    await circuit.run(() => {}, { operation: 'order' });
+    await errorOf(circuit.run(() => Promise.reject(outage), { operation: 'report' }));
+  }
+}
+
+test.each([
+  ['a reset', (circuit) => circuit.reset()],
+  ['`refuseOperations: false`', (circuit) => circuit.configure({ refuseOperations: false })],
+  ['five minutes without a call', (circuit, clock) => [clock.advance(300_000), circuit.snapshot()]],
+])('a call that waits for a refused operation starts once that is forgotten after %s', async (_, forget) => {
+  const { circuit, clock } = setUp({ cooldown: 600_000 });
+  await refuseReports(circuit, clock);
+  const call = start(circuit, { operation: 'report', wait: true });
+  await settled();
+  expect(call.started).toBe(false);
+  forget(circuit, clock);
+  await settled();
+  expect(call.started).toBe(true);
+});
+
 test('calls that wait for a refused operation keep their order, and hold up no other waiting call', async () => {
   const { circuit, clock } = setUp({ cooldown: 1_000, limit: { concurrency: 1 } });
-  while (!circuit.snapshot().refusedOperations) {
-    await errorOf(circuit.run(() => Promise.reject(outage), { operation: 'report' }));
-    await circuit.run(() => {}, { operation: 'order' });
-    clock.advance(1_000);
-  }
-  await errorOf(circuit.run(() => Promise.reject(outage), { operation: 'report' }));
+  await refuseReports(circuit, clock);
   const ran = [];
   for (const [index, operation] of ['report', 'report', 'order', 'report'].entries())
     void circuit.run(() => ran.push(index), { operation, wait: true });

@@ -57,6 +57,15 @@ test('a timeout that a stall took most of fails its call, trips nothing, and is 
   expect([circuit.state, errors]).toMatchObject(['closed', [{ code: 'PROCESS_STALLED' }]]);
 });
 
+test("on a circuit without a timeout, a client's own timeout in a stall trips nothing", async () => {
+  const circuit = createCircuit({ ...TOUCHY, timeout: false });
+  const errors = record(circuit, 'error');
+  const call = errorOf(circuit.run(hang, { signal: AbortSignal.timeout(40) }));
+  stall(500);
+  await call;
+  expect([circuit.state, errors]).toMatchObject(['closed', [{ code: 'PROCESS_STALLED' }]]);
+});
+
 test('short stalls, however many, do not hide a service that hangs', async () => {
   const circuit = createCircuit({ ...TOUCHY, timeout: 1_500 });
   const stuttering = setInterval(stall, 1, 60);

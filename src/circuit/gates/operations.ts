@@ -47,6 +47,7 @@ export interface OperationsOwner {
   readonly isHeld: boolean;
   readonly hasCallersInLine: boolean;
   opening(judgement: Judgement, now: number): Opening;
+  wake(): void;
 }
 
 /** The operations of one circuit that are in trouble. */
@@ -148,7 +149,9 @@ export class Operations implements Gate {
   }
 
   snapshot(now: number): OperationSnapshot[] | undefined {
+    const wereRefused = this.#refused.size;
     this.#sweep(now);
+    if (this.#refused.size < wereRefused) this.#owner.wake();
     if (this.#refused.size === 0) return undefined;
     return [...this.#refused].map(([name, operation]) => {
       const { kind, reason } = operation.stateAt(now);
