@@ -14,7 +14,6 @@ interface BodyOwner extends Settling {
 
 /** Follows the rest of an answer to its end. That counts only if the attempt was judged a success. */
 export class Body implements OpenBody {
-  readerDelay = 0;
   readonly #core: Core;
   readonly #attempt: BodyOwner;
   readonly #presence: Presence | undefined;
@@ -28,19 +27,22 @@ export class Body implements OpenBody {
     this.#presence = presenceOn(core.clock, () => this.end())?.claim();
   }
 
+  get pausedFor(): number {
+    return this.#pausedAt === undefined ? 0 : this.#core.clock.now() - this.#pausedAt;
+  }
+
   pause(): void {
     if (this.#hasEnded) return;
     const { clock } = this.#core;
     const now = clock.now();
     this.#pausedAt ??= now;
-    this.#abandonment ??= new Alarm(clock, (firedAt) => this.#endIfAbandoned(firedAt));
+    this.#abandonment ??= new Alarm(clock, this.#endIfAbandoned.bind(this));
     this.#abandonment.keepAlive(false);
     this.#abandonment.set(this.#pausedAt + LONGEST_READER_WAIT, now);
   }
 
   /** The alarm stays set, so that a stream does not need a timer for each item. */
   resume(): void {
-    if (this.#pausedAt !== undefined) this.readerDelay += this.#core.clock.now() - this.#pausedAt;
     this.#pausedAt = undefined;
   }
 

@@ -27,8 +27,8 @@ export interface CallContext {
 
 /** The rest of an answer that has begun: an HTTP body, or a stream's later items. Whoever opens one must `end` it. */
 export interface OpenBody {
-  /** For how many milliseconds the body has waited for its reader, not counting a wait that is still going on. */
-  readonly readerDelay: number;
+  /** For how many milliseconds the body has been waiting for its reader. It is 0 unless the body is paused. */
+  readonly pausedFor: number;
   /** The body is waiting for its reader. */
   pause(): void;
   /** The reader wants more. */

@@ -301,3 +301,23 @@ test('an error of `begins` fails the call, and closes the source', async () => {
   await settled();
   expect(source.destroyed).toBe(true);
 });
+
+test('calls of `next` that overlap are answered in turn, up to an error and past it', async () => {
+  const { circuit } = setUp();
+  async function* counting() {
+    yield* [1, 2, 3];
+    throw outage;
+  }
+  const items = circuit.stream(counting);
+  const answers = await Promise.allSettled([1, 2, 3, 4, 5].map(() => items.next()));
+  expect(answers.map((answer) => answer.reason ?? answer.value.value)).toEqual([1, 2, 3, outage, undefined]);
+  expect(circuit.snapshot().totals).toMatchObject({ success: 0, failure: 1 });
+});
+
+test('`throw` ends a read that is under way, and closes the source', async () => {
+  const { circuit } = setUp();
+  const { items, signal } = await begun(circuit);
+  const second = items.next();
+  expect(await errorOf(items.throw(outage))).toBe(outage);
+  expect([(await second).done, signal.aborted]).toEqual([true, true]);
+});

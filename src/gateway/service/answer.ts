@@ -52,6 +52,8 @@ export class Answer {
   #reader: BodyReader | undefined;
   #copy: BodyReader | undefined;
   #openBody: OpenBody | undefined;
+  /** For how many milliseconds the body has waited for its reader, not counting a wait that is still going on. */
+  #readerDelay = 0;
 
   constructor(
     controller: Dispatcher.DispatchController,
@@ -110,6 +112,7 @@ export class Answer {
   resume(): void {
     // Once the body has ended, the socket may be serving another request.
     if (this.#ending !== undefined) return;
+    this.#readerDelay += this.#openBody?.pausedFor ?? 0;
     this.#openBody?.resume();
     this.#controller.resume();
   }
@@ -173,9 +176,7 @@ export class Answer {
   #reportEnd(error: Error | undefined): void {
     const body = this.#openBody;
     if (body === undefined) return;
-    // This adds a wait that is still going on to the reader's delay.
-    body.resume();
-    const isOurDoing = this.#controller.aborted || body.readerDelay > SLOW_CLIENT;
+    const isOurDoing = this.#controller.aborted || this.#readerDelay + body.pausedFor > SLOW_CLIENT;
     body.end(error === undefined || isOurDoing ? undefined : { error });
   }
 }
