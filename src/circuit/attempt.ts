@@ -22,7 +22,7 @@ export class Attempt implements Settling, RoutedAttempt {
   readonly route: Route | undefined;
   isSent: boolean | undefined;
   hasBody = false;
-  readonly #core: Core;
+  protected readonly core: Core;
   readonly #timeout: Timeout;
   readonly #presence: Presence | undefined;
   readonly #stopWatching: (() => void) | undefined;
@@ -39,7 +39,7 @@ export class Attempt implements Settling, RoutedAttempt {
       withdraw(core, place);
       throw signal.reason;
     }
-    this.#core = core;
+    this.core = core;
     this.place = place;
     this.number = number;
     this.route = core.settings.hosts?.route(core, this);
@@ -58,7 +58,7 @@ export class Attempt implements Settling, RoutedAttempt {
   }
 
   get isProbing(): boolean {
-    return this.place.role !== 'call' && this.place.epoch === this.#core.gates.breaker.state.epoch;
+    return this.place.role !== 'call' && this.place.epoch === this.core.gates.breaker.state.epoch;
   }
 
   duration(now: number): number {
@@ -66,19 +66,20 @@ export class Attempt implements Settling, RoutedAttempt {
   }
 
   judge(outcome: Outcome): Judgement {
-    return this.place.request.isHealthCheck ? judgeHealth(outcome) : classify(this.#core, outcome);
+    return this.place.request.isHealthCheck ? judgeHealth(outcome) : classify(this.core, outcome);
   }
 
   /** Runs `action`. Resolves when that ends, or at the timeout or an abort if either comes first. It never rejects. */
   run(action: Action<unknown>): Promise<AttemptResult> {
-    return new Promise((resolve) => this.start(action, resolve));
+    return new Promise((resolve) => {
+      this.#onResult = resolve;
+      this.start(action);
+    });
   }
 
-  /** As `run`, with a callback in place of the promise. */
-  start(action: Action<unknown>, onResult: (result: AttemptResult) => void): void {
+  protected start(action: Action<unknown>): void {
     const { route, place } = this;
     const context = new Context(this);
-    this.#onResult = onResult;
     try {
       const routed = route ? route.withFailover(action) : action;
       const work = place.lease ? place.lease.openScope(routed, context) : routed(context);
@@ -111,13 +112,13 @@ export class Attempt implements Settling, RoutedAttempt {
   cancel(discard: (outcome: Outcome) => void): void {
     if (this.place.isOver) return;
     const error = new DOMException('Another attempt has answered the call', 'AbortError');
-    const now = this.#core.clock.now();
+    const now = this.core.clock.now();
     this.#stop();
     this.#presence?.leave();
     this.#onLateEnd = discard;
     this.route?.ended({ error }, JUDGED.ignore, false, now);
-    this.#core.gates.ended(this.place, undefined, now);
-    this.#core.wake();
+    this.core.gates.ended(this.place, undefined, now);
+    this.core.wake();
     this.abortSignal(error);
   }
 
@@ -135,7 +136,7 @@ export class Attempt implements Settling, RoutedAttempt {
 
   openBody(): OpenBody {
     this.hasBody = true;
-    return new Body(this.#core, this);
+    return new Body(this.core, this);
   }
 
   pauseTimeout(): void {
@@ -143,7 +144,7 @@ export class Attempt implements Settling, RoutedAttempt {
   }
 
   restartTimeout(): void {
-    if (!this.place.isOver) this.#startTimeout(this.#core.clock.now());
+    if (!this.place.isOver) this.#startTimeout(this.core.clock.now());
   }
 
   #startTimeout(now: number): void {
@@ -178,11 +179,11 @@ export class Attempt implements Settling, RoutedAttempt {
   #giveUp(reason: unknown, judgement: Judgement): void {
     const { place } = this;
     if (place.isOver) return;
-    const overstay = this.#core.gates.limit.overstay(place);
+    const overstay = this.core.gates.limit.overstay(place);
     this.#presence?.leaveBy(overstay?.until ?? 0);
     this.#onLateEnd = () => {
-      this.#core.gates.limit.endOverstay(overstay);
-      this.#core.wake();
+      this.core.gates.limit.endOverstay(overstay);
+      this.core.wake();
     };
     this.#conclude({ error: reason }, judgement);
     this.abortSignal(reason);
@@ -193,7 +194,11 @@ export class Attempt implements Settling, RoutedAttempt {
     if (this.place.isOver) return;
     this.#stop();
     this.place.lease?.closeScope();
-    const result = settle(this.#core, this, outcome, judgement);
+    this.report(outcome, judgement);
+  }
+
+  protected report(outcome: Outcome, judgement: Judgement): void {
+    const result = settle(this.core, this, outcome, judgement);
     this.#onResult?.(result);
   }
 }

@@ -9,9 +9,10 @@
 //   ├ retry      layers/retry.ts      takes those three steps again, if the service did not serve the call
 //   ├ coalesce   layers/coalesce.ts   lets equal calls share all of the above
 //   └ standIn    layers/fallback.ts   gives a stale answer or the fallback, if it still has not
+//
+// A call that needs no layer takes the same steps with fewer promises: see shortcut.ts.
 import { unwrap } from '../http/outcome.js';
 import { admit } from './admit.js';
-import { Attempt } from './attempt.js';
 import type { Action } from './context.js';
 import type { Core } from './core.js';
 import { Place } from './gates/gate.js';
@@ -21,6 +22,7 @@ import { hedge, mayHedge } from './layers/hedge.js';
 import { mayRetry, retry } from './layers/retry.js';
 import { type Call, step } from './layers/step.js';
 import type { Result } from './result.js';
+import { DirectAttempt } from './shortcut.js';
 
 /** Gives what the caller should get: the action's own value or error, a refusal, a stale answer or the fallback. */
 export function call(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
@@ -48,15 +50,12 @@ function attempts(core: Core, action: Action<unknown>, options: Call): Result | 
   );
 }
 
-/**
- * A shortcut for speed. With no layers, the attempt can settle the caller's promise itself, which saves a promise and a
- * turn of the microtask queue. On Node 24 a call takes 530 ns this way, and 670 ns by `callWithLayers`.
- */
 function callWithoutLayers(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
-  return new Promise((resolve, reject) => {
-    const answer = ({ outcome }: Result): void => ('error' in outcome ? reject(outcome.error) : resolve(outcome.value));
-    const decision = admit(core, options);
-    if (decision instanceof Place) new Attempt(core, decision, 1, decision.admittedAt).start(action, answer);
-    else Promise.resolve(step(core, action, options, undefined, decision)).then(answer);
-  });
+  const decision = admit(core, options);
+  if (decision instanceof Place) return new DirectAttempt(core, decision, 1, decision.admittedAt).answer(action);
+  return outcomeOf(step(core, action, options, undefined, decision));
+}
+
+async function outcomeOf(result: Result | Promise<Result>): Promise<unknown> {
+  return unwrap((await result).outcome);
 }

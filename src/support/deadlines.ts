@@ -1,6 +1,6 @@
 // A shortcut for speed: deadlines of equal length share one timer. They fall due in the order in which they were added,
 // so a queue is already sorted, and one that is removed in time never touches the timer. Each still expires at its own
-// time, on any clock. A timer for each call would make a call twice as slow on Node 24: 1,050 ns, in place of 530.
+// time, on any clock. A timer for each call would add 500 ns to a call on Node 24, and so double its cost.
 import { Alarm } from './alarm.js';
 import type { Clock } from './clock.js';
 import { type Link, LinkedList } from './linked-list.js';
