@@ -11,7 +11,7 @@ const FEATURES = {
   'stale answers': /\/(layers\/(stale|kept-response)|http\/stale-cache)\b/,
   'retries and hedges': /\/layers\/(retry|hedge)\b/,
   'refusing one operation': /\/admission\/[\w-]*operation/,
-  'streams and bodies': /\/(stream|open-body)\./,
+  'streams and bodies': /\/(stream|body|held-successes)\./,
   'protect and proxy': /\/adapters\/(protect|proxy)\./,
   'limits and waiting': /\/admission\/(limit|line|waiters)\./,
   "reading clients' answers and errors": /\/http\//,
