@@ -6,14 +6,14 @@ import { format } from '../statistics.js';
 
 /** The source files of each feature. A feature comes before those whose code it uses. */
 const FEATURES = {
-  'the pacer': /\/pacer\/|\/pacing\./,
+  'the pacer': /\/pacer[/.]/,
   coalescing: /\/coalesce\./,
   'stale answers': /\/(layers\/(stale|kept-response)|http\/stale-cache)\b/,
   'retries and hedges': /\/layers\/(retry|hedge)\b/,
-  'refusing one operation': /\/admission\/[\w-]*operation/,
+  'refusing one operation': /\/gates\/[\w-]*operation/,
   'streams and bodies': /\/(stream|body|held-successes)\./,
   'protect and proxy': /\/adapters\/(protect|proxy)\./,
-  'limits and waiting': /\/admission\/(limit|line|waiters)\./,
+  'limits and waiting': /\/(gates\/limit|circuit\/queue)\./,
   "reading clients' answers and errors": /\/http\//,
   'checking options': /\/(readers|settings|call-options)\./,
 };
