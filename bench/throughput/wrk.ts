@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { getProgram } from '../../tools/programs.js';
-import type { Traffic } from './traffic.js';
 
 export interface Load {
   readonly requests: number;
@@ -23,7 +22,11 @@ export function onCore(core: number, command: readonly string[]): [program: stri
   return [TASKSET, ['-c', String(core), ...command]];
 }
 
-export async function wrk(origin: string, { connections, path, script }: Traffic, seconds: number): Promise<Load> {
+export async function wrk(
+  origin: string,
+  { connections, path, script }: { connections: number; path: string; script?: string },
+  seconds: number,
+): Promise<Load> {
   const flags = [
     '-t1',
     `-c${connections}`,

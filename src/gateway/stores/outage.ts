@@ -1,10 +1,10 @@
 // Tells a store that is down from one that is set up wrongly. The gateway waits for the first, and refuses the second.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
+import type { BacklogStore } from '../../backlog/store.js';
 import { monotonicClock } from '../../support/clock.js';
 import { within } from '../../support/within.js';
 import { codeOf } from '../errors.js';
-import type { OpenedBacklogStore } from './open.js';
 import { describeError } from './redact.js';
 
 /** The code of the gateway's own errors that mean an outage. */
@@ -39,7 +39,7 @@ export function isStoreOutage(error: unknown): boolean {
 }
 
 /** Rejects if the store cannot be used just now. A file gets all the time that it needs, as for a migration. */
-export function checkStore(store: OpenedBacklogStore): Promise<unknown> {
+export function checkStore(store: BacklogStore & { readonly isLocal?: boolean }): Promise<unknown> {
   if (store.isLocal) return store.backlogs();
   return within(monotonicClock, CHECK_WITHIN, store.backlogs(), () => {
     throw Object.assign(new Error(`no answer within ${CHECK_WITHIN / 1_000} s`), { code: UNREACHABLE });
