@@ -1,7 +1,7 @@
 import { JUDGED, type Judgement } from '../breaker/verdict.js';
 import type { Outcome } from '../http/outcome.js';
 import { isTimeout, onAbort } from '../support/abort.js';
-import { type Presence, presenceOn, requestEnded } from '../support/presence.js';
+import { isRequestBound, Presence, requestEnded } from '../support/presence.js';
 import { Body } from './body.js';
 import { classify, judgeHealth } from './classify.js';
 import type { Action, CallContext, OpenBody } from './context.js';
@@ -44,7 +44,7 @@ export class Attempt implements Settling, RoutedAttempt {
     this.number = number;
     this.route = core.settings.hosts?.route(core, this);
     this.#timeout = new Timeout(core, timeout, this);
-    this.#presence = presenceOn(core.clock, this.#endWithRequest.bind(this))?.claim();
+    if (isRequestBound(core.clock)) this.#presence = new Presence(this.#endWithRequest.bind(this)).claim();
     this.#stopWatching = signal && onAbort(signal, this.#abortBy.bind(this, signal));
     // An overdue probe is judged before another takes its turn. In workerd, only its own request may do that.
     if (place.lease && !this.#presence) place.lease.onLapse = this.#timeout.expire.bind(this.#timeout);

@@ -34,7 +34,7 @@ export class Timeout implements Deadline {
 
   /** Starts it afresh. */
   start(now: number): void {
-    this.stop();
+    if (this.#startedAt !== undefined) this.stop();
     this.#startedAt = now;
     this.#isExtended = false;
     // One that never runs out is added too, since stalls are detected only while a deadline is pending.
