@@ -34,6 +34,8 @@ const bundle = ({ output, ...options }) => ({
   resolve: { extensionAlias: { '.js': ['.ts', '.d.ts'] } },
   plugins: [dashboard],
   preserveEntrySignatures: 'strict',
+  // On a busy machine, this would print a report about slow plugins.
+  checks: { pluginTimings: false },
   ...options,
   output: { chunkFileNames: 'bundle/[name].js', minifyInternalExports: false, comments: { jsdoc: false }, ...output },
 });
