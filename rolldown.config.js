@@ -35,7 +35,7 @@ const bundle = ({ output, ...options }) => ({
   plugins: [dashboard],
   preserveEntrySignatures: 'strict',
   // On a busy machine, this would print a report about slow plugins.
-  checks: { pluginTimings: false },
+  checks: { bundlerTimings: false },
   ...options,
   output: { chunkFileNames: 'bundle/[name].js', minifyInternalExports: false, comments: { jsdoc: false }, ...output },
 });
