@@ -35,6 +35,8 @@ export interface LimitOptions {
   concurrency?: number | 'auto' | undefined;
   /** Callers who may wait for a place. Default 0. */
   waiting?: number | undefined;
+  /** The calls at once with which waiting work begins, while nothing is known of the service. */
+  start?: number | undefined;
   /** A quota for this process: at most `calls` start within any `per` milliseconds. */
   rate?: { readonly calls: number; readonly per: number } | undefined;
 }

@@ -48,6 +48,7 @@ export interface Settings {
     /** Missing if the user has set none. */
     readonly concurrency: number | 'auto' | undefined;
     readonly waiting: number;
+    readonly start: number | undefined;
     readonly rate: LimitOptions['rate'];
   };
   readonly retry: RetrySettings | undefined;
@@ -172,6 +173,7 @@ export const settingsFields = {
     object({
       concurrency: optional(readConcurrency),
       waiting: defaulted(integer(0, MOST_CALLS), 0),
+      start: optional(calls),
       rate: optional(object({ calls, per: duration })),
     }),
     {},
