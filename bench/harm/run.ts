@@ -1,9 +1,10 @@
 // What a breaker costs its callers when the service is well. It runs in virtual time, and takes KIND, SERVICES and SEED.
-import type { QuotaTraits } from '../recovery/quota.js';
+import { drain } from '../recovery/batch.js';
+import { ones, underQuota } from '../recovery/batch-kinds.js';
+import { createQuota, type QuotaTraits } from '../recovery/quota.js';
 import { isChosen, seeds } from '../recovery/table.js';
 import { format, median, withSpread } from '../statistics.js';
 import { GUARDS } from './guards.js';
-import { type Drained, drainJobs } from './jobs.js';
 import { type Harm, restart, type Traffic, WATCHED_FOR } from './restart.js';
 
 const SEEDS = seeds(1, 5);
@@ -46,7 +47,7 @@ export async function run(): Promise<void> {
   for (const [name, quota] of Object.entries(QUOTAS).filter(([name]) => isChosen(name))) {
     for (const latency of JOB_LATENCIES) {
       const results = [];
-      for (const seed of SEEDS) results.push(await drainJobs(seed, JOBS, quota, latency));
+      for (const seed of SEEDS) results.push(await drain(underQuota(seed, createQuota(quota), ones(JOBS), latency)));
       drains[`${name}, calls of ${latency} ms`] = summarizeDrains(results);
     }
   }
@@ -63,7 +64,10 @@ function summarizeRestarts(results: readonly Harm[]): object {
   };
 }
 
-function summarizeDrains(results: readonly Drained[]): object {
+function summarizeDrains(results: readonly { vsIdeal: number; rejections: number }[]): object {
   const times = results.map(({ vsIdeal }) => vsIdeal);
-  return { '429s': withSpread(results.map(({ throttled }) => throttled)), 'time over the ideal': withSpread(times, 2) };
+  return {
+    '429s': withSpread(results.map(({ rejections }) => rejections)),
+    'time over the ideal': withSpread(times, 2),
+  };
 }

@@ -1,5 +1,6 @@
 import { format, median } from '../statistics.js';
 import { harm, TRAFFIC } from './fleet-harm.js';
+import { recover } from './recovery.js';
 import { FLEET_KINDS, fleetScenario } from './scenarios.js';
 import { isChosen, printRecoveries, type Row, seeds } from './table.js';
 
@@ -9,19 +10,22 @@ const RESTARTS = 9;
 const SIZES = [1, 3, 8, 30];
 const SIZE_OF_A_KIND = 8;
 
+export const FLEET_ROWS: Row[] = [
+  ...SIZES.map((size) => ({
+    name: `fleet of ${size}`,
+    services: SERVICES,
+    run: (seed: number) => recover(fleetScenario(seed, size)),
+  })),
+  ...Object.entries(FLEET_KINDS).map(([name, kind]) => ({
+    name: `fleet of ${SIZE_OF_A_KIND}, ${name}`,
+    services: SERVICES,
+    run: (seed: number) => recover(fleetScenario(seed, SIZE_OF_A_KIND, kind)),
+  })),
+];
+
 export async function run(): Promise<void> {
   console.log('\nRecovery of a fleet: live traffic spread evenly, and one process replaying the backlog.');
-  const sizes = SIZES.map(
-    (size): Row => ({ name: `fleet of ${size}`, services: SERVICES, scenario: (seed) => fleetScenario(seed, size) }),
-  );
-  const kinds = Object.entries(FLEET_KINDS).map(
-    ([name, kind]): Row => ({
-      name: `fleet of ${SIZE_OF_A_KIND}, ${name}`,
-      services: SERVICES,
-      scenario: (seed) => fleetScenario(seed, SIZE_OF_A_KIND, kind),
-    }),
-  );
-  await printRecoveries([...sizes, ...kinds], FIRST_SEED);
+  await printRecoveries(FLEET_ROWS, FIRST_SEED);
   if (isChosen('harm')) await printHarm();
 }
 

@@ -1,4 +1,4 @@
-import type { Circuit } from 'recloser';
+import type { Circuit, CircuitOptions } from 'recloser';
 import { memoryStore } from './memory-store.js';
 import { exponential } from './random.js';
 import { Sender } from './sender.js';
@@ -14,6 +14,7 @@ export interface Scenario extends Traits {
   outage: Outage;
   outageLength: number;
   isPoisson?: boolean;
+  timeout?: CircuitOptions['timeout'];
   /** The share of the traffic that is reads, which are never stored. */
   reads?: number;
   /** The callers' event loop stops for this long, every few seconds. */
@@ -57,7 +58,7 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
   const upAt = downAt + outageLength;
   const tally = new Tally(world, upAt);
 
-  const options = scenario.processes ? { store: memoryStore(world) } : {};
+  const options = { timeout: scenario.timeout, ...(scenario.processes && { store: memoryStore(world) }) };
   const callers = (scenario.processes ?? 1) - (replayerStarts === 'after the outage' ? 1 : 0);
   const circuits: Circuit[] = [];
   function startCallers(): void {

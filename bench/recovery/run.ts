@@ -1,22 +1,18 @@
 import type { Scope } from '../scope.js';
 import { format, percent, quantile } from '../statistics.js';
 import { overload } from './overload.js';
-import { KINDS, randomScenario } from './scenarios.js';
-import { isChosen, printRecoveries, type Row, seeds } from './table.js';
+import { RANDOM_SERVICES, ROWS } from './rows.js';
+import { randomScenario } from './scenarios.js';
+import { isChosen, printRecoveries, seeds } from './table.js';
 import { rampOntoWarm } from './warm-ramp.js';
 
 const FIRST_SEED = 1;
-const SERVICES = 500;
 const SERVICES_OF_A_KIND = 60;
 const HOUR = 3_600_000;
 
 export async function run(scope: Scope): Promise<void> {
   console.log('\nRecovery from an outage, with a backlog.');
-  const kinds = Object.entries(KINDS).map(
-    ([name, kind]): Row => ({ name, services: SERVICES_OF_A_KIND, scenario: (seed) => randomScenario(seed, kind) }),
-  );
-  const random = { name: 'random services', services: SERVICES, scenario: randomScenario };
-  await printRecoveries(scope === 'all' ? [random, ...kinds] : [random], FIRST_SEED);
+  await printRecoveries(scope === 'all' ? ROWS : [RANDOM_SERVICES], FIRST_SEED);
   if (scope === 'headline') return;
   if (isChosen('warm ramp')) await printWarmRamps();
   if (isChosen('overload')) await printOverload();

@@ -7,6 +7,8 @@ const OUTAGES: readonly Outage[] = ['reset', '503', 'hang'];
 const QUOTA_OUTAGES: readonly Outage[] = [...OUTAGES, 'refused'];
 /** The share of the traffic that is reads, in the kinds that have some beside their replay. */
 const READS = 0.2;
+/** The capacity of a service that has been scaled down. */
+const MOST_PER_SECOND = 400;
 
 /** Changes a random service into one of a kind. */
 export type Kind = (random: Random, plain: Scenario) => Partial<Scenario>;
@@ -26,6 +28,23 @@ export function randomScenario(seed: number, kind?: Kind): Scenario {
     outageLength: uniform(random, 10_000, 40_000),
   };
   return { ...plain, ...kind?.(random, plain) };
+}
+
+/** A cold one of these may have a single worker, which five calls at once flood. */
+export const TINY: Kind = (random) => ({
+  workers: Math.round(uniform(random, 4, 10)),
+  latency: logUniform(random, 50, 400),
+  isPoisson: true,
+});
+
+/** Takes workers away from a service of great capacity, so that it is quick to simulate. It leaves at least four. */
+export function scaledDown(kind: Kind): Kind {
+  return (random, plain) => {
+    const changes = kind(random, plain);
+    const { workers, latency, quota } = { ...plain, ...changes };
+    const most = Math.max(Math.round((MOST_PER_SECOND * latency) / 1_000), 4);
+    return quota ? changes : { ...changes, workers: Math.min(workers, most) };
+  };
 }
 
 /** Services that are small beside a fleet, and slow enough that calls overlap in each of its processes. */
@@ -110,6 +129,19 @@ export const KINDS: Record<string, Kind> = {
   'the caller stutters, frozen a third of the time': () => ({ stutter: 60 }),
   '1 ms calls, 4–8 workers': (random) => ({ latency: 1, workers: Math.round(uniform(random, 4, 8)) }),
   '5 s calls, outages of 5 min': () => ({ latency: 5_000, spread: 0.2, coldSlowdown: 1.2, outageLength: 300_000 }),
+  'calls of 5–7 s, near their timeout': (random) => ({
+    latency: uniform(random, 5_000, 7_000),
+    spread: 0.15,
+    coldSlowdown: 1,
+    outageLength: 300_000,
+  }),
+  'calls of 30–90 s, outages of 30 min': () => ({
+    latency: 60_000,
+    spread: 0.22,
+    coldSlowdown: 1.2,
+    outageLength: 1_800_000,
+    timeout: 300_000,
+  }),
   'named operations: 80% 5 ms, 20% 400 ms': () => mix([80, 5], [20, 400]),
   'named operations: 97% 20 ms, 3% 2 s': () => mix([97, 20], [3, 2_000]),
   'named operations: 2–6, of 5 ms to 1 s': (random) => {

@@ -1,0 +1,29 @@
+// The scorecard's rows for one process.
+import { drain } from './batch.js';
+import { BATCH_KINDS } from './batch-kinds.js';
+import { recover } from './recovery.js';
+import { KINDS, randomScenario, scaledDown, TINY } from './scenarios.js';
+import type { Row } from './table.js';
+
+const SERVICES_OF_A_KIND = 40;
+
+export const RANDOM_SERVICES: Row = {
+  name: 'random services',
+  services: 500,
+  run: (seed) => recover(randomScenario(seed)),
+};
+
+export const ROWS: Row[] = [
+  RANDOM_SERVICES,
+  { name: 'tiny services', services: 300, run: (seed) => recover(randomScenario(seed, TINY)) },
+  ...Object.entries(KINDS).map(([name, kind]) => ({
+    name,
+    services: SERVICES_OF_A_KIND,
+    run: (seed: number) => recover(randomScenario(seed, scaledDown(kind))),
+  })),
+  ...Object.entries(BATCH_KINDS).map(([name, kind]) => ({
+    name: `batch: ${name}`,
+    services: SERVICES_OF_A_KIND,
+    run: (seed: number) => drain(kind(seed)),
+  })),
+];
