@@ -1,4 +1,5 @@
 import { Service, type Traits } from './service.js';
+import type { Score } from './table.js';
 import { World } from './world.js';
 
 /** A stretch of an overload. */
@@ -41,4 +42,29 @@ export async function overload(seed: number, traits: Traits, phases: readonly Ph
     results.push({ use, latency: time / served / service.traits.latency });
   }
   return { crashes: service.crashes, phases: results };
+}
+
+/**
+ * A ramp meets twice the live calls that the service can take, for a minute. The time is what the served calls took,
+ * their wait included, over the service's latency.
+ */
+export async function overloadedRamp(seed: number, traits: Traits): Promise<Score> {
+  const world = new World(seed);
+  const service = new Service(world, traits);
+  const circuit = world.circuit();
+  const live = { made: 0, served: 0 };
+  let time = 0;
+  circuit.hold('open');
+  circuit.release();
+  world.stream(2 * service.capacity(Infinity), true, () => {
+    const madeAt = world.now;
+    const served = (): void => {
+      live.served++;
+      time += world.now - madeAt;
+    };
+    live.made++;
+    circuit.run((context) => service.call(context)).then(served, () => {});
+  });
+  await world.runFor(60_000);
+  return { crashes: service.crashes, vsIdeal: time / live.served / traits.latency, turnedAway: 0, live };
 }

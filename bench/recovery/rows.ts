@@ -1,6 +1,7 @@
 // The scorecard's rows for one process.
 import { drain } from './batch.js';
 import { BATCH_KINDS } from './batch-kinds.js';
+import { overloadedRamp } from './overload.js';
 import { recover } from './recovery.js';
 import { KINDS, randomScenario, scaledDown, TINY } from './scenarios.js';
 import type { Row } from './table.js';
@@ -21,6 +22,11 @@ export const ROWS: Row[] = [
     services: SERVICES_OF_A_KIND,
     run: (seed: number) => recover(randomScenario(seed, scaledDown(kind))),
   })),
+  {
+    name: 'too many live calls',
+    services: SERVICES_OF_A_KIND,
+    run: (seed) => overloadedRamp(seed, randomScenario(seed, TINY)),
+  },
   ...Object.entries(BATCH_KINDS).map(([name, kind]) => ({
     name: `batch: ${name}`,
     services: SERVICES_OF_A_KIND,

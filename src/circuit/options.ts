@@ -57,7 +57,7 @@ export interface TunableOptions {
   timeout?: number | false | undefined;
   /** Replaces the default rules: five failures in a row that outnumber the last second's successes, or half of 10 s's calls. */
   trip?: TripOptions | undefined;
-  /** How long the circuit stays open. A number is fixed. By default it grows from 1 s to 30 s. */
+  /** How long the circuit stays open. A number is fixed. By default it grows from 200 ms to 30 s. */
   cooldown?: number | Partial<Backoff> | undefined;
   /** By default three probes must all succeed. */
   probes?: Partial<ProbeRules> | undefined;

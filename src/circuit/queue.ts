@@ -1,6 +1,6 @@
 // Everyone who waits at one circuit, for any of its gates, and the one timer that wakes them. They are served in this order:
 //
-//   live        live calls. They wait for a place, but not for an outage to end
+//   live        live calls. They wait for a place or for a probe in flight, but not for an outage to end
 //   set aside   calls with `wait` that a gate has singled out, as for a refused operation. Each kind has a line of its own
 //   patient     the other calls with `wait`, and the replays
 //   watchers    callers of `whenAdmitting`, who take no place
@@ -70,17 +70,18 @@ export class Queue {
 
   /** Gives nothing if the call may not wait. `refusal` is what it gets in place of a wait. */
   joinLive(request: Request, refusal: Refusal, now: number): Promise<Decision> | undefined {
-    const { clock, settings } = this.#owner;
+    const { settings } = this.#owner;
     const { pacer } = this.#gates;
     if (this.#live.size < settings.limit.waiting && isForLackOfPlace(refusal)) return this.#join(this.#live, request);
 
-    if (!pacer.isBrief(refusal) || request.isDeferrable || this.#live.size >= MOST_WAITERS) return undefined;
-    const { liveWait } = pacer.model;
-    const longest = Math.min(liveWait.longest(now), (request.timeout ?? settings.timeout) || Infinity);
-    return this.#join(this.#live, request, longest, () => {
-      liveWait.ranOut(clock.now());
-      return refusal;
-    });
+    const mayWait = pacer.isBrief(refusal) || this.#awaitsProbe(refusal, now);
+    if (!mayWait || request.isDeferrable || this.#live.size >= MOST_WAITERS) return undefined;
+    const hasStandIn = Boolean(request.fallback ?? request.stale?.recall);
+    const longest = Math.min(
+      pacer.model.liveWait.longest(hasStandIn, now),
+      (request.timeout ?? settings.timeout) || Infinity,
+    );
+    return this.#join(this.#live, request, longest, () => this.#liveRanOut());
   }
 
   joinPatient(request: Request): Decision | Promise<Decision> {
@@ -117,7 +118,9 @@ export class Queue {
       return;
     }
     this.#alarm.keepAlive(this.callers > 0);
-    this.#alarm.set(Math.min(gates.nextChance(now), this.callers > this.#live.size ? now + A_DAY : Infinity), now);
+    const { probeDueBy } = gates;
+    const nextChance = Math.min(gates.nextChance(now), probeDueBy > now ? probeDueBy : Infinity);
+    this.#alarm.set(Math.min(nextChance, this.callers > this.#live.size ? now + A_DAY : Infinity), now);
     if (gates.breaker.isCheckDue(now)) void this.#owner.checkHealth(now);
   }
 
@@ -135,7 +138,7 @@ export class Queue {
     for (let waiter = firstOf(this.#live); waiter; waiter = firstOf(this.#live)) {
       const decision = this.#decide(waiter, now);
       if (decision instanceof Place) waiter.resolve(decision);
-      else if (isForLackOfPlace(decision)) break;
+      else if (isForLackOfPlace(decision) || this.#awaitsProbe(decision, now)) break;
       else waiter.resolve(this.#owner.refuse(decision));
     }
     if (this.#live.size > 0) {
@@ -241,6 +244,19 @@ export class Queue {
   #refusalIfFull(): CircuitBusyError | undefined {
     if (this.callers - this.#live.size < MOST_WAITERS) return undefined;
     return new CircuitBusyError(this.#owner.name, `${MOST_WAITERS} callers are waiting already`);
+  }
+
+  /** Whether the breaker has refused a call only because its probes are not back yet. */
+  #awaitsProbe(refusal: Refusal, now: number): boolean {
+    return now < this.#gates.probeDueBy && refusal === this.#gates.breaker.error();
+  }
+
+  /** The circuit may have closed during the wait, so the refusal is that of its state now. */
+  #liveRanOut(): Refusal {
+    const { breaker, pacer } = this.#gates;
+    if (breaker.visible !== 'closed') return breaker.error();
+    pacer.model.liveWait.ranOut(this.#owner.clock.now());
+    return pacer.briefRefusal;
   }
 
   #whyOverdue(request: Request): Refusal {

@@ -128,8 +128,7 @@ function backoff(standard: Backoff, forNumber: (ms: number) => Partial<Backoff>)
   };
 }
 
-const DEFAULT_COOLDOWN: Backoff = { initial: 1_000, factor: 1.1, max: 30_000, jitter: 0.1 };
-const FACTOR_WHILE_WORK_WAITS = 1.04;
+const DEFAULT_COOLDOWN: Backoff = { initial: 200, factor: 1.1, max: 30_000, jitter: 0.1 };
 
 const readCooldown = backoff(DEFAULT_COOLDOWN, (ms) => ({ initial: ms, max: ms, jitter: 0 }));
 
@@ -191,14 +190,6 @@ export const settingsFields = {
 };
 
 export const readSettings: Reader<Settings> = object(settingsFields);
-
-/**
- * The cooldown of a circuit that has waiting work or a backlog. Each second of a cooldown then adds to that work, and its
- * probes keep no live caller from a fallback. So the default factor, written out or not, gives way to a smaller one.
- */
-export function whileWorkWaits({ cooldown }: Settings): Backoff {
-  return cooldown.factor === DEFAULT_COOLDOWN.factor ? { ...cooldown, factor: FACTOR_WHILE_WORK_WAITS } : cooldown;
-}
 
 /** The fixed limit, which also bounds the one that the pacer finds. */
 export function mostInFlight({ limit }: Settings): number {

@@ -59,12 +59,17 @@ export class Memory {
     return Math.max(this.#peak, this.#earlierPeak);
   }
 
+  /** The mean latency, if a healthy call has been timed. */
+  get latency(): number | undefined {
+    return this.#all.samples > 0 ? this.#all.latency : undefined;
+  }
+
   /** A copy, which later samples do not change. */
   get usual(): Usual {
     const { latency, samples } = this.#all;
     return {
       peak: this.peak,
-      latency: samples > 0 ? latency : undefined,
+      latency: this.latency,
       operations: new Map([...(this.#operations ?? [])].map(([name, mean]) => [name, mean.latency])),
       variance: samples > 0 ? this.#squaredDeviation / latency ** 2 : 0,
       samples,

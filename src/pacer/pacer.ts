@@ -16,7 +16,7 @@ import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
 import { Concurrency } from './concurrency.js';
 import { Lanes, type RefusalReason } from './lanes.js';
 import { type FleetRamp, LATELY, Limits, type PacerStatus } from './limits.js';
-import { LiveWait } from './live-wait.js';
+import { LiveWait, probeTime } from './live-wait.js';
 import { Memory, type Usual } from './memory.js';
 import type { Ending, Lane, PacedCall, Ticket, Work } from './paced-call.js';
 import { Probes } from './probes.js';
@@ -73,6 +73,11 @@ export class Pacer {
     return this.#memory.usual;
   }
 
+  /** For how long after a probe's start live calls may wait for its answer. */
+  get probeTime(): number {
+    return probeTime(this.#memory.latency);
+  }
+
   pauseLeft(now: number): number {
     return this.#limits.throttle?.pauseLeft(now) ?? 0;
   }
@@ -93,6 +98,7 @@ export class Pacer {
     this.#limits = new Limits();
     this.#lastBeforeOutage = this.#started;
     this.#probes = new Probes();
+    this.liveWait = new LiveWait(this.#memory.latency);
   }
 
   /** Takes a fleet's memory, if it has too little of its own. With `probes`, the circuit closed just before it started. */
@@ -202,7 +208,8 @@ export class Pacer {
     const isHealthy = now - this.#memory.servedAt < LONGEST_SILENCE;
     const { samples, variance, latency: usualLatency } = this.#memory.usual;
     const asUsual = isHealthy && usualLatency ? { samples, variance, usualLatency, slowdown: 1, level: 1 } : undefined;
-    this.#startConcurrency(0, asUsual, now).isForWaiting = true;
+    const start = Math.min(this.rules.start, this.#bounds(now).ceiling);
+    this.#startConcurrency(start, asUsual, now).isForWaiting = true;
   }
 
   #startConcurrency(start: number, latest: Reading | undefined, now: number): Concurrency {

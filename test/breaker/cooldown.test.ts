@@ -34,13 +34,13 @@ test('a number is a fixed cooldown with no jitter', async () => {
 });
 
 test.each([
-  [0, [1_000, 1_100, 1_210], 30_000],
-  [0.999_999, [900, 990, 1_089], 27_000],
-])('the default grows by a tenth from 1 s to 30 s, less a jitter drawn as %d', async (random, first, last) => {
+  [0, [200, 220, 242], 30_000],
+  [0.999_999, [180, 198, 218], 27_000],
+])('the default grows by a tenth from 200 ms to 30 s, less a jitter drawn as %d', async (random, first, last) => {
   const made = setUp();
   made.clock.random = () => random;
   await fail(made.circuit, 5);
-  const cooldowns = await failProbes(made, 50);
+  const cooldowns = await failProbes(made, 60);
   expect([cooldowns.slice(0, 3), cooldowns.at(-1)]).toEqual([first, last]);
 });
 

@@ -127,7 +127,7 @@ describe('a health check that keeps failing', () => {
     ['three hosts', () => ({ hosts: createHosts(['a', 'b', 'c']), healthCheck: ({ host }) => host && moved() })],
   ])('is skipped after 10 s, and reported once calls are served (%s)', async (_, options) => {
     const { circuit, service, pass, errors } = await opened(options());
-    await pass(10_750);
+    await pass(10_000);
     expect([service.calls, errors]).toEqual([[], []]);
     await pass(1_000);
     expect(circuit.state).toBe('closed');

@@ -41,8 +41,8 @@ test.each([
   const { circuit, states, traffic } = setUpService(options());
   const { order, report } = await traffic(MIXED, 200);
   expect(order).toEqual({ ok: 200 });
-  expect(report.failed).toBeGreaterThan(10);
-  expect(report.failed).toBeLessThan(25);
+  expect(report.failed).toBeGreaterThan(25);
+  expect(report.failed).toBeLessThan(35);
   expect(states).toEqual([]);
   const { refusedOperations, hosts = [] } = circuit.snapshot();
   expect(refusedOperations).toMatchObject([{ operation: 'report' }]);
@@ -144,7 +144,7 @@ test('invented operations are bounded, and push out no refused one', async () =>
 });
 
 test('a call that can wait does so without holding up others, and no longer than it asked', async () => {
-  const { circuit, clock, traffic } = setUpService();
+  const { circuit, clock, traffic } = setUpService({ cooldown: 1_000 });
   await traffic(MIXED, 5);
   const patient = start(circuit, { operation: 'report', wait: true });
   const hasty = start(circuit, { operation: 'report', wait: 100 });
@@ -176,7 +176,7 @@ test('with `refuseOperations: false`, the trip rules speak of the whole circuit'
 });
 
 test('a hold refuses no operation, and a reset forgets them', async () => {
-  const { circuit, ask, traffic, refused } = setUpService();
+  const { circuit, ask, traffic, refused } = setUpService({ cooldown: 1_000 });
   await traffic(MIXED, 5);
   circuit.hold('closed');
   expect(await ask('report')).toBe('failed');

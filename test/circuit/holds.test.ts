@@ -66,7 +66,7 @@ test('reset closes the circuit, and forgets its counts, its grown cooldown and t
   await late.fail();
   expect(circuit.snapshot()).toMatchObject({ state: 'closed', counts: { failures: 0 }, lastFailure: undefined });
   await fail(circuit, 2);
-  expect(circuit.snapshot().retryAfter).toBe(1_000);
+  expect(circuit.snapshot().retryAfter).toBe(200);
 });
 
 test('reset leaves a hold in force', () => {

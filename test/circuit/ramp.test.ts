@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { fail, settled, setUp, setUpHalfOpen, start, succeed, TOUCHY } from '../support/circuit.js';
 
 const burst = (circuit, size, options?) => Array.from({ length: size }, () => start(circuit, options));
@@ -113,11 +113,96 @@ test('a live call goes ahead of waiting work, also at a limit of 2', async () =>
   expect([live.started, admitted(jobs).length]).toEqual([true, 2]);
 });
 
-test('probes run together if the service bore as many, and others are still refused at once', async () => {
-  const { circuit } = await setUpAfterHealth(40, 2_000);
-  const calls = burst(circuit, 4);
+test('probes run together if the service bore as many, and the others follow once they have passed', async () => {
+  const world = await setUpAfterHealth(40, 2_000);
+  const calls = burst(world.circuit, 10);
   await settled();
-  expect(calls.map((call) => call.started || call.outcome.error.code)).toEqual([true, true, true, 'CIRCUIT_OPEN']);
+  expect(await serve(world, admitted(calls), 2_000)).toBe(3);
+  expect(admitted(calls)).toHaveLength(10);
+});
+
+describe('a live call behind probes in flight', () => {
+  async function setUpBehindProbes(latency, options = {}, callOptions = {}) {
+    const world = await setUpAfterHealth(40, latency, options);
+    const probes = burst(world.circuit, 3);
+    const call = start(world.circuit, callOptions);
+    await settled();
+    return { ...world, probes, call };
+  }
+
+  test('is refused as soon as one of them fails', async () => {
+    const { probes, call } = await setUpBehindProbes(2_000);
+    expect(call.outcome).toBeUndefined();
+    await probes[0].fail();
+    expect(call.outcome.error.code).toBe('CIRCUIT_OPEN');
+  });
+
+  test.each([
+    ['twice the usual latency', 100, {}, {}, 200],
+    ['1.4 latencies of a slow service', 5_000, {}, {}, 7_000],
+    ['its own timeout', 5_000, {}, { timeout: 300 }, 300],
+    ['a second, if it has a fallback', 5_000, {}, { fallback: (error) => Promise.reject(error) }, 1_000],
+    ['a second, if it may get a stale answer', 5_000, {}, { stale: { key: 'order', maxAge: 60_000 } }, 1_000],
+  ])('waits for %s if they hang', async (_, latency, options, callOptions, longest) => {
+    const { clock, call } = await setUpBehindProbes(latency, options, callOptions);
+    clock.advance(longest - 1);
+    await settled();
+    expect(call.outcome).toBeUndefined();
+    clock.advance(2);
+    await settled();
+    expect(call.outcome.error.code).toBe('CIRCUIT_OPEN');
+  });
+
+  test('is refused at once when they are overdue', async () => {
+    const { circuit, clock } = await setUpBehindProbes(100);
+    clock.advance(201);
+    await expect(circuit.run(() => 'ok')).rejects.toMatchObject({ code: 'CIRCUIT_OPEN' });
+  });
+
+  test('is refused at once with ramp: false', async () => {
+    const { call } = await setUpBehindProbes(2_000, { ramp: false });
+    expect(call.outcome.error.code).toBe('CIRCUIT_OPEN');
+  });
+
+  test('is refused as soon as the circuit is held open', async () => {
+    const { circuit, call } = await setUpBehindProbes(2_000);
+    circuit.hold('open');
+    await settled();
+    expect(call.outcome.error.code).toBe('CIRCUIT_OPEN');
+  });
+
+  test('is refused at once if no healthy call has been timed', async () => {
+    const { circuit } = await setUpHalfOpen();
+    start(circuit);
+    await expect(circuit.run(() => 'ok')).rejects.toMatchObject({ code: 'CIRCUIT_OPEN' });
+  });
+
+  test('does not wait for a health check that another call runs', async () => {
+    const { circuit } = await setUpAfterHealth(40, 2_000, { healthCheck: () => new Promise(() => {}) });
+    start(circuit);
+    await expect(circuit.run(() => 'ok')).rejects.toMatchObject({ code: 'CIRCUIT_OPEN' });
+  });
+});
+
+test('in the ramp of a service whose calls take a minute, a call gets its fallback after a second', async () => {
+  const world = await setUpAfterHealth(4, 60_000, { timeout: 300_000 });
+  await serve(world, burst(world.circuit, 3), 60_000);
+  burst(world.circuit, 3);
+  const call = start(world.circuit, { fallback: () => 'later' });
+  world.clock.advance(1_000);
+  await settled();
+  expect(call.outcome).toEqual({ value: 'later' });
+});
+
+test('waiting work begins at limit.start, but not in a ramp', async () => {
+  const begunWith = async ({ circuit }) => {
+    const jobs = burst(circuit, 100, { wait: true });
+    await settled();
+    return admitted(jobs).length;
+  };
+  expect(await begunWith(setUp())).toBe(2);
+  expect(await begunWith(setUp({ limit: { start: 50 } }))).toBe(50);
+  expect(await begunWith(await setUpRamping({ limit: { start: 50 } }))).toBe(2);
 });
 
 test('probes.concurrency is kept to all the same', async () => {

@@ -142,7 +142,7 @@ test('a probe that is turned away beside one that succeeds does not reopen the c
   expect(circuit.state).toBe('closed');
 });
 
-test('the default cooldown grows more slowly while work is waiting, written out or not, and another factor does not', async () => {
+test('the cooldown grows by its factor, whether or not work is waiting', async () => {
   const cooldownAfter20 = async (cooldown, isWorkWaiting) => {
     const { circuit, clock } = setUp({ trip: { consecutive: 1 }, cooldown: { jitter: 0, ...cooldown } });
     await fail(circuit);
@@ -153,8 +153,7 @@ test('the default cooldown grows more slowly while work is waiting, written out 
     }
     return circuit.snapshot().retryAfter;
   };
-  expect(await cooldownAfter20({}, false)).toBeCloseTo(1_000 * 1.1 ** 20, -1);
-  expect(await cooldownAfter20({}, true)).toBeCloseTo(1_000 * 1.04 ** 20, -1);
-  expect(await cooldownAfter20({ factor: 1.1 }, true)).toBeCloseTo(1_000 * 1.04 ** 20, -1);
-  expect(await cooldownAfter20({ factor: 1.15 }, true)).toBeCloseTo(1_000 * 1.15 ** 20, -1);
+  expect(await cooldownAfter20({}, false)).toBeCloseTo(200 * 1.1 ** 20, -1);
+  expect(await cooldownAfter20({}, true)).toBeCloseTo(200 * 1.1 ** 20, -1);
+  expect(await cooldownAfter20({ factor: 1.15 }, true)).toBeCloseTo(200 * 1.15 ** 20, -1);
 });

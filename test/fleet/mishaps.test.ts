@@ -6,7 +6,7 @@ import { seededClock } from '../support/clock.js';
 import { fleet } from '../support/fleet.js';
 
 test('a process that loses one message does not probe out of turn', async () => {
-  const { start, service, pass, probesSince, time, states } = fleet({ timeout: 60_000 });
+  const { start, service, pass, probesSince, time, states } = fleet({ timeout: 60_000, cooldown: { initial: 1_000 } });
   const processes = await start(3, 20);
   service.isUp = false;
   await pass(600);
@@ -96,7 +96,7 @@ test('a store that throws, rather than rejects, is only lost', async () => {
 test.each([-1, 503.5, Infinity])('a failure with the status %d leaves the document readable', async (status) => {
   const { start, join, pass, states, processes } = fleet();
   await start(1);
-  const { circuit } = join({ classify: () => 'failure' });
+  const { circuit } = join({ classify: () => 'failure', cooldown: 1_000 });
   await pass(100);
   await fail(circuit, 5, httpError(status));
   circuit.hold('open', { reason: '\0\ud800'.repeat(500), for: Number.MAX_VALUE });

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { fleet } from '../support/fleet.js';
 
-/** A fleet in an outage that has just opened it. Nobody is calling. */
+/** A fleet in an outage that has just opened it. Nobody is calling, and the cooldown outlasts the news of the opening. */
 async function opened(size, options = {}) {
-  const world = fleet(options);
+  const world = fleet({ cooldown: { initial: 1_000 }, ...options });
   const [first] = await world.start(size);
   world.service.isUp = false;
   await world.result(Promise.all([1, 2, 3, 4, 5].map(() => first.call())));

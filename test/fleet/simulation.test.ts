@@ -34,7 +34,7 @@ test.each(SEEDS)('the promises hold over a store that delays, drops and repeats 
   const losses = processes.flatMap(({ errors }) => errors).length;
   const probes = probesSince(since);
   expect(probes.length).toBeGreaterThan(3);
-  expect(probes.length).toBeLessThanOrEqual(13 + 3 * losses);
+  expect(probes.length).toBeLessThanOrEqual(17 + 3 * losses);
 
   service.isUp = true;
   await pass(6_000 + settling);

@@ -6,7 +6,7 @@ const storeOf = ({ circuit }) => circuit.snapshot().fleet.store;
 
 describe.each(['down', 'frozen'])('with the store %s', (mode) => {
   test('each process says so, opens and closes by itself, and rejoins', async () => {
-    const { start, store, service, pass, states, processes } = fleet();
+    const { start, store, service, pass, states, processes } = fleet({ cooldown: { initial: 1_000 } });
     const [first] = await start(3, 20);
     store.mode = mode;
     await pass(3_500);

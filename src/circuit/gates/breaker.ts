@@ -37,7 +37,6 @@ import { randomOf } from '../../support/clock.js';
 import { ownerAmong } from '../../support/scope.js';
 import { longestStall } from '../../support/stalls.js';
 import { CircuitOpenError } from '../errors.js';
-import { whileWorkWaits } from '../settings.js';
 import { type Assessment, HEARS } from '../verdict.js';
 import type { Gate, GateContext, Place, Request, Role } from './gate.js';
 import { HeldSuccesses } from './held-successes.js';
@@ -46,7 +45,6 @@ import { Lease } from './lease.js';
 export interface BreakerOwner {
   /** How many probes may run together, unless the user has said. */
   readonly probesAtOnce: number;
-  readonly isWorkWaiting: boolean;
   /** The state that callers meet has changed, and no listener knows yet. A recovery is a closing that nobody forced. */
   stateChanged(isRecovery: boolean): void;
   closedWithoutCheck(): void;
@@ -149,13 +147,19 @@ export class Breaker implements Gate {
     return (this.#leases?.size ?? 0) > 0;
   }
 
+  /** When the latest of the probes in flight started. A health check is no probe, and a hold makes probes irrelevant. */
+  get probedAt(): number {
+    if (!this.#leases || this.#hold) return -Infinity;
+    return Math.max(...Array.from(this.#leases, ({ probedAt }) => probedAt));
+  }
+
   refusal(_request: Request, role: Role): CircuitOpenError | undefined {
     return role === 'none' || role === 'check' ? this.error() : undefined;
   }
 
   started(place: Place, now: number): void {
     if (place.role === 'call') return;
-    const lease = new Lease();
+    const lease = new Lease(place.role === 'probe' ? now : -Infinity);
     const state = this.#state;
     lease.startTerm(place.request.timeout ?? this.#context.settings.timeout, now);
     place.lease = lease;
@@ -351,9 +355,7 @@ export class Breaker implements Gate {
   /** What the cooldown depends on, if the circuit or one of its operations were to open now. */
   opening(judgement: Judgement, now: number): Opening {
     const { clock, settings } = this.#context;
-    const isWorkWaiting = this.#owner.isWorkWaiting || this.fleet?.hasWaitingWork;
-    const cooldown = isWorkWaiting ? whileWorkWaits(settings) : settings.cooldown;
-    return { now, cooldown, random: randomOf(clock), retryAfter: grantedWait(judgement) };
+    return { now, cooldown: settings.cooldown, random: randomOf(clock), retryAfter: grantedWait(judgement) };
   }
 
   /** Enters a state that this process has come to by itself, which its fleet must hear of. */

@@ -46,6 +46,9 @@ export interface Request extends AdmissionOptions {
    * one of those, so a getter can spare other calls the cost of making it.
    */
   readonly waitSignal?: AbortSignal | undefined;
+  /** The answers that a refused call may get instead. A call that has one waits less. */
+  readonly fallback?: unknown;
+  readonly stale?: { readonly recall?: unknown } | undefined;
 }
 
 export function signalForWait(request: Request): AbortSignal | undefined {

@@ -10,8 +10,6 @@ import { PacerGate } from './pacer.js';
 
 /** What the gates need of their circuit together. */
 export interface GatesOwner extends GateContext {
-  /** Whether a call or a backlog waits for the service. */
-  readonly isWorkWaiting: boolean;
   readonly hasCallersInLine: boolean;
   /** A gate may now admit a call that it has refused. */
   wake(): void;
@@ -64,6 +62,12 @@ export class Gates implements BreakerOwner, OperationsOwner {
   /** Names the kind of call that a gate holds back while it lets others pass, if this request is of such a kind. */
   singlesOut(request: Request, now: number): object | undefined {
     return this.operations?.refusal(request, 'call', now) ?? this.breaker.singlesOut(request, now);
+  }
+
+  /** Until then a live call that the breaker refuses may wait instead, since a probe is about to be answered. */
+  get probeDueBy(): number {
+    const { probedAt } = this.breaker;
+    return probedAt > -Infinity && this.#owner.settings.ramp ? probedAt + this.pacer.model.probeTime : -Infinity;
   }
 
   /** A place for the health check. Only the breaker knows of it. */
@@ -127,10 +131,6 @@ export class Gates implements BreakerOwner, OperationsOwner {
 
   get probesAtOnce(): number {
     return this.pacer.model.probesAtOnce;
-  }
-
-  get isWorkWaiting(): boolean {
-    return this.#owner.isWorkWaiting;
   }
 
   stateChanged(isRecovery: boolean): void {

@@ -5,11 +5,17 @@ export const DEFAULT_TERM = 10_000;
 
 /** The right to probe. It lapses by itself, so that half-open never sticks. */
 export class Lease {
+  /** When its probe started. For a health check it is `-Infinity`. */
+  readonly probedAt: number;
   until = Infinity;
   /** Lets an overdue probe be judged before another takes its turn. */
   onLapse: ((now: number) => void) | undefined;
   #latestStart: number | undefined;
   #isScoped = false;
+
+  constructor(probedAt: number) {
+    this.probedAt = probedAt;
+  }
 
   /** It is renewed for one term at most, or an upload that trickles in for ever would keep other probes out. */
   startTerm(timeout: number | false, now: number): void {

@@ -45,6 +45,10 @@ export class PacerGate implements Gate {
     return refusal === this.#refusals?.briefly;
   }
 
+  get briefRefusal(): CircuitBusyError {
+    return this.#refusalFor('briefly');
+  }
+
   started(place: Place, now: number): void {
     const ticket = this.model.started(laneOf(place.request), place, ++this.#running, now);
     if (place.request.isBackground && typeof ticket === 'object') ticket.workedSince = Infinity;
@@ -82,6 +86,7 @@ export class PacerGate implements Gate {
     return {
       mostInFlight: mostInFlight(settings),
       timeout: settings.timeout || Infinity,
+      start: settings.limit.start ?? 0,
       ramp: settings.ramp,
       isAuto: settings.limit.concurrency === 'auto',
     };
