@@ -54,18 +54,21 @@ export {
 } from './circuit/errors.js';
 export type { CircuitEvents, StateChange } from './circuit/events.js';
 export type { OperationSnapshot } from './circuit/gates/operations.js';
+export type { RateSnapshot } from './circuit/gates/quota.js';
 export type { HostSnapshot, Hosts, HostsOptions } from './circuit/host-link.js';
 export type {
   CircuitOptions,
   Classify,
   HealthCheck,
   LimitOptions,
+  RateOptions,
   RetryOptions,
   TripOptions,
   TunableOptions,
 } from './circuit/options.js';
 export type { CircuitSnapshot } from './circuit/snapshot.js';
 export type { FleetStatus, FleetStore } from './fleet/link.js';
+export type { SharedRateStatus } from './fleet/rate-link.js';
 export { createHosts } from './hosts/hosts.js';
 export type { Fate } from './http/delivery.js';
 export type { Outcome } from './http/outcome.js';

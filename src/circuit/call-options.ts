@@ -1,6 +1,17 @@
 import { LONGEST_OPERATION } from '../http/operation.js';
-import { callback, delay, duration, object, optional, type Reader, reader, text } from '../support/readers.js';
-import { readTimeout } from './settings.js';
+import {
+  callback,
+  delay,
+  duration,
+  number,
+  object,
+  optional,
+  type Reader,
+  reader,
+  refuse,
+  text,
+} from '../support/readers.js';
+import { readTimeout, type Settings } from './settings.js';
 
 /** Says whose answer it is. Calls with equal keys may be given each other's answers. */
 export type StaleKey = string | number | bigint;
@@ -31,11 +42,14 @@ export interface AdmissionOptions {
   timeout?: number | false | undefined;
   /**
    * Holds the call until the circuit and the pacer admit it, behind live calls. A number is the longest wait,
-   * in milliseconds, after which it is refused. The timeout starts on admission.
+   * in milliseconds, after which it is refused. The timeout starts on admission. A call that the service throttles waits
+   * again, unless it has `retry: false` or is a permit.
    */
   wait?: boolean | number | undefined;
   /** The kind of call, such as `'search'`, in up to 200 characters. One kind that keeps failing is refused by itself. */
   operation?: string | undefined;
+  /** What each attempt counts against the rules of `limit.rate` that have a `cost`, such as its tokens. Default 1. */
+  cost?: number | undefined;
 }
 
 /** The options of one call that gives a `T`, or else its fallback's `F`. */
@@ -46,7 +60,7 @@ export interface CallOptions<T = unknown, F = never> extends AdmissionOptions {
   stale?: StaleOptions<T> | undefined;
   /** Lets equal calls share one attempt, and with `for` its answer. */
   coalesce?: CoalesceOptions | undefined;
-  /** `false` keeps the circuit's `retry` and `hedge` from repeating this call. */
+  /** `false` keeps the circuit's `retry` and `hedge` from repeating this call, and `wait` from doing so after a 429. */
   retry?: false | undefined;
   /** `false` keeps the circuit's `hedge` from starting a second attempt. */
   hedge?: false | undefined;
@@ -56,6 +70,22 @@ export const readStaleKey = reader<StaleKey>(
   'a string or a number that says whose answer it is',
   (key) => typeof key === 'string' || typeof key === 'bigint' || Number.isFinite(key),
 );
+
+const readCost = number('a number, 0 or more', (cost) => cost >= 0);
+
+/** A function that gives the cost from a call's arguments, or one cost for all calls. */
+export function costOrFunction<Args extends unknown[]>(): Reader<number | ((...args: Args) => number) | undefined> {
+  return optional((value, path) => (typeof value === 'function' ? (value as () => number) : readCost(value, path)));
+}
+
+/** Throws for a cost that is no number, or that a rule of `limit.rate` could never admit. */
+export function checkCost(value: unknown, path: string, { limit }: Settings): number {
+  const cost = readCost(value, path);
+  const rule = limit.rate?.find((rule) => rule.unit === 'cost' && rule.limit < cost);
+  return rule
+    ? refuse(cost, path, `at most ${rule.limit}, which is all that limit.rate allows in ${rule.per} ms`)
+    : cost;
+}
 
 export const admissionFields = {
   signal: optional(
@@ -69,6 +99,7 @@ export const admissionFields = {
     ),
   ),
   operation: optional(text(LONGEST_OPERATION)),
+  cost: optional(readCost),
 };
 
 export const staleFields = {

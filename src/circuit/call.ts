@@ -7,6 +7,7 @@
 //   ├ settle     settle.ts            has verdict.ts assess the outcome, tells the gates, and frees the place
 //   ├ hedge      layers/hedge.ts      takes those three steps a second time, beside an attempt that is late
 //   ├ retry      layers/retry.ts      takes those three steps again, if the service did not serve the call
+//   │            layers/requeue.ts    does so for a call with `wait` that was throttled
 //   ├ coalesce   layers/coalesce.ts   lets equal calls share all of the above
 //   └ standIn    layers/fallback.ts   gives a stale answer or the fallback, if it still has not
 //
@@ -43,10 +44,12 @@ function callWithLayers(core: Core, action: Action<unknown>, options: Call): Pro
 
 /** Makes all the attempts that a call gets, and gives the last result. It never throws or rejects. */
 function attempts(core: Core, action: Action<unknown>, options: Call): Result | Promise<Result> {
+  // Only a call that waits needs the time, and reading the clock is not free.
+  const calledAt = options.wait ? core.clock.now() : 0;
   const first = mayHedge(core, options) ? hedge(core, action, options) : step(core, action, options);
   if (!mayRetry(core, options)) return first;
   return Promise.resolve(first).then((result) =>
-    needsStandIn(result) ? retry(core, action, options, result) : result,
+    needsStandIn(result) ? retry(core, action, options, result, calledAt) : result,
   );
 }
 

@@ -1,4 +1,6 @@
 import { type Cause, type Hold, RELEASED, type StateName } from '../breaker/state.js';
+import type { FleetLink } from '../fleet/link.js';
+import type { RateLink } from '../fleet/rate-link.js';
 import type { Emitter, Listener } from '../support/emitter.js';
 import { callback, duration, object, oneOf, optional, text } from '../support/readers.js';
 import { refuseInWorkerd } from '../support/runtime.js';
@@ -8,7 +10,13 @@ import { type Proxied, type ProxyOptions, proxy } from './adapters/proxy.js';
 import { readStreamOptions, type StreamAction, type StreamOptions, stream } from './adapters/stream.js';
 import { whenAdmitting } from './admit.js';
 import { call } from './call.js';
-import { type AdmissionOptions, admissionFields, type CallOptions, readCallOptions } from './call-options.js';
+import {
+  type AdmissionOptions,
+  admissionFields,
+  type CallOptions,
+  checkCost,
+  readCallOptions,
+} from './call-options.js';
 import type { Action } from './context.js';
 import { CORE, Core } from './core.js';
 import { CircuitDisposedError } from './errors.js';
@@ -172,7 +180,7 @@ export class Circuit {
 
   /** Reads the shared state afresh, or gives up on the store within a second. Says which; it never rejects. */
   async ready(): Promise<boolean> {
-    return (await this.#core.gates.breaker.fleet?.ready()) ?? true;
+    return !(await Promise.all(this.#links.map((link) => link?.ready()))).includes(false);
   }
 
   /** Sends the store the calls and holds that it does not have yet. Says whether they arrived; it never rejects. */
@@ -183,12 +191,18 @@ export class Circuit {
   /** Rejects waiting and later calls, ends retries, flushes, and leaves the fleet. A process can exit without it. */
   async dispose(): Promise<void> {
     this.#core.dispose(new CircuitDisposedError(this.name));
-    await this.#core.gates.breaker.fleet?.leave();
+    await Promise.all(this.#links.map((link) => link?.leave()));
   }
 
   /** As `dispose`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.dispose();
+  }
+
+  /** All that the circuit keeps in step with its store. */
+  get #links(): (FleetLink | RateLink | undefined)[] {
+    const { breaker, limit } = this.#core.gates;
+    return [breaker.fleet, ...(limit.quotas ?? []).map(({ link }) => link)];
   }
 
   #setHold(hold: Hold | undefined, cause: Cause): void {
@@ -207,7 +221,8 @@ export class Circuit {
 
 function readCall(core: Core, value: unknown): Call {
   const options = readCallOptions(value, '');
-  const { stale, coalesce } = options;
+  const { stale, coalesce, cost } = options;
+  if (cost !== undefined) checkCost(cost, 'cost', core.settings);
   if (!stale && !coalesce) return options as Call;
   return {
     ...options,

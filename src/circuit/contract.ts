@@ -3,6 +3,7 @@
 // from importing anything else of `circuit/` that `index.ts` does not export.
 import type { StateName } from '../breaker/state.js';
 import type { FleetStore } from '../fleet/link.js';
+import type { RateLimit } from '../fleet/rate-link.js';
 import type { Clock } from '../support/clock.js';
 import type { CircuitGroup } from './adapters/group.js';
 import { admit } from './admit.js';
@@ -155,14 +156,14 @@ export function settingsOf(source: Circuit | CircuitGroup): Pick<Core['settings'
 }
 
 /** The option of `limit` that leaves no room for another call just now, with its value. */
-export type ReachedLimit = { readonly concurrency: number } | { readonly calls: number; readonly per: number };
+export type ReachedLimit = { readonly concurrency: number } | RateLimit;
 
 export function reachedLimit(circuit: Circuit): ReachedLimit | undefined {
   const { gates, settings, clock } = circuit[CORE];
   const now = clock.now();
   const concurrency = mostInFlight(settings);
   if (gates.limit.inFlight(now) >= concurrency) return { concurrency };
-  return gates.limit.refusal({}, 'call', now) && settings.limit.rate;
+  return gates.limit.reachedRate(now);
 }
 
 /** Whether anything is in line for a place. Unlike the snapshot's `waiting`, this counts a backlog's replay. */

@@ -26,6 +26,16 @@ export interface TripOptions {
   slow?: SlowRule | undefined;
 }
 
+/** A quota: within any `per` milliseconds, at most so many `calls` start, or calls of at most so much `cost` in all. */
+export type RateOptions = (
+  | { readonly calls: number; readonly cost?: undefined }
+  | { readonly cost: number; readonly calls?: undefined }
+) & {
+  readonly per: number;
+  /** Whether the quota is for all processes on the circuit's `store` together. By default it is for this process. */
+  readonly shared?: boolean | undefined;
+};
+
 /** How many calls may be under way. */
 export interface LimitOptions {
   /**
@@ -37,8 +47,8 @@ export interface LimitOptions {
   waiting?: number | undefined;
   /** The calls at once with which waiting work begins, while nothing is known of the service. */
   start?: number | undefined;
-  /** A quota for this process: at most `calls` start within any `per` milliseconds. */
-  rate?: { readonly calls: number; readonly per: number } | undefined;
+  /** A quota, or a list of up to ten. A call starts only if each has room for it. */
+  rate?: RateOptions | readonly RateOptions[] | undefined;
 }
 
 /** How a failed or throttled call is tried again. */

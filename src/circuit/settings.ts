@@ -2,6 +2,7 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { ProbeCounts } from '../breaker/probes.js';
 import { DEFAULT_RULES, type RateRule, type SlowRule, type TripRules } from '../breaker/trip.js';
 import type { FleetStore } from '../fleet/link.js';
+import type { RateLimit, RateStore } from '../fleet/rate-link.js';
 import { type Clock, monotonicClock } from '../support/clock.js';
 import {
   boolean,
@@ -23,7 +24,7 @@ import {
   text,
 } from '../support/readers.js';
 import type { Hosts } from './host-link.js';
-import type { Classify, HealthCheck, LimitOptions } from './options.js';
+import type { Classify, HealthCheck } from './options.js';
 
 export interface RetrySettings {
   readonly attempts: number;
@@ -35,7 +36,7 @@ export interface RetrySettings {
 export interface Settings {
   readonly name: string;
   readonly clock: Clock;
-  readonly store: FleetStore | undefined;
+  readonly store: (FleetStore & RateStore) | undefined;
   readonly hosts: Hosts | undefined;
   readonly timeout: number | false;
   readonly trip: TripRules;
@@ -49,7 +50,7 @@ export interface Settings {
     readonly concurrency: number | 'auto' | undefined;
     readonly waiting: number;
     readonly start: number | undefined;
-    readonly rate: LimitOptions['rate'];
+    readonly rate: readonly RateLimit[] | undefined;
   };
   readonly retry: RetrySettings | undefined;
   readonly hedge: boolean;
@@ -132,6 +133,38 @@ const DEFAULT_COOLDOWN: Backoff = { initial: 200, factor: 1.1, max: 30_000, jitt
 
 const readCooldown = backoff(DEFAULT_COOLDOWN, (ms) => ({ initial: ms, max: ms, jitter: 0 }));
 
+export const RETRY_BACKOFF: Backoff = { initial: 100, factor: 2, max: 10_000, jitter: 0.5 };
+
+const MOST_RATE_LIMITS = 10;
+
+const readRateFields = object({
+  calls: optional(calls),
+  cost: optional(number('a number above 0', (cost) => cost > 0 && cost <= Number.MAX_SAFE_INTEGER)),
+  per: duration,
+  shared: defaulted(boolean, false),
+});
+
+const readRateLimit: Reader<RateLimit> = (value, path) => {
+  const { calls, cost, per, shared } = readRateFields(value, path);
+  if (cost === undefined && calls !== undefined) return { unit: 'calls', limit: calls, per, shared };
+  if (calls === undefined && cost !== undefined) return { unit: 'cost', limit: cost, per, shared };
+  throw new OptionError(path, 'needs either calls or cost, and not both; for both, give a list of two rules');
+};
+
+const readRateLimits: Reader<RateLimit[] | undefined> = (value, path) => {
+  if (!Array.isArray(value)) return [readRateLimit(value, path)];
+  if (value.length > MOST_RATE_LIMITS)
+    throw new OptionError(path, `has too many rules; give at most ${MOST_RATE_LIMITS}`);
+  const rules = list(readRateLimit)(value, path);
+  const kinds = rules.map(({ unit, per, shared }) => `${unit} ${per} ${shared}`);
+  const repeat = kinds.findIndex((kind, index) => kinds.indexOf(kind) < index);
+  if (repeat < 0) return rules.length > 0 ? rules : undefined;
+  throw new OptionError(
+    `${path}[${repeat}]`,
+    'counts the same as an earlier rule, over the same time; keep the lower one',
+  );
+};
+
 const readStatuses = list(integer(100, 599), 'a list of HTTP statuses, such as [502, 503, 504]');
 
 const readStore = reader<FleetStore>(
@@ -173,14 +206,14 @@ export const settingsFields = {
       concurrency: optional(readConcurrency),
       waiting: defaulted(integer(0, MOST_CALLS), 0),
       start: optional(calls),
-      rate: optional(object({ calls, per: duration })),
+      rate: optional(readRateLimits),
     }),
     {},
   ),
   retry: optional(
     object({
       attempts: defaulted(integer(1, 100), 3),
-      backoff: backoff({ initial: 100, factor: 2, max: 10_000, jitter: 0.5 }, (ms) => ({ initial: ms })),
+      backoff: backoff(RETRY_BACKOFF, (ms) => ({ initial: ms })),
       budget: defaulted(fraction, 0.2),
     }),
   ),

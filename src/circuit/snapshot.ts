@@ -4,6 +4,7 @@ import type { FleetStatus } from '../fleet/link.js';
 import type { PacerStatus } from '../pacer/limits.js';
 import type { Core } from './core.js';
 import type { OperationSnapshot } from './gates/operations.js';
+import type { RateSnapshot } from './gates/quota.js';
 import type { HostSnapshot } from './host-link.js';
 
 /** A circuit at one moment, as plain data. Durations are milliseconds. */
@@ -37,6 +38,8 @@ export interface CircuitSnapshot {
   readonly pacer: PacerStatus | undefined;
   /** How it stands with its store, if it has one. */
   readonly fleet: FleetStatus | undefined;
+  /** Each rule of `limit.rate` and its use, if there are any. */
+  readonly rates: readonly RateSnapshot[] | undefined;
   /** Its hosts, if it has any. The standby hosts come last. */
   readonly hosts: readonly HostSnapshot[] | undefined;
   /** The operations that it refuses because they keep failing, if there are any. */
@@ -69,6 +72,7 @@ export function takeSnapshot(core: Core, now: number): CircuitSnapshot {
     lastFailureAge: lastFailure?.at === undefined ? undefined : now - lastFailure.at,
     pacer: breaker.visible === 'closed' ? pacer.model.status(now) : undefined,
     fleet: breaker.fleet?.status,
+    rates: limit.quotas?.map((quota) => quota.snapshot(now)),
     hosts: core.settings.hosts?.snapshot(now),
     refusedOperations: operations?.snapshot(now),
     inFlight: limit.inFlight(now),

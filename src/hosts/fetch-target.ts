@@ -2,6 +2,7 @@
 import type { CallContext } from '../circuit/context.js';
 import type { FetchTarget } from '../circuit/host-link.js';
 import { isSafe } from '../http/methods.js';
+import { copyIfWhole } from '../http/streamed-body.js';
 import type { BaseUrls } from './base-urls.js';
 import { sendWrite } from './send-write.js';
 
@@ -45,13 +46,6 @@ export function fetchTarget(
 
 /** A `Request` shows any body as a stream. One that was given whole is read back, so that it keeps its length. */
 async function bodyOf(request: Request): Promise<RequestInit & { duplex?: 'half' }> {
-  const copy = request.clone();
-  let whole: Request;
-  try {
-    // The standard refuses this mode for a body that was given as a stream. Nothing else tells the two apart.
-    whole = new Request(copy, { method: 'POST', mode: 'no-cors' });
-  } catch {
-    return { body: copy.body, duplex: 'half' };
-  }
-  return { body: await whole.arrayBuffer() };
+  const whole = copyIfWhole(request);
+  return whole ? { body: await whole.arrayBuffer() } : { body: request.clone().body, duplex: 'half' };
 }

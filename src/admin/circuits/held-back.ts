@@ -35,7 +35,10 @@ function byLimit({ pacer }: CircuitSnapshot, { limit, isRefusing }: Pressure): s
   const effect = isRefusing ? 'Some calls are refused or queued' : 'Calls wait their turn';
   if (limit && 'concurrency' in limit)
     return `${effect}: limit.concurrency allows ${figure(limit.concurrency)} at once.`;
-  if (limit) return `${effect}: limit.rate allows ${figure(limit.calls)} in ${figure(limit.per / 1_000)} s.`;
+  if (limit) {
+    const amount = `${limit.unit === 'cost' ? 'a cost of ' : ''}${figure(limit.limit)}`;
+    return `${effect}: limit.rate allows ${amount} in ${figure(limit.per / 1_000)} s${limit.shared ? ' for the fleet' : ''}.`;
+  }
   if (pacer?.rate) return `${effect}: the service has been found to allow about ${figure(pacer.rate)} a second.`;
   if (!pacer || pacer.pausedFor) return undefined;
   const atOnce = `${figure(pacer.limit)} at once`;

@@ -2,9 +2,17 @@ import { discardResponse } from '../../http/discard.js';
 import { isIdempotent, isSafe } from '../../http/methods.js';
 import { markAsMistake } from '../../http/mistake.js';
 import { operationOf } from '../../http/operation.js';
+import { copyIfWhole, isStream } from '../../http/streamed-body.js';
 import { callback, object, optional, reader } from '../../support/readers.js';
 import { call } from '../call.js';
-import { type AdmissionOptions, admissionFields, type CallOptions, callFields } from '../call-options.js';
+import {
+  type AdmissionOptions,
+  admissionFields,
+  type CallOptions,
+  callFields,
+  checkCost,
+  costOrFunction,
+} from '../call-options.js';
 import { Circuit } from '../circuit.js';
 import type { CallContext } from '../context.js';
 import { CORE } from '../core.js';
@@ -20,7 +28,11 @@ type Input = Parameters<typeof fetch>[0];
 type Fallback = (error: unknown, input: Input, init: RequestInit | undefined) => Response | PromiseLike<Response>;
 
 /** The options of `protectFetch`. */
-export interface ProtectFetchOptions extends Omit<AdmissionOptions, 'signal'>, Pick<CallOptions, 'hedge'> {
+export interface ProtectFetchOptions
+  extends Omit<AdmissionOptions, 'signal' | 'cost'>,
+    Pick<CallOptions, 'retry' | 'hedge'> {
+  /** What each attempt counts against the rules of `limit.rate` that have a `cost`: a number, or a function of the arguments. */
+  cost?: number | ((input: Input, init: RequestInit | undefined) => number) | undefined;
   /** The function to protect. By default the global `fetch`, as it is at the time of each call. */
   fetch?: typeof fetch | undefined;
   /** Gives an answer in place of a failure or a refusal. It gets the call's arguments after the error. */
@@ -36,6 +48,8 @@ const readOptions = object({
   timeout: admissionFields.timeout,
   wait: admissionFields.wait,
   operation: admissionFields.operation,
+  cost: costOrFunction<[Input, RequestInit | undefined]>(),
+  retry: callFields.retry,
   hedge: callFields.hedge,
   fetch: optional(callback<typeof fetch>()),
   fallback: optional(callback<Fallback>()),
@@ -44,13 +58,14 @@ const readOptions = object({
 /**
  * A `fetch` that goes through a circuit, or with a group, through one for each origin. A 5xx is returned as fetch
  * would return it. The timeout covers the wait for the headers, and only idempotent requests are retried.
+ * With `wait`, a throttled request of any method is sent again, unless its body is a stream.
  * It may replace the global `fetch`. Only reads are hedged. If the circuit has hosts, each request's path and
  * query go to one of them.
  */
 export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetchOptions = {}): typeof fetch {
   readGuard(guard, 'the circuit');
   const settings = readOptions(options, '');
-  const { fetch: given, fallback: givenFallback } = settings;
+  const { fetch: given, fallback: givenFallback, cost } = settings;
   const globalFetch = new GlobalFetch();
   const sendRequest = given ?? globalFetch.send;
   const runFallback: Fallback | undefined =
@@ -90,13 +105,16 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
       throw error;
     }
     const { retry, hedge } = circuit[CORE].settings;
-    const isRetried = (retry !== undefined || hedge) && isIdempotent(method.toUpperCase()) && !isStream(body);
+    const mayRepeat = settings.retry !== false && !isStream(body);
+    const isRetried = mayRepeat && (retry !== undefined || hedge) && isIdempotent(method.toUpperCase());
+    const isRequeued = mayRepeat && Boolean(settings.wait) && (!hasOwnBody || Boolean(copyIfWhole(request as Request)));
+    const isRepeated = isRetried || isRequeued;
     const send = async (context: CallContext, attemptSignal: AbortSignal): Promise<Response> => {
       try {
         const attemptInit = copyOf(init, { signal: attemptSignal });
         const response = await (target
           ? target.send(sendRequest, attemptInit, context)
-          : sendRequest(isRetried && hasOwnBody ? (request as Request).clone() : input, attemptInit));
+          : sendRequest(isRepeated && hasOwnBody ? (request as Request).clone() : input, attemptInit));
         return followBody(circuit[CORE], context, response, attemptSignal);
       } catch (error) {
         if (isBareTypeError(error) && !isSendable(checkedUrl, checkedInit())) markAsMistake(error);
@@ -106,7 +124,12 @@ export function protectFetch(guard: Circuit | CircuitGroup, options: ProtectFetc
 
     const action = (context: CallContext) =>
       signal ? sendAbortably(send.bind(undefined, context), context.signal, signal) : send(context, context.signal);
-    const callOptions = new FetchCall(method, url, settings, signal, isRetried);
+    const callOptions = new FetchCall(method, url, settings, signal, isRepeated);
+    callOptions.repeatsOnlyIfThrottled = !isRetried;
+    callOptions.cost =
+      typeof cost === 'function'
+        ? checkCost(cost(input, init), 'cost()', circuit[CORE].settings)
+        : cost && checkCost(cost, 'cost', circuit[CORE].settings);
     // The loser of a hedged PUT could arrive after the caller's next write, and undo it.
     callOptions.hedge = hedge && isSafe(method.toUpperCase()) ? settings.hedge : false;
     callOptions.fallback = fallback && (async (error) => inPlaceOf(error, await fallback(error, input, init)));
@@ -120,17 +143,19 @@ class FetchCall implements Call {
   readonly timeout: Call['timeout'];
   readonly wait: Call['wait'];
   readonly retry: Call['retry'];
+  repeatsOnlyIfThrottled = false;
+  cost: Call['cost'];
   hedge: Call['hedge'];
   fallback: Call['fallback'];
   readonly #method: string;
   readonly #url: string;
   readonly #operation: string | undefined;
 
-  constructor(method: string, url: string, options: ProtectFetchOptions, signal: unknown, isRetried: boolean) {
+  constructor(method: string, url: string, options: ProtectFetchOptions, signal: unknown, isRepeated: boolean) {
     this.signal = admissionFields.signal(signal, 'signal');
     this.timeout = options.timeout;
     this.wait = options.wait;
-    this.retry = isRetried ? undefined : false;
+    this.retry = isRepeated ? undefined : false;
     this.#method = method;
     this.#url = url;
     this.#operation = options.operation;
@@ -158,10 +183,6 @@ function withLastingHeaders(init: RequestInit | undefined): RequestInit | undefi
 /** A fetch rejects bad arguments with a `TypeError`. On Node, the one for a network error has a cause. */
 function isBareTypeError(error: unknown): error is TypeError {
   return (error as Error | undefined)?.name === 'TypeError' && (error as Error).cause === undefined;
-}
-
-function isStream(body: unknown): boolean {
-  return typeof body === 'object' && body !== null && Symbol.asyncIterator in body;
 }
 
 /** Frees the connection of the failed response, unless the fallback has handed its body on. */

@@ -1,7 +1,7 @@
 import type { Judgement, Verdict } from '../../breaker/verdict.js';
 import { admit } from '../admit.js';
 import { Attempt, Context } from '../attempt.js';
-import { type AdmissionOptions, readAdmissionOptions } from '../call-options.js';
+import { type AdmissionOptions, checkCost, readAdmissionOptions } from '../call-options.js';
 import { readJudgement } from '../classify.js';
 import type { CallContext } from '../context.js';
 import type { Core } from '../core.js';
@@ -29,6 +29,7 @@ class AcquiredPermit extends Context implements Permit {
 
 export async function acquire(core: Core, given: unknown): Promise<Permit> {
   const options = given === undefined ? NO_OPTIONS : readAdmissionOptions(given, '');
+  if (options.cost !== undefined) checkCost(options.cost, 'cost', core.settings);
   const admitted = admit(core, options);
   // A caller that aborts just after asking gets no permit. Without a signal, that turn of the microtask queue is saved.
   const decision = admitted instanceof Promise || options.signal ? await admitted : admitted;

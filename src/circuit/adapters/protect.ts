@@ -1,3 +1,4 @@
+import { holdsStream } from '../../http/streamed-body.js';
 import { callback, object, optional, type Reader } from '../../support/readers.js';
 import { call } from '../call.js';
 import {
@@ -5,7 +6,9 @@ import {
   type CallOptions,
   type CoalesceOptions,
   callFields,
+  checkCost,
   coalesceFields,
+  costOrFunction,
   readStaleKey,
   type StaleKey,
   type StaleOptions,
@@ -18,8 +21,10 @@ import type { Call } from '../layers/step.js';
 
 /** The options of a protected function that takes `Args` and gives a `T`, or else its fallback's `F`. */
 export interface ProtectOptions<Args extends unknown[] = unknown[], T = unknown, F = never>
-  extends AdmissionOptions,
+  extends Omit<AdmissionOptions, 'cost'>,
     Pick<CallOptions, 'retry' | 'hedge'> {
+  /** What each attempt counts against the rules of `limit.rate` that have a `cost`: a number, or a function of the arguments. */
+  cost?: number | ((...args: Args) => number) | undefined;
   /** Gives an answer in place of a failure or a refusal. It gets the call's arguments after the error. */
   fallback?: ((error: unknown, ...args: Args) => F | PromiseLike<F>) | undefined;
   /** Gives the last good answer in place of a failure or a refusal. Its `key` is a function of the arguments. */
@@ -37,13 +42,14 @@ const readKeyFunction = callback<(...args: unknown[]) => StaleKey>();
 
 export const readProtectOptions: Reader<Options> = object({
   ...callFields,
+  cost: costOrFunction<unknown[]>(),
   stale: optional(object({ ...staleFields, key: readKeyFunction })),
   coalesce: optional(object({ ...coalesceFields, key: readKeyFunction })),
   args: optional(callback<NonNullable<Options['args']>>()),
 });
 
 export function protect(core: Core, method: Method, options: Options): Method {
-  const { args: rewrite, signal, timeout, wait, operation, fallback, stale, retry, hedge, coalesce } = options;
+  const { args: rewrite, signal, timeout, wait, operation, cost, fallback, stale, retry, hedge, coalesce } = options;
   const functionScope = newScope();
 
   return function (this: unknown, ...args: unknown[]): Promise<unknown> {
@@ -56,7 +62,12 @@ export function protect(core: Core, method: Method, options: Options): Method {
         timeout,
         wait,
         operation,
-        retry,
+        cost:
+          typeof cost === 'function'
+            ? checkCost(cost.apply(this, args), 'cost()', core.settings)
+            : cost && checkCost(cost, 'cost', core.settings),
+        // The first attempt uses a stream up, so a throttled call could not send it again.
+        retry: wait && args.some(holdsStream) ? false : retry,
         hedge,
         fallback: fallback && ((error) => fallback.call(this, error, ...args)),
         coalesce: coalesce && {

@@ -2,7 +2,7 @@ import { markAsMistake } from '../../http/mistake.js';
 import { onAbort } from '../../support/abort.js';
 import { callback, OptionError, object, optional, type Reader } from '../../support/readers.js';
 import { call } from '../call.js';
-import { type AdmissionOptions, admissionFields, type CallOptions, callFields } from '../call-options.js';
+import { type AdmissionOptions, admissionFields, type CallOptions, callFields, checkCost } from '../call-options.js';
 import type { CallContext, OpenBody } from '../context.js';
 import type { Core } from '../core.js';
 import type { CallTimeoutError } from '../errors.js';
@@ -51,6 +51,7 @@ const MOST_HELD = 1_000;
 
 /** Nothing starts, and no place is taken, until the first item is asked for. */
 export function stream(core: Core, action: StreamAction<unknown>, options: StreamOptions<unknown>): AsyncGenerator {
+  if (options.cost !== undefined) checkCost(options.cost, 'cost', core.settings);
   return new StreamCall(core, action, options).items;
 }
 
@@ -181,12 +182,13 @@ class StreamCall {
 
   /** Ends once there is a source or a stand-in. */
   #call(): Promise<unknown> {
-    const { timeout, wait, operation, retry, fallback } = this.#options;
+    const { timeout, wait, operation, cost, retry, fallback } = this.#options;
     return call(this.#core, (context) => this.#open(context), {
       signal: this.#controller.signal,
       timeout,
       wait,
       operation,
+      cost,
       retry,
       // There is one source, so attempts must not overlap.
       hedge: false,

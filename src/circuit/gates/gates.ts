@@ -24,6 +24,8 @@ export class Gates implements BreakerOwner, OperationsOwner {
   readonly limit: Limit;
   /** It exists only while some operation is in trouble, so a healthy circuit need not read each call's operation. */
   operations: Operations | undefined;
+  /** When a call last succeeded. */
+  servedAt = -Infinity;
   readonly #owner: GatesOwner;
   #admitted = 0;
 
@@ -83,6 +85,7 @@ export class Gates implements BreakerOwner, OperationsOwner {
     if (place.role !== 'check') {
       if (assessment?.verdict === 'failure' && this.#owner.settings.refuseOperations && place.operation !== undefined)
         this.operations ??= new Operations(this.#owner, this);
+      if (assessment?.verdict === 'success') this.servedAt = now;
       this.limit.ended(place);
       this.pacer.ended(place, assessment, now);
       this.operations?.ended(place, assessment, now);

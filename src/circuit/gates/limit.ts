@@ -1,7 +1,9 @@
+import type { RateLimit } from '../../fleet/rate-link.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
 import { CircuitBusyError } from '../errors.js';
 import { mostInFlight } from '../settings.js';
-import type { Gate, GateContext, Place, Request, Role } from './gate.js';
+import type { Gate, Place, Request, Role } from './gate.js';
+import { Quota, type QuotaContext } from './quota.js';
 
 /** How long a call that was given up on, but goes on running, keeps its place. */
 const LONGEST_OVERSTAY = 30_000;
@@ -13,20 +15,22 @@ export interface Overstay extends Link<Overstay> {
 
 /** Counts the calls in flight against `limit.concurrency`, and their starts against `limit.rate`. */
 export class Limit implements Gate {
-  readonly #context: GateContext;
+  /** One for each rule of `limit.rate`. */
+  quotas: readonly Quota[] | undefined;
+  readonly #context: QuotaContext;
   /** Calls that somebody is still waiting for. */
   #running = 0;
   /** The orders of the calls that have been answered, and keep their place until their body ends. */
   #bodies: Set<number> | undefined;
   #overstays: LinkedList<Overstay> | undefined;
-  /** When the latest calls started, as a ring; the oldest is at `#oldestStart`. */
-  #starts: number[] | undefined;
-  #oldestStart = 0;
+  /** The earliest time at which the quotas would admit a call that they have refused. */
+  #quotaFreeAt = -Infinity;
+  #strictest: Quota | undefined;
   #full: CircuitBusyError | undefined;
-  #overQuota: CircuitBusyError | undefined;
 
-  constructor(context: GateContext) {
+  constructor(context: QuotaContext) {
     this.#context = context;
+    this.reconfigure();
   }
 
   /** Only a number that the user has set covers bodies. Under the default, open streams crowd out no other call. */
@@ -40,40 +44,32 @@ export class Limit implements Gate {
     return this.#running + (this.#bodies?.size ?? 0) + (overstays?.size ?? 0);
   }
 
-  refusal(_request: Request, role: Role, now: number): CircuitBusyError | undefined {
+  refusal(request: Request, role: Role, now: number): CircuitBusyError | undefined {
     const { name, settings } = this.#context;
-    const { rate } = settings.limit;
     const concurrency = mostInFlight(settings);
     // A probe needs no free place, since the calls that hang in them are the outage.
     if (role !== 'probe' && this.inFlight(now) >= concurrency) {
       this.#full ??= new CircuitBusyError(name, `limit.concurrency (${concurrency}) is reached`);
       return this.#full;
     }
-    if (rate && now < this.#quotaFreeAt()) {
-      this.#overQuota ??= new CircuitBusyError(name, `limit.rate (${rate.calls} in ${rate.per} ms) is reached`);
-      return this.#overQuota;
-    }
-    return undefined;
+    return this.quotas && this.#overQuota(this.quotas, request, now);
+  }
+
+  /** The rule that is holding back a call, or that has no room for one of the least cost. */
+  reachedRate(now: number): RateLimit | undefined {
+    const holding = this.#quotaFreeAt > now ? this.#strictest : undefined;
+    return (this.quotas?.find((quota) => quota.freeAt({}, now) > now) ?? holding)?.rule;
   }
 
   nextChance(now: number): number {
-    const freeAt = this.#quotaFreeAt();
     // Counting them forgets the overstays that are over, whose time would wake the waiters again and again.
     this.inFlight(now);
-    return freeAt > now ? freeAt : (this.#overstays?.first?.until ?? Infinity);
+    return Math.min(this.#quotaFreeAt > now ? this.#quotaFreeAt : Infinity, this.#overstays?.first?.until ?? Infinity);
   }
 
-  started(_place: Place, now: number): void {
+  started(place: Place, now: number): void {
     this.#running++;
-    const { rate } = this.#context.settings.limit;
-    if (!rate) return;
-    this.#starts ??= [];
-    if (this.#starts.length < rate.calls) {
-      this.#starts.push(now);
-    } else {
-      this.#starts[this.#oldestStart] = now;
-      this.#oldestStart = (this.#oldestStart + 1) % rate.calls;
-    }
+    if (this.quotas) for (const quota of this.quotas) quota.started(place.request, now);
   }
 
   ended(place: Place): void {
@@ -88,12 +84,8 @@ export class Limit implements Gate {
   }
 
   /** Gives back the quota of a call that was never made. */
-  refund({ admittedAt }: Place): void {
-    const starts = this.#starts;
-    if (!starts?.includes(admittedAt)) return;
-    this.#starts = starts.slice(this.#oldestStart).concat(starts.slice(0, this.#oldestStart));
-    this.#starts.splice(this.#starts.lastIndexOf(admittedAt), 1);
-    this.#oldestStart = 0;
+  refund({ request, admittedAt }: Place): void {
+    for (const quota of this.quotas ?? []) quota.refund(request, admittedAt);
   }
 
   /** Keeps a place for a call that has left, but whose work goes on. */
@@ -111,17 +103,31 @@ export class Limit implements Gate {
 
   /** Follows a change of the settings. */
   reconfigure(): void {
-    const { rate } = this.#context.settings.limit;
-    const starts = this.#starts?.sort((a, b) => a - b);
-    this.#starts = rate && starts?.slice(-rate.calls);
-    this.#oldestStart = 0;
-    this.#full = undefined;
-    this.#overQuota = undefined;
+    const context = this.#context;
+    const before = this.quotas ?? [];
+    this.quotas = context.settings.limit.rate?.map((rule) => {
+      const alike = before.filter((quota) => quota.rule.unit === rule.unit);
+      const same = alike.find((quota) => quota.rule.per === rule.per && quota.rule.shared === rule.shared);
+      return same?.change(rule) ?? new Quota(context, rule, alike.sort((a, b) => b.rule.per - a.rule.per)[0]);
+    });
+    for (const quota of before) if (!this.quotas?.includes(quota)) void quota.link?.leave();
+    this.#full = this.#strictest = undefined;
   }
 
-  #quotaFreeAt(): number {
-    const { rate } = this.#context.settings.limit;
-    if (!rate || !this.#starts || this.#starts.length < rate.calls) return -Infinity;
-    return (this.#starts[this.#oldestStart] as number) + rate.per;
+  /** The refusal of the rule that holds the call back longest, if any does. */
+  #overQuota(quotas: readonly Quota[], request: Request, now: number): CircuitBusyError | undefined {
+    let strictest: Quota | undefined;
+    let freeAt = now;
+    for (const quota of quotas) {
+      const at = quota.freeAt(request, now);
+      if (at <= freeAt) continue;
+      strictest = quota;
+      freeAt = at;
+    }
+    if (!strictest) return undefined;
+    this.#strictest = strictest;
+    if (this.#quotaFreeAt <= now || freeAt < this.#quotaFreeAt) this.#quotaFreeAt = freeAt;
+    for (const quota of quotas) quota.refused(request, now);
+    return strictest.refusal;
   }
 }

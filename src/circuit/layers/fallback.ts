@@ -19,7 +19,7 @@ export function needsStandIn({ outcome: { error }, judgement }: Result): boolean
 
 /** Gives the stale answer, or else the fallback, in place of `outcome`. With neither, it gives `outcome` itself. */
 export function standIn(core: Core, outcome: Outcome, options: Call): unknown {
-  const stale = options.stale?.recall();
+  const stale = options.stale?.recall?.();
   const give = stale ?? options.fallback;
   // A caller that has given up would not get the answer, unless it was only its time that ran out.
   const signal = give && signalForWait(options);

@@ -18,7 +18,7 @@ export interface StaleEntry {
   /** Hears how the call ended, exactly once, and may keep its answer. */
   settle(result: Result): void;
   /** The way to give the last good answer, if there is one that may be given. */
-  recall(): StandIn | undefined;
+  recall?(): StandIn | undefined;
 }
 
 /** Says which calls are equal. The key has its scope in it. */
@@ -32,6 +32,8 @@ export interface Coalescing {
 /** The options of one call, as the layers take them. They have been checked. */
 export interface Call extends Request {
   readonly retry?: false | undefined;
+  /** For a request that is not idempotent. A throttled one was not carried out, so `wait` may still send it again. */
+  readonly repeatsOnlyIfThrottled?: boolean | undefined;
   readonly hedge?: false | undefined;
   readonly coalesce?: Coalescing | undefined;
   readonly stale?: StaleEntry | undefined;

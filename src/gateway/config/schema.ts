@@ -35,6 +35,13 @@ const concurrency = scalar(
   { const: 'auto' },
 );
 
+const quota = section({
+  calls: number.optional(),
+  cost: number.optional().describe('In place of calls. Each request costs 1.'),
+  per: duration,
+  shared: boolean.optional().describe('Makes the quota one for all gateways on the store. Default false.'),
+});
+
 const circuit = section({
   timeout: field.timeout.describe("The longest wait for an answer's headers. Default 10s."),
   trip: section({
@@ -49,7 +56,12 @@ const circuit = section({
   cooldown: backoff.describe('How long the circuit stays open before it probes.'),
   probes: section({ calls: number, concurrency: number, successRatio: number }).partial(),
   ramp: boolean.describe('Lets traffic back by steps after an outage. Default true.'),
-  limit: section({ concurrency, waiting: number, rate: section({ calls: number, per: duration }) }).partial(),
+  limit: section({
+    concurrency,
+    waiting: number,
+    start: number.describe('The calls at once with which a replay begins, while nothing is known of the service.'),
+    rate: oneOrMore(quota, 'a rule, such as { calls: 60, per: 1m }').describe('A quota, or a list of them.'),
+  }).partial(),
   retry: section({ attempts: number, backoff, budget: number }).partial().describe('For idempotent requests only.'),
   hedge: boolean.describe(
     'Sends a GET or HEAD again if it is slower than most, for at most 5% of them. Default false.',

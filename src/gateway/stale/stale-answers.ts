@@ -58,7 +58,7 @@ export class StaleAnswers {
 
   /** The entry for any other request. It neither keeps nor gives an answer, but the service's answer may evict. */
   evictOnly(service: Service, path: string): StaleEntry {
-    return { settle: (result) => this.served(service, path, servedAnswer(result)), recall: () => undefined };
+    return { settle: (result) => this.served(service, path, servedAnswer(result)) };
   }
 
   /** Evicts the answers for `path` if the service has said that it is gone, or that access to it is denied. */

@@ -1,0 +1,96 @@
+import type { RateLimit, RateLink, RateOwner, SharedRateStatus } from '../../fleet/rate-link.js';
+import type { Clock } from '../../support/clock.js';
+import { Usage } from '../../support/usage.js';
+import { CircuitBusyError } from '../errors.js';
+import { type GateContext, isLive, type Request } from './gate.js';
+
+/** One rule of `limit.rate`, and how much of it is used. */
+export interface RateSnapshot {
+  /** What the rule counts. */
+  readonly unit: 'calls' | 'cost';
+  /** How much it allows in a period. */
+  readonly limit: number;
+  /** The period's length. */
+  readonly per: number;
+  /** How much this process has used in the last period. */
+  readonly used: number;
+  /** How the fleet stands, if the rule is shared through a store. */
+  readonly shared: SharedRateStatus | undefined;
+}
+
+export interface QuotaContext extends GateContext {
+  /** A call that was refused may now be admitted. */
+  wake(): void;
+}
+
+/** Counts this process's calls against one rule of `limit.rate`. */
+export class Quota implements RateOwner {
+  readonly name: string;
+  readonly clock: Clock;
+  readonly usage: Usage;
+  rule: RateLimit;
+  /** It decides in place of the rule's limit, if the rule is shared. */
+  readonly link: RateLink | undefined;
+  readonly #context: QuotaContext;
+  #refusal: CircuitBusyError | undefined;
+
+  /** The calls that an `earlier` rule has counted go on counting. */
+  constructor(context: QuotaContext, rule: RateLimit, earlier?: Quota) {
+    this.name = context.name;
+    this.clock = context.clock;
+    this.usage = earlier?.usage.copy(rule.per) ?? new Usage(rule.per);
+    this.rule = rule;
+    this.#context = context;
+    this.link = rule.shared ? context.settings.store?.shareRate?.(this) : undefined;
+  }
+
+  get refusal(): CircuitBusyError {
+    if (this.#refusal) return this.#refusal;
+    const { unit, limit, per } = this.rule;
+    const rule = `limit.rate (${unit === 'cost' ? 'a cost of ' : ''}${limit} in ${per} ms)`;
+    const why = this.link ? `this process's part of the shared ${rule} has no room for the call` : `${rule} is reached`;
+    this.#refusal = new CircuitBusyError(this.name, why);
+    return this.#refusal;
+  }
+
+  /** Takes a rule that differs from the present one only in its limit. */
+  change(rule: RateLimit): this {
+    this.rule = rule;
+    this.#refusal = undefined;
+    return this;
+  }
+
+  freeAt(request: Request, now: number): number {
+    const cost = this.#costOf(request);
+    if (cost === 0) return now;
+    return this.link ? this.link.freeAt(cost, now) : this.usage.fallsTo(this.rule.limit - cost, now);
+  }
+
+  /** Hears that this rule or another has refused a call. */
+  refused(request: Request, now: number): void {
+    this.link?.refused(this.#costOf(request), this.freeAt(request, now) > now, isLive(request), now);
+  }
+
+  started(request: Request, now: number): void {
+    this.usage.add(this.#costOf(request), now);
+    this.link?.started(now);
+  }
+
+  refund(request: Request, startedAt: number): void {
+    this.usage.remove(this.#costOf(request), startedAt);
+  }
+
+  wake(): void {
+    this.#context.wake();
+  }
+
+  snapshot(now: number): RateSnapshot {
+    const { unit, limit, per } = this.rule;
+    return { unit, limit, per, used: this.usage.used(now), shared: this.link?.status(now) };
+  }
+
+  /** `configure` may lower the limit under the cost of a call that is waiting. That call then takes a whole period's. */
+  #costOf({ cost = 1 }: Request): number {
+    return this.rule.unit === 'cost' ? Math.min(cost, this.rule.limit) : 1;
+  }
+}

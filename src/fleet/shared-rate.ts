@@ -1,0 +1,310 @@
+// A rate that a fleet shares. Each process holds a part of it, and counts its own calls against that part. The parts are
+// claims in one record, which changes by compare-and-set. Two rules keep the fleet within the rate in every period:
+//
+// - A process takes more only from what no claim holds, and uses it only once the store has its claim.
+// - A process gives up only what it has not used in the last period, and stops using it before it tells the store.
+//
+// So a process whose part is steady uses it again and again, with no request for any call. A claim is a lease. If it is
+// not renewed, it counts for one more period, since its process may have used all of it at the last moment.
+// `rate-parts.ts` says how much each process should have.
+import { Alarm } from '../support/alarm.js';
+import { randomOf } from '../support/clock.js';
+import { Usage } from '../support/usage.js';
+import { within } from '../support/within.js';
+import type { RateLink, RateOwner, SharedRateStatus } from './rate-link.js';
+import { type Claim, partOf, sum } from './rate-parts.js';
+import { AMOUNTS, formatClaims, parseClaims, recordName } from './rate-record.js';
+import type { FleetRecord } from './store.js';
+import type { Receiver, RecordReading, StoreClient, StoreResult, Subscriber } from './store-client.js';
+
+/** A lease outlasts a poll and two requests that time out, so a process has a part until it knows the store to be lost. */
+const LEASE = 7_000;
+const RENEW_AFTER = 1_500;
+/** A process ends its lease this much sooner than the others do, since it knows the store's time only roughly. */
+const CLOCK_MARGIN = 500;
+
+/** While parts are changing hands, the record is read at this share of the period. About as much of the rate goes unused. */
+const READ_GAP = { share: 1 / 30, shortest: 30, longest: 500 };
+
+/** A change of less than this share of an even part is not worth a write. */
+const NEGLIGIBLE = 0.02;
+
+/** The longest wait in `ready` and `leave`. */
+const LONGEST_WAIT = 1_000;
+
+export class SharedRate implements RateLink, Subscriber {
+  readonly name: string;
+  known: FleetRecord | undefined;
+  readonly #owner: RateOwner;
+  readonly #client: StoreClient;
+  readonly #id = crypto.randomUUID();
+  readonly #alarm: Alarm;
+  /** The claims in the record, as it was last read. */
+  #stored: Claim | undefined;
+  #others: Claim[] = [];
+  /** The store's time minus this process's time. */
+  #offset = 0;
+  #readAt = -Infinity;
+  #part = 0;
+  #leaseEnd = -Infinity;
+  /** Once it has used this much, half of its spare has gone, and the process asks for more. */
+  #lowAt = Infinity;
+  #startedAt: number;
+  /** The latest call that was refused. A live one is remembered for a period, and a waiting one until it starts. */
+  #asked = { cost: 0, isLive: false, until: -Infinity };
+  /** The live calls that were refused. */
+  readonly #missed: Usage;
+  #shortUntil = -Infinity;
+  /** When the process joined or ran short. It reads more often at first, since the others answer at once. */
+  #needySince: number;
+  #isWriting = false;
+  /** How many writes have ended. A read that overlaps a write may return an older record. */
+  #writes = 0;
+  #lostRaces = 0;
+  /** Requests that failed in a row. */
+  #failures = 0;
+  /** A write that failed may yet arrive. Only another write settles what the record holds. */
+  #mustWrite = false;
+  #lostAt: number | undefined;
+  #isLeaving = false;
+  #hasEnded = false;
+  /** The callers of `ready` and `leave`. */
+  readonly #waiters: (() => void)[] = [];
+
+  constructor(owner: RateOwner, client: StoreClient) {
+    this.name = recordName(owner.name, owner.rule);
+    this.#owner = owner;
+    this.#client = client;
+    this.#missed = new Usage(owner.rule.per);
+    this.#startedAt = this.#needySince = owner.clock.now();
+    this.#alarm = new Alarm(owner.clock, () => client.readSoon(this));
+    this.#alarm.keepAlive(false);
+    client.subscribe(this);
+  }
+
+  freeAt(cost: number, now: number): number {
+    const { usage, rule } = this.#owner;
+    const part = this.#partAt(now);
+    if (cost <= part) return Math.min(usage.fallsTo(part - cost, now), now + this.#readGap);
+    if (this.#lostAt === undefined) return now + this.#readGap;
+    // Without the store, the process saves up its even part until that pays for the call.
+    return Math.max(this.#lostAt, this.#startedAt) + (rule.per * cost) / part;
+  }
+
+  refused(cost: number, isShort: boolean, isLive: boolean, now: number): void {
+    const isNews = now >= (isShort ? this.#shortUntil : this.#asked.until);
+    // A waiting call is refused anew after each reading.
+    const soon = now + 2 * this.#readGap;
+    this.#asked = { cost, isLive, until: isLive ? now + this.#owner.rule.per : soon };
+    if (isShort) this.#shortUntil = soon;
+    if (isShort && isLive && this.#missed.used(now) < this.#owner.rule.limit) this.#missed.add(cost, now);
+    if (!isNews) return;
+    if (!this.#stored?.isShort) this.#needySince = now;
+    this.#readAfter(READ_GAP.shortest, now);
+  }
+
+  started(now: number): void {
+    this.#startedAt = now;
+    if (!this.#asked.isLive) this.#asked.until = this.#shortUntil = -Infinity;
+    if (this.#owner.usage.used(now) < this.#lowAt) return;
+    this.#lowAt = Infinity;
+    this.#readAfter(READ_GAP.shortest, now);
+  }
+
+  status(now: number): SharedRateStatus {
+    const counting = this.#stillCounting(this.#others, now);
+    const used = this.#owner.usage.used(now) + sum(counting, (claim) => claim.used);
+    return { part: this.#partAt(now), used, processes: this.#processes };
+  }
+
+  async ready(): Promise<boolean> {
+    await this.#settled();
+    return this.#stored !== undefined && this.#failures === 0;
+  }
+
+  async leave(): Promise<void> {
+    this.#isLeaving = true;
+    await this.#settled();
+    this.#hasEnded = true;
+    this.#alarm.clear();
+    this.#client.unsubscribe(this);
+  }
+
+  expectReading(): Receiver {
+    const writes = this.#writes;
+    return (result) => {
+      if (!this.#isWriting && writes === this.#writes && this.#take(result)) this.#sync();
+    };
+  }
+
+  get #readGap(): number {
+    return Math.min(Math.max(READ_GAP.share * this.#owner.rule.per, READ_GAP.shortest), READ_GAP.longest);
+  }
+
+  /** How many shared the rate at the last reading. */
+  get #processes(): number {
+    return 1 + this.#others.filter(({ until }) => until > this.#readAt + this.#offset).length;
+  }
+
+  #partAt(now: number): number {
+    const { limit } = this.#owner.rule;
+    if (this.#lostAt !== undefined) return limit / this.#processes;
+    return now < this.#leaseEnd ? Math.min(this.#part, limit) : 0;
+  }
+
+  #stillCounting(claims: readonly Claim[], now: number): Claim[] {
+    return claims.filter(({ until }) => until + this.#owner.rule.per > now + this.#offset);
+  }
+
+  #readAfter(gap: number, now: number): void {
+    if (this.#failures === 0 && !this.#hasEnded) this.#alarm.set(this.#readAt + gap, now);
+  }
+
+  #settled(): Promise<void> {
+    if (this.#hasEnded) return Promise.resolve();
+    this.#client.readSoon(this);
+    const settled = new Promise<void>((resolve) => this.#waiters.push(resolve));
+    return within(this.#owner.clock, LONGEST_WAIT, settled, () => this.#tellWaiters());
+  }
+
+  #tellWaiters(): void {
+    for (const resolve of this.#waiters.splice(0)) resolve();
+  }
+
+  /** Returns whether there is a record to act on. */
+  #take(result: StoreResult): boolean {
+    if (this.#hasEnded) return false;
+    if ('error' in result) this.#fail();
+    else this.#update(result);
+    return !('error' in result);
+  }
+
+  #update({ record, offset }: RecordReading): void {
+    const now = this.#owner.clock.now();
+    this.#offset = offset;
+    this.#readAt = now;
+    if (record?.version !== this.known?.version) {
+      const claims = parseClaims(record?.document);
+      this.known = record;
+      this.#stored = claims.find(({ id }) => id === this.#id);
+      // A store that has lost this claim has lost others too, whose processes still use their parts.
+      const lost = this.#stored ? [] : this.#others.filter(({ id }) => !claims.some((claim) => claim.id === id));
+      this.#others = [...claims, ...lost].filter(({ id }) => id !== this.#id);
+    }
+    // A lease seems longer than it can be if the store's clock was set back.
+    const latest = Math.ceil(now + offset + LEASE + CLOCK_MARGIN);
+    this.#others = this.#stillCounting(this.#others, now).map((claim) =>
+      claim.until > latest ? { ...claim, until: latest } : claim,
+    );
+  }
+
+  /** One failure may be a lost message or a pause of this process, so it takes two to lose the store. */
+  #fail(): void {
+    if (++this.#failures === 1) {
+      this.#client.readSoon(this);
+      return;
+    }
+    this.#lostAt ??= this.#owner.clock.now();
+    this.#mustWrite = true;
+    this.#tellWaiters();
+    this.#owner.wake();
+  }
+
+  #sync(): void {
+    const { clock, rule, usage } = this.#owner;
+    const now = clock.now();
+    const storeNow = now + this.#offset;
+    const used = usage.used(now);
+    const startedAt = Math.ceil(this.#startedAt + this.#offset);
+    const asks = now < this.#asked.until ? this.#asked.cost : 0;
+    const isWaiting = asks > 0 && !this.#asked.isLive;
+    const hasRunOut = now < this.#shortUntil;
+    // A call that waits for another rule keeps its place in this one. Otherwise it might never have room in both at once.
+    const isShort = hasRunOut || isWaiting;
+    const lacks = Math.min(hasRunOut && isWaiting ? Infinity : Math.max(this.#missed.used(now), asks), rule.limit);
+    const claim = {
+      id: this.#id,
+      until: Math.ceil(storeNow + LEASE),
+      held: used,
+      used,
+      asks,
+      lacks,
+      isShort,
+      startedAt,
+    };
+    // All processes must see the same line, so this one goes by the place that it has told them.
+    const inLine = { ...claim, startedAt: this.#stored?.used === used ? this.#stored.startedAt : startedAt };
+    const part = this.#isLeaving ? 0 : partOf(inLine, this.#others, rule, storeNow);
+    const next = { ...claim, held: Math.max(used, part), until: this.#isLeaving ? startedAt : claim.until };
+
+    if (this.#isWorthWriting(next)) void this.#write(next, part, now);
+    else this.#adopt(Math.min(part, (this.#stored as Claim).held), now);
+  }
+
+  #isWorthWriting(next: Claim): boolean {
+    const stored = this.#stored;
+    if (!stored || this.#mustWrite || this.#isLeaving || next.until - stored.until > RENEW_AFTER) return true;
+    const negligible = (NEGLIGIBLE * this.#owner.rule.limit) / this.#processes;
+    return (
+      next.isShort !== stored.isShort || AMOUNTS.some((field) => Math.abs(next[field] - stored[field]) > negligible)
+    );
+  }
+
+  async #write(claim: Claim, part: number, now: number): Promise<void> {
+    const record = {
+      version: crypto.randomUUID(),
+      document: formatClaims([...this.#others, claim], now + this.#offset),
+    };
+    // Idle processes read only once a second, so they are told when their spare is first needed.
+    const announce = (claim.isShort || !this.#stored) && !this.#isAnyShort(now);
+    const isLast = this.#isLeaving;
+    this.#part = Math.min(this.#part, part);
+    this.#isWriting = true;
+    const result = await this.#client.write({ name: this.name, expected: this.known?.version, next: record, announce });
+    this.#isWriting = false;
+    this.#writes++;
+    this.#mustWrite ||= 'error' in result;
+    if (!this.#take(result)) return;
+
+    if (this.known?.version !== record.version) {
+      this.#raceLost();
+    } else if (isLast) {
+      this.#tellWaiters();
+    } else {
+      this.#mustWrite = false;
+      this.#leaseEnd = now + LEASE - CLOCK_MARGIN;
+      this.#adopt(part, this.#owner.clock.now());
+      if (this.#isLeaving) this.#sync();
+    }
+  }
+
+  /** The answer had the newer record, so a second try may win. After that, the writers must spread out. */
+  #raceLost(): void {
+    const { clock } = this.#owner;
+    this.#failures = 0;
+    if (++this.#lostRaces % 2 === 1) this.#sync();
+    else this.#readAfter(randomOf(clock) * READ_GAP.shortest * Math.min(this.#lostRaces / 2, 10), clock.now());
+  }
+
+  #adopt(part: number, now: number): void {
+    const { used, asks, isShort } = this.#stored as Claim;
+    this.#part = part;
+    this.#lowAt = part > used && !isShort ? (used + part) / 2 : Infinity;
+    this.#failures = this.#lostRaces = 0;
+    this.#lostAt = undefined;
+    // A newcomer gets nothing until the others have heard of it, and have given up some of their spare.
+    const present = this.#others.filter(({ until }) => until > now + this.#offset);
+    const isDue = part === 0 && present.some((other) => other.held > other.used);
+    if (!isDue) this.#tellWaiters();
+    if (isShort || asks > 0 || this.#waiters.length > 0 || (used > 0 && this.#isAnyShort(now))) {
+      const gap = Math.min(Math.max(now - this.#needySince, READ_GAP.shortest), this.#readGap);
+      // Processes that read in step would lose races to one another.
+      this.#readAfter(gap * (0.5 + randomOf(this.#owner.clock)), now);
+    }
+    this.#owner.wake();
+  }
+
+  #isAnyShort(now: number): boolean {
+    return this.#stored?.isShort || this.#others.some(({ isShort, until }) => isShort && until > now + this.#offset);
+  }
+}
