@@ -2,7 +2,7 @@ import type { Backoff } from '../breaker/backoff.js';
 import type { ProbeCounts } from '../breaker/probes.js';
 import { DEFAULT_RULES, type RateRule, type SlowRule, type TripRules } from '../breaker/trip.js';
 import type { FleetStore } from '../fleet/link.js';
-import type { RateLimit, RateStore } from '../fleet/rate-link.js';
+import type { RateLimit } from '../fleet/rate-link.js';
 import { type Clock, monotonicClock } from '../support/clock.js';
 import {
   boolean,
@@ -36,7 +36,7 @@ export interface RetrySettings {
 export interface Settings {
   readonly name: string;
   readonly clock: Clock;
-  readonly store: (FleetStore & RateStore) | undefined;
+  readonly store: FleetStore | undefined;
   readonly hosts: Hosts | undefined;
   readonly timeout: number | false;
   readonly trip: TripRules;

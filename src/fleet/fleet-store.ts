@@ -24,17 +24,20 @@ import type { Clock } from '../support/clock.js';
 import { BreakerSync } from './breaker-sync.js';
 import { convertingFormat1 } from './format-1.js';
 import type { FleetStore } from './link.js';
+import { SharedRate } from './shared-rate.js';
 import type { FleetStorage } from './store.js';
 import { StoreClient } from './store-client.js';
 
 /** Makes a circuit's `store` from storage that only reads and writes records. */
 export function fleetStore(storage: FleetStorage): FleetStore {
   const clients = new WeakMap<Clock, StoreClient>();
+  function clientFor(clock: Clock): StoreClient {
+    const client = clients.get(clock) ?? new StoreClient(convertingFormat1(storage), clock);
+    clients.set(clock, client);
+    return client;
+  }
   return {
-    join(replica) {
-      const client = clients.get(replica.clock) ?? new StoreClient(convertingFormat1(storage), replica.clock);
-      clients.set(replica.clock, client);
-      return new BreakerSync(replica, client);
-    },
+    join: (replica) => new BreakerSync(replica, clientFor(replica.clock)),
+    shareRate: (owner) => new SharedRate(owner, clientFor(owner.clock)),
   };
 }

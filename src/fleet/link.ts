@@ -7,11 +7,14 @@ import type { FleetRamp } from '../pacer/limits.js';
 import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
 import type { Clock } from '../support/clock.js';
+import type { RateLink, RateOwner } from './rate-link.js';
 
 /** Where circuits of the same name share their state: `redisStore`, `postgresStore` or `sqliteStore`. */
 export interface FleetStore {
   /** Connects a circuit to its fleet. Only `createCircuit` calls it. */
   join(replica: Replica): FleetLink;
+  /** Gives a circuit its part of a shared rule of `limit.rate`. Without it, each process has the whole rate. */
+  shareRate?(owner: RateOwner): RateLink;
 }
 
 /** The state of a circuit's connection to its store. */

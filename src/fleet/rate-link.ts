@@ -32,11 +32,6 @@ export interface RateOwner {
   wake(): void;
 }
 
-/** What a store that shares rates has besides `FleetStore`. With any other store, each process has the whole rate. */
-export interface RateStore {
-  shareRate?(owner: RateOwner): RateLink;
-}
-
 /** A process's part of a shared rate. No method on a call's path waits for the store. */
 export interface RateLink {
   /** When a call of this cost may start. If that depends on the store, it is when to ask again. */
