@@ -23,7 +23,7 @@ function setUpTraffic(options = {}) {
     /** A consumer that never runs dry. */
     jobs(call) {
       const counts = { served: 0, failed: 0, refused: 0 };
-      const next = () => follow(counts, circuit.run(call, { wait: true })).then(next);
+      const next = () => follow(counts, circuit.run(call, { wait: true, retry: false })).then(next);
       for (let job = 0; job < 200; job++) void next();
       return counts;
     },
