@@ -153,7 +153,7 @@ export class SharedRate implements RateLink, Subscriber {
   }
 
   #stillCounting(claims: readonly Claim[], now: number): Claim[] {
-    return claims.filter(({ until }) => until + this.#owner.rule.per > now + this.#offset);
+    return claims.filter(({ until }) => until + this.#owner.usage.period > now + this.#offset);
   }
 
   #readAfter(gap: number, now: number): void {

@@ -4,6 +4,9 @@ import { Usage } from '../../support/usage.js';
 import { CircuitBusyError } from '../errors.js';
 import { type GateContext, isLive, type Request } from './gate.js';
 
+/** A shared rate counts a call for a little longer than its period, since calls differ in how soon they leave their process. */
+const SHARED_PERIOD = 1.01;
+
 /** One rule of `limit.rate`, and how much of it is used. */
 export interface RateSnapshot {
   /** What the rule counts. */
@@ -38,10 +41,12 @@ export class Quota implements RateOwner {
   constructor(context: QuotaContext, rule: RateLimit, earlier?: Quota) {
     this.name = context.name;
     this.clock = context.clock;
-    this.usage = earlier?.usage.copy(rule.per) ?? new Usage(rule.per);
+    const { store } = context.settings;
+    const period = rule.shared && store?.shareRate ? rule.per * SHARED_PERIOD : rule.per;
+    this.usage = earlier?.usage.copy(period) ?? new Usage(period);
     this.rule = rule;
     this.#context = context;
-    this.link = rule.shared ? context.settings.store?.shareRate?.(this) : undefined;
+    this.link = rule.shared ? store?.shareRate?.(this) : undefined;
   }
 
   get refusal(): CircuitBusyError {
