@@ -266,16 +266,10 @@ export class SharedRate implements RateLink, Subscriber {
     this.#mustWrite ||= 'error' in result;
     if (!this.#take(result)) return;
 
-    if (this.known?.version !== record.version) {
-      this.#raceLost();
-    } else if (isLast) {
-      this.#tellWaiters();
-    } else {
-      this.#mustWrite = false;
-      this.#leaseEnd = now + LEASE - CLOCK_MARGIN;
-      this.#adopt(part, this.#owner.clock.now());
-      if (this.#isLeaving) this.#sync();
-    }
+    if (this.known?.version !== record.version) this.#raceLost();
+    else if (isLast) this.#tellWaiters();
+    else if (this.#isLeaving) this.#sync();
+    else this.#adopt(part, this.#owner.clock.now());
   }
 
   /** The answer had the newer record, so a second try may win. After that, the writers must spread out. */
@@ -287,8 +281,10 @@ export class SharedRate implements RateLink, Subscriber {
   }
 
   #adopt(part: number, now: number): void {
-    const { used, asks, isShort } = this.#stored as Claim;
+    const { until, used, asks, isShort } = this.#stored as Claim;
     this.#part = part;
+    this.#leaseEnd = Math.min(until - this.#offset, now + LEASE) - CLOCK_MARGIN;
+    this.#mustWrite = false;
     this.#lowAt = part > used && !isShort ? (used + part) / 2 : Infinity;
     this.#failures = this.#lostRaces = 0;
     this.#lostAt = undefined;

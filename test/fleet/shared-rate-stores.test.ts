@@ -33,7 +33,10 @@ test.each(Object.keys(PLACES))('on %s, a busy process gets what the others leave
     expect((await busy.ask('look')).totals.success).toBe(14);
   });
   await eventually(async () => expect((await idle.ask('look')).rates[0].shared).toMatchObject({ part: 0, used: 15 }));
-  expect([await busy.ask('call', 'succeed'), await idle.ask('call', 'succeed')]).toEqual(['CIRCUIT_BUSY', 'CIRCUIT_BUSY']);
+  expect([await busy.ask('call', 'succeed'), await idle.ask('call', 'succeed')]).toEqual([
+    'CIRCUIT_BUSY',
+    'CIRCUIT_BUSY',
+  ]);
 });
 
 test('two gateways share a list of rates, and each request costs one', async () => {
