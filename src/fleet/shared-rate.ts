@@ -9,8 +9,8 @@
 // `rate-parts.ts` says how much each process should have.
 import { Alarm } from '../support/alarm.js';
 import { randomOf } from '../support/clock.js';
-import { Usage } from '../support/usage.js';
 import { within } from '../support/within.js';
+import { RateDemand } from './rate-demand.js';
 import type { RateLink, RateOwner, SharedRateStatus } from './rate-link.js';
 import { type Claim, partOf, sum } from './rate-parts.js';
 import { AMOUNTS, formatClaims, parseClaims, recordName } from './rate-record.js';
@@ -50,11 +50,7 @@ export class SharedRate implements RateLink, Subscriber {
   /** Once it has used this much, half of its spare has gone, and the process asks for more. */
   #lowAt = Infinity;
   #startedAt: number;
-  /** The latest call that was refused. A live one is remembered for a period, and a waiting one until it starts. */
-  #asked = { cost: 0, isLive: false, until: -Infinity };
-  /** The live calls that were refused. */
-  readonly #missed: Usage;
-  #shortUntil = -Infinity;
+  readonly #demand: RateDemand;
   /** When the process joined or ran short. It reads more often at first, since the others answer at once. */
   #needySince: number;
   #isWriting = false;
@@ -75,7 +71,7 @@ export class SharedRate implements RateLink, Subscriber {
     this.name = recordName(owner.name, owner.rule);
     this.#owner = owner;
     this.#client = client;
-    this.#missed = new Usage(owner.rule.per);
+    this.#demand = new RateDemand(owner);
     this.#startedAt = this.#needySince = owner.clock.now();
     this.#alarm = new Alarm(owner.clock, () => client.readSoon(this));
     this.#alarm.keepAlive(false);
@@ -92,20 +88,15 @@ export class SharedRate implements RateLink, Subscriber {
   }
 
   refused(cost: number, isShort: boolean, isLive: boolean, now: number): void {
-    const isNews = now >= (isShort ? this.#shortUntil : this.#asked.until);
     // A waiting call is refused anew after each reading.
-    const soon = now + 2 * this.#readGap;
-    this.#asked = { cost, isLive, until: isLive ? now + this.#owner.rule.per : soon };
-    if (isShort) this.#shortUntil = soon;
-    if (isShort && isLive && this.#missed.used(now) < this.#owner.rule.limit) this.#missed.add(cost, now);
-    if (!isNews) return;
+    if (!this.#demand.refused(cost, isShort, isLive, now + 2 * this.#readGap, now)) return;
     if (!this.#stored?.isShort) this.#needySince = now;
     this.#readAfter(READ_GAP.shortest, now);
   }
 
   started(now: number): void {
     this.#startedAt = now;
-    if (!this.#asked.isLive) this.#asked.until = this.#shortUntil = -Infinity;
+    this.#demand.started();
     if (this.#owner.usage.used(now) < this.#lowAt) return;
     this.#lowAt = Infinity;
     this.#readAfter(READ_GAP.shortest, now);
@@ -216,26 +207,12 @@ export class SharedRate implements RateLink, Subscriber {
     const storeNow = now + this.#offset;
     const used = usage.used(now);
     const startedAt = Math.ceil(this.#startedAt + this.#offset);
-    const asks = now < this.#asked.until ? this.#asked.cost : 0;
-    const isWaiting = asks > 0 && !this.#asked.isLive;
-    const hasRunOut = now < this.#shortUntil;
-    // A call that waits for another rule keeps its place in this one. Otherwise it might never have room in both at once.
-    const isShort = hasRunOut || isWaiting;
-    const lacks = Math.min(hasRunOut && isWaiting ? Infinity : Math.max(this.#missed.used(now), asks), rule.limit);
-    const claim = {
-      id: this.#id,
-      until: Math.ceil(storeNow + LEASE),
-      held: used,
-      used,
-      asks,
-      lacks,
-      isShort,
-      startedAt,
-    };
+    const until = Math.ceil(storeNow + LEASE);
+    const claim = { id: this.#id, until, held: used, used, ...this.#demand.claim(now), startedAt };
     // All processes must see the same line, so this one goes by the place that it has told them.
     const inLine = { ...claim, startedAt: this.#stored?.used === used ? this.#stored.startedAt : startedAt };
     const part = this.#isLeaving ? 0 : partOf(inLine, this.#others, rule, storeNow);
-    const next = { ...claim, held: Math.max(used, part), until: this.#isLeaving ? startedAt : claim.until };
+    const next = { ...claim, held: Math.max(used, part), until: this.#isLeaving ? startedAt : until };
 
     if (this.#isWorthWriting(next)) void this.#write(next, part, now);
     else this.#adopt(Math.min(part, (this.#stored as Claim).held), now);

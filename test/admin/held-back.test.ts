@@ -33,6 +33,7 @@ test('an outage, its probes and a hold each say how they hold calls back, and a 
 test.each([
   [{ concurrency: 1 }, 'Some calls are refused or queued: limit.concurrency allows 1 at once.'],
   [{ rate: { calls: 1, per: 2_000 } }, 'Some calls are refused or queued: limit.rate allows 1 in 2 s.'],
+  [{ rate: { cost: 1, per: 2_000 } }, 'Some calls are refused or queued: limit.rate allows a cost of 1 in 2 s.'],
 ])('the limit %j is named once it has refused a call, though it has room again', async (limit, sentence) => {
   const { clock, circuit, answer, words } = await watched({ limit });
   const permit = await circuit.acquire();

@@ -143,11 +143,15 @@ test('a stream whose answer has not begun goes again', async () => {
   expect(call.outcome).toEqual({ value: 'a', done: false });
 });
 
-test('a protected function that was given a stream is not called again', async () => {
+test.each([
+  ['a stream', () => Readable.from(['a'])],
+  ['a stream in a field', () => ({ file: new Response('a').body })],
+  ['a Request with a body', () => new Request('http://shop.test/', { method: 'POST', body: 'a' })],
+])('a protected function that was given %s is not called again', async (_, argument) => {
   const { circuit, pass, follow } = world();
   let attempts = 0;
   const upload = circuit.protect((_) => Promise.reject(tooMany(++attempts)), { wait: true });
-  const call = follow(upload({ body: Readable.from(['a']) }));
+  const call = follow(upload(argument()));
   await pass(10_000);
   expect([call.outcome.status, attempts]).toEqual([429, 1]);
 });

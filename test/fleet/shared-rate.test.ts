@@ -77,6 +77,17 @@ test('a late batch gets an equal part, and all of it once the other has ended', 
   expect(lastPeriod()).toEqual([0, 95]);
 });
 
+test("a process's refused live calls do not hide its batch", async () => {
+  const world = sharing(calls(100));
+  const [early, late] = await world.start(2);
+  world.batch(early);
+  await world.pass(per / 2);
+  world.batch(late);
+  world.live(late, 200);
+  await world.pass(2 * per);
+  expect(late.circuit.snapshot().rates[0].used).toBe(50);
+});
+
 test('a call that costs most of the rate gets its turn beside busy processes', async () => {
   const world = sharing(tokens);
   const [large, ...others] = await world.start(4);
