@@ -29,6 +29,9 @@ const READ_GAP = { share: 1 / 30, shortest: 30, longest: 500 };
 /** A change of less than this share of an even part is not worth a write. */
 const NEGLIGIBLE = 0.02;
 
+/** Once the store is back, the others need this long to find that out, and to tell it what they have used meanwhile. */
+const REJOINING = 4_000;
+
 /** The longest wait in `ready` and `leave`. */
 const LONGEST_WAIT = 1_000;
 
@@ -62,6 +65,8 @@ export class SharedRate implements RateLink, Subscriber {
   /** A write that failed may yet arrive. Only another write settles what the record holds. */
   #mustWrite = false;
   #lostAt: number | undefined;
+  /** How many shared the rate when the store was last lost, and until when an even part is the most that it may use. */
+  #even = { processes: 1, until: -Infinity };
   #isLeaving = false;
   #hasEnded = false;
   /** The callers of `ready` and `leave`. */
@@ -137,10 +142,14 @@ export class SharedRate implements RateLink, Subscriber {
     return 1 + this.#others.filter(({ until }) => until > this.#readAt + this.#offset).length;
   }
 
+  #most(now: number): number {
+    return this.#owner.rule.limit / (now < this.#even.until ? this.#even.processes : 1);
+  }
+
   #partAt(now: number): number {
-    const { limit } = this.#owner.rule;
-    if (this.#lostAt !== undefined) return limit / this.#processes;
-    return now < this.#leaseEnd ? Math.min(this.#part, limit) : 0;
+    const most = this.#most(now);
+    if (this.#lostAt !== undefined) return most;
+    return now < this.#leaseEnd ? Math.min(this.#part, most) : 0;
   }
 
   #stillCounting(claims: readonly Claim[], now: number): Claim[] {
@@ -195,7 +204,9 @@ export class SharedRate implements RateLink, Subscriber {
       this.#client.readSoon(this);
       return;
     }
-    this.#lostAt ??= this.#owner.clock.now();
+    const now = this.#owner.clock.now();
+    this.#lostAt ??= now;
+    this.#even = { processes: now < this.#even.until ? this.#even.processes : this.#processes, until: Infinity };
     this.#mustWrite = true;
     this.#tellWaiters();
     this.#owner.wake();
@@ -211,7 +222,7 @@ export class SharedRate implements RateLink, Subscriber {
     const claim = { id: this.#id, until, held: used, used, ...this.#demand.claim(now), startedAt };
     // All processes must see the same line, so this one goes by the place that it has told them.
     const inLine = { ...claim, startedAt: this.#stored?.used === used ? this.#stored.startedAt : startedAt };
-    const part = this.#isLeaving ? 0 : partOf(inLine, this.#others, rule, storeNow);
+    const part = this.#isLeaving ? 0 : Math.min(partOf(inLine, this.#others, rule, storeNow), this.#most(now));
     const next = { ...claim, held: Math.max(used, part), until: this.#isLeaving ? startedAt : until };
 
     if (this.#isWorthWriting(next)) void this.#write(next, part, now);
@@ -264,6 +275,7 @@ export class SharedRate implements RateLink, Subscriber {
     this.#mustWrite = false;
     this.#lowAt = part > used && !isShort ? (used + part) / 2 : Infinity;
     this.#failures = this.#lostRaces = 0;
+    if (this.#lostAt !== undefined) this.#even.until = now + REJOINING;
     this.#lostAt = undefined;
     // A newcomer gets nothing until the others have heard of it, and have given up some of their spare.
     const present = this.#others.filter(({ until }) => until > now + this.#offset);

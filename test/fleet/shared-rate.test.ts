@@ -182,8 +182,24 @@ describe.each(['down', 'frozen'])('while the store is %s', (mode) => {
     await world.pass(3 * per);
     expect(usedIn(world.starts, from, from + 2 * per)).toBe(50);
     world.store.mode = 'up';
-    await world.pass(6_000);
+    await world.pass(10_000);
     expect(processes[0].circuit.snapshot().rates[0].used).toBeGreaterThan(90);
+  });
+
+  test('the first process to reach it again does not take what the others are still using', async () => {
+    const { world, processes, lose } = await losing(calls(100));
+    for (const process of processes) world.batch(process);
+    await lose();
+    await world.pass(3 * per);
+    const from = world.time.now();
+    world.store.mode = 'up';
+    await world.pass(5 * per);
+    expect(
+      peakOf(
+        world.starts.filter(({ at }) => at >= from),
+        per,
+      ),
+    ).toBe(100);
   });
 
   test('a process saves up for a call that costs more', async () => {
@@ -193,6 +209,17 @@ describe.each(['down', 'frozen'])('while the store is %s', (mode) => {
     await world.pass(6 * per);
     expect(world.starts[1].at - world.starts[0].at).toBe(2.5 * per);
   });
+});
+
+test('with a store that takes no writes, each process keeps to an even part after the leases have ended', async () => {
+  const world = sharing(calls(100));
+  const processes = await world.start(4);
+  await world.pass(2_000);
+  world.store.records.set = () => {
+    throw new Error('the store is read-only');
+  };
+  await world.pass(12_000);
+  expect(processes.map(({ circuit }) => circuit.snapshot().rates[0].shared.part)).toEqual([25, 25, 25, 25]);
 });
 
 test.each([
