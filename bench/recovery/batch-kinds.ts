@@ -82,6 +82,10 @@ export const BATCH_KINDS: Record<string, (seed: number) => Batch> = {
     const ideal = ((1 - share) * length * latency) / workers;
     return { seed, service: { ...UNLIMITED, workers, latency, spread: 0.2 }, jobs, ideal };
   }),
+  'quota with no burst': kind((random, seed) => {
+    const perSecond = Math.round(logUniform(random, 30, 100));
+    return underQuota(seed, createQuota({ perSecond, burst: 1 }), ones(20 * perSecond), logUniform(random, 20, 100));
+  }),
   'quota that rises': changing(2, 6),
   'quota that falls': changing(0.2, 0.5),
   '100 calls of 30–90 s': kind((random, seed) => longCalls(random, seed, 100, Infinity)),
@@ -89,4 +93,9 @@ export const BATCH_KINDS: Record<string, (seed: number) => Batch> = {
   '300 calls of 30–90 s, 2–30 workers': kind((random, seed) =>
     longCalls(random, seed, 300, Math.round(logUniform(random, 2, 30))),
   ),
+  '300 long calls that vary widely, 4–30 workers': kind((random, seed) => {
+    const batch = longCalls(random, seed, 300, Math.round(logUniform(random, 4, 30)));
+    const service = { ...batch.service, spread: uniform(random, 0.3, 0.8), cachedInFront: uniform(random, 0, 0.5) };
+    return { ...batch, service, options: { timeout: false } };
+  }),
 };

@@ -4,7 +4,9 @@ import { BATCH_KINDS } from './batch-kinds.js';
 import { overloadedRamp } from './overload.js';
 import { recover } from './recovery.js';
 import { KINDS, randomScenario, scaledDown, TINY } from './scenarios.js';
+import { UNLIMITED } from './service.js';
 import type { Row } from './table.js';
+import { rampOntoWarm } from './warm-ramp.js';
 
 const SERVICES_OF_A_KIND = 40;
 
@@ -26,6 +28,19 @@ export const ROWS: Row[] = [
     name: 'too many live calls',
     services: SERVICES_OF_A_KIND,
     run: (seed) => overloadedRamp(seed, randomScenario(seed, TINY)),
+  },
+  {
+    // The time is the ramp's length, over the 5 s that it lasts if it holds no call back.
+    name: 'ramp onto a warm service',
+    services: 200,
+    async run(seed) {
+      const { length, crashes } = await rampOntoWarm(
+        seed,
+        { ...UNLIMITED, workers: 20, latency: 50, spread: 0.5 },
+        0.4,
+      );
+      return { crashes, vsIdeal: length / 5_000, turnedAway: 0 };
+    },
   },
   ...Object.entries(BATCH_KINDS).map(([name, kind]) => ({
     name: `batch: ${name}`,

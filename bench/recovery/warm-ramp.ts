@@ -7,6 +7,7 @@ export interface WarmRamp {
   length: number;
   /** The calls that it refused, as milliseconds' worth of the traffic. */
   refused: number;
+  crashes: number;
 }
 
 /** Lets Poisson traffic, at `load`, back onto a service that never stopped being warm and well. */
@@ -26,5 +27,5 @@ export async function rampOntoWarm(seed: number, traits: Traits, load: number): 
       });
   });
   while (circuit.snapshot().pacer?.ramping && world.now < 600_000) await world.runFor(100);
-  return { length: world.now, refused: refused / traffic };
+  return { length: world.now, refused: refused / traffic, crashes: service.crashes };
 }

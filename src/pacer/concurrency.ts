@@ -3,7 +3,7 @@ import { Levels, RISE } from './levels.js';
 import type { Usual } from './memory.js';
 import { Overload } from './overload.js';
 import type { Ending, PacedCall } from './paced-call.js';
-import type { Reading } from './reading.js';
+import { type Reading, usualLatencyOf } from './reading.js';
 import { type Bounds, Search } from './search.js';
 
 /** A call is taken to hang when it is this many times older than the slowest served lately, but never sooner than this. */
@@ -100,6 +100,8 @@ export class Concurrency {
     this.#remove(call, isServed || (verdict === 'failure' && latency >= bounds.timeout) ? latency : undefined, now);
     if (isServed) {
       this.#slowest = Math.max(latency, (this.#slowest ?? 0) * SLOWEST_FADES);
+      if (this.inFlight >= NEAR_LIMIT * (this.#search.limit - 1) && !(call.isLive && this.isForWaiting))
+        this.#search.served(latency / usualLatencyOf(call, this.#usual), bounds);
       this.levels.served(call.level, call.at, now);
       const calls = this.#calls;
       while (calls.first && call.at - calls.first.at > this.#hangTime()) this.#remove(calls.first, undefined, now);
@@ -119,6 +121,12 @@ export class Concurrency {
   breakStall(bounds: Bounds, now: number): void {
     const oldest = this.#calls.first;
     if (!oldest || now < this.stalledAt) return;
+    // Until a first call is back, they may all just be long ones, and their age must not pass for a latency.
+    if (this.#slowest === undefined) {
+      this.#search.limit = Math.min(this.#search.limit + 1, bounds.ceiling);
+      this.#movedAt = now;
+      return;
+    }
     this.#remove(oldest, now - oldest.at, now);
     this.#endRoundIfOver(bounds, now);
   }

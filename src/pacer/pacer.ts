@@ -1,17 +1,38 @@
-// The pacer finds how much a service can take, from how its calls end. An example:
+// The pacer finds how much a service can take, from how its calls end. It has no timers, and sends nothing itself.
 //
-// 1. While the service is healthy, the pacer holds no live call back. It times a few, and remembers that they take
-//    50 ms, and that the service has borne 40 at once (memory.ts).
-// 2. After an outage the probes take 55 ms, which is about as before. So the ramp resumes at 20 calls at once. Had they
-//    taken 150 ms, it would have started low. A live call over the limit waits briefly, ahead of the backlog.
-// 3. The 20 calls take 55 ms too, so the limit climbs to 40 and then to 70. There calls take 80 ms, so some are queued.
-//    The limit settles a little above the 48 workers that this suggests, and follows them from then on (search.ts).
-// 4. Had the service rejected the calls past 48 instead, the limit would have fallen to 48 at once (overload.ts).
-// 5. Had it gone on rejecting calls with fewer in flight, it would have a quota. The pacer would have paused, learnt
-//    the calls a second, and spaced them out (throttle.ts).
-// 6. The backlog is empty, and for 5 s no call is held back. The ramp ends, and the pacer only remembers again.
+// WHOM IT HOLDS BACK (lanes.ts). _Waiting work_ is a replay or a call with `wait`, and is always paced. Any other call is
+// _live_. A live call is paced in the _ramp_, which is the stretch after an outage (ramp.ts), and while waiting work uses
+// up the service's limit. It goes first, and waits only briefly (live-wait.ts).
 //
-// This file follows the calls and the circuit's state. limits.ts holds the limits, and lanes.ts says whom they hold back.
+// WHAT IT REMEMBERS (memory.ts). While the service is healthy, the pacer times a few calls. It keeps their usual latency,
+// and the _peak_, which is the most calls that the service has handled at once.
+//
+// WHAT IT LIMITS (limits.ts). A service shows in one of four ways that it has too much, and each has its own limit.
+// A call starts only if all of them allow it.
+//
+//   the service          the limit                                                                    see
+//   slows down           calls at once: a little above its workers, as its latency reveals them        search.ts
+//   rejects or fails     a _cap_ on calls at once: those that it still holds, and then slowly more     overload.ts
+//   rejects even a few   a _pause_, and then a _rate_: the calls it took between two rejections        throttle.ts
+//   goes down again      a _ceiling_ on the next ramp: half of the calls that it went down under       ceiling.ts
+//
+// HOW THE SEARCH WORKS. It judges a limit by a _round_ of calls, and compares their latency with the _baseline_, which is
+// the latency with no queue. The limit _climbs_ until a round shows a queue. Now and then a _dip_, which is a round with
+// few calls, measures the baseline afresh.
+//
+// AN EXAMPLE. A service has 48 workers. Its calls usually take 50 ms, and its peak is 40.
+//
+// 1. After an outage the probes take 55 ms, which is about as before. So the ramp starts at half the peak, 20 calls at
+//    once. Had the probes taken 150 ms, it would have started at 2 or 3.
+// 2. The 20 calls take 55 ms too, so the limit climbs to 40 and then to 70. There calls take 80 ms, which suggests
+//    70 × 55 / 80 = 48 workers. The limit settles near 65, so that a short queue keeps them all busy.
+// 3. Had the service rejected the calls past 48 instead, the cap would have fallen to 48 at once.
+// 4. Had it gone on rejecting calls with fewer in flight, it would have a quota. The pacer would have paused, learnt
+//    the calls a second, and spaced them out.
+// 5. The backlog is empty, and for 5 s no call is held back. The ramp ends, and the pacer only remembers again.
+//
+// A comment that names a "row" means one of bench/recovery/scorecard.ts, which gets worse without that rule.
+// This file follows the calls and the circuit's state, and starts and ends the limits.
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
 import { Concurrency } from './concurrency.js';
 import { Lanes, type RefusalReason } from './lanes.js';
@@ -196,7 +217,11 @@ export class Pacer {
 
   #bounds(now: number): Bounds {
     const { mostInFlight, timeout } = this.rules;
-    return { ceiling: Math.min(ceilingAt(this.#ceiling, now), mostInFlight), timeout };
+    return {
+      ceiling: Math.min(ceilingAt(this.#ceiling, now), mostInFlight),
+      timeout,
+      isRamp: this.#limits.ramp !== undefined,
+    };
   }
 
   #endUnneeded(now: number): void {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { errorOf, fail, httpError, settled, setUp, start, succeed } from '../support/circuit.js';
+import { errorOf, fail, httpError, record, settled, setUp, start, succeed } from '../support/circuit.js';
 
 const tooMany = (seconds?) => httpError(429, seconds ? { 'retry-after': String(seconds) } : {});
 
@@ -126,8 +126,10 @@ test('503s with no success among them are an outage, also while jobs are waiting
   jobs(circuit, 5_000, answer);
   await pass(clock, 100);
   isUp = false;
+  const states = record(circuit, 'state');
   await pass(clock, 2_900);
-  expect(circuit.state).toBe('open');
+  expect(states[0]).toMatchObject({ from: 'closed', to: 'open' });
+  expect(states.map(({ to }) => to)).not.toContain('closed');
 });
 
 test('a probe that is turned away beside one that succeeds does not reopen the circuit', async () => {

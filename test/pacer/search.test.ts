@@ -94,7 +94,9 @@ describe('the cap for a service that sheds load', () => {
     count(overload, 1, () => true, 2);
     expect(overload.cap).toBe(49);
     count(overload, 60, () => false, 3);
-    expect(overload.cap).toBeGreaterThan(100);
+    expect(overload.cap).toBe(53);
+    count(overload, 240, () => false, 63);
+    expect(overload.cap).toBe(149);
   });
 
   test('does not come with a steady 20% of failures, but with a run on top of them', () => {

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
-import { createQuota } from '../../bench/recovery/quota.js';
+import { drain } from '../../bench/recovery/batch.js';
+import { BATCH_KINDS } from '../../bench/recovery/batch-kinds.js';
+import { createQuota, overQuota } from '../../bench/recovery/quota.js';
 import { logNormal } from '../../bench/recovery/random.js';
 import { Service } from '../../bench/recovery/service.js';
 import { World } from '../../bench/recovery/world.js';
@@ -124,11 +126,37 @@ test('jobs that cost 25 times as much as the live calls are measured by themselv
 
 test('a snapshot does not make the pacer forget the limit of jobs that take minutes', async () => {
   const { world, circuit } = setUpTraffic({ timeout: false });
-  for (let job = 0; job < 1_000; job++)
+  for (let job = 0; job < 30_000; job++)
     void circuit.run(() => new Promise<void>((resolve) => world.after(90_000, resolve)), { wait: true });
   world.stream(1 / 1_000, false, () => circuit.snapshot());
   await world.runFor(1_800_000);
   expect(circuit.snapshot().pacer.limit).toBeGreaterThan(20);
+});
+
+test.each([
+  ['100 calls of 30–90 s', 5],
+  ['100 calls of 30–90 s, with limit.start', 1.3],
+  ['300 calls of 30–90 s, 2–30 workers', 1.5],
+])('a batch of %s takes under %f times the ideal', async (name, most) => {
+  for (let seed = 1; seed <= 5; seed++) {
+    const { vsIdeal, crashes } = await drain(BATCH_KINDS[name](seed));
+    expect([vsIdeal < most, crashes]).toEqual([true, 0]);
+  }
+});
+
+test('the first pauses under a slow quota do not end in bursts of rejections', async () => {
+  const { world, jobs } = setUpTraffic();
+  const take = quota(0.6, 50);
+  let rejected = 0;
+  jobs(async () => {
+    const wait = take(world.now);
+    if (!wait) return new Promise<void>((resolve) => world.after(1_600, resolve));
+    rejected++;
+    throw overQuota({ status: 429, saysRetryAfter: true }, wait);
+  });
+  await world.runFor(60_000);
+  expect(rejected).toBeGreaterThan(0);
+  expect(rejected).toBeLessThan(25);
 });
 
 test('a consumer that never runs dry is not blamed for outages that come long after it found its pace', async () => {
