@@ -24,7 +24,7 @@ const RESET = new Error('connection reset');
 /** Returns the calls that were lost after the restart, in seconds' worth of calls, or in batches that start together. */
 export async function harm(seed: number, processes: number, traffic: Traffic): Promise<number> {
   const world = new World(seed);
-  const store = memoryStore(world);
+  const store = memoryStore(world)();
   const { latency } = traffic;
   const isSteady = 'perSecond' in traffic;
   const downAt = isSteady ? Math.max(20_000, 10 * latency) : 3 * traffic.every - 1;

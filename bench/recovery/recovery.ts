@@ -1,5 +1,5 @@
-import type { Circuit, CircuitOptions } from 'recloser';
-import { memoryStore } from './memory-store.js';
+import type { CircuitOptions } from 'recloser';
+import { type Caller, type Mishap, Processes } from './fleet-processes.js';
 import { exponential } from './random.js';
 import { Sender } from './sender.js';
 import { type Outage, Service, type Traits } from './service.js';
@@ -23,6 +23,10 @@ export interface Scenario extends Traits {
   stutter?: number;
   /** So many processes share the circuit through a store, and the traffic evenly. One replays the backlog. */
   processes?: number;
+  /** The last process makes this share of the fleet's live calls, and the others share the rest. */
+  busiest?: number;
+  /** It happens three seconds into the ramp. */
+  mishap?: Mishap;
   /**
    * The process that replays has seen no healthy call. Either it starts halfway through the outage and finds the events
    * stored so far, or it joins a fleet when that fleet's circuit closes, and makes no live calls.
@@ -45,6 +49,7 @@ export interface Recovery {
 }
 
 const FREEZE_EVERY = 3_000;
+const MISHAP_AFTER = 3_000;
 const STEP = 1;
 
 export async function recover(scenario: Scenario): Promise<Recovery> {
@@ -58,20 +63,23 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
   const upAt = downAt + outageLength;
   const tally = new Tally(world, upAt);
 
-  const options = { timeout: scenario.timeout, ...(scenario.processes && { store: memoryStore(world) }) };
+  const { timeout, mishap, busiest } = scenario;
+  const fleet = scenario.processes ? new Processes(world, { timeout }, mishap !== undefined) : undefined;
+  const start = (): Caller => fleet?.start() ?? world.circuit({ timeout });
+  if (mishap) void tally.closed.then(() => world.after(MISHAP_AFTER, () => fleet?.suffer(mishap)));
   const callers = (scenario.processes ?? 1) - (replayerStarts === 'after the outage' ? 1 : 0);
-  const circuits: Circuit[] = [];
+  const circuits: Caller[] = [];
   function startCallers(): void {
-    for (let index = 0; index < callers; index++) circuits.push(world.circuit(options));
-    const first = circuits[0] as Circuit;
+    for (let index = 0; index < callers; index++) circuits.push(start());
+    const first = circuits[0] as Caller;
     tally.watch(first);
-    if (replayerStarts === 'after the outage') void tally.closed.then(() => sender.replayFrom(world.circuit(options)));
+    if (replayerStarts === 'after the outage') void tally.closed.then(() => sender.replayFrom(start()));
     else sender.replayFrom(first);
   }
   if (replayerStarts === 'in the outage') world.after(downAt + outageLength / 2, startCallers);
   else startCallers();
 
-  function send(from: Circuit | undefined): void {
+  function send(from: Caller | undefined): void {
     // The process before this one delivered the events from before the outage.
     if (!from && world.now < downAt) return;
     const call = sender.send(from);
@@ -83,7 +91,10 @@ export async function recover(scenario: Scenario): Promise<Recovery> {
     const call = circuits[turn++ % callers]?.run((context) => service.call(context, operation), operation.options);
     if (call) tally.follow(call);
   }
-  for (let index = 0; index < callers; index++) world.stream(events / callers, isPoisson, () => send(circuits[index]));
+  for (let index = 0; index < callers; index++) {
+    const uneven = busiest && (index === callers - 1 ? busiest : (1 - busiest) / (callers - 1));
+    world.stream(uneven ? events * uneven : events / callers, isPoisson, () => send(circuits[index]));
+  }
   if (readShare) world.stream(traffic * readShare, true, read);
   disturbCallers(world, scenario, upAt);
   world.after(downAt, () => service.goDown(scenario.outage, outageLength));

@@ -1,4 +1,4 @@
-import type { Circuit } from 'recloser';
+import type { Caller } from './fleet-processes.js';
 import type { Operation, Service } from './service.js';
 
 /** A backlog without its disk: an event is first a live call, and if that fails, one more for a waiting consumer. */
@@ -9,7 +9,7 @@ export class Sender {
   /** The operation of each stored event, oldest first from `#next` on. An event keeps its cost when it is replayed. */
   readonly #stored: Operation[] = [];
   #next = 0;
-  #replayer: Circuit | undefined;
+  #replayer: Caller | undefined;
   #isReplaying = false;
 
   constructor(service: Service) {
@@ -17,13 +17,13 @@ export class Sender {
   }
 
   /** Any process of a fleet may send, but only this one replays. */
-  replayFrom(circuit: Circuit): void {
+  replayFrom(circuit: Caller): void {
     this.#replayer = circuit;
     void this.#replay();
   }
 
   /** Returns the live call. With no process to make one, the event is only stored. */
-  send(from: Circuit | undefined): Promise<void> | undefined {
+  send(from: Caller | undefined): Promise<void> | undefined {
     this.owed++;
     const operation = this.#service.drawOperation();
     if (!from) return void this.#stored.push(operation);

@@ -1,4 +1,4 @@
-import type { Circuit } from 'recloser';
+import type { Caller } from './fleet-processes.js';
 import type { World } from './world.js';
 
 export interface Share {
@@ -29,7 +29,7 @@ export class Tally {
     });
   }
 
-  watch(circuit: Circuit): void {
+  watch(circuit: Caller): void {
     let hasClosed = false;
     this.#world.after(this.#upAt + 1_000 - this.#world.now, () => {
       if (this.closedAt < Infinity) this.#onClosed();

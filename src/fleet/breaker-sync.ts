@@ -7,8 +7,18 @@ import { within } from '../support/within.js';
 import { ChangeApplier } from './change-applier.js';
 import type { Document } from './document.js';
 import { convertTime } from './fleet-time.js';
+import { leadDueAt, toLead } from './lead.js';
 import type { FleetLink, FleetStatus, Replica } from './link.js';
-import { FULL_RATE_SIZE, fleetSize, lastSuccessAt, RECENT_SUCCESS, tallyGap } from './members.js';
+import {
+  FULL_RATE_SIZE,
+  fleetSize,
+  isUncounted,
+  lastSuccessAt,
+  RECENT_SUCCESS,
+  rankOf,
+  tallyGap,
+  withMember,
+} from './members.js';
 import { pooled } from './memory.js';
 import { type Batch, EMPTY_BATCH, PendingUpdates } from './pending-updates.js';
 import { ProbeDemand } from './probe-demand.js';
@@ -49,7 +59,15 @@ export class BreakerSync implements FleetLink {
     this.#replica = replica;
     this.#applier = new ChangeApplier(replica);
     this.#demand = new ProbeDemand(replica);
-    this.#recovery = new Recovery(replica);
+    this.#recovery = new Recovery(replica, {
+      size: () => this.#size,
+      rank: () => rankOf(this.#session.cache.document, this.#pending.id) ?? randomOf(replica.clock),
+      isStoreDown: () => this.#session.isStoreDown,
+      offered: (now) => {
+        const { document } = this.#session.cache;
+        this.#session.syncAt(this.#isUncounted(document, now) ? now : this.#leadTime(document, now), now);
+      },
+    });
     this.#session = new StoreSession(replica.name, replica.clock, client, {
       propose: (sendsAll, now) => this.#propose(sendsAll, now),
       applyCache: () => this.#applyDocument(EMPTY_BATCH),
@@ -66,11 +84,11 @@ export class BreakerSync implements FleetLink {
     const { store, problem } = this.#session;
     const isApart =
       this.#isFleetClosed() && this.#replica.state().kind !== 'closed' && !this.#pending.transition?.isTrip;
-    return { store, problem, isApart, size: this.#size };
-  }
-
-  get hasWaitingWork(): boolean {
-    return this.#session.cache.document.queue.some(({ isWaiting }) => isWaiting);
+    const { document, offset } = this.#session.cache;
+    const { lead } = document;
+    const isLed = lead && this.#replica.clock.now() + offset < lead.until;
+    const leader = isLed ? { id: lead.by, limit: lead.window } : undefined;
+    return { store, problem, isApart, size: this.#size, id: this.#pending.id, leader };
   }
 
   count(failed: boolean, slow: boolean, now: number): void {
@@ -94,7 +112,7 @@ export class BreakerSync implements FleetLink {
     // If only this process was open, the others never stopped calling the service, and there is no ramp to share.
     const wasOpenAlone = this.#isFleetClosed() && this.#pending.transition && !this.#session.isStoreDown;
     const { document, offset } = this.#session.cache;
-    return this.#recovery.joinRamp(wasOpenAlone ? 1 : this.#size, probes, document, now + offset);
+    return this.#recovery.joinRamp(!wasOpenAlone, probes, document, now + offset);
   }
 
   moved(previous: State, next: State, failure: LastFailure | undefined): void {
@@ -184,6 +202,9 @@ export class BreakerSync implements FleetLink {
     if (document.state.kind === 'closed' && known.state.kind !== 'closed') {
       document = { ...document, probeLatency: this.#recovery.probeLatency };
     }
+    if (this.#isUncounted(document, now)) document = withMember(document, update.member, 0);
+    const plan = now >= this.#leadTime(document, now) && this.#recovery.share?.offer(now);
+    if (plan) document = { ...document, lead: toLead(plan, pending.id, offset, now) };
     const { offer } = this.#recovery;
     const memory = pooled(document.memory, offer);
     if (memory !== document.memory) document = { ...document, memory };
@@ -206,17 +227,41 @@ export class BreakerSync implements FleetLink {
     pending.acknowledge(batch, document.holdAt, now);
     if (batch.tally) this.#stagger = 0.25 + 1.5 * randomOf(this.#replica.clock);
     this.#noteChanges(document, now);
-    this.#recovery.willAdopt(document, this.#size, now + offset);
+    this.#recovery.willAdopt(document, now + offset);
 
     // A change that is still pending is newer than the document, so the document must not overwrite it.
     if (!pending.holdChange) this.#applier.applyHold(document, batch.holdChange, offset);
     if (!pending.transition) this.#applier.applyState(document, batch.transition, offset);
     if (!pending.holdChange && !pending.transition) this.#applier.applyCause(document, offset);
     this.#recovery.adopted(document, now + offset);
+    if (!pending.transition) this.#applyLead(document, offset, now);
     // The turn starts only after the state is applied, so that the breaker counts the probes of the previous holder.
     this.#turnEnd = pending.transition?.isFailure ? -Infinity : turnEnd(document.queue, pending.id) - offset;
     if (!hadTurn && now < this.#turnEnd) this.#replica.wake();
     this.#session.syncAt(Math.max(this.#nextSyncTime(now), now + 1), now);
+  }
+
+  #applyLead({ lead }: Document, offset: number, now: number): void {
+    const { share } = this.#recovery;
+    if (!lead || !share) return;
+    share.adopt(
+      { ...lead, measuredAt: lead.measuredAt - offset },
+      lead.by === this.#pending.id,
+      lead.until - offset,
+      now,
+    );
+    this.#replica.wake();
+  }
+
+  #isUncounted(document: Document, now: number): boolean {
+    if (document.state.kind !== 'closed' || !this.#recovery.share?.isHeldBack(now)) return false;
+    return isUncounted(document, this.#pending.id, now + this.#session.cache.offset);
+  }
+
+  /** When this process should take the lead of the ramp, or publish its plan again. */
+  #leadTime({ state, lead }: Document, now: number): number {
+    if (state.kind !== 'closed' || this.#replica.state().kind !== 'closed') return Infinity;
+    return leadDueAt(lead, this.#pending.id, this.#recovery.share?.offer(now), this.#size) - this.#session.cache.offset;
   }
 
   /** Updates this process's records for what has changed since the shared state was last applied. */
@@ -246,6 +291,10 @@ export class BreakerSync implements FleetLink {
     const turnYieldedAt = yieldTime(queue, id, this.#turnRequest(now), state);
     const turnExpiresAt = queue[1]?.id === id ? (queue[0]?.until ?? Infinity) : Infinity;
     const tallyDueAt = hasCalls ? this.#tallyTime() : Infinity;
-    return Math.min(tallyDueAt, Math.min(tripDecidedAt, turnYieldedAt, turnExpiresAt) - offset);
+    return Math.min(
+      tallyDueAt,
+      this.#leadTime(document, now),
+      Math.min(tripDecidedAt, turnYieldedAt, turnExpiresAt) - offset,
+    );
   }
 }

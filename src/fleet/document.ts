@@ -1,7 +1,8 @@
 // What a fleet stores about one circuit, as JSON: the fields, and their reader.
 import { type Cause, type Hold, initialState, type Open, RAN_OUT, RELEASED, type State } from '../breaker/state.js';
 import type { LastFailure } from '../breaker/verdict.js';
-import type { Fall } from '../pacer/share.js';
+import type { Ceiling } from '../pacer/ceiling.js';
+import type { Plan } from '../pacer/share.js';
 import { boolean, isObject, list, number, object, oneOf, optional, type Reader, text } from '../support/readers.js';
 
 /**
@@ -45,6 +46,8 @@ export interface Document {
   readonly probeLatency: number | undefined;
   /** The processes that want to probe. The first has the turn. */
   readonly queue: Queue;
+  /** The latest leader of the ramp since the circuit closed. */
+  readonly lead: Lead | undefined;
   /** It is missing until the first outage. */
   readonly memory: FleetMemory | undefined;
 }
@@ -97,6 +100,20 @@ export interface QueueEntry {
   readonly isWaiting: boolean;
 }
 
+/** The lease of the process that leads the ramp, and its plan. */
+export interface Lead extends Plan {
+  readonly by: string;
+  readonly until: number;
+}
+
+/** An outage that began in a fleet's ramp. */
+export interface Fall {
+  /** The calls that the whole fleet had in flight. */
+  readonly level: number;
+  /** It bounds them in the next ramp. */
+  readonly ceiling: Omit<Ceiling, 'since'> | undefined;
+}
+
 /** What the fleet remembers of its healthy service, from before the latest outage. */
 export interface FleetMemory {
   /** The closed epoch that it describes. */
@@ -105,6 +122,8 @@ export interface FleetMemory {
   readonly at: number;
   /** The most calls that the service handled at once from the whole fleet. */
   readonly fleetPeak: number;
+  /** The mean of its calls in flight. Release 0.2.0 did not store it. */
+  readonly load: number | undefined;
   /** It is set if the epoch ended in the fleet's ramp. */
   readonly fall: Fall | undefined;
   /** The rest is a `Usual`, pooled from the first processes to write. */
@@ -130,6 +149,7 @@ export const EMPTY_DOCUMENT: Document = {
   size: 0,
   probeLatency: undefined,
   queue: [],
+  lead: undefined,
   memory: undefined,
 };
 
@@ -202,6 +222,7 @@ const readMemory: Reader<FleetMemory> = fields({
   epoch: amount,
   at: time,
   fleetPeak: amount,
+  load: optional(amount),
   fall: optional(fields({ level: amount, ceiling: optional(fields({ start: positive, doublingTime: positive })) })),
   samples: positive,
   peak: amount,
@@ -234,5 +255,16 @@ const readDocument: Reader<Document> = fields({
   size: amount,
   probeLatency: optional(amount),
   queue: list(fields({ id, until: time, hasFailed: boolean, isWaiting: boolean })),
+  lead: optional(
+    fields({
+      by: id,
+      until: time,
+      window: positive,
+      part: amount,
+      latency: positive,
+      hasWork: boolean,
+      measuredAt: time,
+    }),
+  ),
   memory: readMemoryIfWhole,
 });

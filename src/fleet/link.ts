@@ -27,6 +27,16 @@ export interface FleetStatus {
   readonly isApart: boolean;
   /** About how many processes are making calls. */
   readonly size: number;
+  /** This process's id in the fleet. It is random, and differs for each circuit. */
+  readonly id: string;
+  /** The process that leads the fleet's ramp, while one does. */
+  readonly leader: FleetLeader | undefined;
+}
+
+export interface FleetLeader {
+  readonly id: string;
+  /** The calls at once that it allows the whole fleet. */
+  readonly limit: number;
 }
 
 /** One process's breaker, as the fleet code sees it. Times are on its own clock. */
@@ -60,8 +70,6 @@ export interface Replica {
 /** The fleet, as one process's breaker sees it. No method on a call's path waits for the store. */
 export interface FleetLink {
   readonly status: FleetStatus;
-  /** Whether work is waiting for the service in some process. */
-  readonly hasWaitingWork: boolean;
   /** Counts a call that ended while the circuit was closed. */
   count(failed: boolean, slow: boolean, now: number): void;
   /** Notes a call that found the circuit open or half-open. Returns whether this process has the turn to probe. */

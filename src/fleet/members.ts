@@ -60,6 +60,21 @@ export function withMember(document: Document, member: Member, gap: number): Doc
   return { ...document, members, size: Math.round(size * 100) / 100 };
 }
 
+/**
+ * Whether a process that the ramp holds back should list itself. It may have no calls to report, and a fleet that seemed
+ * smaller than it is would give each process too large a part. A full list is left to the estimate.
+ */
+export function isUncounted({ members, size }: Document, id: string, now: number): boolean {
+  const listed = members.filter(({ at }) => now - at < LISTED_FOR / 2);
+  return Math.max(members.length, size) < MOST_LISTED && !listed.some((member) => member.id === id);
+}
+
+/** A listed process's place in the list, as a fraction. The processes' ranks are evenly spaced. */
+export function rankOf({ members }: Document, id: string): number | undefined {
+  const index = members.findIndex((member) => member.id === id);
+  return index < 0 ? undefined : (index + 1) / members.length;
+}
+
 /** During an outage and just after it, few processes write, so the size from before the outage is kept. */
 function isSizeFrozen({ state }: Document, now: number): boolean {
   return state.kind !== 'closed' || now - state.since < LISTED_FOR;

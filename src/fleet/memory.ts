@@ -1,8 +1,7 @@
 // Works out what a fleet remembers of its healthy service. When the fleet opens, each process offers its own memory, and
 // the offers are pooled in the document.
 import type { Usual } from '../pacer/memory.js';
-import type { Fall } from '../pacer/share.js';
-import { type CallBucket, type FleetMemory, LONGEST_OPERATION } from './document.js';
+import { type CallBucket, type Fall, type FleetMemory, LONGEST_OPERATION } from './document.js';
 
 /** This bounds the memory's size. An operation that is left out is compared with the mean of all. */
 const MOST_OPERATIONS = 32;
@@ -26,16 +25,19 @@ export function toMemory(
   const operations = [...usual.operations]
     .flatMap(([name, latency]) => (name && name.length <= LONGEST_OPERATION ? [{ name, latency }] : []))
     .slice(-MOST_OPERATIONS);
-  const fleetPeak = Math.max(peak, peakIn(log, latency));
+  // By Little's law, 200 successes a second of 500 ms each are 100 calls at once, and chance often adds 20 to those.
+  // Adding up the processes' own peaks would give far too many, since those come at different times.
+  const load = successRate(log, LOAD_SPAN, latency) * latency;
+  const fleetPeak = Math.max(peak, Math.round(load + 2 * Math.sqrt(load)));
   const samples = Math.min(usual.samples, ENOUGH_SAMPLES);
-  return withFall({ epoch, at, fleetPeak, fall, samples, peak, latency, variance, operations }, fall);
+  return withFall({ epoch, at, fleetPeak, load, fall, samples, peak, latency, variance, operations }, fall);
 }
 
 /** Adds a process's `own` memory to the `stored` one. It gives `stored` itself if there is nothing to add. */
 export function pooled(stored: FleetMemory | undefined, own: FleetMemory | undefined): FleetMemory | undefined {
   if (!stored || !own) return stored ?? own;
   if (stored.epoch !== own.epoch) return stored.epoch > own.epoch ? stored : own;
-  // Only the processes that were still in their ramp report a fall, and the first report stands.
+  // The first report of a fall stands.
   return withFall(stored.samples < ENOUGH_SAMPLES ? withSamples(stored, own) : stored, stored.fall ?? own.fall);
 }
 
@@ -57,22 +59,23 @@ function withSamples(stored: FleetMemory, own: FleetMemory): FleetMemory {
   const peak = Math.max(stored.peak, own.peak);
   const meanFleetPeak = Math.round(mean((memory) => memory.fleetPeak));
   const fleetPeak = Math.max(peak, meanFleetPeak);
+  const load = mean((memory) => memory.load ?? 0);
   const { operations } = own.samples > stored.samples ? own : stored;
-  return { ...stored, fleetPeak, samples: Math.min(samples, ENOUGH_SAMPLES), peak, latency, variance, operations };
+  return {
+    ...stored,
+    fleetPeak,
+    load,
+    samples: Math.min(samples, ENOUGH_SAMPLES),
+    peak,
+    latency,
+    variance,
+    operations,
+  };
 }
 
 export function toUsual({ samples, peak, latency, variance, operations }: FleetMemory): Usual {
   const byName = new Map(operations.map(({ name, latency }) => [name, latency]));
   return { peak, latency, variance, operations: byName, samples };
-}
-
-/**
- * By Little's law, 200 successes a second of 500 ms each are 100 calls at once, and chance often adds 20 to those.
- * Adding up the processes' own peaks would give far too many, since those come at different times.
- */
-function peakIn(log: readonly CallBucket[], latency: number): number {
-  const mean = successRate(log, LOAD_SPAN, latency) * latency;
-  return Math.round(mean + 2 * Math.sqrt(mean));
 }
 
 /**

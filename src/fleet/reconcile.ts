@@ -157,6 +157,7 @@ function entered(document: Document, state: State, now: number): Document {
     state: { ...state, epoch: Math.max(document.state.epoch + 1, now) },
     size: fleetSize(document, now),
     pendingTrip: undefined,
+    lead: undefined,
     streak: 0,
     log: [],
     members: [],

@@ -1,9 +1,9 @@
+import { type Ceiling, ceilingAfter } from '../pacer/ceiling.js';
 import { type FleetRamp, LATELY } from '../pacer/limits.js';
 import type { Usual } from '../pacer/memory.js';
 import type { Reading } from '../pacer/reading.js';
-import { Share } from '../pacer/share.js';
-import { randomOf } from '../support/clock.js';
-import type { Document, FleetMemory } from './document.js';
+import { type Fleet, FleetShare } from '../pacer/share.js';
+import type { Document, Fall, FleetMemory } from './document.js';
 import type { Replica } from './link.js';
 import { pooled, successRate, toMemory, toUsual } from './memory.js';
 
@@ -14,25 +14,31 @@ const PROBES = 3;
 /** An older memory says too little about the service as it is now. */
 const MEMORY_LASTS = 86_400_000;
 
+/** The part of a `Fleet` that changes in the course of a ramp. */
+type Link = Pick<Fleet, 'size' | 'rank' | 'isStoreDown' | 'offered'>;
+
 /** Gives one process's pacer what its fleet knows for a recovery: the healthy service, and the probes of another process. */
 export class Recovery {
   readonly #replica: Replica;
+  readonly #link: Link;
   /** The document that was last seen. */
   #document: Document | undefined;
-  #isRelapse = false;
-  /** This process's part in the fleet's latest ramp, until the next outage. */
-  #share: Share | undefined;
+  /** The ceiling of the fleet's latest ramp, on this process's clock. */
+  #ceiling: Ceiling | undefined;
+  /** This process's share of the fleet's latest ramp, until the next outage. */
+  share: FleetShare | undefined;
   /** The latency of this process's own probes, if they have just closed its circuit. */
   probeLatency: number | undefined;
   /** This process's own memory of the service, from when the fleet opens until the document includes it. */
   offer: FleetMemory | undefined;
 
-  constructor(replica: Replica) {
+  constructor(replica: Replica, link: Link) {
     this.#replica = replica;
+    this.#link = link;
   }
 
   /** Takes in a document, before the breaker adopts its state. `now` is in fleet time, here and below. */
-  willAdopt(document: Document, size: number, now: number): void {
+  willAdopt(document: Document, now: number): void {
     const isClosed = document.state.kind === 'closed';
     // Long after an outage, a process learns the service from its own calls.
     if (isClosed && (this.#document?.state.kind === 'closed' || !isJustClosed(document, now))) return;
@@ -41,32 +47,30 @@ export class Recovery {
     const usual = toUsual(memory);
     const probes = probesIn(document, usual, now);
     // A process that starts just after the closing has missed the ramp. With no share it would take the queue for latency.
-    const share = probes && !this.#document ? this.#shareOf(size, usual, probes, memory) : undefined;
+    const share = probes && !this.#document ? this.#newShare(usual, memory, false) : undefined;
     this.#replica.inherit(usual, { probes, share });
   }
 
-  /** Takes in the same document afterwards. By then the pacer has forgotten a peak that brought the service down. */
+  /** Takes in the same document afterwards. */
   adopted(document: Document, now: number): void {
     const last = this.#document;
     this.#document = document;
-    if (document.state.kind === 'closed') {
-      if (this.#share) this.#share.fleetRate = successRate(document.log, LATELY, this.#share.latency);
-      return;
-    }
-    if (last && last.state.kind !== 'closed') return;
-    this.#isRelapse = last !== undefined && isJustClosed(last, now);
-    const fall = this.#share?.fall(this.#replica.clock.now());
-    this.offer = last && toMemory(this.#replica.usual(), last.log, fall, last.state.epoch, Math.round(now));
-    this.#share = undefined;
+    if (document.state.kind === 'closed' || last?.state.kind !== 'closed') return;
+    const fall = this.#fallIn(last, document.state.since);
+    this.offer = toMemory(this.#replica.usual(), last.log, fall, last.state.epoch, Math.round(now));
+    this.share = undefined;
   }
 
-  /** This process's part in a ramp of `size` processes that starts now. `own` is the reading of its own probes. */
-  joinRamp(size: number, own: Reading | undefined, document: Document, now: number): FleetRamp {
+  /** This process's share of a ramp that starts now. `own` is the reading of its own probes. */
+  joinRamp(isShared: boolean, own: Reading | undefined, document: Document, now: number): FleetRamp {
     const usual = this.#replica.usual();
     const probes = own ?? probesIn(document, usual, now);
     // This is their latency for a call of the usual cost, so it does not matter which operations they were.
     this.probeLatency = own && own.slowdown * (usual.latency ?? 1);
-    return { probes, share: this.#shareOf(size, usual, probes, this.#recall(document, now)) };
+    // The process that closes the circuit leads at first. Without a store, every process would be that one.
+    const leads = document.state.kind !== 'closed' && !this.#link.isStoreDown();
+    this.share = undefined;
+    return { probes, share: isShared ? this.#newShare(usual, this.#recall(document, now), leads) : undefined };
   }
 
   #recall(document: Document, now: number): FleetMemory | undefined {
@@ -74,18 +78,23 @@ export class Recovery {
     return memory && now - memory.at < MEMORY_LASTS ? memory : undefined;
   }
 
-  #shareOf(
-    size: number,
-    usual: Usual,
-    probes: Reading | undefined,
-    memory: FleetMemory | undefined,
-  ): Share | undefined {
-    if (size === 1) return undefined;
-    const { clock } = this.#replica;
-    const { fleetPeak: peak = 0, fall } = memory ?? {};
-    const fleet = { size, peak, fall, isRelapse: this.#isRelapse };
-    this.#share = new Share(usual, probes, fleet, randomOf(clock), clock.now());
-    return this.#share;
+  #newShare(usual: Usual, memory: FleetMemory | undefined, leads: boolean): FleetShare | undefined {
+    if (this.#link.size() === 1) return undefined;
+    const now = this.#replica.clock.now();
+    const { fleetPeak: peak = usual.peak, load = peak / 2, fall } = memory ?? {};
+    this.#ceiling = fall?.ceiling && { ...fall.ceiling, since: now };
+    this.share = new FleetShare({ ...this.#link, peak, load, ceiling: this.#ceiling }, usual, leads, now);
+    return this.share;
+  }
+
+  /** An outage is a fall if it began while the ramp had a leader. `last` is the last document from before it. */
+  #fallIn({ lead, log }: Document, openedAt: number): Fall | undefined {
+    if (!lead || lead.until < openedAt) return undefined;
+    // Little's law gives the calls that were being served. Waiting work fills the window, and so may have queued more.
+    const served = successRate(log, LATELY, lead.latency) * lead.latency;
+    const level = Math.max(served, lead.hasWork ? lead.window : 0);
+    const ceiling = ceilingAfter(level, this.#ceiling, this.#replica.clock.now());
+    return { level, ceiling: ceiling && { start: ceiling.start, doublingTime: ceiling.doublingTime } };
   }
 }
 

@@ -231,6 +231,8 @@ function isUrgent(before: Document, after: Document): boolean {
     after.state.epoch !== before.state.epoch ||
     after.holdAt !== before.holdAt ||
     (after.pendingTrip !== undefined && before.pendingTrip === undefined) ||
+    after.lead?.by !== before.lead?.by ||
+    after.lead?.part !== before.lead?.part ||
     turns(after) !== turns(before)
   );
 }

@@ -18,14 +18,42 @@ const NEAR_LIMIT = 0.75;
  */
 const PATIENCE = 3;
 
+/** One process's share of a fleet's ramp. Only a circuit with a store bundles `share.ts`, which explains it. */
+export interface Share {
+  /** The most calls that the service bore at once from the whole fleet. */
+  readonly fleetPeak: number;
+  readonly since: number;
+  attach(concurrency: Concurrency): void;
+  /** The ramp is over for this process. */
+  end(now: number): void;
+  /** A call has asked for a place. */
+  asked(isHeld: boolean, isLive: boolean, now: number): void;
+  /** A call has started or ended. */
+  moved(now: number): void;
+  /** Whether the fleet needs this process to stay in its ramp, although none of its own calls is held back. */
+  isNeeded(now: number): boolean;
+  /** The most calls at once for the whole fleet. `mostInFlight` is the fixed limit of one process. */
+  ceiling(mostInFlight: number, now: number): number;
+  /** The calls that this process may have in flight, if its own search allows `window`. */
+  places(window: number, isLive: boolean, now: number): number;
+  /** No call may start before this. */
+  restsUntil(isLive: boolean, now: number): number;
+  /** The calls that the whole fleet has in flight, if this process has `own`. */
+  level(own: number, now: number): number;
+  /** How many calls a round of this `age` needs in place of those `planned`. It is 0 if no call should be measured now. */
+  roundSize(planned: number, age: number, now: number): number;
+}
+
 /** The calls in flight, and how many there may be: the lower of what latency and what overload allow. */
 export class Concurrency {
   readonly overload = new Overload();
   readonly levels = new Levels();
   /** Whether the limit is for waiting work alone. Live calls may cost far more or less, and are then not measured. */
   isForWaiting = false;
+  /** While it is set, levels and limits count the calls of the whole fleet. */
+  share: Share | undefined;
   readonly #usual: Usual;
-  readonly #search: Search;
+  #search: Search;
   /** The oldest is first. Calls that hang are taken out, since they are in no queue and must not keep others out. */
   readonly #calls = new LinkedList<PacedCall>();
   /** Calls up to this `order` started before this object was made, and are nothing to it. */
@@ -74,6 +102,10 @@ export class Concurrency {
     return Math.min(this.#search.dip ?? Infinity, this.limit);
   }
 
+  get search(): Search {
+    return this.#search;
+  }
+
   get unqueued(): number {
     return this.#search.unqueued;
   }
@@ -83,14 +115,38 @@ export class Concurrency {
     return this.#calls.first ? this.#movedAt + this.#hangTime() : Infinity;
   }
 
-  /** `places` is what this process may really have in flight, which a fixed limit or its fleet may make fewer. */
-  started(call: PacedCall, places: number, isAuto: boolean): void {
+  /** The calls that the service has in flight, as far as is known, if this process has `own`. */
+  level(own: number, now: number): number {
+    return this.share?.level(own, now) ?? own;
+  }
+
+  /** Starts a new search at `limit`, as when this process takes the lead of a fleet. It may climb quickly to `peak`. */
+  restart(limit: number, peak: number, slowdown: number, now: number): void {
+    const { latency: usualLatency = 1, variance } = this.#usual;
+    const known = { samples: 3, level: 1, usualLatency, variance, slowdown };
+    this.#search = new Search({ ...this.#usual, peak }, limit, known, now);
+  }
+
+  joinFleet(share: Share): void {
+    this.share = share;
+    share.attach(this);
+  }
+
+  leaveFleet(now: number): void {
+    this.share?.end(now);
+    this.share = undefined;
+  }
+
+  /** `mostInFlight` is the fixed limit. */
+  started(call: PacedCall, mostInFlight: number, isAuto: boolean): void {
+    const places = Math.min(this.places, this.level(mostInFlight, call.at));
     if (isAuto) this.isForWaiting = false;
     if (this.#isSample(call, places)) this.#search.round.add(call);
     this.levels.started(call.level, call.at);
     this.#calls.push(call);
     if (call.isLive) this.#live++;
     this.#movedAt = call.at;
+    this.share?.moved(call.at);
   }
 
   ended(call: PacedCall, { verdict, latency }: Ending, bounds: Bounds, now: number): void {
@@ -107,11 +163,12 @@ export class Concurrency {
       while (calls.first && call.at - calls.first.at > this.#hangTime()) this.#remove(calls.first, undefined, now);
     }
     this.#endRoundIfOver(bounds, now);
+    this.share?.moved(now);
   }
 
   /** A call that has ended was rejected or has failed. Says whether that cut the cap, to a `part` of the calls left. */
-  unserved({ order, level }: PacedCall, mayBeQuota: boolean, part = 1): boolean {
-    return this.overload.unserved(order, level, Math.floor(part * this.inFlight), mayBeQuota);
+  unserved({ order, level }: PacedCall, mayBeQuota: boolean, now: number, part = 1): boolean {
+    return this.overload.unserved(order, level, Math.floor(part * this.level(this.inFlight, now)), mayBeQuota);
   }
 
   /**
@@ -135,8 +192,11 @@ export class Concurrency {
     return this.#slowest === undefined ? HANG.untilKnown : Math.max(HANG.slowest * this.#slowest, HANG.shortest);
   }
 
-  #isSample({ level, isLive }: PacedCall, places: number): boolean {
+  #isSample({ level, isLive, at }: PacedCall, places: number): boolean {
     const { dip, round } = this.#search;
+    const size = this.share?.roundSize(round.planned, at - round.startedAt, at);
+    if (size === 0) return false;
+    if (size) round.shrinkTo(size);
     if (round.isFull || (isLive && this.isForWaiting)) return false;
     if (!dip) return level >= NEAR_LIMIT * places && !this.isCapped;
     // Live calls that are not held back may keep a dip from its level. It then takes the lowest that it can get.

@@ -1,4 +1,4 @@
-import type { Concurrency } from './concurrency.js';
+import type { Concurrency, Share } from './concurrency.js';
 import type { Ending, PacedCall } from './paced-call.js';
 import type { Ramp } from './ramp.js';
 import type { Reading } from './reading.js';
@@ -11,24 +11,11 @@ export const LATELY = 2_000;
 /** When it is turned away, a process of a fleet falls back to this part, which leaves room for the others' live calls. */
 const PART_IN_FLEET = 0.85;
 
-/** One process's part of a fleet's ramp. */
-export interface RampShare {
-  /** The most calls that the service bore at once from the whole fleet. */
-  readonly fleetPeak: number;
-  readonly since: number;
-  /** The calls that it may have in flight. */
-  limit(): number;
-  /** No call may start before this. */
-  restsUntil(): number;
-  /** A call has ended beside `running` others. */
-  ended(call: PacedCall, ending: Ending, running: number, now: number): void;
-}
-
 /** What a process gets from its fleet as a ramp starts. It has no `share` if it is the only process that ramps up. */
 export interface FleetRamp {
   /** The probes that closed the circuit, whichever process made them. */
   readonly probes: Reading | undefined;
-  readonly share: RampShare | undefined;
+  readonly share: Share | undefined;
 }
 
 /** What the pacer is doing, while it does more than remember. */
@@ -48,14 +35,17 @@ export class Limits {
   concurrency: Concurrency | undefined;
   throttle: Throttle | undefined;
   ramp: Ramp | undefined;
-  share: RampShare | undefined;
+
+  get share(): Share | undefined {
+    return this.concurrency?.share;
+  }
 
   status(rules: PacerRules, now: number): PacerStatus | undefined {
     const rate = this.throttle?.perSecond;
     const pausedFor = this.throttle?.pauseLeft(now);
     if (!this.concurrency && !pausedFor) return undefined;
     return {
-      limit: this.#within(this.concurrency?.limit, rules),
+      limit: this.#within(this.concurrency?.limit, false, rules, now),
       ramping: this.ramp !== undefined,
       ...(rate && { rate }),
       ...(pausedFor && { pausedFor }),
@@ -63,7 +53,10 @@ export class Limits {
   }
 
   hasPlace(isLive: boolean, rules: PacerRules, now: number): boolean {
-    return this.isDue(isLive, now) && (this.concurrency?.inFlight ?? 0) < this.#within(this.concurrency?.places, rules);
+    return (
+      this.isDue(isLive, now) &&
+      (this.concurrency?.inFlight ?? 0) < this.#within(this.concurrency?.places, isLive, rules, now)
+    );
   }
 
   /** Whether a call may start as far as time goes, however many are in flight. */
@@ -79,7 +72,7 @@ export class Limits {
 
   started(call: PacedCall, rules: PacerRules): void {
     this.throttle?.started(call.order, call.at);
-    this.concurrency?.started(call, this.#within(this.concurrency.places, rules), rules.isAuto);
+    this.concurrency?.started(call, rules.mostInFlight, rules.isAuto);
   }
 
   /** Fewer calls at once are tried first. If that does not stop the rejections, the throttle takes over from the cap. */
@@ -101,7 +94,7 @@ export class Limits {
     const wasPaced = !isLive || (this.ramp !== undefined && !this.share) || rules.isAuto;
     const part = this.share ? PART_IN_FLEET : 1;
     const mayCut = !throttle.hasQuota && (wasPaced || !this.share);
-    const isCut = call && mayCut && concurrency?.unserved(call, mayBeQuota, part);
+    const isCut = call && mayCut && concurrency?.unserved(call, mayBeQuota, now, part);
     const rejection = {
       order,
       isLive,
@@ -119,25 +112,28 @@ export class Limits {
 
   failed(call: PacedCall | undefined, now: number): void {
     this.throttle?.failed(now);
-    if (call) this.concurrency?.unserved(call, false);
+    if (call) this.concurrency?.unserved(call, false, now);
   }
 
   /** Ends what is no longer needed. `isWorkDone` says that no waiting work has asked for a place for a long time. */
   endUnneeded(isWorkDone: boolean, rules: PacerRules, now: number): void {
-    if (this.ramp && (this.ramp.isOver(now) || !rules.ramp)) this.ramp = this.share = undefined;
+    const { ramp, share } = this;
     // A process that joined after the closing has a share and no ramp. That is for waiting work, while the service warms up.
-    if (this.share && !this.ramp && (now - this.share.since >= LONGEST_WARM_UP || rules.isAuto || !rules.ramp))
-      this.share = undefined;
+    const isOver = ramp ? ramp.isOver(now) : share && now - share.since >= LONGEST_WARM_UP;
+    if (!rules.ramp || (isOver && !share?.isNeeded(now)) || (!ramp && rules.isAuto)) {
+      this.ramp = undefined;
+      this.concurrency?.leaveFleet(now);
+    }
     if (isWorkDone && !this.concurrency?.waitingInFlight && !this.ramp && !rules.isAuto) this.concurrency = undefined;
     if (this.throttle?.isForgotten(now)) this.throttle = undefined;
   }
 
   /** So many calls at once, or fewer if the fleet or the fixed limit allows this process no more. */
-  #within(calls: number | undefined, { mostInFlight }: PacerRules): number {
-    return Math.min(calls ?? Infinity, this.share?.limit() ?? Infinity, mostInFlight);
+  #within(calls: number | undefined, isLive: boolean, { mostInFlight }: PacerRules, now: number): number {
+    return Math.min(this.share?.places(calls as number, isLive, now) ?? calls ?? Infinity, mostInFlight);
   }
 
   #nextStartAt(isLive: boolean, now: number): number {
-    return Math.max(this.throttle?.nextAt(isLive, now) ?? now, this.share?.restsUntil() ?? now);
+    return Math.max(this.throttle?.nextAt(isLive, now) ?? now, this.share?.restsUntil(isLive, now) ?? now);
   }
 }

@@ -20,6 +20,8 @@
 // the latency with no queue. The limit _climbs_ until a round shows a queue. Now and then a _dip_, which is a round with
 // few calls, measures the baseline afresh.
 //
+// IN A FLEET (share.ts). One process leads the ramp. Its search counts the calls of all, and the others keep to a part.
+//
 // AN EXAMPLE. A service has 48 workers. Its calls usually take 50 ms, and its peak is 40.
 //
 // 1. After an outage the probes take 55 ms, which is about as before. So the ramp starts at half the peak, 20 calls at
@@ -34,7 +36,7 @@
 // A comment that names a "row" means one of bench/recovery/scorecard.ts, which gets worse without that rule.
 // This file follows the calls and the circuit's state, and starts and ends the limits.
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
-import { Concurrency } from './concurrency.js';
+import { Concurrency, type Share } from './concurrency.js';
 import { Lanes, type RefusalReason } from './lanes.js';
 import { type FleetRamp, LATELY, Limits, type PacerStatus } from './limits.js';
 import { LiveWait, probeTime } from './live-wait.js';
@@ -110,12 +112,14 @@ export class Pacer {
 
   /** The circuit has opened. If that is an outage in the middle of a ramp, the load may have been the cause. */
   opened(isOutage: boolean, now: number): void {
-    const { concurrency } = this.#limits;
-    if (isOutage && this.#limits.ramp && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
+    const { concurrency, ramp, share } = this.#limits;
+    // A fleet keeps its ceiling in its store.
+    if (isOutage && ramp && !share && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
       const inUse = concurrency.levels.servedSince(now - LATELY - this.rules.timeout);
       this.#ceiling = ceilingAfter(inUse, this.#ceiling, now);
       this.#memory.lowerPeak(Math.floor(inUse / 2));
     }
+    concurrency?.leaveFleet(now);
     this.#limits = new Limits();
     this.#lastBeforeOutage = this.#started;
     this.#probes = new Probes();
@@ -127,8 +131,7 @@ export class Pacer {
     if (!this.#memory.inherit(usual, now) || !probes || this.#probes) return;
     // The limits are kept for a backlog that this process may be about to take over.
     this.#lanes.waitingAt = now;
-    this.#limits.share ??= share;
-    this.#startConcurrency(0, probes, now);
+    this.#startConcurrency(0, probes, now, share ?? this.#limits.share);
   }
 
   closed(withRamp: boolean, fleet: Fleet | undefined, now: number): void {
@@ -136,11 +139,11 @@ export class Pacer {
     const own = served.length > 0 ? read(served, this.#memory.usual, now) : undefined;
     const { probes = own, share } = (withRamp && fleet?.joinRamp(own, now)) || {};
     this.#probes = undefined;
+    this.#limits.concurrency?.leaveFleet(now);
     this.#limits.ramp = withRamp ? new Ramp(this.#memory.peak, now) : undefined;
-    this.#limits.share = share;
     this.#ceiling &&= { ...this.#ceiling, since: this.#ceiling.since ?? now };
     // The service has just borne as many calls at once as there were probes together.
-    if (withRamp) this.#startConcurrency(Math.min(served.length, this.probesAtOnce), probes, now);
+    if (withRamp) this.#startConcurrency(Math.min(served.length, this.probesAtOnce), probes, now, share);
   }
 
   /** Why a call may not start now, if it may not. */
@@ -155,6 +158,7 @@ export class Pacer {
     this.#limits.concurrency?.breakStall(this.#bounds(now), now);
     const reason = this.#lanes.refusalReason(lane, this.#limits, this.rules, now);
     this.#limits.ramp?.asked(reason !== undefined, now);
+    this.#limits.share?.asked(reason !== undefined, lane === 'live', now);
     return reason;
   }
 
@@ -162,6 +166,7 @@ export class Pacer {
   passOver(now: number): void {
     this.#lanes.waitingAt = now;
     this.#lanes.passOver();
+    this.#limits.share?.asked(true, false, now);
     if (!this.#limits.concurrency && !this.#probes) this.#startWhileHealthy(now);
   }
 
@@ -217,11 +222,9 @@ export class Pacer {
 
   #bounds(now: number): Bounds {
     const { mostInFlight, timeout } = this.rules;
-    return {
-      ceiling: Math.min(ceilingAt(this.#ceiling, now), mostInFlight),
-      timeout,
-      isRamp: this.#limits.ramp !== undefined,
-    };
+    const { ramp, share } = this.#limits;
+    const ceiling = share?.ceiling(mostInFlight, now) ?? Math.min(ceilingAt(this.#ceiling, now), mostInFlight);
+    return { ceiling, timeout, isRamp: (ramp ?? share) !== undefined };
   }
 
   #endUnneeded(now: number): void {
@@ -237,17 +240,18 @@ export class Pacer {
     this.#startConcurrency(start, asUsual, now).isForWaiting = true;
   }
 
-  #startConcurrency(start: number, latest: Reading | undefined, now: number): Concurrency {
+  #startConcurrency(start: number, latest: Reading | undefined, now: number, share?: Share): Concurrency {
     const { usual } = this.#memory;
-    const peak = Math.min(Math.max(usual.peak, this.#limits.share?.fleetPeak ?? 0), 2 * ceilingAt(this.#ceiling, now));
+    const peak = share?.fleetPeak ?? Math.min(usual.peak, 2 * ceilingAt(this.#ceiling, now));
     this.#limits.concurrency = new Concurrency({ ...usual, peak }, start, latest, this.#started, now);
+    if (share) this.#limits.concurrency.joinFleet(share);
     this.liveWait = new LiveWait(usual.latency ?? latest?.slowdown);
     return this.#limits.concurrency;
   }
 
   #follow(order: number, isLive: boolean, work: Work, inFlight: number, now: number): PacedCall {
     const { concurrency } = this.#limits;
-    const level = concurrency ? concurrency.inFlight + 1 : inFlight;
+    const level = concurrency ? concurrency.level(concurrency.inFlight + 1, now) : inFlight;
     const isMemorySample = this.#isAsUsual(level) && this.#memory.takesSample(now);
     const servedBefore = this.#memory.served;
     const call = {
@@ -292,7 +296,6 @@ export class Pacer {
       this.#limits.ramp?.served();
     }
     this.#probes?.ended(call);
-    this.#limits.share?.ended(call, ending, concurrency?.inFlight ?? 0, now);
   }
 
   /**

@@ -8,17 +8,23 @@ const QUORUM = 0.8;
 /** The calls by which a limit is judged. They are chosen as they start, since choosing them as they end favours quick ones. */
 export class Round {
   readonly startedAt: number;
-  readonly #size: number;
+  readonly planned: number;
+  #size: number;
   readonly #calls = new Set<PacedCall>();
   readonly #inFlight = new Set<PacedCall>();
 
   constructor(size: number, now: number) {
-    this.#size = size;
+    this.planned = this.#size = size;
     this.startedAt = now;
   }
 
   get isFull(): boolean {
     return this.#calls.size >= this.#size;
+  }
+
+  /** It keeps the calls that it has already. */
+  shrinkTo(size: number): void {
+    this.#size = Math.min(this.#size, Math.max(size, this.#calls.size));
   }
 
   add(call: PacedCall): void {

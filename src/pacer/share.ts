@@ -1,182 +1,302 @@
-import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
-import { LATELY, type RampShare } from './limits.js';
-import { RESOLUTION, type Usual } from './memory.js';
-import type { Ending, PacedCall } from './paced-call.js';
-import { type Reading, usualLatencyOf } from './reading.js';
-import { FIRST_LIMIT, mayResume, RESUMES_WITHIN } from './search.js';
+// One process's share of a fleet's ramp. Pacers cannot divide a service between them: none goes under one call, and each
+// takes the others' queue for the service's own latency. So a fleet has one controller.
+//
+// The _leader_ runs the ordinary search on the _window_, which is the calls at once of the whole fleet. It publishes a
+// `Plan` with the part of the window that the others may use. They are _followers_, and measure nothing. Say that the
+// window is 40, and the seven followers usually have 14 calls in flight. They may have 30 between them, and the leader
+// takes the 26 that they are expected to leave.
+//
+// `fleet/lead.ts` decides who leads. The rows that comments name are those of `bench/recovery/fleet.ts`.
+import { type Ceiling, ceilingAt } from './ceiling.js';
+import type { Concurrency, Share } from './concurrency.js';
+import { LATELY } from './limits.js';
+import type { Usual } from './memory.js';
+import { FIRST_LIMIT, LONGEST_WARM_UP } from './search.js';
 
-/** Spreads the first calls when no probe has been timed, as after a hold. */
+/** Spreads the first calls when no call has been timed, as after a hold. */
 const ASSUMED_LATENCY = 100;
-/** Well under the silence that ends a ramp. */
-const LONGEST_REST = 30_000;
-
-/** Recent latency over the baseline: the share grows under the first, and shrinks over the second. */
-const NO_QUEUE = 1.4;
-const QUEUE = 1.8;
-/** The most places that one call adds to the share of a slow service, or takes away. A small share at most doubles or halves. */
-const GAIN = 0.5;
-const LOSS = 0.5;
-/** A share grows no further past the calls in flight than this factor. */
-const HEADROOM = 2;
-
-/** How far a place's call moves the recent latency. */
-const RECENT_WEIGHT = 0.5;
-/** The baseline is the mean of the probes, which count as so many calls, and of the process's first calls. */
-const PROBES_WEIGHT = 2;
-const FIRST_CALLS = 4;
+/** The leader keeps this part of the window for its waiting work, and at least `FIRST_LIMIT` calls. */
+const LEADERS_PART = 0.25;
+/** A fleet is _crowded_ if it has more processes than this for each worker. One call from each could flood the service. */
+const CROWDED = 4;
 /**
- * After those it drifts. It falls quickly, as a service does that warms up. It rises slowly, or it would come to hide a
- * queue. Only a share that has shrunk to its least lets it rise quickly, since the service may be slower for good.
+ * Followers use little of a part that covers their usual calls. So each may pass its own by as many times as it is covered,
+ * up to `most`. Live calls go before waiting work, so `besideWork` the part counts for more. Row: "fleet of 8", for the live calls served.
  */
-const DRIFT = { quick: 0.04, slow: 0.005 };
-
-/** A process's calls at once pass their mean by up to so many standard deviations by chance. Beyond that it makes batches. */
+const OVERBOOKING = { most: 3, besideWork: 1.5 };
+/** The followers need this many latencies to fill a new window, and the leader measures nothing until then. Row: "fleet of 8". */
+const SETTLING = 0.5;
+/** The leader makes only some of the fleet's calls, so its rounds are smaller. They have at least this many calls. */
+const SMALLEST_ROUND = 5;
+/** A plan that nobody measures doubles in this time and one latency, so that the ramp ends. Row: "the store is lost". */
+const DOUBLING_TIME = 5_000;
+const MOST_DOUBLINGS = 20;
+/** A process's calls at once pass their mean by up to so many standard deviations by chance. Beyond that it is a busy one. */
 const CHANCE = 3;
 
-/** After a fall with a queue, the load was almost surely the cause, and half of it keeps the service busy. So the ceiling lifts slowly. */
-const DOUBLING_TIME_AFTER_QUEUE = 80_000;
-
-/** An outage that began in a fleet's ramp. */
-export interface Fall {
-  /** The calls that the whole fleet had in flight. */
-  readonly level: number;
-  /** It bounds them in the next ramp. */
-  readonly ceiling: Omit<Ceiling, 'since'> | undefined;
+/** What the leader tells the followers. */
+export interface Plan {
+  readonly window: number;
+  /** The calls that the followers may have in flight between them, on average. */
+  readonly part: number;
+  /** How long a call of the usual cost takes if it meets no queue. */
+  readonly latency: number;
+  /** Whether the leader has waiting work, and so fills the window. */
+  readonly hasWork: boolean;
+  /** When a leader last ended a round. */
+  readonly measuredAt: number;
 }
 
-/** The processes that ramp up together, and the most calls that the service bore from all of them at once. */
+/** What a process knows of its fleet. */
 export interface Fleet {
-  readonly size: number;
+  /** The most calls that the healthy service had at once from all processes, and their mean. */
   readonly peak: number;
-  /** How their last ramp ended, if it ended in an outage. */
-  readonly fall: Fall | undefined;
-  /** Whether the service went down soon after its last recovery, so that the fleet's ramp may have been the cause. */
-  readonly isRelapse: boolean;
+  readonly load: number;
+  /** The ceiling that a fall in the last ramp has left. */
+  readonly ceiling: Ceiling | undefined;
+  size(): number;
+  /** This process's place in the fleet, from 0 to 1. The processes' ranks are spread evenly. */
+  rank(): number;
+  isStoreDown(): boolean;
+  /** This process has made a call, and may have a new plan to offer. */
+  offered(now: number): void;
 }
 
-/**
- * One process's part of a fleet's ramp. Pacers cannot divide a service by themselves: none goes under one call, and each
- * takes the others' queue for the service's own latency. Shares all start from the probes' latency, which met no queue.
- *
- * Say that eight processes had 80 calls at once between them. If the probes are as fast as before, each resumes with 5
- * places. If they are slower, each starts with a quarter of a place: it makes one call, and rests three times as long.
- */
-export class Share implements RampShare {
-  readonly fleetPeak: number;
+export class FleetShare implements Share {
   readonly since: number;
-  /** The successes a millisecond that the whole fleet has lately had. The fleet keeps it up to date. */
-  fleetRate = 0;
-  readonly #ceiling: Ceiling | undefined;
-  #failedAt = -Infinity;
-  /** This process's calls in flight as the last one was served. */
-  #level = 0;
+  readonly #fleet: Fleet;
   readonly #usual: Usual;
-  readonly #isRelapse: boolean;
-  readonly #fewestPlaces: number;
-  /** If it resumes, this is its part of what the service bore. It climbs that far whatever the demand. */
-  readonly #borne: number;
-  /** The calls that it may have in flight, on average. */
-  #places: number;
-  #restsUntil: number;
-  /** Logarithms of slowdowns. */
-  #baseline: number;
-  #recent: number;
-  /** How many calls the baseline rests on. */
-  #weight: number;
+  /** A process is `alone` if it has waiting work and has lost both its leader and its store. */
+  #role: 'leader' | 'follower' | 'alone';
+  /** It is set from `attach` to `end`. */
+  #concurrency: Concurrency | undefined;
+  /** The latest plan that this process has read, and the end of its leader's lease. */
+  #plan: Plan;
+  #leaseEnd: number;
+  /** The search's current round, and when it ended the one before. */
+  #round: object | undefined;
+  #measuredAt: number;
+  /** When a call last asked for a place, when one was last held back, and when that was waiting work. */
+  #askedAt: number;
+  #heldAt = -Infinity;
+  #workHeldAt = -Infinity;
+  /**
+   * It keeps a follower to a fraction of a call. In each latency it gains the follower's part, and pays for its calls in
+   * flight. So with a quarter of a call, a follower makes one call and then rests for three times as long.
+   */
+  #credit: { readonly calls: number; readonly inFlight: number; readonly at: number };
 
-  /** `random` places its first call, so that the processes do not start together. */
-  constructor(usual: Usual, probes: Reading | undefined, fleet: Fleet, random: number, now: number) {
+  constructor(fleet: Fleet, usual: Usual, leads: boolean, now: number) {
+    this.#fleet = fleet;
     this.#usual = usual;
-    this.fleetPeak = fleet.peak;
-    this.#ceiling = fleet.fall?.ceiling && { ...fleet.fall.ceiling, since: now };
-    this.since = now;
-    this.#isRelapse = fleet.isRelapse;
-    this.#borne = mayResume(usual, probes) ? partOf(fleet, usual.peak) : 0;
-    this.#fewestPlaces = FIRST_LIMIT / fleet.size / 2;
-    // A small service may have fallen under the very first calls. If it is cold again, they come half as often.
-    const isFragile = fleet.fall !== undefined && !mayResume(usual, probes);
-    this.#places = isFragile ? this.#fewestPlaces : Math.max(FIRST_LIMIT / fleet.size, this.#borne / 2);
-    this.#baseline = this.#recent = Math.log(probes?.slowdown ?? (usual.latency ? 1 : ASSUMED_LATENCY));
-    this.#weight = probes ? PROBES_WEIGHT : 0;
-    this.#restsUntil = now + random * this.#rest();
+    this.#role = leads ? 'leader' : 'follower';
+    this.#plan = { window: FIRST_LIMIT, part: 0, latency: ASSUMED_LATENCY, hasWork: false, measuredAt: now };
+    this.#credit = { calls: -fleet.rank(), inFlight: 0, at: now };
+    this.since = this.#leaseEnd = this.#measuredAt = this.#askedAt = now;
   }
 
-  /** How long its recent calls took, if they were of the usual cost. */
-  get latency(): number {
-    return Math.exp(this.#recent) * (this.#usual.latency ?? 1);
+  get fleetPeak(): number {
+    return this.#fleet.peak;
   }
 
-  /** The circuit has opened. That is a fall if this process's calls have just failed while they kept to this share. */
-  fall(now: number): Fall | undefined {
-    if (now - this.#failedAt > LATELY) return undefined;
-    const level = this.#fleetLevel();
-    const ceiling = ceilingAfter(level, this.#ceiling, now);
-    const least = this.#usual.latency && this.#recent > Math.log(QUEUE) ? DOUBLING_TIME_AFTER_QUEUE : 0;
-    return { level, ceiling: ceiling && { start: ceiling.start, doublingTime: Math.max(ceiling.doublingTime, least) } };
+  attach(concurrency: Concurrency): void {
+    this.#concurrency = concurrency;
+    this.#round = concurrency.search.round;
+    this.#plan = this.#ownPlan(this.since);
   }
 
-  limit(): number {
-    return Math.max(Math.floor(this.#places), 1);
+  end(now: number): void {
+    // The search so far has counted the calls of the whole fleet.
+    if (this.#role !== 'alone') this.#restart(FIRST_LIMIT, this.#usual.peak, now);
+    this.#concurrency = undefined;
   }
 
-  restsUntil(): number {
-    return this.#restsUntil;
+  /** What this process would publish as the leader. It offers nothing while it makes no calls. */
+  offer(now: number): Plan | undefined {
+    if (!this.#concurrency || (this.#concurrency.inFlight === 0 && now - this.#askedAt >= LATELY)) return undefined;
+    if (this.#role !== 'follower') return this.#ownPlan(now);
+    const hasWork = this.#hasWork(now);
+    if (!hasWork || this.#plan.hasWork) return { ...this.#plan, hasWork };
+    // A window that no waiting work has filled may be far more than the service can take.
+    const window = Math.min(this.#plan.window, Math.max(this.fleetPeak, FIRST_LIMIT));
+    return { ...this.#plan, window, part: this.#followersPart(window, window / 2), hasWork };
   }
 
-  ended(call: PacedCall, { verdict, latency, isUnavailable }: Ending, running: number, now: number): void {
-    if (verdict === 'failure') this.#failedAt = now;
-    if (verdict === 'success') this.#level = running + 1;
-    // A call that was turned away met no queue. The pacer's own cap and rate deal with it.
-    if (verdict === 'ignore' || verdict === 'throttled' || isUnavailable) return;
-    const places = this.#places;
-    const queueing =
-      verdict === 'success' ? this.#learn((latency + RESOLUTION) / usualLatencyOf(call, this.#usual)) : Infinity;
-    const isWanted = places < Math.max(this.#borne, HEADROOM * (running + 1));
-    const ceiling = ceilingAt(this.#ceiling, now);
-    // Calls that are as fast as on the healthy service are in no queue, however many the other processes make.
-    const isOverCeiling = this.#fleetLevel() > ceiling && !this.#isAsFastAsUsual();
-    if (queueing > QUEUE || isOverCeiling)
-      this.#places = Math.max(places - Math.min(places / 2, LOSS), this.#fewestPlaces);
-    else if (queueing < NO_QUEUE && isWanted) this.#places = Math.min(places + Math.min(places, this.#gain()), ceiling);
-    this.#restsUntil = now + this.#rest();
+  /** Takes in the fleet's plan. With `isOwn`, this process holds the lease. */
+  adopt(plan: Plan, isOwn: boolean, leaseEnd: number, now: number): void {
+    if (!this.#concurrency) return;
+    this.#settleCredit(now);
+    // Live calls gather while there is no part. The followers start again in the order of their ranks, and not all at once.
+    if (this.#plan.part === 0) this.#credit = { ...this.#credit, calls: -this.#fleet.rank() };
+    this.#plan = plan;
+    this.#leaseEnd = leaseEnd;
+    if (isOwn && this.#role === 'follower') this.#restart(plan.window, this.fleetPeak, now);
+    if (isOwn) this.#role = 'leader';
+    else if (now < leaseEnd) this.#role = 'follower';
   }
 
-  /** A share that has resumed doubles with each round of calls, while they are as fast as on the healthy service. */
-  #gain(): number {
-    return this.#borne > 0 && this.#isAsFastAsUsual() ? 1 : GAIN;
+  isHeldBack(now: number): boolean {
+    return now - this.#heldAt < LATELY;
   }
 
-  /** The calls that the whole fleet has in flight, by Little's law. They are at least this process's own. */
-  #fleetLevel(): number {
-    return Math.max(this.fleetRate * this.latency, this.#level);
+  asked(isHeld: boolean, isLive: boolean, now: number): void {
+    this.#askedAt = now;
+    if (isHeld) this.#heldAt = now;
+    if (isHeld && !isLive) {
+      this.#workHeldAt = now;
+      // A growing part ends the ramp for live calls, which are only so many. Waiting work would fill any part.
+      const isLeaderless = this.#role === 'follower' && now >= this.#leaseEnd && this.#fleet.isStoreDown();
+      if (isLeaderless && this.#ownPart(false, now) >= 1) {
+        this.#restart(this.#ownPart(false, now), 0, now);
+        this.#role = 'alone';
+      }
+    }
+    this.moved(now);
   }
 
-  #isAsFastAsUsual(): boolean {
-    return this.#recent < Math.log(RESUMES_WITHIN);
+  moved(now: number): void {
+    const { round } = this.#attached.search;
+    this.#settleCredit(now);
+    if (round !== this.#round) this.#measuredAt = now;
+    this.#round = round;
+    this.#fleet.offered(now);
   }
 
-  /** With under one place, it makes one call at a time, and rests for this long after each. */
-  #rest(): number {
-    return Math.min(this.latency * Math.max(1 / this.#places - 1, 0), LONGEST_REST);
+  isNeeded(now: number): boolean {
+    if (this.#role === 'leader') return this.#hasWork(now);
+    return this.#plan.hasWork && now < Math.min(this.#leaseEnd, this.since + LONGEST_WARM_UP);
   }
 
-  /** Returns how many times longer recent calls took than they would have with no queue. */
-  #learn(slowdown: number): number {
-    const log = Math.log(slowdown);
-    const width = Math.max(this.#places, 1);
-    const weight = ++this.#weight;
-    this.#recent += (log - this.#recent) * (weight === 1 ? 1 : RECENT_WEIGHT / Math.sqrt(width));
-    const drift = log < this.#baseline || this.#places <= this.#fewestPlaces ? DRIFT.quick : DRIFT.slow;
-    // On a very small service even the first calls meet a queue. So after a relapse they may only lower the baseline.
-    const isSuspect = this.#isRelapse && this.#usual.latency !== undefined && log > this.#baseline;
-    this.#baseline += (log - this.#baseline) * (weight <= FIRST_CALLS && !isSuspect ? 1 / weight : drift / width);
-    // A few lucky calls must not make the usual latency look like a queue.
-    return Math.exp(this.#recent - (this.#usual.latency ? Math.max(this.#baseline, 0) : this.#baseline));
+  ceiling(mostInFlight: number, now: number): number {
+    return Math.min(ceilingAt(this.#fleet.ceiling, now), mostInFlight * this.#fleet.size());
   }
-}
 
-/** A process's part of its fleet's peak. It is an even part, unless its `own` peak is higher than chance would explain. */
-function partOf({ size, peak }: Fleet, own: number): number {
-  const even = peak / size;
-  return Math.min(Math.max(even, own - CHANCE * Math.sqrt(even)), peak, own);
+  places(window: number, isLive: boolean, now: number): number {
+    if (this.#role === 'follower') return Math.ceil(this.#ownPart(isLive, now));
+    const left = window - this.#elsewhere(window);
+    // With no waiting work the followers divide the whole window, and the leader's live calls have a part like theirs.
+    if (this.#role === 'alone' || !isLive || this.#hasWork(now)) return left;
+    return Math.max(Math.ceil(this.#ownPart(true, now)), Math.min(window, FIRST_LIMIT));
+  }
+
+  restsUntil(isLive: boolean, now: number): number {
+    const { calls, inFlight, at } = this.#credit;
+    if (this.#role !== 'follower' || calls >= 0) return now;
+    const spare = this.#ownPart(isLive, now) - inFlight;
+    return spare >= 1 ? now : Math.ceil(at - (calls * this.#plan.latency) / Math.max(spare, 0));
+  }
+
+  level(own: number, now: number): number {
+    if (this.#role !== 'leader') return own;
+    const window = this.#attached.places;
+    if (this.#hasWork(now)) return own + this.#elsewhere(window);
+    // With live calls alone, the followers are taken to be as busy as the leader.
+    return Math.max(Math.min(own / this.#weight(), window * this.#growth(now)), own);
+  }
+
+  roundSize(planned: number, age: number, now: number): number {
+    if (this.#role !== 'leader') return this.#role === 'alone' ? planned : 0;
+    const { places, search } = this.#attached;
+    const elsewhere = this.#elsewhere(places);
+    const isNewWindow = search.dip !== undefined || (search.isClimbing && elsewhere > 0);
+    if (isNewWindow && age < SETTLING * this.#latency()) return 0;
+    return Math.max(this.#hasWork(now) ? Math.round(planned * (1 - elsewhere / places)) : 0, SMALLEST_ROUND);
+  }
+
+  get #attached(): Concurrency {
+    return this.#concurrency as Concurrency;
+  }
+
+  /** Starts this process's search afresh, with the baseline that the leader has found. */
+  #restart(window: number, peak: number, now: number): void {
+    this.#attached.restart(window, peak, this.#latency() / (this.#usual.latency ?? 1), now);
+    this.#round = this.#attached.search.round;
+    this.#measuredAt = this.#plan.measuredAt;
+  }
+
+  #ownPlan(now: number): Plan {
+    const { limit, places, unqueued } = this.#attached;
+    const hasWork = this.#hasWork(now);
+    const part = hasWork ? this.#followersPart(places, unqueued) : places;
+    return { window: limit, part, latency: this.#ownLatency(), hasWork, measuredAt: this.#measuredAt };
+  }
+
+  /**
+   * The leader counts its calls, so a queue slows it down at once. A follower with a fraction of a call learns of a queue
+   * only after it has added to it. So followers get no more than the `unqueued` calls that are known to meet no queue, and
+   * the leader tries the rest of the window by itself. In a crowded fleet they get one standard deviation less, since
+   * their calls come together by chance. Row: "tiny services".
+   */
+  #followersPart(window: number, unqueued: number): number {
+    const safe = Math.min((unqueued - Math.sqrt(unqueued)) * this.#room(unqueued), unqueued);
+    const part = Math.min(safe, window - Math.max(FIRST_LIMIT, LEADERS_PART * window));
+    return part < 1 ? 0 : part;
+  }
+
+  /** It is 1 for a fleet that is crowded on so many workers, and grows with the workers from there. */
+  #room(workers: number): number {
+    return Math.max((CROWDED * workers) / this.#fleet.size(), 1);
+  }
+
+  /**
+   * The calls that the leader expects the followers to have in flight. To expect too many would make the service look
+   * larger than it is. A crowded fleet is slow to use its part, so there it expects half. Row: "tiny services".
+   */
+  #elsewhere(window: number): number {
+    if (this.#role === 'alone') return 0;
+    const { unqueued } = this.#attached;
+    const expected = Math.min(this.#followersPart(window, unqueued), this.#demand());
+    return Math.round(expected * Math.min(this.#room(unqueued) / 2, 1));
+  }
+
+  /** The calls that the followers would have in flight if nothing held them back. */
+  #demand(): number {
+    const slowdown = this.#usual.latency ? this.#latency() / this.#usual.latency : 1;
+    return this.#fleet.load * (1 - 1 / this.#fleet.size()) * slowdown;
+  }
+
+  /** The calls that this follower may have in flight, on average. */
+  #ownPart(isLive: boolean, now: number): number {
+    const growth = this.#growth(now);
+    const part = Math.max(this.#plan.part * growth, growth - 1);
+    const cover = ((this.#plan.hasWork ? OVERBOOKING.besideWork : 1) * part) / Math.max(this.#demand(), 1);
+    const overbooking = Math.min(cover, OVERBOOKING.most, this.#room(part));
+    return part * this.#weight() * (isLive ? Math.max(overbooking, 1) : 1);
+  }
+
+  /** This process's fraction of the fleet's calls. It is an even one, unless its own peak was higher than chance explains. */
+  #weight(): number {
+    const { peak } = this.#fleet;
+    const even = 1 / this.#fleet.size();
+    const beyondChance = this.#usual.peak - CHANCE * Math.sqrt(Math.max(even * peak, 1));
+    return Math.max(even, beyondChance / Math.max(peak, this.#usual.peak, 1));
+  }
+
+  /** How many times the plan has grown, since its leader was lost or has had too few calls to end a round. */
+  #growth(now: number): number {
+    const { hasWork, measuredAt, latency } = this.#plan;
+    const staleAt = hasWork ? this.#leaseEnd : measuredAt + 2 * latency;
+    return 2 ** Math.min(Math.max(now - staleAt, 0) / (DOUBLING_TIME + latency), MOST_DOUBLINGS);
+  }
+
+  #settleCredit(now: number): void {
+    const { calls, inFlight, at } = this.#credit;
+    const spare = this.#role === 'follower' ? this.#ownPart(!this.#hasWork(now), now) - inFlight : 0;
+    const gained = (spare * (now - at)) / this.#plan.latency;
+    this.#credit = { calls: Math.min(calls + gained, 1), inFlight: this.#attached.inFlight, at: now };
+  }
+
+  #latency(): number {
+    return this.#role === 'follower' ? this.#plan.latency : this.#ownLatency();
+  }
+
+  #ownLatency(): number {
+    const { baseline } = this.#attached.search;
+    return baseline.isKnown ? baseline.slowdown * (this.#usual.latency ?? 1) : ASSUMED_LATENCY;
+  }
+
+  /** Waiting work asks again only when a call ends, which may take a latency. */
+  #hasWork(now: number): boolean {
+    return now - this.#workHeldAt < LATELY + this.#plan.latency;
+  }
 }

@@ -92,7 +92,7 @@ test('a replay under a shared quota leaves room for the reads of the other proce
   expect(live.served / live.made).toBeGreaterThan(0.7);
 });
 
-test('a process that starts after the outage gives its waiting work a share, and holds no live call back', async () => {
+test('a process that starts after the outage paces its waiting work from the start, and holds no live call back', async () => {
   const world = await opened();
   await close(world, 3 * LATENCY);
   const [replayer, caller] = await world.start(2);
@@ -102,7 +102,7 @@ test('a process that starts after the outage gives its waiting work a share, and
   }
   await world.pass(2 * LATENCY);
   const callsBy = (process) => world.service.calls.filter(({ by }) => by === process).length;
-  expect(callsBy(replayer)).toBeLessThanOrEqual(1);
+  expect(callsBy(replayer)).toBeLessThanOrEqual(3);
   expect(callsBy(caller)).toBe(10);
 });
 
@@ -118,14 +118,15 @@ async function fallen() {
   return { ...world, level };
 }
 
-test('after a fall in its ramp, a fleet resumes at no more than a quarter of the calls that it had in flight', async () => {
+test('after a fall in its ramp, a fleet resumes at a quarter of the calls that it had in flight', async () => {
   const world = await fallen();
   for (const process of world.processes) process.kill();
   await world.start(4, 20);
   await close(world, LATENCY);
   await world.pass(0.9 * LATENCY);
   expect(world.service.inFlight).toBeGreaterThan(2);
-  expect(world.service.inFlight).toBeLessThanOrEqual(world.level / 4);
+  // A part is a mean, so each of the four may have a fraction of a call more at a given moment.
+  expect(world.service.inFlight).toBeLessThan(world.level / 4 + 4);
 });
 
 test('a process that did not see the fall keeps its waiting work under the ceiling of its fleet, which then lifts', async () => {

@@ -93,6 +93,29 @@ describe.concurrent.each(Object.keys(STORES))('a fleet on %s', (kind) => {
     for (let n = 0; n < times; n++) await ask('call', 'fail');
   }
 
+  test('when the leader of a ramp is killed, another process leads', async (context) => {
+    // The fixed limit keeps work waiting, and so the ramp going, however slow the machine is.
+    const { join, allShow } = await setUp(context, { cooldown: 100, limit: { concurrency: 2 } });
+    const members = [await join(), await join(), await join()];
+    const [first, second] = members;
+    const [firstId, secondId] = (await askAll(members, 'look')).map(({ fleet }) => fleet.id);
+    await eventually(async () => {
+      for (const command of ['call', 'flush']) await askAll(members, command, 'succeed');
+      context.expect((await first.ask('look')).fleet.size).toBe(3);
+    });
+    await eventually(async () => {
+      await askAll(members, 'call', 'fail');
+      for (const { state, fleet } of await askAll(members, 'look'))
+        context.expect([state === 'closed', fleet.isApart, fleet.size]).toEqual([false, false, 3]);
+    });
+
+    await first.ask('replay');
+    await allShow(members, { state: 'closed', fleet: { leader: { id: firstId } } });
+    await second.ask('replay');
+    await first.kill();
+    await allShow(members.slice(1), { fleet: { leader: { id: secondId } } });
+  });
+
   test('after a restart, a process tells the outage and the end of a hold', async (context) => {
     const { expect } = context;
     const { join, stored } = await setUp(context, { cooldown: HOUR });

@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
 /** What it takes today, with a little room. docs/installing.md gives the figure. */
-const MOST_GZIPPED_BYTES = 42_000;
+const MOST_GZIPPED_BYTES = 42_500;
 
 async function bundle(contents, platform = 'neutral') {
   const { outputFiles, metafile, warnings } = await build({

@@ -30,6 +30,8 @@ const OUTCOMES = {
   fail: () => Promise.reject(new Error('connection reset')),
 };
 
+const slowCall = () => new Promise((resolve) => setTimeout(resolve, 100));
+
 /** A busy machine may take longer than these wait for. */
 async function insist(attempt) {
   while (!(await attempt())) await new Promise((resolve) => setTimeout(resolve, 50));
@@ -44,6 +46,11 @@ const COMMANDS = {
   admin: async () => (await (await import('recloser/admin')).serveAdmin(circuit, { listen: 0 })).url,
   look: () => ({ ...circuit.snapshot(), errors }),
   call: (outcome) => circuit.run(OUTCOMES[outcome]).catch(({ code }) => code ?? 'failed'),
+  /** Keeps many slow calls waiting, from now on. */
+  replay() {
+    const next = () => circuit.run(slowCall, { wait: true }).then(next, next);
+    for (let call = 0; call < 50; call++) next();
+  },
   /** Answers once a call that never ends has been let through. */
   hang: () => new Promise((resolve) => circuit.run(() => new Promise(() => resolve()), { wait: true })),
 };

@@ -26,9 +26,8 @@ function joinForHolds(store: FleetStore, replica: Replica): FleetLink {
 
   return {
     get status() {
-      return { ...link.status, isApart: false, size: 1 };
+      return { ...link.status, isApart: false, size: 1, leader: undefined };
     },
-    hasWaitingWork: false,
     count() {},
     moved() {},
     askToProbe: () => true,

@@ -1,0 +1,137 @@
+import { expect, test } from 'vitest';
+import { recover } from '../../bench/recovery/recovery.js';
+import { fleetScenario, TINY } from '../../bench/recovery/scenarios.js';
+import { fleet } from '../support/fleet.js';
+
+const LATENCY = 200;
+const TAKEOVER = 6_000;
+
+/** Four processes with live calls have just closed onto a slow service. The last has a long backlog. */
+async function ramping(more = {}) {
+  const world = fleet({ cooldown: 200, ...more });
+  world.service.latency = LATENCY;
+  const processes = await world.start(4, 100);
+  await world.pass(2_000);
+  world.service.isUp = false;
+  await world.pass(3_000, () => !world.states().includes('closed'));
+  await world.pass(500);
+  Object.assign(world.service, { isUp: true, latency: 2 * LATENCY });
+  await world.pass(10_000, () => world.states().join() === 'closed');
+  const [replayer, others] = [processes[3], processes.slice(0, 3)];
+  return { ...world, replayer, others };
+}
+
+/** Keeps `count` calls waiting or in flight. */
+function replay(process, count = 30) {
+  const next = () => process.call({ wait: true }).then(next);
+  for (let call = 0; call < count; call++) next();
+}
+
+const idOf = ({ circuit }) => circuit.snapshot().fleet.id;
+const leadersOf = (processes) => [...new Set(processes.map(({ circuit }) => circuit.snapshot().fleet.leader?.id))];
+const callsBy = ({ service }, process, since) => service.calls.filter(({ by, at }) => by === process && at >= since);
+
+test('the process that closed the circuit leads, until one with waiting work takes over', async () => {
+  const { processes, service, pass } = await ramping();
+  const closer = service.calls.findLast(({ isProbe }) => isProbe).by;
+  await pass(50);
+  expect(leadersOf(processes)).toEqual([idOf(closer)]);
+
+  const replayer = processes.find((process) => process !== closer);
+  replay(replayer);
+  await pass(50);
+  expect(leadersOf(processes)).toEqual([idOf(replayer)]);
+});
+
+test('a second process with waiting work follows, and still makes progress', async () => {
+  const world = await ramping();
+  const { processes, replayer, others, pass, time } = world;
+  replay(replayer, 500);
+  await pass(100);
+  others[0].callEvery();
+  replay(others[0]);
+  const since = time.now();
+  await pass(3_000, () => leadersOf(processes).join() !== idOf(replayer));
+  expect(leadersOf(processes)).toEqual([idOf(replayer)]);
+  expect(callsBy(world, others[0], since).length).toBeGreaterThan(3);
+});
+
+test.each([
+  ['by announcements', true],
+  ['by polling', false],
+])('when the leader is killed, another leads within 6 s, from the same window: %s', async (_, watch) => {
+  const { replayer, others, pass } = await ramping({ watch });
+  replay(replayer);
+  await pass(4_000);
+  replayer.kill();
+  await pass(500);
+  const { id, limit } = others[0].circuit.snapshot().fleet.leader;
+  expect([id, limit > 8]).toEqual([idOf(replayer), true]);
+
+  await pass(TAKEOVER - 500, () => others.map(idOf).includes(leadersOf(others).join()));
+  expect(others.map(idOf)).toContain(leadersOf(others).join());
+  expect(others[0].circuit.snapshot().fleet.leader.limit).toBe(limit);
+});
+
+test('a leader that is cut off is replaced, and follows a successor with waiting work when it is back', async () => {
+  const { processes, replayer, others, pass } = await ramping();
+  replay(replayer);
+  await pass(2_000);
+  replay(others[0]);
+  replayer.toLose = Infinity;
+  await pass(TAKEOVER);
+  expect(leadersOf(others)).toEqual([idOf(others[0])]);
+
+  const asLeader = replayer.circuit.snapshot().pacer.limit;
+  replayer.toLose = 0;
+  await pass(3_000);
+  expect(leadersOf(processes)).toEqual([idOf(others[0])]);
+  expect(replayer.circuit.snapshot().pacer.limit).toBeLessThan(asLeader);
+});
+
+test.each(['down', 'frozen'])(
+  'when the store is %s, followers keep their part, which then grows slowly',
+  async (mode) => {
+    const world = await ramping();
+    const { store, replayer, others, pass, time } = world;
+    replay(replayer);
+    await pass(100);
+    store.mode = mode;
+    const since = time.now();
+    await pass(3_500);
+    expect(others.flatMap((process) => callsBy(world, process, since))).toEqual([]);
+
+    await pass(25_000);
+    expect(leadersOf(others)).toEqual([undefined]);
+    for (const process of others) expect(callsBy(world, process, time.now() - 2_000).length).toBeGreaterThan(15);
+  },
+);
+
+test('a follower with waiting work that has lost its leader and its store paces itself', async () => {
+  const { store, service, replayer, others, pass } = await ramping();
+  replay(replayer);
+  await pass(100);
+  store.mode = 'down';
+  for (const process of [replayer, ...others]) process.callEvery();
+  replayer.kill();
+  replay(others[0], 100);
+  // From here on the service has four workers, and queues the rest.
+  Object.defineProperty(service, 'latency', { get: () => 2 * LATENCY * Math.max(service.inFlight / 4, 1) });
+  await pass(45_000);
+  expect(service.inFlight).toBeGreaterThan(1);
+  expect(service.inFlight).toBeLessThan(12);
+});
+
+test('the lead ends with the ramp, and then nothing renews it', async () => {
+  const { processes, pass } = await ramping();
+  await pass(40_000, () => processes.every(({ circuit }) => !circuit.snapshot().pacer?.ramping));
+  await pass(TAKEOVER);
+  expect(leadersOf(processes)).toEqual([undefined]);
+});
+
+test.each([5, 30, 37])('thirty processes do not crash a tiny service (seed %i)', async (seed) => {
+  expect(await recover(fleetScenario(seed, 30, TINY))).toMatchObject({
+    crashes: 0,
+    vsIdeal: expect.toSatisfy(Number.isFinite),
+  });
+});
