@@ -9,7 +9,7 @@ import type { RateLimit } from './rate-link.js';
 
 /**
  * The share of the rate that is kept for the next live calls of processes that have enough for now. It grows to the
- * larger figure for processes that have had to refuse such calls. They use about half of it, so 90% of the rate is used.
+ * larger figure for processes that have had to refuse such calls. They use part of it, so 90% of the rate is still used.
  */
 const RESERVE = { usual: 0.05, most: 0.13 };
 
@@ -72,6 +72,7 @@ function fairParts(line: readonly Claim[], total: number, isWhole: boolean): Map
     left -= amount;
   };
 
+  // What the rounding has left goes round one call at a time, and then to whoever can still use it.
   const due = (claim: Claim): number => Math.min(wantOf(claim) - (parts.get(claim) as number), left);
   for (const claim of line) if (claim.asks <= due(claim)) give(claim, claim.asks);
   for (const claim of line)
