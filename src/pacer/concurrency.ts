@@ -23,6 +23,8 @@ export interface Share {
   /** The most calls that the service bore at once from the whole fleet. */
   readonly fleetPeak: number;
   readonly since: number;
+  /** Whether this process has found that the service has a quota. */
+  hasQuota: boolean;
   attach(concurrency: Concurrency): void;
   /** The ramp is over for this process. */
   end(now: number): void;

@@ -108,6 +108,7 @@ export class Limits {
     const usualShare = throttle.rejected(rejection, ending, now);
     if (usualShare) overload?.expect(usualShare);
     if (throttle.hasQuota) overload?.lift();
+    if (this.share) this.share.hasQuota = throttle.hasQuota;
   }
 
   failed(call: PacedCall | undefined, now: number): void {

@@ -64,6 +64,7 @@ export interface Fleet {
 
 export class FleetShare implements Share {
   readonly since: number;
+  hasQuota = false;
   readonly #fleet: Fleet;
   readonly #usual: Usual;
   /** A process is `alone` if it has waiting work and has lost both its leader and its store. */
@@ -217,7 +218,7 @@ export class FleetShare implements Share {
   #ownPlan(now: number): Plan {
     const { limit, places, unqueued } = this.#attached;
     const hasWork = this.#hasWork(now);
-    const part = hasWork ? this.#followersPart(places, unqueued) : places;
+    const part = hasWork ? Math.max(this.#followersPart(places, unqueued), this.#leastPart(now)) : places;
     return { window: limit, part, latency: this.#ownLatency(), hasWork, measuredAt: this.#measuredAt };
   }
 
@@ -231,6 +232,15 @@ export class FleetShare implements Share {
     const safe = Math.min((unqueued - Math.sqrt(unqueued)) * this.#room(unqueued), unqueued);
     const part = Math.min(safe, window - Math.max(FIRST_LIMIT, LEADERS_PART * window));
     return part < 1 ? 0 : part;
+  }
+
+  /**
+   * A window that stays small must not shut live calls out until the backlog is gone. Under a quota it stays small because
+   * the leader's rate leaves it unused. Row: "sharing one quota". Otherwise the service is that small even when it is warm.
+   */
+  #leastPart(now: number): number {
+    if (this.hasQuota) return this.#demand() + 1;
+    return now - this.since < LONGEST_WARM_UP ? 0 : 1;
   }
 
   /** It is 1 for a fleet that is crowded on so many workers, and grows with the workers from there. */

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { recover } from '../../bench/recovery/recovery.js';
-import { fleetScenario, TINY } from '../../bench/recovery/scenarios.js';
+import { FLEET_KINDS, fleetScenario, TINY } from '../../bench/recovery/scenarios.js';
+import { Concurrency } from '../../dist/pacer/concurrency.js';
+import { FleetShare } from '../../dist/pacer/share.js';
 import { fleet } from '../support/fleet.js';
 
 const LATENCY = 200;
@@ -127,6 +129,23 @@ test('the lead ends with the ramp, and then nothing renews it', async () => {
   await pass(40_000, () => processes.every(({ circuit }) => !circuit.snapshot().pacer?.ramping));
   await pass(TAKEOVER);
   expect(leadersOf(processes)).toEqual([undefined]);
+});
+
+test('a quota that keeps the window small does not shut the live calls of followers out', async () => {
+  const { live } = await recover(fleetScenario(18, 8, FLEET_KINDS['sharing one quota']));
+  expect(live.served / live.made).toBeGreaterThan(0.5);
+});
+
+test('a window that stays small leaves the followers a call once the service has had time to warm up', () => {
+  const usual = { peak: 0, latency: LATENCY, operations: new Map(), variance: 0, samples: 0 };
+  const link = { size: () => 8, rank: () => 0, isStoreDown: () => false, offered() {} };
+  const share = new FleetShare({ ...link, peak: 0, load: 1, ceiling: undefined }, usual, true, 0);
+  new Concurrency(usual, 0, undefined, 0, 0).joinFleet(share);
+  const partAt = (now) => {
+    share.asked(true, false, now);
+    return share.offer(now).part;
+  };
+  expect([partAt(59_000), partAt(60_000)]).toEqual([0, 1]);
 });
 
 test.each([5, 30, 37])('thirty processes do not crash a tiny service (seed %i)', async (seed) => {
