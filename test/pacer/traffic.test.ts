@@ -146,11 +146,11 @@ test.each([
 
 test('the first pauses under a slow quota do not end in bursts of rejections', async () => {
   const { world, jobs } = setUpTraffic();
-  const take = quota(0.6, 50);
+  const take = quota(0.6, 80);
   let rejected = 0;
   jobs(async () => {
     const wait = take(world.now);
-    if (!wait) return new Promise<void>((resolve) => world.after(1_600, resolve));
+    if (!wait) return new Promise<void>((resolve) => world.after(2_500, resolve));
     rejected++;
     throw overQuota({ status: 429, saysRetryAfter: true }, wait);
   });
