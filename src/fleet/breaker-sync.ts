@@ -100,11 +100,11 @@ export class BreakerSync implements FleetLink {
     if (this.#demand.called(now)) this.#session.syncSoon();
     // A process needs no turn if the fleet is closed, or the store is down or has not answered yet.
     if (now < this.#turnEnd || this.#isFleetClosed() || this.#session.isStoreDown || !this.#applier.state) return true;
-    const { document, offset } = this.#session.cache;
+    const { document, offset, readAt } = this.#session.cache;
     return (
       this.#demand.isBatch &&
       this.#session.store === 'connected' &&
-      isTurnFree(document.queue, document.state, now + offset)
+      isTurnFree(document.queue, document.state, now + offset, readAt)
     );
   }
 

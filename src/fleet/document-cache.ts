@@ -16,6 +16,8 @@ export class DocumentCache {
   record: FleetRecord | undefined;
   /** Fleet time minus this process's time. */
   offset = 0;
+  /** The fleet time of the latest reading. */
+  readAt = -Infinity;
   #isDamaged = false;
 
   /** Whether the store needs a write even if the process has no updates. */
@@ -43,6 +45,7 @@ export class DocumentCache {
     const setBack = Math.round(at - (now + offset + skew));
     if (setBack > CLOCK_ERROR) this.document = { ...this.document, skew: skew + setBack };
     this.offset = offset + this.document.skew;
+    this.readAt = now + this.offset;
     return problem;
   }
 

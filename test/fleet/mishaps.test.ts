@@ -6,7 +6,7 @@ import { seededClock } from '../support/clock.js';
 import { fleet } from '../support/fleet.js';
 
 test('a process that loses one message does not probe out of turn', async () => {
-  const { start, service, pass, probesSince, time, states } = fleet({ timeout: 60_000, cooldown: { initial: 1_000 } });
+  const { start, service, pass, probesSince, time, states } = fleet({ timeout: 60_000 });
   const processes = await start(3, 20);
   service.isUp = false;
   await pass(600);
