@@ -16,9 +16,11 @@ const configOf = (service, route = '') =>
 
 const saying = (text, place) => httpService((_request, response) => response.end(text), place);
 
-/** A host that refuses connections. */
+const DEAD_ADDRESS = '127.0.0.254';
+
+/** A host that refuses connections. It has an address of its own, or the next server to start could get its port. */
 async function deadHost() {
-  const service = await httpService();
+  const service = await httpService(undefined, { address: DEAD_ADDRESS });
   await service.stop();
   return service;
 }
@@ -124,7 +126,7 @@ test('the health check finds the one host that is back', async () => {
   const gateway = await gatewayTo([a.url, `http://ann:secret@${b.host}/v2`], { healthCheck: { path: '/health' } });
   await expect.poll(async () => (await send(gateway.url)).problem.code).toBe('CIRCUIT_OPEN');
 
-  const back = await saying('b', { port: b.port });
+  const back = await saying('b', { address: DEAD_ADDRESS, port: b.port });
   const later = async () => {
     gateway.clock.advance(2_500);
     return (await send(gateway.url)).text;
@@ -163,7 +165,7 @@ test("a host's ejection and return are logged and shown, without its password", 
   await expect.poll(toldAfterRequest, { timeout: 15_000 }).toMatch(`Host ${main.url} of orders is ejected`);
   const { stdout } = await runNode([RECLOSER, 'status', '--admin', gateway.adminUrl]).ended;
   expect(stdout).toMatch(new RegExp(`${main.url} +orders +ejected.*\n${standby.url} +orders +standby`));
-  await saying('main', { port: main.port });
+  await saying('main', { address: DEAD_ADDRESS, port: main.port });
   await expect.poll(toldAfterRequest, { timeout: 15_000 }).toMatch(`Host ${main.url} of orders is back`);
 
   const shown = await Promise.all(['/api/circuits', '/metrics'].map((path) => send(new URL(path, gateway.adminUrl))));
