@@ -57,10 +57,12 @@ export function turnEnd([first]: Queue, id: string): number {
 /**
  * Whether a batch may probe at once, and ask for the turn afterwards. That is so when the cooldown ended long ago
  * and nobody wants the turn. Calls are then rare, and the next batch must not be refused only because it came unannounced.
- * An entry must have expired by `readAt`, when the queue was read, since its holder may have renewed it after that.
+ * The queue was read at `readAt`. An entry counts as expired only if its renewal was well overdue by then, since an
+ * older reading may have missed the renewal.
  */
 export function isTurnFree(queue: Queue, state: State, now: number, readAt: number): boolean {
-  return now >= probeTime(state) + ENTRY_LASTS && queue.every(({ until }) => until <= readAt);
+  const expiredBy = Math.min(now, readAt + RENEW_WITHIN / 2);
+  return now >= probeTime(state) + ENTRY_LASTS && queue.every(({ until }) => until <= expiredBy);
 }
 
 /** When `id` should give up an unused turn. With nobody waiting it keeps it, so that even a rare call can probe. */
