@@ -35,6 +35,7 @@ function decideOrWait(core: Core, request: Request, isLastTry = false): Decision
   const decision = gates.decide(request, role, now);
   if (decision instanceof Place) return decision;
   if (mayFreePlaces && !isLastTry) return decideAfter(core.sleeps.sleep(clock, SUSPECT_GRACE), core, request, true);
+  gates.limit.missed(request, decision, now);
   return core.queue.joinLive(request, decision, now) ?? core.refuse(decision);
 }
 

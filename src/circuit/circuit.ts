@@ -150,6 +150,8 @@ export class Circuit {
   /** Replaces the options that are named. The state, the counts and a running cooldown are kept. */
   configure(options: TunableOptions): void {
     const settings = changeSettings(this.#core.settings, options);
+    // A new shared rate would claim a part that nobody gives back.
+    if (this.#core.isDisposed) return;
     const now = this.#refresh();
     this.#core.settings = settings;
     this.#core.gates.reconfigure(now);

@@ -1,6 +1,6 @@
 // The contract between one shared rule of `limit.rate` and its fleet. Like `link.ts`, it has only types.
 import type { Clock } from '../support/clock.js';
-import type { Usage } from '../support/usage.js';
+import type { RateUse } from '../support/rate-use.js';
 
 /** One rule of `limit.rate`: at most `limit` calls, or so much cost, in any `per` milliseconds. */
 export interface RateLimit {
@@ -27,7 +27,7 @@ export interface RateOwner {
   readonly clock: Clock;
   /** Only its `limit` can change. */
   readonly rule: RateLimit;
-  readonly usage: Usage;
+  readonly use: RateUse;
   /** The process's part may have changed. */
   wake(): void;
 }
@@ -35,10 +35,10 @@ export interface RateOwner {
 /** A process's part of a shared rate. No method on a call's path waits for the store. */
 export interface RateLink {
   /** When a call of this cost may start. If that depends on the store, it is when to ask again. */
-  freeAt(cost: number, now: number): number;
+  freeAt(cost: number, isLive: boolean, now: number): number;
   /** Notes a call that some rule has refused. `isShort` says whether this rule is among them. */
   refused(cost: number, isShort: boolean, isLive: boolean, now: number): void;
-  started(now: number): void;
+  started(isLive: boolean, now: number): void;
   status(now: number): SharedRateStatus;
   /** Resolves once the process has its first part, or after a second. It says whether the store was reached. */
   ready(): Promise<boolean>;

@@ -12,8 +12,8 @@ import { randomOf } from '../support/clock.js';
 import { within } from '../support/within.js';
 import { RateDemand } from './rate-demand.js';
 import type { RateLink, RateOwner, SharedRateStatus } from './rate-link.js';
-import { type Claim, partOf, sum } from './rate-parts.js';
-import { AMOUNTS, formatClaims, parseClaims, recordName } from './rate-record.js';
+import { askedBy, type Claim, NO_PART, type Part, partOf, sum, usedBy } from './rate-parts.js';
+import { amountsOf, formatClaims, parseClaims, recordName } from './rate-record.js';
 import type { FleetRecord } from './store.js';
 import type { Receiver, RecordReading, StoreClient, StoreResult, Subscriber } from './store-client.js';
 
@@ -48,7 +48,7 @@ export class SharedRate implements RateLink, Subscriber {
   /** The store's time minus this process's time. */
   #offset = 0;
   #readAt = -Infinity;
-  #part = 0;
+  #part = NO_PART;
   #leaseEnd = -Infinity;
   /** Once it has used this much, half of its spare has gone, and the process asks for more. */
   #lowAt = Infinity;
@@ -83,10 +83,10 @@ export class SharedRate implements RateLink, Subscriber {
     client.subscribe(this);
   }
 
-  freeAt(cost: number, now: number): number {
-    const { usage, rule } = this.#owner;
+  freeAt(cost: number, isLive: boolean, now: number): number {
+    const { use, rule } = this.#owner;
     const part = this.#partAt(now);
-    if (cost <= part) return Math.min(usage.fallsTo(part - cost, now), now + this.#readGap);
+    if (cost <= part) return Math.min(use.freeAt(cost, part, isLive ? 0 : this.#keptAt(now), now), now + this.#readGap);
     if (this.#lostAt === undefined) return now + this.#readGap;
     // Without the store, the process saves up its even part until that pays for the call.
     return Math.max(this.#lostAt, this.#startedAt) + (rule.per * cost) / part;
@@ -99,17 +99,17 @@ export class SharedRate implements RateLink, Subscriber {
     this.#readAfter(READ_GAP.shortest, now);
   }
 
-  started(now: number): void {
+  started(isLive: boolean, now: number): void {
     this.#startedAt = now;
-    this.#demand.started();
-    if (this.#owner.usage.used(now) < this.#lowAt) return;
+    this.#demand.started(isLive);
+    if (this.#owner.use.all.used(now) < this.#lowAt) return;
     this.#lowAt = Infinity;
     this.#readAfter(READ_GAP.shortest, now);
   }
 
   status(now: number): SharedRateStatus {
     const counting = this.#stillCounting(this.#others, now);
-    const used = this.#owner.usage.used(now) + sum(counting, (claim) => claim.used);
+    const used = this.#owner.use.all.used(now) + sum(counting, usedBy);
     return { part: this.#partAt(now), used, processes: this.#processes };
   }
 
@@ -149,11 +149,15 @@ export class SharedRate implements RateLink, Subscriber {
   #partAt(now: number): number {
     const most = this.#most(now);
     if (this.#lostAt !== undefined) return most;
-    return now < this.#leaseEnd ? Math.min(this.#part, most) : 0;
+    return now < this.#leaseEnd ? Math.min(this.#part.size, most) : 0;
+  }
+
+  #keptAt(now: number): number {
+    return now < this.#even.until ? this.#owner.use.keptOf(this.#partAt(now), now) : this.#part.kept;
   }
 
   #stillCounting(claims: readonly Claim[], now: number): Claim[] {
-    return claims.filter(({ until }) => until + this.#owner.usage.period > now + this.#offset);
+    return claims.filter(({ until }) => until + this.#owner.use.all.period > now + this.#offset);
   }
 
   #readAfter(gap: number, now: number): void {
@@ -213,32 +217,34 @@ export class SharedRate implements RateLink, Subscriber {
   }
 
   #sync(): void {
-    const { clock, rule, usage } = this.#owner;
+    const { clock, rule, use } = this.#owner;
     const now = clock.now();
     const storeNow = now + this.#offset;
-    const used = usage.used(now);
+    const used = use.all.used(now);
     const startedAt = Math.ceil(this.#startedAt + this.#offset);
     const until = Math.ceil(storeNow + LEASE);
-    const claim = { id: this.#id, until, held: used, used, ...this.#demand.claim(now), startedAt };
+    const claim = { id: this.#id, until, limit: rule.limit, held: used, ...this.#demand.claim(now), startedAt };
     // All processes must see the same line, so this one goes by the place that it has told them.
-    const inLine = { ...claim, startedAt: this.#stored?.used === used ? this.#stored.startedAt : startedAt };
-    const part = this.#isLeaving ? 0 : Math.min(partOf(inLine, this.#others, rule, storeNow), this.#most(now));
-    const next = { ...claim, held: Math.max(used, part), until: this.#isLeaving ? startedAt : until };
+    const stored = this.#stored;
+    const inLine = stored && usedBy(stored) === usedBy(claim) ? { ...claim, startedAt: stored.startedAt } : claim;
+    const part = this.#isLeaving ? NO_PART : atMost(partOf(inLine, this.#others, rule.unit, storeNow), this.#most(now));
+    const next = { ...claim, held: Math.max(used, part.size), until: this.#isLeaving ? startedAt : until };
 
     if (this.#isWorthWriting(next)) void this.#write(next, part, now);
-    else this.#adopt(Math.min(part, (this.#stored as Claim).held), now);
+    else this.#adopt(atMost(part, (stored as Claim).held), now);
   }
 
   #isWorthWriting(next: Claim): boolean {
     const stored = this.#stored;
     if (!stored || this.#mustWrite || this.#isLeaving || next.until - stored.until > RENEW_AFTER) return true;
     const negligible = (NEGLIGIBLE * this.#owner.rule.limit) / this.#processes;
-    return (
-      next.isShort !== stored.isShort || AMOUNTS.some((field) => Math.abs(next[field] - stored[field]) > negligible)
-    );
+    const before = amountsOf(stored);
+    const hasMoved = (amount: number, index: number): boolean =>
+      Math.abs(amount - (before[index] as number)) > negligible;
+    return next.isShort !== stored.isShort || amountsOf(next).some(hasMoved);
   }
 
-  async #write(claim: Claim, part: number, now: number): Promise<void> {
+  async #write(claim: Claim, part: Part, now: number): Promise<void> {
     const record = {
       version: crypto.randomUUID(),
       document: formatClaims([...this.#others, claim], now + this.#offset),
@@ -246,7 +252,7 @@ export class SharedRate implements RateLink, Subscriber {
     // Idle processes read only once a second, so they are told when their spare is first needed.
     const announce = (claim.isShort || !this.#stored) && !this.#isAnyShort(now);
     const isLast = this.#isLeaving;
-    this.#part = Math.min(this.#part, part);
+    this.#part = atMost(part, this.#part.size);
     this.#isWriting = true;
     const result = await this.#client.write({ name: this.name, expected: this.known?.version, next: record, announce });
     this.#isWriting = false;
@@ -268,20 +274,22 @@ export class SharedRate implements RateLink, Subscriber {
     else this.#readAfter(randomOf(clock) * READ_GAP.shortest * Math.min(this.#lostRaces / 2, 10), clock.now());
   }
 
-  #adopt(part: number, now: number): void {
-    const { until, used, asks, isShort } = this.#stored as Claim;
+  #adopt(part: Part, now: number): void {
+    const stored = this.#stored as Claim;
+    const { until, isShort } = stored;
+    const used = usedBy(stored);
     this.#part = part;
     this.#leaseEnd = Math.min(until - this.#offset, now + LEASE) - CLOCK_MARGIN;
     this.#mustWrite = false;
-    this.#lowAt = part > used && !isShort ? (used + part) / 2 : Infinity;
+    this.#lowAt = part.size > used && !isShort ? (used + part.size) / 2 : Infinity;
     this.#failures = this.#lostRaces = 0;
     if (this.#lostAt !== undefined) this.#even.until = now + REJOINING;
     this.#lostAt = undefined;
     // A newcomer gets nothing until the others have heard of it, and have given up some of their spare.
     const present = this.#others.filter(({ until }) => until > now + this.#offset);
-    const isDue = part === 0 && present.some((other) => other.held > other.used);
+    const isDue = part.size === 0 && present.some((other) => other.held > usedBy(other));
     if (!isDue) this.#tellWaiters();
-    if (isShort || asks > 0 || this.#waiters.length > 0 || (used > 0 && this.#isAnyShort(now))) {
+    if (isShort || askedBy(stored) > 0 || this.#waiters.length > 0 || (used > 0 && this.#isAnyShort(now))) {
       const gap = Math.min(Math.max(now - this.#needySince, READ_GAP.shortest), this.#readGap);
       // Processes that read in step would lose races to one another.
       this.#readAfter(gap * (0.5 + randomOf(this.#owner.clock)), now);
@@ -292,4 +300,8 @@ export class SharedRate implements RateLink, Subscriber {
   #isAnyShort(now: number): boolean {
     return this.#stored?.isShort || this.#others.some(({ isShort, until }) => isShort && until > now + this.#offset);
   }
+}
+
+function atMost({ size, kept }: Part, most: number): Part {
+  return { size: Math.min(size, most), kept };
 }

@@ -33,6 +33,12 @@ export class Usage {
     return (this.#times[low] as number) + this.period;
   }
 
+  /** When the sum next falls. */
+  nextExpiry(now: number): number {
+    this.used(now);
+    return (this.#times[this.#first] ?? Infinity) + this.period;
+  }
+
   add(amount: number, now: number): void {
     if (amount === 0) return;
     const { length } = this.#times;

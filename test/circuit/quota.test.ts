@@ -27,7 +27,7 @@ describe('a rate by cost', () => {
 
   test('wakes a waiting call just when enough has expired, and lets no cheaper one overtake it', async () => {
     const { circuit, clock } = setUp({ limit: { rate } });
-    for (let n = 0; n < 3; n++, clock.advance(100)) await circuit.run(() => 'ok', { cost: 30 });
+    for (let n = 0; n < 3; n++, clock.advance(100)) await circuit.run(() => 'ok', { cost: 30, wait: true });
     const calls = [70, 1].map((cost) => start(circuit, { cost, wait: true }));
     const seen = [];
     for (const at of [1_099, 1_100, 1_200]) {
@@ -74,6 +74,66 @@ describe('a rate by cost', () => {
     await settled();
     expect(call.started).toBe(true);
   });
+});
+
+describe('waiting work', () => {
+  const limit = { rate: { calls: 100, per: 1_000 } };
+  const drained = async (circuit, length) => {
+    const done = { count: 0 };
+    for (let n = 0; n < length; n++) void circuit.run(() => done.count++, { wait: true });
+    await settled();
+    return done;
+  };
+
+  test('leaves live calls what they needed in the last period, and a reserve', async () => {
+    const { circuit, clock } = setUp({ limit });
+    const done = await drained(circuit, 1_000);
+    clock.advance(500);
+    for (let n = 0; n < 20; n++) await expect(succeed(circuit)).rejects.toMatchObject({ code: 'CIRCUIT_BUSY' });
+    clock.advance(500);
+    await settled();
+    expect(done.count).toBe(100 + 72);
+    await succeed(circuit, 28);
+  });
+
+  test('gets that room as soon as they have left the period', async () => {
+    const { circuit, clock } = setUp({ limit });
+    await succeed(circuit, 20);
+    clock.advance(500);
+    const done = await drained(circuit, 1_000);
+    expect(done.count).toBe(72);
+    clock.advance(500);
+    await settled();
+    expect(done.count).toBe(100);
+  });
+
+  test('gets back the room of a call that was never made', async () => {
+    const { circuit } = setUp({ limit });
+    await succeed(circuit, 20);
+    const caller = new AbortController();
+    const permit = errorOf(circuit.acquire({ wait: true, signal: caller.signal }));
+    caller.abort();
+    await permit;
+    expect((await drained(circuit, 1_000)).count).toBe(72);
+  });
+
+  test('keeps a tenth, however many live calls are refused', async () => {
+    const { circuit, clock } = setUp({ limit });
+    const done = await drained(circuit, 1_000);
+    clock.advance(500);
+    for (let n = 0; n < 500; n++) await errorOf(succeed(circuit));
+    clock.advance(500);
+    await settled();
+    expect(done.count).toBe(100 + 10);
+  });
+});
+
+test('a hedge counts against a rate, and starts only if that has room', async () => {
+  const { circuit, clock } = setUp({ hedge: true, limit: { rate: { calls: 43, per: 1_000 } } });
+  const hedges = record(circuit, 'hedge');
+  await succeed(circuit, 40);
+  for (let n = 0; n < 2; n++, clock.advance(10)) start(circuit);
+  expect([hedges.length, used(circuit)]).toEqual([1, [43]]);
 });
 
 test('a call needs room in each rule of a list, and a refused one uses none', async () => {

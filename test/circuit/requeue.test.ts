@@ -49,6 +49,27 @@ test('it spends neither the attempts nor the budget of `retry`', async () => {
   expect([call.outcome, call.attempts.length]).toEqual(['ok', 14]);
 });
 
+test('each attempt counts against a declared rate, and waits for room in it', async () => {
+  const { pass, meeting } = world({ limit: { rate: { cost: 100, per: 10_000 } } });
+  const call = meeting([tooMany(2)], { cost: 60 });
+  await pass(11_000);
+  expect(call).toMatchObject({ outcome: 'ok', attempts: [0, 10_000] });
+});
+
+test.each([
+  ['disposal', ({ circuit }) => circuit.dispose(), { status: 429 }],
+  ['an abort', ({ caller }) => caller.abort({ left: true }), { left: true }],
+])('%s ends a call that is back in the queue', async (_, end, outcome) => {
+  const { circuit, pass, meeting } = world({ limit: { rate: { calls: 1, per: 60_000 } } });
+  const caller = new AbortController();
+  const call = meeting([tooMany(2)], { signal: caller.signal });
+  await pass(3_000);
+  expect(circuit.snapshot().waiting).toBe(1);
+  await end({ circuit, caller });
+  await pass(0);
+  expect([call.outcome, circuit.snapshot().waiting]).toMatchObject([outcome, 0]);
+});
+
 test('a failure is not repeated without `retry`', async () => {
   const { pass, meeting } = world();
   const call = meeting([tooMany(), outage]);

@@ -1,4 +1,5 @@
 // A shared rate between real processes. Its period is an hour, so nothing here depends on how fast the machine is.
+import { writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { send } from '../support/clients.js';
 import { configFile, gatewayFrom } from '../support/config.js';
@@ -58,4 +59,21 @@ test('two gateways share a list of rates, and each request costs one', async () 
     expect(served).toBe(6);
   });
   expect(await askBoth()).toEqual([503, 503]);
+});
+
+test("a gateway's reload shares a rate and raises it, and what was used still counts", async () => {
+  let served = 0;
+  const { url } = await httpService((_request, response) => response.end(`${++served}`));
+  const store = (await ownRedis()).url;
+  const config = (limit) =>
+    JSON.stringify({ store, services: { shop: { url, limit } }, routes: [{ path: '/', service: 'shop' }] });
+  const file = configFile(config({ rate: { calls: 2, per: '1h' } }));
+  const gateway = await gatewayFrom(file);
+  const ask = async () => (await send(gateway.url)).status;
+  expect([await ask(), await ask(), await ask()]).toEqual([200, 200, 503]);
+
+  writeFileSync(file, config({ rate: [{ calls: 5, per: '1h', shared: true }], start: 5 }));
+  expect(await gateway.reload()).toMatchObject({ needsRestart: [] });
+  await eventually(async () => expect([await ask(), served]).toEqual([503, 5]));
+  expect(gateway.gateway.services[0].circuit.snapshot().rates).toMatchObject([{ used: 5, shared: { part: 5 } }]);
 });

@@ -74,7 +74,7 @@ test('a late batch gets an equal part, and all of it once the other has ended', 
   expect(late.circuit.snapshot().rates[0].shared).toEqual({ part: 50, used: 100, processes: 2 });
   stop();
   await world.pass(3 * per);
-  expect(lastPeriod()).toEqual([0, 95]);
+  expect(lastPeriod()).toEqual([0, 96]);
 });
 
 test("a process's refused live calls do not hide its batch", async () => {
@@ -108,6 +108,77 @@ test('live calls are served while the fleet has room, also beside a batch', asyn
   world.batch(processes[0]);
   await world.pass(per);
   expect(await world.call(processes[1])).toBeUndefined();
+});
+
+test.each([
+  ['in three other processes', calls(100), [1, 2, 3], 10],
+  ['that take most of the rate', calls(100), [1], 60],
+  ["in the batch's own process", calls(100), [0], 20],
+  ['of many sizes', { ...tokens, cost: 400_000 }, [0, 1, 2, 3], 10],
+])('live calls %s go before a batch, which gets the rest', async (_, rate, places, each) => {
+  const world = sharing(rate, { delay: 2 });
+  const processes = await world.start(4);
+  const limit = rate.calls ?? rate.cost;
+  const costOf = () => (rate.calls ? 1 : Math.ceil(200 + 2_000 * world.random()));
+  world.batch(processes[0], costOf);
+  const tallies = places.map((place) => world.live(processes[place], per / each, costOf));
+  // The batch was first, and its calls count for a period.
+  await world.pass(2 * per);
+  for (const tally of tallies) tally.made = tally.refused = 0;
+  const from = world.time.now();
+  await world.pass(5 * per);
+  for (const { made, refused } of tallies) expect(refused).toBeLessThanOrEqual(0.02 * made);
+  expect(peakOf(world.starts, per)).toBeLessThanOrEqual(limit);
+  expect(usedIn(world.starts, from, from + 5 * per)).toBeGreaterThanOrEqual(0.9 * 5 * limit);
+});
+
+test('live calls that would take all of the rate leave a batch a tenth', async () => {
+  const world = sharing(calls(100));
+  const [serving, working] = await world.start(2);
+  world.live(serving, 10);
+  await world.pass(per);
+  world.batch(working);
+  await world.pass(3 * per);
+  expect([serving, working].map(({ circuit }) => circuit.snapshot().rates[0].shared.part)).toEqual([90, 10]);
+});
+
+test('processes that declare different limits share the lowest, until its process leaves', async () => {
+  const world = sharing(calls(100));
+  const [high] = await world.start(1);
+  world.batch(high);
+  await world.pass(per);
+  const low = world.join({ limit: { rate: calls(40) } });
+  world.batch(low);
+  const lastPeriod = () => [high, low].map(({ circuit }) => circuit.snapshot().rates[0].used);
+  await world.pass(2.5 * per);
+  expect(lastPeriod()).toEqual([20, 20]);
+  await world.result(low.circuit.dispose());
+  await world.pass(2.5 * per);
+  expect(lastPeriod()).toEqual([100, 0]);
+});
+
+test("a call that costs more than another process's limit holds up no other process", async () => {
+  const world = sharing(tokens);
+  const [high] = await world.start(1);
+  const low = world.join({ limit: { rate: { ...tokens, cost: 10_000 } } });
+  await world.pass(per);
+  void world.call(high, 30_000, true);
+  world.batch(low, () => 1_000);
+  await world.pass(2.5 * per);
+  expect([world.startsOf(high).length, low.circuit.snapshot().rates[0].used]).toEqual([0, 10_000]);
+  await world.result(low.circuit.dispose());
+  await world.pass(per);
+  expect(world.startsOf(high)).toHaveLength(1);
+});
+
+test('a circuit that is configured after its disposal takes no part', async () => {
+  const world = sharing(undefined);
+  const [{ circuit }] = await world.start(1);
+  await world.result(circuit.dispose());
+  circuit.configure({ limit: { rate: calls(10) } });
+  const { reads } = world.store;
+  await world.pass(per);
+  expect(world.store.reads).toBe(reads);
 });
 
 test('a live call never waits for the store', async () => {

@@ -1,6 +1,6 @@
 import type { RateLimit } from '../../fleet/rate-link.js';
 import { type Link, LinkedList } from '../../support/linked-list.js';
-import { CircuitBusyError } from '../errors.js';
+import { CircuitBusyError, type Refusal } from '../errors.js';
 import { mostInFlight } from '../settings.js';
 import type { Gate, Place, Request, Role } from './gate.js';
 import { Quota, type QuotaContext } from './quota.js';
@@ -53,6 +53,11 @@ export class Limit implements Gate {
       return this.#full;
     }
     return this.quotas && this.#overQuota(this.quotas, request, now);
+  }
+
+  /** Hears that a live call has met `refusal` as it came. If that is a rule's, waiting work leaves more room from now on. */
+  missed(request: Request, refusal: Refusal, now: number): void {
+    if (refusal === this.#strictest?.refusal) for (const quota of this.quotas ?? []) quota.missed(request, now);
   }
 
   /** The rule that is holding back a call, or that has no room for one of the least cost. */

@@ -1,6 +1,6 @@
 import type { RateLimit, RateLink, RateOwner, SharedRateStatus } from '../../fleet/rate-link.js';
 import type { Clock } from '../../support/clock.js';
-import { Usage } from '../../support/usage.js';
+import { RateUse } from '../../support/rate-use.js';
 import { CircuitBusyError } from '../errors.js';
 import { type GateContext, isLive, type Request } from './gate.js';
 
@@ -30,7 +30,7 @@ export interface QuotaContext extends GateContext {
 export class Quota implements RateOwner {
   readonly name: string;
   readonly clock: Clock;
-  readonly usage: Usage;
+  readonly use: RateUse;
   rule: RateLimit;
   /** It decides in place of the rule's limit, if the rule is shared. */
   readonly link: RateLink | undefined;
@@ -43,7 +43,7 @@ export class Quota implements RateOwner {
     this.clock = context.clock;
     const { store } = context.settings;
     const period = rule.shared && store?.shareRate ? rule.per * SHARED_PERIOD : rule.per;
-    this.usage = earlier?.usage.copy(period) ?? new Usage(period);
+    this.use = new RateUse(period, earlier?.use);
     this.rule = rule;
     this.#context = context;
     this.link = rule.shared ? store?.shareRate?.(this) : undefined;
@@ -68,21 +68,30 @@ export class Quota implements RateOwner {
   freeAt(request: Request, now: number): number {
     const cost = this.#costOf(request);
     if (cost === 0) return now;
-    return this.link ? this.link.freeAt(cost, now) : this.usage.fallsTo(this.rule.limit - cost, now);
+    if (this.link) return this.link.freeAt(cost, goesFirst(request), now);
+    const { limit } = this.rule;
+    return this.use.freeAt(cost, limit, goesFirst(request) ? 0 : this.use.keptOf(limit, now), now);
   }
 
   /** Hears that this rule or another has refused a call. */
   refused(request: Request, now: number): void {
-    this.link?.refused(this.#costOf(request), this.freeAt(request, now) > now, isLive(request), now);
+    this.link?.refused(this.#costOf(request), this.freeAt(request, now) > now, goesFirst(request), now);
+  }
+
+  /** Hears, once for each call, that it was not admitted when it came. */
+  missed(request: Request, now: number): void {
+    const { missed } = this.use;
+    if (goesFirst(request) && missed.used(now) < this.rule.limit && this.freeAt(request, now) > now)
+      missed.add(this.#costOf(request), now);
   }
 
   started(request: Request, now: number): void {
-    this.usage.add(this.#costOf(request), now);
-    this.link?.started(now);
+    this.use.add(this.#costOf(request), goesFirst(request), now);
+    this.link?.started(goesFirst(request), now);
   }
 
   refund(request: Request, startedAt: number): void {
-    this.usage.remove(this.#costOf(request), startedAt);
+    this.use.remove(this.#costOf(request), startedAt);
   }
 
   wake(): void {
@@ -91,11 +100,16 @@ export class Quota implements RateOwner {
 
   snapshot(now: number): RateSnapshot {
     const { unit, limit, per } = this.rule;
-    return { unit, limit, per, used: this.usage.used(now), shared: this.link?.status(now) };
+    return { unit, limit, per, used: this.use.all.used(now), shared: this.link?.status(now) };
   }
 
   /** `configure` may lower the limit under the cost of a call that is waiting. That call then takes a whole period's. */
   #costOf({ cost = 1 }: Request): number {
     return this.rule.unit === 'cost' ? Math.min(cost, this.rule.limit) : 1;
   }
+}
+
+/** A backlog's send is stored if it is refused, so it needs no room to be kept for it. */
+function goesFirst(request: Request): boolean {
+  return isLive(request) && !request.isDeferrable;
 }
