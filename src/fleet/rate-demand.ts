@@ -27,7 +27,7 @@ export class RateDemand {
     if (!isLive) this.#waiting.until = -Infinity;
   }
 
-  claim(now: number): Pick<Claim, 'live' | 'waiting' | 'isShort'> {
+  claim(now: number): Pick<Claim, 'live' | 'waiting' | 'isShort' | 'expectsLive'> {
     const { rule, use } = this.#owner;
     const isLiveShort = now < this.#live.until;
     const missed = Math.min(Math.max(use.missed.used(now), isLiveShort ? this.#live.cost : 0), rule.limit);
@@ -37,6 +37,7 @@ export class RateDemand {
       // A call that waits for another rule keeps its place in this one. Otherwise it might never have room in both at once.
       waiting: { used: use.waiting.used(now), asks, lacks: asks > 0 && this.#waiting.isShort ? rule.limit : asks },
       isShort: isLiveShort || asks > 0,
+      expectsLive: use.expectsLive(now),
     };
   }
 }

@@ -38,6 +38,8 @@ export interface Claim {
   readonly waiting: Need;
   /** Whether a call is waiting for some rate, or a live call has just been refused for lack of this one. */
   readonly isShort: boolean;
+  /** Whether it has had a live call in the last few periods. */
+  readonly expectsLive: boolean;
   /** When it last started a call. */
   readonly startedAt: number;
 }
@@ -81,7 +83,8 @@ function fairParts(line: readonly Claim[], total: number, isWhole: boolean): Par
     : total;
 
   const live = divide(liveNeeds, mostKept, isWhole);
-  const reserves = isAnyWaiting ? reservesOf(line, Math.min(RESERVE * total, mostKept - sum(live)), isWhole) : [];
+  const reserve = Math.max(Math.min(RESERVE * total, mostKept - sum(live)), 0);
+  const reserves = isAnyWaiting ? reservesOf(line, reserve, isWhole) : [];
   const kept = live.map((part, index) => part + (reserves[index] ?? 0));
   const waiting = divide(waitingNeeds, Math.max(total - sum(kept), 0), isWhole);
 
@@ -126,10 +129,13 @@ function divide(needs: readonly Need[], total: number, isWhole: boolean): number
  * The rest is kept only if there are live calls. It goes by the square root of their number, as their variation does.
  */
 function reservesOf(line: readonly Claim[], reserve: number, isWhole: boolean): number[] {
-  const weights = line.map(({ live }) => Math.sqrt(live.used + live.lacks));
+  // A process whose live calls are rare counts as if they used an even part of the reserve.
+  const weights = line.map(({ live, expectsLive }) =>
+    expectsLive ? Math.sqrt(live.used + live.lacks + reserve / line.length) : 0,
+  );
   const heads = line.map(({ waiting }, index) => Number(waiting.asks === 0 || weights[index] !== 0));
-  const each = whole(Math.max(reserve, 0) / 2 / Math.max(sum(heads), 1), isWhole);
-  let left = whole(Math.max(reserve, 0), isWhole) - each * sum(heads);
+  const each = whole(reserve / 2 / Math.max(sum(heads), 1), isWhole);
+  let left = whole(reserve, isWhole) - each * sum(heads);
   let weightLeft = sum(weights);
   return weights.map((weight, index) => {
     const exact = weight > 0 ? left * Math.min(weight / weightLeft, 1) : 0;

@@ -14,12 +14,16 @@ export const RESERVE = 0.08;
 /** Live calls have this share of a rate kept for them at most, so that waiting work does not starve. */
 export const MOST_KEPT = 0.9;
 
+/** The reserve is kept for so many periods after a live call. With one, rare calls would always come just too late. */
+const EXPECTED_FOR = 10;
+
 export class RateUse {
   readonly all: Usage;
   /** The part of `all` that waiting work has used. */
   readonly waiting: Usage;
   /** The live calls that found no room when they came. */
   readonly missed: Usage;
+  #liveAt = -Infinity;
 
   /** What an `earlier` count holds goes on counting. */
   constructor(period: number, earlier?: RateUse) {
@@ -30,7 +34,18 @@ export class RateUse {
 
   add(cost: number, isLive: boolean, now: number): void {
     this.all.add(cost, now);
-    if (!isLive) this.waiting.add(cost, now);
+    if (isLive) this.#liveAt = now;
+    else this.waiting.add(cost, now);
+  }
+
+  /** Counts a live call that found no room. More than `limit` would change nothing. */
+  miss(cost: number, limit: number, now: number): void {
+    this.#liveAt = now;
+    if (this.missed.used(now) < limit) this.missed.add(cost, now);
+  }
+
+  expectsLive(now: number): boolean {
+    return now < this.#liveAt + EXPECTED_FOR * this.all.period;
   }
 
   /** Takes back a call of either kind. If both kinds started at that instant, it goes as waiting work. */
@@ -45,9 +60,8 @@ export class RateUse {
 
   /** How much of `limit` is kept for live calls, in a process that has all of it to itself. */
   keptOf(limit: number, now: number): number {
-    const demand = this.live(now) + this.missed.used(now);
-    // Sums of fractional costs leave a trace of rounding, which is no demand.
-    return demand > 1e-9 * limit ? Math.min(demand + RESERVE * limit, MOST_KEPT * limit) : 0;
+    if (!this.expectsLive(now)) return 0;
+    return Math.min(this.live(now) + this.missed.used(now) + RESERVE * limit, MOST_KEPT * limit);
   }
 
   /** When a call may fit into `limit` and leave `kept` to live calls. One that never could starts once it is alone. */

@@ -104,7 +104,20 @@ describe('waiting work', () => {
     expect(done.count).toBe(72);
     clock.advance(500);
     await settled();
-    expect(done.count).toBe(100);
+    expect(done.count).toBe(92);
+  });
+
+  test('leaves the reserve for ten periods after a live call', async () => {
+    const { circuit, clock } = setUp({ limit });
+    await succeed(circuit);
+    await drained(circuit, 1_200);
+    const seen = [];
+    for (let period = 0; period < 10; period++) {
+      clock.advance(1_000);
+      await settled();
+      seen.push(...used(circuit));
+    }
+    expect(seen).toEqual([...Array(9).fill(92), 100]);
   });
 
   test('gets back the room of a call that was never made', async () => {

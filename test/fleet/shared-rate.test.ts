@@ -114,6 +114,7 @@ test.each([
   ['in three other processes', calls(100), [1, 2, 3], 10],
   ['that take most of the rate', calls(100), [1], 60],
   ["in the batch's own process", calls(100), [0], 20],
+  ['that come less than once in a period', calls(100), [0, 1], 0.6],
   ['of many sizes', { ...tokens, cost: 400_000 }, [0, 1, 2, 3], 10],
 ])('live calls %s go before a batch, which gets the rest', async (_, rate, places, each) => {
   const world = sharing(rate, { delay: 2 });
@@ -122,8 +123,8 @@ test.each([
   const costOf = () => (rate.calls ? 1 : Math.ceil(200 + 2_000 * world.random()));
   world.batch(processes[0], costOf);
   const tallies = places.map((place) => world.live(processes[place], per / each, costOf));
-  // The batch was first, and its calls count for a period.
-  await world.pass(2 * per);
+  // The batch was first, so each process may refuse live calls for a period.
+  await world.pass(4 * per);
   for (const tally of tallies) tally.made = tally.refused = 0;
   const from = world.time.now();
   await world.pass(5 * per);

@@ -80,9 +80,8 @@ export class Quota implements RateOwner {
 
   /** Hears, once for each call, that it was not admitted when it came. */
   missed(request: Request, now: number): void {
-    const { missed } = this.use;
-    if (goesFirst(request) && missed.used(now) < this.rule.limit && this.freeAt(request, now) > now)
-      missed.add(this.#costOf(request), now);
+    if (goesFirst(request) && this.freeAt(request, now) > now)
+      this.use.miss(this.#costOf(request), this.rule.limit, now);
   }
 
   started(request: Request, now: number): void {
