@@ -23,6 +23,7 @@ import { pooled } from './memory.js';
 import { type Batch, EMPTY_BATCH, PendingUpdates } from './pending-updates.js';
 import { ProbeDemand } from './probe-demand.js';
 import { isTurnFree, probeTime, type TurnRequest, turnEnd, yieldTime } from './probe-queue.js';
+import { ProbeSpacing } from './probe-spacing.js';
 import { reconcile } from './reconcile.js';
 import { Recovery } from './recovery.js';
 import type { StoreClient } from './store-client.js';
@@ -48,6 +49,7 @@ export class BreakerSync implements FleetLink {
   readonly #pending = new PendingUpdates();
   readonly #applier: ChangeApplier;
   readonly #recovery: Recovery;
+  readonly #spacing: ProbeSpacing;
   #demand: ProbeDemand;
   #size = 1;
   /** A random factor on the time to the next tally. Without it, a large fleet's processes would write all at once. */
@@ -59,6 +61,7 @@ export class BreakerSync implements FleetLink {
     this.#replica = replica;
     this.#applier = new ChangeApplier(replica);
     this.#demand = new ProbeDemand(replica);
+    this.#spacing = new ProbeSpacing(replica);
     this.#recovery = new Recovery(replica, {
       size: () => this.#size,
       rank: () => rankOf(this.#session.cache.document, this.#pending.id) ?? randomOf(replica.clock),
@@ -98,8 +101,9 @@ export class BreakerSync implements FleetLink {
 
   askToProbe(now: number): boolean {
     if (this.#demand.called(now)) this.#session.syncSoon();
-    // A process needs no turn if the fleet is closed, or the store is down or has not answered yet.
-    if (now < this.#turnEnd || this.#isFleetClosed() || this.#session.isStoreDown || !this.#applier.state) return true;
+    if (this.#session.isStoreDown) return this.#spacing.mayProbe(this.#size, now);
+    // A process needs no turn if the fleet is closed, or the store has not answered yet.
+    if (now < this.#turnEnd || this.#isFleetClosed() || !this.#applier.state) return true;
     const { document, offset, readAt } = this.#session.cache;
     return (
       this.#demand.isBatch &&
@@ -117,6 +121,7 @@ export class BreakerSync implements FleetLink {
 
   moved(previous: State, next: State, failure: LastFailure | undefined): void {
     this.#pending.moved(previous, next, this.#applier.state?.epoch, failure);
+    if (this.#session.isStoreDown) this.#spacing.moved(next, this.#size, this.#replica.clock.now());
     if (next.kind === 'open') this.#recovery.probeLatency = undefined;
     if (next.kind === 'closed') this.#demand = new ProbeDemand(this.#replica);
     if (next.kind === 'half-open' && next.passed > 0) this.#demand.hasPassed = true;
