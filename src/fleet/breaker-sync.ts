@@ -122,6 +122,7 @@ export class BreakerSync implements FleetLink {
   moved(previous: State, next: State, failure: LastFailure | undefined): void {
     this.#pending.moved(previous, next, this.#applier.state?.epoch, failure);
     if (this.#session.isStoreDown) this.#spacing.moved(next, this.#size, this.#replica.clock.now());
+    if (next.kind === 'open' && previous.kind === 'closed') this.#recovery.tripped();
     if (next.kind === 'open') this.#recovery.probeLatency = undefined;
     if (next.kind === 'closed') this.#demand = new ProbeDemand(this.#replica);
     if (next.kind === 'half-open' && next.passed > 0) this.#demand.hasPassed = true;

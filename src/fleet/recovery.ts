@@ -25,6 +25,8 @@ export class Recovery {
   #document: Document | undefined;
   /** The ceiling of the fleet's latest ramp, on this process's clock. */
   #ceiling: Ceiling | undefined;
+  /** The ceiling that this process has worked out from its own last trip. It serves if the store is down. */
+  #ownCeiling: Ceiling | undefined;
   /** This process's share of the fleet's latest ramp, until the next outage. */
   share: FleetShare | undefined;
   /** The latency of this process's own probes, if they have just closed its circuit. */
@@ -61,6 +63,13 @@ export class Recovery {
     this.share = undefined;
   }
 
+  /** This process's own calls have opened its circuit. If it is in a ramp, that is a fall. */
+  tripped(): void {
+    const window = this.share?.ownWindow;
+    const now = this.#replica.clock.now();
+    this.#ownCeiling = window === undefined ? undefined : ceilingAfter(window, this.#ceiling, now);
+  }
+
   /** This process's share of a ramp that starts now. `own` is the reading of its own probes. */
   joinRamp(isShared: boolean, own: Reading | undefined, document: Document, now: number): FleetRamp {
     const usual = this.#replica.usual();
@@ -82,7 +91,9 @@ export class Recovery {
     if (this.#link.size() === 1) return undefined;
     const now = this.#replica.clock.now();
     const { fleetPeak: peak = usual.peak, load = peak / 2, fall } = memory ?? {};
-    this.#ceiling = fall?.ceiling && { ...fall.ceiling, since: now };
+    const ceiling = (this.#link.isStoreDown() && this.#ownCeiling) || fall?.ceiling;
+    this.#ceiling = ceiling && { ...ceiling, since: now };
+    this.#ownCeiling = undefined;
     this.share = new FleetShare({ ...this.#link, peak, load, ceiling: this.#ceiling }, usual, leads, now);
     return this.share;
   }

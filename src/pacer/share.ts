@@ -4,13 +4,16 @@
 // The _leader_ runs the ordinary search on the _window_, which is the calls at once of the whole fleet. It publishes a
 // `Plan` with the part of the window that the others may use. They are _followers_, and measure nothing. Say that the
 // window is 40, and the seven followers usually have 14 calls in flight. They may have 30 between them, and the leader
-// takes the 26 that they are expected to leave.
+// takes the 26 that they are expected to leave. If a queue then doubles the latency, it expects them to have 28, and takes 12.
 //
-// `fleet/lead.ts` decides who leads. The rows that comments name are those of `bench/recovery/fleet.ts`.
+// `fleet/lead.ts` decides who leads, and `allowance.ts` keeps a follower to its part.
+// The rows that comments name are those of `bench/recovery/fleet.ts`.
+import { Allowance } from './allowance.js';
 import { type Ceiling, ceilingAt } from './ceiling.js';
 import type { Concurrency, Share } from './concurrency.js';
 import { LATELY } from './limits.js';
 import type { Usual } from './memory.js';
+import { RecentLatency } from './recent-latency.js';
 import { FIRST_LIMIT, LONGEST_WARM_UP } from './search.js';
 
 /** Spreads the first calls when no call has been timed, as after a hold. */
@@ -18,12 +21,12 @@ const ASSUMED_LATENCY = 100;
 /** The leader keeps this part of the window for its waiting work, and at least `FIRST_LIMIT` calls. */
 const LEADERS_PART = 0.25;
 /** A fleet is _crowded_ if it has more processes than this for each worker. One call from each could flood the service. */
-const CROWDED = 4;
+const CROWDED = 8;
 /**
- * Followers use little of a part that covers their usual calls. So each may pass its own by as many times as it is covered,
- * up to `most`. Live calls go before waiting work, so `besideWork` the part counts for more. Row: "fleet of 8", for the live calls served.
+ * Live calls go before waiting work. So once the part is over `from` times the followers' usual calls, their live calls may pass
+ * it, by up to `most` times. More than that crashes tiny services. Row: "fleet of 8", for the live calls served.
  */
-const OVERBOOKING = { most: 3, besideWork: 1.5 };
+const OVERBOOKING = { from: 0.5, most: 1.5 };
 /** The followers need this many latencies to fill a new window, and the leader measures nothing until then. Row: "fleet of 8". */
 const SETTLING = 0.5;
 /** The leader makes only some of the fleet's calls, so its rounds are smaller. They have at least this many calls. */
@@ -81,23 +84,25 @@ export class FleetShare implements Share {
   #askedAt: number;
   #heldAt = -Infinity;
   #workHeldAt = -Infinity;
-  /**
-   * It keeps a follower to a fraction of a call. In each latency it gains the follower's part, and pays for its calls in
-   * flight. So with a quarter of a call, a follower makes one call and then rests for three times as long.
-   */
-  #credit: { readonly calls: number; readonly inFlight: number; readonly at: number };
+  #allowance: Allowance;
+  readonly #recentLatency = new RecentLatency();
 
   constructor(fleet: Fleet, usual: Usual, leads: boolean, now: number) {
     this.#fleet = fleet;
     this.#usual = usual;
     this.#role = leads ? 'leader' : 'follower';
     this.#plan = { window: FIRST_LIMIT, part: 0, latency: ASSUMED_LATENCY, hasWork: false, measuredAt: now };
-    this.#credit = { calls: -fleet.rank(), inFlight: 0, at: now };
+    this.#allowance = new Allowance(-fleet.rank(), now);
     this.since = this.#leaseEnd = this.#measuredAt = this.#askedAt = now;
   }
 
   get fleetPeak(): number {
     return this.#fleet.peak;
+  }
+
+  /** The window of this process's own search, while it is in the ramp. A follower has no search, and so 0. */
+  get ownWindow(): number | undefined {
+    return this.#concurrency && (this.#role === 'follower' ? 0 : this.#concurrency.search.limit);
   }
 
   attach(concurrency: Concurrency): void {
@@ -117,7 +122,9 @@ export class FleetShare implements Share {
     if (!this.#concurrency || (this.#concurrency.inFlight === 0 && now - this.#askedAt >= LATELY)) return undefined;
     if (this.#role !== 'follower') return this.#ownPlan(now);
     const hasWork = this.#hasWork(now);
-    if (!hasWork || this.#plan.hasWork) return { ...this.#plan, hasWork };
+    if (hasWork === this.#plan.hasWork) return this.#plan;
+    // The last leader may only be cut off, and still fill the rest of the window. Row: "the leader is cut off".
+    if (!hasWork) return { ...this.#plan, window: Math.max(Math.floor(this.#plan.part), FIRST_LIMIT), hasWork };
     // A window that no waiting work has filled may be far more than the service can take.
     const window = Math.min(this.#plan.window, Math.max(this.fleetPeak, FIRST_LIMIT));
     return { ...this.#plan, window, part: this.#followersPart(window, window / 2), hasWork };
@@ -126,9 +133,9 @@ export class FleetShare implements Share {
   /** Takes in the fleet's plan. With `isOwn`, this process holds the lease. */
   adopt(plan: Plan, isOwn: boolean, leaseEnd: number, now: number): void {
     if (!this.#concurrency) return;
-    this.#settleCredit(now);
     // Live calls gather while there is no part. The followers start again in the order of their ranks, and not all at once.
-    if (this.#plan.part === 0) this.#credit = { ...this.#credit, calls: -this.#fleet.rank() };
+    if (this.#plan.part === 0) this.#allowance = new Allowance(-this.#fleet.rank(), now);
+    this.#settleAllowance(now);
     this.#plan = plan;
     this.#leaseEnd = leaseEnd;
     if (isOwn && this.#role === 'follower') this.#restart(plan.window, this.fleetPeak, now);
@@ -157,7 +164,8 @@ export class FleetShare implements Share {
 
   moved(now: number): void {
     const { round } = this.#attached.search;
-    this.#settleCredit(now);
+    this.#settleAllowance(now);
+    this.#recentLatency.moved(this.#attached.inFlight, now);
     if (round !== this.#round) this.#measuredAt = now;
     this.#round = round;
     this.#fleet.offered(now);
@@ -173,7 +181,10 @@ export class FleetShare implements Share {
   }
 
   places(window: number, isLive: boolean, now: number): number {
-    if (this.#role === 'follower') return Math.ceil(this.#ownPart(isLive, now));
+    if (this.#role === 'follower') {
+      const part = this.#ownPart(isLive, now);
+      return isLive ? this.#allowance.places(part, this.#plan.latency, now) : Math.ceil(part);
+    }
     const left = window - this.#elsewhere(window);
     // With no waiting work the followers divide the whole window, and the leader's live calls have a part like theirs.
     if (this.#role === 'alone' || !isLive || this.#hasWork(now)) return left;
@@ -181,10 +192,8 @@ export class FleetShare implements Share {
   }
 
   restsUntil(isLive: boolean, now: number): number {
-    const { calls, inFlight, at } = this.#credit;
-    if (this.#role !== 'follower' || calls >= 0) return now;
-    const spare = this.#ownPart(isLive, now) - inFlight;
-    return spare >= 1 ? now : Math.ceil(at - (calls * this.#plan.latency) / Math.max(spare, 0));
+    if (this.#role !== 'follower') return now;
+    return this.#allowance.restsUntil(this.#ownPart(isLive, now), this.#plan.latency, now);
   }
 
   level(own: number, now: number): number {
@@ -216,9 +225,11 @@ export class FleetShare implements Share {
   }
 
   #ownPlan(now: number): Plan {
-    const { limit, places, unqueued } = this.#attached;
+    const { limit, places, unqueued, search } = this.#attached;
     const hasWork = this.#hasWork(now);
-    const part = hasWork ? Math.max(this.#followersPart(places, unqueued), this.#leastPart(now)) : places;
+    // Live calls alone may have the whole window, unless the service is still cold or has just fallen.
+    const isTrusted = !hasWork && search.baseline.isWarm && !this.#fleet.ceiling;
+    const part = isTrusted ? places : Math.max(this.#followersPart(places, unqueued), this.#leastPart(now));
     return { window: limit, part, latency: this.#ownLatency(), hasWork, measuredAt: this.#measuredAt };
   }
 
@@ -231,15 +242,19 @@ export class FleetShare implements Share {
   #followersPart(window: number, unqueued: number): number {
     const safe = Math.min((unqueued - Math.sqrt(unqueued)) * this.#room(unqueued), unqueued);
     const part = Math.min(safe, window - Math.max(FIRST_LIMIT, LEADERS_PART * window));
-    return part < 1 ? 0 : part;
+    // The search goes no lower than three calls, so such a window may be all that a single worker bears.
+    return part > 1 ? part : 0;
   }
 
   /**
-   * A window that stays small must not shut live calls out until the backlog is gone. Under a quota it stays small because
-   * the leader's rate leaves it unused. Row: "sharing one quota". Otherwise the service is that small even when it is warm.
+   * A window that stays small must not shut live calls out until the backlog is gone. A service that turns calls away
+   * protects itself, so the followers keep their usual calls. Row: "sharing one quota". Any other gets time to warm up first.
    */
   #leastPart(now: number): number {
-    if (this.hasQuota) return this.#demand() + 1;
+    const { isCapped, limit } = this.#attached;
+    const usualCalls = this.#demand(this.#latency()) + 1;
+    if (this.hasQuota) return usualCalls;
+    if (isCapped) return Math.min(usualCalls, limit);
     return now - this.since < LONGEST_WARM_UP ? 0 : 1;
   }
 
@@ -249,29 +264,31 @@ export class FleetShare implements Share {
   }
 
   /**
-   * The calls that the leader expects the followers to have in flight. To expect too many would make the service look
-   * larger than it is. A crowded fleet is slow to use its part, so there it expects half. Row: "tiny services".
+   * The calls that the leader expects the followers to have in flight. A queue keeps theirs in flight for longer too, so the
+   * leader gives way as soon as it meets one. Row: "fleet of 30", for crashes and for the live calls served.
    */
   #elsewhere(window: number): number {
     if (this.#role === 'alone') return 0;
-    const { unqueued } = this.#attached;
-    const expected = Math.min(this.#followersPart(window, unqueued), this.#demand());
-    return Math.round(expected * Math.min(this.#room(unqueued) / 2, 1));
+    const demand = this.#demand(Math.max(this.#recentLatency.mean, this.#latency()));
+    return Math.round(Math.min(this.#followersPart(window, this.#attached.unqueued), demand));
   }
 
-  /** The calls that the followers would have in flight if nothing held them back. */
-  #demand(): number {
-    const slowdown = this.#usual.latency ? this.#latency() / this.#usual.latency : 1;
-    return this.#fleet.load * (1 - 1 / this.#fleet.size()) * slowdown;
+  /** The calls that the followers would have in flight at this latency, if nothing held them back. */
+  #demand(latency: number): number {
+    return this.#fleet.load * (1 - 1 / this.#fleet.size()) * (latency / (this.#usual.latency ?? latency));
   }
 
   /** The calls that this follower may have in flight, on average. */
   #ownPart(isLive: boolean, now: number): number {
     const growth = this.#growth(now);
     const part = Math.max(this.#plan.part * growth, growth - 1);
-    const cover = ((this.#plan.hasWork ? OVERBOOKING.besideWork : 1) * part) / Math.max(this.#demand(), 1);
-    const overbooking = Math.min(cover, OVERBOOKING.most, this.#room(part));
-    return part * this.#weight() * (isLive ? Math.max(overbooking, 1) : 1);
+    if (!this.#plan.hasWork) return part * this.#weight();
+    // A leader with waiting work has places of its own, so the others divide the part without it.
+    const size = this.#fleet.size();
+    const own = (part * this.#weight() * size) / Math.max(size - 1, 1);
+    const cover = part / Math.max(this.#demand(this.#latency()), 1);
+    const overbooking = Math.min(cover / OVERBOOKING.from, OVERBOOKING.most, this.#room(part));
+    return isLive ? own * Math.max(overbooking, 1) : own;
   }
 
   /** This process's fraction of the fleet's calls. It is an even one, unless its own peak was higher than chance explains. */
@@ -289,11 +306,11 @@ export class FleetShare implements Share {
     return 2 ** Math.min(Math.max(now - staleAt, 0) / (DOUBLING_TIME + latency), MOST_DOUBLINGS);
   }
 
-  #settleCredit(now: number): void {
-    const { calls, inFlight, at } = this.#credit;
-    const spare = this.#role === 'follower' ? this.#ownPart(!this.#hasWork(now), now) - inFlight : 0;
-    const gained = (spare * (now - at)) / this.#plan.latency;
-    this.#credit = { calls: Math.min(calls + gained, 1), inFlight: this.#attached.inFlight, at: now };
+  #settleAllowance(now: number): void {
+    const { inFlight } = this.#attached;
+    // Only a follower runs into debt.
+    const owed = this.#role === 'follower' ? inFlight : 0;
+    this.#allowance.settle(this.#ownPart(!this.#hasWork(now), now), this.#plan.latency, owed, now);
   }
 
   #latency(): number {
