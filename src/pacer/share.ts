@@ -21,7 +21,7 @@ const ASSUMED_LATENCY = 100;
 /** The leader keeps this part of the window for its waiting work, and at least `FIRST_LIMIT` calls. */
 const LEADERS_PART = 0.25;
 /** A fleet is _crowded_ if it has more processes than this for each worker. One call from each could flood the service. */
-const CROWDED = 8;
+const CROWDED = 4;
 /**
  * Live calls go before waiting work. So once the part is over `from` times the followers' usual calls, their live calls may pass
  * it, by up to `most` times. More than that crashes tiny services. Row: "fleet of 8", for the live calls served.
@@ -265,12 +265,15 @@ export class FleetShare implements Share {
 
   /**
    * The calls that the leader expects the followers to have in flight. A queue keeps theirs in flight for longer too, so the
-   * leader gives way as soon as it meets one. Row: "fleet of 30", for crashes and for the live calls served.
+   * leader gives way as soon as it meets one. Row: "fleet of 30", for the live calls served. To expect too many would make
+   * the service look larger than it is. A crowded fleet is slow to use its part, so there it expects half. Row: "tiny services".
    */
   #elsewhere(window: number): number {
     if (this.#role === 'alone') return 0;
     const demand = this.#demand(Math.max(this.#recentLatency.mean, this.#latency()));
-    return Math.round(Math.min(this.#followersPart(window, this.#attached.unqueued), demand));
+    const { unqueued } = this.#attached;
+    const expected = Math.min(this.#followersPart(window, unqueued), demand);
+    return Math.round(expected * Math.min(this.#room(unqueued) / 2, 1));
   }
 
   /** The calls that the followers would have in flight at this latency, if nothing held them back. */
