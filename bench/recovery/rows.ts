@@ -30,6 +30,16 @@ export const ROWS: Row[] = [
     run: (seed) => overloadedRamp(seed, randomScenario(seed, TINY)),
   },
   {
+    name: 'too many live calls for a quota that says 503',
+    services: SERVICES_OF_A_KIND,
+    run: (seed) =>
+      overloadedRamp(seed, {
+        ...randomScenario(seed),
+        ...UNLIMITED,
+        quota: { perSecond: 50, status: 503, saysRetryAfter: false },
+      }),
+  },
+  {
     // The time is the ramp's length, over the 5 s that it lasts if it holds no call back.
     name: 'ramp onto a warm service',
     services: 200,

@@ -161,6 +161,12 @@ export const KINDS: Record<string, Kind> = {
     replayerStarts: 'in the outage',
   }),
   ...QUOTA_KINDS,
+  'quota of under a call a second': (random) => ({
+    quota: { perSecond: uniform(random, 0.25, 1), burst: 10, status: 429, saysRetryAfter: false },
+    ...UNLIMITED,
+    reads: READS,
+    outageLength: 1_800_000,
+  }),
 };
 
 export const FLEET_KINDS: Record<string, Kind> = {

@@ -40,7 +40,10 @@ export class Baseline {
     return this.#hasUsual && this.slowdown < WARM_WITHIN && this.slowdown > 1 / WARM_WITHIN;
   }
 
-  /** The standard error of a reading's slowdown, as a share of it. With `isOfBoth` it includes the baseline's own. */
+  /**
+   * The standard error of a reading's slowdown, as a share of it. With `isOfBoth` it includes the baseline's own.
+   * Row: "100 calls of 30–90 s".
+   */
   noise({ samples }: Reading, isOfBoth: boolean): number {
     const ofReading = this.variance / samples;
     return Math.sqrt(ofReading + (isOfBoth ? Math.min(this.#uncertainty, ofReading) : 0));

@@ -1,5 +1,4 @@
 import { LinkedList } from '../support/linked-list.js';
-import { Levels, RISE } from './levels.js';
 import type { Usual } from './memory.js';
 import { Overload } from './overload.js';
 import type { Ending, PacedCall } from './paced-call.js';
@@ -15,12 +14,17 @@ const NEAR_LIMIT = 0.75;
 /**
  * If 90% of calls hit a cache, the variance is about 9, and a miss takes 1 + 9 times the mean with no queue. A round that
  * waited only so long for its slow calls would never see them queue. So it waits for this many variances.
+ * Row: "hit a cache".
  */
 const PATIENCE = 3;
+/** The highest level at which a call was served gives way to a lower one after this long. */
+const HIGHEST_LASTS = 2_000;
+/** The level has risen once it is `factor` times what it was. A rise is not blamed for an outage that comes much later. */
+const RISE = { factor: 1.2, blamedFor: 10_000 };
 
 /** One process's share of a fleet's ramp. Only a circuit with a store bundles `share.ts`, which explains it. */
 export interface Share {
-  /** The most calls that the service bore at once from the whole fleet. */
+  /** The most calls that the service handled at once from the whole fleet. */
   readonly fleetPeak: number;
   readonly since: number;
   /** Whether this process has found that the service has a quota. */
@@ -49,7 +53,6 @@ export interface Share {
 /** The calls in flight, and how many there may be: the lower of what latency and what overload allow. */
 export class Concurrency {
   readonly overload = new Overload();
-  readonly levels = new Levels();
   /** Whether the limit is for waiting work alone. Live calls may cost far more or less, and are then not measured. */
   isForWaiting = false;
   /** While it is set, levels and limits count the calls of the whole fleet. */
@@ -64,6 +67,8 @@ export class Concurrency {
   #slowest: number | undefined;
   /** When a call last started or ended. */
   #movedAt = 0;
+  #highestServed = { level: 0, at: -Infinity };
+  #lastRise = { level: 0, at: Infinity };
 
   constructor(usual: Usual, start: number, probes: Reading | undefined, lastEarlier: number, now: number) {
     this.#usual = usual;
@@ -91,7 +96,13 @@ export class Concurrency {
 
   /** Whether the calls in flight may be why the service has gone down: they had just risen, or a ceiling held them. */
   isSuspect(ceiling: number): boolean {
-    return !this.levels.isBorne(this.#hangTime()) || ceiling < RISE * this.#search.limit;
+    const hasJustRisen = this.#highestServed.at - this.#lastRise.at <= RISE.blamedFor + this.#hangTime();
+    return hasJustRisen || ceiling < RISE.factor * this.#search.limit;
+  }
+
+  /** The highest level at which a call was served, if that was at or after `time`, and otherwise 0. */
+  servedLevel(time: number): number {
+    return this.#highestServed.at >= time ? this.#highestServed.level : 0;
   }
 
   /** Whether the service's own rejections, and not its latency, are what sets the limit. */
@@ -144,7 +155,7 @@ export class Concurrency {
     const places = Math.min(this.places, this.level(mostInFlight, call.at));
     if (isAuto) this.isForWaiting = false;
     if (this.#isSample(call, places)) this.#search.round.add(call);
-    this.levels.started(call.level, call.at);
+    if (call.level > RISE.factor * this.#lastRise.level) this.#lastRise = { level: call.level, at: call.at };
     this.#calls.push(call);
     if (call.isLive) this.#live++;
     this.#movedAt = call.at;
@@ -160,7 +171,7 @@ export class Concurrency {
       this.#slowest = Math.max(latency, (this.#slowest ?? 0) * SLOWEST_FADES);
       if (this.inFlight >= NEAR_LIMIT * (this.#search.limit - 1) && !(call.isLive && this.isForWaiting))
         this.#search.served(latency / usualLatencyOf(call, this.#usual), bounds);
-      this.levels.served(call.level, call.at, now);
+      if (call.level >= this.servedLevel(call.at - HIGHEST_LASTS)) this.#highestServed = { level: call.level, at: now };
       const calls = this.#calls;
       while (calls.first && call.at - calls.first.at > this.#hangTime()) this.#remove(calls.first, undefined, now);
     }

@@ -2,7 +2,6 @@ import type { Concurrency, Share } from './concurrency.js';
 import type { Ending, PacedCall } from './paced-call.js';
 import type { Ramp } from './ramp.js';
 import type { Reading } from './reading.js';
-import type { PacerRules } from './rules.js';
 import { LONGEST_WARM_UP } from './search.js';
 import { SOON, Throttle } from './throttle.js';
 
@@ -10,6 +9,20 @@ import { SOON, Throttle } from './throttle.js';
 export const LATELY = 2_000;
 /** When it is turned away, a process of a fleet falls back to this part, which leaves room for the others' live calls. */
 const PART_IN_FLEET = 0.85;
+
+/** What the circuit's settings ask of the pacer. They can change while it runs. */
+export interface PacerRules {
+  /** The fixed limit, which the pacer never passes. */
+  readonly mostInFlight: number;
+  /** The calls at once with which the search may begin outside a ramp, or 0. */
+  readonly start: number;
+  /** A call's timeout, or `Infinity`. */
+  readonly timeout: number;
+  /** Whether live calls are held back after an outage. */
+  readonly ramp: boolean;
+  /** Whether live calls are held back at all times. */
+  readonly isAuto: boolean;
+}
 
 /** What a process gets from its fleet as a ramp starts. It has no `share` if it is the only process that ramps up. */
 export interface FleetRamp {
@@ -102,7 +115,7 @@ export class Limits {
       part,
       level,
       newCap: isCut && mayBeQuota ? overload?.cap : undefined,
-      servedLevel: concurrency?.levels.servedSince(now - LATELY) ?? 0,
+      servedLevel: concurrency?.servedLevel(now - LATELY) ?? 0,
       servedLately,
     };
     const usualShare = throttle.rejected(rejection, ending, now);

@@ -15,12 +15,12 @@ const MOST_OPERATIONS = 100;
 
 /** The peak is the higher of those in this span and in the last one that had calls. */
 const PEAK_SPAN = 600_000;
-/** Calls that took more than this many times the usual latency were queued, rather than borne. */
-const BORNE_WITHIN = 2;
+/** Calls that took more than this many times the usual latency were queued, and so count for less of the peak. */
+const QUEUED_ABOVE = 2;
 
 /** How the service behaved while it was healthy. */
 export interface Usual {
-  /** The most calls that it bore at once. */
+  /** The most calls that it handled at once. */
   readonly peak: number;
   /** The mean latency. It is missing if no healthy call has been timed. */
   readonly latency: number | undefined;
@@ -36,7 +36,7 @@ interface Mean {
   samples: number;
 }
 
-/** Watches a healthy service, at a cost that every call can bear. */
+/** Watches a healthy service, at little cost to each call. */
 export class Memory {
   /** How many calls the service has served. */
   served = 0;
@@ -110,7 +110,7 @@ export class Memory {
       this.#peak = 0;
       this.#peakSince = now;
     }
-    const inTime = Math.min((BORNE_WITHIN * (this.#all.latency || Infinity)) / (latency + RESOLUTION), 1);
+    const inTime = Math.min((QUEUED_ABOVE * (this.#all.latency || Infinity)) / (latency + RESOLUTION), 1);
     this.#peak = Math.max(this.#peak, Math.min(level, Math.ceil(servedMeanwhile * inTime)));
   }
 
@@ -132,7 +132,7 @@ export class Memory {
     return true;
   }
 
-  /** The service went down again under a load that it once bore, so it is trusted with no more than `most`. */
+  /** The service went down again under a load that it once handled, so it is trusted with no more than `most`. */
   lowerPeak(most: number): void {
     this.#peak = Math.min(this.peak, most);
     this.#earlierPeak = 0;

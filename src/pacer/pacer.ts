@@ -2,7 +2,7 @@
 //
 // WHOM IT HOLDS BACK (lanes.ts). _Waiting work_ is a replay or a call with `wait`, and is always paced. Any other call is
 // _live_. A live call is paced in the _ramp_, which is the stretch after an outage (ramp.ts), and while waiting work uses
-// up the service's limit. It goes first, and waits only briefly (live-wait.ts).
+// up the service's limit. It goes first, and waits only briefly.
 //
 // WHAT IT REMEMBERS (memory.ts). While the service is healthy, the pacer times a few calls. It keeps their usual latency,
 // and the _peak_, which is the most calls that the service has handled at once.
@@ -18,7 +18,7 @@
 //
 // HOW THE SEARCH WORKS. It judges a limit by a _round_ of calls, and compares their latency with the _baseline_, which is
 // the latency with no queue. The limit _climbs_ until a round shows a queue. Now and then a _dip_, which is a round with
-// few calls, measures the baseline afresh.
+// few calls, measures the baseline afresh. A call's _level_ is the calls in flight as it starts.
 //
 // IN A FLEET (share.ts). One process leads the ramp. Its search counts the calls of all, and the others keep to a part.
 //
@@ -34,18 +34,16 @@
 // 5. The backlog is empty, and for 5 s no call is held back. The ramp ends, and the pacer only remembers again.
 //
 // A comment that names a "row" means one of bench/recovery/scorecard.ts, which gets worse without that rule.
+// One that names a "test" means one of test/pacer/traffic.test.ts, which fails without it.
 // This file follows the calls and the circuit's state, and starts and ends the limits.
 import { type Ceiling, ceilingAfter, ceilingAt } from './ceiling.js';
 import { Concurrency, type Share } from './concurrency.js';
-import { Lanes, type RefusalReason } from './lanes.js';
-import { type FleetRamp, LATELY, Limits, type PacerStatus } from './limits.js';
-import { LiveWait, probeTime } from './live-wait.js';
+import { Lanes, LiveWait, probeTime, type RefusalReason } from './lanes.js';
+import { type FleetRamp, LATELY, Limits, type PacerRules, type PacerStatus } from './limits.js';
 import { Memory, type Usual } from './memory.js';
 import type { Ending, Lane, PacedCall, Ticket, Work } from './paced-call.js';
-import { Probes } from './probes.js';
-import { LONGEST_SILENCE, Ramp } from './ramp.js';
+import { LONGEST_SILENCE, Probes, Ramp } from './ramp.js';
 import { type Reading, read } from './reading.js';
-import type { PacerRules } from './rules.js';
 import type { Bounds } from './search.js';
 import { SOON } from './throttle.js';
 
@@ -87,7 +85,7 @@ export class Pacer {
     return (this.#limits.ramp ?? this.#limits.throttle) !== undefined;
   }
 
-  /** How many probes may run together. The service has borne as many while it was healthy. */
+  /** How many probes may run together. The service has handled as many while it was healthy. */
   get probesAtOnce(): number {
     return Math.max(this.#memory.peak, 1);
   }
@@ -115,7 +113,7 @@ export class Pacer {
     const { concurrency, ramp, share } = this.#limits;
     // A fleet keeps its ceiling in its store.
     if (isOutage && ramp && !share && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
-      const inUse = concurrency.levels.servedSince(now - LATELY - this.rules.timeout);
+      const inUse = concurrency.servedLevel(now - LATELY - this.rules.timeout);
       this.#ceiling = ceilingAfter(inUse, this.#ceiling, now);
       this.#memory.lowerPeak(Math.floor(inUse / 2));
     }
@@ -142,7 +140,7 @@ export class Pacer {
     this.#limits.concurrency?.leaveFleet(now);
     this.#limits.ramp = withRamp ? new Ramp(this.#memory.peak, now) : undefined;
     this.#ceiling &&= { ...this.#ceiling, since: this.#ceiling.since ?? now };
-    // The service has just borne as many calls at once as there were probes together.
+    // The service has just served as many calls at once as there were probes together.
     if (withRamp) this.#startConcurrency(Math.min(served.length, this.probesAtOnce), probes, now, share);
   }
 

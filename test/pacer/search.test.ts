@@ -30,7 +30,7 @@ describe('the limit', () => {
     expect(limits.at(-1)).toBe(300);
   });
 
-  test('triples up to what the service once bore', () => {
+  test('triples up to the remembered peak', () => {
     expect(play(newSearch({ ...NOTHING_KNOWN, peak: 50 }), () => 50, 3)).toEqual([6, 18, 50]);
   });
 
@@ -69,6 +69,14 @@ describe('the limit', () => {
     while (!search.dip) play(search, queueing(40, 50), 1);
     play(search, () => 500, 1);
     expect(Math.max(...play(search, queueing(40, 50), 20))).toBeLessThan(2.5 * 40);
+  });
+
+  test('does not flood the service after a spoilt dip that checks the end of the climb', () => {
+    const search = newSearch();
+    while (!search.dip) play(search, queueing(40, 50), 1);
+    play(search, () => 150, 1);
+    expect(search.baseline.slowdown).toBeLessThanOrEqual(1.5 * 50);
+    expect(Math.max(...play(search, queueing(40, 50), 20))).toBeLessThan(3 * 40);
   });
 
   test('keeps the queue shorter when it could make calls time out', () => {

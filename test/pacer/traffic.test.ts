@@ -10,8 +10,8 @@ const TOO_MANY = { status: 429 };
 const WARM = { spread: 0.3, coldShare: 1, coldSlowdown: 1, warmUp: 1 };
 
 /** A default circuit in virtual time, with ways to load it. The counts that they return grow as time passes. */
-function setUpTraffic(options = {}) {
-  const world = new World(1);
+function setUpTraffic(options = {}, seed = 1) {
+  const world = new World(seed);
   const circuit = world.circuit(options);
   const sleep = (ms) => new Promise<void>((resolve) => world.after(ms, resolve));
 
@@ -91,6 +91,23 @@ test.each([
   expect(waiting.served + reads.served).toBeGreaterThan(0.7 * 60 * perSecond);
   expect(failedShare(waiting)).toBeLessThan(0.06);
   expect(failedShare(reads)).toBeLessThan(0.06);
+});
+
+test('a first estimate that live calls alone would fill does not hold a quota with no burst down', async () => {
+  for (let seed = 1; seed <= 6; seed++) {
+    const { world, jobs, live, api } = setUpTraffic({}, seed);
+    const call = api(quota(100, 1), { latency: 2 });
+    const [waiting, reads] = [jobs(call), live(10, call)];
+    await world.runFor(20_000);
+    expect(waiting.served + reads.served).toBeGreaterThan(0.6 * 20 * 100);
+  }
+});
+
+test('a job that is rejected again and again is not taken for a quota', async () => {
+  const { world, circuit, jobs, api } = setUpTraffic();
+  jobs(api(() => true));
+  await world.runFor(10_000);
+  expect(circuit.snapshot().pacer.rate).toBeUndefined();
 });
 
 test('a quota of under a call a second is found too', async () => {

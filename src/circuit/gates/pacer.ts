@@ -1,8 +1,8 @@
 import { type FailureSummary, grantedWait, type Judgement } from '../../breaker/verdict.js';
 import type { RefusalReason } from '../../pacer/lanes.js';
+import type { PacerRules } from '../../pacer/limits.js';
 import type { Ending, Lane, Ticket } from '../../pacer/paced-call.js';
 import { Pacer } from '../../pacer/pacer.js';
-import type { PacerRules } from '../../pacer/rules.js';
 import { CircuitBusyError, type Refusal } from '../errors.js';
 import { mostInFlight } from '../settings.js';
 import { type Assessment, HEARS } from '../verdict.js';
