@@ -9,8 +9,19 @@ export interface BacklogStore {
   backlogs(): Promise<readonly StoredBacklog[]>;
   /** The names of the backlogs for which a commit would find something to do. It writes nothing. */
   activeBacklogs(): Promise<readonly string[]>;
+  /** What an idle process needs to know of each backlog. It writes nothing, and reads no entry or partition. */
+  poll?(): Promise<readonly PolledBacklog[]>;
   /** Names backlogs that a transaction has enqueued to, until the returned function is called. It may miss some. */
   onEnqueue?(listener: (backlog: string) => void): () => void;
+}
+
+/** An idle process commits if its backlog has work, or a revision other than that of its last receipt. */
+export interface PolledBacklog {
+  readonly name: string;
+  /** Whether a commit would find something to do. What is scheduled for later, or paused, is no work. */
+  readonly hasWork: boolean;
+  /** As in `Overview`. */
+  readonly revision: number;
 }
 
 /** A backlog that a store holds, with its counts. */
@@ -21,38 +32,76 @@ export interface StoredBacklog {
   readonly pending: number;
   /** The entries that wait for a person to retry or drop them. */
   readonly dead: number;
+  /** The entries whose delay has not ended. */
+  readonly scheduled?: number;
 }
 
 export interface BacklogStorage {
   /**
    * Applies a batch in one transaction, in the order of its fields, and resolves once that is synced to disk.
-   * Before `add`, it takes in what transactions have enqueued. Before `replay`, it takes over the claims that have run
-   * out, and then expires entries.
+   * Before `add`, it takes in what transactions have enqueued, and the scheduled entries that are due. Before `replay`,
+   * it takes over the claims that have run out, expires entries, and removes those that have outlived `keepDead`.
    */
   commit(batch: Batch): Promise<Receipt>;
   /** Adds a message in the caller's transaction. A store that cannot join one has no such method. */
   enqueue?(enqueuing: Enqueuing): Promise<Enqueued>;
+  /** Wakes the backlog's other processes before their next poll. A store that cannot has no such method. */
+  announce?(): void;
   result(id: string): Promise<EntryResult | undefined>;
   /** Those of the ids for which `get` would find an entry. */
   storedAmong(ids: readonly string[]): Promise<readonly string[]>;
   summary(id: string): Promise<EntrySummary | undefined>;
   /** With `payloadBytes`, which is at least 1, a longer payload is cut to that length. */
   get(id: string, payloadBytes?: number): Promise<(EntrySummary & { readonly payload: Payload }) | undefined>;
-  /** Pending entries before dead ones, and the oldest first, unless the query has another `order`. A key's are in its order. */
+  /**
+   * Pending entries before dead ones, and the oldest first, unless the query has another `order`. A key's are in its order.
+   * Scheduled entries are listed only if the query asks for that state, the soonest due first.
+   */
   list(query: ListQuery): Promise<EntryPage>;
   /** The dead entries by their cause, the most common first. */
   causes(filter: EntryFilter): Promise<readonly DeadCause[]>;
-  /** The partitions that hold entries, the one with the oldest pending entry first. */
+  /** The partitions that hold entries or are paused, the one with the oldest pending entry first. */
   partitions(limit: number): Promise<readonly PartitionStats[]>;
   /**
    * Counts the pending entries, apart from those in their first attempt. It gives 0 if none is held up. An entry is
    * held up once it has failed, or if it is unclaimed `grace` milliseconds after it was stored.
    */
   waiting(grace: number): Promise<number>;
-  /** Makes unclaimed entries pending and due, as if newly stored but in their old place in their key. Counts them. */
+  /**
+   * Makes unclaimed entries pending and due, as if newly stored but in their old place in their key. Counts them.
+   * A scheduled entry, which only its id selects, joins the end of its key.
+   */
   retry(selection: Selection): Promise<number>;
   /** Removes unclaimed entries, and counts them. Here and in `retry`, a claim that has run out is no claim. */
   drop(selection: Selection): Promise<number>;
+  /**
+   * Stops all claims in a partition, or without one in the whole backlog, until `resume`. Claims that are held stay.
+   * The pause of the backlog and those of its partitions are independent. Tells whether it changed anything.
+   */
+  pause?(partition?: string): Promise<boolean>;
+  /** Ends that pause, and the gaps of the partitions that it held. Tells whether there was such a pause. */
+  resume?(partition?: string): Promise<boolean>;
+  /**
+   * Takes one short step of removing the matching entries, in every state, and then their results. Call it again with
+   * each step's `next`. A key loses its last entries first, so an erasure that stops early leaves no hole in a key.
+   */
+  erase?(selector: EraseSelector, next?: number): Promise<EraseStep>;
+}
+
+/** At least one of the two is given, and neither is ''. With both, an entry must match both. */
+export type EraseSelector = Pick<EntryFilter, 'key' | 'partition'>;
+
+export interface EraseStep {
+  /** How many this step removed. */
+  readonly entries: number;
+  readonly results: number;
+  /**
+   * In the last step of an erasure by partition, the entries that have no partition yet, and so may belong to this one.
+   * Commits with `isPartitioned` hand them over to be assigned.
+   */
+  readonly unassigned: number;
+  /** It is undefined once nothing that matches is left. */
+  readonly next: number | undefined;
 }
 
 export interface Payload {
@@ -80,6 +129,8 @@ export interface Enqueuing extends Pick<Terms, 'maxEntries' | 'maxBytes'> {
   readonly message: Message;
   /** Only an id that the caller chose can be stored already. */
   readonly hasOwnId: boolean;
+  /** As in `Addition`. It counts from the call, and not from the end of the transaction. */
+  readonly delay?: number | undefined;
   readonly query: Query;
 }
 
@@ -110,6 +161,10 @@ export interface FailedAttempt {
 /** What is kept of a delivered entry. `EntryResult` explains it, and `result` is its `value` as JSON. */
 export interface KeptResult extends Pick<EntryResult, 'key' | 'attempts' | 'status' | 'queuedAt'> {
   readonly id: string;
+  /** The entry that was delivered, if it was stored. The result is kept only if this batch's `settle` removes it. */
+  readonly seq?: number | undefined;
+  /** The entry's key, where `key` must not show it. Only its digest is kept, by which `erase` finds the result. */
+  readonly secretKey?: string | undefined;
   readonly partition: string;
   readonly result: string | undefined;
 }
@@ -121,7 +176,9 @@ export interface Assignment {
 }
 
 export interface Addition extends Message {
-  /** Claims the entry, if no other of its key is stored. */
+  /** If above 0, the entry is scheduled, and joins its key this much later. Never with `claim` or `failedAttempt`. */
+  readonly delay?: number | undefined;
+  /** Claims the entry, if no other of its key is stored and it is not paused. */
   readonly claim?: boolean | undefined;
   /** What came of an attempt made before it was stored. Never together with `claim`. */
   readonly failedAttempt?: FailedAttempt | undefined;
@@ -151,12 +208,17 @@ export interface Terms {
   readonly owner: string;
   /** How long the claims and the lease that this batch takes or renews will last. */
   readonly claimFor: number;
-  readonly maxEntries: number;
-  readonly maxBytes: number;
+  /** If false, the commit takes over no claim, and its receipt has no `unassigned`, `partitions` or `pauses`. */
+  readonly delivers?: boolean | undefined;
+  /** Where this or one of the next two is undefined, the value that the backlog last ran with applies, or the default. */
+  readonly maxEntries: number | undefined;
+  readonly maxBytes: number | undefined;
   /** If false, an entry loses its key as it dies, so that the next of that key can go. */
-  readonly deadHoldsKey: boolean;
+  readonly deadHoldsKey: boolean | undefined;
   /** Unclaimed entries of the `payloadKind` that have been pending for this long die, with the last error `expired`. */
   readonly expireAfter: number | undefined;
+  /** Entries of the `payloadKind` that have been dead for this long are removed. */
+  readonly keepDead?: number | undefined;
   /** The kind of the entries that the owner adds. */
   readonly payloadKind: PayloadKind;
   readonly keepResults: number;
@@ -182,6 +244,8 @@ export interface Batch {
   readonly replay?: readonly ReplayRequest[] | undefined;
   /** The `heard` of the owner's last receipt. */
   readonly since?: NewsPosition | undefined;
+  /** The `overview.revision` of the owner's last receipt. */
+  readonly pausesSince?: number | undefined;
   /** Leaves what transactions have enqueued to a later commit. Never together with `add`, which must not pass those. */
   readonly skipsInbox?: boolean | undefined;
   /** Whether the overview must count enqueued entries even when there are too many for this commit to take in. */
@@ -229,6 +293,8 @@ export const READY_LOOKAHEAD = 256;
 export interface Receipt {
   /** Of the claims to renew, those that the owner no longer has. */
   readonly lost: readonly number[];
+  /** Of the settlements with a failed attempt, those that changed nothing, as when the entry has been erased. */
+  readonly unsettled?: readonly number[];
   /** One for each addition. */
   readonly added: readonly Added[];
   /** Entries whose claim had run out. They are now the owner's to settle. */
@@ -243,14 +309,23 @@ export interface Receipt {
   /** Those that the batch named, and up to `SWEEP_SIZE` that have changed since `since`. */
   readonly partitions: readonly PartitionView[];
   readonly heard: NewsPosition | undefined;
+  /** How the partitions' pauses have changed since `pausesSince`. It is undefined if they have not. */
+  readonly pauses?: PauseNews | undefined;
   /** It left work for the next commit, which should follow at once. */
   readonly hasMore: boolean;
   readonly overview: Overview;
 }
 
+export interface PauseNews {
+  /** If true, `paused` has every paused partition, and replaces what the owner knew. */
+  readonly isComplete: boolean;
+  readonly paused: readonly string[];
+  readonly resumed: readonly string[];
+}
+
 export type Added =
   | { readonly status: 'stored' | 'claimed'; readonly seq: number; readonly storedAt: number }
-  /** It is stored behind enqueued entries that are still to be taken in, and has no `seq` yet. */
+  /** It is stored, but has no `seq` yet: it is scheduled, or behind entries that are still to be taken in. */
   | { readonly status: 'deferred' }
   | { readonly status: 'exists'; readonly entry: Message; readonly isDead: boolean; readonly isClaimed: boolean }
   | { readonly status: 'full' };
@@ -293,19 +368,26 @@ export interface Claimed {
 export interface Overview {
   readonly pending: number;
   readonly dead: number;
+  readonly scheduled?: number;
   /** The size of all payloads. */
   readonly bytes: number;
   /** The age of the oldest pending entry. */
   readonly oldestAge: number | undefined;
-  /** Whether any entry could be claimed, now or after its backoff. */
+  /** Whether any entry could be claimed, now or after its backoff. One that is paused or scheduled could not. */
   readonly hasWaiting: boolean;
   readonly hasClaims: boolean;
+  /** Whether the whole backlog is paused. */
+  readonly isPaused?: boolean;
+  /** How long until a scheduled entry is due or a dead one outlives `keepDead`. The owner should commit then. */
+  readonly nextCommitIn?: number | undefined;
+  /** It rises with every change to the backlog's entries, leases or pauses. */
+  readonly revision?: number;
 }
 
 export interface PartitionView {
   readonly partition: string;
   readonly pending: number;
-  /** How many entries could be claimed now. */
+  /** How many entries could be claimed now. While it is paused, by itself or with the backlog, none is ready or due. */
   readonly ready: number;
   /** How long until the first entry that is backing off is due. */
   readonly nextDueIn: number | undefined;
@@ -328,7 +410,9 @@ export interface EntrySummary {
   /** Its partition, in a backlog that has them. */
   readonly partition?: string | undefined;
   /** A dead entry is not sent again until it is retried. */
-  readonly state: 'pending' | 'dead';
+  readonly state: 'pending' | 'dead' | 'scheduled';
+  /** The time until a scheduled entry is due. */
+  readonly dueIn?: number | undefined;
   /** The size of its payload. */
   readonly bytes: number;
   /** The time since it was stored, or last retried by a person. */
@@ -350,7 +434,7 @@ export interface EntrySummary {
 /** What has become of an entry. Times are milliseconds since 1970. */
 export interface EntryResult extends Pick<EntrySummary, 'key' | 'partition' | 'status' | 'answer'> {
   /** Only `delivered` is final, since a dead entry can be retried. */
-  readonly state: 'pending' | 'delivered' | 'dead';
+  readonly state: 'scheduled' | 'pending' | 'delivered' | 'dead';
   /** How many attempts have ended since it was stored or retried, the one that delivered it included. */
   readonly attempts: number;
   /** Why its latest attempt did not deliver it. */
@@ -393,12 +477,16 @@ export interface PartitionStats {
   readonly pending: number;
   /** The entries that wait for a person to retry or drop them. */
   readonly dead: number;
+  /** The entries whose delay has not ended. */
+  readonly scheduled?: number;
+  /** Whether this partition is paused. A pause of the whole backlog does not show here. */
+  readonly paused?: boolean;
   /** The age of the oldest pending entry, in milliseconds. */
   readonly oldestAge: number | undefined;
 }
 
 export interface ListQuery extends EntryFilter {
-  readonly state: 'pending' | 'dead' | undefined;
+  readonly state: EntrySummary['state'] | undefined;
   /** `latest` lists only dead entries, the latest to die first. */
   readonly order?: 'oldest' | 'latest' | undefined;
   readonly limit: number;
