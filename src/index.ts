@@ -3,13 +3,11 @@ export {
   type BacklogStats,
   createBacklog,
   type Entry,
-  type EntryList,
-  type EntrySelector,
-  type ListOptions,
   type SendResult,
+  type StoreOnlyBacklog,
 } from './backlog/backlog.js';
 export { BacklogError, type BacklogErrorCode } from './backlog/errors.js';
-export type { BacklogEvents, EntryLabels } from './backlog/events.js';
+export type { BacklogEvents, DeliveryAttempt, EntryLabels } from './backlog/events.js';
 export type {
   BacklogOptions,
   DeadAfter,
@@ -17,7 +15,10 @@ export type {
   DisposeOptions,
   EnqueueOptions,
   SendOptions,
+  StoreOnlyOptions,
 } from './backlog/options.js';
+export type { EntryList, EntrySelector, ErasedEntries, ListOptions } from './backlog/selectors.js';
+export type { Storable } from './backlog/storable.js';
 export type {
   BacklogStore,
   DeadCause,

@@ -20,7 +20,7 @@ export interface BacklogView {
   readonly concerns: readonly string[];
 }
 
-export interface BacklogFigures extends Omit<BacklogStats, 'bytes'> {
+export interface BacklogFigures extends Omit<BacklogStats, 'bytes' | 'scheduled' | 'paused'> {
   /** Only a backlog in use knows it. */
   readonly bytes?: number;
   /**

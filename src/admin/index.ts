@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Backlog } from '../backlog/backlog.js';
+import { Backlog, type StoreOnlyBacklog } from '../backlog/backlog.js';
 import type { Circuit, CircuitGroup } from '../index.js';
 import { callback, isObject, OptionError, object, optional, type Reader, reader, refuse } from '../support/readers.js';
 import { refuseInWorkerd } from '../support/runtime.js';
@@ -119,7 +119,7 @@ function ownPath(path: string, paths: readonly string[], { headers }: IncomingMe
 
 /** What the admin port can show. A backlog brings its circuit or group along. */
 // biome-ignore lint/suspicious/noExplicitAny: a backlog both takes and gives its payloads, so no other type fits all
-export type AdminSource = Circuit | CircuitGroup | Backlog<any, any>;
+export type AdminSource = Circuit | CircuitGroup | StoreOnlyBacklog<any>;
 
 /** Throws an `OptionError` for anything else, and for two sources that an operator could not tell apart. */
 function shownOf(given: AdminSource | readonly AdminSource[]): Shown {
@@ -130,7 +130,9 @@ function shownOf(given: AdminSource | readonly AdminSource[]): Shown {
   );
   const circuits = distinct(
     'circuits',
-    sources.map((source) => (source instanceof Backlog ? source.circuit : source)),
+    sources.flatMap((source) =>
+      source instanceof Backlog ? (source.circuit ?? []) : (source as Circuit | CircuitGroup),
+    ),
   );
   return {
     services: circuits.map((circuit) => ({ circuit })),

@@ -2,15 +2,17 @@
 //
 //   send              send/sender.ts      tries the service if the circuit gives a permit, and otherwise stores
 //   └ writer.add      batch-writer.ts     puts the entry in the next commit; `send` answers `queued` after that
-//   enqueue           send/sender.ts      only stores; in a transaction, in the inbox, which the next commit empties
+//   enqueue           send/enqueuer.ts    only stores; in a transaction, in the inbox, which the next commit empties
 //   poll              poller.ts           learns that the store has work; store-sync.ts then commits each second
 //   └ news            replay/replay.ts    each commit says which partitions have entries ready
 //     └ startReady    replay/replayer.ts  gets a permit, and has the next commit claim an entry for it
 //       ├ deliver     deliverer.ts        makes the attempt; policy/report.ts says what it means for the entry
 //       └ settle      replay/attempt.ts   has the next commit remove the entry, or record its failure
+//
+// A backlog that only stores has `enqueue` and the writer, and store-only-sync.ts in place of the rest.
 
 import type { Listener } from '../support/emitter.js';
-import { defaulted, integer, isObject, OptionError, object, oneOf, optional, reader } from '../support/readers.js';
+import { OptionError } from '../support/readers.js';
 import { refuseInWorkerd } from '../support/runtime.js';
 import { UnderWay } from '../support/under-way.js';
 import { BacklogError, disposed, fromStore } from './errors.js';
@@ -22,29 +24,41 @@ import {
   type Delivered,
   type DisposeOptions,
   type EnqueueOptions,
+  isStoreOnly,
   readBacklogSettings,
   readDisposeOptions,
   readEnqueueOptions,
   readLabel,
-  readPartition,
   readSendOptions,
+  readStoringSettings,
   type SendOptions,
+  type StoreOnlyOptions,
+  type StoringSettings,
 } from './options.js';
 import { decodePayload } from './payload.js';
 import { describeFailure } from './policy/report.js';
 import { toCompletion } from './run-deliver.js';
+import {
+  type EntryList,
+  type EntrySelector,
+  type ErasedEntries,
+  type ListOptions,
+  listPage,
+  readEraseSelector,
+  readFilter,
+  type readOne,
+  readPartitionOptions,
+  readPaused,
+  readSelector,
+  refuseIfLeft,
+} from './selectors.js';
+import { Enqueuer } from './send/enqueuer.js';
 import { Sender, type Sent } from './send/sender.js';
-import type {
-  BacklogStorage,
-  DeadCause,
-  EntryFilter,
-  EntryResult,
-  EntrySummary,
-  PartitionStats,
-  Position,
-} from './store.js';
+import type { Storable } from './storable.js';
+import type { BacklogStorage, DeadCause, EntryFilter, EntryResult, EntrySummary, PartitionStats } from './store.js';
+import { StoreOnlySync } from './store-only-sync.js';
 import { StoreSync } from './store-sync.js';
-import { sweepDead } from './sweeps.js';
+import { eraseEntries, sweepDead } from './sweeps.js';
 
 /** What came of a `send`. `queued` means that the entry is on disk. */
 export type SendResult<R> =
@@ -57,6 +71,10 @@ export interface BacklogStats {
   readonly pending: number;
   /** The entries that wait for a person to retry or drop them. */
   readonly dead: number;
+  /** The entries whose `delay` has not ended. They are not pending. */
+  readonly scheduled: number;
+  /** Whether the whole backlog is paused. */
+  readonly paused: boolean;
   /** The size of all payloads. */
   readonly bytes: number;
   /** The age of the oldest pending entry. */
@@ -71,121 +89,50 @@ export interface Entry<T> extends EntrySummary {
   readonly payload: T;
 }
 
-/** The options of `list`. */
-export interface ListOptions extends EntryFilter {
-  /** By default both: the pending, and then the dead. */
-  state?: 'pending' | 'dead' | undefined;
-  /** By default the oldest come first. With `state: 'dead'`, `latest` gives the latest to die first. */
-  order?: 'oldest' | 'latest' | undefined;
-  /** Default 100; at most 1,000. */
-  limit?: number | undefined;
-  /** The `next` of the page before. */
-  after?: string | undefined;
-}
-
-/** One page of a listing. */
-export interface EntryList {
-  /** One page of entries, without their payloads. */
-  readonly entries: readonly EntrySummary[];
-  /** Pass it as `after` for the next page. Missing on the last. */
-  readonly next: string | undefined;
-}
-
-/**
- * One entry, or the dead ones. `upTo` is a `revision` that you were shown: entries that have changed since are left.
- */
-export type EntrySelector =
-  | string
-  | { readonly id: string; readonly upTo?: number | undefined }
-  | ({ readonly state: 'dead'; readonly upTo?: number | undefined } & EntryFilter);
-
 const MOST_CAUSES = 1_000;
-
-const filterFields = { key: optional(readLabel), partition: optional(readPartition), cause: optional(readLabel) };
-export const readFilter = object(filterFields);
-const readLimit = defaulted(integer(1, 1_000), 100);
-export const readPartitionOptions = object({ limit: readLimit });
-
-const readListOptions = object({
-  state: optional(oneOf('pending', 'dead')),
-  order: optional(oneOf('oldest', 'latest')),
-  ...filterFields,
-  limit: readLimit,
-  after: optional(
-    reader<string>(
-      'the next of an earlier page',
-      (text) => typeof text === 'string' && /^[01](_\d{1,16}){2}$/.test(text),
-    ),
-  ),
-});
-
-/** Reads one page through a store's `list`. Users see the store's position in the listing as the text `next`. */
-export async function listPage(options: ListOptions, list: BacklogStorage['list']): Promise<EntryList> {
-  const { after, ...query } = readListOptions(options, '');
-  if (query.order === 'latest' && query.state !== 'dead') {
-    throw new OptionError('order', 'is "latest", which is the order of deaths; give the state "dead" too');
-  }
-  const { entries, next } = await list({ ...query, after: after?.split('_').map(Number) as Position | undefined });
-  return { entries: entries.map(({ isBlocked, deniedWith, ...summary }) => summary), next: next?.join('_') };
-}
-
-/** After a retry or a drop that changed nothing, throws the reason why the entry was left, if it is still there. */
-export async function refuseIfLeft(
-  backlog: string,
-  lookup: Promise<EntrySummary | undefined>,
-  upTo = Infinity,
-): Promise<void> {
-  const left = await lookup;
-  if (!left) return;
-  const entry = `the entry ${JSON.stringify(left.id)}`;
-  if (left.revision > upTo)
-    throw new BacklogError(backlog, 'ENTRY_CHANGED', `left ${entry}, which has changed; look at it again`);
-  throw new BacklogError(backlog, 'ENTRY_BUSY', `is delivering ${entry}; try again shortly`);
-}
-
-const upTo = optional(integer(0, Number.MAX_SAFE_INTEGER));
-const readOne = object({ id: readLabel, upTo });
-const readDead = object({ state: oneOf('dead'), ...filterFields, upTo });
-
-function readSelector(value: unknown): ReturnType<typeof readOne> | ReturnType<typeof readDead> {
-  if (!isObject(value)) return readOne({ id: value }, '');
-  return 'id' in value ? readOne(value, '') : readDead(value, '');
-}
 
 /** Delivers payloads of type `T` to a service, keeping them on disk for as long as it cannot take them. */
 export class Backlog<T = unknown, R = unknown> {
   /** Identifies the backlog in its store. */
   readonly name: string;
-  /** @internal */
-  readonly circuit: BacklogSettings['circuit'];
+  /** @internal A backlog that only stores has none. */
+  readonly circuit: BacklogSettings['circuit'] | undefined;
   /** @internal For the admin port's reads, which need no commit. */
   readonly storage: BacklogStorage;
   /** @internal */
   readonly store: BacklogSettings['store'];
-  readonly #sync: StoreSync;
-  readonly #sender: Sender;
+  readonly #sync: StoreSync | StoreOnlySync;
+  readonly #enqueuer: Enqueuer;
+  readonly #delivery: { readonly sync: StoreSync; readonly sender: Sender } | undefined;
   readonly #sends = new UnderWay();
   #disposal: Promise<void> | undefined;
 
   /** @internal */
-  constructor(settings: BacklogSettings) {
+  constructor(settings: BacklogSettings | StoringSettings) {
+    const sync = 'circuit' in settings ? new StoreSync(settings) : new StoreOnlySync(settings);
     this.name = settings.name;
-    this.circuit = settings.circuit;
+    this.circuit = 'circuit' in settings ? settings.circuit : undefined;
     this.store = settings.store;
-    this.#sync = new StoreSync(settings);
-    this.storage = this.#sync.core.storage;
-    this.#sender = new Sender(this.#sync.core);
+    this.storage = sync.core.storage;
+    this.#sync = sync;
+    this.#enqueuer = new Enqueuer(sync.core);
+    this.#delivery = sync instanceof StoreSync ? { sync, sender: new Sender(sync.core, this.#enqueuer) } : undefined;
+  }
+
+  /** @internal Whether its entries have partitions, as far as this process knows. */
+  get isPartitioned(): boolean {
+    return this.#sync.core.settings.partitionOf !== undefined;
   }
 
   /** @internal Whether the last commit found nothing pending. Unlike `stats`, it asks nothing of the store. */
   get isIdle(): boolean {
-    return !this.#disposal && this.#sync.isIdle;
+    return !this.#disposal && this.#delivery?.sync.isIdle === true;
   }
 
   /**
    * Delivers the payload at once if it can, and otherwise stores it. If it rejects, the payload is still the caller's.
    */
-  async send(payload: T, options: SendOptions = {}): Promise<SendResult<R>> {
+  async send(payload: Storable<T>, options: SendOptions = {}): Promise<SendResult<R>> {
     const sent = await this.#send(payload, readSendOptions(options, ''));
     if (sent.status === 'queued') return sent;
     const { outcome, fate } = sent.report;
@@ -198,12 +145,15 @@ export class Backlog<T = unknown, R = unknown> {
   /**
    * Stores the payload for the replay, and never tries it first. With `transaction`, it is stored only if that commits.
    */
-  async enqueue(payload: T, options: EnqueueOptions = {}): Promise<{ readonly id: string }> {
-    const { transaction, ...labels } = readEnqueueOptions(options, '');
+  async enqueue(payload: Storable<T>, options: EnqueueOptions = {}): Promise<{ readonly id: string }> {
+    const checked = readEnqueueOptions(options, '');
     this.#checkOpen();
-    const enqueuing = this.#sender.enqueue(payload, labels, transaction);
+    const enqueuing = this.#enqueuer.enqueue(payload, checked);
     // A transaction is its caller's to end, so `dispose` does not wait for it.
-    return { id: await (transaction ? enqueuing : this.#sends.track(enqueuing)) };
+    if (checked.transaction) return { id: await enqueuing };
+    const id = await this.#sends.track(enqueuing);
+    if (!this.#delivery) this.storage.announce?.();
+    return { id };
   }
 
   /**
@@ -218,8 +168,16 @@ export class Backlog<T = unknown, R = unknown> {
   async stats(): Promise<BacklogStats> {
     this.#checkOpen();
     const { core, progress } = this.#sync;
-    const { pending, dead, bytes, oldestAge } = await core.writer.sync();
-    return { pending, dead, bytes, oldestAge, timeLeft: progress.timeLeft(pending, core.clock.now()) };
+    const { pending, dead, scheduled = 0, isPaused: paused = false, bytes, oldestAge } = await core.writer.sync();
+    return {
+      pending,
+      dead,
+      scheduled,
+      paused,
+      bytes,
+      oldestAge,
+      timeLeft: progress.timeLeft(pending, core.clock.now()),
+    };
   }
 
   /** The stored entry with this id. A delivered one is gone. */
@@ -262,6 +220,29 @@ export class Backlog<T = unknown, R = unknown> {
     return this.#change('drop', which);
   }
 
+  /**
+   * Stops the deliveries of one partition, or without an argument of the whole backlog, in every process and until
+   * `resume`. Those in flight may finish. Resolves with false if it was paused already.
+   */
+  pause(...which: [] | [which: { readonly partition: string }]): Promise<boolean> {
+    return this.#setPause('pause', which);
+  }
+
+  /** Ends the pause that was set with the same argument. Resolves with false if there was none. */
+  resume(...which: [] | [which: { readonly partition: string }]): Promise<boolean> {
+    return this.#setPause('resume', which);
+  }
+
+  /** Removes the entries of a partition or a key, in every state, and their results. Resolves with how many entries. */
+  async erase(which: ErasedEntries): Promise<number> {
+    const selector = readEraseSelector(which);
+    this.#checkPartition(selector.partition);
+    await this.stats();
+    const count = await eraseEntries(this.storage, selector, this.#sync.core.settings);
+    this.#tellOfChange();
+    return count;
+  }
+
   /** Resolves when nothing deliverable is pending. It keeps the process alive until then. */
   async drained(): Promise<void> {
     this.#checkOpen();
@@ -274,8 +255,8 @@ export class Backlog<T = unknown, R = unknown> {
   }
 
   /** @internal Starts no more replays, and resolves when those that are running have ended. */
-  stopReplay(): Promise<void> {
-    return this.#sync.replay.stop();
+  async stopReplay(): Promise<void> {
+    await this.#delivery?.sync.replay.stop();
   }
 
   /**
@@ -285,7 +266,7 @@ export class Backlog<T = unknown, R = unknown> {
   dispose(options: DisposeOptions = {}): Promise<void> {
     const { grace } = readDisposeOptions(options, '');
     this.#disposal ??= this.#sync.dispose(this.#sends.idle());
-    this.#sync.abortDeliveriesIn(grace);
+    this.#delivery?.sync.abortDeliveriesIn(grace);
     return this.#disposal;
   }
 
@@ -296,7 +277,11 @@ export class Backlog<T = unknown, R = unknown> {
 
   #send(payload: unknown, options: SendOptions, relay?: Deliver): Promise<Sent> {
     this.#checkOpen();
-    return this.#sends.track(this.#sender.send(payload, options, relay));
+    if (!this.#delivery) {
+      const problem = 'has no circuit and no deliver, so it cannot send; call enqueue, or give it both';
+      throw new BacklogError(this.name, 'BACKLOG_STORE_ONLY', problem);
+    }
+    return this.#sends.track(this.#delivery.sender.send(payload, options, relay));
   }
 
   async #change(action: 'retry' | 'drop', which: EntrySelector): Promise<number> {
@@ -304,8 +289,31 @@ export class Backlog<T = unknown, R = unknown> {
     const count = await ('id' in selector
       ? this.#changeOne(action, selector)
       : this.#afterCommit((storage) => sweepDead(storage, action, selector)));
-    this.#sync.core.writer.commitSoon();
+    this.#tellOfChange();
     return count;
+  }
+
+  async #setPause(action: 'pause' | 'resume', args: readonly unknown[]): Promise<boolean> {
+    const partition = readPaused(args);
+    this.#checkPartition(partition);
+    this.#checkOpen();
+    const hasChanged = await fromStore(this.name, this.storage[action]!(partition));
+    this.storage.announce?.();
+    // The receipt of this commit brings the change to this process's own sends.
+    await this.#delivery?.sync.core.writer.sync();
+    return hasChanged;
+  }
+
+  /** A backlog that only stores need not know that its worker has partitions. */
+  #checkPartition(partition: string | undefined): void {
+    if (partition === undefined || this.isPartitioned || !this.#delivery) return;
+    throw new OptionError('partition', 'is given, but the backlog has none; give createBacklog the option partition');
+  }
+
+  /** Has whoever delivers look at the store. */
+  #tellOfChange(): void {
+    if (this.#delivery) this.#sync.core.writer.commitSoon();
+    else this.storage.announce?.();
   }
 
   async #changeOne(action: 'retry' | 'drop', { id, upTo = Infinity }: ReturnType<typeof readOne>): Promise<number> {
@@ -330,9 +338,16 @@ export class Backlog<T = unknown, R = unknown> {
   }
 }
 
+/** A backlog without `circuit` and `deliver`. It has every member but `send`, and a worker delivers its entries. */
+export interface StoreOnlyBacklog<T = unknown> extends Omit<Backlog<T>, 'send'> {}
+
+/** Creates a backlog that stores and looks, and never delivers. */
+export function createBacklog<T = unknown>(options: StoreOnlyOptions<T>): StoreOnlyBacklog<T>;
 /** Creates a backlog, and starts to replay whatever its store holds. */
-export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Delivered<R>> {
+export function createBacklog<T = unknown, R = unknown>(options: BacklogOptions<T, R>): Backlog<T, Delivered<R>>;
+export function createBacklog(options: unknown): StoreOnlyBacklog {
   refuseInWorkerd('A backlog');
+  if (isStoreOnly(options)) return new Backlog(readStoringSettings(options));
   const settings = readBacklogSettings(options);
   return new Backlog({ ...settings, deliver: toCompletion(settings.name, settings.deliver) });
 }

@@ -1,5 +1,5 @@
 import { BacklogError, storeFailed } from './errors.js';
-import type { BacklogSettings } from './options.js';
+import type { StoringSettings } from './options.js';
 import type { Added, Addition, BacklogStorage, Batch, KeptResult, Overview, Receipt, Settlement } from './store.js';
 
 /** Sends that may wait in memory for the store. Past either limit, `send` is refused. */
@@ -32,7 +32,7 @@ interface Unwritten extends Waiter<Added> {
  */
 export class BatchWriter {
   readonly #name: string;
-  readonly #gather: BacklogSettings['gather'];
+  readonly #gather: StoringSettings['gather'];
   readonly #storage: BacklogStorage;
   readonly #planBatch: () => BatchPlan;
   readonly #unwritten: Unwritten[] = [];
@@ -48,7 +48,7 @@ export class BatchWriter {
    */
   #skipsAdditions = false;
 
-  constructor({ name, gather }: BacklogSettings, storage: BacklogStorage, planBatch: () => BatchPlan) {
+  constructor({ name, gather }: StoringSettings, storage: BacklogStorage, planBatch: () => BatchPlan) {
     this.#name = name;
     this.#gather = gather;
     this.#storage = storage;

@@ -4,20 +4,31 @@ import type { BatchWriter } from './batch-writer.js';
 import type { Claim, Claims } from './claims.js';
 import type { DeliveryEnd } from './deliverer.js';
 import type { Deliverers } from './deliverers.js';
-import type { BacklogEvents, EntryLabels } from './events.js';
-import type { BacklogSettings } from './options.js';
+import { type BacklogEvents, labelsOf } from './events.js';
+import type { BacklogSettings, StoringSettings } from './options.js';
+import type { Pauses } from './pauses.js';
 import { isSamePayload } from './payload.js';
 import type { BacklogStorage, FailedAttempt, Message, Receipt, Settlement } from './store.js';
 
-/** What the sender and the replayers of one backlog share. */
-export interface BacklogCore {
-  readonly settings: BacklogSettings;
+export { labelsOf };
+
+/** What every backlog has, also one that only stores. */
+export interface StoringCore {
+  readonly settings: StoringSettings;
   readonly clock: Clock;
   readonly events: Emitter<BacklogEvents>;
   readonly storage: BacklogStorage;
   readonly writer: BatchWriter;
+}
+
+/** What the sender and the replayers of one backlog share. */
+export interface BacklogCore extends StoringCore {
+  readonly settings: BacklogSettings;
   readonly claims: Claims;
   readonly deliverers: Deliverers;
+  readonly pauses: Pauses;
+  /** The `dead` events that wait for their settlements to be committed, by `seq`. */
+  readonly deaths: Map<number, BacklogEvents['dead']>;
   /** Aborts when the backlog is disposed. */
   readonly closing: AbortSignal;
 }
@@ -36,15 +47,16 @@ export function settle(
 /** Has the next commit keep the result of a stored entry that was delivered. */
 export function keepResult(
   core: BacklogCore,
-  message: Message,
+  message: Message & { readonly seq: number },
   end: DeliveryEnd,
   attempts: number,
   queuedAt: number,
 ): void {
   if (core.settings.keepResults === 0) return;
-  const { id, partition = '' } = message;
+  const { id, seq, partition = '' } = message;
   const { key, result } = core.settings.keptOf(message, end.picked);
-  core.writer.keep({ id, key, partition, attempts, queuedAt, status: end.report.status, result });
+  const secretKey = key === undefined ? message.key : undefined;
+  core.writer.keep({ id, seq, key, secretKey, partition, attempts, queuedAt, status: end.report.status, result });
 }
 
 /** Whether an entry is one for this backlog's `deliver`. */
@@ -55,12 +67,25 @@ export function isReadable(
   return payloadKind === settings.payloadKind && settings.canRead(payload);
 }
 
-export function labelsOf({ id, key, partition }: Omit<Message, 'payload'>): EntryLabels {
-  return partition ? { id, key, partition } : { id, key };
+/**
+ * An entry with a `seq` has only just been settled. Its event waits for that commit, since it may have been erased while
+ * it was in flight.
+ */
+export function announceIfDead(
+  { deaths, events }: BacklogCore,
+  entry: Omit<Message, 'payload'> & { readonly seq?: number },
+  failed: FailedAttempt,
+): void {
+  if (failed.next !== 'dead') return;
+  const death = { ...labelsOf(entry), error: failed.failure.error };
+  if (entry.seq === undefined) events.emit('dead', death);
+  else deaths.set(entry.seq, death);
 }
 
-export function announceIfDead(core: BacklogCore, entry: Omit<Message, 'payload'>, failed: FailedAttempt): void {
-  if (failed.next === 'dead') core.events.emit('dead', { ...labelsOf(entry), error: failed.failure.error });
+/** Announces the entries that a commit itself made dead. */
+export function announceFoundDead({ events }: StoringCore, { expired, conflicting }: Receipt): void {
+  for (const entry of [...expired, ...conflicting])
+    events.emit('dead', { ...labelsOf(entry), error: entry.lastError ?? '' });
 }
 
 /**

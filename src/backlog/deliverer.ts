@@ -19,13 +19,21 @@ import { oneOf, optional } from '../support/readers.js';
 import { within } from '../support/within.js';
 import { toAnswerText } from './answer-text.js';
 import type { Claim } from './claims.js';
-import type { BacklogEvents } from './events.js';
+import { type BacklogEvents, type DeliveryAttempt, labelsOf } from './events.js';
 import { GapKeeper } from './gap-keeper.js';
 import type { BacklogSettings, Deliver, DeliveryContext } from './options.js';
 import { encodeResult } from './payload.js';
 import { Denials } from './policy/denials.js';
 import { presumedBlameOf, UNTRIED } from './policy/failed-attempt.js';
-import { causeOfFailure, type Report, reportOn, reportOnInterruption, wasPostponed } from './policy/report.js';
+import { failingFor } from './policy/gap.js';
+import {
+  causeOfFailure,
+  describeFailure,
+  type Report,
+  reportOn,
+  reportOnInterruption,
+  wasPostponed,
+} from './policy/report.js';
 import type { FailedAttempt, History, Message, Payload } from './store.js';
 
 const readFate = optional(oneOf<Fate>('delivered', 'retry', 'dead'));
@@ -58,6 +66,8 @@ export interface DeliveryEnd {
   readonly isForCaller: boolean;
   /** What the option `result` picked, as JSON. */
   readonly picked: string | undefined;
+  /** The start of its `attempt` event. There is none if nobody listens. */
+  readonly attempt: Omit<DeliveryAttempt, 'fate' | 'error'> | undefined;
 }
 
 interface Running extends Link<Running> {
@@ -152,6 +162,7 @@ export class Deliverer {
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
     const { round = this.gaps.rounds } = delivery;
+    const startedAt = this.#events.isHeard('attempt') ? this.#settings.clock.now() : undefined;
     const result = await permit.run(
       (context) => deliver(decode(payload), withEntry(context, delivery)),
       new DeliveryWork(history, permit.isProbe, payload, operationOf),
@@ -169,19 +180,38 @@ export class Deliverer {
     const isDelivered = report.fate === 'delivered';
     if (isDelivered) this.#delivered(delivery);
     else if (!isRelayed && !stoppedBy && !wasPostponed(report)) this.#failed(report, delivery, round);
+    const attempt =
+      startedAt === undefined || wasPostponed(report) ? undefined : this.#describe(delivery, report, startedAt);
+    if (attempt && isDelivered) this.#events.emit('attempt', { ...attempt, fate: 'delivered', error: undefined });
+    else if (attempt && isForCaller)
+      this.#events.emit('attempt', { ...attempt, fate: 'rejected', error: describeFailure(report) });
     const picked =
       isDelivered && claim && this.#settings.result ? await this.#pick(result.outcome, isForCaller) : undefined;
     if (isDelivered && !isForCaller) discard(result.outcome);
-    return { deliverer: this, result, report, isForCaller, picked };
+    return { deliverer: this, result, report, isForCaller, picked, attempt };
   }
 
   /**
    * Discards the answer of an attempt that failed. If the entry is dead of it, its start is added to `failed` first.
    */
-  async finishFailed({ report }: DeliveryEnd, failed: FailedAttempt): Promise<FailedAttempt> {
-    const answer = failed.next === 'dead' && report.status ? await this.#answerText(report.outcome) : undefined;
+  async finishFailed({ report, attempt }: DeliveryEnd, failed: FailedAttempt): Promise<FailedAttempt> {
+    const fate = failed.next === 'dead' ? 'dead' : 'retry';
+    if (attempt) this.#events.emit('attempt', { ...attempt, fate, error: failed.failure.error });
+    const answer = fate === 'dead' && report.status ? await this.#answerText(report.outcome) : undefined;
     this.#settings.discard(report.outcome);
     return answer ? { ...failed, failure: { ...failed.failure, answer } } : failed;
+  }
+
+  #describe({ message, history }: Delivery, { status }: Report, startedAt: number): DeliveryEnd['attempt'] {
+    const now = this.#settings.clock.now();
+    return {
+      ...labelsOf(message),
+      attempt: (history?.attempts ?? 0) + 1,
+      replay: history !== undefined,
+      status,
+      duration: now - startedAt,
+      failingFor: failingFor(this.gaps.gap, now),
+    };
   }
 
   async #answerText(outcome: Outcome): Promise<string | undefined> {

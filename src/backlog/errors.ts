@@ -8,6 +8,7 @@ export type BacklogErrorCode =
   | 'ENTRY_CHANGED'
   | 'BACKLOG_FULL'
   | 'BACKLOG_STORE_FAILED'
+  | 'BACKLOG_STORE_ONLY'
   | 'BACKLOG_DISPOSED';
 
 /** A backlog could not do what was asked. The errors of `deliver` itself pass through unchanged. */

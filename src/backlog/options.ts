@@ -4,7 +4,7 @@ import { type CallContext, settingsOf } from '../circuit/contract.js';
 import type { Fate } from '../http/delivery.js';
 import { discardResponse } from '../http/discard.js';
 import type { Outcome } from '../http/outcome.js';
-import type { Clock } from '../support/clock.js';
+import { type Clock, monotonicClock } from '../support/clock.js';
 import {
   boolean,
   callback,
@@ -14,6 +14,7 @@ import {
   integer,
   isObject,
   list,
+  number,
   OptionError,
   object,
   optional,
@@ -54,6 +55,18 @@ export interface DeadAfter {
   readonly over: number;
 }
 
+/** The options of `createBacklog` for a process that stores entries, and leaves their delivery to a worker. */
+export interface StoreOnlyOptions<T> extends Pick<BacklogOptions<T, unknown>, 'name' | 'store' | 'partition'> {
+  /** Only the worker has a circuit. */
+  circuit?: undefined;
+  /** Only the worker delivers. */
+  deliver?: undefined;
+  /** The most entries kept. By default the limit that the worker last ran with. */
+  maxEntries?: number | undefined;
+  /** The most bytes of payload kept. By default the limit that the worker last ran with. */
+  maxBytes?: number | undefined;
+}
+
 /** The options of `createBacklog`, for payloads of type `T` whose delivery gives an `R`. Durations are milliseconds. */
 export interface BacklogOptions<T, R> {
   /** Identifies the backlog in its store. Backlogs with one name share their entries. */
@@ -82,6 +95,8 @@ export interface BacklogOptions<T, R> {
   deadAfter?: Partial<DeadAfter> | undefined;
   /** An entry that has been pending for this long becomes dead. By default none does. */
   expireAfter?: number | undefined;
+  /** How long a dead entry is kept. By default for ever. */
+  keepDead?: number | undefined;
   /** The longest wait between attempts while nothing is delivered. Default 30 s, or with `partition` an hour. */
   maxGap?: number | undefined;
   /** `false` for a service that cannot tell duplicates: an attempt that may have arrived makes its entry dead. */
@@ -100,6 +115,8 @@ export interface SendOptions {
 
 /** The options of `enqueue`. */
 export interface EnqueueOptions extends SendOptions {
+  /** The entry is not delivered for this many milliseconds, up to ten years. Until then it holds up no other. */
+  delay?: number | undefined;
   /** On PostgreSQL: a `pg` client with an open transaction, or a function that runs a statement in one. */
   transaction?: { query(sql: string, values: string[]): PromiseLike<unknown> } | Query | undefined;
 }
@@ -113,6 +130,8 @@ export interface DisposeOptions {
 /** A partition is often a customer's endpoint, which may be gone for good. */
 const MAX_GAP = { ofBacklog: 30_000, ofPartition: 3_600_000 };
 
+/** Ten years. A time of day that is given as a delay by mistake is longer, and so is refused. */
+export const LONGEST_DELAY = 3_653 * 86_400_000;
 export const LONGEST_LABEL = 512;
 export const DEFAULT_LIMITS = { maxEntries: 10_000_000, maxBytes: 10 * 2 ** 30 };
 
@@ -142,8 +161,10 @@ function mustRun(query: Query, path: string): Query {
 }
 
 const readTransaction: Reader<Query> = (value, path) => {
-  if (typeof value === 'function') return mustRun(value as Query, path);
-  const wanted = 'the pg client that has the transaction, or a function (sql, values) => Promise';
+  // Knex's transaction is a function too, but one that builds a query.
+  if (typeof value === 'function' && !('raw' in value)) return mustRun(value as Query, path);
+  const wanted =
+    'the pg client that has the transaction, a function (sql, values) => Promise, or what fromDrizzle, fromKnex, fromKysely or fromPrisma of recloser/postgres gives';
   if (!isObject(value) || typeof value.query !== 'function') refuse(value, path, wanted);
   if ('totalCount' in value) throw new OptionError(path, `is a pool, which has no transaction; give ${wanted}`);
   return (sql, values) => (value.query as Query)(sql, values);
@@ -151,15 +172,22 @@ const readTransaction: Reader<Query> = (value, path) => {
 
 const sendFields = { id: optional(readLabel), key: optional(readLabel) };
 export const readSendOptions: Reader<SendOptions> = object(sendFields);
-export const readEnqueueOptions = object({ ...sendFields, transaction: optional(readTransaction) });
+const readDelay = number('milliseconds from now, from 0 up to ten years', (ms) => ms >= 0 && ms <= LONGEST_DELAY);
+export const readEnqueueOptions = object({
+  ...sendFields,
+  delay: optional(readDelay),
+  transaction: optional(readTransaction),
+});
 export const readDisposeOptions = object({ grace: defaulted(delay, 5_000) });
 
+const readSize = integer(1, Number.MAX_SAFE_INTEGER);
 const limitFields = {
   deliveredStatuses: defaulted(list(integer(200, 599), 'a list of HTTP statuses, such as [303]'), []),
-  maxEntries: defaulted(integer(1, Number.MAX_SAFE_INTEGER), DEFAULT_LIMITS.maxEntries),
-  maxBytes: defaulted(integer(1, Number.MAX_SAFE_INTEGER), DEFAULT_LIMITS.maxBytes),
+  maxEntries: defaulted(readSize, DEFAULT_LIMITS.maxEntries),
+  maxBytes: defaulted(readSize, DEFAULT_LIMITS.maxBytes),
   deadAfter: defaulted(object({ failures: defaulted(integer(1, 1_000_000), 10), over: defaulted(delay, 600_000) }), {}),
   expireAfter: optional(duration),
+  keepDead: optional(duration),
   maxGap: optional(duration),
   keepResults: defaulted(delay, 86_400_000),
 };
@@ -167,32 +195,39 @@ const limitFields = {
 /** The options that can be checked before there is a circuit or a store. */
 export const readBacklogLimits = object({ name: readLabel, ...limitFields });
 
-const readFields = object({
+const storingFields = {
   name: readLabel,
-  circuit: reader<Circuit | CircuitGroup>(
-    'a circuit from createCircuit, or a group from createCircuitGroup',
-    (value) => value instanceof Circuit || value instanceof CircuitGroup,
-  ),
   partition: optional(callback<(payload: unknown) => unknown>()),
   store: reader<BacklogStore>(
     'a store that syncs to disk, such as sqliteStore(path)',
     (value) => typeof (value as BacklogStore | undefined)?.backlog === 'function',
   ),
-  deliver: callback<Deliver>(),
+  maxEntries: optional(readSize),
+  maxBytes: optional(readSize),
+};
+const readStoringFields = object(storingFields);
+
+const OR_NEITHER = 'or leave out both circuit and deliver, for a backlog that only stores';
+
+const fields = {
+  ...storingFields,
+  circuit: reader<Circuit | CircuitGroup>(
+    `a circuit from createCircuit or a group from createCircuitGroup, ${OR_NEITHER}`,
+    (value) => value instanceof Circuit || value instanceof CircuitGroup,
+  ),
+  deliver: reader<Deliver>(`a function, ${OR_NEITHER}`, (value) => typeof value === 'function'),
   classify: optional(callback<(outcome: Outcome) => unknown>()),
   result: optional(callback<(value: unknown) => unknown>()),
   ...limitFields,
   resend: defaulted(boolean, true),
   deadHoldsKey: defaulted(boolean, true),
-});
+};
+const readFields = object(fields);
 
-/**
- * The checked options, and what follows from them. The gateway replaces the fields from `payloadKind` on with its own.
- */
-export interface BacklogSettings extends ReturnType<typeof readFields> {
-  /** The clock of the circuit or the group. */
+/** The checked options of storing, and what follows from them. A backlog that only stores has no others. */
+export interface StoringSettings extends ReturnType<typeof readStoringFields> {
+  /** The clock of the circuit or the group, if there is one. */
   readonly clock: Clock;
-  readonly maxGap: number;
   /** The option `partition`, with its answer checked. */
   readonly partitionOf: ((payload: unknown) => string) | undefined;
   /**
@@ -205,6 +240,11 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   readonly decode: (payload: Payload) => unknown;
   /** A commit or a look-up waits for this before it starts, so that more work can share it. */
   readonly gather: () => Promise<unknown> | undefined;
+}
+
+/** Those of a backlog that delivers. The gateway replaces the ones that concern payloads and answers with its own. */
+export interface BacklogSettings extends ReturnType<typeof readFields>, Omit<StoringSettings, keyof typeof fields> {
+  readonly maxGap: number;
   /** The memory for the payloads that are being replayed. */
   readonly room: ReplayRoom;
   /** Whether a payload of this program's kind is whole, and in a format that it knows. */
@@ -217,6 +257,31 @@ export interface BacklogSettings extends ReturnType<typeof readFields> {
   readonly keptOf: (message: Message, picked: string | undefined) => Record<'key' | 'result', string | undefined>;
   /** Frees the connection behind an outcome that no caller will read, such as that of a replay. */
   readonly discard: (outcome: Outcome) => void;
+}
+
+export function isStoreOnly(options: unknown): options is Record<string, unknown> {
+  return isObject(options) && options.circuit === undefined && options.deliver === undefined;
+}
+
+export function readStoringSettings(options: Record<string, unknown>): StoringSettings {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  for (const [name] of given) {
+    if (name in fields && !(name in storingFields)) {
+      throw new OptionError(name, 'has no effect without circuit and deliver; give it to the backlog that delivers');
+    }
+  }
+  const settings = readStoringFields(Object.fromEntries(given), '');
+  return { ...settings, ...forStoring(settings), clock: monotonicClock };
+}
+
+function forStoring({ name, partition }: ReturnType<typeof readStoringFields>) {
+  return {
+    partitionOf: partition && ((payload) => readPartition(partition(payload), 'partition()')),
+    payloadKind: 'value',
+    encode: (value) => encodePayload(name, value),
+    decode: decodePayload,
+    gather: afterMicrotasks,
+  } satisfies Partial<StoringSettings>;
 }
 
 export function readBacklogSettings(options: unknown): BacklogSettings {
@@ -243,13 +308,9 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
   }
   return {
     ...settings,
+    ...forStoring(settings),
     clock,
     maxGap: settings.maxGap ?? (partition ? MAX_GAP.ofPartition : MAX_GAP.ofBacklog),
-    partitionOf: partition && ((payload) => readPartition(partition(payload), 'partition()')),
-    payloadKind: 'value',
-    encode: (value) => encodePayload(settings.name, value),
-    decode: decodePayload,
-    gather: afterMicrotasks,
     room: new ReplayRoom(256 * 2 ** 20),
     canRead: () => true,
     readAnswer,

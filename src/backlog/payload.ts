@@ -77,6 +77,8 @@ function changeByJson(value: unknown, parents: object[]): string | undefined {
 
   parents.push(value);
   for (const [name, item] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    // A field that is `undefined` reads the same once JSON has left it out. In an array it would become `null`.
+    if (item === undefined && typeof name === 'string') continue;
     const change = changeByJson(item, parents);
     if (change) return (typeof name === 'number' ? `[${name}]` : `.${name}`) + change;
   }

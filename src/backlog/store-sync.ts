@@ -3,11 +3,12 @@ import { randomOf } from '../support/clock.js';
 import { Emitter } from '../support/emitter.js';
 import { type BatchPlan, BatchWriter } from './batch-writer.js';
 import { CLAIM_FOR, Claims } from './claims.js';
-import { announceIfDead, type BacklogCore, labelsOf } from './core.js';
+import { announceFoundDead, announceIfDead, type BacklogCore } from './core.js';
 import { Deliverers } from './deliverers.js';
 import { type BacklogError, disposed, storeFailed } from './errors.js';
 import { BACKLOG_EVENTS, type BacklogEvents } from './events.js';
 import type { BacklogSettings } from './options.js';
+import { Pauses } from './pauses.js';
 import { afterAbandonment } from './policy/failed-attempt.js';
 import { POLL_EVERY, type Polled, Poller } from './poller.js';
 import { Progress } from './replay/progress.js';
@@ -15,7 +16,7 @@ import { Replay } from './replay/replay.js';
 import type { Overview, Receipt, Terms } from './store.js';
 
 /** The most results that a backlog keeps. Past this, the oldest go before their time. */
-const MOST_RESULTS = 1_000_000;
+export const MOST_RESULTS = 1_000_000;
 
 /** A longer gap between two polls means that this process stood still. */
 const STALLED_AFTER = 2 * POLL_EVERY;
@@ -30,11 +31,15 @@ export class StoreSync implements Polled {
   readonly core: BacklogCore;
   readonly replay: Replay;
   readonly progress = new Progress();
+  /** The backlog's revision in the latest receipt. */
+  revision: number | undefined;
   readonly #terms: Terms;
   readonly #poller: Poller;
   /** It is set while `drained` waits, only to keep the process alive. */
   readonly #keepAlive: Alarm;
   readonly #graceEnd: Alarm;
+  /** It is set for when a scheduled entry is due, or a dead one has outlived `keepDead`. */
+  readonly #nextCommit: Alarm;
   readonly #closing = new AbortController();
   #drainWaiters: { resolve(): void; reject(error: unknown): void }[] = [];
   #reportedDeliveries = 0;
@@ -64,15 +69,19 @@ export class StoreSync implements Polled {
       writer: new BatchWriter(settings, storage, () => this.#planBatch()),
       claims: new Claims(),
       deliverers: new Deliverers(settings, events),
+      pauses: new Pauses(clock),
+      deaths: new Map(),
       closing: this.#closing.signal,
     };
     this.#terms = {
       owner: crypto.randomUUID(),
+      delivers: true,
       claimFor: CLAIM_FOR,
       maxEntries,
       maxBytes,
       deadHoldsKey,
       expireAfter,
+      keepDead: settings.keepDead,
       payloadKind,
       keepResults,
       maxResults: MOST_RESULTS,
@@ -81,6 +90,8 @@ export class StoreSync implements Polled {
     this.replay = new Replay(this.core, this.#terms.owner);
     this.#keepAlive = new Alarm(clock, (now) => this.#keepAlive.set(now + POLL_EVERY, now));
     this.#graceEnd = new Alarm(clock, () => this.abortDeliveriesIn(0));
+    this.#nextCommit = new Alarm(clock, () => this.wake());
+    this.#nextCommit.keepAlive(false);
     this.#poller = Poller.of(store, clock);
     this.#poller.join(this);
     this.tick(clock.now());
@@ -133,6 +144,7 @@ export class StoreSync implements Polled {
     this.#closing.abort(error);
     const replays = this.replay.stop();
     this.#keepAlive.clear();
+    this.#nextCommit.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.reject(error);
 
     // The poller's ticks renew the claims of the deliveries that are still running.
@@ -157,8 +169,10 @@ export class StoreSync implements Polled {
   }
 
   #planBatch(): BatchPlan {
-    const { claims, clock, deliverers } = this.core;
+    const { claims, clock, deaths, deliverers, events, pauses } = this.core;
     const sentAt = clock.now();
+    const dying = deaths.size > 0 ? new Map(deaths) : undefined;
+    deaths.clear();
     const renew = claims.dueForRenewal(sentAt);
     const replay = this.replay.planBatch();
     const deliveries = deliverers.deliveries.delivered;
@@ -167,20 +181,27 @@ export class StoreSync implements Polled {
     this.#isWoken = false;
 
     return {
-      batch: { terms: this.#terms, sentAt, delivered, renew, skipsInbox, ...replay.batch },
+      batch: { terms: this.#terms, sentAt, delivered, renew, skipsInbox, pausesSince: this.revision, ...replay.batch },
       committed: (receipt) => {
         this.#isStoreFailing = false;
         this.#reportedDeliveries = deliveries;
+        this.revision = receipt.overview.revision;
+        pauses.hear(receipt);
         for (const seq of receipt.lost) claims.lose(seq);
+        for (const seq of receipt.unsettled ?? []) dying?.delete(seq);
+        for (const death of dying?.values() ?? []) events.emit('dead', death);
         for (const seq of renew) claims.confirm(seq, sentAt);
         for (const added of receipt.added) if (added.status === 'claimed') claims.hold(added.seq, sentAt);
         this.#settleLapsed(receipt, sentAt);
+        announceFoundDead(this.core, receipt);
         replay.committed(receipt, sentAt);
         this.#noteOverview(receipt.overview);
         if (receipt.hasMore && !this.#closing.signal.aborted) this.wake();
       },
       failed: (error) => {
         this.#isBusy = true;
+        for (const [seq, death] of dying ?? []) deaths.set(seq, death);
+        pauses.stopWaiting();
         replay.failed();
         this.#storeFailed(error);
       },
@@ -200,9 +221,9 @@ export class StoreSync implements Polled {
     this.#hasStoreFailed = true;
   }
 
-  /** Deals with what the commit found to have run out: the claims of dead processes, and entries past `expireAfter`. */
-  #settleLapsed({ abandoned: lapsed, expired, conflicting }: Receipt, sentAt: number): void {
-    const { claims, clock, events, writer, settings } = this.core;
+  /** Settles the claims of dead processes, which the commit has taken over. */
+  #settleLapsed({ abandoned: lapsed }: Receipt, sentAt: number): void {
+    const { claims, clock, writer, settings } = this.core;
     // One of our own claims can run out by the store's clock while its delivery goes on. That entry is not abandoned,
     // and taking the claim over has renewed it.
     const abandoned = lapsed.filter(({ seq }) => !claims.isTrusted(claims.get(seq), sentAt));
@@ -214,13 +235,13 @@ export class StoreSync implements Polled {
       writer.settle({ seq: entry.seq, result: failed });
       announceIfDead(this.core, entry, failed);
     }
-    for (const entry of [...expired, ...conflicting])
-      events.emit('dead', { ...labelsOf(entry), error: entry.lastError ?? '' });
   }
 
   #noteOverview(overview: Overview): void {
     const now = this.core.clock.now();
     this.progress.note(overview.pending, now);
+    const { nextCommitIn } = overview;
+    if (nextCommitIn !== undefined && !this.#closing.signal.aborted) this.#nextCommit.set(now + nextCommitIn, now);
     this.#hasPending = overview.pending > 0;
     // An entry behind a dead one is no work, but it can still expire.
     this.#isBusy = !isDrained(overview) || (overview.pending > 0 && this.#terms.expireAfter !== undefined);
@@ -231,6 +252,6 @@ export class StoreSync implements Polled {
 }
 
 /** Entries behind a dead one of their key are pending, but not deliverable. */
-function isDrained({ hasWaiting, hasClaims }: Overview): boolean {
+export function isDrained({ hasWaiting, hasClaims }: Overview): boolean {
   return !hasWaiting && !hasClaims;
 }

@@ -1,4 +1,16 @@
-import { type BacklogStorage, type DeadCause, type EntryFilter, SWEEP_SIZE } from './store.js';
+import { OptionError } from '../support/readers.js';
+import { fromStore } from './errors.js';
+import type { StoringSettings } from './options.js';
+import { decodePayload } from './payload.js';
+import {
+  type BacklogStorage,
+  type DeadCause,
+  type EntryFilter,
+  type EraseSelector,
+  type Payload,
+  type Position,
+  SWEEP_SIZE,
+} from './store.js';
 
 /** The `upTo` that covers all these causes' entries. */
 export function latestRevision(causes: readonly DeadCause[]): number {
@@ -20,4 +32,62 @@ export async function sweepDead(
     count += changed;
     if (changed < SWEEP_SIZE) return count;
   }
+}
+
+/** Erases the entries that match, a few at a time, and resolves with how many they were. It is safe to repeat. */
+export async function eraseEntries(
+  storage: BacklogStorage,
+  selector: EraseSelector,
+  { name, partitionOf }: Pick<StoringSettings, 'name' | 'partitionOf'>,
+): Promise<number> {
+  const { entries, unassigned } = await fromStore(name, eraseAll(storage, selector));
+  if (unassigned === 0) return entries;
+  if (!partitionOf) {
+    const problem = `is not known yet for ${unassigned} entries, which were left`;
+    throw new OptionError('partition', `${problem}; erase through a backlog that has the option partition`);
+  }
+  const belongs = (payload: Payload): boolean => {
+    try {
+      return partitionOf(decodePayload(payload)) === selector.partition;
+    } catch {
+      return false;
+    }
+  };
+  const dropped = await fromStore(name, dropUnassigned(storage, selector.key, belongs));
+  // A worker may have given some of them their partition meanwhile.
+  return entries + dropped + (await fromStore(name, eraseAll(storage, selector))).entries;
+}
+
+/** Erases what the store knows to match. `unassigned` counts the entries that it left, since they have no partition yet. */
+export async function eraseAll(
+  storage: BacklogStorage,
+  selector: EraseSelector,
+): Promise<{ entries: number; unassigned: number }> {
+  for (let entries = 0, next: number | undefined; ; ) {
+    const step = await storage.erase!(selector, next);
+    entries += step.entries;
+    next = step.next;
+    if (next === undefined) return { entries, unassigned: step.unassigned };
+  }
+}
+
+/** Entries that came through SQL have no partition until a worker has seen them, so their payloads have to tell. */
+async function dropUnassigned(
+  storage: BacklogStorage,
+  key: string | undefined,
+  belongs: (payload: Payload) => boolean,
+): Promise<number> {
+  let count = 0;
+  for (const state of ['scheduled', 'pending', 'dead'] as const) {
+    let after: Position | undefined;
+    do {
+      const page = await storage.list({ state, partition: '', key, limit: SWEEP_SIZE, after });
+      for (const { id } of page.entries) {
+        const entry = await storage.get(id);
+        if (entry && belongs(entry.payload)) count += await storage.drop({ id });
+      }
+      after = page.next;
+    } while (after);
+  }
+  return count;
 }

@@ -3,7 +3,8 @@ import type { Backlog, BacklogStats } from '../backlog/backlog.js';
 import type { Aggregator, Series } from './circuit-families.js';
 import { StatsReader } from './stats-reader.js';
 
-export type Stats = Pick<BacklogStats, 'pending' | 'dead' | 'oldestAge'> & { readonly bytes?: number };
+export type Stats = Pick<BacklogStats, 'pending' | 'dead' | 'oldestAge'> &
+  Partial<Pick<BacklogStats, 'bytes' | 'scheduled' | 'paused'>>;
 
 /** A backlog, whatever its payloads are. */
 export interface MeasuredBacklog extends Partial<Pick<Backlog, 'on'>> {
@@ -34,6 +35,16 @@ export const BACKLOG_FAMILIES: Record<string, BacklogFamily> = {
     help: 'Entries waiting for a person.',
     aggregator: 'max',
     read: ({ stats }) => stats?.dead,
+  },
+  recloser_backlog_scheduled_entries: {
+    help: 'Entries whose delay has not ended.',
+    aggregator: 'max',
+    read: ({ stats }) => stats?.scheduled,
+  },
+  recloser_backlog_paused: {
+    help: '1 if the whole backlog is paused.',
+    aggregator: 'max',
+    read: ({ stats }) => stats && Number(stats.paused ?? false),
   },
   recloser_backlog_size_bytes: {
     help: 'The size of all stored payloads.',

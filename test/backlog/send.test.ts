@@ -13,7 +13,15 @@ test.each(KEYS)('with the key %s, a healthy service gets the payload at once, an
   const { backlog, service } = setUpBacklog();
   expect(await backlog.send({ n: 1 }, { id: 'e1', key })).toEqual({ status: 'delivered', id: 'e1', value: 'ok' });
   expect(service.attempts).toMatchObject([{ payload: { n: 1 }, id: 'e1', key, replay: false }]);
-  expect(await backlog.stats()).toEqual({ pending: 0, dead: 0, bytes: 0, oldestAge: undefined, timeLeft: 0 });
+  expect(await backlog.stats()).toEqual({
+    pending: 0,
+    dead: 0,
+    scheduled: 0,
+    paused: false,
+    bytes: 0,
+    oldestAge: undefined,
+    timeLeft: 0,
+  });
 });
 
 test.each(KEYS)('with the key %s, a failed send is stored, and replayed with the same id', async (key) => {

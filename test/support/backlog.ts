@@ -95,7 +95,7 @@ export function world({ seed = undefined } = {}) {
         Object.fromEntries(
           Object.entries(connection.backlog(name)).map(([operation, ask]) => [
             operation,
-            async (argument) => link.through(() => watched(ask(argument)), operation, argument),
+            async (argument, ...more) => link.through(() => watched(ask(argument, ...more)), operation, argument),
           ]),
         ),
     };

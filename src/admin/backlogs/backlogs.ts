@@ -8,7 +8,7 @@ import { UnusedBacklog } from './unused-backlog.js';
 /** A backlog that a route or a program uses, and the circuit that it delivers through. */
 export interface BacklogInUse {
   readonly entries: Entries;
-  readonly circuit: Circuit | CircuitGroup;
+  readonly circuit: Circuit | CircuitGroup | undefined;
 }
 
 /** Backlogs that the store holds, and that no route uses any more. */

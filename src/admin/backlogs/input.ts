@@ -1,6 +1,7 @@
 // Reads the parameters of a request about entries. It is strict, since a mistyped parameter must not widen a drop.
-import { readFilter } from '../../backlog/backlog.js';
+
 import { readLabel } from '../../backlog/options.js';
+import { readFilter } from '../../backlog/selectors.js';
 import type { EntryFilter, EntrySelector, ListOptions } from '../../index.js';
 import { required } from '../http/endpoint.js';
 import { AdminProblem } from '../http/problem.js';

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import { readPartitionOptions } from '../../backlog/backlog.js';
 import { fromStore } from '../../backlog/errors.js';
+import { readPartitionOptions } from '../../backlog/selectors.js';
 import type { BacklogStorage, BacklogStore } from '../../backlog/store.js';
 import { latestRevision } from '../../backlog/sweeps.js';
 import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../../index.js';

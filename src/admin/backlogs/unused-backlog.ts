@@ -1,7 +1,7 @@
-import { listPage, refuseIfLeft } from '../../backlog/backlog.js';
 import { fromStore } from '../../backlog/errors.js';
 import { readLabel } from '../../backlog/options.js';
 import { decodePayload } from '../../backlog/payload.js';
+import { listPage, refuseIfLeft } from '../../backlog/selectors.js';
 import type { BacklogStorage } from '../../backlog/store.js';
 import { sweepDead } from '../../backlog/sweeps.js';
 import type { BacklogStats, BacklogStore, Entry, EntryList, EntrySelector, ListOptions } from '../../index.js';
@@ -22,7 +22,7 @@ export class UnusedBacklog {
     this.storage = store.backlog(name);
   }
 
-  async stats(): Promise<Omit<BacklogStats, 'bytes'>> {
+  async stats(): Promise<Omit<BacklogStats, 'bytes' | 'scheduled' | 'paused'>> {
     const all = await fromStore(this.name, this.#store.backlogs());
     const { pending = 0, dead = 0 } = all.find(({ name }) => name === this.name) ?? {};
     const { entries } = await this.list({ state: 'pending', limit: 1 });

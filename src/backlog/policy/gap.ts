@@ -41,6 +41,8 @@ export interface Trouble {
   readonly rejected: number;
   /** The time from its start to the latest round. */
   readonly lasted: number;
+  /** The same from its very first failure, since `lasted` starts again with a run. Earlier releases did not store it. */
+  readonly failedFor?: number;
   /** The gap after the latest round, before any limit. */
   readonly wait: number;
   /** Whether that round got a `Retry-After`. */
@@ -75,7 +77,21 @@ const NO_TROUBLE: Trouble = {
   wasToldToWait: false,
 };
 
+/** How long all attempts have failed. It starts again after `gapAfterRecovery`. */
+export function failingFor(gap: Gap | undefined, now: number): number {
+  if (!gap?.trouble.entries.length) return 0;
+  return Math.round((gap.trouble.failedFor ?? gap.trouble.lasted) + now - gap.triedAt);
+}
+
 export function gapAfter(gap: Gap | undefined, failure: Failure, maxGap: number): Gap {
+  const next = withFailure(gap, failure, maxGap);
+  return {
+    ...next,
+    trouble: { ...next.trouble, failedFor: failingFor(gap, failure.now) - Math.round(failure.now - next.triedAt) },
+  };
+}
+
+function withFailure(gap: Gap | undefined, failure: Failure, maxGap: number): Gap {
   const { meaning, now, random } = failure;
   const id = hashOf(failure.id);
   const before = gap?.trouble ?? NO_TROUBLE;

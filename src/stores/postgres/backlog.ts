@@ -25,7 +25,11 @@ export function backlogStore(db: Database, listener: Listener): BacklogStore {
   const announcer = new Announcer(db, listener);
   return {
     ...store,
-    backlog: (name) => ({ ...store.backlog(name), enqueue: (enqueuing) => enqueue(db, announcer, name, enqueuing) }),
+    backlog: (name) => ({
+      ...store.backlog(name),
+      enqueue: (enqueuing) => enqueue(db, announcer, name, enqueuing),
+      announce: () => announcer.expect(name),
+    }),
     onEnqueue: (hear) =>
       listener.watch((payload) => {
         const { schema, backlog } = readAnnouncement(payload);
