@@ -198,7 +198,7 @@ CREATE FUNCTION recloser_queue_commit(args jsonb, sent bytea, server_time bigint
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -279,42 +279,202 @@ DECLARE
   v_since_revision bigint := (args->>'since_revision')::bigint;
   v_since_partition text := (args->>'since_partition')::text;
   v_is_partitioned bigint := (args->>'is_partitioned')::bigint;
-  l_unless_repeated jsonb[] := '{}';
-  l_removals jsonb[] := '{}';
-  l_removed jsonb[] := '{}';
-  l_changes jsonb[] := '{}';
-  l_failures jsonb[] := '{}';
-  l_releases jsonb[] := '{}';
-  l_results jsonb[] := '{}';
-  l_renewals jsonb[] := '{}';
-  l_renewed jsonb[] := '{}';
-  l_assignments jsonb[] := '{}';
-  l_incoming jsonb[] := '{}';
-  l_conflicting jsonb[] := '{}';
-  l_additions jsonb[] := '{}';
-  l_added jsonb[] := '{}';
-  l_with_payload jsonb[] := '{}';
-  l_abandoned jsonb[] := '{}';
-  l_expired jsonb[] := '{}';
-  l_requests jsonb[] := '{}';
-  l_woken jsonb[] := '{}';
-  l_chosen jsonb[] := '{}';
-  l_claimed jsonb[] := '{}';
-  l_emptied jsonb[] := '{}';
-  l_news jsonb[] := '{}';
-  l_partitions jsonb[] := '{}';
-  l_unassigned jsonb[] := '{}';
-  l_overview jsonb[] := '{}';
+  n_removals integer := 0;
+  n_unless_repeated integer := 0;
+  n_failures integer := 0;
+  n_releases integer := 0;
+  n_results integer := 0;
+  n_renewals integer := 0;
+  n_assignments integer := 0;
+  n_additions integer := 0;
+  n_requests integer := 0;
+  n_removed integer := 0;
+  n_changes integer := 0;
+  n_renewed integer := 0;
+  n_incoming integer := 0;
+  n_conflicting integer := 0;
+  n_added integer := 0;
+  n_with_payload integer := 0;
+  n_abandoned integer := 0;
+  n_expired integer := 0;
+  n_woken integer := 0;
+  n_chosen integer := 0;
+  n_claimed integer := 0;
+  n_emptied integer := 0;
+  n_news integer := 0;
+  n_partitions integer := 0;
+  n_unassigned integer := 0;
+  n_overview integer := 0;
+  l_unless_repeated__seq bigint[];
+  l_removals__seq bigint[];
+  l_removed__seq bigint[];
+  l_removed__partition text[];
+  l_removed__dead bigint[];
+  l_removed__bytes bigint[];
+  l_removed__key text[];
+  l_removed__place bigint[];
+  l_removed__blocked bigint[];
+  l_failures__seq bigint[];
+  l_failures__delay bigint[];
+  l_failures__error text[];
+  l_failures__kind text[];
+  l_failures__cause text[];
+  l_failures__status bigint[];
+  l_failures__answer text[];
+  l_failures__streak bigint[];
+  l_failures__strikes bigint[];
+  l_releases__seq bigint[];
+  l_results__id text[];
+  l_results__ordinal bigint[];
+  l_results__key text[];
+  l_results__partition text[];
+  l_results__attempts bigint[];
+  l_results__status bigint[];
+  l_results__result text[];
+  l_results__queued_at bigint[];
+  l_renewals__seq bigint[];
+  l_renewed__seq bigint[];
+  l_assignments__seq bigint[];
+  l_assignments__target text[];
+  l_incoming__ticket bigint[];
+  l_incoming__id text[];
+  l_incoming__key text[];
+  l_incoming__partition text[];
+  l_incoming__format text[];
+  l_incoming__payload_kind text[];
+  l_incoming__bytes bigint[];
+  l_incoming__queued_at bigint[];
+  l_additions__id text[];
+  l_additions__key text[];
+  l_additions__partition text[];
+  l_additions__format text[];
+  l_additions__payload_kind text[];
+  l_additions__start bigint[];
+  l_additions__bytes bigint[];
+  l_additions__claims bigint[];
+  l_additions__delay bigint[];
+  l_additions__error text[];
+  l_additions__kind text[];
+  l_additions__cause text[];
+  l_additions__status bigint[];
+  l_additions__answer text[];
+  l_additions__streak bigint[];
+  l_additions__strikes bigint[];
+  l_abandoned__seq bigint[];
+  l_expired__seq bigint[];
+  l_changes__partition text[];
+  l_changes__pending bigint[];
+  l_changes__dead bigint[];
+  l_changes__due bigint[];
+  l_requests__partition text[];
+  l_requests__wake bigint[];
+  l_requests__lease text[];
+  l_requests__take_from text[];
+  l_requests__wanted bigint[];
+  l_requests__claim_order text[];
+  l_requests__claim_bytes bigint[];
+  l_requests__gap text[];
+  l_requests__gap_age bigint[];
+  l_woken__seq bigint[];
+  l_chosen__seq bigint[];
+  l_chosen__bytes bigint[];
+  l_emptied__name text[];
+  l_with_payload__seq bigint[];
+  j_overview json[] := '{}';
+  j_renewed json[] := '{}';
+  j_added json[] := '{}';
+  j_abandoned json[] := '{}';
+  j_expired json[] := '{}';
+  j_conflicting json[] := '{}';
+  j_claimed json[] := '{}';
+  j_unassigned json[] := '{}';
+  j_news json[] := '{}';
+  j_partitions json[] := '{}';
 BEGIN
-  IF args->'unless_repeated' <> '[]' THEN l_unless_repeated := ARRAY(SELECT jsonb_array_elements(args->'unless_repeated')); END IF;
-  IF args->'removals' <> '[]' THEN l_removals := ARRAY(SELECT jsonb_array_elements(args->'removals')); END IF;
-  IF args->'failures' <> '[]' THEN l_failures := ARRAY(SELECT jsonb_array_elements(args->'failures')); END IF;
-  IF args->'releases' <> '[]' THEN l_releases := ARRAY(SELECT jsonb_array_elements(args->'releases')); END IF;
-  IF args->'results' <> '[]' THEN l_results := ARRAY(SELECT jsonb_array_elements(args->'results')); END IF;
-  IF args->'renewals' <> '[]' THEN l_renewals := ARRAY(SELECT jsonb_array_elements(args->'renewals')); END IF;
-  IF args->'assignments' <> '[]' THEN l_assignments := ARRAY(SELECT jsonb_array_elements(args->'assignments')); END IF;
-  IF args->'additions' <> '[]' THEN l_additions := ARRAY(SELECT jsonb_array_elements(args->'additions')); END IF;
-  IF args->'requests' <> '[]' THEN l_requests := ARRAY(SELECT jsonb_array_elements(args->'requests')); END IF;
+  IF args ? 'removals' THEN
+    taken := args->'removals';
+    n_removals := taken->>'length';
+    l_removals__seq := taken->>'seq';
+  END IF;
+  IF args ? 'unless_repeated' THEN
+    taken := args->'unless_repeated';
+    n_unless_repeated := taken->>'length';
+    l_unless_repeated__seq := taken->>'seq';
+  END IF;
+  IF args ? 'failures' THEN
+    taken := args->'failures';
+    n_failures := taken->>'length';
+    l_failures__seq := taken->>'seq';
+    l_failures__delay := taken->>'delay';
+    l_failures__error := taken->>'error';
+    l_failures__kind := taken->>'kind';
+    l_failures__cause := taken->>'cause';
+    l_failures__status := taken->>'status';
+    l_failures__answer := taken->>'answer';
+    l_failures__streak := taken->>'streak';
+    l_failures__strikes := taken->>'strikes';
+  END IF;
+  IF args ? 'releases' THEN
+    taken := args->'releases';
+    n_releases := taken->>'length';
+    l_releases__seq := taken->>'seq';
+  END IF;
+  IF args ? 'results' THEN
+    taken := args->'results';
+    n_results := taken->>'length';
+    l_results__id := taken->>'id';
+    l_results__ordinal := taken->>'ordinal';
+    l_results__key := taken->>'key';
+    l_results__partition := taken->>'partition';
+    l_results__attempts := taken->>'attempts';
+    l_results__status := taken->>'status';
+    l_results__result := taken->>'result';
+    l_results__queued_at := taken->>'queued_at';
+  END IF;
+  IF args ? 'renewals' THEN
+    taken := args->'renewals';
+    n_renewals := taken->>'length';
+    l_renewals__seq := taken->>'seq';
+  END IF;
+  IF args ? 'assignments' THEN
+    taken := args->'assignments';
+    n_assignments := taken->>'length';
+    l_assignments__seq := taken->>'seq';
+    l_assignments__target := taken->>'target';
+  END IF;
+  IF args ? 'additions' THEN
+    taken := args->'additions';
+    n_additions := taken->>'length';
+    l_additions__id := taken->>'id';
+    l_additions__key := taken->>'key';
+    l_additions__partition := taken->>'partition';
+    l_additions__format := taken->>'format';
+    l_additions__payload_kind := taken->>'payload_kind';
+    l_additions__start := taken->>'start';
+    l_additions__bytes := taken->>'bytes';
+    l_additions__claims := taken->>'claims';
+    l_additions__delay := taken->>'delay';
+    l_additions__error := taken->>'error';
+    l_additions__kind := taken->>'kind';
+    l_additions__cause := taken->>'cause';
+    l_additions__status := taken->>'status';
+    l_additions__answer := taken->>'answer';
+    l_additions__streak := taken->>'streak';
+    l_additions__strikes := taken->>'strikes';
+  END IF;
+  IF args ? 'requests' THEN
+    taken := args->'requests';
+    n_requests := taken->>'length';
+    l_requests__partition := taken->>'partition';
+    l_requests__wake := taken->>'wake';
+    l_requests__lease := taken->>'lease';
+    l_requests__take_from := taken->>'take_from';
+    l_requests__wanted := taken->>'wanted';
+    l_requests__claim_order := taken->>'claim_order';
+    l_requests__claim_bytes := taken->>'claim_bytes';
+    l_requests__gap := taken->>'gap';
+    l_requests__gap_age := taken->>'gap_age';
+  END IF;
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
     FROM recloser_backlogs WHERE name = v_name
@@ -338,59 +498,78 @@ BEGIN
   IF (v_has_delivered = 1 AND v_total_entries > v_total_dead) THEN
     v_delivered_at := v_now;
   END IF;
-  FOREACH item IN ARRAY l_unless_repeated LOOP
-    v_seq := (item->>'seq')::bigint;
+  FOR nth IN 1 .. n_unless_repeated LOOP
+    v_seq := l_unless_repeated__seq[nth];
     FOR found_row IN SELECT seq FROM recloser_entries WHERE seq = v_seq AND NOT repeated
     LOOP
-      item := to_jsonb(found_row);
-      l_removals := array_append(l_removals, item);
+      n_removals := n_removals + 1;
+      l_removals__seq := array_append(l_removals__seq, found_row.seq::bigint);
     END LOOP;
   END LOOP;
-  IF cardinality(l_removals) > 0 THEN
-    l_removed := '{}';
-    FOR found_row IN DELETE FROM recloser_entries WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_removals) element)) AND owner IS NOT DISTINCT FROM v_owner RETURNING seq, key, partition, place, blocked, dead, bytes
+  IF n_removals > 0 THEN
+    n_removed := 0;
+    l_removed__seq := NULL;
+    l_removed__partition := NULL;
+    l_removed__dead := NULL;
+    l_removed__bytes := NULL;
+    l_removed__key := NULL;
+    l_removed__place := NULL;
+    l_removed__blocked := NULL;
+    FOR found_row IN DELETE FROM recloser_entries WHERE seq = ANY (coalesce(l_removals__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner RETURNING seq, key, partition, place, blocked, dead, bytes
     LOOP
-      item := to_jsonb(found_row);
-      l_removed := array_append(l_removed, item);
+      n_removed := n_removed + 1;
+      l_removed__seq := array_append(l_removed__seq, found_row.seq::bigint);
+      l_removed__partition := array_append(l_removed__partition, found_row.partition::text);
+      l_removed__dead := array_append(l_removed__dead, found_row.dead::bigint);
+      l_removed__bytes := array_append(l_removed__bytes, found_row.bytes::bigint);
+      l_removed__key := array_append(l_removed__key, found_row.key::text);
+      l_removed__place := array_append(l_removed__place, found_row.place::bigint);
+      l_removed__blocked := array_append(l_removed__blocked, found_row.blocked::bigint);
     END LOOP;
-    IF cardinality(l_removed) > 0 THEN
-      DELETE FROM recloser_payloads WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_removed) element));
+    IF n_removed > 0 THEN
+      DELETE FROM recloser_payloads WHERE seq = ANY (coalesce(l_removed__seq, '{}'));
       FOR found_row IN SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
-        FROM (SELECT (element->>'partition')::text AS partition, (element->>'dead')::bigint AS dead FROM unnest(l_removed) element) AS removed_rows GROUP BY partition
+        FROM (SELECT unnest(l_removed__partition) AS partition, unnest(l_removed__dead) AS dead) AS removed_rows GROUP BY partition
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+        l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+        l_changes__due := array_append(l_changes__due, NULL::bigint);
       END LOOP;
-      v_total_entries := v_total_entries - cardinality(l_removed);
-      v_total_bytes := v_total_bytes - (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_removed) element) AS removed_rows);
-      FOREACH item IN ARRAY l_removed LOOP
-        v_seq := (item->>'seq')::bigint;
-        v_key := (item->>'key')::text;
-        v_partition := (item->>'partition')::text;
-        v_place := (item->>'place')::bigint;
-        v_blocked := (item->>'blocked')::bigint;
+      v_total_entries := v_total_entries - n_removed;
+      v_total_bytes := v_total_bytes - (SELECT sum(bytes) FROM (SELECT unnest(l_removed__bytes) AS bytes) AS removed_rows);
+      FOR nth IN 1 .. n_removed LOOP
+        v_seq := l_removed__seq[nth];
+        v_key := l_removed__key[nth];
+        v_partition := l_removed__partition[nth];
+        v_place := l_removed__place[nth];
+        v_blocked := l_removed__blocked[nth];
         IF (v_key IS NOT NULL AND v_blocked = 0) THEN
           FOR found_row IN UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_key, v_place, v_seq) AND key <= v_key
             ORDER BY key, place, seq LIMIT 1)
             RETURNING partition, due_at AS due
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
         END IF;
       END LOOP;
     END IF;
   END IF;
-  FOREACH item IN ARRAY l_failures LOOP
-    v_seq := (item->>'seq')::bigint;
-    v_delay := (item->>'delay')::bigint;
-    v_error := (item->>'error')::text;
-    v_kind := (item->>'kind')::text;
-    v_cause := (item->>'cause')::text;
-    v_status := (item->>'status')::bigint;
-    v_answer := (item->>'answer')::text;
-    v_streak := (item->>'streak')::bigint;
-    v_strikes := (item->>'strikes')::bigint;
+  FOR nth IN 1 .. n_failures LOOP
+    v_seq := l_failures__seq[nth];
+    v_delay := l_failures__delay[nth];
+    v_error := l_failures__error[nth];
+    v_kind := l_failures__kind[nth];
+    v_cause := l_failures__cause[nth];
+    v_status := l_failures__status[nth];
+    v_answer := l_failures__answer[nth];
+    v_streak := l_failures__streak[nth];
+    v_strikes := l_failures__strikes[nth];
     IF (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = v_seq AND owner IS NOT DISTINCT FROM v_owner)) THEN
       FOR found_row IN UPDATE recloser_entries
         SET attempts = attempts + 1, streak = v_streak, strikes = v_strikes, due_at = v_now + coalesce(v_delay, 0),
@@ -399,16 +578,22 @@ BEGIN
         owner = NULL, claimed_until = NULL
         WHERE seq = v_seq RETURNING partition, due_at AS due
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+        l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+        l_changes__due := array_append(l_changes__due, found_row.due::bigint);
       END LOOP;
       IF (v_delay IS NULL) THEN
         UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
           INTO v_key, v_partition, v_place, v_blocked;
         FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
         LOOP
-          item := to_jsonb(found_row);
-          l_changes := array_append(l_changes, item);
+          n_changes := n_changes + 1;
+          l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+          l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+          l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+          l_changes__due := array_append(l_changes__due, NULL::bigint);
         END LOOP;
         IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
           UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = v_seq;
@@ -417,28 +602,34 @@ BEGIN
               ORDER BY key, place, seq LIMIT 1)
               RETURNING partition, due_at AS due
             LOOP
-              item := to_jsonb(found_row);
-              l_changes := array_append(l_changes, item);
+              n_changes := n_changes + 1;
+              l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+              l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+              l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+              l_changes__due := array_append(l_changes__due, found_row.due::bigint);
             END LOOP;
           END IF;
         END IF;
       END IF;
     END IF;
   END LOOP;
-  IF cardinality(l_releases) > 0 THEN
-    FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_releases) element)) AND owner IS NOT DISTINCT FROM v_owner
+  IF n_releases > 0 THEN
+    FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq = ANY (coalesce(l_releases__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner
       RETURNING partition, due_at AS due
     LOOP
-      item := to_jsonb(found_row);
-      l_changes := array_append(l_changes, item);
+      n_changes := n_changes + 1;
+      l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+      l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+      l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+      l_changes__due := array_append(l_changes__due, found_row.due::bigint);
     END LOOP;
   END IF;
-  IF cardinality(l_results) > 0 THEN
+  IF n_results > 0 THEN
     INSERT INTO recloser_results (backlog, id, number, key, partition, attempts, status, result, queued_at, delivered_at, kept_until)
       SELECT v_backlog, id, v_results_to + ordinal, key, partition, attempts, status, result, queued_at, v_now, v_now + v_keep_results
-      FROM (SELECT (element->>'id')::text AS id, (element->>'ordinal')::bigint AS ordinal, (element->>'key')::text AS key, (element->>'partition')::text AS partition, (element->>'attempts')::bigint AS attempts, (element->>'status')::bigint AS status, (element->>'result')::text AS result, (element->>'queued_at')::bigint AS queued_at FROM unnest(l_results) element) AS results_rows WHERE TRUE
+      FROM (SELECT unnest(l_results__id) AS id, unnest(l_results__ordinal) AS ordinal, unnest(l_results__key) AS key, unnest(l_results__partition) AS partition, unnest(l_results__attempts) AS attempts, unnest(l_results__status) AS status, unnest(l_results__result) AS result, unnest(l_results__queued_at) AS queued_at) AS results_rows WHERE TRUE
       ON CONFLICT (id, backlog) DO UPDATE SET (number, key, partition, attempts, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.partition, excluded.attempts, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
-    v_results_to := v_results_to + cardinality(l_results);
+    v_results_to := v_results_to + n_results;
     v_prune_at := least(v_prune_at, v_now + v_keep_results + 60000);
     IF (v_results_to - v_results_from >= v_max_results) THEN
       DELETE FROM recloser_results
@@ -454,17 +645,18 @@ BEGIN
       INTO v_first_kept, v_prune_at;
     v_results_from := coalesce(v_first_kept, v_results_to + 1);
   END IF;
-  IF cardinality(l_renewals) > 0 THEN
-    FOR found_row IN SELECT seq FROM recloser_entries WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_renewals) element)) AND owner IS NOT DISTINCT FROM v_owner
+  IF n_renewals > 0 THEN
+    FOR found_row IN SELECT seq FROM recloser_entries WHERE seq = ANY (coalesce(l_renewals__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner
     LOOP
-      item := to_jsonb(found_row);
-      l_renewed := array_append(l_renewed, item);
+      n_renewed := n_renewed + 1;
+      l_renewed__seq := array_append(l_renewed__seq, found_row.seq::bigint);
+      j_renewed := array_append(j_renewed, row_to_json(found_row));
     END LOOP;
-    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_renewed) element));
+    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_renewed__seq, '{}'));
   END IF;
-  FOREACH item IN ARRAY l_assignments LOOP
-    v_seq := (item->>'seq')::bigint;
-    v_target := (item->>'target')::text;
+  FOR nth IN 1 .. n_assignments LOOP
+    v_seq := l_assignments__seq[nth];
+    v_target := l_assignments__target[nth];
     SELECT key, partition, place, blocked, dead, due_at FROM recloser_entries WHERE seq = v_seq
       INTO v_key, v_partition, v_place, v_blocked, v_dead, v_due;
     IF (v_partition = '' AND v_blocked = 0) THEN
@@ -472,8 +664,11 @@ BEGIN
         ORDER BY key, place, seq LIMIT 1)
         RETURNING partition, due_at AS due
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+        l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+        l_changes__due := array_append(l_changes__due, found_row.due::bigint);
       END LOOP;
       SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_target AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
         INTO v_last_place;
@@ -481,13 +676,19 @@ BEGIN
         blocked = CASE WHEN v_last_place IS NULL THEN 0 ELSE 1 END WHERE seq = v_seq;
       FOR found_row IN SELECT v_partition AS partition, v_dead - 1 AS pending, -v_dead AS dead
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+        l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+        l_changes__due := array_append(l_changes__due, NULL::bigint);
       END LOOP;
       FOR found_row IN SELECT v_target AS partition, 1 - v_dead AS pending, v_dead AS dead, v_due AS due
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+        l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+        l_changes__due := array_append(l_changes__due, found_row.due::bigint);
       END LOOP;
     END IF;
   END LOOP;
@@ -497,19 +698,26 @@ BEGIN
         WHERE backlog = v_name ORDER BY ticket LIMIT 2000) AS listed)
         AS summed WHERE bytes_before < 16777216
       LOOP
-        item := to_jsonb(found_row);
-        l_incoming := array_append(l_incoming, item);
+        n_incoming := n_incoming + 1;
+        l_incoming__ticket := array_append(l_incoming__ticket, found_row.ticket::bigint);
+        l_incoming__id := array_append(l_incoming__id, found_row.id::text);
+        l_incoming__key := array_append(l_incoming__key, found_row.key::text);
+        l_incoming__partition := array_append(l_incoming__partition, found_row.partition::text);
+        l_incoming__format := array_append(l_incoming__format, found_row.format::text);
+        l_incoming__payload_kind := array_append(l_incoming__payload_kind, found_row.payload_kind::text);
+        l_incoming__bytes := array_append(l_incoming__bytes, found_row.bytes::bigint);
+        l_incoming__queued_at := array_append(l_incoming__queued_at, found_row.queued_at::bigint);
       END LOOP;
-      IF cardinality(l_incoming) > 0 THEN
-        FOREACH item IN ARRAY l_incoming LOOP
-          v_ticket := (item->>'ticket')::bigint;
-          v_id := (item->>'id')::text;
-          v_key := (item->>'key')::text;
-          v_partition := (item->>'partition')::text;
-          v_format := (item->>'format')::text;
-          v_payload_kind := (item->>'payload_kind')::text;
-          v_bytes := (item->>'bytes')::bigint;
-          v_queued_at := (item->>'queued_at')::bigint;
+      IF n_incoming > 0 THEN
+        FOR nth IN 1 .. n_incoming LOOP
+          v_ticket := l_incoming__ticket[nth];
+          v_id := l_incoming__id[nth];
+          v_key := l_incoming__key[nth];
+          v_partition := l_incoming__partition[nth];
+          v_format := l_incoming__format[nth];
+          v_payload_kind := l_incoming__payload_kind[nth];
+          v_bytes := l_incoming__bytes[nth];
+          v_queued_at := l_incoming__queued_at[nth];
           v_queued_at := least(v_queued_at + v_skew, v_now);
           v_pending_from := least(v_pending_from, v_queued_at);
           v_inbox_from := greatest(v_inbox_from, v_ticket);
@@ -541,8 +749,11 @@ BEGIN
             v_total_bytes := v_total_bytes + v_bytes;
             FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
             LOOP
-              item := to_jsonb(found_row);
-              l_changes := array_append(l_changes, item);
+              n_changes := n_changes + 1;
+              l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+              l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+              l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+              l_changes__due := array_append(l_changes__due, found_row.due::bigint);
             END LOOP;
           ELSIF (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = v_seq AND key IS NOT DISTINCT FROM v_key)
             AND (SELECT recloser_is_same_payload(format, body, v_format, (SELECT body FROM recloser_inbox WHERE backlog = v_name AND ticket = v_ticket)) FROM recloser_payloads WHERE seq = v_seq)) THEN
@@ -575,16 +786,22 @@ BEGIN
             v_total_bytes := v_total_bytes + v_bytes;
             FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
             LOOP
-              item := to_jsonb(found_row);
-              l_changes := array_append(l_changes, item);
+              n_changes := n_changes + 1;
+              l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+              l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+              l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+              l_changes__due := array_append(l_changes__due, found_row.due::bigint);
             END LOOP;
             UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = v_error WHERE seq = v_seq;
             UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
               INTO v_key, v_partition, v_place, v_blocked;
             FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
             LOOP
-              item := to_jsonb(found_row);
-              l_changes := array_append(l_changes, item);
+              n_changes := n_changes + 1;
+              l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+              l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+              l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+              l_changes__due := array_append(l_changes__due, NULL::bigint);
             END LOOP;
             IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
               UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = v_seq;
@@ -593,8 +810,11 @@ BEGIN
                   ORDER BY key, place, seq LIMIT 1)
                   RETURNING partition, due_at AS due
                 LOOP
-                  item := to_jsonb(found_row);
-                  l_changes := array_append(l_changes, item);
+                  n_changes := n_changes + 1;
+                  l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+                  l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+                  l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+                  l_changes__due := array_append(l_changes__due, found_row.due::bigint);
                 END LOOP;
               END IF;
             END IF;
@@ -602,13 +822,13 @@ BEGIN
               coalesce(first_queued_at, queued_at) AS first_queued_at,
               attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
             LOOP
-              item := to_jsonb(found_row);
-              l_conflicting := array_append(l_conflicting, item);
+              n_conflicting := n_conflicting + 1;
+              j_conflicting := array_append(j_conflicting, row_to_json(found_row));
             END LOOP;
           END IF;
         END LOOP;
-        DELETE FROM recloser_inbox WHERE backlog = v_name AND ticket = ANY (ARRAY(SELECT (element->>'ticket')::bigint AS ticket FROM unnest(l_incoming) element));
-        IF (cardinality(l_incoming) = 2000 OR (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_incoming) element) AS incoming_rows) >= 16777216) THEN
+        DELETE FROM recloser_inbox WHERE backlog = v_name AND ticket = ANY (coalesce(l_incoming__ticket, '{}'));
+        IF (n_incoming = 2000 OR (SELECT sum(bytes) FROM (SELECT unnest(l_incoming__bytes) AS bytes) AS incoming_rows) >= 16777216) THEN
           v_is_behind := 1;
         END IF;
       END IF;
@@ -616,28 +836,28 @@ BEGIN
   END IF;
   v_inbox_entries := 0;
   v_inbox_bytes := 0;
-  IF (v_is_behind = 1 AND (v_wants_counts = 1 OR cardinality(l_additions) > 0)) THEN
+  IF (v_is_behind = 1 AND (v_wants_counts = 1 OR n_additions > 0)) THEN
     SELECT count(*), coalesce(sum(bytes), 0) FROM recloser_inbox WHERE backlog = v_name
       INTO v_inbox_entries, v_inbox_bytes;
   END IF;
   v_queued_at := v_now;
-  FOREACH item IN ARRAY l_additions LOOP
-    v_id := (item->>'id')::text;
-    v_key := (item->>'key')::text;
-    v_partition := (item->>'partition')::text;
-    v_format := (item->>'format')::text;
-    v_payload_kind := (item->>'payload_kind')::text;
-    v_start := (item->>'start')::bigint;
-    v_bytes := (item->>'bytes')::bigint;
-    v_claims := (item->>'claims')::bigint;
-    v_delay := (item->>'delay')::bigint;
-    v_error := (item->>'error')::text;
-    v_kind := (item->>'kind')::text;
-    v_cause := (item->>'cause')::text;
-    v_status := (item->>'status')::bigint;
-    v_answer := (item->>'answer')::text;
-    v_streak := (item->>'streak')::bigint;
-    v_strikes := (item->>'strikes')::bigint;
+  FOR nth IN 1 .. n_additions LOOP
+    v_id := l_additions__id[nth];
+    v_key := l_additions__key[nth];
+    v_partition := l_additions__partition[nth];
+    v_format := l_additions__format[nth];
+    v_payload_kind := l_additions__payload_kind[nth];
+    v_start := l_additions__start[nth];
+    v_bytes := l_additions__bytes[nth];
+    v_claims := l_additions__claims[nth];
+    v_delay := l_additions__delay[nth];
+    v_error := l_additions__error[nth];
+    v_kind := l_additions__kind[nth];
+    v_cause := l_additions__cause[nth];
+    v_status := l_additions__status[nth];
+    v_answer := l_additions__answer[nth];
+    v_streak := l_additions__streak[nth];
+    v_strikes := l_additions__strikes[nth];
     SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND id = v_id
       INTO v_seq;
     IF (v_seq IS NOT NULL) THEN
@@ -649,15 +869,16 @@ BEGIN
         coalesce(first_queued_at, queued_at) AS first_queued_at,
         attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
       LOOP
-        item := to_jsonb(found_row);
-        l_added := array_append(l_added, item);
-        l_with_payload := array_append(l_with_payload, item);
+        n_added := n_added + 1;
+        j_added := array_append(j_added, row_to_json(found_row));
+        n_with_payload := n_with_payload + 1;
+        l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
       END LOOP;
     ELSIF (v_total_entries + v_inbox_entries >= v_max_entries OR v_total_bytes + v_inbox_bytes + v_bytes > v_max_bytes) THEN
       FOR found_row IN SELECT 'full' AS outcome, v_seq AS seq
       LOOP
-        item := to_jsonb(found_row);
-        l_added := array_append(l_added, item);
+        n_added := n_added + 1;
+        j_added := array_append(j_added, row_to_json(found_row));
       END LOOP;
     ELSIF (v_is_behind = 1 AND v_key IS NOT NULL) THEN
       INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
@@ -666,8 +887,8 @@ BEGIN
       v_inbox_bytes := v_inbox_bytes + v_bytes;
       FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
       LOOP
-        item := to_jsonb(found_row);
-        l_added := array_append(l_added, item);
+        n_added := n_added + 1;
+        j_added := array_append(j_added, row_to_json(found_row));
       END LOOP;
     ELSE
       IF (v_key IS NOT NULL) THEN
@@ -695,8 +916,11 @@ BEGIN
       v_total_bytes := v_total_bytes + v_bytes;
       FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+        l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+        l_changes__due := array_append(l_changes__due, found_row.due::bigint);
       END LOOP;
       IF (v_error IS NOT NULL) THEN
         FOR found_row IN UPDATE recloser_entries
@@ -706,16 +930,22 @@ BEGIN
           owner = NULL, claimed_until = NULL
           WHERE seq = v_seq RETURNING partition, due_at AS due
         LOOP
-          item := to_jsonb(found_row);
-          l_changes := array_append(l_changes, item);
+          n_changes := n_changes + 1;
+          l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+          l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+          l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+          l_changes__due := array_append(l_changes__due, found_row.due::bigint);
         END LOOP;
         IF (v_delay IS NULL) THEN
           UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
             INTO v_key, v_partition, v_place, v_blocked;
           FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+            l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+            l_changes__due := array_append(l_changes__due, NULL::bigint);
           END LOOP;
           IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
             UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = v_seq;
@@ -724,8 +954,11 @@ BEGIN
                 ORDER BY key, place, seq LIMIT 1)
                 RETURNING partition, due_at AS due
               LOOP
-                item := to_jsonb(found_row);
-                l_changes := array_append(l_changes, item);
+                n_changes := n_changes + 1;
+                l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+                l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+                l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+                l_changes__due := array_append(l_changes__due, found_row.due::bigint);
               END LOOP;
             END IF;
           END IF;
@@ -733,8 +966,8 @@ BEGIN
       END IF;
       FOR found_row IN SELECT CASE WHEN v_claims = 1 AND v_blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, v_seq AS seq
       LOOP
-        item := to_jsonb(found_row);
-        l_added := array_append(l_added, item);
+        n_added := n_added + 1;
+        j_added := array_append(j_added, row_to_json(found_row));
       END LOOP;
     END IF;
   END LOOP;
@@ -743,10 +976,11 @@ BEGIN
       coalesce(first_queued_at, queued_at) AS first_queued_at,
       attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND owner IS NOT NULL AND claimed_until >= v_claims_from AND claimed_until <= v_now ORDER BY claimed_until, seq LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_abandoned := array_append(l_abandoned, item);
+      n_abandoned := n_abandoned + 1;
+      l_abandoned__seq := array_append(l_abandoned__seq, found_row.seq::bigint);
+      j_abandoned := array_append(j_abandoned, row_to_json(found_row));
     END LOOP;
-    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_abandoned) element));
+    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_abandoned__seq, '{}'));
   END IF;
   IF (v_expire_after IS NOT NULL) THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
@@ -754,18 +988,22 @@ BEGIN
       attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at BETWEEN v_pending_from AND v_now - v_expire_after
       AND owner IS NULL AND payload_kind = v_expiring_kind ORDER BY queued_at, seq LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_expired := array_append(l_expired, item);
+      n_expired := n_expired + 1;
+      l_expired__seq := array_append(l_expired__seq, found_row.seq::bigint);
+      j_expired := array_append(j_expired, row_to_json(found_row));
     END LOOP;
-    FOREACH item IN ARRAY l_expired LOOP
-      v_seq := (item->>'seq')::bigint;
+    FOR nth IN 1 .. n_expired LOOP
+      v_seq := l_expired__seq[nth];
       UPDATE recloser_entries SET kind = 'expired', cause = 'expired', last_error = 'expired' WHERE seq = v_seq;
       UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
         INTO v_key, v_partition, v_place, v_blocked;
       FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+        l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+        l_changes__due := array_append(l_changes__due, NULL::bigint);
       END LOOP;
       IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
         UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = v_seq;
@@ -774,36 +1012,39 @@ BEGIN
             ORDER BY key, place, seq LIMIT 1)
             RETURNING partition, due_at AS due
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
         END IF;
       END IF;
     END LOOP;
   END IF;
-  IF cardinality(l_changes) > 0 THEN
+  IF n_changes > 0 THEN
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT v_backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), v_revision,
       CASE WHEN max(pending) > 0 THEN v_now END
-      FROM (SELECT (element->>'partition')::text AS partition, (element->>'pending')::bigint AS pending, (element->>'dead')::bigint AS dead, (element->>'due')::bigint AS due FROM unnest(l_changes) element) AS changes_rows WHERE TRUE GROUP BY partition
+      FROM (SELECT unnest(l_changes__partition) AS partition, unnest(l_changes__pending) AS pending, unnest(l_changes__dead) AS dead, unnest(l_changes__due) AS due) AS changes_rows WHERE TRUE GROUP BY partition
       ON CONFLICT (name, backlog) DO UPDATE
       SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
-    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT (element->>'dead')::bigint AS dead FROM unnest(l_changes) element) AS changes_rows);
+    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT unnest(l_changes__dead) AS dead) AS changes_rows);
     v_last_revision := v_revision;
   END IF;
   v_most_wanted := 0;
-  FOREACH item IN ARRAY l_requests LOOP
-    v_partition := (item->>'partition')::text;
-    v_wake := (item->>'wake')::bigint;
-    v_lease := (item->>'lease')::text;
-    v_take_from := (item->>'take_from')::text;
-    v_wanted := (item->>'wanted')::bigint;
-    v_claim_order := (item->>'claim_order')::text;
-    v_claim_bytes := (item->>'claim_bytes')::bigint;
-    v_gap := (item->>'gap')::text;
-    v_gap_age := (item->>'gap_age')::bigint;
+  FOR nth IN 1 .. n_requests LOOP
+    v_partition := l_requests__partition[nth];
+    v_wake := l_requests__wake[nth];
+    v_lease := l_requests__lease[nth];
+    v_take_from := l_requests__take_from[nth];
+    v_wanted := l_requests__wanted[nth];
+    v_claim_order := l_requests__claim_order[nth];
+    v_claim_bytes := l_requests__claim_bytes[nth];
+    v_gap := l_requests__gap[nth];
+    v_gap_age := l_requests__gap_age[nth];
     v_most_wanted := greatest(v_most_wanted, v_wanted);
     IF (v_gap_age IS NOT NULL) THEN
       INSERT INTO recloser_partitions (backlog, name, revision, gap, gap_at)
@@ -812,14 +1053,15 @@ BEGIN
       v_last_revision := v_revision;
     END IF;
     IF (v_wake = 1) THEN
-      l_woken := '{}';
+      n_woken := 0;
+      l_woken__seq := NULL;
       FOR found_row IN SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at > v_now ORDER BY due_at, seq LIMIT 1000
       LOOP
-        item := to_jsonb(found_row);
-        l_woken := array_append(l_woken, item);
+        n_woken := n_woken + 1;
+        l_woken__seq := array_append(l_woken__seq, found_row.seq::bigint);
       END LOOP;
-      IF cardinality(l_woken) > 0 THEN
-        UPDATE recloser_entries SET due_at = v_now WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_woken) element));
+      IF n_woken > 0 THEN
+        UPDATE recloser_entries SET due_at = v_now WHERE seq = ANY (coalesce(l_woken__seq, '{}'));
         UPDATE recloser_partitions SET due_from = least(due_from, v_now), revision = v_revision WHERE name = v_partition AND backlog = v_backlog;
         v_last_revision := v_revision;
       END IF;
@@ -840,67 +1082,82 @@ BEGIN
             SET revision = excluded.revision, lease_owner = excluded.lease_owner, lease_until = excluded.lease_until;
           v_last_revision := v_revision;
         END IF;
-        IF (v_wanted > 0 AND cardinality(l_expired) < 1000) THEN
+        IF (v_wanted > 0 AND n_expired < 1000) THEN
           IF (v_claim_order = 'least-tried') THEN
             v_claim_bytes := least(v_claim_bytes, v_room);
-            l_chosen := '{}';
+            n_chosen := 0;
+            l_chosen__seq := NULL;
+            l_chosen__bytes := NULL;
             FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
               coalesce(first_queued_at, queued_at) AS first_queued_at,
               attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL ORDER BY attempts, seq LIMIT v_wanted) AS listed)
               AS summed WHERE bytes_before < v_claim_bytes
             LOOP
-              item := to_jsonb(found_row);
-              l_chosen := array_append(l_chosen, item);
-              l_claimed := array_append(l_claimed, item);
-              l_with_payload := array_append(l_with_payload, item);
+              n_chosen := n_chosen + 1;
+              l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+              l_chosen__bytes := array_append(l_chosen__bytes, found_row.bytes::bigint);
+              n_claimed := n_claimed + 1;
+              j_claimed := array_append(j_claimed, row_to_json(found_row));
+              n_with_payload := n_with_payload + 1;
+              l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
             END LOOP;
-            IF cardinality(l_chosen) > 0 THEN
-              UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_chosen) element));
-              v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_chosen) element) AS chosen_rows);
+            IF n_chosen > 0 THEN
+              UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
+              v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
               v_room := v_room - v_chosen_bytes;
               v_claim_bytes := v_claim_bytes - v_chosen_bytes;
-              v_wanted := v_wanted - cardinality(l_chosen);
+              v_wanted := v_wanted - n_chosen;
             END IF;
           ELSE
             IF (v_claim_order = 'newest') THEN
               v_claim_bytes := least(v_claim_bytes, v_room);
-              l_chosen := '{}';
+              n_chosen := 0;
+              l_chosen__seq := NULL;
+              l_chosen__bytes := NULL;
               FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
                 coalesce(first_queued_at, queued_at) AS first_queued_at,
                 attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND attempts <= 0 ORDER BY attempts DESC, seq DESC LIMIT v_wanted) AS listed)
                 AS summed WHERE bytes_before < v_claim_bytes
               LOOP
-                item := to_jsonb(found_row);
-                l_chosen := array_append(l_chosen, item);
-                l_claimed := array_append(l_claimed, item);
-                l_with_payload := array_append(l_with_payload, item);
+                n_chosen := n_chosen + 1;
+                l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+                l_chosen__bytes := array_append(l_chosen__bytes, found_row.bytes::bigint);
+                n_claimed := n_claimed + 1;
+                j_claimed := array_append(j_claimed, row_to_json(found_row));
+                n_with_payload := n_with_payload + 1;
+                l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
               END LOOP;
-              IF cardinality(l_chosen) > 0 THEN
-                UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_chosen) element));
-                v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_chosen) element) AS chosen_rows);
+              IF n_chosen > 0 THEN
+                UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
+                v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
                 v_room := v_room - v_chosen_bytes;
                 v_claim_bytes := v_claim_bytes - v_chosen_bytes;
-                v_wanted := v_wanted - cardinality(l_chosen);
+                v_wanted := v_wanted - n_chosen;
               END IF;
             END IF;
             v_claim_bytes := least(v_claim_bytes, v_room);
-            l_chosen := '{}';
+            n_chosen := 0;
+            l_chosen__seq := NULL;
+            l_chosen__bytes := NULL;
             FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
               coalesce(first_queued_at, queued_at) AS first_queued_at,
               attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN v_due_from AND v_now ORDER BY due_at, seq LIMIT v_wanted) AS listed)
               AS summed WHERE bytes_before < v_claim_bytes
             LOOP
-              item := to_jsonb(found_row);
-              l_chosen := array_append(l_chosen, item);
-              l_claimed := array_append(l_claimed, item);
-              l_with_payload := array_append(l_with_payload, item);
+              n_chosen := n_chosen + 1;
+              l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+              l_chosen__bytes := array_append(l_chosen__bytes, found_row.bytes::bigint);
+              n_claimed := n_claimed + 1;
+              j_claimed := array_append(j_claimed, row_to_json(found_row));
+              n_with_payload := n_with_payload + 1;
+              l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
             END LOOP;
-            IF cardinality(l_chosen) > 0 THEN
-              UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_chosen) element));
-              v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_chosen) element) AS chosen_rows);
+            IF n_chosen > 0 THEN
+              UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
+              v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
               v_room := v_room - v_chosen_bytes;
               v_claim_bytes := v_claim_bytes - v_chosen_bytes;
-              v_wanted := v_wanted - cardinality(l_chosen);
+              v_wanted := v_wanted - n_chosen;
             END IF;
           END IF;
         END IF;
@@ -919,11 +1176,11 @@ BEGIN
       WHERE backlog = v_backlog AND pending = 0 AND dead = 0 AND revision < (v_now - 60000) * 1000
       ORDER BY revision LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_emptied := array_append(l_emptied, item);
+      n_emptied := n_emptied + 1;
+      l_emptied__name := array_append(l_emptied__name, found_row.name::text);
     END LOOP;
-    IF cardinality(l_emptied) > 0 THEN
-      DELETE FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'name')::text AS name FROM unnest(l_emptied) element)) AND backlog = v_backlog;
+    IF n_emptied > 0 THEN
+      DELETE FROM recloser_partitions WHERE name = ANY (coalesce(l_emptied__name, '{}')) AND backlog = v_backlog;
     END IF;
   END IF;
   SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from ORDER BY queued_at, seq LIMIT 1
@@ -940,9 +1197,18 @@ BEGIN
     WHERE backlog = v_backlog AND revision > 0 AND (revision, name) > (v_since_revision, v_since_partition)
     ORDER BY revision, name LIMIT 1000
   LOOP
-    item := to_jsonb(found_row);
-    l_news := array_append(l_news, item);
-    l_requests := array_append(l_requests, item);
+    n_news := n_news + 1;
+    j_news := array_append(j_news, row_to_json(found_row));
+    n_requests := n_requests + 1;
+    l_requests__partition := array_append(l_requests__partition, found_row.partition::text);
+    l_requests__wake := array_append(l_requests__wake, NULL::bigint);
+    l_requests__lease := array_append(l_requests__lease, NULL::text);
+    l_requests__take_from := array_append(l_requests__take_from, NULL::text);
+    l_requests__wanted := array_append(l_requests__wanted, NULL::bigint);
+    l_requests__claim_order := array_append(l_requests__claim_order, NULL::text);
+    l_requests__claim_bytes := array_append(l_requests__claim_bytes, NULL::bigint);
+    l_requests__gap := array_append(l_requests__gap, NULL::text);
+    l_requests__gap_age := array_append(l_requests__gap_age, NULL::bigint);
   END LOOP;
   FOR found_row IN SELECT name, pending, gap, gap_at, added_at, CASE WHEN v_paused_until IS NULL THEN lease_owner ELSE 'move' END AS lease_owner,
     CASE WHEN v_paused_until IS NULL THEN lease_until ELSE v_now + 1000 END AS lease_until,
@@ -953,40 +1219,43 @@ BEGIN
     (SELECT bytes FROM recloser_entries  WHERE backlog = v_backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN recloser_partitions.due_from AND v_now
     ORDER BY due_at, seq LIMIT 1) AS next_bytes,
     (SELECT due_at FROM recloser_entries  WHERE backlog = v_backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at > v_now ORDER BY due_at, seq LIMIT 1) AS next_due
-    FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'partition')::text AS partition FROM unnest(l_requests) element)) AND backlog = v_backlog
+    FROM recloser_partitions WHERE name = ANY (coalesce(l_requests__partition, '{}')) AND backlog = v_backlog
   LOOP
-    item := to_jsonb(found_row);
-    l_partitions := array_append(l_partitions, item);
+    n_partitions := n_partitions + 1;
+    j_partitions := array_append(j_partitions, row_to_json(found_row));
   END LOOP;
   IF (v_is_partitioned = 1 AND EXISTS (
     SELECT 1 FROM recloser_partitions WHERE name = '' AND backlog = v_backlog AND pending + dead > 0)) THEN
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, payload_kind, bytes FROM recloser_entries  WHERE backlog = v_backlog AND partition = '' AND key IS NOT NULL ORDER BY key, place, seq LIMIT 500) AS listed)
       AS summed WHERE bytes_before < 4194304
     LOOP
-      item := to_jsonb(found_row);
-      l_unassigned := array_append(l_unassigned, item);
-      l_with_payload := array_append(l_with_payload, item);
+      n_unassigned := n_unassigned + 1;
+      j_unassigned := array_append(j_unassigned, row_to_json(found_row));
+      n_with_payload := n_with_payload + 1;
+      l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
     END LOOP;
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, payload_kind, bytes FROM recloser_entries  WHERE backlog = v_backlog AND partition = '' AND dead = 0 AND blocked = 0 AND owner IS NULL AND coalesce(key, '') = '' ORDER BY due_at, seq LIMIT 500) AS listed)
       AS summed WHERE bytes_before < 4194304
     LOOP
-      item := to_jsonb(found_row);
-      l_unassigned := array_append(l_unassigned, item);
-      l_with_payload := array_append(l_with_payload, item);
+      n_unassigned := n_unassigned + 1;
+      j_unassigned := array_append(j_unassigned, row_to_json(found_row));
+      n_with_payload := n_with_payload + 1;
+      l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
     END LOOP;
   END IF;
-  IF cardinality(l_with_payload) > 0 THEN
-    SELECT json_agg(json_build_object('seq', seq, 'format', format, 'length', length(body))), string_agg(body, '')
-      INTO contents, bodies FROM (SELECT seq, format, body FROM recloser_payloads WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_with_payload) element))) AS attached;
+  IF n_with_payload > 0 THEN
+    SELECT json_build_object('seqs', array_agg(seq), 'formats', array_agg(format), 'lengths', array_agg(length(body))),
+      string_agg(body, '')
+      INTO contents, bodies FROM (SELECT seq, format, body FROM recloser_payloads WHERE seq = ANY (coalesce(l_with_payload__seq, '{}'))) AS attached HAVING count(*) > 0;
   END IF;
   FOR found_row IN SELECT v_now AS now, v_skew AS skew, v_delivered_at AS delivered_at, v_oldest AS oldest, v_is_behind AS is_behind,
     v_total_entries - v_total_dead + v_inbox_entries AS pending, v_total_dead AS dead, v_total_bytes + v_inbox_bytes AS bytes,
     v_first_due AS first_due, v_claims_from AS first_claim
   LOOP
-    item := to_jsonb(found_row);
-    l_overview := array_append(l_overview, item);
+    n_overview := n_overview + 1;
+    j_overview := array_append(j_overview, row_to_json(found_row));
   END LOOP;
-  reply := json_build_object('overview', l_overview, 'renewed', l_renewed, 'added', l_added, 'abandoned', l_abandoned, 'expired', l_expired, 'conflicting', l_conflicting, 'claimed', l_claimed, 'unassigned', l_unassigned, 'news', l_news, 'partitions', l_partitions);
+  reply := json_build_object('overview', j_overview, 'renewed', j_renewed, 'added', j_added, 'abandoned', j_abandoned, 'expired', j_expired, 'conflicting', j_conflicting, 'claimed', j_claimed, 'unassigned', j_unassigned, 'news', j_news, 'partitions', j_partitions);
 END $$;
 
 CREATE FUNCTION recloser_queue_lookup(args jsonb, sent bytea, server_time bigint,
@@ -994,7 +1263,7 @@ CREATE FUNCTION recloser_queue_lookup(args jsonb, sent bytea, server_time bigint
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1017,9 +1286,13 @@ DECLARE
   v_of_id text := (args->>'of_id')::text;
   v_payload_bytes bigint := (args->>'payload_bytes')::bigint;
   v_has_inbox bigint := 1;
-  l_clock jsonb[] := '{}';
-  l_entries jsonb[] := '{}';
-  l_results jsonb[] := '{}';
+  n_clock integer := 0;
+  n_entries integer := 0;
+  n_results integer := 0;
+  l_entries__seq bigint[];
+  j_clock json[] := '{}';
+  j_entries json[] := '{}';
+  j_results json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1031,45 +1304,49 @@ BEGIN
   v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   FOR found_row IN SELECT v_now AS now, v_skew AS skew
   LOOP
-    item := to_jsonb(found_row);
-    l_clock := array_append(l_clock, item);
+    n_clock := n_clock + 1;
+    j_clock := array_append(j_clock, row_to_json(found_row));
   END LOOP;
   FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
     coalesce(first_queued_at, queued_at) AS first_queued_at,
     attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND id = v_of_id
   LOOP
-    item := to_jsonb(found_row);
-    l_entries := array_append(l_entries, item);
+    n_entries := n_entries + 1;
+    l_entries__seq := array_append(l_entries__seq, found_row.seq::bigint);
+    j_entries := array_append(j_entries, row_to_json(found_row));
   END LOOP;
-  IF (cardinality(l_entries) > 0) THEN
+  IF (n_entries > 0) THEN
     IF (v_payload_bytes > 0) THEN
-      SELECT json_agg(json_build_object('seq', seq, 'format', format, 'length', length(body))), string_agg(body, '')
+      SELECT json_build_object('seqs', array_agg(seq), 'formats', array_agg(format), 'lengths', array_agg(length(body))),
+        string_agg(body, '')
         INTO contents, bodies FROM (SELECT seq AS seq, format,
         CASE WHEN length(body) > v_payload_bytes THEN substr(body, 1, CAST(v_payload_bytes AS integer)) ELSE body END AS body
-        FROM recloser_payloads WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_entries) element))) AS attached;
+        FROM recloser_payloads WHERE seq = ANY (coalesce(l_entries__seq, '{}'))) AS attached HAVING count(*) > 0;
     END IF;
   ELSE
     IF (v_has_inbox = 1) THEN
       FOR found_row IN SELECT -ticket AS seq, id, key, partition, bytes, 0 AS dead, 0 AS attempts, 0 AS revision,
         least(queued_at + v_skew, v_now) AS queued_at, queued_at + v_skew AS first_queued_at FROM recloser_inbox WHERE id = v_of_id AND backlog IS NOT DISTINCT FROM v_name ORDER BY id, ticket LIMIT 1
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        l_entries__seq := array_append(l_entries__seq, found_row.seq::bigint);
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
       IF (v_payload_bytes > 0) THEN
-        SELECT json_agg(json_build_object('seq', seq, 'format', format, 'length', length(body))), string_agg(body, '')
+        SELECT json_build_object('seqs', array_agg(seq), 'formats', array_agg(format), 'lengths', array_agg(length(body))),
+          string_agg(body, '')
           INTO contents, bodies FROM (SELECT -ticket AS seq, format,
           CASE WHEN length(body) > v_payload_bytes THEN substr(body, 1, CAST(v_payload_bytes AS integer)) ELSE body END AS body
-          FROM recloser_inbox WHERE id = v_of_id AND backlog IS NOT DISTINCT FROM v_name ORDER BY id, ticket LIMIT 1) AS attached;
+          FROM recloser_inbox WHERE id = v_of_id AND backlog IS NOT DISTINCT FROM v_name ORDER BY id, ticket LIMIT 1) AS attached HAVING count(*) > 0;
       END IF;
     END IF;
     FOR found_row IN SELECT * FROM recloser_results WHERE id = v_of_id AND backlog = v_backlog AND kept_until > v_now
     LOOP
-      item := to_jsonb(found_row);
-      l_results := array_append(l_results, item);
+      n_results := n_results + 1;
+      j_results := array_append(j_results, row_to_json(found_row));
     END LOOP;
   END IF;
-  reply := json_build_object('clock', l_clock, 'entries', l_entries, 'results', l_results);
+  reply := json_build_object('clock', j_clock, 'entries', j_entries, 'results', j_results);
 END $$;
 
 CREATE FUNCTION recloser_queue_storedamong(args jsonb, sent bytea, server_time bigint,
@@ -1077,33 +1354,39 @@ CREATE FUNCTION recloser_queue_storedamong(args jsonb, sent bytea, server_time b
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_id text;
   v_has_inbox bigint := 1;
-  l_ids jsonb[] := '{}';
-  l_stored jsonb[] := '{}';
+  n_ids integer := 0;
+  n_stored integer := 0;
+  l_ids__id text[];
+  j_stored json[] := '{}';
 BEGIN
-  IF args->'ids' <> '[]' THEN l_ids := ARRAY(SELECT jsonb_array_elements(args->'ids')); END IF;
+  IF args ? 'ids' THEN
+    taken := args->'ids';
+    n_ids := taken->>'length';
+    l_ids__id := taken->>'id';
+  END IF;
   SELECT id FROM recloser_backlogs WHERE name = v_name
     INTO v_backlog;
-  FOREACH item IN ARRAY l_ids LOOP
-    v_id := (item->>'id')::text;
+  FOR nth IN 1 .. n_ids LOOP
+    v_id := l_ids__id[nth];
     FOR found_row IN SELECT id FROM recloser_entries  WHERE backlog = v_backlog AND id = v_id
     LOOP
-      item := to_jsonb(found_row);
-      l_stored := array_append(l_stored, item);
+      n_stored := n_stored + 1;
+      j_stored := array_append(j_stored, row_to_json(found_row));
     END LOOP;
     IF (v_has_inbox = 1) THEN
       FOR found_row IN SELECT id FROM recloser_inbox WHERE id = v_id AND backlog IS NOT DISTINCT FROM v_name ORDER BY id, ticket LIMIT 1
       LOOP
-        item := to_jsonb(found_row);
-        l_stored := array_append(l_stored, item);
+        n_stored := n_stored + 1;
+        j_stored := array_append(j_stored, row_to_json(found_row));
       END LOOP;
     END IF;
   END LOOP;
-  reply := json_build_object('stored', l_stored);
+  reply := json_build_object('stored', j_stored);
 END $$;
 
 CREATE FUNCTION recloser_queue_list(args jsonb, sent bytea, server_time bigint,
@@ -1111,7 +1394,7 @@ CREATE FUNCTION recloser_queue_list(args jsonb, sent bytea, server_time bigint,
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1140,12 +1423,20 @@ DECLARE
   v_most bigint := (args->>'most')::bigint;
   v_dead_seq bigint := (args->>'dead_seq')::bigint;
   v_dead_time bigint := (args->>'dead_time')::bigint;
-  l_clock jsonb[] := '{}';
-  l_searched jsonb[] := '{}';
-  l_entries jsonb[] := '{}';
-  l_found_0 jsonb[] := '{}';
-  l_page jsonb[] := '{}';
-  l_found_1 jsonb[] := '{}';
+  n_clock integer := 0;
+  n_searched integer := 0;
+  n_entries integer := 0;
+  n_found_0 integer := 0;
+  n_page integer := 0;
+  n_found_1 integer := 0;
+  l_searched__partition text[];
+  l_found_0__seq bigint[];
+  l_found_0__place bigint[];
+  l_page__seq bigint[];
+  l_found_1__seq bigint[];
+  l_found_1__place bigint[];
+  j_clock json[] := '{}';
+  j_entries json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1157,8 +1448,8 @@ BEGIN
   v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   FOR found_row IN SELECT v_now AS now, v_skew AS skew
   LOOP
-    item := to_jsonb(found_row);
-    l_clock := array_append(l_clock, item);
+    n_clock := n_clock + 1;
+    j_clock := array_append(j_clock, row_to_json(found_row));
   END LOOP;
   IF (v_of_key IS NOT NULL) THEN
     FOR found_row IN SELECT name AS partition FROM recloser_partitions
@@ -1167,110 +1458,114 @@ BEGIN
       ORDER BY key, place, seq LIMIT 1
       ) IS NOT NULL
     LOOP
-      item := to_jsonb(found_row);
-      l_searched := array_append(l_searched, item);
+      n_searched := n_searched + 1;
+      l_searched__partition := array_append(l_searched__partition, found_row.partition::text);
     END LOOP;
   END IF;
   IF (v_pending_seq IS NOT NULL) THEN
     IF (v_of_key IS NOT NULL) THEN
-      FOREACH item IN ARRAY l_searched LOOP
-        v_partition := (item->>'partition')::text;
+      FOR nth IN 1 .. n_searched LOOP
+        v_partition := l_searched__partition[nth];
         FOR found_row IN SELECT seq, place FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_of_key, v_pending_time, v_pending_seq)
           AND key <= v_of_key AND dead IS NOT DISTINCT FROM 0 AND (v_of_cause IS NULL OR cause = v_of_cause)
-          ORDER BY key, place, seq LIMIT v_most - cardinality(l_entries)
+          ORDER BY key, place, seq LIMIT v_most - n_entries
         LOOP
-          item := to_jsonb(found_row);
-          l_found_0 := array_append(l_found_0, item);
+          n_found_0 := n_found_0 + 1;
+          l_found_0__seq := array_append(l_found_0__seq, found_row.seq::bigint);
+          l_found_0__place := array_append(l_found_0__place, found_row.place::bigint);
         END LOOP;
       END LOOP;
-      l_page := '{}';
-      FOR found_row IN SELECT seq FROM (SELECT (element->>'seq')::bigint AS seq, (element->>'place')::bigint AS place FROM unnest(l_found_0) element) AS found_0_rows ORDER BY place, seq LIMIT v_most - cardinality(l_entries)
+      n_page := 0;
+      l_page__seq := NULL;
+      FOR found_row IN SELECT seq FROM (SELECT unnest(l_found_0__seq) AS seq, unnest(l_found_0__place) AS place) AS found_0_rows ORDER BY place, seq LIMIT v_most - n_entries
       LOOP
-        item := to_jsonb(found_row);
-        l_page := array_append(l_page, item);
+        n_page := n_page + 1;
+        l_page__seq := array_append(l_page__seq, found_row.seq::bigint);
       END LOOP;
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_page) element)) ORDER BY place, seq
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq = ANY (coalesce(l_page__seq, '{}')) ORDER BY place, seq
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
     ELSIF (v_of_partition <> '') THEN
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
         attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 0 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_pending_time, v_pending_seq)
-        ORDER BY queued_at, seq LIMIT v_most - cardinality(l_entries)
+        ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
     ELSE
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
         attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_pending_time, v_pending_seq)
-        ORDER BY queued_at, seq LIMIT v_most - cardinality(l_entries)
+        ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
     END IF;
   END IF;
   IF (v_dead_seq IS NOT NULL) THEN
     IF (v_of_key IS NOT NULL) THEN
-      FOREACH item IN ARRAY l_searched LOOP
-        v_partition := (item->>'partition')::text;
+      FOR nth IN 1 .. n_searched LOOP
+        v_partition := l_searched__partition[nth];
         FOR found_row IN SELECT seq, place FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_of_key, v_dead_time, v_dead_seq)
           AND key <= v_of_key AND dead IS NOT DISTINCT FROM 1 AND (v_of_cause IS NULL OR cause = v_of_cause)
-          ORDER BY key, place, seq LIMIT v_most - cardinality(l_entries)
+          ORDER BY key, place, seq LIMIT v_most - n_entries
         LOOP
-          item := to_jsonb(found_row);
-          l_found_1 := array_append(l_found_1, item);
+          n_found_1 := n_found_1 + 1;
+          l_found_1__seq := array_append(l_found_1__seq, found_row.seq::bigint);
+          l_found_1__place := array_append(l_found_1__place, found_row.place::bigint);
         END LOOP;
       END LOOP;
-      l_page := '{}';
-      FOR found_row IN SELECT seq FROM (SELECT (element->>'seq')::bigint AS seq, (element->>'place')::bigint AS place FROM unnest(l_found_1) element) AS found_1_rows ORDER BY place, seq LIMIT v_most - cardinality(l_entries)
+      n_page := 0;
+      l_page__seq := NULL;
+      FOR found_row IN SELECT seq FROM (SELECT unnest(l_found_1__seq) AS seq, unnest(l_found_1__place) AS place) AS found_1_rows ORDER BY place, seq LIMIT v_most - n_entries
       LOOP
-        item := to_jsonb(found_row);
-        l_page := array_append(l_page, item);
+        n_page := n_page + 1;
+        l_page__seq := array_append(l_page__seq, found_row.seq::bigint);
       END LOOP;
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_page) element)) ORDER BY place, seq
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq = ANY (coalesce(l_page__seq, '{}')) ORDER BY place, seq
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
     ELSIF (v_of_partition <> '') THEN
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
         attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
-        ORDER BY queued_at, seq LIMIT v_most - cardinality(l_entries)
+        ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
     ELSIF (v_of_cause IS NOT NULL) THEN
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
         attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND cause = v_of_cause AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
-        ORDER BY queued_at, seq LIMIT v_most - cardinality(l_entries)
+        ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
     ELSE
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
         attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
-        ORDER BY queued_at, seq LIMIT v_most - cardinality(l_entries)
+        ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
-        item := to_jsonb(found_row);
-        l_entries := array_append(l_entries, item);
+        n_entries := n_entries + 1;
+        j_entries := array_append(j_entries, row_to_json(found_row));
       END LOOP;
     END IF;
   END IF;
-  reply := json_build_object('clock', l_clock, 'entries', l_entries);
+  reply := json_build_object('clock', j_clock, 'entries', j_entries);
 END $$;
 
 CREATE FUNCTION recloser_queue_latestdead(args jsonb, sent bytea, server_time bigint,
@@ -1278,7 +1573,7 @@ CREATE FUNCTION recloser_queue_latestdead(args jsonb, sent bytea, server_time bi
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1304,9 +1599,12 @@ DECLARE
   v_before_revision bigint := (args->>'before_revision')::bigint;
   v_before_seq bigint := (args->>'before_seq')::bigint;
   v_most bigint := (args->>'most')::bigint;
-  l_clock jsonb[] := '{}';
-  l_searched jsonb[] := '{}';
-  l_entries jsonb[] := '{}';
+  n_clock integer := 0;
+  n_searched integer := 0;
+  n_entries integer := 0;
+  l_searched__partition text[];
+  j_clock json[] := '{}';
+  j_entries json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1318,8 +1616,8 @@ BEGIN
   v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   FOR found_row IN SELECT v_now AS now, v_skew AS skew
   LOOP
-    item := to_jsonb(found_row);
-    l_clock := array_append(l_clock, item);
+    n_clock := n_clock + 1;
+    j_clock := array_append(j_clock, row_to_json(found_row));
   END LOOP;
   IF (v_of_key IS NOT NULL) THEN
     FOR found_row IN SELECT name AS partition FROM recloser_partitions
@@ -1328,18 +1626,18 @@ BEGIN
       ORDER BY key, place, seq LIMIT 1
       ) IS NOT NULL
     LOOP
-      item := to_jsonb(found_row);
-      l_searched := array_append(l_searched, item);
+      n_searched := n_searched + 1;
+      l_searched__partition := array_append(l_searched__partition, found_row.partition::text);
     END LOOP;
   END IF;
   IF (v_of_key IS NOT NULL) THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (ARRAY(SELECT (element->>'partition')::text AS partition FROM unnest(l_searched) element)) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (coalesce(l_searched__partition, '{}')) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_entries := array_append(l_entries, item);
+      n_entries := n_entries + 1;
+      j_entries := array_append(j_entries, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_partition <> '') THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
@@ -1348,8 +1646,8 @@ BEGIN
       AND partition BETWEEN v_of_partition AND v_of_partition ORDER BY partition, queued_at, seq LIMIT 1000000000) AS narrowed WHERE TRUE AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_entries := array_append(l_entries, item);
+      n_entries := n_entries + 1;
+      j_entries := array_append(j_entries, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_cause IS NOT NULL) THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
@@ -1357,8 +1655,8 @@ BEGIN
       attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND cause BETWEEN v_of_cause AND v_of_cause AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY cause DESC, revision DESC, seq DESC LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_entries := array_append(l_entries, item);
+      n_entries := n_entries + 1;
+      j_entries := array_append(j_entries, row_to_json(found_row));
     END LOOP;
   ELSE
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
@@ -1366,11 +1664,11 @@ BEGIN
       attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_entries := array_append(l_entries, item);
+      n_entries := n_entries + 1;
+      j_entries := array_append(j_entries, row_to_json(found_row));
     END LOOP;
   END IF;
-  reply := json_build_object('clock', l_clock, 'entries', l_entries);
+  reply := json_build_object('clock', j_clock, 'entries', j_entries);
 END $$;
 
 CREATE FUNCTION recloser_queue_causes(args jsonb, sent bytea, server_time bigint,
@@ -1378,7 +1676,7 @@ CREATE FUNCTION recloser_queue_causes(args jsonb, sent bytea, server_time bigint
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1404,9 +1702,12 @@ DECLARE
   v_of_cause text := (args->>'of_cause')::text;
   v_dead_time bigint := (args->>'dead_time')::bigint;
   v_dead_seq bigint := (args->>'dead_seq')::bigint;
-  l_searched jsonb[] := '{}';
-  l_causes jsonb[] := '{}';
-  l_next jsonb[] := '{}';
+  n_searched integer := 0;
+  n_causes integer := 0;
+  n_next integer := 0;
+  l_searched__partition text[];
+  j_causes json[] := '{}';
+  j_next json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1424,60 +1725,60 @@ BEGIN
       ORDER BY key, place, seq LIMIT 1
       ) IS NOT NULL
     LOOP
-      item := to_jsonb(found_row);
-      l_searched := array_append(l_searched, item);
+      n_searched := n_searched + 1;
+      l_searched__partition := array_append(l_searched__partition, found_row.partition::text);
     END LOOP;
   END IF;
   IF (v_of_key IS NOT NULL) THEN
     FOR found_row IN SELECT cause, count(*) AS count, max(revision) AS revision
-      FROM (SELECT cause, revision FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (ARRAY(SELECT (element->>'partition')::text AS partition FROM unnest(l_searched) element)) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 2500) AS stretch WHERE (v_up_to IS NULL OR revision <= v_up_to) GROUP BY cause
+      FROM (SELECT cause, revision FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (coalesce(l_searched__partition, '{}')) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 2500) AS stretch WHERE (v_up_to IS NULL OR revision <= v_up_to) GROUP BY cause
     LOOP
-      item := to_jsonb(found_row);
-      l_causes := array_append(l_causes, item);
+      n_causes := n_causes + 1;
+      j_causes := array_append(j_causes, row_to_json(found_row));
     END LOOP;
-    FOR found_row IN SELECT v_up_to AS up_to, queued_at AS dead_time, seq AS dead_seq FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (ARRAY(SELECT (element->>'partition')::text AS partition FROM unnest(l_searched) element)) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 1 OFFSET 2499
+    FOR found_row IN SELECT v_up_to AS up_to, queued_at AS dead_time, seq AS dead_seq FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (coalesce(l_searched__partition, '{}')) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 1 OFFSET 2499
     LOOP
-      item := to_jsonb(found_row);
-      l_next := array_append(l_next, item);
+      n_next := n_next + 1;
+      j_next := array_append(j_next, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_partition <> '') THEN
     FOR found_row IN SELECT cause, count(*) AS count, max(revision) AS revision
       FROM (SELECT cause, revision FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 2500) AS stretch WHERE (v_up_to IS NULL OR revision <= v_up_to) GROUP BY cause
     LOOP
-      item := to_jsonb(found_row);
-      l_causes := array_append(l_causes, item);
+      n_causes := n_causes + 1;
+      j_causes := array_append(j_causes, row_to_json(found_row));
     END LOOP;
     FOR found_row IN SELECT v_up_to AS up_to, queued_at AS dead_time, seq AS dead_seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 1 OFFSET 2499
     LOOP
-      item := to_jsonb(found_row);
-      l_next := array_append(l_next, item);
+      n_next := n_next + 1;
+      j_next := array_append(j_next, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_cause IS NOT NULL) THEN
     FOR found_row IN SELECT cause, count(*) AS count, max(revision) AS revision
       FROM (SELECT cause, revision FROM recloser_entries  WHERE backlog = v_backlog AND cause = v_of_cause AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 2500) AS stretch WHERE (v_up_to IS NULL OR revision <= v_up_to) GROUP BY cause
     LOOP
-      item := to_jsonb(found_row);
-      l_causes := array_append(l_causes, item);
+      n_causes := n_causes + 1;
+      j_causes := array_append(j_causes, row_to_json(found_row));
     END LOOP;
     FOR found_row IN SELECT v_up_to AS up_to, queued_at AS dead_time, seq AS dead_seq FROM recloser_entries  WHERE backlog = v_backlog AND cause = v_of_cause AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 1 OFFSET 2499
     LOOP
-      item := to_jsonb(found_row);
-      l_next := array_append(l_next, item);
+      n_next := n_next + 1;
+      j_next := array_append(j_next, row_to_json(found_row));
     END LOOP;
   ELSE
     FOR found_row IN SELECT cause, count(*) AS count, max(revision) AS revision
       FROM (SELECT cause, revision FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 2500) AS stretch WHERE (v_up_to IS NULL OR revision <= v_up_to) GROUP BY cause
     LOOP
-      item := to_jsonb(found_row);
-      l_causes := array_append(l_causes, item);
+      n_causes := n_causes + 1;
+      j_causes := array_append(j_causes, row_to_json(found_row));
     END LOOP;
     FOR found_row IN SELECT v_up_to AS up_to, queued_at AS dead_time, seq AS dead_seq FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq) ORDER BY queued_at, seq LIMIT 1 OFFSET 2499
     LOOP
-      item := to_jsonb(found_row);
-      l_next := array_append(l_next, item);
+      n_next := n_next + 1;
+      j_next := array_append(j_next, row_to_json(found_row));
     END LOOP;
   END IF;
-  reply := json_build_object('causes', l_causes, 'next', l_next);
+  reply := json_build_object('causes', j_causes, 'next', j_next);
 END $$;
 
 CREATE FUNCTION recloser_queue_partitions(args jsonb, sent bytea, server_time bigint,
@@ -1485,7 +1786,7 @@ CREATE FUNCTION recloser_queue_partitions(args jsonb, sent bytea, server_time bi
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1506,8 +1807,10 @@ DECLARE
   v_time bigint := server_time;
   v_revision bigint;
   v_most bigint := (args->>'most')::bigint;
-  l_clock jsonb[] := '{}';
-  l_partitions jsonb[] := '{}';
+  n_clock integer := 0;
+  n_partitions integer := 0;
+  j_clock json[] := '{}';
+  j_partitions json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1519,8 +1822,8 @@ BEGIN
   v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   FOR found_row IN SELECT v_now AS now, v_skew AS skew
   LOOP
-    item := to_jsonb(found_row);
-    l_clock := array_append(l_clock, item);
+    n_clock := n_clock + 1;
+    j_clock := array_append(j_clock, row_to_json(found_row));
   END LOOP;
   FOR found_row IN SELECT name, pending, dead, (
     SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND partition <> ''
@@ -1530,10 +1833,10 @@ BEGIN
     FROM recloser_partitions
     WHERE backlog = v_backlog AND revision > 0 AND name <> '' AND pending + dead > 0 ORDER BY oldest NULLS LAST, dead DESC, name LIMIT v_most
   LOOP
-    item := to_jsonb(found_row);
-    l_partitions := array_append(l_partitions, item);
+    n_partitions := n_partitions + 1;
+    j_partitions := array_append(j_partitions, row_to_json(found_row));
   END LOOP;
-  reply := json_build_object('clock', l_clock, 'partitions', l_partitions);
+  reply := json_build_object('clock', j_clock, 'partitions', j_partitions);
 END $$;
 
 CREATE FUNCTION recloser_queue_waiting(args jsonb, sent bytea, server_time bigint,
@@ -1541,7 +1844,7 @@ CREATE FUNCTION recloser_queue_waiting(args jsonb, sent bytea, server_time bigin
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1564,7 +1867,8 @@ DECLARE
   v_grace bigint := (args->>'grace')::bigint;
   v_under_way bigint;
   v_held_up bigint;
-  l_counts jsonb[] := '{}';
+  n_counts integer := 0;
+  j_counts json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1583,10 +1887,10 @@ BEGIN
     INTO v_under_way, v_held_up;
   FOR found_row IN SELECT CASE WHEN v_held_up > 0 THEN v_total_entries - v_total_dead - v_under_way ELSE 0 END AS waiting
   LOOP
-    item := to_jsonb(found_row);
-    l_counts := array_append(l_counts, item);
+    n_counts := n_counts + 1;
+    j_counts := array_append(j_counts, row_to_json(found_row));
   END LOOP;
-  reply := json_build_object('counts', l_counts);
+  reply := json_build_object('counts', j_counts);
 END $$;
 
 CREATE FUNCTION recloser_queue_retry(args jsonb, sent bytea, server_time bigint,
@@ -1594,7 +1898,7 @@ CREATE FUNCTION recloser_queue_retry(args jsonb, sent bytea, server_time bigint,
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1624,10 +1928,20 @@ DECLARE
   v_first_due bigint;
   v_max_entries bigint;
   v_max_bytes bigint;
-  l_searched jsonb[] := '{}';
-  l_selected jsonb[] := '{}';
-  l_changes jsonb[] := '{}';
-  l_emptied jsonb[] := '{}';
+  n_searched integer := 0;
+  n_selected integer := 0;
+  n_changes integer := 0;
+  n_emptied integer := 0;
+  l_searched__partition text[];
+  l_selected__seq bigint[];
+  l_selected__partition text[];
+  l_selected__dead bigint[];
+  l_changes__partition text[];
+  l_changes__pending bigint[];
+  l_changes__dead bigint[];
+  l_changes__due bigint[];
+  l_emptied__name text[];
+  j_selected json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1644,62 +1958,80 @@ BEGIN
       ORDER BY key, place, seq LIMIT 1
       ) IS NOT NULL
     LOOP
-      item := to_jsonb(found_row);
-      l_searched := array_append(l_searched, item);
+      n_searched := n_searched + 1;
+      l_searched__partition := array_append(l_searched__partition, found_row.partition::text);
     END LOOP;
   END IF;
   IF (v_of_id IS NOT NULL) THEN
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND id = v_of_id AND coalesce(claimed_until, 0) <= v_now AND (v_up_to IS NULL OR revision <= v_up_to)
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      l_selected__partition := array_append(l_selected__partition, found_row.partition::text);
+      l_selected__dead := array_append(l_selected__dead, found_row.dead::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_key IS NOT NULL) THEN
-    FOR found_row IN SELECT seq, partition, dead FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (ARRAY(SELECT (element->>'partition')::text AS partition FROM unnest(l_searched) element)) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
+    FOR found_row IN SELECT seq, partition, dead FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (coalesce(l_searched__partition, '{}')) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      l_selected__partition := array_append(l_selected__partition, found_row.partition::text);
+      l_selected__dead := array_append(l_selected__dead, found_row.dead::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_partition <> '') THEN
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      l_selected__partition := array_append(l_selected__partition, found_row.partition::text);
+      l_selected__dead := array_append(l_selected__dead, found_row.dead::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_cause IS NOT NULL) THEN
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND cause = v_of_cause AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      l_selected__partition := array_append(l_selected__partition, found_row.partition::text);
+      l_selected__dead := array_append(l_selected__dead, found_row.dead::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSE
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      l_selected__partition := array_append(l_selected__partition, found_row.partition::text);
+      l_selected__dead := array_append(l_selected__dead, found_row.dead::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   END IF;
   UPDATE recloser_entries
     SET dead = 0, first_queued_at = coalesce(first_queued_at, queued_at), queued_at = v_now, due_at = v_now,
     attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL, kind = NULL,
     owner = NULL, claimed_until = NULL, revision = v_revision
-    WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_selected) element));
-  FOR found_row IN SELECT partition, dead AS pending, -dead AS dead, v_now AS due FROM (SELECT (element->>'partition')::text AS partition, (element->>'dead')::bigint AS dead FROM unnest(l_selected) element) AS selected_rows
+    WHERE seq = ANY (coalesce(l_selected__seq, '{}'));
+  FOR found_row IN SELECT partition, dead AS pending, -dead AS dead, v_now AS due FROM (SELECT unnest(l_selected__partition) AS partition, unnest(l_selected__dead) AS dead) AS selected_rows
   LOOP
-    item := to_jsonb(found_row);
-    l_changes := array_append(l_changes, item);
+    n_changes := n_changes + 1;
+    l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+    l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+    l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+    l_changes__due := array_append(l_changes__due, found_row.due::bigint);
   END LOOP;
-  UPDATE recloser_partitions SET gap = NULL WHERE name = ANY (ARRAY(SELECT (element->>'partition')::text AS partition FROM unnest(l_selected) element)) AND backlog = v_backlog;
-  IF cardinality(l_changes) > 0 THEN
+  UPDATE recloser_partitions SET gap = NULL WHERE name = ANY (coalesce(l_selected__partition, '{}')) AND backlog = v_backlog;
+  IF n_changes > 0 THEN
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT v_backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), v_revision,
       CASE WHEN max(pending) > 0 THEN v_now END
-      FROM (SELECT (element->>'partition')::text AS partition, (element->>'pending')::bigint AS pending, (element->>'dead')::bigint AS dead, (element->>'due')::bigint AS due FROM unnest(l_changes) element) AS changes_rows WHERE TRUE GROUP BY partition
+      FROM (SELECT unnest(l_changes__partition) AS partition, unnest(l_changes__pending) AS pending, unnest(l_changes__dead) AS dead, unnest(l_changes__due) AS due) AS changes_rows WHERE TRUE GROUP BY partition
       ON CONFLICT (name, backlog) DO UPDATE
       SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
-    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT (element->>'dead')::bigint AS dead FROM unnest(l_changes) element) AS changes_rows);
+    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT unnest(l_changes__dead) AS dead) AS changes_rows);
     v_last_revision := v_revision;
   END IF;
   IF (v_last_revision = v_revision) THEN
@@ -1711,11 +2043,11 @@ BEGIN
       WHERE backlog = v_backlog AND pending = 0 AND dead = 0 AND revision < (v_now - 60000) * 1000
       ORDER BY revision LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_emptied := array_append(l_emptied, item);
+      n_emptied := n_emptied + 1;
+      l_emptied__name := array_append(l_emptied__name, found_row.name::text);
     END LOOP;
-    IF cardinality(l_emptied) > 0 THEN
-      DELETE FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'name')::text AS name FROM unnest(l_emptied) element)) AND backlog = v_backlog;
+    IF n_emptied > 0 THEN
+      DELETE FROM recloser_partitions WHERE name = ANY (coalesce(l_emptied__name, '{}')) AND backlog = v_backlog;
     END IF;
   END IF;
   SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from ORDER BY queued_at, seq LIMIT 1
@@ -1725,7 +2057,7 @@ BEGIN
     INTO v_first_due;
   UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (v_now, coalesce(v_oldest, v_now), v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes))
     WHERE name = v_name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes));
-  reply := json_build_object('selected', l_selected);
+  reply := json_build_object('selected', j_selected);
 END $$;
 
 CREATE FUNCTION recloser_queue_drop(args jsonb, sent bytea, server_time bigint,
@@ -1733,7 +2065,7 @@ CREATE FUNCTION recloser_queue_drop(args jsonb, sent bytea, server_time bigint,
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -1768,11 +2100,26 @@ DECLARE
   v_first_due bigint;
   v_max_entries bigint;
   v_max_bytes bigint;
-  l_searched jsonb[] := '{}';
-  l_selected jsonb[] := '{}';
-  l_removed jsonb[] := '{}';
-  l_changes jsonb[] := '{}';
-  l_emptied jsonb[] := '{}';
+  n_searched integer := 0;
+  n_selected integer := 0;
+  n_removed integer := 0;
+  n_changes integer := 0;
+  n_emptied integer := 0;
+  l_searched__partition text[];
+  l_selected__seq bigint[];
+  l_removed__seq bigint[];
+  l_removed__partition text[];
+  l_removed__dead bigint[];
+  l_removed__bytes bigint[];
+  l_removed__key text[];
+  l_removed__place bigint[];
+  l_removed__blocked bigint[];
+  l_changes__partition text[];
+  l_changes__pending bigint[];
+  l_changes__dead bigint[];
+  l_changes__due bigint[];
+  l_emptied__name text[];
+  j_selected json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -1789,84 +2136,108 @@ BEGIN
       ORDER BY key, place, seq LIMIT 1
       ) IS NOT NULL
     LOOP
-      item := to_jsonb(found_row);
-      l_searched := array_append(l_searched, item);
+      n_searched := n_searched + 1;
+      l_searched__partition := array_append(l_searched__partition, found_row.partition::text);
     END LOOP;
   END IF;
   IF (v_of_id IS NOT NULL) THEN
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND id = v_of_id AND coalesce(claimed_until, 0) <= v_now AND (v_up_to IS NULL OR revision <= v_up_to)
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_key IS NOT NULL) THEN
-    FOR found_row IN SELECT seq, partition, dead FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (ARRAY(SELECT (element->>'partition')::text AS partition FROM unnest(l_searched) element)) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
+    FOR found_row IN SELECT seq, partition, dead FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (coalesce(l_searched__partition, '{}')) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_partition <> '') THEN
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSIF (v_of_cause IS NOT NULL) THEN
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND cause = v_of_cause AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   ELSE
     FOR found_row IN SELECT seq, partition, dead FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (v_up_to IS NULL OR revision <= v_up_to) ORDER BY queued_at, seq LIMIT v_most
     LOOP
-      item := to_jsonb(found_row);
-      l_selected := array_append(l_selected, item);
+      n_selected := n_selected + 1;
+      l_selected__seq := array_append(l_selected__seq, found_row.seq::bigint);
+      j_selected := array_append(j_selected, row_to_json(found_row));
     END LOOP;
   END IF;
-  l_removed := '{}';
-  FOR found_row IN DELETE FROM recloser_entries WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_selected) element)) RETURNING seq, key, partition, place, blocked, dead, bytes
+  n_removed := 0;
+  l_removed__seq := NULL;
+  l_removed__partition := NULL;
+  l_removed__dead := NULL;
+  l_removed__bytes := NULL;
+  l_removed__key := NULL;
+  l_removed__place := NULL;
+  l_removed__blocked := NULL;
+  FOR found_row IN DELETE FROM recloser_entries WHERE seq = ANY (coalesce(l_selected__seq, '{}')) RETURNING seq, key, partition, place, blocked, dead, bytes
   LOOP
-    item := to_jsonb(found_row);
-    l_removed := array_append(l_removed, item);
+    n_removed := n_removed + 1;
+    l_removed__seq := array_append(l_removed__seq, found_row.seq::bigint);
+    l_removed__partition := array_append(l_removed__partition, found_row.partition::text);
+    l_removed__dead := array_append(l_removed__dead, found_row.dead::bigint);
+    l_removed__bytes := array_append(l_removed__bytes, found_row.bytes::bigint);
+    l_removed__key := array_append(l_removed__key, found_row.key::text);
+    l_removed__place := array_append(l_removed__place, found_row.place::bigint);
+    l_removed__blocked := array_append(l_removed__blocked, found_row.blocked::bigint);
   END LOOP;
-  IF cardinality(l_removed) > 0 THEN
-    DELETE FROM recloser_payloads WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_removed) element));
+  IF n_removed > 0 THEN
+    DELETE FROM recloser_payloads WHERE seq = ANY (coalesce(l_removed__seq, '{}'));
     FOR found_row IN SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
-      FROM (SELECT (element->>'partition')::text AS partition, (element->>'dead')::bigint AS dead FROM unnest(l_removed) element) AS removed_rows GROUP BY partition
+      FROM (SELECT unnest(l_removed__partition) AS partition, unnest(l_removed__dead) AS dead) AS removed_rows GROUP BY partition
     LOOP
-      item := to_jsonb(found_row);
-      l_changes := array_append(l_changes, item);
+      n_changes := n_changes + 1;
+      l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+      l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+      l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+      l_changes__due := array_append(l_changes__due, NULL::bigint);
     END LOOP;
-    v_total_entries := v_total_entries - cardinality(l_removed);
-    v_total_bytes := v_total_bytes - (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_removed) element) AS removed_rows);
-    FOREACH item IN ARRAY l_removed LOOP
-      v_seq := (item->>'seq')::bigint;
-      v_key := (item->>'key')::text;
-      v_partition := (item->>'partition')::text;
-      v_place := (item->>'place')::bigint;
-      v_blocked := (item->>'blocked')::bigint;
+    v_total_entries := v_total_entries - n_removed;
+    v_total_bytes := v_total_bytes - (SELECT sum(bytes) FROM (SELECT unnest(l_removed__bytes) AS bytes) AS removed_rows);
+    FOR nth IN 1 .. n_removed LOOP
+      v_seq := l_removed__seq[nth];
+      v_key := l_removed__key[nth];
+      v_partition := l_removed__partition[nth];
+      v_place := l_removed__place[nth];
+      v_blocked := l_removed__blocked[nth];
       IF (v_key IS NOT NULL AND v_blocked = 0) THEN
         FOR found_row IN UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_key, v_place, v_seq) AND key <= v_key
           ORDER BY key, place, seq LIMIT 1)
           RETURNING partition, due_at AS due
         LOOP
-          item := to_jsonb(found_row);
-          l_changes := array_append(l_changes, item);
+          n_changes := n_changes + 1;
+          l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+          l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+          l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+          l_changes__due := array_append(l_changes__due, found_row.due::bigint);
         END LOOP;
       END IF;
     END LOOP;
   END IF;
-  IF cardinality(l_changes) > 0 THEN
+  IF n_changes > 0 THEN
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT v_backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), v_revision,
       CASE WHEN max(pending) > 0 THEN v_now END
-      FROM (SELECT (element->>'partition')::text AS partition, (element->>'pending')::bigint AS pending, (element->>'dead')::bigint AS dead, (element->>'due')::bigint AS due FROM unnest(l_changes) element) AS changes_rows WHERE TRUE GROUP BY partition
+      FROM (SELECT unnest(l_changes__partition) AS partition, unnest(l_changes__pending) AS pending, unnest(l_changes__dead) AS dead, unnest(l_changes__due) AS due) AS changes_rows WHERE TRUE GROUP BY partition
       ON CONFLICT (name, backlog) DO UPDATE
       SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
-    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT (element->>'dead')::bigint AS dead FROM unnest(l_changes) element) AS changes_rows);
+    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT unnest(l_changes__dead) AS dead) AS changes_rows);
     v_last_revision := v_revision;
   END IF;
   IF (v_last_revision = v_revision) THEN
@@ -1878,11 +2249,11 @@ BEGIN
       WHERE backlog = v_backlog AND pending = 0 AND dead = 0 AND revision < (v_now - 60000) * 1000
       ORDER BY revision LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_emptied := array_append(l_emptied, item);
+      n_emptied := n_emptied + 1;
+      l_emptied__name := array_append(l_emptied__name, found_row.name::text);
     END LOOP;
-    IF cardinality(l_emptied) > 0 THEN
-      DELETE FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'name')::text AS name FROM unnest(l_emptied) element)) AND backlog = v_backlog;
+    IF n_emptied > 0 THEN
+      DELETE FROM recloser_partitions WHERE name = ANY (coalesce(l_emptied__name, '{}')) AND backlog = v_backlog;
     END IF;
   END IF;
   SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from ORDER BY queued_at, seq LIMIT 1
@@ -1892,7 +2263,7 @@ BEGIN
     INTO v_first_due;
   UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (v_now, coalesce(v_oldest, v_now), v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes))
     WHERE name = v_name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes));
-  reply := json_build_object('selected', l_selected);
+  reply := json_build_object('selected', j_selected);
 END $$;
 
 CREATE FUNCTION recloser_queue_backlogs(args jsonb, sent bytea, server_time bigint,
@@ -1900,29 +2271,37 @@ CREATE FUNCTION recloser_queue_backlogs(args jsonb, sent bytea, server_time bigi
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_has_inbox bigint := 1;
-  l_counts jsonb[] := '{}';
-  l_backlogs jsonb[] := '{}';
+  n_counts integer := 0;
+  n_backlogs integer := 0;
+  l_counts__name text[];
+  l_counts__pending bigint[];
+  l_counts__dead bigint[];
+  j_backlogs json[] := '{}';
 BEGIN
   FOR found_row IN SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0
   LOOP
-    item := to_jsonb(found_row);
-    l_counts := array_append(l_counts, item);
+    n_counts := n_counts + 1;
+    l_counts__name := array_append(l_counts__name, found_row.name::text);
+    l_counts__pending := array_append(l_counts__pending, found_row.pending::bigint);
+    l_counts__dead := array_append(l_counts__dead, found_row.dead::bigint);
   END LOOP;
   IF (v_has_inbox = 1) THEN
     FOR found_row IN SELECT backlog AS name, count(*) AS pending, 0 AS dead FROM recloser_inbox GROUP BY backlog
     LOOP
-      item := to_jsonb(found_row);
-      l_counts := array_append(l_counts, item);
+      n_counts := n_counts + 1;
+      l_counts__name := array_append(l_counts__name, found_row.name::text);
+      l_counts__pending := array_append(l_counts__pending, found_row.pending::bigint);
+      l_counts__dead := array_append(l_counts__dead, found_row.dead::bigint);
     END LOOP;
   END IF;
-  FOR found_row IN SELECT name, sum(pending) AS pending, sum(dead) AS dead FROM (SELECT (element->>'name')::text AS name, (element->>'pending')::bigint AS pending, (element->>'dead')::bigint AS dead FROM unnest(l_counts) element) AS counts_rows GROUP BY name
+  FOR found_row IN SELECT name, sum(pending) AS pending, sum(dead) AS dead FROM (SELECT unnest(l_counts__name) AS name, unnest(l_counts__pending) AS pending, unnest(l_counts__dead) AS dead) AS counts_rows GROUP BY name
   LOOP
-    item := to_jsonb(found_row);
-    l_backlogs := array_append(l_backlogs, item);
+    n_backlogs := n_backlogs + 1;
+    j_backlogs := array_append(j_backlogs, row_to_json(found_row));
   END LOOP;
-  reply := json_build_object('backlogs', l_backlogs);
+  reply := json_build_object('backlogs', j_backlogs);
 END $$;
 
 CREATE FUNCTION recloser_queue_active(args jsonb, sent bytea, server_time bigint,
@@ -1930,15 +2309,16 @@ CREATE FUNCTION recloser_queue_active(args jsonb, sent bytea, server_time bigint
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_time bigint := server_time;
   v_has_inbox bigint := 1;
-  l_backlogs jsonb[] := '{}';
+  n_backlogs integer := 0;
+  j_backlogs json[] := '{}';
 BEGIN
   FOR found_row IN SELECT name FROM recloser_backlogs WHERE has_work = 1 OR prune_at <= v_time + skew
   LOOP
-    item := to_jsonb(found_row);
-    l_backlogs := array_append(l_backlogs, item);
+    n_backlogs := n_backlogs + 1;
+    j_backlogs := array_append(j_backlogs, row_to_json(found_row));
   END LOOP;
   IF (v_has_inbox = 1) THEN
     FOR found_row IN WITH RECURSIVE filled (name) AS (
@@ -1947,11 +2327,11 @@ BEGIN
       SELECT (SELECT min(backlog) FROM recloser_inbox WHERE backlog > name) FROM filled WHERE name IS NOT NULL
       ) SELECT name FROM filled WHERE name IS NOT NULL
     LOOP
-      item := to_jsonb(found_row);
-      l_backlogs := array_append(l_backlogs, item);
+      n_backlogs := n_backlogs + 1;
+      j_backlogs := array_append(j_backlogs, row_to_json(found_row));
     END LOOP;
   END IF;
-  reply := json_build_object('backlogs', l_backlogs);
+  reply := json_build_object('backlogs', j_backlogs);
 END $$;
 
 CREATE FUNCTION recloser_queue_moveout(args jsonb, sent bytea, server_time bigint,
@@ -1959,7 +2339,7 @@ CREATE FUNCTION recloser_queue_moveout(args jsonb, sent bytea, server_time bigin
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -2008,12 +2388,30 @@ DECLARE
   v_first_due bigint;
   v_max_entries bigint;
   v_max_bytes bigint;
-  l_incoming jsonb[] := '{}';
-  l_changes jsonb[] := '{}';
-  l_conflicting jsonb[] := '{}';
-  l_waits jsonb[] := '{}';
-  l_chosen jsonb[] := '{}';
-  l_emptied jsonb[] := '{}';
+  n_incoming integer := 0;
+  n_changes integer := 0;
+  n_conflicting integer := 0;
+  n_waits integer := 0;
+  n_chosen integer := 0;
+  n_emptied integer := 0;
+  l_incoming__ticket bigint[];
+  l_incoming__id text[];
+  l_incoming__key text[];
+  l_incoming__partition text[];
+  l_incoming__format text[];
+  l_incoming__payload_kind text[];
+  l_incoming__bytes bigint[];
+  l_incoming__queued_at bigint[];
+  l_chosen__is_in_flight bigint[];
+  l_chosen__seq bigint[];
+  l_chosen__partition text[];
+  l_changes__partition text[];
+  l_changes__pending bigint[];
+  l_changes__dead bigint[];
+  l_changes__due bigint[];
+  l_emptied__name text[];
+  j_chosen json[] := '{}';
+  j_waits json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -2041,19 +2439,26 @@ BEGIN
       WHERE backlog = v_name ORDER BY ticket LIMIT 2000) AS listed)
       AS summed WHERE bytes_before < 16777216
     LOOP
-      item := to_jsonb(found_row);
-      l_incoming := array_append(l_incoming, item);
+      n_incoming := n_incoming + 1;
+      l_incoming__ticket := array_append(l_incoming__ticket, found_row.ticket::bigint);
+      l_incoming__id := array_append(l_incoming__id, found_row.id::text);
+      l_incoming__key := array_append(l_incoming__key, found_row.key::text);
+      l_incoming__partition := array_append(l_incoming__partition, found_row.partition::text);
+      l_incoming__format := array_append(l_incoming__format, found_row.format::text);
+      l_incoming__payload_kind := array_append(l_incoming__payload_kind, found_row.payload_kind::text);
+      l_incoming__bytes := array_append(l_incoming__bytes, found_row.bytes::bigint);
+      l_incoming__queued_at := array_append(l_incoming__queued_at, found_row.queued_at::bigint);
     END LOOP;
-    IF cardinality(l_incoming) > 0 THEN
-      FOREACH item IN ARRAY l_incoming LOOP
-        v_ticket := (item->>'ticket')::bigint;
-        v_id := (item->>'id')::text;
-        v_key := (item->>'key')::text;
-        v_partition := (item->>'partition')::text;
-        v_format := (item->>'format')::text;
-        v_payload_kind := (item->>'payload_kind')::text;
-        v_bytes := (item->>'bytes')::bigint;
-        v_queued_at := (item->>'queued_at')::bigint;
+    IF n_incoming > 0 THEN
+      FOR nth IN 1 .. n_incoming LOOP
+        v_ticket := l_incoming__ticket[nth];
+        v_id := l_incoming__id[nth];
+        v_key := l_incoming__key[nth];
+        v_partition := l_incoming__partition[nth];
+        v_format := l_incoming__format[nth];
+        v_payload_kind := l_incoming__payload_kind[nth];
+        v_bytes := l_incoming__bytes[nth];
+        v_queued_at := l_incoming__queued_at[nth];
         v_queued_at := least(v_queued_at + v_skew, v_now);
         v_pending_from := least(v_pending_from, v_queued_at);
         v_inbox_from := greatest(v_inbox_from, v_ticket);
@@ -2085,8 +2490,11 @@ BEGIN
           v_total_bytes := v_total_bytes + v_bytes;
           FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
         ELSIF (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = v_seq AND key IS NOT DISTINCT FROM v_key)
           AND (SELECT recloser_is_same_payload(format, body, v_format, (SELECT body FROM recloser_inbox WHERE backlog = v_name AND ticket = v_ticket)) FROM recloser_payloads WHERE seq = v_seq)) THEN
@@ -2119,16 +2527,22 @@ BEGIN
           v_total_bytes := v_total_bytes + v_bytes;
           FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
           UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = v_error WHERE seq = v_seq;
           UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
             INTO v_key, v_partition, v_place, v_blocked;
           FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+            l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+            l_changes__due := array_append(l_changes__due, NULL::bigint);
           END LOOP;
           IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
             UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = v_seq;
@@ -2137,8 +2551,11 @@ BEGIN
                 ORDER BY key, place, seq LIMIT 1)
                 RETURNING partition, due_at AS due
               LOOP
-                item := to_jsonb(found_row);
-                l_changes := array_append(l_changes, item);
+                n_changes := n_changes + 1;
+                l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+                l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+                l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+                l_changes__due := array_append(l_changes__due, found_row.due::bigint);
               END LOOP;
             END IF;
           END IF;
@@ -2146,13 +2563,12 @@ BEGIN
             coalesce(first_queued_at, queued_at) AS first_queued_at,
             attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
           LOOP
-            item := to_jsonb(found_row);
-            l_conflicting := array_append(l_conflicting, item);
+            n_conflicting := n_conflicting + 1;
           END LOOP;
         END IF;
       END LOOP;
-      DELETE FROM recloser_inbox WHERE backlog = v_name AND ticket = ANY (ARRAY(SELECT (element->>'ticket')::bigint AS ticket FROM unnest(l_incoming) element));
-      IF (cardinality(l_incoming) = 2000 OR (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_incoming) element) AS incoming_rows) >= 16777216) THEN
+      DELETE FROM recloser_inbox WHERE backlog = v_name AND ticket = ANY (coalesce(l_incoming__ticket, '{}'));
+      IF (n_incoming = 2000 OR (SELECT sum(bytes) FROM (SELECT unnest(l_incoming__bytes) AS bytes) AS incoming_rows) >= 16777216) THEN
         v_is_behind := 1;
       END IF;
     END IF;
@@ -2160,8 +2576,8 @@ BEGIN
   IF (v_is_behind = 1) THEN
     FOR found_row IN SELECT 'inbox' AS reason
     LOOP
-      item := to_jsonb(found_row);
-      l_waits := array_append(l_waits, item);
+      n_waits := n_waits + 1;
+      j_waits := array_append(j_waits, row_to_json(found_row));
     END LOOP;
   ELSIF (v_dead IS NULL) THEN
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
@@ -2172,8 +2588,11 @@ BEGIN
       ORDER BY partition, key, place, seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304
     LOOP
-      item := to_jsonb(found_row);
-      l_chosen := array_append(l_chosen, item);
+      n_chosen := n_chosen + 1;
+      l_chosen__is_in_flight := array_append(l_chosen__is_in_flight, found_row.is_in_flight::bigint);
+      l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+      l_chosen__partition := array_append(l_chosen__partition, found_row.partition::text);
+      j_chosen := array_append(j_chosen, row_to_json(found_row));
     END LOOP;
   ELSIF (v_dead = 0) THEN
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
@@ -2184,8 +2603,11 @@ BEGIN
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304
     LOOP
-      item := to_jsonb(found_row);
-      l_chosen := array_append(l_chosen, item);
+      n_chosen := n_chosen + 1;
+      l_chosen__is_in_flight := array_append(l_chosen__is_in_flight, found_row.is_in_flight::bigint);
+      l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+      l_chosen__partition := array_append(l_chosen__partition, found_row.partition::text);
+      j_chosen := array_append(j_chosen, row_to_json(found_row));
     END LOOP;
   ELSE
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
@@ -2196,37 +2618,44 @@ BEGIN
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304
     LOOP
-      item := to_jsonb(found_row);
-      l_chosen := array_append(l_chosen, item);
+      n_chosen := n_chosen + 1;
+      l_chosen__is_in_flight := array_append(l_chosen__is_in_flight, found_row.is_in_flight::bigint);
+      l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+      l_chosen__partition := array_append(l_chosen__partition, found_row.partition::text);
+      j_chosen := array_append(j_chosen, row_to_json(found_row));
     END LOOP;
   END IF;
-  IF (EXISTS (SELECT 1 FROM (SELECT (element->>'is_in_flight')::bigint AS is_in_flight FROM unnest(l_chosen) element) AS chosen_rows WHERE is_in_flight = 1)) THEN
+  IF (EXISTS (SELECT 1 FROM (SELECT unnest(l_chosen__is_in_flight) AS is_in_flight) AS chosen_rows WHERE is_in_flight = 1)) THEN
     FOR found_row IN SELECT 'claim' AS reason
     LOOP
-      item := to_jsonb(found_row);
-      l_waits := array_append(l_waits, item);
+      n_waits := n_waits + 1;
+      j_waits := array_append(j_waits, row_to_json(found_row));
     END LOOP;
   ELSE
-    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_chosen) element)) AND dead = 0 AND (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target);
+    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}')) AND dead = 0 AND (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target);
     v_claims_from := least(v_claims_from, v_now + v_claim_for);
-    FOR found_row IN SELECT DISTINCT partition FROM (SELECT (element->>'partition')::text AS partition FROM unnest(l_chosen) element) AS chosen_rows
+    FOR found_row IN SELECT DISTINCT partition FROM (SELECT unnest(l_chosen__partition) AS partition) AS chosen_rows
     LOOP
-      item := to_jsonb(found_row);
-      l_changes := array_append(l_changes, item);
+      n_changes := n_changes + 1;
+      l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+      l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+      l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+      l_changes__due := array_append(l_changes__due, NULL::bigint);
     END LOOP;
-    SELECT json_agg(json_build_object('seq', seq, 'format', format, 'length', length(body))), string_agg(body, '')
-      INTO contents, bodies FROM (SELECT seq, format, body FROM recloser_payloads WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_chosen) element))) AS attached;
+    SELECT json_build_object('seqs', array_agg(seq), 'formats', array_agg(format), 'lengths', array_agg(length(body))),
+      string_agg(body, '')
+      INTO contents, bodies FROM (SELECT seq, format, body FROM recloser_payloads WHERE seq = ANY (coalesce(l_chosen__seq, '{}'))) AS attached HAVING count(*) > 0;
   END IF;
-  IF cardinality(l_changes) > 0 THEN
+  IF n_changes > 0 THEN
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT v_backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), v_revision,
       CASE WHEN max(pending) > 0 THEN v_now END
-      FROM (SELECT (element->>'partition')::text AS partition, (element->>'pending')::bigint AS pending, (element->>'dead')::bigint AS dead, (element->>'due')::bigint AS due FROM unnest(l_changes) element) AS changes_rows WHERE TRUE GROUP BY partition
+      FROM (SELECT unnest(l_changes__partition) AS partition, unnest(l_changes__pending) AS pending, unnest(l_changes__dead) AS dead, unnest(l_changes__due) AS due) AS changes_rows WHERE TRUE GROUP BY partition
       ON CONFLICT (name, backlog) DO UPDATE
       SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
-    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT (element->>'dead')::bigint AS dead FROM unnest(l_changes) element) AS changes_rows);
+    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT unnest(l_changes__dead) AS dead) AS changes_rows);
     v_last_revision := v_revision;
   END IF;
   IF (v_last_revision = v_revision) THEN
@@ -2238,11 +2667,11 @@ BEGIN
       WHERE backlog = v_backlog AND pending = 0 AND dead = 0 AND revision < (v_now - 60000) * 1000
       ORDER BY revision LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_emptied := array_append(l_emptied, item);
+      n_emptied := n_emptied + 1;
+      l_emptied__name := array_append(l_emptied__name, found_row.name::text);
     END LOOP;
-    IF cardinality(l_emptied) > 0 THEN
-      DELETE FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'name')::text AS name FROM unnest(l_emptied) element)) AND backlog = v_backlog;
+    IF n_emptied > 0 THEN
+      DELETE FROM recloser_partitions WHERE name = ANY (coalesce(l_emptied__name, '{}')) AND backlog = v_backlog;
     END IF;
   END IF;
   SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from ORDER BY queued_at, seq LIMIT 1
@@ -2252,7 +2681,7 @@ BEGIN
     INTO v_first_due;
   UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (v_now, coalesce(v_oldest, v_now), v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes))
     WHERE name = v_name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes));
-  reply := json_build_object('chosen', l_chosen, 'waits', l_waits);
+  reply := json_build_object('chosen', j_chosen, 'waits', j_waits);
 END $$;
 
 CREATE FUNCTION recloser_queue_movein(args jsonb, sent bytea, server_time bigint,
@@ -2260,7 +2689,7 @@ CREATE FUNCTION recloser_queue_movein(args jsonb, sent bytea, server_time bigint
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -2323,14 +2752,79 @@ DECLARE
   v_first_due bigint;
   v_max_entries bigint;
   v_max_bytes bigint;
-  l_incoming jsonb[] := '{}';
-  l_changes jsonb[] := '{}';
-  l_conflicting jsonb[] := '{}';
-  l_entries jsonb[] := '{}';
-  l_outcomes jsonb[] := '{}';
-  l_emptied jsonb[] := '{}';
+  n_entries integer := 0;
+  n_incoming integer := 0;
+  n_changes integer := 0;
+  n_conflicting integer := 0;
+  n_outcomes integer := 0;
+  n_emptied integer := 0;
+  l_incoming__ticket bigint[];
+  l_incoming__id text[];
+  l_incoming__key text[];
+  l_incoming__partition text[];
+  l_incoming__format text[];
+  l_incoming__payload_kind text[];
+  l_incoming__bytes bigint[];
+  l_incoming__queued_at bigint[];
+  l_entries__id text[];
+  l_entries__key text[];
+  l_entries__partition text[];
+  l_entries__place bigint[];
+  l_entries__payload_kind text[];
+  l_entries__bytes bigint[];
+  l_entries__dead bigint[];
+  l_entries__attempts bigint[];
+  l_entries__streak bigint[];
+  l_entries__strikes bigint[];
+  l_entries__kind text[];
+  l_entries__cause text[];
+  l_entries__status bigint[];
+  l_entries__answer text[];
+  l_entries__queued_at bigint[];
+  l_entries__first_queued_at bigint[];
+  l_entries__due_at bigint[];
+  l_entries__failed_at bigint[];
+  l_entries__first_strike_at bigint[];
+  l_entries__error text[];
+  l_entries__origin text[];
+  l_entries__was_in_flight bigint[];
+  l_entries__format text[];
+  l_entries__start bigint[];
+  l_changes__partition text[];
+  l_changes__pending bigint[];
+  l_changes__dead bigint[];
+  l_changes__due bigint[];
+  l_emptied__name text[];
+  j_outcomes json[] := '{}';
 BEGIN
-  IF args->'entries' <> '[]' THEN l_entries := ARRAY(SELECT jsonb_array_elements(args->'entries')); END IF;
+  IF args ? 'entries' THEN
+    taken := args->'entries';
+    n_entries := taken->>'length';
+    l_entries__id := taken->>'id';
+    l_entries__key := taken->>'key';
+    l_entries__partition := taken->>'partition';
+    l_entries__place := taken->>'place';
+    l_entries__payload_kind := taken->>'payload_kind';
+    l_entries__bytes := taken->>'bytes';
+    l_entries__dead := taken->>'dead';
+    l_entries__attempts := taken->>'attempts';
+    l_entries__streak := taken->>'streak';
+    l_entries__strikes := taken->>'strikes';
+    l_entries__kind := taken->>'kind';
+    l_entries__cause := taken->>'cause';
+    l_entries__status := taken->>'status';
+    l_entries__answer := taken->>'answer';
+    l_entries__queued_at := taken->>'queued_at';
+    l_entries__first_queued_at := taken->>'first_queued_at';
+    l_entries__due_at := taken->>'due_at';
+    l_entries__failed_at := taken->>'failed_at';
+    l_entries__first_strike_at := taken->>'first_strike_at';
+    l_entries__error := taken->>'error';
+    l_entries__origin := taken->>'origin';
+    l_entries__was_in_flight := taken->>'was_in_flight';
+    l_entries__format := taken->>'format';
+    l_entries__start := taken->>'start';
+  END IF;
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
     FROM recloser_backlogs WHERE name = v_name
@@ -2357,19 +2851,26 @@ BEGIN
       WHERE backlog = v_name ORDER BY ticket LIMIT 2000) AS listed)
       AS summed WHERE bytes_before < 16777216
     LOOP
-      item := to_jsonb(found_row);
-      l_incoming := array_append(l_incoming, item);
+      n_incoming := n_incoming + 1;
+      l_incoming__ticket := array_append(l_incoming__ticket, found_row.ticket::bigint);
+      l_incoming__id := array_append(l_incoming__id, found_row.id::text);
+      l_incoming__key := array_append(l_incoming__key, found_row.key::text);
+      l_incoming__partition := array_append(l_incoming__partition, found_row.partition::text);
+      l_incoming__format := array_append(l_incoming__format, found_row.format::text);
+      l_incoming__payload_kind := array_append(l_incoming__payload_kind, found_row.payload_kind::text);
+      l_incoming__bytes := array_append(l_incoming__bytes, found_row.bytes::bigint);
+      l_incoming__queued_at := array_append(l_incoming__queued_at, found_row.queued_at::bigint);
     END LOOP;
-    IF cardinality(l_incoming) > 0 THEN
-      FOREACH item IN ARRAY l_incoming LOOP
-        v_ticket := (item->>'ticket')::bigint;
-        v_id := (item->>'id')::text;
-        v_key := (item->>'key')::text;
-        v_partition := (item->>'partition')::text;
-        v_format := (item->>'format')::text;
-        v_payload_kind := (item->>'payload_kind')::text;
-        v_bytes := (item->>'bytes')::bigint;
-        v_queued_at := (item->>'queued_at')::bigint;
+    IF n_incoming > 0 THEN
+      FOR nth IN 1 .. n_incoming LOOP
+        v_ticket := l_incoming__ticket[nth];
+        v_id := l_incoming__id[nth];
+        v_key := l_incoming__key[nth];
+        v_partition := l_incoming__partition[nth];
+        v_format := l_incoming__format[nth];
+        v_payload_kind := l_incoming__payload_kind[nth];
+        v_bytes := l_incoming__bytes[nth];
+        v_queued_at := l_incoming__queued_at[nth];
         v_queued_at := least(v_queued_at + v_skew, v_now);
         v_pending_from := least(v_pending_from, v_queued_at);
         v_inbox_from := greatest(v_inbox_from, v_ticket);
@@ -2401,8 +2902,11 @@ BEGIN
           v_total_bytes := v_total_bytes + v_bytes;
           FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
         ELSIF (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = v_seq AND key IS NOT DISTINCT FROM v_key)
           AND (SELECT recloser_is_same_payload(format, body, v_format, (SELECT body FROM recloser_inbox WHERE backlog = v_name AND ticket = v_ticket)) FROM recloser_payloads WHERE seq = v_seq)) THEN
@@ -2435,16 +2939,22 @@ BEGIN
           v_total_bytes := v_total_bytes + v_bytes;
           FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
           UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = v_error WHERE seq = v_seq;
           UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
             INTO v_key, v_partition, v_place, v_blocked;
           FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+            l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+            l_changes__due := array_append(l_changes__due, NULL::bigint);
           END LOOP;
           IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
             UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = v_seq;
@@ -2453,8 +2963,11 @@ BEGIN
                 ORDER BY key, place, seq LIMIT 1)
                 RETURNING partition, due_at AS due
               LOOP
-                item := to_jsonb(found_row);
-                l_changes := array_append(l_changes, item);
+                n_changes := n_changes + 1;
+                l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+                l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+                l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+                l_changes__due := array_append(l_changes__due, found_row.due::bigint);
               END LOOP;
             END IF;
           END IF;
@@ -2462,55 +2975,54 @@ BEGIN
             coalesce(first_queued_at, queued_at) AS first_queued_at,
             attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
           LOOP
-            item := to_jsonb(found_row);
-            l_conflicting := array_append(l_conflicting, item);
+            n_conflicting := n_conflicting + 1;
           END LOOP;
         END IF;
       END LOOP;
-      DELETE FROM recloser_inbox WHERE backlog = v_name AND ticket = ANY (ARRAY(SELECT (element->>'ticket')::bigint AS ticket FROM unnest(l_incoming) element));
-      IF (cardinality(l_incoming) = 2000 OR (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_incoming) element) AS incoming_rows) >= 16777216) THEN
+      DELETE FROM recloser_inbox WHERE backlog = v_name AND ticket = ANY (coalesce(l_incoming__ticket, '{}'));
+      IF (n_incoming = 2000 OR (SELECT sum(bytes) FROM (SELECT unnest(l_incoming__bytes) AS bytes) AS incoming_rows) >= 16777216) THEN
         v_is_behind := 1;
       END IF;
     END IF;
   END IF;
   v_must_wait := v_is_behind;
-  FOREACH item IN ARRAY l_entries LOOP
-    v_id := (item->>'id')::text;
-    v_key := (item->>'key')::text;
-    v_partition := (item->>'partition')::text;
-    v_place := (item->>'place')::bigint;
-    v_payload_kind := (item->>'payload_kind')::text;
-    v_bytes := (item->>'bytes')::bigint;
-    v_dead := (item->>'dead')::bigint;
-    v_attempts := (item->>'attempts')::bigint;
-    v_streak := (item->>'streak')::bigint;
-    v_strikes := (item->>'strikes')::bigint;
-    v_kind := (item->>'kind')::text;
-    v_cause := (item->>'cause')::text;
-    v_status := (item->>'status')::bigint;
-    v_answer := (item->>'answer')::text;
-    v_queued_at := (item->>'queued_at')::bigint;
-    v_first_queued_at := (item->>'first_queued_at')::bigint;
-    v_due_at := (item->>'due_at')::bigint;
-    v_failed_at := (item->>'failed_at')::bigint;
-    v_first_strike_at := (item->>'first_strike_at')::bigint;
-    v_error := (item->>'error')::text;
-    v_origin := (item->>'origin')::text;
-    v_was_in_flight := (item->>'was_in_flight')::bigint;
-    v_format := (item->>'format')::text;
-    v_start := (item->>'start')::bigint;
+  FOR nth IN 1 .. n_entries LOOP
+    v_id := l_entries__id[nth];
+    v_key := l_entries__key[nth];
+    v_partition := l_entries__partition[nth];
+    v_place := l_entries__place[nth];
+    v_payload_kind := l_entries__payload_kind[nth];
+    v_bytes := l_entries__bytes[nth];
+    v_dead := l_entries__dead[nth];
+    v_attempts := l_entries__attempts[nth];
+    v_streak := l_entries__streak[nth];
+    v_strikes := l_entries__strikes[nth];
+    v_kind := l_entries__kind[nth];
+    v_cause := l_entries__cause[nth];
+    v_status := l_entries__status[nth];
+    v_answer := l_entries__answer[nth];
+    v_queued_at := l_entries__queued_at[nth];
+    v_first_queued_at := l_entries__first_queued_at[nth];
+    v_due_at := l_entries__due_at[nth];
+    v_failed_at := l_entries__failed_at[nth];
+    v_first_strike_at := l_entries__first_strike_at[nth];
+    v_error := l_entries__error[nth];
+    v_origin := l_entries__origin[nth];
+    v_was_in_flight := l_entries__was_in_flight[nth];
+    v_format := l_entries__format[nth];
+    v_start := l_entries__start[nth];
     IF (v_must_wait IS NULL) THEN
       IF (EXISTS (SELECT 1 FROM recloser_arrivals WHERE id = v_id AND origin = v_origin AND backlog = v_backlog)) THEN
         FOR found_row IN SELECT 'present' AS outcome
         LOOP
-          item := to_jsonb(found_row);
-          l_outcomes := array_append(l_outcomes, item);
+          n_outcomes := n_outcomes + 1;
+          j_outcomes := array_append(j_outcomes, row_to_json(found_row));
         END LOOP;
       ELSIF (v_key = v_stuck_key AND v_partition = v_stuck_partition) THEN
         FOR found_row IN SELECT 'behind' AS outcome
         LOOP
-          item := to_jsonb(found_row);
-          l_outcomes := array_append(l_outcomes, item);
+          n_outcomes := n_outcomes + 1;
+          j_outcomes := array_append(j_outcomes, row_to_json(found_row));
         END LOOP;
       ELSE
         SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND id = v_id
@@ -2550,14 +3062,17 @@ BEGIN
             v_pending_from := least(v_pending_from, v_queued_at + v_skew);
             FOR found_row IN SELECT v_partition AS partition, 1 - v_dead AS pending, v_dead AS dead, v_due_at + v_skew AS due
             LOOP
-              item := to_jsonb(found_row);
-              l_changes := array_append(l_changes, item);
+              n_changes := n_changes + 1;
+              l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+              l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+              l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+              l_changes__due := array_append(l_changes__due, found_row.due::bigint);
             END LOOP;
             INSERT INTO recloser_arrivals VALUES (v_id, v_origin, v_backlog);
             FOR found_row IN SELECT 'moved' AS outcome
             LOOP
-              item := to_jsonb(found_row);
-              l_outcomes := array_append(l_outcomes, item);
+              n_outcomes := n_outcomes + 1;
+              j_outcomes := array_append(j_outcomes, row_to_json(found_row));
             END LOOP;
           END IF;
         ELSIF (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = v_seq AND key IS NOT DISTINCT FROM v_key)
@@ -2566,31 +3081,31 @@ BEGIN
           INSERT INTO recloser_arrivals VALUES (v_id, v_origin, v_backlog);
           FOR found_row IN SELECT 'present' AS outcome
           LOOP
-            item := to_jsonb(found_row);
-            l_outcomes := array_append(l_outcomes, item);
+            n_outcomes := n_outcomes + 1;
+            j_outcomes := array_append(j_outcomes, row_to_json(found_row));
           END LOOP;
         ELSE
           v_stuck_key := v_key;
           v_stuck_partition := v_partition;
           FOR found_row IN SELECT 'conflict' AS outcome
           LOOP
-            item := to_jsonb(found_row);
-            l_outcomes := array_append(l_outcomes, item);
+            n_outcomes := n_outcomes + 1;
+            j_outcomes := array_append(j_outcomes, row_to_json(found_row));
           END LOOP;
         END IF;
       END IF;
     END IF;
   END LOOP;
-  IF cardinality(l_changes) > 0 THEN
+  IF n_changes > 0 THEN
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT v_backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), v_revision,
       CASE WHEN max(pending) > 0 THEN v_now END
-      FROM (SELECT (element->>'partition')::text AS partition, (element->>'pending')::bigint AS pending, (element->>'dead')::bigint AS dead, (element->>'due')::bigint AS due FROM unnest(l_changes) element) AS changes_rows WHERE TRUE GROUP BY partition
+      FROM (SELECT unnest(l_changes__partition) AS partition, unnest(l_changes__pending) AS pending, unnest(l_changes__dead) AS dead, unnest(l_changes__due) AS due) AS changes_rows WHERE TRUE GROUP BY partition
       ON CONFLICT (name, backlog) DO UPDATE
       SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
-    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT (element->>'dead')::bigint AS dead FROM unnest(l_changes) element) AS changes_rows);
+    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT unnest(l_changes__dead) AS dead) AS changes_rows);
     v_last_revision := v_revision;
   END IF;
   IF (v_last_revision = v_revision) THEN
@@ -2602,11 +3117,11 @@ BEGIN
       WHERE backlog = v_backlog AND pending = 0 AND dead = 0 AND revision < (v_now - 60000) * 1000
       ORDER BY revision LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_emptied := array_append(l_emptied, item);
+      n_emptied := n_emptied + 1;
+      l_emptied__name := array_append(l_emptied__name, found_row.name::text);
     END LOOP;
-    IF cardinality(l_emptied) > 0 THEN
-      DELETE FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'name')::text AS name FROM unnest(l_emptied) element)) AND backlog = v_backlog;
+    IF n_emptied > 0 THEN
+      DELETE FROM recloser_partitions WHERE name = ANY (coalesce(l_emptied__name, '{}')) AND backlog = v_backlog;
     END IF;
   END IF;
   SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from ORDER BY queued_at, seq LIMIT 1
@@ -2616,7 +3131,7 @@ BEGIN
     INTO v_first_due;
   UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (v_now, coalesce(v_oldest, v_now), v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes))
     WHERE name = v_name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (v_total_entries - v_total_dead, v_total_dead, v_total_bytes, v_delivered_at, v_skew, v_last_revision, CASE WHEN coalesce(v_first_due, v_claims_from) IS NULL THEN 0 ELSE 1 END, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, coalesce(v_max_entries, max_entries), coalesce(v_max_bytes, max_bytes));
-  reply := json_build_object('outcomes', l_outcomes);
+  reply := json_build_object('outcomes', j_outcomes);
 END $$;
 
 CREATE FUNCTION recloser_queue_settlemove(args jsonb, sent bytea, server_time bigint,
@@ -2624,7 +3139,7 @@ CREATE FUNCTION recloser_queue_settlemove(args jsonb, sent bytea, server_time bi
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -2657,18 +3172,52 @@ DECLARE
   v_first_due bigint;
   v_max_entries bigint;
   v_max_bytes bigint;
-  l_removals jsonb[] := '{}';
-  l_removed jsonb[] := '{}';
-  l_changes jsonb[] := '{}';
-  l_releases jsonb[] := '{}';
-  l_renewals jsonb[] := '{}';
-  l_forgotten jsonb[] := '{}';
-  l_emptied jsonb[] := '{}';
+  n_removals integer := 0;
+  n_releases integer := 0;
+  n_renewals integer := 0;
+  n_forgotten integer := 0;
+  n_removed integer := 0;
+  n_changes integer := 0;
+  n_emptied integer := 0;
+  l_removals__seq bigint[];
+  l_removed__seq bigint[];
+  l_removed__partition text[];
+  l_removed__dead bigint[];
+  l_removed__bytes bigint[];
+  l_removed__key text[];
+  l_removed__place bigint[];
+  l_removed__blocked bigint[];
+  l_releases__seq bigint[];
+  l_renewals__seq bigint[];
+  l_forgotten__id text[];
+  l_forgotten__origin text[];
+  l_changes__partition text[];
+  l_changes__pending bigint[];
+  l_changes__dead bigint[];
+  l_changes__due bigint[];
+  l_emptied__name text[];
 BEGIN
-  IF args->'removals' <> '[]' THEN l_removals := ARRAY(SELECT jsonb_array_elements(args->'removals')); END IF;
-  IF args->'releases' <> '[]' THEN l_releases := ARRAY(SELECT jsonb_array_elements(args->'releases')); END IF;
-  IF args->'renewals' <> '[]' THEN l_renewals := ARRAY(SELECT jsonb_array_elements(args->'renewals')); END IF;
-  IF args->'forgotten' <> '[]' THEN l_forgotten := ARRAY(SELECT jsonb_array_elements(args->'forgotten')); END IF;
+  IF args ? 'removals' THEN
+    taken := args->'removals';
+    n_removals := taken->>'length';
+    l_removals__seq := taken->>'seq';
+  END IF;
+  IF args ? 'releases' THEN
+    taken := args->'releases';
+    n_releases := taken->>'length';
+    l_releases__seq := taken->>'seq';
+  END IF;
+  IF args ? 'renewals' THEN
+    taken := args->'renewals';
+    n_renewals := taken->>'length';
+    l_renewals__seq := taken->>'seq';
+  END IF;
+  IF args ? 'forgotten' THEN
+    taken := args->'forgotten';
+    n_forgotten := taken->>'length';
+    l_forgotten__id := taken->>'id';
+    l_forgotten__origin := taken->>'origin';
+  END IF;
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
     FROM recloser_backlogs WHERE name = v_name
@@ -2690,66 +3239,88 @@ BEGIN
     v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   END IF;
   v_paused_until := v_now + v_claim_for;
-  IF cardinality(l_removals) > 0 THEN
-    l_removed := '{}';
-    FOR found_row IN DELETE FROM recloser_entries WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_removals) element)) RETURNING seq, key, partition, place, blocked, dead, bytes
+  IF n_removals > 0 THEN
+    n_removed := 0;
+    l_removed__seq := NULL;
+    l_removed__partition := NULL;
+    l_removed__dead := NULL;
+    l_removed__bytes := NULL;
+    l_removed__key := NULL;
+    l_removed__place := NULL;
+    l_removed__blocked := NULL;
+    FOR found_row IN DELETE FROM recloser_entries WHERE seq = ANY (coalesce(l_removals__seq, '{}')) RETURNING seq, key, partition, place, blocked, dead, bytes
     LOOP
-      item := to_jsonb(found_row);
-      l_removed := array_append(l_removed, item);
+      n_removed := n_removed + 1;
+      l_removed__seq := array_append(l_removed__seq, found_row.seq::bigint);
+      l_removed__partition := array_append(l_removed__partition, found_row.partition::text);
+      l_removed__dead := array_append(l_removed__dead, found_row.dead::bigint);
+      l_removed__bytes := array_append(l_removed__bytes, found_row.bytes::bigint);
+      l_removed__key := array_append(l_removed__key, found_row.key::text);
+      l_removed__place := array_append(l_removed__place, found_row.place::bigint);
+      l_removed__blocked := array_append(l_removed__blocked, found_row.blocked::bigint);
     END LOOP;
-    IF cardinality(l_removed) > 0 THEN
-      DELETE FROM recloser_payloads WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_removed) element));
+    IF n_removed > 0 THEN
+      DELETE FROM recloser_payloads WHERE seq = ANY (coalesce(l_removed__seq, '{}'));
       FOR found_row IN SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
-        FROM (SELECT (element->>'partition')::text AS partition, (element->>'dead')::bigint AS dead FROM unnest(l_removed) element) AS removed_rows GROUP BY partition
+        FROM (SELECT unnest(l_removed__partition) AS partition, unnest(l_removed__dead) AS dead) AS removed_rows GROUP BY partition
       LOOP
-        item := to_jsonb(found_row);
-        l_changes := array_append(l_changes, item);
+        n_changes := n_changes + 1;
+        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+        l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+        l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+        l_changes__due := array_append(l_changes__due, NULL::bigint);
       END LOOP;
-      v_total_entries := v_total_entries - cardinality(l_removed);
-      v_total_bytes := v_total_bytes - (SELECT sum(bytes) FROM (SELECT (element->>'bytes')::bigint AS bytes FROM unnest(l_removed) element) AS removed_rows);
-      FOREACH item IN ARRAY l_removed LOOP
-        v_seq := (item->>'seq')::bigint;
-        v_key := (item->>'key')::text;
-        v_partition := (item->>'partition')::text;
-        v_place := (item->>'place')::bigint;
-        v_blocked := (item->>'blocked')::bigint;
+      v_total_entries := v_total_entries - n_removed;
+      v_total_bytes := v_total_bytes - (SELECT sum(bytes) FROM (SELECT unnest(l_removed__bytes) AS bytes) AS removed_rows);
+      FOR nth IN 1 .. n_removed LOOP
+        v_seq := l_removed__seq[nth];
+        v_key := l_removed__key[nth];
+        v_partition := l_removed__partition[nth];
+        v_place := l_removed__place[nth];
+        v_blocked := l_removed__blocked[nth];
         IF (v_key IS NOT NULL AND v_blocked = 0) THEN
           FOR found_row IN UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_key, v_place, v_seq) AND key <= v_key
             ORDER BY key, place, seq LIMIT 1)
             RETURNING partition, due_at AS due
           LOOP
-            item := to_jsonb(found_row);
-            l_changes := array_append(l_changes, item);
+            n_changes := n_changes + 1;
+            l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+            l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
         END IF;
       END LOOP;
     END IF;
   END IF;
-  FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_releases) element)) AND owner IS NOT DISTINCT FROM v_owner
+  FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq = ANY (coalesce(l_releases__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner
     RETURNING partition, due_at AS due
   LOOP
-    item := to_jsonb(found_row);
-    l_changes := array_append(l_changes, item);
+    n_changes := n_changes + 1;
+    l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+    l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+    l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+    l_changes__due := array_append(l_changes__due, found_row.due::bigint);
   END LOOP;
-  UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (ARRAY(SELECT (element->>'seq')::bigint AS seq FROM unnest(l_renewals) element)) AND owner IS NOT DISTINCT FROM v_owner;
-  FOREACH item IN ARRAY l_forgotten LOOP
-    v_id := (item->>'id')::text;
-    v_origin := (item->>'origin')::text;
+  UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_renewals__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner;
+  FOR nth IN 1 .. n_forgotten LOOP
+    v_id := l_forgotten__id[nth];
+    v_origin := l_forgotten__origin[nth];
     DELETE FROM recloser_arrivals WHERE id = v_id AND origin = v_origin AND backlog = v_backlog;
   END LOOP;
   IF (v_total_entries = v_total_dead) THEN
     v_claims_from := NULL;
   END IF;
-  IF cardinality(l_changes) > 0 THEN
+  IF n_changes > 0 THEN
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT v_backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), v_revision,
       CASE WHEN max(pending) > 0 THEN v_now END
-      FROM (SELECT (element->>'partition')::text AS partition, (element->>'pending')::bigint AS pending, (element->>'dead')::bigint AS dead, (element->>'due')::bigint AS due FROM unnest(l_changes) element) AS changes_rows WHERE TRUE GROUP BY partition
+      FROM (SELECT unnest(l_changes__partition) AS partition, unnest(l_changes__pending) AS pending, unnest(l_changes__dead) AS dead, unnest(l_changes__due) AS due) AS changes_rows WHERE TRUE GROUP BY partition
       ON CONFLICT (name, backlog) DO UPDATE
       SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
-    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT (element->>'dead')::bigint AS dead FROM unnest(l_changes) element) AS changes_rows);
+    v_total_dead := v_total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT unnest(l_changes__dead) AS dead) AS changes_rows);
     v_last_revision := v_revision;
   END IF;
   IF (v_last_revision = v_revision) THEN
@@ -2761,11 +3332,11 @@ BEGIN
       WHERE backlog = v_backlog AND pending = 0 AND dead = 0 AND revision < (v_now - 60000) * 1000
       ORDER BY revision LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_emptied := array_append(l_emptied, item);
+      n_emptied := n_emptied + 1;
+      l_emptied__name := array_append(l_emptied__name, found_row.name::text);
     END LOOP;
-    IF cardinality(l_emptied) > 0 THEN
-      DELETE FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'name')::text AS name FROM unnest(l_emptied) element)) AND backlog = v_backlog;
+    IF n_emptied > 0 THEN
+      DELETE FROM recloser_partitions WHERE name = ANY (coalesce(l_emptied__name, '{}')) AND backlog = v_backlog;
     END IF;
   END IF;
   SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from ORDER BY queued_at, seq LIMIT 1
@@ -2783,7 +3354,7 @@ CREATE FUNCTION recloser_queue_mark(args jsonb, sent bytea, server_time bigint,
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -2805,7 +3376,8 @@ DECLARE
   v_revision bigint;
   v_id text := (args->>'id')::text;
   v_origin text := (args->>'origin')::text;
-  l_outcomes jsonb[] := '{}';
+  n_outcomes integer := 0;
+  j_outcomes json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -2830,13 +3402,13 @@ BEGIN
   IF (EXISTS (SELECT 1 FROM recloser_arrivals WHERE id = v_id AND origin = v_origin AND backlog = v_backlog)) THEN
     FOR found_row IN SELECT 'present' AS outcome
     LOOP
-      item := to_jsonb(found_row);
-      l_outcomes := array_append(l_outcomes, item);
+      n_outcomes := n_outcomes + 1;
+      j_outcomes := array_append(j_outcomes, row_to_json(found_row));
     END LOOP;
   ELSE
     INSERT INTO recloser_arrivals VALUES (v_id, v_origin, v_backlog);
   END IF;
-  reply := json_build_object('outcomes', l_outcomes);
+  reply := json_build_object('outcomes', j_outcomes);
 END $$;
 
 CREATE FUNCTION recloser_queue_names(args jsonb, sent bytea, server_time bigint,
@@ -2844,15 +3416,16 @@ CREATE FUNCTION recloser_queue_names(args jsonb, sent bytea, server_time bigint,
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
-  l_backlogs jsonb[] := '{}';
+  taken jsonb;
+  n_backlogs integer := 0;
+  j_backlogs json[] := '{}';
 BEGIN
   FOR found_row IN SELECT name, results_to - results_from + 1 AS results FROM recloser_backlogs
   LOOP
-    item := to_jsonb(found_row);
-    l_backlogs := array_append(l_backlogs, item);
+    n_backlogs := n_backlogs + 1;
+    j_backlogs := array_append(j_backlogs, row_to_json(found_row));
   END LOOP;
-  reply := json_build_object('backlogs', l_backlogs);
+  reply := json_build_object('backlogs', j_backlogs);
 END $$;
 
 CREATE FUNCTION recloser_queue_resultsout(args jsonb, sent bytea, server_time bigint,
@@ -2860,7 +3433,7 @@ CREATE FUNCTION recloser_queue_resultsout(args jsonb, sent bytea, server_time bi
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -2881,7 +3454,8 @@ DECLARE
   v_time bigint := server_time;
   v_revision bigint;
   v_after_number bigint := (args->>'after_number')::bigint;
-  l_results jsonb[] := '{}';
+  n_results integer := 0;
+  j_results json[] := '{}';
 BEGIN
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
@@ -2898,10 +3472,10 @@ BEGIN
     WHERE backlog = v_backlog AND number > 0 AND number BETWEEN v_results_from AND v_results_to AND kept_until > v_now ORDER BY number LIMIT 1000) AS listed)
     AS summed WHERE bytes_before < 4194304
   LOOP
-    item := to_jsonb(found_row);
-    l_results := array_append(l_results, item);
+    n_results := n_results + 1;
+    j_results := array_append(j_results, row_to_json(found_row));
   END LOOP;
-  reply := json_build_object('results', l_results);
+  reply := json_build_object('results', j_results);
 END $$;
 
 CREATE FUNCTION recloser_queue_resultsin(args jsonb, sent bytea, server_time bigint,
@@ -2909,7 +3483,7 @@ CREATE FUNCTION recloser_queue_resultsin(args jsonb, sent bytea, server_time big
 LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
   found_row record;
-  item jsonb;
+  taken jsonb;
   v_name text := (args->>'name')::text;
   v_backlog bigint;
   v_total_entries bigint;
@@ -2942,10 +3516,32 @@ DECLARE
   v_first_due bigint;
   v_max_entries bigint;
   v_max_bytes bigint;
-  l_results jsonb[] := '{}';
-  l_emptied jsonb[] := '{}';
+  n_results integer := 0;
+  n_emptied integer := 0;
+  l_results__id text[];
+  l_results__key text[];
+  l_results__partition text[];
+  l_results__attempts bigint[];
+  l_results__status bigint[];
+  l_results__result text[];
+  l_results__queued_at bigint[];
+  l_results__result_at bigint[];
+  l_results__kept_until bigint[];
+  l_emptied__name text[];
 BEGIN
-  IF args->'results' <> '[]' THEN l_results := ARRAY(SELECT jsonb_array_elements(args->'results')); END IF;
+  IF args ? 'results' THEN
+    taken := args->'results';
+    n_results := taken->>'length';
+    l_results__id := taken->>'id';
+    l_results__key := taken->>'key';
+    l_results__partition := taken->>'partition';
+    l_results__attempts := taken->>'attempts';
+    l_results__status := taken->>'status';
+    l_results__result := taken->>'result';
+    l_results__queued_at := taken->>'queued_at';
+    l_results__result_at := taken->>'result_at';
+    l_results__kept_until := taken->>'kept_until';
+  END IF;
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
     FROM recloser_backlogs WHERE name = v_name
@@ -2966,16 +3562,16 @@ BEGIN
     v_revision := greatest(v_last_revision + 1, (v_now) * 1000);
     v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   END IF;
-  FOREACH item IN ARRAY l_results LOOP
-    v_id := (item->>'id')::text;
-    v_key := (item->>'key')::text;
-    v_partition := (item->>'partition')::text;
-    v_attempts := (item->>'attempts')::bigint;
-    v_status := (item->>'status')::bigint;
-    v_result := (item->>'result')::text;
-    v_queued_at := (item->>'queued_at')::bigint;
-    v_result_at := (item->>'result_at')::bigint;
-    v_kept_until := (item->>'kept_until')::bigint;
+  FOR nth IN 1 .. n_results LOOP
+    v_id := l_results__id[nth];
+    v_key := l_results__key[nth];
+    v_partition := l_results__partition[nth];
+    v_attempts := l_results__attempts[nth];
+    v_status := l_results__status[nth];
+    v_result := l_results__result[nth];
+    v_queued_at := l_results__queued_at[nth];
+    v_result_at := l_results__result_at[nth];
+    v_kept_until := l_results__kept_until[nth];
     IF (NOT EXISTS (SELECT 1 FROM recloser_results WHERE id = v_id AND backlog = v_backlog)) THEN
       v_results_to := v_results_to + 1;
       v_prune_at := least(v_prune_at, v_kept_until + v_skew + 60000);
@@ -2992,11 +3588,11 @@ BEGIN
       WHERE backlog = v_backlog AND pending = 0 AND dead = 0 AND revision < (v_now - 60000) * 1000
       ORDER BY revision LIMIT 1000
     LOOP
-      item := to_jsonb(found_row);
-      l_emptied := array_append(l_emptied, item);
+      n_emptied := n_emptied + 1;
+      l_emptied__name := array_append(l_emptied__name, found_row.name::text);
     END LOOP;
-    IF cardinality(l_emptied) > 0 THEN
-      DELETE FROM recloser_partitions WHERE name = ANY (ARRAY(SELECT (element->>'name')::text AS name FROM unnest(l_emptied) element)) AND backlog = v_backlog;
+    IF n_emptied > 0 THEN
+      DELETE FROM recloser_partitions WHERE name = ANY (coalesce(l_emptied__name, '{}')) AND backlog = v_backlog;
     END IF;
   END IF;
   SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from ORDER BY queued_at, seq LIMIT 1

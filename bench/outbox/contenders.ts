@@ -10,7 +10,7 @@ import type { OrderEvent } from '../backlog/event.js';
 export interface Contender {
   /** Creates the schema, and stores events that nothing delivers yet. With a key, they must arrive in order. */
   fill(pool: pg.Pool, events: readonly OrderEvent[], key?: string): Promise<void>;
-  start(pool: pg.Pool, deliver: (event: OrderEvent) => Promise<void>, key?: string): Promise<Outbox>;
+  start(pool: pg.Pool, deliver: (event: OrderEvent) => Promise<unknown>, key?: string): Promise<Outbox>;
   /** A query for the `count` of events that are not yet recorded as done. */
   readonly unfinished: string;
 }
@@ -79,7 +79,7 @@ const graphileWorker: Contender = {
       ...(key ? { connectionString: pool.options.connectionString as string } : { pgPool: heard(pool) }),
       logger,
       noHandleSignals: true,
-      taskList: { [NAME]: (payload) => deliver(payload as OrderEvent) },
+      taskList: { [NAME]: async (payload) => void (await deliver(payload as OrderEvent)) },
       preset: { worker: key ? SERIAL : BATCHING },
     });
     return {

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
 import type pg from 'pg';
-import { orderEvent } from '../backlog/event.js';
+import { type OrderEvent, orderEvent } from '../backlog/event.js';
 import { OrderWatch } from '../backlog/keys.js';
 import { CONTENDERS, countUnfinished, type Name } from './contenders.js';
 import { race } from './race.js';
@@ -12,10 +14,27 @@ interface Load {
   readonly key?: string;
   /** The measurement ends after this long, even if entries are left. */
   readonly atMost: number;
+  /** The work of a delivery. Without it there is none. */
+  readonly send?: (event: OrderEvent) => Promise<unknown>;
 }
 
 export function replayWithoutKeys(rig: Rig): Promise<Table> {
   return replay(rig, ['graphile-worker', 'pg-boss'], { entries: 20_000, atMost: Infinity });
+}
+
+export async function replayByFetch(rig: Rig): Promise<Table> {
+  const receiver = fork(new URL('./receiver.ts', import.meta.url));
+  try {
+    const [url] = await once(receiver, 'message');
+    const send = async (event: OrderEvent): Promise<Response> => {
+      const response = await fetch(url, { method: 'POST', body: JSON.stringify(event) });
+      assert.equal(response.status, 204);
+      return response;
+    };
+    return await replay(rig, ['graphile-worker', 'pg-boss'], { entries: 10_000, atMost: Infinity, send });
+  } finally {
+    receiver.kill();
+  }
 }
 
 export function replayHotKey(rig: Rig): Promise<Table> {
@@ -32,15 +51,16 @@ function replay(rig: Rig, peers: Name[], load: Load): Promise<Table> {
 }
 
 /** Entries a second, from the first delivery on. An entry counts once the database has recorded it as done. */
-async function measure(name: Name, pool: pg.Pool, { entries, key, atMost }: Load): Promise<number> {
+async function measure(name: Name, pool: pg.Pool, { entries, key, atMost, send }: Load): Promise<number> {
   const order = new OrderWatch();
   const delivered: number[] = [];
   let start = Infinity;
   const outbox = await CONTENDERS[name].start(
     pool,
-    async ({ n }) => {
-      if (delivered.push(n) === 1) start = performance.now();
-      order.see(n, key);
+    async (event) => {
+      if (delivered.push(event.n) === 1) start = performance.now();
+      order.see(event.n, key);
+      return send?.(event);
     },
     key,
   );

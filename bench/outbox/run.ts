@@ -5,7 +5,7 @@ import { enqueue } from './enqueue.js';
 import { idle } from './idle.js';
 import { latency } from './latency.js';
 import { partitions } from './partitions.js';
-import { replayHotKey, replayWithoutKeys } from './replay.js';
+import { replayByFetch, replayHotKey, replayWithoutKeys } from './replay.js';
 import { DELAYS, Rig, type Table } from './rig.js';
 import { slowCommits } from './slow-commits.js';
 import { takeover } from './takeover.js';
@@ -15,6 +15,7 @@ const CASES: Record<string, (rig: Rig) => Promise<Table>> = {
   'slow commits: 32 callers, and 12 ms for each commit': slowCommits,
   'latency: milliseconds from the commit to deliver': latency,
   'replay without keys: entries a second': replayWithoutKeys,
+  'replay by fetch to a server on loopback: entries a second': replayByFetch,
   'replay of one hot key: entries a second': replayHotKey,
   'partitions: the healthy ones beside those that hang or are behind': partitions,
   'idle: store requests a second': idle,

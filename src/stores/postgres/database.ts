@@ -6,6 +6,7 @@ import type { RoutineName } from '../queue/routines.js';
 import { newerSchema } from '../schema-versions.js';
 import { Borrower } from './borrower.js';
 import { CALL } from './functions/index.js';
+import { toArguments } from './functions/procedure.js';
 import type { Listener } from './listener.js';
 import { OwnClient } from './own-client.js';
 import { SCHEMA_VERSION, setupScripts } from './setup.js';
@@ -38,15 +39,19 @@ export interface Answer<Result> {
   readonly payloads: ReadonlyMap<number, Payload>;
 }
 
-/** The payloads that lie end to end in a reply's bodies. */
-type Contents = readonly { readonly seq: number; readonly format: Payload['format']; readonly length: number }[] | null;
+/** The payloads that lie end to end in a reply's bodies, with an array for each of their fields. */
+interface Contents {
+  readonly seqs: readonly number[];
+  readonly formats: readonly Payload['format'][];
+  readonly lengths: readonly number[];
+}
 
 type CallOutcome<Result> =
   | {
       readonly status: 'done';
       readonly time: number;
       readonly result: Result;
-      readonly contents: Contents;
+      readonly contents: Contents | null;
       readonly bodies: string;
     }
   | { readonly status: 'late'; readonly time: number }
@@ -157,7 +162,7 @@ export class Database {
       const now = this.testTime;
       const notAfter = Math.floor(deadline + (this.#offset ?? 0));
       const given = typeof args === 'function' ? args() : args;
-      const request = { schema: this.schema, operation, args: given, now, notAfter };
+      const request = { schema: this.schema, operation, args: toArguments(operation, given), now, notAfter };
       const reply: CallOutcome<Result> = await this.#call<Result>(request, bodies, deadline).catch((error) => {
         if (hasMigrated || !MISSING.has(error.code)) throw error;
         return { status: 'other-version', version: 0 };
@@ -209,11 +214,14 @@ export class Database {
   }
 }
 
-function unpack(contents: Contents, base64: string): Map<number, Payload> {
-  const bodies = Buffer.from(base64, 'base64');
+function unpack(contents: Contents | null, base64: string): Map<number, Payload> {
   const payloads = new Map<number, Payload>();
+  if (!contents) return payloads;
+  const bodies = Buffer.from(base64, 'base64');
   let offset = 0;
-  for (const { seq, format, length } of contents ?? []) {
+  for (const [index, seq] of contents.seqs.entries()) {
+    const format = contents.formats[index] as Payload['format'];
+    const length = contents.lengths[index] as number;
     // One of several is copied, so that a slow delivery does not keep the whole reply in memory.
     const bytes = length === bodies.length ? bodies : Buffer.copyBytesFrom(bodies, offset, length);
     payloads.set(seq, { format, bytes });

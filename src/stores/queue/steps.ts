@@ -117,7 +117,7 @@ export interface Dialect {
   variable(name: string): string;
   /** A query with these columns of a list. */
   select(list: string, columns: string[]): string;
-  among(query: string): string;
+  among(list: string, column: string): string;
   length(list: string): string;
   indexedBy(index: string): string;
 }
@@ -128,7 +128,7 @@ export function translate(sql: string, dialect: Dialect): string {
     .replace(/\n */g, '\n  ')
     .replace(/@(\w+)/g, (_, name) => dialect.variable(name))
     .replace(/#(\w+)\.length/g, (_, list) => dialect.length(list))
-    .replace(/IN #(\w+)\.(\w+)/g, (_, list, column) => dialect.among(dialect.select(list, [column])))
+    .replace(/IN #(\w+)\.(\w+)/g, (_, list, column) => dialect.among(list, column))
     .replace(/#(\w+)\(([^)]+)\)/g, (_, list, columns) => `(${dialect.select(list, names(columns))}) AS ${list}_rows`)
     .replace(/INDEXED BY (\w+)/g, (_, index) => dialect.indexedBy(index));
 }

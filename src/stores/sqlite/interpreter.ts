@@ -27,7 +27,7 @@ const SQLITE: Dialect = {
     const values = columns.map((name, index) => `value${columns.length > 1 ? ` ->> '$[${index}]'` : ''} AS ${name}`);
     return `SELECT ${values.join(', ')} FROM jsonb_each(@${list}.${columns.join('.')})`;
   },
-  among: (query) => `IN (${query})`,
+  among: (list, column) => `IN (${SQLITE.select(list, [column])})`,
   length: (list) => `@${list}.length`,
   indexedBy: (index) => `INDEXED BY ${index}`,
 };

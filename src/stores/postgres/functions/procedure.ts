@@ -2,10 +2,18 @@ import { ROUTINES } from '../../queue/routines.js';
 import { breakingAfter } from '../../schema-versions.js';
 import { SCHEMA_VERSION } from '../migrations/all.js';
 import { compile } from './compile.js';
+import { requestWriter } from './lists.js';
 
 const routines = Object.entries(ROUTINES).map(([operation, routine]) => {
   return { operation, routine, name: `recloser_queue_${operation.toLowerCase()}` };
 });
+
+const requestWriters = new Map(routines.map(({ operation, routine }) => [operation, requestWriter(routine)]));
+
+/** An operation's arguments, in the form that its function takes. */
+export function toArguments(operation: string, args: object): object {
+  return requestWriters.get(operation)?.(args) ?? args;
+}
 
 const WRITERS = routines.filter(({ routine }) => routine.writes).map(({ operation }) => `'${operation}'`);
 
