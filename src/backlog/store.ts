@@ -5,12 +5,12 @@
 export interface BacklogStore {
   /** The storage of one backlog. It is created by the first write. */
   backlog(name: string): BacklogStorage;
-  /** The backlogs that hold entries, by name. */
+  /** The backlogs that hold entries or have a pause, by name. */
   backlogs(): Promise<readonly StoredBacklog[]>;
   /** The names of the backlogs for which a commit would find something to do. It writes nothing. */
   activeBacklogs(): Promise<readonly string[]>;
   /** What an idle process needs to know of each backlog. It writes nothing, and reads no entry or partition. */
-  poll?(): Promise<readonly PolledBacklog[]>;
+  poll(): Promise<readonly PolledBacklog[]>;
   /** Names backlogs that a transaction has enqueued to, until the returned function is called. It may miss some. */
   onEnqueue?(listener: (backlog: string) => void): () => void;
 }
@@ -33,7 +33,11 @@ export interface StoredBacklog {
   /** The entries that wait for a person to retry or drop them. */
   readonly dead: number;
   /** The entries whose delay has not ended. */
-  readonly scheduled?: number;
+  readonly scheduled: number;
+  /** Whether the whole backlog is paused. */
+  readonly paused: boolean;
+  /** How many of its partitions are paused. */
+  readonly pausedPartitions: number;
 }
 
 export interface BacklogStorage {
@@ -61,7 +65,7 @@ export interface BacklogStorage {
   /** The dead entries by their cause, the most common first. */
   causes(filter: EntryFilter): Promise<readonly DeadCause[]>;
   /** The partitions that hold entries or are paused, the one with the oldest pending entry first. */
-  partitions(limit: number): Promise<readonly PartitionStats[]>;
+  partitions(limit: number, only?: { readonly paused?: boolean | undefined }): Promise<readonly PartitionStats[]>;
   /**
    * Counts the pending entries, apart from those in their first attempt. It gives 0 if none is held up. An entry is
    * held up once it has failed, or if it is unclaimed `grace` milliseconds after it was stored.
@@ -78,14 +82,14 @@ export interface BacklogStorage {
    * Stops all claims in a partition, or without one in the whole backlog, until `resume`. Claims that are held stay.
    * The pause of the backlog and those of its partitions are independent. Tells whether it changed anything.
    */
-  pause?(partition?: string): Promise<boolean>;
+  pause(partition?: string): Promise<boolean>;
   /** Ends that pause, and the gaps of the partitions that it held. Tells whether there was such a pause. */
-  resume?(partition?: string): Promise<boolean>;
+  resume(partition?: string): Promise<boolean>;
   /**
    * Takes one short step of removing the matching entries, in every state, and then their results. Call it again with
    * each step's `next`. A key loses its last entries first, so an erasure that stops early leaves no hole in a key.
    */
-  erase?(selector: EraseSelector, next?: number): Promise<EraseStep>;
+  erase(selector: EraseSelector, next?: number): Promise<EraseStep>;
 }
 
 /** At least one of the two is given, and neither is ''. With both, an entry must match both. */
@@ -161,7 +165,7 @@ export interface FailedAttempt {
 /** What is kept of a delivered entry. `EntryResult` explains it, and `result` is its `value` as JSON. */
 export interface KeptResult extends Pick<EntryResult, 'key' | 'attempts' | 'status' | 'queuedAt'> {
   readonly id: string;
-  /** The entry that was delivered, if it was stored. The result is kept only if this batch's `settle` removes it. */
+  /** The entry that was delivered, if it was stored. The result is kept only if that entry has not been erased. */
   readonly seq?: number | undefined;
   /** The entry's key, where `key` must not show it. Only its digest is kept, by which `erase` finds the result. */
   readonly secretKey?: string | undefined;
@@ -294,7 +298,7 @@ export interface Receipt {
   /** Of the claims to renew, those that the owner no longer has. */
   readonly lost: readonly number[];
   /** Of the settlements with a failed attempt, those that changed nothing, as when the entry has been erased. */
-  readonly unsettled?: readonly number[];
+  readonly unsettled: readonly number[];
   /** One for each addition. */
   readonly added: readonly Added[];
   /** Entries whose claim had run out. They are now the owner's to settle. */
@@ -309,8 +313,8 @@ export interface Receipt {
   /** Those that the batch named, and up to `SWEEP_SIZE` that have changed since `since`. */
   readonly partitions: readonly PartitionView[];
   readonly heard: NewsPosition | undefined;
-  /** How the partitions' pauses have changed since `pausesSince`. It is undefined if they have not. */
-  readonly pauses?: PauseNews | undefined;
+  /** How the partitions' pauses have changed since `pausesSince`. It may be undefined if they have not. */
+  readonly pauses: PauseNews | undefined;
   /** It left work for the next commit, which should follow at once. */
   readonly hasMore: boolean;
   readonly overview: Overview;
@@ -368,7 +372,7 @@ export interface Claimed {
 export interface Overview {
   readonly pending: number;
   readonly dead: number;
-  readonly scheduled?: number;
+  readonly scheduled: number;
   /** The size of all payloads. */
   readonly bytes: number;
   /** The age of the oldest pending entry. */
@@ -377,11 +381,11 @@ export interface Overview {
   readonly hasWaiting: boolean;
   readonly hasClaims: boolean;
   /** Whether the whole backlog is paused. */
-  readonly isPaused?: boolean;
+  readonly isPaused: boolean;
   /** How long until a scheduled entry is due or a dead one outlives `keepDead`. The owner should commit then. */
-  readonly nextCommitIn?: number | undefined;
+  readonly nextCommitIn: number | undefined;
   /** It rises with every change to the backlog's entries, leases or pauses. */
-  readonly revision?: number;
+  readonly revision: number;
 }
 
 export interface PartitionView {
@@ -441,7 +445,7 @@ export interface EntryResult extends Pick<EntrySummary, 'key' | 'partition' | 's
   readonly lastError?: string | undefined;
   /** What the option `result` picked. */
   readonly value?: unknown;
-  /** When it was first stored. */
+  /** When it was first stored. For a delayed entry that has come due, it is that time. */
   readonly queuedAt: number;
   /** When a person last retried it. It is known only while the entry is stored. */
   readonly retriedAt?: number | undefined;
@@ -478,9 +482,9 @@ export interface PartitionStats {
   /** The entries that wait for a person to retry or drop them. */
   readonly dead: number;
   /** The entries whose delay has not ended. */
-  readonly scheduled?: number;
+  readonly scheduled: number;
   /** Whether this partition is paused. A pause of the whole backlog does not show here. */
-  readonly paused?: boolean;
+  readonly paused: boolean;
   /** The age of the oldest pending entry, in milliseconds. */
   readonly oldestAge: number | undefined;
 }

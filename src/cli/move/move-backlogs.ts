@@ -1,9 +1,8 @@
 // Moves the backlogs of a store one after another, and tells the operator how it goes.
-import type { StoredBacklog } from '../../backlog/store.js';
 import { type BacklogStoreUrl, parseBacklogStoreUrl } from '../../gateway/stores/url.js';
 import { printable } from '../operator/terminal.js';
 import { BacklogMove, SAME_STORE } from './backlog-move.js';
-import { MoveStore } from './move-store.js';
+import { MoveStore, type MovingBacklog } from './move-store.js';
 import { checkSourceFile, isSameFile } from './source-file.js';
 import { checkSourceSchema } from './source-schema.js';
 
@@ -37,7 +36,7 @@ export async function moveBacklogs(flags: MoveFlags): Promise<void> {
     const backlogs = await chosen();
     if (backlogs.length === 0) await refuseMistypedName(source, from, flags.backlog);
     for (const backlog of backlogs) await moveBacklog(backlog, source, target);
-    const left = (await chosen()).reduce((sum, { pending, dead }) => sum + pending + dead, 0);
+    const left = (await chosen()).reduce((sum, { count }) => sum + count, 0);
     if (left > 0) throw new Error(`${source.location} still has ${entries(left)}; keep it, and run this command again`);
     say(`No entry${flags.backlog === undefined ? '' : ` of ${flags.backlog}`} is left in ${source.location}.`);
   } finally {
@@ -61,11 +60,7 @@ async function refuseMistypedName(source: MoveStore, { kind }: BacklogStoreUrl, 
   throw new Error(`${source.location} has no backlog ${name}; it has ${names.join(', ') || 'none'}`);
 }
 
-async function moveBacklog(
-  { name, pending, dead }: StoredBacklog,
-  source: MoveStore,
-  target: MoveStore,
-): Promise<void> {
+async function moveBacklog({ name, count }: MovingBacklog, source: MoveStore, target: MoveStore): Promise<void> {
   const counts = { moved: 0, present: 0, conflict: 0, behind: 0 };
   const move = new BacklogMove(name, source, target, {
     settled({ id }, outcome) {
@@ -75,9 +70,11 @@ async function moveBacklog(
     },
     waiting: ({ location }) => note(`${name}: waiting for a claim in ${location} to end`),
   });
-  const tellProgress = () => note(`${name}: ${counts.moved + counts.present} of ${entries(pending + dead)} moved`);
+  const tellProgress = () => note(`${name}: ${counts.moved + counts.present} of ${entries(count)} moved`);
   const progress = setInterval(tellProgress, PROGRESS_EVERY);
   try {
+    // The pauses go first, so that the target never delivers what the source held.
+    const pauses = await source.copyPauses(name, target);
     await move.run();
     const results = await source.copyResults(name, target);
     const summary = [
@@ -85,6 +82,7 @@ async function moveBacklog(
       counts.present > 0 && `${counts.present} had arrived before`,
       counts.conflict > 0 && `left ${counts.conflict} whose id is taken`,
       counts.behind > 0 && `left ${counts.behind} behind those in their keys`,
+      pauses > 0 && `copied ${pauses} ${pauses === 1 ? 'pause' : 'pauses'}`,
       results > 0 && `copied ${results} kept ${results === 1 ? 'result' : 'results'}`,
     ];
     say(`${name}: ${summary.filter(Boolean).join('; ')}`);

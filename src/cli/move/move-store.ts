@@ -1,5 +1,5 @@
 // One end of a move: the routines of `stores/queue/move-routines.ts`, with types.
-import type { Payload, StoredBacklog } from '../../backlog/store.js';
+import type { Payload } from '../../backlog/store.js';
 import { type OpenedBacklogStore, openBacklogStore } from '../../gateway/stores/open.js';
 import { describeError } from '../../gateway/stores/redact.js';
 import type { BacklogStoreUrl } from '../../gateway/stores/url.js';
@@ -12,6 +12,12 @@ export interface Hold {
   readonly name: string;
   readonly owner: string;
   readonly claim_for: number;
+}
+
+/** A backlog, and how many entries it holds in all. */
+export interface MovingBacklog {
+  readonly name: string;
+  readonly count: number;
 }
 
 /** What a target remembers of an entry until the source has removed it. */
@@ -27,8 +33,8 @@ export interface MovingEntry extends Arrival, Record<'seq' | 'place' | 'listed_a
   readonly payload: Payload;
 }
 
-/** A source gives its entries in three sections: those with keys, and then the pending and the dead without. */
-export const SECTIONS = ['keyed', 'pending', 'dead'] as const;
+/** A source gives its entries in four sections: those with keys, the pending and the dead without, and the scheduled. */
+export const SECTIONS = ['keyed', 'pending', 'dead', 'scheduled'] as const;
 export type Section = (typeof SECTIONS)[number];
 
 /** `present`: the target has or had it. `conflict`: its id is taken. `behind`: its key's earlier entry has a conflict. */
@@ -58,13 +64,15 @@ export class MoveStore {
     return (await this.#run<Names>('names', {})).lists.backlogs.map(({ name }) => name);
   }
 
-  /** The backlogs that hold entries or results. */
-  async backlogs(): Promise<StoredBacklog[]> {
+  /** The backlogs that hold entries, results or pauses. */
+  async backlogs(): Promise<MovingBacklog[]> {
     const { lists } = await this.#run<Names>('names', {});
-    const empty = lists.backlogs
-      .filter(({ results }) => results > 0)
-      .map(({ name }) => ({ name, pending: 0, dead: 0 }));
-    const all = [...empty, ...(await this.#store.backlogs())];
+    const empty = lists.backlogs.filter(({ results }) => results > 0).map(({ name }) => ({ name, count: 0 }));
+    const filled = (await this.#store.backlogs()).map(({ name, pending, dead, scheduled }) => ({
+      name,
+      count: pending + dead + scheduled,
+    }));
+    const all = [...empty, ...filled];
     return [...new Map(all.map((backlog) => [backlog.name, backlog])).values()];
   }
 
@@ -78,7 +86,7 @@ export class MoveStore {
     const request = {
       ...hold,
       target,
-      dead: { keyed: null, pending: 0, dead: 1 }[section],
+      section,
       of_partition: after?.partition ?? '',
       of_key: after?.key ?? '',
       after_place: after?.place ?? 0,
@@ -113,6 +121,13 @@ export class MoveStore {
     const lists = Object.entries(entries).map(([list, rows]) => [list, rows.map(({ seq }) => ({ seq }))]);
     const arrivals = forgotten.map(({ id, origin }) => ({ id, origin }));
     await this.#run('settleMove', { ...hold, ...Object.fromEntries(lists), forgotten: arrivals });
+  }
+
+  /** Copies the backlog's pauses, and counts them. They stay here too, for any process that still sends. */
+  async copyPauses(name: string, to: MoveStore): Promise<number> {
+    const { pauses } = (await this.#run<{ pauses: { partition: string | null }[] }>('pauses', { name })).lists;
+    for (const { partition } of pauses) await to.#run('pause', { name, of_partition: partition });
+    return pauses.length;
   }
 
   /** Copies the backlog's kept results, and counts them. */

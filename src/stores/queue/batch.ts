@@ -1,4 +1,5 @@
 // Turns a batch into a request for the routine `commit`, and that routine's reply into a receipt.
+import { createHash } from 'node:crypto';
 import {
   type Added,
   type Addition,
@@ -6,6 +7,7 @@ import {
   type FailedAttempt,
   type KeptResult,
   type PartitionView,
+  type PauseNews,
   type PayloadKind,
   type Receipt,
   type Settlement,
@@ -14,9 +16,15 @@ import {
 import { type ClockRow, type EntryRow, type HistoryRow, toClaimed, toSummary } from './entry-row.js';
 import { payloadIn, type RoutineResult } from './steps.js';
 
-interface OverviewRow extends ClockRow, Record<'delivered_at' | 'pending' | 'dead' | 'bytes', number> {
+interface OverviewRow
+  extends ClockRow,
+    Record<'delivered_at' | 'pending' | 'dead' | 'scheduled' | 'bytes' | 'revision' | 'is_paused', number> {
+  readonly pause_news: 'complete' | 'changes' | null;
+  readonly next_commit: number | null;
   readonly oldest: number | null;
   readonly is_behind: 1 | null;
+  /** Scheduled entries are due, and still to be taken in. */
+  readonly is_due: 1 | null;
   readonly first_due: number | null;
   readonly first_claim: number | null;
 }
@@ -36,6 +44,8 @@ type AddedRow = EntryRow & { readonly outcome: Added['status'] };
 export interface CommitLists {
   readonly overview: [OverviewRow];
   readonly renewed: { seq: number }[];
+  readonly unsettled: { seq: number }[];
+  readonly pauses: { partition: string; paused: number }[];
   readonly added: AddedRow[];
   readonly abandoned: HistoryRow[];
   readonly expired: EntryRow[];
@@ -57,7 +67,11 @@ const NO_PARTITION = {
 };
 
 /** Times are whole milliseconds, and a sum of two must stay exact. */
-const whole = (ms: number): number => Math.min(Math.ceil(ms), 2 ** 50);
+export const LONGEST_TIME = 2 ** 50;
+const whole = (ms: number): number => Math.min(Math.ceil(ms), LONGEST_TIME);
+
+export const digestOf = (key: string | undefined): string | undefined =>
+  key && createHash('sha256').update(key).digest('base64url');
 
 const flag = (isSet: boolean | undefined): number => (isSet ? 1 : 0);
 
@@ -81,7 +95,9 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     claim_for: terms.claimFor,
     max_entries: terms.maxEntries,
     max_bytes: terms.maxBytes,
-    dead_holds_key: flag(terms.deadHoldsKey),
+    delivers: flag(terms.delivers ?? true),
+    dead_holds_key: terms.deadHoldsKey === undefined ? undefined : flag(terms.deadHoldsKey),
+    keep_dead: terms.keepDead && whole(terms.keepDead),
     expire_after: terms.expireAfter && whole(terms.expireAfter),
     expiring_kind: payloadKind,
     keep_results: terms.keepResults && whole(terms.keepResults),
@@ -93,6 +109,7 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     room: mostClaimedBytes,
     since_revision: since[0],
     since_partition: since[1],
+    pauses_since: batch.pausesSince ?? 0,
     removals: seqsOf(({ result }) => result === 'remove'),
     unless_repeated: seqsOf(({ onlyIfRepeated }) => onlyIfRepeated),
     failures: settle.flatMap(({ seq, result }) => (typeof result === 'object' ? { seq, ...toFailure(result) } : [])),
@@ -117,18 +134,28 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
 
 function toAdditions(additions: readonly Addition[], kind: PayloadKind): object[] {
   let end = 0;
-  return additions.map(({ id, key, partition = '', payload, claim, failedAttempt }) => {
+  return additions.map(({ id, key, partition = '', payload, delay, claim, failedAttempt }) => {
     const start = end;
     end += payload.bytes.length;
     const { format } = payload;
     const bytes = end - start;
-    const row = { id, key, partition, format, payload_kind: kind, start, bytes, claims: flag(claim) };
+    const row = {
+      id,
+      key,
+      partition,
+      format,
+      payload_kind: kind,
+      start,
+      bytes,
+      claims: flag(claim),
+      defer_for: delay ? whole(delay) : undefined,
+    };
     return failedAttempt ? { ...row, ...toFailure(failedAttempt) } : row;
   });
 }
 
-function toResult({ id, key, partition, attempts, status, result, queuedAt }: KeptResult, index: number): object {
-  return { id, ordinal: index + 1, key, partition, attempts, status, result, queued_at: queuedAt };
+function toResult({ secretKey, queuedAt, ...result }: KeptResult, index: number): object {
+  return { ...result, ordinal: index + 1, key_digest: digestOf(secretKey), queued_at: queuedAt };
 }
 
 function toFailure({ next, failure: { ownFailures, ...failure } }: FailedAttempt): object {
@@ -138,7 +165,7 @@ function toFailure({ next, failure: { ownFailures, ...failure } }: FailedAttempt
 export function toReceipt(batch: Batch, reply: RoutineResult<CommitLists>): Receipt {
   const { lists } = reply;
   const [overview] = lists.overview;
-  const { now, pending, dead, bytes, oldest } = overview;
+  const { now, pending, dead, scheduled, bytes, oldest, revision, next_commit: nextCommit } = overview;
   const claimed = (row: HistoryRow) => toClaimed(row, overview.delivered_at, overview);
   const renewed = new Set(lists.renewed.map(({ seq }) => seq));
   const partitions = new Map(
@@ -149,6 +176,7 @@ export function toReceipt(batch: Batch, reply: RoutineResult<CommitLists>): Rece
   const isBehind = overview.is_behind === 1;
   return {
     lost: batch.renew?.filter((seq) => !renewed.has(seq)) ?? [],
+    unsettled: lists.unsettled.map(({ seq }) => seq),
     added: lists.added.map((row) => toAdded(row, reply, now - overview.skew)),
     abandoned: lists.abandoned.map(claimed),
     expired: lists.expired.map((row) => ({ ...toSummary(row, overview), state: 'dead', lastError: 'expired' })),
@@ -161,16 +189,31 @@ export function toReceipt(batch: Batch, reply: RoutineResult<CommitLists>): Rece
     })),
     partitions: [...partitions.values()].map((row) => toView(row, batch.terms.owner, now)),
     heard: lastNews ? [lastNews.revision, lastNews.partition] : batch.since,
-    hasMore: isBehind || lists.news.length >= SWEEP_SIZE || lists.expired.length >= SWEEP_SIZE,
+    pauses: toPauseNews(lists),
+    hasMore:
+      isBehind ||
+      (nextCommit ?? Infinity) <= now ||
+      lists.news.length >= SWEEP_SIZE ||
+      lists.expired.length >= SWEEP_SIZE,
     overview: {
       pending,
       dead,
+      scheduled,
       bytes,
       oldestAge: oldest === null ? undefined : now - oldest,
-      hasWaiting: isBehind || overview.first_due !== null,
+      hasWaiting: (overview.is_paused === 0 && (isBehind || overview.is_due === 1)) || overview.first_due !== null,
       hasClaims: overview.first_claim !== null,
+      isPaused: overview.is_paused === 1,
+      nextCommitIn: nextCommit === null ? undefined : Math.max(nextCommit - now, 0),
+      revision,
     },
   };
+}
+
+function toPauseNews({ overview: [{ pause_news: news }], pauses }: CommitLists): PauseNews | undefined {
+  if (news === null) return undefined;
+  const named = (paused: number) => pauses.filter((row) => row.paused === paused).map(({ partition }) => partition);
+  return { isComplete: news === 'complete', paused: named(1), resumed: named(0) };
 }
 
 function toAdded(row: AddedRow, reply: RoutineResult, storedAt: number): Added {
@@ -178,7 +221,7 @@ function toAdded(row: AddedRow, reply: RoutineResult, storedAt: number): Added {
   if (status === 'full' || status === 'deferred') return { status };
   if (status !== 'exists') return { status, seq, storedAt };
   const entry = { id: row.id, key: row.key ?? undefined, payload: payloadIn(reply, seq) };
-  return { status, entry, isDead: row.dead === 1, isClaimed: row.claimed_until !== null };
+  return { status, entry, isDead: row.dead === 1, isClaimed: typeof row.claimed_until === 'number' };
 }
 
 function toView(row: PartitionRow, owner: string, now: number): PartitionView {

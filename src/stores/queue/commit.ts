@@ -1,4 +1,5 @@
 // `BacklogStorage.commit`. The routine at the end of this file gives the order of its steps.
+import { DEFAULT_LIMITS } from '../../backlog/options.js';
 import { SWEEP_SIZE } from '../../backlog/store.js';
 import {
   claim,
@@ -8,19 +9,22 @@ import {
   from,
   HISTORY,
   IS_OURS,
-  IS_SAME_MESSAGE,
   insert,
+  isSameMessage,
   kill,
   MARK_REPEATED,
   payloadsOf,
   RECORD_FAILURE,
   remove,
 } from './entry-steps.js';
-import { COUNT_INBOX, DEFER, TAKE_IN } from './inbox-steps.js';
+import { COUNT_INBOX, DEFER, MUST_BE_SCHEDULED, scheduleNew, TAKE_DUE, TAKE_IN, TAKES_DUE } from './inbox-steps.js';
+import { TELL_PAUSES } from './pause-routines.js';
+import { isPaused } from './pause-steps.js';
 import { ASSIGN_PARTITIONS, OFFER_UNASSIGNED, SERVE_REPLAY, TELL_NEWS } from './replay-steps.js';
 import { KEEP_RESULTS } from './result-steps.js';
+import { SCHEDULED } from './schedule-steps.js';
 import { assign, attach, collect, each, read, routine, type Steps, when, whenAny } from './steps.js';
-import { APPLY_CHANGES, LOAD_OR_CREATE, SAVE } from './summary-steps.js';
+import { APPLY_CHANGES, LOAD_OR_CREATE, RECALL_TERMS, revisionAt, SAVE } from './summary-steps.js';
 
 const SETTLE: Steps = [
   each(
@@ -32,7 +36,11 @@ const SETTLE: Steps = [
   each(
     'failures',
     `seq, ${FAILURE}`,
-    when(`EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND ${IS_OURS})`, RECORD_FAILURE),
+    when(
+      `EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND ${IS_OURS})`,
+      RECORD_FAILURE,
+      collect('unsettled', 'SELECT @seq AS seq'),
+    ),
   ),
   whenAny(
     'releases',
@@ -55,35 +63,47 @@ const answer = (outcome: string): Steps => collect('added', `SELECT '${outcome}'
 const IS_CLAIMED = '@claims = 1 AND @blocked = 0';
 
 const ADD_NEW: Steps = [
+  when(`@claims = 1 AND ${isPaused('@partition')}`, assign({ claims: '0' })),
   insert('@body', IS_CLAIMED),
   when('@error IS NOT NULL', RECORD_FAILURE),
   collect('added', `SELECT CASE WHEN ${IS_CLAIMED} THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq`),
 ];
 
 const ADD_AGAIN: Steps = [
-  when(IS_SAME_MESSAGE, MARK_REPEATED),
-  collect('added, with_payload', `SELECT 'exists' AS outcome, ${ENTRY} FROM recloser_entries WHERE seq = @seq`),
+  when(isSameMessage('@body'), MARK_REPEATED),
+  when(
+    '@seq > 0',
+    collect('added, with_payload', `SELECT 'exists' AS outcome, ${ENTRY} FROM recloser_entries WHERE seq = @seq`),
+    collect(
+      'added, with_payload',
+      `SELECT 'exists' AS outcome, ${SCHEDULED} FROM recloser_scheduled WHERE seq = -@seq`,
+    ),
+  ),
 ];
 
-const IS_FULL = '@total_entries + @inbox_entries >= @max_entries OR @total_bytes + @inbox_bytes + @bytes > @max_bytes';
+const IS_FULL = `@total_entries + @total_scheduled + @inbox_entries >= coalesce(@max_entries, ${DEFAULT_LIMITS.maxEntries})
+  OR @total_bytes + @inbox_bytes + @bytes > coalesce(@max_bytes, ${DEFAULT_LIMITS.maxBytes})`;
+
+/** One that has failed is kept with its history, even if an entry of its key has come due since its attempt began. */
+const ADD_IN_TURN = when(
+  '@is_behind = 1 AND @key IS NOT NULL AND @defer_for IS NULL',
+  [DEFER, answer('deferred')],
+  when(`@error IS NULL AND (${MUST_BE_SCHEDULED})`, [scheduleNew('@body'), answer('deferred')], ADD_NEW),
+);
 
 const ADD: Steps = [
   assign({ queued_at: '@now' }),
   each(
     'additions',
-    `id, key, partition, format, payload_kind, start, bytes, claims, ${FAILURE}`,
+    `id, key, partition, format, payload_kind, start, bytes, claims, defer_for, ${FAILURE}`,
     FIND_BY_ID,
-    when(
-      '@seq IS NOT NULL',
-      ADD_AGAIN,
-      when(IS_FULL, answer('full'), when('@is_behind = 1 AND @key IS NOT NULL', [DEFER, answer('deferred')], ADD_NEW)),
-    ),
+    when('@seq IS NOT NULL', ADD_AGAIN, when(IS_FULL, answer('full'), ADD_IN_TURN)),
   ),
 ];
 
 const CLAIMED = from('claimed', 'owner IS NOT NULL AND claimed_until >= @claims_from');
 
-const TAKE_OVER = when('@claims_from <= @now AND @spares_claims = 0', [
+const TAKE_OVER = when('@claims_from <= @now AND @spares_claims = 0 AND @delivers = 1', [
   collect(
     'abandoned',
     `SELECT ${HISTORY} ${CLAIMED} AND claimed_until <= @now ORDER BY claimed_until, seq LIMIT ${SWEEP_SIZE}`,
@@ -105,36 +125,61 @@ const EXPIRE = when('@expire_after IS NOT NULL', [
   each('expired', 'seq', kill("'expired'", "'expired'", "'expired'")),
 ]);
 
+/** A dead entry has the revision of its death, and so the time of it. */
+const deadBy = (condition: string): string =>
+  `${from('death', `dead = 1 AND payload_kind = @expiring_kind AND ${condition}`)} ORDER BY revision, seq`;
+
+const DISCARD = when('@keep_dead IS NOT NULL AND @total_dead > 0', [
+  collect('outlived', `SELECT seq ${deadBy(`revision < ${revisionAt('@now - @keep_dead + 1')}`)} LIMIT ${SWEEP_SIZE}`),
+  whenAny('outlived', remove('seq IN #outlived.seq')),
+]);
+
+const FIND_FIRST_DEATH = when(
+  '@keep_dead IS NOT NULL AND @total_dead > 0',
+  read('first_death', `SELECT revision / 1000 ${deadBy('TRUE')} LIMIT 1`),
+);
+
+/** Scheduled entries that have to stay for now are looked at again in a second. */
+const NEXT_COMMIT = `least(@first_death + @keep_dead,
+  CASE WHEN @schedule_from > @now OR ${TAKES_DUE} THEN @schedule_from WHEN @total_scheduled > 0 THEN @now + 1000 END)`;
+
 export const COMMIT = routine(
   {
     writes: true,
-    takes: `name, owner, claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results,
+    takes: `name, owner, delivers, keep_dead, skips_due, pauses_since,
+      claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results,
       max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition,
       #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests`,
-    gives: 'overview, renewed, added, abandoned, expired, conflicting, claimed, unassigned, news, partitions',
+    gives:
+      'overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, unassigned, news, partitions',
   },
   LOAD_OR_CREATE,
+  RECALL_TERMS,
   when('@has_delivered = 1 AND @total_entries > @total_dead', assign({ delivered_at: '@now' })),
-  SETTLE,
   KEEP_RESULTS,
+  SETTLE,
   RENEW,
   ASSIGN_PARTITIONS,
-  when('@skips_inbox = 0', TAKE_IN),
+  when('@skips_inbox = 0 OR @schedule_from <= @now', TAKE_IN),
+  TAKE_DUE,
   COUNT_INBOX,
   ADD,
   TAKE_OVER,
   EXPIRE,
+  DISCARD,
   APPLY_CHANGES,
+  FIND_FIRST_DEATH,
   SERVE_REPLAY,
   FIND_FIRST_CLAIM,
   SAVE,
-  TELL_NEWS,
-  OFFER_UNASSIGNED,
+  when('@delivers = 1', [TELL_NEWS, TELL_PAUSES, OFFER_UNASSIGNED]),
   whenAny('with_payload', attach(payloadsOf('with_payload'))),
   collect(
     'overview',
     `SELECT @now AS now, @skew AS skew, @delivered_at AS delivered_at, @oldest AS oldest, @is_behind AS is_behind,
-       @total_entries - @total_dead + @inbox_entries AS pending, @total_dead AS dead, @total_bytes + @inbox_bytes AS bytes,
-       @first_due AS first_due, @claims_from AS first_claim`,
+       @total_entries - @total_dead + @inbox_entries - @inbox_scheduled AS pending, @total_dead AS dead, @total_bytes + @inbox_bytes AS bytes,
+       @first_due AS first_due, @claims_from AS first_claim, @total_scheduled + @inbox_scheduled AS scheduled,
+       CASE WHEN @schedule_from <= @now THEN 1 END AS is_due, @is_paused AS is_paused,
+       @pause_news AS pause_news, @last_revision AS revision, ${NEXT_COMMIT} AS next_commit`,
   ),
 );

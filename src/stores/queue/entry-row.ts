@@ -36,6 +36,8 @@ export interface EntryRow extends HistoryRow {
   readonly claimed_until: number | null;
   /** Only the listing of a key has it, and is sorted by it. */
   readonly place?: number;
+  /** Only a scheduled entry has it, and lacks the columns of attempts and claims. */
+  readonly scheduled_for?: number | null;
 }
 
 export interface ResultRow extends Pick<EntryRow, 'key' | 'partition' | 'attempts' | 'status' | 'queued_at'> {
@@ -44,11 +46,13 @@ export interface ResultRow extends Pick<EntryRow, 'key' | 'partition' | 'attempt
 }
 
 export function toSummary(row: EntryRow, { now }: ClockRow): EntrySummary {
+  const dueAt = row.scheduled_for ?? undefined;
   return {
     id: row.id,
     key: row.key ?? undefined,
     partition: row.partition || undefined,
-    state: row.dead ? 'dead' : 'pending',
+    state: dueAt !== undefined ? 'scheduled' : row.dead ? 'dead' : 'pending',
+    ...(dueAt !== undefined && { dueIn: Math.max(dueAt - now, 0) }),
     bytes: row.bytes,
     age: now - row.queued_at,
     attempts: row.attempts,
@@ -65,14 +69,14 @@ export function toPage(
   rows: readonly EntryRow[],
   limit: number,
   clock: ClockRow,
-  sortedBy: 'queued_at' | 'revision',
+  sortedBy: 'queued_at' | 'revision' | 'scheduled_for',
 ): EntryPage {
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
     entries: rows
       .slice(0, limit)
       .map((row) => ({ ...toSummary(row, clock), isBlocked: row.blocked === 1, deniedWith: deniedWith(row) })),
-    next: last && [last.dead, last.place ?? last[sortedBy], last.seq],
+    next: last && [last.dead, last.place ?? (last[sortedBy] as number), Math.abs(last.seq)],
   };
 }
 

@@ -3,6 +3,7 @@
 //
 // The entries of a key are in the order of `(place, seq)`. A place is the time of day at which the entry was first stored,
 // but never less than that of the entry ahead. So an entry from another store can be put between two that are here.
+import { fromScheduled } from './schedule-steps.js';
 import { assign, collect, each, insertEntry, read, refill, run, type Steps, when, whenAny } from './steps.js';
 
 /** The columns of `HistoryRow` and of `EntryRow`. */
@@ -102,7 +103,7 @@ const MARK_DEAD: Steps = [
   ),
   collect('changes', 'SELECT @partition AS partition, -1 AS pending, 1 AS dead'),
   when('@dead_holds_key = 0 AND @key IS NOT NULL', [
-    run('UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = @seq'),
+    run('UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq'),
     when('@blocked = 0', PASS_KEY_ON),
   ]),
 ];
@@ -130,16 +131,25 @@ export const RECORD_FAILURE: Steps = [
   when('@delay IS NULL', MARK_DEAD),
 ];
 
+/** The condition that the stored entry `@seq`, which may be a scheduled one, has the key `@key`. */
+export const IS_SAME_KEY = `(EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+   OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key))`;
+
 /**
  * The condition that the stored entry `@seq` is the message that the variables describe. It compares bytes. Where only
  * the order of a payload's fields differs, the sender notices that, and sends the stored bytes again.
  */
-export const IS_SAME_MESSAGE = `EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-   AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body)`;
+export const isSameMessage = (body: string): string =>
+  `${IS_SAME_KEY} AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = ${body})`;
 
 /** Notes that a second sender now counts on an entry in flight, so that it is kept if the first hears a rejection. */
 export const MARK_REPEATED = run(
   'UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL',
 );
 
-export const FIND_BY_ID = read('seq', `SELECT seq ${from('id', 'id = @id')}`);
+/** Sets `@seq` to that of the entry with the id `@id`. It is negative if that is scheduled. */
+export const FIND_BY_ID = read(
+  'seq',
+  `SELECT seq ${from('id', 'id = @id')}
+   UNION ALL SELECT -seq ${fromScheduled('id', 'id = @id AND @total_scheduled > 0')} LIMIT 1`,
+);

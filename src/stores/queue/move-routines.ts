@@ -6,7 +6,7 @@ import {
   FIND_BY_ID,
   from,
   IS_OURS,
-  IS_SAME_MESSAGE,
+  isSameMessage,
   MARK_REPEATED,
   ofKey,
   payloadsOf,
@@ -15,6 +15,7 @@ import {
 } from './entry-steps.js';
 import { TAKE_IN } from './inbox-steps.js';
 import { FIELDS, numbered, PRUNE_LAG } from './result-steps.js';
+import { BY_DUE, fromScheduled, schedule, unschedule } from './schedule-steps.js';
 import { assign, attach, collect, each, insertEntry, read, routine, run, type Steps, when, whenAny } from './steps.js';
 import { APPLY_CHANGES, LOAD, LOAD_OR_CREATE, SAVE } from './summary-steps.js';
 
@@ -23,7 +24,7 @@ const BATCH_BYTES = `${4 * 2 ** 20}`;
 
 /** The columns of an entry that cross as they are, and those that are times. */
 const COPIED =
-  'id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer';
+  'id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer';
 const TIMES = 'queued_at, first_queued_at, due_at, failed_at, first_strike_at';
 
 const forEach = (columns: string, pattern: string): string => columns.replace(/\w+/g, pattern);
@@ -59,20 +60,31 @@ const chooseKeyless = (dead: 0 | 1): Steps =>
   choose(`${from('age', `dead = ${dead} AND (queued_at, seq) > (@listed_at, @after_seq) AND coalesce(key, '') = ''`)}
     ORDER BY queued_at, seq`);
 
+/** They have no claims. None comes due while the replay is paused. */
+const CHOOSE_SCHEDULED = collect(
+  'chosen',
+  withinRoom(
+    BATCH_BYTES,
+    `SELECT -seq AS seq, id, key, partition, payload_kind, bytes, queued_at - @skew AS queued_at,
+       due_at - @skew AS scheduled_for, due_at AS listed_at, CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
+     ${fromScheduled('due', '(due_at, seq) > (@listed_at, -@after_seq)')} ${BY_DUE} LIMIT ${SWEEP_SIZE}`,
+  ),
+);
+
 /**
- * Gives the entries that follow the one described: those with keys if `@dead` is null, and otherwise those without.
+ * Gives the entries of a `@section` that follow the one described.
  * A claim that a stopped process left stays as it is, since it is the only record that the entry may have been sent.
  */
 const moveOut = pausing(
-  'target, dead, of_partition, of_key, after_place, listed_at, after_seq',
+  'target, section, of_partition, of_key, after_place, listed_at, after_seq',
   'chosen, waits',
   TAKE_IN,
   when('@is_behind = 1', collect('waits', "SELECT 'inbox' AS reason"), [
     when(
-      '@dead IS NULL',
+      `@section = 'keyed'`,
       choose(`${from('key', 'key IS NOT NULL AND (partition, key, place, seq) > (@of_partition, @of_key, @after_place, @after_seq)')}
         ORDER BY partition, key, place, seq`),
-      when('@dead = 0', chooseKeyless(0), chooseKeyless(1)),
+      when(`@section = 'pending'`, chooseKeyless(0), when(`@section = 'dead'`, chooseKeyless(1), CHOOSE_SCHEDULED)),
     ),
   ]),
   when(
@@ -81,7 +93,7 @@ const moveOut = pausing(
     [
       claim(`seq IN #chosen.seq AND dead = 0 AND ${IS_UNSENT}`),
       assign({ claims_from: 'least(@claims_from, @now + @claim_for)' }),
-      collect('changes', 'SELECT DISTINCT partition FROM #chosen(partition)'),
+      collect('changes', 'SELECT DISTINCT partition FROM #chosen(seq, partition) WHERE seq > 0'),
       attach(payloadsOf('chosen')),
     ],
   ),
@@ -139,13 +151,20 @@ const STORE_IN_PLACE: Steps = [
   when('@must_wait IS NULL', STORE),
 ];
 
+const STORE_SCHEDULED: Steps = [
+  assign({ queued_at: 'least(@queued_at, @time) + @skew', due_at: '@scheduled_for + @skew' }),
+  schedule('@body'),
+  NOTE_ARRIVAL,
+  answer('moved'),
+];
+
 const ARRIVE = when('@key = @stuck_key AND @partition = @stuck_partition', answer('behind'), [
   FIND_BY_ID,
   when(
     '@seq IS NULL',
-    STORE_IN_PLACE,
+    when('@scheduled_for IS NULL', STORE_IN_PLACE, STORE_SCHEDULED),
     when(
-      IS_SAME_MESSAGE,
+      isSameMessage('@body'),
       [MARK_REPEATED, NOTE_ARRIVAL, answer('present')],
       [assign({ stuck_key: '@key', stuck_partition: '@partition' }), answer('conflict')],
     ),
@@ -160,7 +179,7 @@ const moveIn = pausing(
   assign({ must_wait: '@is_behind' }),
   each(
     'entries',
-    `${COPIED}, ${TIMES}, error, origin, was_in_flight, format, start`,
+    `${COPIED}, ${TIMES}, scheduled_for, error, origin, was_in_flight, format, start`,
     when('@must_wait IS NULL', when(HAS_ARRIVED, answer('present'), ARRIVE)),
   ),
 );
@@ -169,7 +188,7 @@ const moveIn = pausing(
 const settleMove = pausing(
   '#removals, #releases, #renewals, #forgotten',
   '',
-  whenAny('removals', remove('seq IN #removals.seq')),
+  whenAny('removals', remove('seq IN #removals.seq'), unschedule('removals')),
   collect(
     'changes',
     `UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq IN #releases.seq AND ${IS_OURS}

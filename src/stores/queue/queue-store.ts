@@ -1,13 +1,16 @@
 // The backlog store's contract, for any database that can run the routines.
+import { setTimeout as sleep } from 'node:timers/promises';
 import type {
   BacklogStorage,
   BacklogStore,
   DeadCause,
   EntryFilter,
+  EraseStep,
+  PolledBacklog,
   Selection,
   StoredBacklog,
 } from '../../backlog/store.js';
-import { bodiesOf, type CommitLists, toReceipt, toRequest } from './batch.js';
+import { bodiesOf, type CommitLists, digestOf, toReceipt, toRequest } from './batch.js';
 import {
   type ClockRow,
   type EntryRow,
@@ -35,7 +38,10 @@ export interface Engine {
 
 type Timed<Lists> = Lists & { readonly clock: [ClockRow] };
 type CauseLists = { causes: DeadCause[]; next: object[] };
-type PartitionRow = Record<'pending' | 'dead', number> & { name: string; oldest: number | null };
+type Counts = Record<'pending' | 'dead' | 'scheduled' | 'paused', number> & { name: string };
+type PartitionRow = Counts & { oldest: number | null };
+type PollLists = { backlogs: { name: string; revision: number; has_work: number }[]; filled: { name: string }[] };
+type EraseLists = { counts: [Omit<EraseStep, 'next'> & { next: number | null }] };
 
 /** No database holds a longer payload, and PostgreSQL's `substr` takes no greater length. */
 const LARGEST_VALUE = 2 ** 31 - 2;
@@ -44,13 +50,26 @@ const LARGEST_VALUE = 2 ** 31 - 2;
 export const ENGINE = Symbol('engine');
 
 export function queueStore(engine: Engine): BacklogStore & { readonly [ENGINE]: Engine } {
-  const ask = async <Row>(routine: RoutineName) =>
-    ((await engine.run(routine, () => ({}))).lists as { backlogs: Row[] }).backlogs;
+  const ask = async <Lists>(routine: RoutineName) => (await engine.run(routine, () => ({}))).lists as Lists;
+  const poll = async (): Promise<PolledBacklog[]> => {
+    const { backlogs, filled } = await ask<PollLists>('poll');
+    const found = new Map(
+      backlogs.map(({ name, revision, has_work }) => [name, { name, revision, hasWork: has_work === 1 }]),
+    );
+    for (const { name } of filled) found.set(name, { name, revision: found.get(name)?.revision ?? 0, hasWork: true });
+    return [...found.values()];
+  };
   return {
     [ENGINE]: engine,
     backlog: (name) => queueStorage(engine, name),
-    backlogs: async () => (await ask<StoredBacklog>('backlogs')).sort((a, b) => (a.name < b.name ? -1 : 1)),
-    activeBacklogs: async () => (await ask<{ name: string }>('active')).map(({ name }) => name),
+    async backlogs(): Promise<StoredBacklog[]> {
+      const { backlogs } = await ask<{ backlogs: (Counts & { is_paused: number })[] }>('backlogs');
+      return backlogs
+        .map(({ is_paused, paused, ...counts }) => ({ ...counts, paused: is_paused === 1, pausedPartitions: paused }))
+        .sort((a, b) => (a.name < b.name ? -1 : 1));
+    },
+    poll,
+    activeBacklogs: async () => (await poll()).filter(({ hasWork }) => hasWork).map(({ name }) => name),
   };
 }
 
@@ -62,8 +81,11 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
     ask<Timed<{ entries: EntryRow[]; results: ResultRow[] }>>('lookUp', { of_id: id, payload_bytes: payloadBytes });
   const change = async (routine: RoutineName, selection: Selection): Promise<number> => {
     const which = 'id' in selection ? { of_id: selection.id } : { most: selection.dead, ...toFilter(selection) };
-    return (await ask<{ selected: unknown[] }>(routine, { ...which, up_to: selection.upTo })).lists.selected.length;
+    const { lists } = await ask<Record<'selected' | 'waits', unknown[]>>(routine, { ...which, up_to: selection.upTo });
+    return lists.waits.length > 0 ? change(routine, selection) : lists.selected.length;
   };
+  const setPause = async (routine: RoutineName, partition: string | undefined) =>
+    (await ask<{ changed: unknown[] }>(routine, { of_partition: partition })).lists.changed.length > 0;
 
   return {
     async commit(batch) {
@@ -93,6 +115,12 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
       return entries[0] ? resultOfEntry(entries[0], clock[0]) : results[0] && resultOfDelivery(results[0], clock[0]);
     },
     async list({ state, order, limit, after, ...filter }) {
+      if (state === 'scheduled') {
+        const [, time, seq] = after ?? [0, -1, -1];
+        const request = { ...toFilter(filter), scheduled_for: time, after_seq: seq, most: limit + 1 };
+        const { lists } = await ask<Timed<{ entries: EntryRow[] }>>('listScheduled', request);
+        return toPage(lists.entries, limit, lists.clock[0], 'scheduled_for');
+      }
       if (order === 'latest') {
         const [, revision, seq] = after ?? [1, Number.MAX_SAFE_INTEGER, 0];
         const request = { ...toFilter(filter), before_revision: revision, before_seq: seq, most: limit + 1 };
@@ -122,15 +150,35 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
     },
     waiting: async (grace) =>
       (await ask<{ counts: [{ waiting: number }] }>('waiting', { grace })).lists.counts[0].waiting,
-    async partitions(limit) {
-      const { partitions, clock } = (await ask<Timed<{ partitions: PartitionRow[] }>>('partitions', { most: limit }))
-        .lists;
-      return partitions.map(({ name: partition, pending, dead, oldest }) => {
-        return { partition, pending, dead, oldestAge: oldest === null ? undefined : clock[0].now - oldest };
+    async partitions(limit, only) {
+      const { partitions, clock } = (
+        await ask<Timed<{ partitions: PartitionRow[] }>>('partitions', {
+          most: limit,
+          only_paused: Number(only?.paused === true),
+        })
+      ).lists;
+      return partitions.map(({ name: partition, paused, oldest, ...counts }) => {
+        return {
+          partition,
+          ...counts,
+          paused: paused === 1,
+          oldestAge: oldest === null ? undefined : clock[0].now - oldest,
+        };
       });
     },
     retry: (selection) => change('retry', selection),
     drop: (selection) => change('drop', selection),
+    pause: (partition) => setPause('pause', partition),
+    resume: (partition) => setPause('resume', partition),
+    async erase({ key, partition }, after = 0) {
+      if (!key && !partition) throw new Error('an erasure needs a key or a partition');
+      const began = performance.now();
+      const request = { ...toFilter({ key, partition }), key_digest: digestOf(key), after_number: after };
+      const [{ next, ...counts }] = (await ask<EraseLists>('erase', request)).lists.counts;
+      // SQLite does not queue its writers. Another process gets its turn only if the file is free when it tries.
+      if (next !== null) await sleep(performance.now() - began);
+      return { ...counts, next: next ?? undefined };
+    },
   };
 }
 

@@ -1,6 +1,8 @@
 // The steps of a commit that serve the replay: leases, claims, and the news of partitions.
 import { READY_LOOKAHEAD, SWEEP_SIZE } from '../../backlog/store.js';
 import { claim, FREE, findLastPlace, from, HISTORY, PASS_KEY_ON, withinRoom } from './entry-steps.js';
+import { isPaused } from './pause-steps.js';
+import { ASSIGN_SCHEDULED, BY_DUE, fromScheduled, UNASSIGNED_SCHEDULED } from './schedule-steps.js';
 import { assign, collect, each, read, refill, run, type Steps, when, whenAny } from './steps.js';
 import { fromPartitions } from './summary-steps.js';
 
@@ -92,7 +94,7 @@ export const SERVE_REPLAY: Steps = [
       when(`@lease = 'take' AND (@lease_owner IS NULL OR @lease_owner IN (@owner, @take_from))`, [
         TAKE_LEASE,
         // If a whole sweep has expired, the entries that are left may be too old as well.
-        when(`@wanted > 0 AND #expired.length < ${SWEEP_SIZE}`, CLAIM),
+        when(`@wanted > 0 AND #expired.length < ${SWEEP_SIZE} AND NOT ${isPaused('@partition')}`, CLAIM),
       ]),
     ]),
   ),
@@ -102,7 +104,9 @@ export const SERVE_REPLAY: Steps = [
 const LEASE = `CASE WHEN @paused_until IS NULL THEN lease_owner ELSE 'move' END AS lease_owner,
   CASE WHEN @paused_until IS NULL THEN lease_until ELSE @now + 1000 END AS lease_until`;
 
-const FREE_THERE = `partition = recloser_partitions.name AND ${FREE}`;
+/** A paused partition has no `due_from`. */
+const FREE_THERE = `partition = recloser_partitions.name AND ${FREE}
+  AND recloser_partitions.due_from IS NOT NULL AND @is_paused = 0`;
 const READY_THERE = `${from('due', `${FREE_THERE} AND due_at BETWEEN recloser_partitions.due_from AND @now`)}
   ORDER BY due_at, seq`;
 
@@ -131,19 +135,23 @@ export const TELL_NEWS: Steps = [
 // was stored before the backlog had partitions, starts in the partition ''. One commit hands it to the program, and the
 // next moves it. A key's entries move from the first on, and new ones join them until all have moved.
 
-export const OFFER_UNASSIGNED = when(
-  `@is_partitioned = 1 AND EXISTS (
-     SELECT 1 FROM recloser_partitions WHERE name = '' AND backlog = @backlog AND pending + dead > 0)`,
-  [
-    `${from('key', `partition = '' AND key IS NOT NULL`)} ORDER BY key, place, seq`,
-    `${from('due', `partition = '' AND ${FREE} AND coalesce(key, '') = ''`)} ORDER BY due_at, seq`,
-  ].map((entries) =>
-    collect(
-      'unassigned, with_payload',
-      withinRoom(`${UNASSIGNED_BYTES}`, `SELECT seq, payload_kind, bytes ${entries} LIMIT ${SWEEP_SIZE / 2}`),
-    ),
+const offer = (entries: string, seq = 'seq'): Steps =>
+  collect(
+    'unassigned, with_payload',
+    withinRoom(`${UNASSIGNED_BYTES}`, `SELECT ${seq} AS seq, payload_kind, bytes ${entries} LIMIT ${SWEEP_SIZE / 2}`),
+  );
+
+export const OFFER_UNASSIGNED = when('@is_partitioned = 1', [
+  when(`EXISTS (SELECT 1 FROM recloser_partitions WHERE name = '' AND backlog = @backlog AND pending + dead > 0)`, [
+    offer(`${from('key', `partition = '' AND key IS NOT NULL`)} ORDER BY key, place, seq`),
+    offer(`${from('due', `partition = '' AND ${FREE} AND coalesce(key, '') = ''`)} ORDER BY due_at, seq`),
+    offer(`${from('unassigned', `dead = 1 AND partition = '' AND coalesce(key, '') = ''`)} ORDER BY bytes, seq`),
+  ]),
+  when(
+    `@total_scheduled > 0 AND ${UNASSIGNED_SCHEDULED} > 0`,
+    offer(`${fromScheduled('partition', `partition = ''`)} ${BY_DUE}`, '-seq'),
   ),
-);
+]);
 
 export const ASSIGN_PARTITIONS = each(
   'assignments',
@@ -152,12 +160,16 @@ export const ASSIGN_PARTITIONS = each(
     'key, partition, place, blocked, dead, due',
     'SELECT key, partition, place, blocked, dead, due_at FROM recloser_entries WHERE seq = @seq',
   ),
-  when(`@partition = '' AND @blocked = 0`, [
-    PASS_KEY_ON,
-    findLastPlace('@target'),
-    run(`UPDATE recloser_entries SET partition = @target, place = greatest(place, @last_place + 1),
+  when(
+    `@partition = '' AND @blocked = 0`,
+    [
+      PASS_KEY_ON,
+      findLastPlace('@target'),
+      run(`UPDATE recloser_entries SET partition = @target, place = greatest(place, @last_place + 1),
            blocked = CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END WHERE seq = @seq`),
-    collect('changes', 'SELECT @partition AS partition, @dead - 1 AS pending, -@dead AS dead'),
-    collect('changes', 'SELECT @target AS partition, 1 - @dead AS pending, @dead AS dead, @due AS due'),
-  ]),
+      collect('changes', 'SELECT @partition AS partition, @dead - 1 AS pending, -@dead AS dead'),
+      collect('changes', 'SELECT @target AS partition, 1 - @dead AS pending, @dead AS dead, @due AS due'),
+    ],
+    when('@seq < 0', ASSIGN_SCHEDULED),
+  ),
 );

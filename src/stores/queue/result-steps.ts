@@ -5,19 +5,25 @@ import { assign, read, run, type Steps, when, whenAny } from './steps.js';
 export const PRUNE_LAG = 60_000;
 const MOST_PRUNED = 5_000;
 
-export const FIELDS = 'key, partition, attempts, status, result, queued_at';
+const COPIED = 'key_digest, partition, attempts, status, result, queued_at';
+export const FIELDS = `key, ${COPIED}`;
 const REPLACED = `number, ${FIELDS}, delivered_at, kept_until`;
 
 export const numbered = (last: string): string =>
   `FROM recloser_results INDEXED BY recloser_results_number
    WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND ${last}`;
 
+/** An entry that has lost its key leaves its result under that key, unless it is a request, whose key may be secret. */
+const KEY = `coalesce(key, (SELECT former_key FROM recloser_entries WHERE seq = results_rows.seq AND payload_kind = 'value'))`;
+
+/** It comes before the entries are removed, since one that has been erased during its delivery leaves no result. */
 export const KEEP_RESULTS: Steps = [
   whenAny(
     'results',
     run(`INSERT INTO recloser_results (backlog, id, ${REPLACED})
-      SELECT @backlog, id, @results_to + ordinal, ${FIELDS}, @now, @now + @keep_results
-      FROM #results(id, ordinal, ${FIELDS}) WHERE TRUE
+      SELECT @backlog, id, @results_to + ordinal, ${KEY}, ${COPIED}, @now, @now + @keep_results
+      FROM #results(seq, id, ordinal, ${FIELDS})
+      WHERE seq IS NULL OR (SELECT 1 FROM recloser_entries WHERE seq = results_rows.seq) = 1
       ON CONFLICT (id, backlog) DO UPDATE SET (${REPLACED}) = (${REPLACED.replace(/\w+/g, 'excluded.$&')})`),
     assign({
       results_to: '@results_to + #results.length',

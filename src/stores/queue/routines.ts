@@ -1,9 +1,22 @@
 // Every operation of a backlog store. Apart from `commit`, `storedAmong` and those of a move, they are for people: lookups, listings, retry and drop.
 import { COMMIT } from './commit.js';
 import { ENTRY, from, remove } from './entry-steps.js';
+import { ERASE } from './erase.js';
+import { INBOX, TAKE_IN } from './inbox-steps.js';
 import { MOVE_ROUTINES } from './move-routines.js';
+import { PAUSE_ROUTINES } from './pause-routines.js';
+import { fromPauses } from './pause-steps.js';
+import { BY_DUE, fromScheduled, MAKE_DUE, matchingScheduled, SCHEDULED, unschedule } from './schedule-steps.js';
 import { assign, attach, collect, each, read, refill, routine, run, type Steps, when } from './steps.js';
-import { APPLY_CHANGES, fromPartitions, LOAD, SAVE } from './summary-steps.js';
+import {
+  APPLY_CHANGES,
+  FIND_PARTITIONS_OF_KEY,
+  fromPartitions,
+  LOAD,
+  LOAD_OR_CREATE,
+  RECALL_TERMS,
+  SAVE,
+} from './summary-steps.js';
 
 /** Dead entries are counted this many at a time, so that a commit never waits long behind the count. */
 const COUNTED_AT_ONCE = 2_500;
@@ -16,17 +29,6 @@ const TELL_TIME = collect('clock', 'SELECT @now AS now, @skew AS skew');
 const FILTER = 'of_key, of_partition, of_cause';
 const IS_UNCHANGED = '(@up_to IS NULL OR revision <= @up_to)';
 const MATCHES = '(@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause)';
-
-const FIND_PARTITIONS_OF_KEY = when(
-  '@of_key IS NOT NULL',
-  collect(
-    'searched',
-    `SELECT name AS partition ${fromPartitions('(@of_partition IS NULL OR name = @of_partition)')} AND (
-       SELECT seq ${from('key', 'partition = recloser_partitions.name AND key BETWEEN @of_key AND @of_key')}
-       ORDER BY key, place, seq LIMIT 1
-     ) IS NOT NULL`,
-  ),
-);
 
 /** The limit keeps PostgreSQL from merging the two queries, and then walking every entry in the outer one's order. */
 const narrowedTo = (entries: string, condition: string): string =>
@@ -89,6 +91,20 @@ const list = routine(
   FIND_PARTITIONS_OF_KEY,
   listAfter(0, 'pending'),
   listAfter(1, 'dead'),
+);
+
+/** A scheduled entry has not failed, so none has a cause. */
+const listScheduled = routine(
+  { writes: false, takes: `name, most, scheduled_for, after_seq, ${FILTER}`, gives: 'clock, entries' },
+  LOAD,
+  TELL_TIME,
+  matchingScheduled((entries) =>
+    collect(
+      'entries',
+      `SELECT ${SCHEDULED} ${entries} AND @of_cause IS NULL AND (due_at, seq) > (@scheduled_for, @after_seq)
+       ${BY_DUE} LIMIT @most`,
+    ),
+  ),
 );
 
 const listLatest = (entries: string, order = ''): Steps =>
@@ -166,22 +182,28 @@ const waiting = routine(
 );
 
 const partitions = routine(
-  { writes: false, takes: 'name, most', gives: 'clock, partitions' },
+  { writes: false, takes: 'name, most, only_paused', gives: 'clock, partitions' },
   LOAD,
   TELL_TIME,
   collect(
     'partitions',
-    `SELECT name, pending, dead, (
+    `SELECT name, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(paused) AS paused,
+       min(oldest) AS oldest
+     FROM (SELECT name, pending, dead, 0 AS scheduled, 0 AS paused, (
        SELECT queued_at ${from('partition', `dead = 0 AND partition <> ''`)}
        AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name
        ORDER BY partition, queued_at, seq LIMIT 1
      ) AS oldest
-     ${fromPartitions(`name <> '' AND pending + dead > 0`)} ORDER BY oldest NULLS LAST, dead DESC, name LIMIT @most`,
+     ${fromPartitions('pending + dead > 0')}
+     UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL FROM recloser_scheduled_counts WHERE backlog = @backlog
+     UNION ALL SELECT partition, 0, 0, 0, 1, NULL ${fromPauses(1)}
+     ) AS parts WHERE name <> '' GROUP BY name HAVING max(paused) >= @only_paused
+     ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most`,
   ),
 );
 
 const inInbox = (id: string): string =>
-  `FROM recloser_inbox WHERE id = ${id} AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1`;
+  `FROM ${INBOX} WHERE id = ${id} AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1`;
 
 const attachPayload = (seq: string, source: string): Steps =>
   when(
@@ -197,12 +219,14 @@ const lookUp = routine(
   LOAD,
   TELL_TIME,
   collect('entries', `SELECT ${ENTRY} ${from('id', 'id = @of_id')}`),
+  collect('entries', `SELECT ${SCHEDULED} ${fromScheduled('id', 'id = @of_id AND #entries.length = 0')}`),
   when('#entries.length > 0', attachPayload('seq', 'FROM recloser_payloads WHERE seq IN #entries.seq'), [
     when('@has_inbox = 1', [
       collect(
         'entries',
         `SELECT -ticket AS seq, id, key, partition, bytes, 0 AS dead, 0 AS attempts, 0 AS revision,
-           least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at ${inInbox('@of_id')}`,
+           least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at,
+           queued_at + @skew + defer_for AS scheduled_for ${inInbox('@of_id')}`,
       ),
       attachPayload('-ticket', inInbox('@of_id')),
     ]),
@@ -216,22 +240,36 @@ const storedAmong = routine(
   each(
     'ids',
     'id',
-    collect('stored', `SELECT id ${from('id', 'id = @id')}`),
+    collect('stored', `SELECT id ${from('id', 'id = @id')} UNION ALL SELECT id ${fromScheduled('id', 'id = @id')}`),
     when('@has_inbox = 1', collect('stored', `SELECT id ${inInbox('@id')}`)),
   ),
 );
 
+/** An entry can be cancelled as soon as its transaction has committed, so one that is still in the inbox is taken in. */
+const TAKE_IN_SELECTED = when(
+  '@has_inbox = 1 AND @of_id IS NOT NULL',
+  when(`(SELECT 1 ${inInbox('@of_id')}) = 1`, [LOAD_OR_CREATE, RECALL_TERMS, TAKE_IN]),
+);
+
 const change = (steps: Steps) =>
   routine(
-    { writes: true, takes: `name, of_id, most, up_to, ${FILTER}`, gives: 'selected' },
+    { writes: true, takes: `name, of_id, most, up_to, ${FILTER}`, gives: 'selected, waits' },
     LOAD,
+    TAKE_IN_SELECTED,
     FIND_PARTITIONS_OF_KEY,
     when(
       '@of_id IS NOT NULL',
-      collect(
-        'selected',
-        `SELECT seq, partition, dead ${from('id', 'id = @of_id')} AND coalesce(claimed_until, 0) <= @now AND ${IS_UNCHANGED}`,
-      ),
+      [
+        collect(
+          'selected',
+          `SELECT seq, partition, dead ${from('id', 'id = @of_id')} AND coalesce(claimed_until, 0) <= @now AND ${IS_UNCHANGED}`,
+        ),
+        // A move cannot claim a scheduled entry, so while one runs, they all count as claimed.
+        collect(
+          'selected',
+          `SELECT -seq AS seq ${fromScheduled('id', `id = @of_id AND @paused_until IS NULL AND ${IS_UNCHANGED}`)}`,
+        ),
+      ],
       matchingDead((entries) =>
         collect(
           'selected',
@@ -239,6 +277,7 @@ const change = (steps: Steps) =>
         ),
       ),
     ),
+    when('@is_behind = 1 AND #selected.length = 0', collect('waits', "SELECT 'inbox' AS reason")),
     steps,
     APPLY_CHANGES,
     SAVE,
@@ -250,42 +289,60 @@ const retry = change([
       attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL, kind = NULL,
       owner = NULL, claimed_until = NULL, revision = @revision
     WHERE seq IN #selected.seq`),
-  collect('changes', 'SELECT partition, dead AS pending, -dead AS dead, @now AS due FROM #selected(partition, dead)'),
+  collect(
+    'changes',
+    'SELECT partition, dead AS pending, -dead AS dead, @now AS due FROM #selected(seq, partition, dead) WHERE seq > 0',
+  ),
+  when('@of_id IS NOT NULL', each('selected', 'seq', when('@seq < 0', MAKE_DUE))),
   run('UPDATE recloser_partitions SET gap = NULL WHERE name IN #selected.partition AND backlog = @backlog'),
 ]);
 
-const drop = change(remove('seq IN #selected.seq'));
+const drop = change([remove('seq IN #selected.seq'), unschedule('selected')]);
 
 const backlogs = routine(
   { writes: false, takes: '', gives: 'backlogs' },
-  collect('counts', 'SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0'),
-  when(
-    '@has_inbox = 1',
-    collect('counts', 'SELECT backlog AS name, count(*) AS pending, 0 AS dead FROM recloser_inbox GROUP BY backlog'),
-  ),
   collect(
-    'backlogs',
-    'SELECT name, sum(pending) AS pending, sum(dead) AS dead FROM #counts(name, pending, dead) GROUP BY name',
+    'counts',
+    `SELECT name, pending, dead, scheduled, is_paused, (
+       SELECT count(*) FROM recloser_pauses WHERE backlog = recloser_backlogs.id AND paused = 1 AND revision > 0
+     ) AS paused FROM recloser_backlogs`,
   ),
-);
-
-/**
- * The query on the inbox jumps from one backlog's name to the next, so that it stays quick however many rows there are.
- */
-const active = routine(
-  { writes: false, takes: '', gives: 'backlogs' },
-  collect('backlogs', 'SELECT name FROM recloser_backlogs WHERE has_work = 1 OR prune_at <= @time + skew'),
   when(
     '@has_inbox = 1',
     collect(
-      'backlogs',
-      `WITH RECURSIVE filled (name) AS (
-         SELECT min(backlog) FROM recloser_inbox
-         UNION ALL
-         SELECT (SELECT min(backlog) FROM recloser_inbox WHERE backlog > name) FROM filled WHERE name IS NOT NULL
-       ) SELECT name FROM filled WHERE name IS NOT NULL`,
+      'counts',
+      `SELECT backlog AS name, count(*) - count(defer_for) AS pending, 0 AS dead, count(defer_for) AS scheduled,
+         0 AS is_paused, 0 AS paused FROM ${INBOX} GROUP BY backlog`,
     ),
   ),
+  collect(
+    'backlogs',
+    `SELECT name, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(is_paused) AS is_paused,
+       max(paused) AS paused
+     FROM #counts(name, pending, dead, scheduled, is_paused, paused)
+     WHERE pending + dead + scheduled + is_paused + paused > 0 GROUP BY name`,
+  ),
+);
+
+/** The query jumps from one backlog's name to the next, so that it stays quick however many rows the table has. */
+const namesIn = (inbox: string): Steps =>
+  collect(
+    'filled',
+    `WITH RECURSIVE filled (name) AS (
+       SELECT min(backlog) FROM ${inbox}
+       UNION ALL
+       SELECT (SELECT min(backlog) FROM ${inbox} WHERE backlog > name) FROM filled WHERE name IS NOT NULL
+     ) SELECT name FROM filled WHERE name IS NOT NULL`,
+  );
+
+const poll = routine(
+  { writes: false, takes: '', gives: 'backlogs, filled' },
+  collect(
+    'backlogs',
+    `SELECT name, revision, CASE WHEN least(prune_at, schedule_from) <= @time + skew THEN 1 ELSE has_work END AS has_work
+     FROM recloser_backlogs`,
+  ),
+  when('@has_inbox = 1', [namesIn('recloser_inbox'), namesIn('recloser_delayed_inbox')]),
 );
 
 export const ROUTINES = {
@@ -293,6 +350,7 @@ export const ROUTINES = {
   lookUp,
   storedAmong,
   list,
+  listScheduled,
   latestDead,
   causes,
   partitions,
@@ -300,7 +358,9 @@ export const ROUTINES = {
   retry,
   drop,
   backlogs,
-  active,
+  poll,
+  erase: ERASE,
+  ...PAUSE_ROUTINES,
   ...MOVE_ROUTINES,
 };
 

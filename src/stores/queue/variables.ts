@@ -20,6 +20,7 @@ const BACKLOG = {
   last_revision: 'bigint',
   total_entries: 'bigint',
   total_dead: 'bigint',
+  total_scheduled: 'bigint',
   total_bytes: 'bigint',
   delivered_at: 'bigint',
   pending_from: 'bigint',
@@ -31,16 +32,19 @@ const BACKLOG = {
   paused_until: 'bigint',
   oldest: 'bigint',
   first_due: 'bigint',
+  first_death: 'bigint',
 } as const;
 
 /** What a process says of itself with a commit. `batch.ts` fills these in. */
 const TERMS = {
   owner: 'text',
+  delivers: 'bigint',
   claim_for: 'bigint',
   max_entries: 'bigint',
   max_bytes: 'bigint',
   dead_holds_key: 'bigint',
   expire_after: 'bigint',
+  keep_dead: 'bigint',
   expiring_kind: 'text',
   keep_results: 'bigint',
   max_results: 'bigint',
@@ -61,6 +65,7 @@ const ENTRY = {
   partition: 'text',
   place: 'bigint',
   last_place: 'bigint',
+  former_key: 'text',
   payload_kind: 'text',
   format: 'text',
   start: 'bigint',
@@ -92,12 +97,38 @@ const FAILURE = {
 const CHANGE = { pending: 'bigint', due: 'bigint' } as const;
 
 /** See `inbox-steps.ts`. */
-const INBOX = { ticket: 'bigint', is_behind: 'bigint', inbox_entries: 'bigint', inbox_bytes: 'bigint' } as const;
+const INBOX = {
+  ticket: 'bigint',
+  is_behind: 'bigint',
+  inbox_entries: 'bigint',
+  inbox_scheduled: 'bigint',
+  inbox_bytes: 'bigint',
+  skips_due: 'bigint',
+} as const;
+
+/** See `schedule-steps.ts`. `scheduled_for` is when an entry is to join its key, and `defer_for` is its delay. */
+const SCHEDULE = {
+  schedule_from: 'bigint',
+  scheduled: 'bigint',
+  scheduled_for: 'bigint',
+  defer_for: 'bigint',
+} as const;
+
+/** See `pause-steps.ts` and `pause-routines.ts`. */
+const PAUSE = {
+  is_paused: 'bigint',
+  paused: 'bigint',
+  only_paused: 'bigint',
+  pause_revision: 'bigint',
+  pauses_since: 'bigint',
+  pause_news: 'text',
+} as const;
 
 /** See `result-steps.ts`. */
 const RESULT = {
   result: 'text',
   ordinal: 'bigint',
+  key_digest: 'text',
   result_at: 'bigint',
   kept_until: 'bigint',
   first_kept: 'bigint',
@@ -144,6 +175,7 @@ const QUERY = {
 /** See `move-routines.ts`. */
 const MOVE = {
   origin: 'text',
+  section: 'text',
   after_place: 'bigint',
   after_seq: 'bigint',
   after_number: 'bigint',
@@ -158,7 +190,21 @@ const MOVE = {
   first_claim: 'bigint',
 } as const;
 
-const GROUPS = [FROM_STORE, BACKLOG, TERMS, ENTRY, FAILURE, CHANGE, INBOX, RESULT, REPLAY, QUERY, MOVE];
+const GROUPS = [
+  FROM_STORE,
+  BACKLOG,
+  TERMS,
+  ENTRY,
+  FAILURE,
+  CHANGE,
+  INBOX,
+  SCHEDULE,
+  PAUSE,
+  RESULT,
+  REPLAY,
+  QUERY,
+  MOVE,
+];
 
 /** A variable's type, and its place in an array of all variables. */
 export interface Declaration {

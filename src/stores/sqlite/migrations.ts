@@ -194,4 +194,60 @@ export const MIGRATIONS: readonly Migration[] = [
       INSERT INTO recloser_erasure SELECT 0, x'' FROM recloser_backlogs LIMIT 1;
     `,
   },
+  {
+    name: '0006-holds',
+    isAdditive: true,
+    // PostgreSQL's migration 0004 describes all this.
+    sql: `
+      ALTER TABLE recloser_backlogs ADD scheduled INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD schedule_from INTEGER;
+      ALTER TABLE recloser_backlogs ADD is_paused INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD pause_revision INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_backlogs ADD dead_holds_key INTEGER;
+
+      ALTER TABLE recloser_entries ADD former_key TEXT;
+      CREATE INDEX recloser_entries_former_key ON recloser_entries (backlog, former_key) WHERE former_key IS NOT NULL;
+      CREATE INDEX recloser_entries_unassigned ON recloser_entries (backlog, bytes) WHERE dead = 1 AND partition = '';
+      ALTER TABLE recloser_results ADD key_digest TEXT;
+
+      UPDATE recloser_entries SET revision = 1000 * (
+        SELECT CASE WHEN kind = 'expired' THEN clock ELSE coalesce(failed_at, clock) END
+        FROM recloser_backlogs b WHERE b.id = backlog
+      ) WHERE dead = 1 AND revision = 0;
+      UPDATE recloser_backlogs SET revision = max(revision, 1000 * clock);
+
+      CREATE TABLE recloser_scheduled (
+        seq          INTEGER PRIMARY KEY AUTOINCREMENT,
+        backlog      INTEGER NOT NULL,
+        id           TEXT    NOT NULL,
+        key          TEXT,
+        partition    TEXT    NOT NULL,
+        payload_kind TEXT    NOT NULL,
+        bytes        INTEGER NOT NULL,
+        queued_at    INTEGER NOT NULL,
+        due_at       INTEGER NOT NULL,
+        revision     INTEGER NOT NULL
+      ) STRICT;
+      CREATE UNIQUE INDEX recloser_scheduled_id ON recloser_scheduled (id, backlog);
+      CREATE INDEX recloser_scheduled_due ON recloser_scheduled (backlog, due_at);
+      CREATE INDEX recloser_scheduled_partition ON recloser_scheduled (backlog, partition, due_at);
+      CREATE INDEX recloser_scheduled_key ON recloser_scheduled (backlog, key, due_at) WHERE key IS NOT NULL;
+
+      CREATE TABLE recloser_scheduled_counts (
+        backlog   INTEGER NOT NULL,
+        partition TEXT    NOT NULL,
+        scheduled INTEGER NOT NULL,
+        PRIMARY KEY (backlog, partition)
+      ) STRICT, WITHOUT ROWID;
+
+      CREATE TABLE recloser_pauses (
+        partition TEXT    NOT NULL,
+        backlog   INTEGER NOT NULL,
+        paused    INTEGER NOT NULL,
+        revision  INTEGER NOT NULL,
+        PRIMARY KEY (partition, backlog)
+      ) STRICT, WITHOUT ROWID;
+      CREATE INDEX recloser_pauses_revision ON recloser_pauses (backlog, paused, revision);
+    `,
+  },
 ];

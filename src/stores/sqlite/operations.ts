@@ -39,6 +39,7 @@ function essentialPart({ failures = [] }: { failures?: Failure[] }): object {
     new TextDecoder().decode(Buffer.from(text).subarray(0, BRIEF_BYTES), { stream: true });
   return {
     results: [],
+    skips_due: 1,
     failures: failures.map((row) => ({ ...row, error: brief(row.error), cause: brief(row.cause), answer: null })),
   };
 }

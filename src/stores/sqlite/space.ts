@@ -30,7 +30,7 @@ export interface Usage {
 export function usageOf(db: Connection, path: string, pageSize: number): Usage {
   const [size, reusable] = [db.number('PRAGMA page_count') * pageSize, db.number('PRAGMA freelist_count') * pageSize];
   const [pending, rows] = db.values(
-    'SELECT total(pending), total(pending + dead + results_to - results_from + 1) FROM recloser_backlogs',
+    'SELECT total(pending), total(pending + dead + scheduled + results_to - results_from + 1) FROM recloser_backlogs',
   ) as [number, number];
   return { used: size - reusable, reusable, uncopied: Math.max(size - sizeOf(path), 0), pending, rows };
 }

@@ -5,6 +5,8 @@
 // such transactions. The other tables are safe to read, because the store writes them under READ COMMITTED.
 import { DEFAULT_LIMITS, LONGEST_LABEL } from '../../../backlog/options.js';
 import { DEEPEST_NESTING, LARGEST_PAYLOAD } from '../../../backlog/payload.js';
+import { LONGEST_TIME } from '../../queue/batch.js';
+import { INBOX } from '../../queue/inbox-steps.js';
 
 const IS_SERIALIZABLE = `current_setting('transaction_isolation') = 'serializable'`;
 
@@ -13,6 +15,12 @@ const TALLIES = 'recloser.tallies';
 
 /** These run under the user's settings, and their plans must not depend on statistics either. */
 const BY_INDEX = 'SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off';
+
+const ROW = {
+  columns: 'backlog, ticket, id, key, partition, format, bytes, queued_at, body',
+  values: `entry->>'backlog', new_ticket, entry->>'id', entry->>'key', coalesce(entry->>'partition', ''),
+        entry->>'format', length(payload), coalesce((entry->'now')::bigint, recloser_time()), payload`,
+};
 
 export const ENQUEUE = `
   -- JSON is compared by value, since the library and recloser_enqueue write one value with different spaces and order.
@@ -40,8 +48,13 @@ export const ENQUEUE = `
     FROM recloser_entries e, LATERAL (SELECT format, body, xmax FROM recloser_payloads WHERE seq = e.seq LIMIT 1) p
     WHERE backlog = backlog_id AND id = entry->>'id';
     IF NOT FOUND THEN
+      SELECT key, 0::smallint AS dead, NULL::text AS owner, format, body, p.xmax INTO stored
+      FROM recloser_scheduled s, LATERAL (SELECT format, body, xmax FROM recloser_payloads WHERE seq = -s.seq LIMIT 1) p
+      WHERE backlog = backlog_id AND id = entry->>'id';
+    END IF;
+    IF NOT FOUND THEN
       IF ${IS_SERIALIZABLE} THEN RETURN; END IF;
-      SELECT key, 0::smallint AS dead, NULL::text AS owner, format, body, xmax INTO stored FROM recloser_inbox
+      SELECT key, 0::smallint AS dead, NULL::text AS owner, format, body, xmax INTO stored FROM ${INBOX}
       WHERE id = entry->>'id' AND backlog IS NOT DISTINCT FROM entry->>'backlog' ORDER BY id, ticket LIMIT 1;
       IF NOT FOUND THEN RETURN; END IF;
     END IF;
@@ -49,12 +62,15 @@ export const ENQUEUE = `
     -- by a deletion. The new message then goes through the inbox, and is compared with what is stored by then.
     IF stored.xmax <> '0' AND current_setting('transaction_isolation') <> 'read committed' THEN RETURN; END IF;
     IF stored.dead = 1 THEN
-      RAISE 'Recloser ENTRY_DEAD: the entry % is dead; retry or drop it', entry->'id' USING ERRCODE = 'unique_violation';
+      RAISE 'Recloser ENTRY_DEAD: the entry % is dead; retry or drop it', entry->'id'
+      -- Some versions of Prisma keep only the detail of this kind of error.
+      USING ERRCODE = 'unique_violation', DETAIL = 'Recloser ENTRY_DEAD: the id belongs to a dead entry.';
     END IF;
     IF NOT recloser_is_same_payload(stored.format, stored.body, entry->>'format', payload)
       OR stored.key IS DISTINCT FROM entry->>'key'
     THEN
-      RAISE 'Recloser ENTRY_CONFLICT: the entry % has another payload or key', entry->'id' USING ERRCODE = 'unique_violation';
+      RAISE 'Recloser ENTRY_CONFLICT: the entry % has another payload or key', entry->'id'
+      USING ERRCODE = 'unique_violation', DETAIL = 'Recloser ENTRY_CONFLICT: the id is taken.';
     END IF;
     -- An entry in flight may yet be rejected to its first sender and removed. So its repeat goes through the inbox.
     is_needless := stored.owner IS NULL;
@@ -63,12 +79,12 @@ export const ENQUEUE = `
 
   CREATE FUNCTION recloser_count_inbox(backlog_name text, OUT entries bigint, OUT size bigint)
   LANGUAGE sql STABLE ${BY_INDEX} AS $$
-    SELECT count(*), coalesce(sum(bytes), 0) FROM recloser_inbox WHERE backlog = backlog_name
+    SELECT count(*), coalesce(sum(bytes), 0) FROM ${INBOX} WHERE backlog = backlog_name
   $$;
 
   -- The ticket before those of the backlog's first row in the inbox, or null if it has none.
   CREATE FUNCTION recloser_inbox_start(backlog_name text) RETURNS bigint LANGUAGE sql STABLE ${BY_INDEX} AS $$
-    SELECT ticket - 1 - bytes / 1024 FROM recloser_inbox WHERE backlog = backlog_name ORDER BY ticket LIMIT 1
+    SELECT ticket - 1 - bytes / 1024 FROM ${INBOX} WHERE backlog = backlog_name ORDER BY ticket LIMIT 1
   $$;
 
   -- Raises an error if the backlog has no room for the entry. It is stable, so it reads from one snapshot, and no entry
@@ -91,7 +107,7 @@ export const ENQUEUE = `
     inbox_bytes bigint := coalesce(tally->1, '0');
     drawn bigint;
   BEGIN
-    SELECT pending + dead AS entries, bytes, max_entries, max_bytes INTO b
+    SELECT pending + dead + scheduled AS entries, bytes, max_entries, max_bytes INTO b
     FROM recloser_backlogs WHERE name = backlog_name;
     b.max_entries := coalesce((entry->'maxEntries')::bigint, b.max_entries, ${DEFAULT_LIMITS.maxEntries});
     b.max_bytes := coalesce((entry->'maxBytes')::bigint, b.max_bytes, ${DEFAULT_LIMITS.maxBytes});
@@ -137,31 +153,42 @@ export const ENQUEUE = `
     FOR kib IN 0 .. length(payload) / 1024 LOOP
       new_ticket := nextval('recloser_tickets');
     END LOOP;
-    SELECT new_ticket - inbox_from <= coalesce((entry->'maxEntries')::bigint, max_entries) - pending - dead
+    SELECT new_ticket - inbox_from <= coalesce((entry->'maxEntries')::bigint, max_entries) - pending - dead - scheduled
       AND new_ticket - inbox_from <= (coalesce((entry->'maxBytes')::bigint, max_bytes) - bytes) / 1024
     INTO has_room FROM recloser_backlogs WHERE name = entry->>'backlog';
     IF has_room IS NOT TRUE OR ${IS_SERIALIZABLE} THEN
       PERFORM recloser_check_room(entry, length(payload), new_ticket);
     END IF;
 
-    INSERT INTO recloser_inbox (backlog, ticket, id, key, partition, format, bytes, queued_at, body)
-    VALUES (entry->>'backlog', new_ticket, entry->>'id', entry->>'key', coalesce(entry->>'partition', ''),
-      entry->>'format', length(payload), coalesce((entry->'now')::bigint, recloser_time()), payload);
+    IF (entry->>'delay')::numeric > 0 THEN
+      INSERT INTO recloser_delayed_inbox (${ROW.columns}, delay)
+      VALUES (${ROW.values}, least(ceil((entry->>'delay')::numeric), ${LONGEST_TIME}));
+    ELSE
+      INSERT INTO recloser_inbox (${ROW.columns})
+      VALUES (${ROW.values});
+    END IF;
     RETURN entry->>'id';
   END $$;
 `;
 
 /** The function for programs in any language. It checks what the library checks before it calls `recloser_receive`. */
 export const PUBLIC_ENQUEUE = `
-  CREATE OR REPLACE FUNCTION recloser_enqueue(backlog text, payload jsonb, key text DEFAULT NULL, id text DEFAULT NULL)
-  RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT SET extra_float_digits = 1 AS $$
+  CREATE OR REPLACE FUNCTION recloser_enqueue(
+    backlog text, payload jsonb, key text DEFAULT NULL, id text DEFAULT NULL, delay interval DEFAULT NULL
+  ) RETURNS text LANGUAGE plpgsql SET search_path FROM CURRENT SET extra_float_digits = 1 AS $$
   DECLARE
     body bytea := convert_to(payload::text, 'UTF8');
+    clock timestamptz := statement_timestamp();
+    -- A day or a month is as long as the calendar says, in the session's time zone.
+    delay_ms numeric := 1000 * (extract(epoch FROM clock + delay) - extract(epoch FROM clock));
     problem text;
   BEGIN
     IF backlog IS NULL OR '' IN (backlog, key, id) OR greatest(length(backlog), length(key), length(id)) > ${LONGEST_LABEL} THEN
       RAISE 'Recloser INVALID_OPTION: a backlog''s name, a key and an id have 1 to ${LONGEST_LABEL} characters'
       USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    IF delay_ms = 'Infinity'::float8 THEN
+      RAISE 'Recloser INVALID_OPTION: a delay must be finite' USING ERRCODE = 'invalid_parameter_value';
     END IF;
     problem := CASE
       WHEN payload IS NULL THEN 'it is NULL; give a JSON value'
@@ -178,7 +205,31 @@ export const PUBLIC_ENQUEUE = `
       RAISE 'Recloser INVALID_PAYLOAD: %', problem USING ERRCODE = 'invalid_parameter_value';
     END IF;
     RETURN recloser_receive(jsonb_build_object(
-      'backlog', backlog, 'id', coalesce(id, gen_random_uuid()::text), 'hasOwnId', id IS NOT NULL, 'key', key, 'format', 'json'
+      'backlog', backlog, 'id', coalesce(id, gen_random_uuid()::text), 'hasOwnId', id IS NOT NULL, 'key', key, 'format', 'json',
+      'delay', greatest(delay_ms, 0)
     ), body);
   END $$;
+`;
+
+/**
+ * Statements of a `DO` block that follow `PUBLIC_ENQUEUE`. An earlier release's `recloser_enqueue` takes no delay, and
+ * beside this one it would make every call ambiguous. It hands on its grants and is renamed, so that whatever depends on
+ * it goes on working.
+ */
+export const SUCCEED_ENQUEUE = `
+  DECLARE
+    earlier regprocedure := to_regprocedure('recloser_enqueue(text, jsonb, text, text)');
+    held record;
+  BEGIN
+    IF earlier IS NOT NULL THEN
+      EXECUTE format('ALTER FUNCTION %s RENAME TO recloser_enqueue_without_delay', earlier);
+      REVOKE ALL ON FUNCTION recloser_enqueue FROM PUBLIC;
+      FOR held IN
+        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS grantee
+        FROM pg_proc, aclexplode(coalesce(proacl, acldefault('f', proowner))) WHERE oid = earlier
+      LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION recloser_enqueue TO %s', held.grantee);
+      END LOOP;
+    END IF;
+  END;
 `;

@@ -2,7 +2,7 @@
 // installs its own beside the others', and calls only those. A fix therefore needs no migration, and stops no process.
 import { createHash } from 'node:crypto';
 import { ANNOUNCE } from './announce.js';
-import { ENQUEUE, PUBLIC_ENQUEUE } from './enqueue.js';
+import { ENQUEUE, PUBLIC_ENQUEUE, SUCCEED_ENQUEUE } from './enqueue.js';
 import { FLEET } from './fleet.js';
 import { PROCEDURE } from './procedure.js';
 
@@ -23,5 +23,5 @@ export function versioned(sql: string): string {
 export const OF_THIS_RELEASE = `^recloser_.+_v${DIGEST}$`;
 
 export const FUNCTIONS = versioned(PRIVATE);
-export const PUBLIC_FUNCTIONS = versioned(PUBLIC_ENQUEUE);
+export const PUBLIC_FUNCTIONS = versioned(PUBLIC_ENQUEUE) + SUCCEED_ENQUEUE;
 export const CALL = versioned('recloser_call');
