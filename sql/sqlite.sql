@@ -3,11 +3,12 @@
 -- rows of a list, and @removed.seq.key is a JSON array with those columns of each row.
 
 -- ROUTINE commit, which writes
--- takes: name, owner, claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results, max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition, #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests
--- gives: overview, renewed, added, abandoned, expired, conflicting, claimed, unassigned, news, partitions
+-- takes: name, owner, delivers, keep_dead, skips_due, pauses_since, claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results, max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition, #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests
+-- gives: overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, unassigned, news, partitions
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT CASE WHEN @backlog IS NULL THEN 0 END;
@@ -15,13 +16,37 @@
     INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
       VALUES (@name, 0, 0, 0, 0, @now, 0);
     SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
     SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
     SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @max_entries IS NULL OR @max_bytes IS NULL OR @dead_holds_key IS NULL THEN 0 END;
+  -- if 0:
+    SELECT coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes), coalesce(@dead_holds_key, dead_holds_key)
+      FROM recloser_backlogs WHERE name = @name; -- into @max_entries, @max_bytes, @dead_holds_key
   SELECT CASE WHEN @has_delivered = 1 AND @total_entries > @total_dead THEN 0 END;
   -- if 0:
     SELECT @now; -- into @delivered_at
+  -- if results has rows:
+    INSERT INTO recloser_results (backlog, id, number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
+      SELECT @backlog, id, @results_to + ordinal, coalesce(key, (SELECT former_key FROM recloser_entries WHERE seq = results_rows.seq AND payload_kind = 'value')), key_digest, partition, attempts, status, result, queued_at, @now, @now + @keep_results
+      FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS id, value ->> '$[2]' AS ordinal, value ->> '$[3]' AS key, value ->> '$[4]' AS key_digest, value ->> '$[5]' AS partition, value ->> '$[6]' AS attempts, value ->> '$[7]' AS status, value ->> '$[8]' AS result, value ->> '$[9]' AS queued_at FROM jsonb_each(@results.seq.id.ordinal.key.key_digest.partition.attempts.status.result.queued_at)) AS results_rows
+      WHERE seq IS NULL OR (SELECT 1 FROM recloser_entries WHERE seq = results_rows.seq) = 1
+      ON CONFLICT (id, backlog) DO UPDATE SET (number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.key_digest, excluded.partition, excluded.attempts, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
+    SELECT @results_to + @results.length, least(@prune_at, @now + @keep_results + 60000); -- into @results_to, @prune_at
+    SELECT CASE WHEN @results_to - @results_from >= @max_results THEN 0 END;
+    -- if 0:
+      DELETE FROM recloser_results INDEXED BY recloser_results_number
+        WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_to - @max_results;
+      SELECT @results_to - @max_results + 1; -- into @results_from
+  SELECT CASE WHEN @prune_at <= @now THEN 0 END;
+  -- if 0:
+    DELETE FROM recloser_results INDEXED BY recloser_results_number
+      WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_from + 5000 AND kept_until <= @now;
+    SELECT number, kept_until + 60000 FROM recloser_results INDEXED BY recloser_results_number
+      WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_to ORDER BY number LIMIT 1; -- into @first_kept, @prune_at
+    SELECT coalesce(@first_kept, @results_to + 1); -- into @results_from
   -- for each of unless_repeated, with @seq:
     SELECT seq FROM recloser_entries WHERE seq = @seq AND NOT repeated; -- append to removals
   -- if removals has rows:
@@ -53,39 +78,24 @@
         SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
         SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
         -- if 0:
-          UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = @seq;
+          UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
           SELECT CASE WHEN @blocked = 0 THEN 0 END;
           -- if 0:
             UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
               ORDER BY key, place, seq LIMIT 1)
               RETURNING partition, due_at AS due; -- append to changes
+    -- otherwise:
+      SELECT @seq AS seq; -- append to unsettled
   -- if releases has rows:
     UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq IN (SELECT value AS seq FROM jsonb_each(@releases.seq)) AND owner IS NOT DISTINCT FROM @owner
       RETURNING partition, due_at AS due; -- append to changes
-  -- if results has rows:
-    INSERT INTO recloser_results (backlog, id, number, key, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-      SELECT @backlog, id, @results_to + ordinal, key, partition, attempts, status, result, queued_at, @now, @now + @keep_results
-      FROM (SELECT value ->> '$[0]' AS id, value ->> '$[1]' AS ordinal, value ->> '$[2]' AS key, value ->> '$[3]' AS partition, value ->> '$[4]' AS attempts, value ->> '$[5]' AS status, value ->> '$[6]' AS result, value ->> '$[7]' AS queued_at FROM jsonb_each(@results.id.ordinal.key.partition.attempts.status.result.queued_at)) AS results_rows WHERE TRUE
-      ON CONFLICT (id, backlog) DO UPDATE SET (number, key, partition, attempts, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.partition, excluded.attempts, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
-    SELECT @results_to + @results.length, least(@prune_at, @now + @keep_results + 60000); -- into @results_to, @prune_at
-    SELECT CASE WHEN @results_to - @results_from >= @max_results THEN 0 END;
-    -- if 0:
-      DELETE FROM recloser_results INDEXED BY recloser_results_number
-        WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_to - @max_results;
-      SELECT @results_to - @max_results + 1; -- into @results_from
-  SELECT CASE WHEN @prune_at <= @now THEN 0 END;
-  -- if 0:
-    DELETE FROM recloser_results INDEXED BY recloser_results_number
-      WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_from + 5000 AND kept_until <= @now;
-    SELECT number, kept_until + 60000 FROM recloser_results INDEXED BY recloser_results_number
-      WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_to ORDER BY number LIMIT 1; -- into @first_kept, @prune_at
-    SELECT coalesce(@first_kept, @results_to + 1); -- into @results_from
   -- if renewals has rows:
     SELECT seq FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewals.seq)) AND owner IS NOT DISTINCT FROM @owner; -- append to renewed
     UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewed.seq));
   -- for each of assignments, with @seq, @target:
     SELECT key, partition, place, blocked, dead, due_at FROM recloser_entries WHERE seq = @seq; -- into @key, @partition, @place, @blocked, @dead, @due
-    SELECT CASE WHEN @partition = '' AND @blocked = 0 THEN 0 END;
+    SELECT CASE WHEN @partition = '' AND @blocked = 0 THEN 0
+      WHEN @seq < 0 THEN 1 END;
     -- if 0:
       UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
         ORDER BY key, place, seq LIMIT 1)
@@ -95,42 +105,63 @@
         blocked = CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END WHERE seq = @seq;
       SELECT @partition AS partition, @dead - 1 AS pending, -@dead AS dead; -- append to changes
       SELECT @target AS partition, 1 - @dead AS pending, @dead AS dead, @due AS due; -- append to changes
-  SELECT CASE WHEN @skips_inbox = 0 THEN 0 END;
+    -- if 1:
+      SELECT CASE WHEN (SELECT partition FROM recloser_scheduled WHERE seq = -@seq) = '' THEN 0 END;
+      -- if 0:
+        UPDATE recloser_scheduled SET partition = @target WHERE seq = -@seq;
+        SELECT '' AS partition, -1 AS scheduled; -- append to schedule_changes
+        SELECT @target AS partition, 1 AS scheduled; -- append to schedule_changes
+  SELECT CASE WHEN @skips_inbox = 0 OR @schedule_from <= @now THEN 0 END;
   -- if 0:
     SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
     -- if 0:
-      SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at FROM recloser_inbox
+      SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at, defer_for FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+        UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox
         WHERE backlog = @name ORDER BY ticket LIMIT 2000) AS listed)
         AS summed WHERE bytes_before < 16777216; -- append to incoming
       -- if incoming has rows:
-        -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at:
+        -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at, @defer_for:
           SELECT least(@queued_at + @skew, @now); -- into @queued_at
           SELECT least(@pending_from, @queued_at), greatest(@inbox_from, @ticket); -- into @pending_from, @inbox_from
-          SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id; -- into @seq
+          SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+            UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+            WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
           SELECT CASE WHEN @seq IS NULL THEN 0
-            WHEN EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-            AND (SELECT recloser_is_same_payload(format, body, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket)) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
+            WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+            OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key))
+            AND (SELECT recloser_is_same_payload(format, body, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket))) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
           -- if 0:
-            SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+            SELECT CASE WHEN @defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+              AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+              WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at THEN 0 END;
             -- if 0:
-              SELECT CASE WHEN @partition <> '' THEN 0 END;
-              -- if 0:
-                SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-                SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
-                -- if 0:
-                  SELECT ''; -- into @partition
-              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-              SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+              SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+              INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+                VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+              INSERT INTO recloser_payloads VALUES (-@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+              SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+              SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
             -- otherwise:
-              SELECT 0; -- into @blocked
-            INSERT INTO recloser_entries
-              (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
-              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
-              CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
-              CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
-            INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket));
-            SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
-            SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+              SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+              -- if 0:
+                SELECT CASE WHEN @partition <> '' THEN 0 END;
+                -- if 0:
+                  SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                  SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                  -- if 0:
+                    SELECT ''; -- into @partition
+                SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+              -- otherwise:
+                SELECT 0; -- into @blocked
+              INSERT INTO recloser_entries
+                (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+                VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+                CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+                CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+              INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+              SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+              SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
           -- if 1:
             UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
           -- otherwise:
@@ -152,7 +183,7 @@
               VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
               CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
               CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
-            INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket));
+            INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
             SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
             SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
             UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = @error WHERE seq = @seq;
@@ -160,7 +191,7 @@
             SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
             SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
             -- if 0:
-              UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = @seq;
+              UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
               SELECT CASE WHEN @blocked = 0 THEN 0 END;
               -- if 0:
                 UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
@@ -170,27 +201,125 @@
               coalesce(first_queued_at, queued_at) AS first_queued_at,
               attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
         DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+        SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
+        -- if 0:
+          DELETE FROM recloser_delayed_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
         SELECT CASE WHEN @incoming.length = 2000 OR (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@incoming.bytes)) AS incoming_rows) >= 16777216 THEN 0 END;
         -- if 0:
           SELECT 1; -- into @is_behind
-  SELECT 0, 0; -- into @inbox_entries, @inbox_bytes
+  SELECT CASE WHEN @schedule_from <= @now AND @skips_due IS NULL AND @paused_until IS NULL THEN 0 END;
+  -- if 0:
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT -seq AS seq, seq AS ticket, id, key, partition, payload_kind, bytes, due_at AS queued_at,
+      (SELECT format FROM recloser_payloads WHERE seq = -s.seq) AS format
+      FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at BETWEEN @schedule_from AND CASE WHEN @is_behind = 1 THEN @queued_at ELSE @now END
+      ORDER BY s.due_at, s.seq LIMIT 2000) AS listed)
+      AS summed WHERE bytes_before < 16777216; -- append to come_due
+    -- empty unscheduled
+    SELECT -seq AS seq FROM (SELECT value AS seq FROM jsonb_each(@come_due.seq)) AS come_due_rows WHERE seq < 0; -- append to unscheduled
+    -- if unscheduled has rows:
+      -- empty removed
+      DELETE FROM recloser_scheduled WHERE seq IN (SELECT value AS seq FROM jsonb_each(@unscheduled.seq)) RETURNING -seq AS seq, partition, bytes; -- append to removed
+      SELECT partition, -count(*) AS scheduled FROM (SELECT value AS partition FROM jsonb_each(@removed.partition)) AS removed_rows GROUP BY partition; -- append to schedule_changes
+      SELECT @total_scheduled - @removed.length, @total_bytes - (SELECT coalesce(sum(bytes), 0) FROM (SELECT value AS bytes FROM jsonb_each(@removed.bytes)) AS removed_rows); -- into @total_scheduled, @total_bytes
+      -- for each of come_due, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at:
+        SELECT least(@pending_from, @queued_at); -- into @pending_from
+        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+          UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+          WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
+        SELECT CASE WHEN @seq IS NULL THEN 0
+          WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+          OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = (SELECT body FROM recloser_payloads WHERE seq = -@ticket)) THEN 1 END;
+        -- if 0:
+          SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          -- if 0:
+            SELECT CASE WHEN @partition <> '' THEN 0 END;
+            -- if 0:
+              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+              SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+              -- if 0:
+                SELECT ''; -- into @partition
+            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+            SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+          -- otherwise:
+            SELECT 0; -- into @blocked
+          INSERT INTO recloser_entries
+            (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+            VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+            CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+            CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+          INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_payloads WHERE seq = -@ticket));
+          SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+          SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+        -- if 1:
+          UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
+        -- otherwise:
+          SELECT 'ENTRY_CONFLICT: another transaction stored a different entry with the id ' || @id, substr(@id, 1, 480) || '~' || CAST(@revision AS text) || CAST(@ticket AS text); -- into @error, @id
+          SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          -- if 0:
+            SELECT CASE WHEN @partition <> '' THEN 0 END;
+            -- if 0:
+              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+              SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+              -- if 0:
+                SELECT ''; -- into @partition
+            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+            SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+          -- otherwise:
+            SELECT 0; -- into @blocked
+          INSERT INTO recloser_entries
+            (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+            VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+            CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+            CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+          INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_payloads WHERE seq = -@ticket));
+          SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+          SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+          UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = @error WHERE seq = @seq;
+          UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
+          SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
+          SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+          -- if 0:
+            UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
+            SELECT CASE WHEN @blocked = 0 THEN 0 END;
+            -- if 0:
+              UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+                ORDER BY key, place, seq LIMIT 1)
+                RETURNING partition, due_at AS due; -- append to changes
+          SELECT seq, id, key, partition, payload_kind, bytes,
+            coalesce(first_queued_at, queued_at) AS first_queued_at,
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+      DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
+  SELECT 0, 0, 0; -- into @inbox_entries, @inbox_scheduled, @inbox_bytes
   SELECT CASE WHEN @is_behind = 1 AND (@wants_counts = 1 OR @additions.length > 0) THEN 0 END;
   -- if 0:
-    SELECT count(*), coalesce(sum(bytes), 0) FROM recloser_inbox WHERE backlog = @name; -- into @inbox_entries, @inbox_bytes
+    SELECT count(*), count(defer_for), coalesce(sum(bytes), 0) FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+      UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE backlog = @name; -- into @inbox_entries, @inbox_scheduled, @inbox_bytes
   SELECT @now; -- into @queued_at
-  -- for each of additions, with @id, @key, @partition, @format, @payload_kind, @start, @bytes, @claims, @delay, @error, @kind, @cause, @status, @answer, @streak, @strikes:
-    SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id; -- into @seq
+  -- for each of additions, with @id, @key, @partition, @format, @payload_kind, @start, @bytes, @claims, @defer_for, @delay, @error, @kind, @cause, @status, @answer, @streak, @strikes:
+    SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+      UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+      WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
     SELECT CASE WHEN @seq IS NOT NULL THEN 0
-      WHEN @total_entries + @inbox_entries >= @max_entries OR @total_bytes + @inbox_bytes + @bytes > @max_bytes THEN 1
-      WHEN @is_behind = 1 AND @key IS NOT NULL THEN 2 END;
+      WHEN @total_entries + @total_scheduled + @inbox_entries >= coalesce(@max_entries, 10000000)
+      OR @total_bytes + @inbox_bytes + @bytes > coalesce(@max_bytes, 10737418240) THEN 1
+      WHEN @is_behind = 1 AND @key IS NOT NULL AND @defer_for IS NULL THEN 2
+      WHEN @error IS NULL AND (@defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+      AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+      WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at) THEN 3 END;
     -- if 0:
-      SELECT CASE WHEN EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-        AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body) THEN 0 END;
+      SELECT CASE WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+        OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body) THEN 0 END;
       -- if 0:
         UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
-      SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
-        coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to added, with_payload
+      SELECT CASE WHEN @seq > 0 THEN 0 END;
+      -- if 0:
+        SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
+          coalesce(first_queued_at, queued_at) AS first_queued_at,
+          attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to added, with_payload
+      -- otherwise:
+        SELECT 'exists' AS outcome, -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
+          queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled WHERE seq = -@seq; -- append to added, with_payload
     -- if 1:
       SELECT 'full' AS outcome, @seq AS seq; -- append to added
     -- if 2:
@@ -198,7 +327,19 @@
         VALUES (@name, @id, @key, @partition, @format, @payload_kind, @bytes, @body, @time);
       SELECT @inbox_entries + 1, @inbox_bytes + @bytes; -- into @inbox_entries, @inbox_bytes
       SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
+    -- if 3:
+      SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+      INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+        VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+      INSERT INTO recloser_payloads VALUES (-@seq, @format, @body);
+      SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+      SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
+      SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
     -- otherwise:
+      SELECT CASE WHEN @claims = 1 AND (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
+        (SELECT paused FROM recloser_pauses WHERE partition = @partition AND backlog = @backlog), 0) = 1)) THEN 0 END;
+      -- if 0:
+        SELECT 0; -- into @claims
       SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
       -- if 0:
         SELECT CASE WHEN @partition <> '' THEN 0 END;
@@ -233,14 +374,14 @@
           SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
           SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
           -- if 0:
-            UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = @seq;
+            UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
             SELECT CASE WHEN @blocked = 0 THEN 0 END;
             -- if 0:
               UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
                 ORDER BY key, place, seq LIMIT 1)
                 RETURNING partition, due_at AS due; -- append to changes
       SELECT CASE WHEN @claims = 1 AND @blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq; -- append to added
-  SELECT CASE WHEN @claims_from <= @now AND @spares_claims = 0 THEN 0 END;
+  SELECT CASE WHEN @claims_from <= @now AND @spares_claims = 0 AND @delivers = 1 THEN 0 END;
   -- if 0:
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
@@ -258,12 +399,29 @@
       SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
       SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
       -- if 0:
-        UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = @seq;
+        UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
         SELECT CASE WHEN @blocked = 0 THEN 0 END;
         -- if 0:
           UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
             ORDER BY key, place, seq LIMIT 1)
             RETURNING partition, due_at AS due; -- append to changes
+  SELECT CASE WHEN @keep_dead IS NOT NULL AND @total_dead > 0 THEN 0 END;
+  -- if 0:
+    SELECT seq FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND payload_kind = @expiring_kind AND revision < (@now - @keep_dead + 1) * 1000 ORDER BY revision, seq LIMIT 1000; -- append to outlived
+    -- if outlived has rows:
+      -- empty removed
+      DELETE FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@outlived.seq)) RETURNING seq, key, partition, place, blocked, dead, bytes; -- append to removed
+      -- if removed has rows:
+        DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
+        SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
+          FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS dead FROM jsonb_each(@removed.partition.dead)) AS removed_rows GROUP BY partition; -- append to changes
+        SELECT @total_entries - @removed.length, @total_bytes - (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@removed.bytes)) AS removed_rows); -- into @total_entries, @total_bytes
+        -- for each of removed, with @seq, @key, @partition, @place, @blocked:
+          SELECT CASE WHEN @key IS NOT NULL AND @blocked = 0 THEN 0 END;
+          -- if 0:
+            UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+              ORDER BY key, place, seq LIMIT 1)
+              RETURNING partition, due_at AS due; -- append to changes
   -- if changes has rows:
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT @backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), @revision,
@@ -274,6 +432,18 @@
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
     SELECT @total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT value AS dead FROM jsonb_each(@changes.dead)) AS changes_rows), @revision; -- into @total_dead, @last_revision
+  -- if schedule_changes has rows:
+    INSERT INTO recloser_scheduled_counts
+      SELECT @backlog, partition, sum(scheduled) FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS scheduled FROM jsonb_each(@schedule_changes.partition.scheduled)) AS schedule_changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (backlog, partition) DO UPDATE SET scheduled = recloser_scheduled_counts.scheduled + excluded.scheduled;
+    DELETE FROM recloser_scheduled_counts
+      WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@schedule_changes.partition)) AND scheduled = 0;
+    SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at, s.seq LIMIT 1; -- into @schedule_from
+    SELECT @revision; -- into @last_revision
+  SELECT CASE WHEN @keep_dead IS NOT NULL AND @total_dead > 0 THEN 0 END;
+  -- if 0:
+    SELECT revision / 1000 FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND payload_kind = @expiring_kind AND TRUE ORDER BY revision, seq LIMIT 1; -- into @first_death
   SELECT 0; -- into @most_wanted
   -- for each of requests, with @partition, @wake, @lease, @take_from, @wanted, @claim_order, @claim_bytes, @gap, @gap_age:
     SELECT greatest(@most_wanted, @wanted); -- into @most_wanted
@@ -308,7 +478,8 @@
             VALUES (@backlog, @partition, @revision, @owner, @now + @claim_for) ON CONFLICT (name, backlog) DO UPDATE
             SET revision = excluded.revision, lease_owner = excluded.lease_owner, lease_until = excluded.lease_until;
           SELECT @revision; -- into @last_revision
-        SELECT CASE WHEN @wanted > 0 AND @expired.length < 1000 THEN 0 END;
+        SELECT CASE WHEN @wanted > 0 AND @expired.length < 1000 AND NOT (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
+          (SELECT paused FROM recloser_pauses WHERE partition = @partition AND backlog = @backlog), 0) = 1)) THEN 0 END;
         -- if 0:
           SELECT CASE WHEN @claim_order = 'least-tried' THEN 0 END;
           -- if 0:
@@ -349,10 +520,12 @@
   SELECT claimed_until FROM recloser_entries INDEXED BY recloser_entries_claimed WHERE backlog = @backlog AND owner IS NOT NULL AND claimed_until >= @claims_from ORDER BY claimed_until, seq LIMIT 1; -- into @claims_from
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
-    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision SET due_from = (
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
       SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
       AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
-      ) WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
     SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
       WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
       ORDER BY revision LIMIT 1000; -- append to emptied
@@ -360,50 +533,82 @@
       DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
   SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
   SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
-    WHERE backlog = @backlog AND due_from IS NOT NULL ORDER BY due_from LIMIT 1; -- into @first_due
-  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
-    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
-  SELECT CASE WHEN @since_revision > @last_revision THEN 0 END;
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+  SELECT CASE WHEN @delivers = 1 THEN 0 END;
   -- if 0:
-    SELECT 0; -- into @since_revision
-  SELECT name AS partition, revision FROM recloser_partitions INDEXED BY recloser_partitions_revision
-    WHERE backlog = @backlog AND revision > 0 AND (revision, name) > (@since_revision, @since_partition)
-    ORDER BY revision, name LIMIT 1000; -- append to news, requests
-  SELECT name, pending, gap, gap_at, added_at, CASE WHEN @paused_until IS NULL THEN lease_owner ELSE 'move' END AS lease_owner,
-    CASE WHEN @paused_until IS NULL THEN lease_until ELSE @now + 1000 END AS lease_until,
-    (SELECT count(*) FROM (
-    SELECT 1 FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN recloser_partitions.due_from AND @now
-    ORDER BY due_at, seq LIMIT greatest(256, 2 * @most_wanted)
-    ) AS due) AS ready,
-    (SELECT bytes FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN recloser_partitions.due_from AND @now
-    ORDER BY due_at, seq LIMIT 1) AS next_bytes,
-    (SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at > @now ORDER BY due_at, seq LIMIT 1) AS next_due
-    FROM recloser_partitions WHERE name IN (SELECT value AS partition FROM jsonb_each(@requests.partition)) AND backlog = @backlog; -- append to partitions
-  SELECT CASE WHEN @is_partitioned = 1 AND EXISTS (
-    SELECT 1 FROM recloser_partitions WHERE name = '' AND backlog = @backlog AND pending + dead > 0) THEN 0 END;
-  -- if 0:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, payload_kind, bytes FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key IS NOT NULL ORDER BY key, place, seq LIMIT 500) AS listed)
-      AS summed WHERE bytes_before < 4194304; -- append to unassigned, with_payload
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, payload_kind, bytes FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = '' AND dead = 0 AND blocked = 0 AND owner IS NULL AND coalesce(key, '') = '' ORDER BY due_at, seq LIMIT 500) AS listed)
-      AS summed WHERE bytes_before < 4194304; -- append to unassigned, with_payload
+    SELECT CASE WHEN @since_revision > @last_revision THEN 0 END;
+    -- if 0:
+      SELECT 0; -- into @since_revision
+    SELECT name AS partition, revision FROM recloser_partitions INDEXED BY recloser_partitions_revision
+      WHERE backlog = @backlog AND revision > 0 AND (revision, name) > (@since_revision, @since_partition)
+      ORDER BY revision, name LIMIT 1000; -- append to news, requests
+    SELECT name, pending, gap, gap_at, added_at, CASE WHEN @paused_until IS NULL THEN lease_owner ELSE 'move' END AS lease_owner,
+      CASE WHEN @paused_until IS NULL THEN lease_until ELSE @now + 1000 END AS lease_until,
+      (SELECT count(*) FROM (
+      SELECT 1 FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
+      AND recloser_partitions.due_from IS NOT NULL AND @is_paused = 0 AND due_at BETWEEN recloser_partitions.due_from AND @now
+      ORDER BY due_at, seq LIMIT greatest(256, 2 * @most_wanted)
+      ) AS due) AS ready,
+      (SELECT bytes FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
+      AND recloser_partitions.due_from IS NOT NULL AND @is_paused = 0 AND due_at BETWEEN recloser_partitions.due_from AND @now
+      ORDER BY due_at, seq LIMIT 1) AS next_bytes,
+      (SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
+      AND recloser_partitions.due_from IS NOT NULL AND @is_paused = 0 AND due_at > @now ORDER BY due_at, seq LIMIT 1) AS next_due
+      FROM recloser_partitions WHERE name IN (SELECT value AS partition FROM jsonb_each(@requests.partition)) AND backlog = @backlog; -- append to partitions
+    SELECT CASE WHEN @pause_revision = 0 THEN 0
+      WHEN @pause_revision > @pauses_since THEN 1 END;
+    -- if 0:
+      SELECT 'complete'; -- into @pause_news
+    -- if 1:
+      SELECT CASE WHEN @pauses_since < (@now - 60000) * 1000 THEN 0 END;
+      -- if 0:
+        SELECT 'complete', 0; -- into @pause_news, @pauses_since
+      -- otherwise:
+        SELECT 'changes'; -- into @pause_news
+        SELECT partition, paused FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 0 AND revision > @pauses_since; -- append to pauses
+      SELECT partition, paused FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 1 AND revision > @pauses_since; -- append to pauses
+    SELECT CASE WHEN @is_partitioned = 1 THEN 0 END;
+    -- if 0:
+      SELECT CASE WHEN EXISTS (SELECT 1 FROM recloser_partitions WHERE name = '' AND backlog = @backlog AND pending + dead > 0) THEN 0 END;
+      -- if 0:
+        SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq AS seq, payload_kind, bytes FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key IS NOT NULL ORDER BY key, place, seq LIMIT 500) AS listed)
+          AS summed WHERE bytes_before < 4194304; -- append to unassigned, with_payload
+        SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq AS seq, payload_kind, bytes FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = '' AND dead = 0 AND blocked = 0 AND owner IS NULL AND coalesce(key, '') = '' ORDER BY due_at, seq LIMIT 500) AS listed)
+          AS summed WHERE bytes_before < 4194304; -- append to unassigned, with_payload
+        SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq AS seq, payload_kind, bytes FROM recloser_entries INDEXED BY recloser_entries_unassigned WHERE backlog = @backlog AND dead = 1 AND partition = '' AND coalesce(key, '') = '' ORDER BY bytes, seq LIMIT 500) AS listed)
+          AS summed WHERE bytes_before < 4194304; -- append to unassigned, with_payload
+      SELECT CASE WHEN @total_scheduled > 0 AND (SELECT scheduled FROM recloser_scheduled_counts WHERE backlog = @backlog AND partition = '') > 0 THEN 0 END;
+      -- if 0:
+        SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT -seq AS seq, payload_kind, bytes FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_partition
+          WHERE backlog = @backlog AND bytes >= 0 AND partition = '' ORDER BY s.due_at, s.seq LIMIT 500) AS listed)
+          AS summed WHERE bytes_before < 4194304; -- append to unassigned, with_payload
   -- if with_payload has rows:
     SELECT seq, format, body FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@with_payload.seq)); -- attach
   SELECT @now AS now, @skew AS skew, @delivered_at AS delivered_at, @oldest AS oldest, @is_behind AS is_behind,
-    @total_entries - @total_dead + @inbox_entries AS pending, @total_dead AS dead, @total_bytes + @inbox_bytes AS bytes,
-    @first_due AS first_due, @claims_from AS first_claim; -- append to overview
+    @total_entries - @total_dead + @inbox_entries - @inbox_scheduled AS pending, @total_dead AS dead, @total_bytes + @inbox_bytes AS bytes,
+    @first_due AS first_due, @claims_from AS first_claim, @total_scheduled + @inbox_scheduled AS scheduled,
+    CASE WHEN @schedule_from <= @now THEN 1 END AS is_due, @is_paused AS is_paused,
+    @pause_news AS pause_news, @last_revision AS revision, least(@first_death + @keep_dead,
+    CASE WHEN @schedule_from > @now OR @skips_due IS NULL AND @paused_until IS NULL THEN @schedule_from WHEN @total_scheduled > 0 THEN @now + 1000 END) AS next_commit; -- append to overview
 
 -- ROUTINE lookUp, which reads
 -- takes: name, of_id, payload_bytes
 -- gives: clock, entries, results
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now AS now, @skew AS skew; -- append to clock
   SELECT seq, id, key, partition, payload_kind, bytes,
     coalesce(first_queued_at, queued_at) AS first_queued_at,
     attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @of_id; -- append to entries
+  SELECT -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
+    queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+    WHERE backlog = @backlog AND TRUE AND id = @of_id AND @entries.length = 0; -- append to entries
   SELECT CASE WHEN @entries.length > 0 THEN 0 END;
   -- if 0:
     SELECT CASE WHEN @payload_bytes > 0 THEN 0 END;
@@ -415,12 +620,15 @@
     SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
     -- if 0:
       SELECT -ticket AS seq, id, key, partition, bytes, 0 AS dead, 0 AS attempts, 0 AS revision,
-        least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at FROM recloser_inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1; -- append to entries
+        least(queued_at + @skew, @now) AS queued_at, queued_at + @skew AS first_queued_at,
+        queued_at + @skew + defer_for AS scheduled_for FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+        UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1; -- append to entries
       SELECT CASE WHEN @payload_bytes > 0 THEN 0 END;
       -- if 0:
         SELECT -ticket AS seq, format,
           CASE WHEN length(body) > @payload_bytes THEN substr(body, 1, CAST(@payload_bytes AS integer)) ELSE body END AS body
-          FROM recloser_inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1; -- attach
+          FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+          UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1; -- attach
     SELECT * FROM recloser_results WHERE id = @of_id AND backlog = @backlog AND kept_until > @now; -- append to results
 
 -- ROUTINE storedAmong, which reads
@@ -428,17 +636,20 @@
 -- gives: stored
   SELECT id FROM recloser_backlogs WHERE name = @name; -- into @backlog
   -- for each of ids, with @id:
-    SELECT id FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id; -- append to stored
+    SELECT id FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id UNION ALL SELECT id FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+      WHERE backlog = @backlog AND TRUE AND id = @id; -- append to stored
     SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
     -- if 0:
-      SELECT id FROM recloser_inbox WHERE id = @id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1; -- append to stored
+      SELECT id FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+        UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE id = @id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1; -- append to stored
 
 -- ROUTINE list, which reads
 -- takes: name, most, pending_time, pending_seq, dead_time, dead_seq, of_key, of_partition, of_cause
 -- gives: clock, entries
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now AS now, @skew AS skew; -- append to clock
@@ -504,12 +715,41 @@
         attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq)
         ORDER BY queued_at, seq LIMIT @most - @entries.length; -- append to entries
 
+-- ROUTINE listScheduled, which reads
+-- takes: name, most, scheduled_for, after_seq, of_key, of_partition, of_cause
+-- gives: clock, entries
+  SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+  SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+  SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT @now AS now, @skew AS skew; -- append to clock
+  SELECT CASE WHEN @of_key IS NOT NULL THEN 0
+    WHEN @of_partition IS NOT NULL THEN 1 END;
+  -- if 0:
+    SELECT -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
+      queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+      WHERE backlog = @backlog AND key IS NOT NULL AND key = @of_key AND (@of_partition IS NULL OR partition = @of_partition) AND @of_cause IS NULL AND (due_at, seq) > (@scheduled_for, @after_seq)
+      ORDER BY s.due_at, s.seq LIMIT @most; -- append to entries
+  -- if 1:
+    SELECT -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
+      queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_partition
+      WHERE backlog = @backlog AND bytes >= 0 AND partition = @of_partition AND @of_cause IS NULL AND (due_at, seq) > (@scheduled_for, @after_seq)
+      ORDER BY s.due_at, s.seq LIMIT @most; -- append to entries
+  -- otherwise:
+    SELECT -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
+      queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from AND @of_cause IS NULL AND (due_at, seq) > (@scheduled_for, @after_seq)
+      ORDER BY s.due_at, s.seq LIMIT @most; -- append to entries
+
 -- ROUTINE latestDead, which reads
 -- takes: name, most, before_revision, before_seq, of_key, of_partition, of_cause
 -- gives: clock, entries
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now AS now, @skew AS skew; -- append to clock
@@ -549,8 +789,9 @@
 -- takes: name, up_to, dead_time, dead_seq, of_key, of_partition, of_cause
 -- gives: causes, next
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT coalesce(@up_to, @last_revision); -- into @up_to
@@ -582,28 +823,36 @@
     SELECT @up_to AS up_to, queued_at AS dead_time, seq AS dead_seq FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq) ORDER BY queued_at, seq LIMIT 1 OFFSET 2499; -- append to next
 
 -- ROUTINE partitions, which reads
--- takes: name, most
+-- takes: name, most, only_paused
 -- gives: clock, partitions
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now AS now, @skew AS skew; -- append to clock
-  SELECT name, pending, dead, (
+  SELECT name, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(paused) AS paused,
+    min(oldest) AS oldest
+    FROM (SELECT name, pending, dead, 0 AS scheduled, 0 AS paused, (
     SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 0 AND partition <> ''
     AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name
     ORDER BY partition, queued_at, seq LIMIT 1
     ) AS oldest
     FROM recloser_partitions INDEXED BY recloser_partitions_revision
-    WHERE backlog = @backlog AND revision > 0 AND name <> '' AND pending + dead > 0 ORDER BY oldest NULLS LAST, dead DESC, name LIMIT @most; -- append to partitions
+    WHERE backlog = @backlog AND revision > 0 AND pending + dead > 0
+    UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL FROM recloser_scheduled_counts WHERE backlog = @backlog
+    UNION ALL SELECT partition, 0, 0, 0, 1, NULL FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 1
+    ) AS parts WHERE name <> '' GROUP BY name HAVING max(paused) >= @only_paused
+    ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most; -- append to partitions
 
 -- ROUTINE waiting, which reads
 -- takes: name, grace
 -- gives: counts
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT count(*) FILTER (WHERE attempts = 0 AND claimed_until > @now),
@@ -616,12 +865,132 @@
 
 -- ROUTINE retry, which writes
 -- takes: name, of_id, most, up_to, of_key, of_partition, of_cause
--- gives: selected
+-- gives: selected, waits
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @has_inbox = 1 AND @of_id IS NOT NULL THEN 0 END;
+  -- if 0:
+    SELECT CASE WHEN (SELECT 1 FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+      UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1) = 1 THEN 0 END;
+    -- if 0:
+      SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+        pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+        scheduled, schedule_from, is_paused, pause_revision
+        FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+      SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+      SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+      SELECT CASE WHEN @backlog IS NULL THEN 0 END;
+      -- if 0:
+        INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
+          VALUES (@name, 0, 0, 0, 0, @now, 0);
+        SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+          pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+          scheduled, schedule_from, is_paused, pause_revision
+          FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+        SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+        SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+      SELECT CASE WHEN @max_entries IS NULL OR @max_bytes IS NULL OR @dead_holds_key IS NULL THEN 0 END;
+      -- if 0:
+        SELECT coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes), coalesce(@dead_holds_key, dead_holds_key)
+          FROM recloser_backlogs WHERE name = @name; -- into @max_entries, @max_bytes, @dead_holds_key
+      SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
+      -- if 0:
+        SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at, defer_for FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+          UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox
+          WHERE backlog = @name ORDER BY ticket LIMIT 2000) AS listed)
+          AS summed WHERE bytes_before < 16777216; -- append to incoming
+        -- if incoming has rows:
+          -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at, @defer_for:
+            SELECT least(@queued_at + @skew, @now); -- into @queued_at
+            SELECT least(@pending_from, @queued_at), greatest(@inbox_from, @ticket); -- into @pending_from, @inbox_from
+            SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+              UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+              WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
+            SELECT CASE WHEN @seq IS NULL THEN 0
+              WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+              OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key))
+              AND (SELECT recloser_is_same_payload(format, body, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket))) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
+            -- if 0:
+              SELECT CASE WHEN @defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+                AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+                WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at THEN 0 END;
+              -- if 0:
+                SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+                INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+                  VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+                INSERT INTO recloser_payloads VALUES (-@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+                SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+                SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
+              -- otherwise:
+                SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+                -- if 0:
+                  SELECT CASE WHEN @partition <> '' THEN 0 END;
+                  -- if 0:
+                    SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                    SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                    -- if 0:
+                      SELECT ''; -- into @partition
+                  SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                  SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+                -- otherwise:
+                  SELECT 0; -- into @blocked
+                INSERT INTO recloser_entries
+                  (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+                  VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+                  CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+                  CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+                INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+                SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+                SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+            -- if 1:
+              UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
+            -- otherwise:
+              SELECT 'ENTRY_CONFLICT: another transaction stored a different entry with the id ' || @id, substr(@id, 1, 480) || '~' || CAST(@revision AS text) || CAST(@ticket AS text); -- into @error, @id
+              SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+              -- if 0:
+                SELECT CASE WHEN @partition <> '' THEN 0 END;
+                -- if 0:
+                  SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                  SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                  -- if 0:
+                    SELECT ''; -- into @partition
+                SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+              -- otherwise:
+                SELECT 0; -- into @blocked
+              INSERT INTO recloser_entries
+                (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+                VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+                CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+                CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+              INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+              SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+              SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+              UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = @error WHERE seq = @seq;
+              UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
+              SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
+              SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+              -- if 0:
+                UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
+                SELECT CASE WHEN @blocked = 0 THEN 0 END;
+                -- if 0:
+                  UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+                    ORDER BY key, place, seq LIMIT 1)
+                    RETURNING partition, due_at AS due; -- append to changes
+              SELECT seq, id, key, partition, payload_kind, bytes,
+                coalesce(first_queued_at, queued_at) AS first_queued_at,
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+          DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+          SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
+          -- if 0:
+            DELETE FROM recloser_delayed_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+          SELECT CASE WHEN @incoming.length = 2000 OR (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@incoming.bytes)) AS incoming_rows) >= 16777216 THEN 0 END;
+          -- if 0:
+            SELECT 1; -- into @is_behind
   SELECT CASE WHEN @of_key IS NOT NULL THEN 0 END;
   -- if 0:
     SELECT name AS partition FROM recloser_partitions INDEXED BY recloser_partitions_revision
@@ -635,6 +1004,8 @@
     WHEN @of_cause IS NOT NULL THEN 3 END;
   -- if 0:
     SELECT seq, partition, dead FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @of_id AND coalesce(claimed_until, 0) <= @now AND (@up_to IS NULL OR revision <= @up_to); -- append to selected
+    SELECT -seq AS seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+      WHERE backlog = @backlog AND TRUE AND id = @of_id AND @paused_until IS NULL AND (@up_to IS NULL OR revision <= @up_to); -- append to selected
   -- if 1:
     SELECT seq, partition, dead FROM (SELECT * FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@searched.partition)) AND key = @of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (@up_to IS NULL OR revision <= @up_to) ORDER BY queued_at, seq LIMIT @most; -- append to selected
   -- if 2:
@@ -643,12 +1014,23 @@
     SELECT seq, partition, dead FROM recloser_entries INDEXED BY recloser_entries_cause WHERE backlog = @backlog AND cause = @of_cause AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (@up_to IS NULL OR revision <= @up_to) ORDER BY queued_at, seq LIMIT @most; -- append to selected
   -- otherwise:
     SELECT seq, partition, dead FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (@up_to IS NULL OR revision <= @up_to) ORDER BY queued_at, seq LIMIT @most; -- append to selected
+  SELECT CASE WHEN @is_behind = 1 AND @selected.length = 0 THEN 0 END;
+  -- if 0:
+    SELECT 'inbox' AS reason; -- append to waits
   UPDATE recloser_entries
     SET dead = 0, first_queued_at = coalesce(first_queued_at, queued_at), queued_at = @now, due_at = @now,
     attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL, kind = NULL,
     owner = NULL, claimed_until = NULL, revision = @revision
     WHERE seq IN (SELECT value AS seq FROM jsonb_each(@selected.seq));
-  SELECT partition, dead AS pending, -dead AS dead, @now AS due FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS dead FROM jsonb_each(@selected.partition.dead)) AS selected_rows; -- append to changes
+  SELECT partition, dead AS pending, -dead AS dead, @now AS due FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS partition, value ->> '$[2]' AS dead FROM jsonb_each(@selected.seq.partition.dead)) AS selected_rows WHERE seq > 0; -- append to changes
+  SELECT CASE WHEN @of_id IS NOT NULL THEN 0 END;
+  -- if 0:
+    -- for each of selected, with @seq:
+      SELECT CASE WHEN @seq < 0 THEN 0 END;
+      -- if 0:
+        UPDATE recloser_scheduled SET due_at = least(due_at, @now), revision = @revision WHERE seq = -@seq
+          RETURNING partition, 0 AS scheduled; -- append to schedule_changes
+        SELECT least(@schedule_from, @now); -- into @schedule_from
   UPDATE recloser_partitions SET gap = NULL WHERE name IN (SELECT value AS partition FROM jsonb_each(@selected.partition)) AND backlog = @backlog;
   -- if changes has rows:
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
@@ -660,12 +1042,23 @@
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
     SELECT @total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT value AS dead FROM jsonb_each(@changes.dead)) AS changes_rows), @revision; -- into @total_dead, @last_revision
+  -- if schedule_changes has rows:
+    INSERT INTO recloser_scheduled_counts
+      SELECT @backlog, partition, sum(scheduled) FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS scheduled FROM jsonb_each(@schedule_changes.partition.scheduled)) AS schedule_changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (backlog, partition) DO UPDATE SET scheduled = recloser_scheduled_counts.scheduled + excluded.scheduled;
+    DELETE FROM recloser_scheduled_counts
+      WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@schedule_changes.partition)) AND scheduled = 0;
+    SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at, s.seq LIMIT 1; -- into @schedule_from
+    SELECT @revision; -- into @last_revision
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
-    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision SET due_from = (
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
       SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
       AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
-      ) WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
     SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
       WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
       ORDER BY revision LIMIT 1000; -- append to emptied
@@ -673,18 +1066,138 @@
       DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
   SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
   SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
-    WHERE backlog = @backlog AND due_from IS NOT NULL ORDER BY due_from LIMIT 1; -- into @first_due
-  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
-    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
 
 -- ROUTINE drop, which writes
 -- takes: name, of_id, most, up_to, of_key, of_partition, of_cause
--- gives: selected
+-- gives: selected, waits
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @has_inbox = 1 AND @of_id IS NOT NULL THEN 0 END;
+  -- if 0:
+    SELECT CASE WHEN (SELECT 1 FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+      UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE id = @of_id AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1) = 1 THEN 0 END;
+    -- if 0:
+      SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+        pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+        scheduled, schedule_from, is_paused, pause_revision
+        FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+      SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+      SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+      SELECT CASE WHEN @backlog IS NULL THEN 0 END;
+      -- if 0:
+        INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
+          VALUES (@name, 0, 0, 0, 0, @now, 0);
+        SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+          pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+          scheduled, schedule_from, is_paused, pause_revision
+          FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+        SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+        SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+      SELECT CASE WHEN @max_entries IS NULL OR @max_bytes IS NULL OR @dead_holds_key IS NULL THEN 0 END;
+      -- if 0:
+        SELECT coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes), coalesce(@dead_holds_key, dead_holds_key)
+          FROM recloser_backlogs WHERE name = @name; -- into @max_entries, @max_bytes, @dead_holds_key
+      SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
+      -- if 0:
+        SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at, defer_for FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+          UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox
+          WHERE backlog = @name ORDER BY ticket LIMIT 2000) AS listed)
+          AS summed WHERE bytes_before < 16777216; -- append to incoming
+        -- if incoming has rows:
+          -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at, @defer_for:
+            SELECT least(@queued_at + @skew, @now); -- into @queued_at
+            SELECT least(@pending_from, @queued_at), greatest(@inbox_from, @ticket); -- into @pending_from, @inbox_from
+            SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+              UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+              WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
+            SELECT CASE WHEN @seq IS NULL THEN 0
+              WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+              OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key))
+              AND (SELECT recloser_is_same_payload(format, body, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket))) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
+            -- if 0:
+              SELECT CASE WHEN @defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+                AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+                WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at THEN 0 END;
+              -- if 0:
+                SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+                INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+                  VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+                INSERT INTO recloser_payloads VALUES (-@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+                SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+                SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
+              -- otherwise:
+                SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+                -- if 0:
+                  SELECT CASE WHEN @partition <> '' THEN 0 END;
+                  -- if 0:
+                    SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                    SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                    -- if 0:
+                      SELECT ''; -- into @partition
+                  SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                  SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+                -- otherwise:
+                  SELECT 0; -- into @blocked
+                INSERT INTO recloser_entries
+                  (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+                  VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+                  CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+                  CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+                INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+                SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+                SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+            -- if 1:
+              UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
+            -- otherwise:
+              SELECT 'ENTRY_CONFLICT: another transaction stored a different entry with the id ' || @id, substr(@id, 1, 480) || '~' || CAST(@revision AS text) || CAST(@ticket AS text); -- into @error, @id
+              SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+              -- if 0:
+                SELECT CASE WHEN @partition <> '' THEN 0 END;
+                -- if 0:
+                  SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                  SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                  -- if 0:
+                    SELECT ''; -- into @partition
+                SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+              -- otherwise:
+                SELECT 0; -- into @blocked
+              INSERT INTO recloser_entries
+                (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+                VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+                CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+                CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+              INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+              SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+              SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+              UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = @error WHERE seq = @seq;
+              UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
+              SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
+              SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+              -- if 0:
+                UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
+                SELECT CASE WHEN @blocked = 0 THEN 0 END;
+                -- if 0:
+                  UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+                    ORDER BY key, place, seq LIMIT 1)
+                    RETURNING partition, due_at AS due; -- append to changes
+              SELECT seq, id, key, partition, payload_kind, bytes,
+                coalesce(first_queued_at, queued_at) AS first_queued_at,
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+          DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+          SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
+          -- if 0:
+            DELETE FROM recloser_delayed_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+          SELECT CASE WHEN @incoming.length = 2000 OR (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@incoming.bytes)) AS incoming_rows) >= 16777216 THEN 0 END;
+          -- if 0:
+            SELECT 1; -- into @is_behind
   SELECT CASE WHEN @of_key IS NOT NULL THEN 0 END;
   -- if 0:
     SELECT name AS partition FROM recloser_partitions INDEXED BY recloser_partitions_revision
@@ -698,6 +1211,8 @@
     WHEN @of_cause IS NOT NULL THEN 3 END;
   -- if 0:
     SELECT seq, partition, dead FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @of_id AND coalesce(claimed_until, 0) <= @now AND (@up_to IS NULL OR revision <= @up_to); -- append to selected
+    SELECT -seq AS seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+      WHERE backlog = @backlog AND TRUE AND id = @of_id AND @paused_until IS NULL AND (@up_to IS NULL OR revision <= @up_to); -- append to selected
   -- if 1:
     SELECT seq, partition, dead FROM (SELECT * FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@searched.partition)) AND key = @of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (@up_to IS NULL OR revision <= @up_to) ORDER BY queued_at, seq LIMIT @most; -- append to selected
   -- if 2:
@@ -706,6 +1221,9 @@
     SELECT seq, partition, dead FROM recloser_entries INDEXED BY recloser_entries_cause WHERE backlog = @backlog AND cause = @of_cause AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (@up_to IS NULL OR revision <= @up_to) ORDER BY queued_at, seq LIMIT @most; -- append to selected
   -- otherwise:
     SELECT seq, partition, dead FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (@up_to IS NULL OR revision <= @up_to) ORDER BY queued_at, seq LIMIT @most; -- append to selected
+  SELECT CASE WHEN @is_behind = 1 AND @selected.length = 0 THEN 0 END;
+  -- if 0:
+    SELECT 'inbox' AS reason; -- append to waits
   -- empty removed
   DELETE FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@selected.seq)) RETURNING seq, key, partition, place, blocked, dead, bytes; -- append to removed
   -- if removed has rows:
@@ -719,6 +1237,14 @@
         UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
           ORDER BY key, place, seq LIMIT 1)
           RETURNING partition, due_at AS due; -- append to changes
+  -- empty unscheduled
+  SELECT -seq AS seq FROM (SELECT value AS seq FROM jsonb_each(@selected.seq)) AS selected_rows WHERE seq < 0; -- append to unscheduled
+  -- if unscheduled has rows:
+    -- empty removed
+    DELETE FROM recloser_scheduled WHERE seq IN (SELECT value AS seq FROM jsonb_each(@unscheduled.seq)) RETURNING -seq AS seq, partition, bytes; -- append to removed
+    SELECT partition, -count(*) AS scheduled FROM (SELECT value AS partition FROM jsonb_each(@removed.partition)) AS removed_rows GROUP BY partition; -- append to schedule_changes
+    SELECT @total_scheduled - @removed.length, @total_bytes - (SELECT coalesce(sum(bytes), 0) FROM (SELECT value AS bytes FROM jsonb_each(@removed.bytes)) AS removed_rows); -- into @total_scheduled, @total_bytes
+    DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
   -- if changes has rows:
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
       SELECT @backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), @revision,
@@ -729,12 +1255,23 @@
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
     SELECT @total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT value AS dead FROM jsonb_each(@changes.dead)) AS changes_rows), @revision; -- into @total_dead, @last_revision
+  -- if schedule_changes has rows:
+    INSERT INTO recloser_scheduled_counts
+      SELECT @backlog, partition, sum(scheduled) FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS scheduled FROM jsonb_each(@schedule_changes.partition.scheduled)) AS schedule_changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (backlog, partition) DO UPDATE SET scheduled = recloser_scheduled_counts.scheduled + excluded.scheduled;
+    DELETE FROM recloser_scheduled_counts
+      WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@schedule_changes.partition)) AND scheduled = 0;
+    SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at, s.seq LIMIT 1; -- into @schedule_from
+    SELECT @revision; -- into @last_revision
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
-    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision SET due_from = (
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
       SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
       AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
-      ) WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
     SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
       WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
       ORDER BY revision LIMIT 1000; -- append to emptied
@@ -742,37 +1279,51 @@
       DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
   SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
   SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
-    WHERE backlog = @backlog AND due_from IS NOT NULL ORDER BY due_from LIMIT 1; -- into @first_due
-  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
-    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
 
 -- ROUTINE backlogs, which reads
 -- takes: nothing
 -- gives: backlogs
-  SELECT name, pending, dead FROM recloser_backlogs WHERE pending + dead > 0; -- append to counts
+  SELECT name, pending, dead, scheduled, is_paused, (
+    SELECT count(*) FROM recloser_pauses WHERE backlog = recloser_backlogs.id AND paused = 1 AND revision > 0
+    ) AS paused FROM recloser_backlogs; -- append to counts
   SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
   -- if 0:
-    SELECT backlog AS name, count(*) AS pending, 0 AS dead FROM recloser_inbox GROUP BY backlog; -- append to counts
-  SELECT name, sum(pending) AS pending, sum(dead) AS dead FROM (SELECT value ->> '$[0]' AS name, value ->> '$[1]' AS pending, value ->> '$[2]' AS dead FROM jsonb_each(@counts.name.pending.dead)) AS counts_rows GROUP BY name; -- append to backlogs
+    SELECT backlog AS name, count(*) - count(defer_for) AS pending, 0 AS dead, count(defer_for) AS scheduled,
+      0 AS is_paused, 0 AS paused FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+      UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox GROUP BY backlog; -- append to counts
+  SELECT name, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(is_paused) AS is_paused,
+    max(paused) AS paused
+    FROM (SELECT value ->> '$[0]' AS name, value ->> '$[1]' AS pending, value ->> '$[2]' AS dead, value ->> '$[3]' AS scheduled, value ->> '$[4]' AS is_paused, value ->> '$[5]' AS paused FROM jsonb_each(@counts.name.pending.dead.scheduled.is_paused.paused)) AS counts_rows
+    WHERE pending + dead + scheduled + is_paused + paused > 0 GROUP BY name; -- append to backlogs
 
--- ROUTINE active, which reads
+-- ROUTINE poll, which reads
 -- takes: nothing
--- gives: backlogs
-  SELECT name FROM recloser_backlogs WHERE has_work = 1 OR prune_at <= @time + skew; -- append to backlogs
+-- gives: backlogs, filled
+  SELECT name, revision, CASE WHEN least(prune_at, schedule_from) <= @time + skew THEN 1 ELSE has_work END AS has_work
+    FROM recloser_backlogs; -- append to backlogs
   SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
   -- if 0:
     WITH RECURSIVE filled (name) AS (
       SELECT min(backlog) FROM recloser_inbox
       UNION ALL
       SELECT (SELECT min(backlog) FROM recloser_inbox WHERE backlog > name) FROM filled WHERE name IS NOT NULL
-      ) SELECT name FROM filled WHERE name IS NOT NULL; -- append to backlogs
+      ) SELECT name FROM filled WHERE name IS NOT NULL; -- append to filled
+    WITH RECURSIVE filled (name) AS (
+      SELECT min(backlog) FROM recloser_delayed_inbox
+      UNION ALL
+      SELECT (SELECT min(backlog) FROM recloser_delayed_inbox WHERE backlog > name) FROM filled WHERE name IS NOT NULL
+      ) SELECT name FROM filled WHERE name IS NOT NULL; -- append to filled
 
--- ROUTINE moveOut, which writes
--- takes: name, owner, claim_for, target, dead, of_partition, of_key, after_place, listed_at, after_seq
--- gives: chosen, waits
+-- ROUTINE erase, which writes
+-- takes: name, of_key, of_partition, key_digest, after_number
+-- gives: counts
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT CASE WHEN @backlog IS NULL THEN 0 END;
@@ -780,45 +1331,64 @@
     INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
       VALUES (@name, 0, 0, 0, 0, @now, 0);
     SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
     SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
     SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
-  SELECT @now + @claim_for; -- into @paused_until
+  SELECT CASE WHEN @max_entries IS NULL OR @max_bytes IS NULL OR @dead_holds_key IS NULL THEN 0 END;
+  -- if 0:
+    SELECT coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes), coalesce(@dead_holds_key, dead_holds_key)
+      FROM recloser_backlogs WHERE name = @name; -- into @max_entries, @max_bytes, @dead_holds_key
   SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
   -- if 0:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at FROM recloser_inbox
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at, defer_for FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+      UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox
       WHERE backlog = @name ORDER BY ticket LIMIT 2000) AS listed)
       AS summed WHERE bytes_before < 16777216; -- append to incoming
     -- if incoming has rows:
-      -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at:
+      -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at, @defer_for:
         SELECT least(@queued_at + @skew, @now); -- into @queued_at
         SELECT least(@pending_from, @queued_at), greatest(@inbox_from, @ticket); -- into @pending_from, @inbox_from
-        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id; -- into @seq
+        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+          UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+          WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
         SELECT CASE WHEN @seq IS NULL THEN 0
-          WHEN EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-          AND (SELECT recloser_is_same_payload(format, body, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket)) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
+          WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+          OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key))
+          AND (SELECT recloser_is_same_payload(format, body, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket))) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
         -- if 0:
-          SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          SELECT CASE WHEN @defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+            AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+            WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at THEN 0 END;
           -- if 0:
-            SELECT CASE WHEN @partition <> '' THEN 0 END;
-            -- if 0:
-              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-              SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
-              -- if 0:
-                SELECT ''; -- into @partition
-            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-            SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+            SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+            INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+            INSERT INTO recloser_payloads VALUES (-@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+            SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+            SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
           -- otherwise:
-            SELECT 0; -- into @blocked
-          INSERT INTO recloser_entries
-            (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
-            VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
-            CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
-            CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
-          INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket));
-          SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
-          SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+            SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+            -- if 0:
+              SELECT CASE WHEN @partition <> '' THEN 0 END;
+              -- if 0:
+                SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                -- if 0:
+                  SELECT ''; -- into @partition
+              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+              SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+            -- otherwise:
+              SELECT 0; -- into @blocked
+            INSERT INTO recloser_entries
+              (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+              CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+              CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+            INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+            SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+            SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
         -- if 1:
           UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
         -- otherwise:
@@ -840,7 +1410,7 @@
             VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
             CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
             CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
-          INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket));
+          INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
           SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
           SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
           UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = @error WHERE seq = @seq;
@@ -848,7 +1418,7 @@
           SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
           SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
           -- if 0:
-            UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = @seq;
+            UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
             SELECT CASE WHEN @blocked = 0 THEN 0 END;
             -- if 0:
               UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
@@ -858,16 +1428,365 @@
             coalesce(first_queued_at, queued_at) AS first_queued_at,
             attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
       DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+      SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
+      -- if 0:
+        DELETE FROM recloser_delayed_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+      SELECT CASE WHEN @incoming.length = 2000 OR (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@incoming.bytes)) AS incoming_rows) >= 16777216 THEN 0 END;
+      -- if 0:
+        SELECT 1; -- into @is_behind
+  SELECT CASE WHEN @is_behind IS NULL THEN 0 END;
+  -- if 0:
+    SELECT CASE WHEN @of_key IS NOT NULL THEN 0
+      WHEN @of_partition IS NOT NULL THEN 1 END;
+    -- if 0:
+      SELECT -seq AS seq, bytes FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+        WHERE backlog = @backlog AND key IS NOT NULL AND key = @of_key AND (@of_partition IS NULL OR partition = @of_partition) ORDER BY s.due_at DESC, s.seq DESC LIMIT 1000 - @chosen.length; -- append to chosen
+    -- if 1:
+      SELECT -seq AS seq, bytes FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_partition
+        WHERE backlog = @backlog AND bytes >= 0 AND partition = @of_partition ORDER BY s.due_at DESC, s.seq DESC LIMIT 1000 - @chosen.length; -- append to chosen
+    -- otherwise:
+      SELECT -seq AS seq, bytes FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+        WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at DESC, s.seq DESC LIMIT 1000 - @chosen.length; -- append to chosen
+    SELECT CASE WHEN @of_key IS NOT NULL THEN 0 END;
+    -- if 0:
+      SELECT CASE WHEN coalesce(@of_partition, '') = '' THEN 0 END;
+      -- if 0:
+        SELECT seq AS seq, bytes FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @of_key AND @of_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1000 - @chosen.length; -- append to chosen
+      SELECT CASE WHEN @of_key IS NOT NULL THEN 0 END;
+      -- if 0:
+        SELECT name AS partition FROM recloser_partitions INDEXED BY recloser_partitions_revision
+          WHERE backlog = @backlog AND revision > 0 AND (@of_partition IS NULL OR name = @of_partition) AND (
+          SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = recloser_partitions.name AND key BETWEEN @of_key AND @of_key
+          ORDER BY key, place, seq LIMIT 1
+          ) IS NOT NULL; -- append to searched
+      -- for each of searched, with @partition:
+        SELECT CASE WHEN @partition <> '' THEN 0 END;
+        -- if 0:
+          SELECT seq AS seq, bytes FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @of_key AND @of_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1000 - @chosen.length; -- append to chosen
+      SELECT seq AS seq, bytes FROM recloser_entries INDEXED BY recloser_entries_former_key WHERE backlog = @backlog AND former_key BETWEEN @of_key AND @of_key AND (@of_partition IS NULL OR partition = @of_partition) ORDER BY former_key, seq LIMIT 1000 - @chosen.length; -- append to chosen
+    -- otherwise:
+      SELECT seq AS seq, bytes FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @of_partition AND key IS NOT NULL ORDER BY key DESC, place DESC, seq DESC LIMIT 1000 - @chosen.length; -- append to chosen
+      SELECT seq AS seq, bytes FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 0 AND partition <> '' AND coalesce(key, '') = ''
+        AND partition BETWEEN @of_partition AND @of_partition ORDER BY partition, queued_at, seq LIMIT 1000 - @chosen.length; -- append to chosen
+      SELECT seq AS seq, bytes FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 1 AND partition <> '' AND coalesce(key, '') = ''
+        AND partition BETWEEN @of_partition AND @of_partition ORDER BY partition, queued_at, seq LIMIT 1000 - @chosen.length; -- append to chosen
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, bytes FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS bytes FROM jsonb_each(@chosen.seq.bytes)) AS chosen_rows) AS listed)
+      AS summed WHERE bytes_before < 16777216; -- append to erased
+    -- empty unscheduled
+    SELECT -seq AS seq FROM (SELECT value AS seq FROM jsonb_each(@erased.seq)) AS erased_rows WHERE seq < 0; -- append to unscheduled
+    -- if unscheduled has rows:
+      -- empty removed
+      DELETE FROM recloser_scheduled WHERE seq IN (SELECT value AS seq FROM jsonb_each(@unscheduled.seq)) RETURNING -seq AS seq, partition, bytes; -- append to removed
+      SELECT partition, -count(*) AS scheduled FROM (SELECT value AS partition FROM jsonb_each(@removed.partition)) AS removed_rows GROUP BY partition; -- append to schedule_changes
+      SELECT @total_scheduled - @removed.length, @total_bytes - (SELECT coalesce(sum(bytes), 0) FROM (SELECT value AS bytes FROM jsonb_each(@removed.bytes)) AS removed_rows); -- into @total_scheduled, @total_bytes
+      DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
+    -- empty removed
+    DELETE FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@erased.seq)) RETURNING seq, key, partition, place, blocked, dead, bytes; -- append to removed
+    -- if removed has rows:
+      DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
+      SELECT partition, sum(dead) - count(*) AS pending, -sum(dead) AS dead
+        FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS dead FROM jsonb_each(@removed.partition.dead)) AS removed_rows GROUP BY partition; -- append to changes
+      SELECT @total_entries - @removed.length, @total_bytes - (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@removed.bytes)) AS removed_rows); -- into @total_entries, @total_bytes
+      -- for each of removed, with @seq, @key, @partition, @place, @blocked:
+        SELECT CASE WHEN @key IS NOT NULL AND @blocked = 0 THEN 0 END;
+        -- if 0:
+          UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+            ORDER BY key, place, seq LIMIT 1)
+            RETURNING partition, due_at AS due; -- append to changes
+    SELECT CASE WHEN @erased.length = @chosen.length AND @chosen.length < 1000 THEN 0 END;
+    -- if 0:
+      SELECT greatest(@after_number, @results_from - 1) + 5000; -- into @after_number
+      DELETE FROM recloser_results INDEXED BY recloser_results_number
+        WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @after_number AND number > @after_number - 5000 AND (@of_partition IS NULL OR partition = @of_partition)
+        AND (@of_key IS NULL OR key = @of_key OR key_digest = @key_digest) RETURNING number; -- append to erased_results
+      SELECT CASE WHEN @after_number >= @results_to THEN 0 END;
+      -- if 0:
+        SELECT NULL; -- into @after_number
+  -- if changes has rows:
+    INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
+      SELECT @backlog, partition, coalesce(sum(pending), 0), coalesce(sum(dead), 0), min(due), @revision,
+      CASE WHEN max(pending) > 0 THEN @now END
+      FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS pending, value ->> '$[2]' AS dead, value ->> '$[3]' AS due FROM jsonb_each(@changes.partition.pending.dead.due)) AS changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (name, backlog) DO UPDATE
+      SET pending = recloser_partitions.pending + excluded.pending, dead = recloser_partitions.dead + excluded.dead,
+      due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
+      added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
+    SELECT @total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT value AS dead FROM jsonb_each(@changes.dead)) AS changes_rows), @revision; -- into @total_dead, @last_revision
+  -- if schedule_changes has rows:
+    INSERT INTO recloser_scheduled_counts
+      SELECT @backlog, partition, sum(scheduled) FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS scheduled FROM jsonb_each(@schedule_changes.partition.scheduled)) AS schedule_changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (backlog, partition) DO UPDATE SET scheduled = recloser_scheduled_counts.scheduled + excluded.scheduled;
+    DELETE FROM recloser_scheduled_counts
+      WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@schedule_changes.partition)) AND scheduled = 0;
+    SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at, s.seq LIMIT 1; -- into @schedule_from
+    SELECT @revision; -- into @last_revision
+  SELECT CASE WHEN @last_revision = @revision THEN 0 END;
+  -- if 0:
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
+      SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
+      AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+    SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
+      WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
+      ORDER BY revision LIMIT 1000; -- append to emptied
+    -- if emptied has rows:
+      DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
+  SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
+  SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+  SELECT @erased.length AS entries, @erased_results.length AS results, @after_number AS next,
+    CASE WHEN @after_number IS NULL AND @of_partition IS NOT NULL THEN coalesce((SELECT scheduled FROM recloser_scheduled_counts WHERE backlog = @backlog AND partition = ''), 0)
+    + coalesce((SELECT pending + dead FROM recloser_partitions WHERE name = '' AND backlog = @backlog), 0) ELSE 0 END AS unassigned; -- append to counts
+
+-- ROUTINE pause, which writes
+-- takes: name, of_partition
+-- gives: changed
+  SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+  SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+  SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @backlog IS NULL THEN 0 END;
+  -- if 0:
+    INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
+      VALUES (@name, 0, 0, 0, 0, @now, 0);
+    SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+    SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+    SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @of_partition IS NULL THEN 0
+    WHEN NOT (@pause_revision > 0 AND coalesce(
+    (SELECT paused FROM recloser_pauses WHERE partition = @of_partition AND backlog = @backlog), 0) = 1) THEN 1 END;
+  -- if 0:
+    SELECT CASE WHEN @is_paused <> 1 THEN 0 END;
+    -- if 0:
+      SELECT 1; -- into @is_paused
+      SELECT 1 AS paused; -- append to changed
+  -- if 1:
+    DELETE FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 0 AND revision < (@now - 60000) * 1000;
+    INSERT INTO recloser_pauses VALUES (@of_partition, @backlog, 1, @revision)
+      ON CONFLICT (partition, backlog) DO UPDATE SET paused = excluded.paused, revision = excluded.revision;
+    SELECT @revision; -- into @pause_revision
+    SELECT 1 AS paused; -- append to changed
+  SELECT @revision; -- into @last_revision
+  UPDATE recloser_partitions SET revision = @revision WHERE name = @of_partition AND backlog = @backlog;
+  SELECT CASE WHEN @last_revision = @revision THEN 0 END;
+  -- if 0:
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
+      SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
+      AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+    SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
+      WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
+      ORDER BY revision LIMIT 1000; -- append to emptied
+    -- if emptied has rows:
+      DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
+  SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
+  SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+
+-- ROUTINE resume, which writes
+-- takes: name, of_partition
+-- gives: changed
+  SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+  SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+  SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @backlog IS NOT NULL THEN 0 END;
+  -- if 0:
+    SELECT CASE WHEN @of_partition IS NULL THEN 0
+      WHEN (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = @of_partition AND backlog = @backlog), 0) = 1) THEN 1 END;
+    -- if 0:
+      SELECT CASE WHEN @is_paused <> 0 THEN 0 END;
+      -- if 0:
+        SELECT 0; -- into @is_paused
+        SELECT 1 AS paused; -- append to changed
+    -- if 1:
+      DELETE FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 0 AND revision < (@now - 60000) * 1000;
+      INSERT INTO recloser_pauses VALUES (@of_partition, @backlog, 0, @revision)
+        ON CONFLICT (partition, backlog) DO UPDATE SET paused = excluded.paused, revision = excluded.revision;
+      SELECT @revision; -- into @pause_revision
+      SELECT 1 AS paused; -- append to changed
+    SELECT @revision; -- into @last_revision
+    SELECT CASE WHEN @of_partition IS NOT NULL THEN 0 END;
+    -- if 0:
+      UPDATE recloser_partitions SET due_from = 0, gap = NULL, revision = @revision WHERE name = @of_partition AND backlog = @backlog;
+    -- otherwise:
+      SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_revision
+        WHERE backlog = @backlog AND revision > 0 AND (pending > 0 OR gap IS NOT NULL); -- append to resumed
+      -- if resumed has rows:
+        UPDATE recloser_partitions SET gap = NULL, revision = @revision
+          WHERE name IN (SELECT value AS name FROM jsonb_each(@resumed.name)) AND backlog = @backlog;
+    SELECT CASE WHEN @last_revision = @revision THEN 0 END;
+    -- if 0:
+      UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+        SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+        (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
+        SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
+        AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
+        ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
+        WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
+        ORDER BY revision LIMIT 1000; -- append to emptied
+      -- if emptied has rows:
+        DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
+    SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
+    SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
+      WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+    UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+      WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+
+-- ROUTINE pauses, which reads
+-- takes: name
+-- gives: pauses
+  SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+  SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+  SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @is_paused = 1 THEN 0 END;
+  -- if 0:
+    SELECT @of_partition AS partition; -- append to pauses
+  SELECT partition FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 1; -- append to pauses
+
+-- ROUTINE moveOut, which writes
+-- takes: name, owner, claim_for, target, section, of_partition, of_key, after_place, listed_at, after_seq
+-- gives: chosen, waits
+  SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+  SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+  SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT CASE WHEN @backlog IS NULL THEN 0 END;
+  -- if 0:
+    INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
+      VALUES (@name, 0, 0, 0, 0, @now, 0);
+    SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+    SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+    SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT @now + @claim_for; -- into @paused_until
+  SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
+  -- if 0:
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at, defer_for FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+      UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox
+      WHERE backlog = @name ORDER BY ticket LIMIT 2000) AS listed)
+      AS summed WHERE bytes_before < 16777216; -- append to incoming
+    -- if incoming has rows:
+      -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at, @defer_for:
+        SELECT least(@queued_at + @skew, @now); -- into @queued_at
+        SELECT least(@pending_from, @queued_at), greatest(@inbox_from, @ticket); -- into @pending_from, @inbox_from
+        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+          UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+          WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
+        SELECT CASE WHEN @seq IS NULL THEN 0
+          WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+          OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key))
+          AND (SELECT recloser_is_same_payload(format, body, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket))) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
+        -- if 0:
+          SELECT CASE WHEN @defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+            AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+            WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at THEN 0 END;
+          -- if 0:
+            SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+            INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+            INSERT INTO recloser_payloads VALUES (-@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+            SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+            SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
+          -- otherwise:
+            SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+            -- if 0:
+              SELECT CASE WHEN @partition <> '' THEN 0 END;
+              -- if 0:
+                SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                -- if 0:
+                  SELECT ''; -- into @partition
+              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+              SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+            -- otherwise:
+              SELECT 0; -- into @blocked
+            INSERT INTO recloser_entries
+              (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+              CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+              CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+            INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+            SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+            SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+        -- if 1:
+          UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
+        -- otherwise:
+          SELECT 'ENTRY_CONFLICT: another transaction stored a different entry with the id ' || @id, substr(@id, 1, 480) || '~' || CAST(@revision AS text) || CAST(@ticket AS text); -- into @error, @id
+          SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          -- if 0:
+            SELECT CASE WHEN @partition <> '' THEN 0 END;
+            -- if 0:
+              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+              SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+              -- if 0:
+                SELECT ''; -- into @partition
+            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+            SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+          -- otherwise:
+            SELECT 0; -- into @blocked
+          INSERT INTO recloser_entries
+            (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+            VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+            CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+            CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+          INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+          SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+          SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+          UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = @error WHERE seq = @seq;
+          UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
+          SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
+          SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+          -- if 0:
+            UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
+            SELECT CASE WHEN @blocked = 0 THEN 0 END;
+            -- if 0:
+              UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+                ORDER BY key, place, seq LIMIT 1)
+                RETURNING partition, due_at AS due; -- append to changes
+          SELECT seq, id, key, partition, payload_kind, bytes,
+            coalesce(first_queued_at, queued_at) AS first_queued_at,
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+      DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+      SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
+      -- if 0:
+        DELETE FROM recloser_delayed_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
       SELECT CASE WHEN @incoming.length = 2000 OR (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@incoming.bytes)) AS incoming_rows) >= 16777216 THEN 0 END;
       -- if 0:
         SELECT 1; -- into @is_behind
   SELECT CASE WHEN @is_behind = 1 THEN 0
-    WHEN @dead IS NULL THEN 1
-    WHEN @dead = 0 THEN 2 END;
+    WHEN @section = 'keyed' THEN 1
+    WHEN @section = 'pending' THEN 2
+    WHEN @section = 'dead' THEN 3 END;
   -- if 0:
     SELECT 'inbox' AS reason; -- append to waits
   -- if 1:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
@@ -875,20 +1794,26 @@
       ORDER BY partition, key, place, seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304; -- append to chosen
   -- if 2:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND (queued_at, seq) > (@listed_at, @after_seq) AND coalesce(key, '') = ''
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304; -- append to chosen
-  -- otherwise:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+  -- if 3:
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (queued_at, seq) > (@listed_at, @after_seq) AND coalesce(key, '') = ''
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
+      AS summed WHERE bytes_before < 4194304; -- append to chosen
+  -- otherwise:
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT -seq AS seq, id, key, partition, payload_kind, bytes, queued_at - @skew AS queued_at,
+      due_at - @skew AS scheduled_for, due_at AS listed_at, CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
+      FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND (due_at, seq) > (@listed_at, -@after_seq) ORDER BY s.due_at, s.seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304; -- append to chosen
   SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS is_in_flight FROM jsonb_each(@chosen.is_in_flight)) AS chosen_rows WHERE is_in_flight = 1) THEN 0 END;
   -- if 0:
@@ -896,7 +1821,7 @@
   -- otherwise:
     UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq)) AND dead = 0 AND (owner IS NULL OR substr(owner, 1, length(@target)) = @target);
     SELECT least(@claims_from, @now + @claim_for); -- into @claims_from
-    SELECT DISTINCT partition FROM (SELECT value AS partition FROM jsonb_each(@chosen.partition)) AS chosen_rows; -- append to changes
+    SELECT DISTINCT partition FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS partition FROM jsonb_each(@chosen.seq.partition)) AS chosen_rows WHERE seq > 0; -- append to changes
     SELECT seq, format, body FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq)); -- attach
   -- if changes has rows:
     INSERT INTO recloser_partitions (backlog, name, pending, dead, due_from, revision, added_at)
@@ -908,12 +1833,23 @@
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
     SELECT @total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT value AS dead FROM jsonb_each(@changes.dead)) AS changes_rows), @revision; -- into @total_dead, @last_revision
+  -- if schedule_changes has rows:
+    INSERT INTO recloser_scheduled_counts
+      SELECT @backlog, partition, sum(scheduled) FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS scheduled FROM jsonb_each(@schedule_changes.partition.scheduled)) AS schedule_changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (backlog, partition) DO UPDATE SET scheduled = recloser_scheduled_counts.scheduled + excluded.scheduled;
+    DELETE FROM recloser_scheduled_counts
+      WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@schedule_changes.partition)) AND scheduled = 0;
+    SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at, s.seq LIMIT 1; -- into @schedule_from
+    SELECT @revision; -- into @last_revision
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
-    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision SET due_from = (
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
       SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
       AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
-      ) WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
     SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
       WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
       ORDER BY revision LIMIT 1000; -- append to emptied
@@ -921,16 +1857,17 @@
       DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
   SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
   SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
-    WHERE backlog = @backlog AND due_from IS NOT NULL ORDER BY due_from LIMIT 1; -- into @first_due
-  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
-    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
 
 -- ROUTINE moveIn, which writes
 -- takes: name, owner, claim_for, stuck_key, stuck_partition, #entries
 -- gives: outcomes
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT CASE WHEN @backlog IS NULL THEN 0 END;
@@ -938,45 +1875,61 @@
     INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
       VALUES (@name, 0, 0, 0, 0, @now, 0);
     SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
     SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
     SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now + @claim_for; -- into @paused_until
   SELECT CASE WHEN @has_inbox = 1 THEN 0 END;
   -- if 0:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at FROM recloser_inbox
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT ticket, id, key, partition, format, payload_kind, bytes, queued_at, defer_for FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
+      UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox
       WHERE backlog = @name ORDER BY ticket LIMIT 2000) AS listed)
       AS summed WHERE bytes_before < 16777216; -- append to incoming
     -- if incoming has rows:
-      -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at:
+      -- for each of incoming, with @ticket, @id, @key, @partition, @format, @payload_kind, @bytes, @queued_at, @defer_for:
         SELECT least(@queued_at + @skew, @now); -- into @queued_at
         SELECT least(@pending_from, @queued_at), greatest(@inbox_from, @ticket); -- into @pending_from, @inbox_from
-        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id; -- into @seq
+        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+          UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+          WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
         SELECT CASE WHEN @seq IS NULL THEN 0
-          WHEN EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-          AND (SELECT recloser_is_same_payload(format, body, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket)) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
+          WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+          OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key))
+          AND (SELECT recloser_is_same_payload(format, body, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket))) FROM recloser_payloads WHERE seq = @seq) THEN 1 END;
         -- if 0:
-          SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          SELECT CASE WHEN @defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+            AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+            WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at THEN 0 END;
           -- if 0:
-            SELECT CASE WHEN @partition <> '' THEN 0 END;
-            -- if 0:
-              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-              SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
-              -- if 0:
-                SELECT ''; -- into @partition
-            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-            SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+            SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+            INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+            INSERT INTO recloser_payloads VALUES (-@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+            SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+            SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
           -- otherwise:
-            SELECT 0; -- into @blocked
-          INSERT INTO recloser_entries
-            (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
-            VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
-            CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
-            CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
-          INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket));
-          SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
-          SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+            SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+            -- if 0:
+              SELECT CASE WHEN @partition <> '' THEN 0 END;
+              -- if 0:
+                SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+                SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
+                -- if 0:
+                  SELECT ''; -- into @partition
+              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+              SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+            -- otherwise:
+              SELECT 0; -- into @blocked
+            INSERT INTO recloser_entries
+              (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+              CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+              CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
+            INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
+            SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+            SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
         -- if 1:
           UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
         -- otherwise:
@@ -998,7 +1951,7 @@
             VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
             CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
             CASE WHEN FALSE THEN @owner END, CASE WHEN FALSE THEN @now + @claim_for END); -- into @seq
-          INSERT INTO recloser_payloads VALUES (@seq, @format, (SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket));
+          INSERT INTO recloser_payloads VALUES (@seq, @format, coalesce((SELECT body FROM recloser_inbox WHERE backlog = @name AND ticket = @ticket), (SELECT body FROM recloser_delayed_inbox WHERE backlog = @name AND ticket = @ticket)));
           SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
           SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
           UPDATE recloser_entries SET kind = 'conflict', cause = 'ENTRY_CONFLICT', last_error = @error WHERE seq = @seq;
@@ -1006,7 +1959,7 @@
           SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
           SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
           -- if 0:
-            UPDATE recloser_entries SET key = NULL, blocked = 0 WHERE seq = @seq;
+            UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
             SELECT CASE WHEN @blocked = 0 THEN 0 END;
             -- if 0:
               UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
@@ -1016,11 +1969,14 @@
             coalesce(first_queued_at, queued_at) AS first_queued_at,
             attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
       DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
+      SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
+      -- if 0:
+        DELETE FROM recloser_delayed_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
       SELECT CASE WHEN @incoming.length = 2000 OR (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@incoming.bytes)) AS incoming_rows) >= 16777216 THEN 0 END;
       -- if 0:
         SELECT 1; -- into @is_behind
   SELECT @is_behind; -- into @must_wait
-  -- for each of entries, with @id, @key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at, @first_queued_at, @due_at, @failed_at, @first_strike_at, @error, @origin, @was_in_flight, @format, @start:
+  -- for each of entries, with @id, @key, @former_key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at, @first_queued_at, @due_at, @failed_at, @first_strike_at, @scheduled_for, @error, @origin, @was_in_flight, @format, @start:
     SELECT CASE WHEN @must_wait IS NULL THEN 0 END;
     -- if 0:
       SELECT CASE WHEN EXISTS (SELECT 1 FROM recloser_arrivals WHERE id = @id AND origin = @origin AND backlog = @backlog) THEN 0
@@ -1030,41 +1986,54 @@
       -- if 1:
         SELECT 'behind' AS outcome; -- append to outcomes
       -- otherwise:
-        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id; -- into @seq
+        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+          UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+          WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
         SELECT CASE WHEN @seq IS NULL THEN 0
-          WHEN EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-          AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body) THEN 1 END;
+          WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+          OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body) THEN 1 END;
         -- if 0:
-          SELECT 0; -- into @blocked
-          SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          SELECT CASE WHEN @scheduled_for IS NULL THEN 0 END;
           -- if 0:
-            SELECT CASE WHEN @partition <> '' THEN 0 END;
+            SELECT 0; -- into @blocked
+            SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
             -- if 0:
-              SELECT seq, place, claimed_until FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key, place, seq LIMIT 1; -- into @first_seq, @first_place, @first_claim
-              SELECT CASE WHEN @place > @first_place THEN 0 END;
+              SELECT CASE WHEN @partition <> '' THEN 0 END;
               -- if 0:
-                SELECT ''; -- into @partition
-            SELECT seq, place, claimed_until FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key, place, seq LIMIT 1; -- into @first_seq, @first_place, @first_claim
-            SELECT CASE WHEN @first_place <= @place THEN 0
-              WHEN @first_claim > @now THEN 1 END;
+                SELECT seq, place, claimed_until FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key, place, seq LIMIT 1; -- into @first_seq, @first_place, @first_claim
+                SELECT CASE WHEN @place > @first_place THEN 0 END;
+                -- if 0:
+                  SELECT ''; -- into @partition
+              SELECT seq, place, claimed_until FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key, place, seq LIMIT 1; -- into @first_seq, @first_place, @first_claim
+              SELECT CASE WHEN @first_place <= @place THEN 0
+                WHEN @first_claim > @now THEN 1 END;
+              -- if 0:
+                SELECT 1; -- into @blocked
+              -- if 1:
+                SELECT 1; -- into @must_wait
+              -- otherwise:
+                UPDATE recloser_entries SET blocked = 1 WHERE seq = @first_seq;
+            SELECT CASE WHEN @must_wait IS NULL THEN 0 END;
             -- if 0:
-              SELECT 1; -- into @blocked
-            -- if 1:
-              SELECT 1; -- into @must_wait
-            -- otherwise:
-              UPDATE recloser_entries SET blocked = 1 WHERE seq = @first_seq;
-          SELECT CASE WHEN @must_wait IS NULL THEN 0 END;
-          -- if 0:
-            SELECT least(@queued_at, @time); -- into @queued_at
-            INSERT INTO recloser_entries (backlog, id, key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at, first_queued_at, due_at, failed_at, first_strike_at, last_error, blocked, revision, owner, claimed_until)
-              VALUES (@backlog, @id, @key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at + @skew, @first_queued_at + @skew, @due_at + @skew, @failed_at + @skew, @first_strike_at + @skew, @error, @blocked, @revision,
-              CASE WHEN @was_in_flight = 1 THEN 'stopped' END, CASE WHEN @was_in_flight = 1 THEN @now END); -- into @seq
-            INSERT INTO recloser_payloads VALUES (@seq, @format, @body);
-            SELECT CASE WHEN @was_in_flight = 1 THEN 0 END;
-            -- if 0:
-              SELECT least(@claims_from, @now); -- into @claims_from
-            SELECT @total_entries + 1, @total_bytes + @bytes, least(@pending_from, @queued_at + @skew); -- into @total_entries, @total_bytes, @pending_from
-            SELECT @partition AS partition, 1 - @dead AS pending, @dead AS dead, @due_at + @skew AS due; -- append to changes
+              SELECT least(@queued_at, @time); -- into @queued_at
+              INSERT INTO recloser_entries (backlog, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at, first_queued_at, due_at, failed_at, first_strike_at, last_error, blocked, revision, owner, claimed_until)
+                VALUES (@backlog, @id, @key, @former_key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at + @skew, @first_queued_at + @skew, @due_at + @skew, @failed_at + @skew, @first_strike_at + @skew, @error, @blocked, @revision,
+                CASE WHEN @was_in_flight = 1 THEN 'stopped' END, CASE WHEN @was_in_flight = 1 THEN @now END); -- into @seq
+              INSERT INTO recloser_payloads VALUES (@seq, @format, @body);
+              SELECT CASE WHEN @was_in_flight = 1 THEN 0 END;
+              -- if 0:
+                SELECT least(@claims_from, @now); -- into @claims_from
+              SELECT @total_entries + 1, @total_bytes + @bytes, least(@pending_from, @queued_at + @skew); -- into @total_entries, @total_bytes, @pending_from
+              SELECT @partition AS partition, 1 - @dead AS pending, @dead AS dead, @due_at + @skew AS due; -- append to changes
+              INSERT INTO recloser_arrivals VALUES (@id, @origin, @backlog);
+              SELECT 'moved' AS outcome; -- append to outcomes
+          -- otherwise:
+            SELECT least(@queued_at, @time) + @skew, @scheduled_for + @skew; -- into @queued_at, @due_at
+            INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+              VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+            INSERT INTO recloser_payloads VALUES (-@seq, @format, @body);
+            SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+            SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
             INSERT INTO recloser_arrivals VALUES (@id, @origin, @backlog);
             SELECT 'moved' AS outcome; -- append to outcomes
         -- if 1:
@@ -1084,12 +2053,23 @@
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
     SELECT @total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT value AS dead FROM jsonb_each(@changes.dead)) AS changes_rows), @revision; -- into @total_dead, @last_revision
+  -- if schedule_changes has rows:
+    INSERT INTO recloser_scheduled_counts
+      SELECT @backlog, partition, sum(scheduled) FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS scheduled FROM jsonb_each(@schedule_changes.partition.scheduled)) AS schedule_changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (backlog, partition) DO UPDATE SET scheduled = recloser_scheduled_counts.scheduled + excluded.scheduled;
+    DELETE FROM recloser_scheduled_counts
+      WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@schedule_changes.partition)) AND scheduled = 0;
+    SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at, s.seq LIMIT 1; -- into @schedule_from
+    SELECT @revision; -- into @last_revision
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
-    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision SET due_from = (
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
       SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
       AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
-      ) WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
     SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
       WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
       ORDER BY revision LIMIT 1000; -- append to emptied
@@ -1097,16 +2077,17 @@
       DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
   SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
   SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
-    WHERE backlog = @backlog AND due_from IS NOT NULL ORDER BY due_from LIMIT 1; -- into @first_due
-  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
-    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
 
 -- ROUTINE settleMove, which writes
 -- takes: name, owner, claim_for, #removals, #releases, #renewals, #forgotten
 -- gives: nothing
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT CASE WHEN @backlog IS NULL THEN 0 END;
@@ -1114,8 +2095,9 @@
     INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
       VALUES (@name, 0, 0, 0, 0, @now, 0);
     SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
     SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
     SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now + @claim_for; -- into @paused_until
@@ -1133,6 +2115,14 @@
           UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
             ORDER BY key, place, seq LIMIT 1)
             RETURNING partition, due_at AS due; -- append to changes
+    -- empty unscheduled
+    SELECT -seq AS seq FROM (SELECT value AS seq FROM jsonb_each(@removals.seq)) AS removals_rows WHERE seq < 0; -- append to unscheduled
+    -- if unscheduled has rows:
+      -- empty removed
+      DELETE FROM recloser_scheduled WHERE seq IN (SELECT value AS seq FROM jsonb_each(@unscheduled.seq)) RETURNING -seq AS seq, partition, bytes; -- append to removed
+      SELECT partition, -count(*) AS scheduled FROM (SELECT value AS partition FROM jsonb_each(@removed.partition)) AS removed_rows GROUP BY partition; -- append to schedule_changes
+      SELECT @total_scheduled - @removed.length, @total_bytes - (SELECT coalesce(sum(bytes), 0) FROM (SELECT value AS bytes FROM jsonb_each(@removed.bytes)) AS removed_rows); -- into @total_scheduled, @total_bytes
+      DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
   UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq IN (SELECT value AS seq FROM jsonb_each(@releases.seq)) AND owner IS NOT DISTINCT FROM @owner
     RETURNING partition, due_at AS due; -- append to changes
   UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewals.seq)) AND owner IS NOT DISTINCT FROM @owner;
@@ -1151,12 +2141,23 @@
       due_from = least(recloser_partitions.due_from, excluded.due_from), revision = excluded.revision,
       added_at = coalesce(excluded.added_at, recloser_partitions.added_at);
     SELECT @total_dead + (SELECT coalesce(sum(dead), 0) FROM (SELECT value AS dead FROM jsonb_each(@changes.dead)) AS changes_rows), @revision; -- into @total_dead, @last_revision
+  -- if schedule_changes has rows:
+    INSERT INTO recloser_scheduled_counts
+      SELECT @backlog, partition, sum(scheduled) FROM (SELECT value ->> '$[0]' AS partition, value ->> '$[1]' AS scheduled FROM jsonb_each(@schedule_changes.partition.scheduled)) AS schedule_changes_rows WHERE TRUE GROUP BY partition
+      ON CONFLICT (backlog, partition) DO UPDATE SET scheduled = recloser_scheduled_counts.scheduled + excluded.scheduled;
+    DELETE FROM recloser_scheduled_counts
+      WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@schedule_changes.partition)) AND scheduled = 0;
+    SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
+      WHERE backlog = @backlog AND revision > 0 AND due_at >= @schedule_from ORDER BY s.due_at, s.seq LIMIT 1; -- into @schedule_from
+    SELECT @revision; -- into @last_revision
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
-    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision SET due_from = (
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
       SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
       AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
-      ) WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
     SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
       WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
       ORDER BY revision LIMIT 1000; -- append to emptied
@@ -1164,16 +2165,17 @@
       DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
   SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
   SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
-    WHERE backlog = @backlog AND due_from IS NOT NULL ORDER BY due_from LIMIT 1; -- into @first_due
-  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
-    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
 
 -- ROUTINE mark, which writes
 -- takes: name, id, origin
 -- gives: outcomes
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT CASE WHEN @backlog IS NULL THEN 0 END;
@@ -1181,8 +2183,9 @@
     INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
       VALUES (@name, 0, 0, 0, 0, @now, 0);
     SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
     SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
     SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT CASE WHEN EXISTS (SELECT 1 FROM recloser_arrivals WHERE id = @id AND origin = @origin AND backlog = @backlog) THEN 0 END;
@@ -1200,12 +2203,13 @@
 -- takes: name, after_number
 -- gives: results
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @after_number + 1; -- into @results_from
-  SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT number, id, key, partition, attempts, status, result, queued_at, delivered_at - @skew AS result_at, kept_until - @skew AS kept_until,
+  SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT number, id, key, key_digest, partition, attempts, status, result, queued_at, delivered_at - @skew AS result_at, kept_until - @skew AS kept_until,
     coalesce(length(result), 0) AS bytes
     FROM recloser_results INDEXED BY recloser_results_number
     WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_to AND kept_until > @now ORDER BY number LIMIT 1000) AS listed)
@@ -1215,8 +2219,9 @@
 -- takes: name, #results
 -- gives: nothing
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT CASE WHEN @backlog IS NULL THEN 0 END;
@@ -1224,22 +2229,25 @@
     INSERT INTO recloser_backlogs (name, pending, dead, bytes, delivered_at, clock, skew)
       VALUES (@name, 0, 0, 0, 0, @now, 0);
     SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
-      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until
-      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until
+      pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+      scheduled, schedule_from, is_paused, pause_revision
+      FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
     SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
     SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
-  -- for each of results, with @id, @key, @partition, @attempts, @status, @result, @queued_at, @result_at, @kept_until:
+  -- for each of results, with @id, @key, @key_digest, @partition, @attempts, @status, @result, @queued_at, @result_at, @kept_until:
     SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM recloser_results WHERE id = @id AND backlog = @backlog) THEN 0 END;
     -- if 0:
       SELECT @results_to + 1, least(@prune_at, @kept_until + @skew + 60000); -- into @results_to, @prune_at
-      INSERT INTO recloser_results (backlog, number, id, key, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-        VALUES (@backlog, @results_to, @id, @key, @partition, @attempts, @status, @result, @queued_at, @result_at + @skew, @kept_until + @skew);
+      INSERT INTO recloser_results (backlog, number, id, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
+        VALUES (@backlog, @results_to, @id, @key, @key_digest, @partition, @attempts, @status, @result, @queued_at, @result_at + @skew, @kept_until + @skew);
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
-    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision SET due_from = (
+    UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 
+      SET due_from = CASE WHEN NOT (@pause_revision > 0 AND coalesce(
+      (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1) THEN (
       SELECT due_at FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = recloser_partitions.name AND dead = 0 AND blocked = 0 AND owner IS NULL
       AND due_at >= recloser_partitions.due_from ORDER BY due_at, seq LIMIT 1
-      ) WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
+      ) END WHERE backlog = @backlog AND revision > 0 AND revision = @revision;
     SELECT name FROM recloser_partitions INDEXED BY recloser_partitions_empty
       WHERE backlog = @backlog AND pending = 0 AND dead = 0 AND revision < (@now - 60000) * 1000
       ORDER BY revision LIMIT 1000; -- append to emptied
@@ -1247,6 +2255,6 @@
       DELETE FROM recloser_partitions WHERE name IN (SELECT value AS name FROM jsonb_each(@emptied.name)) AND backlog = @backlog;
   SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from ORDER BY queued_at, seq LIMIT 1; -- into @oldest
   SELECT due_from FROM recloser_partitions INDEXED BY recloser_partitions_due
-    WHERE backlog = @backlog AND due_from IS NOT NULL ORDER BY due_from LIMIT 1; -- into @first_due
-  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
-    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+    WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
+  UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
+    WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));

@@ -84,7 +84,7 @@ describe('in a transaction', () => {
     await backlog.dispose();
     await sql(`SELECT ${schema}.recloser_enqueue('events', to_jsonb(n), CASE WHEN n > 4000 THEN 'k' END, 'e' || n)
       FROM generate_series(1, 4002) n`);
-    expect(await store.backlogs()).toEqual([{ name: 'events', pending: 4_002, dead: 0 }]);
+    expect(await store.backlogs()).toMatchObject([{ name: 'events', pending: 4_002, dead: 0 }]);
     expect(await store.backlog('events').get('e4002')).toMatchObject({ state: 'pending', key: 'k' });
     expect(await store.backlog('events').storedAmong(['e4002', 'e4003'])).toEqual(['e4002']);
     const next = setUp({ schema });

@@ -77,7 +77,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       a: writer(first.backlog('events'), 'a'),
       b: writer(connect().backlog('events'), 'b'),
       backlogs: () => first.backlogs(),
-      active: () => first.activeBacklogs(),
+      poll: () => first.poll(),
+      active: async () => (await first.poll()).filter(({ hasWork }) => hasWork).map(({ name }) => name),
       named: (name) => writer(first.backlog(name), 'a'),
     };
   }
@@ -88,7 +89,9 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     await a.add(message('x'), message('y'), dead('z'));
     await named('emptied').add(message('x'));
     await named('emptied').drop({ id: 'x' });
-    expect(await backlogs()).toEqual([{ name: 'events', pending: 2, dead: 1 }]);
+    expect(await backlogs()).toEqual([
+      { name: 'events', pending: 2, dead: 1, scheduled: 0, paused: false, pausedPartitions: 0 },
+    ]);
   });
 
   test("a partition's gap is kept for every owner, notes a new entry, and ends with a retry", async () => {
@@ -123,6 +126,248 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     expect((await a.list()).entries).toMatchObject([{ id: 'y', state: 'dead' }]);
   });
 
+  describe('delays', () => {
+    test('an entry holds up nothing until it is due, and then joins the end of its key', async () => {
+      const { a, b, clock, active, backlogs } = await setUp();
+      const later = (id, delay) => message(id, 'k', { delay });
+      const first = await a.add(later('d2', 2_000), later('d1a', 1_000), later('d1b', 1_000));
+      expect(statuses(first)).toEqual(['deferred', 'deferred', 'deferred']);
+      expect(first.overview).toMatchObject({
+        pending: 0,
+        scheduled: 3,
+        bytes: 14,
+        hasWaiting: false,
+        nextCommitIn: 1_000,
+      });
+      expect(await backlogs()).toMatchObject([{ pending: 0, scheduled: 3 }]);
+      expect(statuses(await a.add(message('now', 'k', { claim: true })))).toEqual(['claimed']);
+      clock.advance(999);
+      expect(await b.overview()).toMatchObject({ pending: 1, scheduled: 3, nextCommitIn: 1 });
+      clock.advance(1);
+      await b.add(message('after', 'k'));
+      clock.advance(1_000);
+      expect(await active()).toEqual(['events']);
+      expect(await b.overview()).toMatchObject({ pending: 5, scheduled: 0, nextCommitIn: undefined });
+      expect(ids((await a.list({ key: 'k' })).entries)).toEqual(['now', 'd1a', 'd1b', 'after', 'd2']);
+      expect(plain((await a.get('d2')).payload)).toEqual(payloadOf('d2'));
+    });
+
+    test('a new entry does not pass one of its key among more that are due than a commit takes in', async () => {
+      const { a, clock } = await setUp();
+      await a.add(...range(2_001).map((n) => message(`e${n}`, n === 2_000 ? 'k' : undefined, { delay: 5 })));
+      clock.advance(5);
+      const receipt = await a.add(message('new', 'k', { claim: true }), message('free', 'other', { claim: true }));
+      expect([statuses(receipt), receipt.hasMore]).toEqual([['deferred', 'claimed'], true]);
+      await a.commit();
+      expect(ids((await a.list({ key: 'k' })).entries)).toEqual(['e2000', 'new']);
+    });
+
+    test('it counts against the limits, keeps its id, and expires counting from when it is due', async () => {
+      const { a, clock, active } = await setUp();
+      await a.add(message('x', 'k', { delay: 5_000 }));
+      const receipt = await a.commit({ add: [message('x', 'other'), message('y')], terms: { maxEntries: 1 } });
+      expect(receipt.added).toMatchObject([
+        { status: 'exists', entry: { id: 'x', key: 'k' }, isDead: false, isClaimed: false },
+        { status: 'full' },
+      ]);
+      expect(statuses(await a.commit({ add: [message('y')], terms: { maxBytes: 5 } }))).toEqual(['full']);
+      expect([await a.storage.storedAmong(['x', 'y']), await active()]).toEqual([['x'], []]);
+      const expired = async () => ids((await a.commit({ terms: { expireAfter: 100 } })).expired);
+      clock.advance(5_099);
+      expect(await expired()).toEqual([]);
+      clock.advance(1);
+      expect(await expired()).toEqual(['x']);
+    });
+
+    test('it is looked up, listed, cancelled and made due', async () => {
+      const { a, clock } = await setUp();
+      await a.add(
+        ...[3, 1, 2].map((n) => message(`e${n}`, `k${n}`, { delay: n * 1_000, partition: n > 1 ? 'p' : 'q' })),
+      );
+      clock.advance(100);
+      expect(await a.get('e1')).toMatchObject({ state: 'scheduled', dueIn: 900, age: 100, key: 'k1', attempts: 0 });
+      expect(await a.storage.result('e1')).toMatchObject({ state: 'scheduled' });
+      const listed = async (query) => ids((await a.list({ state: 'scheduled', ...query })).entries);
+      const { next } = await a.list({ state: 'scheduled', limit: 1 });
+      expect(await Promise.all([{}, { after: next }, { partition: 'p' }, { key: 'k3' }].map(listed))).toEqual([
+        ['e1', 'e2', 'e3'],
+        ['e2', 'e3'],
+        ['e2', 'e3'],
+        ['e3'],
+      ]);
+      expect([await a.drop({ id: 'e1' }), await a.retry({ id: 'e3' })]).toEqual([1, 1]);
+      expect(await a.overview()).toMatchObject({ pending: 1, scheduled: 1, bytes: 8, nextCommitIn: 1_900 });
+      expect(await a.storage.partitions(9)).toMatchObject([{ partition: 'p', pending: 1, scheduled: 1 }]);
+    });
+
+    test('scheduled and dead entries without a partition are handed over to be given one', async () => {
+      const { a } = await setUp();
+      const { unassigned } = await a.commit({
+        add: [message('x', 'k', { delay: 9 }), dead('y')],
+        terms: { isPartitioned: true },
+      });
+      expect(await a.storage.erase({ partition: 'p' })).toMatchObject({ entries: 0, unassigned: 2 });
+      await a.commit({ assign: unassigned.map(({ seq }) => ({ seq, partition: 'p' })) });
+      expect(await a.storage.erase({ partition: 'p' })).toMatchObject({ entries: 2, unassigned: 0 });
+    });
+  });
+
+  describe('pauses', () => {
+    const replayOf = ({ storage }, partition, more = {}) =>
+      storage.commit({
+        terms: { ...TERMS, owner: 'a' },
+        replay: [{ partition, lease: 'take', claim: 9, order: 'oldest', ...more }],
+      });
+
+    test.each(['p', undefined])('with %s paused, nothing is claimed and nothing is work', async (paused) => {
+      const { a, b, active } = await setUp();
+      expect([await b.storage.pause(paused), await b.storage.pause(paused)]).toEqual([true, false]);
+      const added = await a.add(
+        message('x', 'k', { partition: 'p', claim: true }),
+        message('y', undefined, { partition: 'p', failedAttempt: failedAttempt(500) }),
+      );
+      expect(statuses(added)).toEqual(['stored', 'stored']);
+      for (const order of ['oldest', 'newest', 'least-tried']) {
+        const receipt = await replayOf(a, 'p', { order, gap: { state: '{}', age: 0 } });
+        expect(receipt).toMatchObject({
+          claimed: [],
+          partitions: [{ pending: 2, ready: 0, nextDueIn: undefined }],
+          overview: { hasWaiting: false, isPaused: paused === undefined },
+        });
+      }
+      expect(await active()).toEqual([]);
+      const { heard } = await a.commit();
+      expect([await b.storage.resume(paused), await b.storage.resume(paused)]).toEqual([true, false]);
+      expect(await active()).toEqual(['events']);
+      const news = await a.storage.commit({ terms: { ...TERMS, owner: 'a' }, since: heard });
+      expect(news.partitions).toMatchObject([{ partition: 'p', ready: 1, nextDueIn: 500, gap: undefined }]);
+      expect(ids((await replayOf(a, 'p')).claimed)).toEqual(['x']);
+    });
+
+    test("a partition's pause holds no other, and outlasts its entries and the backlog's pause", async () => {
+      const { a, clock, backlogs } = await setUp();
+      await a.storage.pause('p');
+      await a.add(message('x', undefined, { partition: 'p' }));
+      await a.drop({ id: 'x' });
+      expect(await backlogs()).toMatchObject([{ pending: 0, paused: false, pausedPartitions: 1 }]);
+      await a.storage.pause();
+      await a.storage.resume();
+      clock.advance(120_000);
+      await a.add(message('z', undefined, { partition: 'q' }));
+      expect(await a.storage.partitions(9, { paused: true })).toMatchObject([{ partition: 'p', paused: true }]);
+      await a.add(message('y', undefined, { partition: 'p' }));
+      expect([ids((await replayOf(a, 'p')).claimed), ids((await replayOf(a, 'q')).claimed)]).toEqual([[], ['z']]);
+    });
+
+    test('the poll shows a change, and a commit tells only what has changed, or all after a long time', async () => {
+      const { a, b, clock, poll } = await setUp();
+      await b.storage.pause('p');
+      await b.storage.pause('q');
+      const first = await a.commit();
+      expect(first.pauses).toEqual({ isComplete: true, paused: ['p', 'q'], resumed: [] });
+      const since = { pausesSince: first.overview.revision };
+      expect((await a.commit(since)).pauses).toBeUndefined();
+      expect(await poll()).toEqual([{ name: 'events', hasWork: false, revision: since.pausesSince }]);
+      await b.storage.resume('p');
+      await b.storage.pause('r');
+      expect((await poll())[0].revision).toBeGreaterThan(since.pausesSince);
+      expect((await a.commit(since)).pauses).toEqual({ isComplete: false, paused: ['r'], resumed: ['p'] });
+      clock.advance(61_000);
+      await b.storage.resume('r');
+      expect((await a.commit(since)).pauses).toEqual({ isComplete: true, paused: ['q'], resumed: [] });
+    });
+  });
+
+  describe('erasing', () => {
+    const terms = { keepResults: 60_000, maxResults: 1e6, deadHoldsKey: false };
+    const result = (id, more) => ({ id, partition: 'p', attempts: 1, queuedAt: 0, ...more });
+    async function erase({ storage }, selector) {
+      const totals = { entries: 0, results: 0 };
+      for (let next = 0; next !== undefined; ) {
+        const step = await storage.erase(selector, next);
+        totals.entries += step.entries;
+        totals.results += step.results;
+        next = step.next;
+      }
+      return totals;
+    }
+
+    test.each([{ partition: 'p' }, { key: 'k' }, { key: 'k', partition: 'p' }])(
+      '%o takes every state, and no more',
+      async (selector) => {
+        const { a } = await setUp();
+        const all = (partition, key) => [
+          { ...dead(`${key}-dead`, key), partition },
+          message(`${key}-flying`, key, { partition, claim: true }),
+          message(`${key}-behind`, key, { partition }),
+          message(`${key}-later`, key, { partition, delay: 9 }),
+        ];
+        const results = [
+          result('shown', { key: 'k' }),
+          result('hidden', { secretKey: 'k' }),
+          result('other', { key: 'j', partition: 'q' }),
+        ];
+        const { added } = await a.commit({ add: [...all('p', 'k'), ...all('q', 'j')], results, terms });
+        expect(await erase(a, selector)).toEqual({ entries: 4, results: 2 });
+
+        const { seq } = added[1];
+        const late = await a.commit({
+          settle: [{ seq, result: failedAttempt('dead') }],
+          results: [result('k-flying', { seq, key: 'k' })],
+          terms,
+        });
+        expect(late).toMatchObject({ unsettled: [seq], overview: { pending: 2, dead: 1, scheduled: 1, bytes: 37 } });
+        const states = ['k-flying', 'shown', 'hidden', 'other'].map(async (id) => (await a.storage.result(id))?.state);
+        expect(await Promise.all(states)).toEqual([undefined, undefined, undefined, 'delivered']);
+        expect(await a.storage.partitions(9)).toMatchObject([{ partition: 'q' }]);
+      },
+    );
+
+    test.each([{ partition: 'p' }, { key: 'k' }])('one step of %o leaves the beginning of a key', async (selector) => {
+      const { a } = await setUp();
+      const ofKey = (id, delay) => message(id, 'k', { partition: 'p', delay });
+      await a.add(...range(SWEEP_SIZE + 1).map((n) => ofKey(`e${n}`)), ofKey('later', 9));
+      expect(await a.storage.erase(selector)).toMatchObject({ entries: SWEEP_SIZE, next: 0 });
+      expect([ids((await a.list()).entries), await a.get('later')]).toEqual([['e0', 'e1'], undefined]);
+    });
+
+    test('it finds the results beyond one step, and that of an entry that had lost its key', async () => {
+      const { a } = await setUp();
+      const [{ seq }] = (await a.commit({ add: [dead('x', 'k')], terms })).added;
+      await a.retry({ id: 'x' });
+      await a.claim();
+      const results = [
+        ...range(5_001).map((n) => result(`r${n}`, { key: n % 5_000 ? 'j' : 'k' })),
+        result('x', { seq }),
+      ];
+      await a.commit({ settle: [{ seq, result: 'remove' }], results, terms });
+      expect(await erase(a, { key: 'k' })).toEqual({ entries: 0, results: 3 });
+      await expect(a.storage.erase({ key: '' })).rejects.toThrow('needs a key or a partition');
+    });
+  });
+
+  test('a dead entry goes once it has been dead for keepDead, and its key passes on', async () => {
+    const { a, clock } = await setUp();
+    const terms = { keepDead: 1_000 };
+    const [{ seq }] = (await a.add(message('x', 'k', { claim: true }), message('y', 'k'))).added;
+    clock.advance(5_000);
+    expect((await a.settle({ seq }, failedAttempt('dead'), terms)).overview.nextCommitIn).toBe(1_000);
+    clock.advance(999);
+    expect((await a.commit({ terms })).overview).toMatchObject({ dead: 1, ready: 0, nextCommitIn: 1 });
+    clock.advance(1);
+    expect(await a.overview()).toMatchObject({ dead: 1 });
+    expect((await a.commit({ terms })).overview).toMatchObject({ dead: 0, ready: 1, nextCommitIn: undefined });
+  });
+
+  test('an owner that only stores takes over no claim, and has the limits that the backlog last ran with', async () => {
+    const { a, b, clock } = await setUp();
+    await a.commit({ add: [message('x', 'k', { claim: true })], terms: { maxEntries: 1 } });
+    clock.advance(CLAIM_FOR);
+    const terms = { ...TERMS, owner: 'b', delivers: false, maxEntries: undefined, maxBytes: undefined };
+    const receipt = await b.storage.commit({ terms, add: [message('y')] });
+    expect(receipt).toMatchObject({ added: [{ status: 'full' }], abandoned: [], partitions: [] });
+  });
+
   describe('adding', () => {
     test('a backlog that was never written to is empty', async () => {
       const { a } = await setUp();
@@ -131,6 +376,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect([await a.retry({ id: 'x' }), await a.drop({ dead: 5 })]).toEqual([0, 0]);
       expect(await a.commit()).toStrictEqual({
         lost: [],
+        unsettled: [],
+        pauses: { isComplete: true, paused: [], resumed: [] },
         added: [],
         abandoned: [],
         expired: [],
@@ -148,6 +395,10 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
           ready: 0,
           nextDueIn: undefined,
           hasClaims: false,
+          scheduled: 0,
+          isPaused: false,
+          nextCommitIn: undefined,
+          revision: 0,
           lease: 'free',
         },
       });
@@ -769,8 +1020,8 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     expect(await a.storage.causes({ key: 'k' })).toMatchObject([{ cause: 'A', count: 2 }]);
     expect([await a.drop({ dead: 9, cause: 'B' }), await a.retry({ dead: 9, partition: 'p' })]).toEqual([1, 1]);
     expect(await a.storage.partitions(9)).toEqual([
-      { partition: 'q', pending: 1, dead: 1, oldestAge: 5 },
-      { partition: 'p', pending: 1, dead: 0, oldestAge: 0 },
+      { partition: 'q', pending: 1, dead: 1, scheduled: 0, paused: false, oldestAge: 5 },
+      { partition: 'p', pending: 1, dead: 0, scheduled: 0, paused: false, oldestAge: 0 },
     ]);
   });
 

@@ -20,6 +20,7 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
   return {
     backlogs: () => store.backlogs().catch(fail),
     activeBacklogs: () => store.activeBacklogs().catch(fail),
+    poll: () => store.poll().catch(fail),
     onEnqueue: (listener) => store.onEnqueue?.(listener) ?? (() => {}),
     backlog(name) {
       const storage = store.backlog(name);
@@ -31,10 +32,13 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
         result: (id) => storage.result(id).catch(fail),
         list: (query) => storage.list(query).catch(fail),
         causes: (filter) => storage.causes(filter).catch(fail),
-        partitions: (limit) => storage.partitions(limit).catch(fail),
+        partitions: (limit, only) => storage.partitions(limit, only).catch(fail),
         waiting: (grace) => storage.waiting(grace).catch(fail),
         retry: (selection) => storage.retry(selection).catch(fail),
         drop: (selection) => storage.drop(selection).catch(fail),
+        pause: (partition) => storage.pause(partition).catch(fail),
+        resume: (partition) => storage.resume(partition).catch(fail),
+        erase: (selector, next) => storage.erase(selector, next).catch(fail),
       };
     },
   };

@@ -149,7 +149,7 @@ export class Database {
    * Otherwise a thousand backlogs would each fail and lose a connection, and the migration would wait behind them.
    */
   #makeContact(deadline: number): Promise<unknown> {
-    this.#contact ??= this.#ask('active', {}, NO_BODIES, deadline).finally(() => {
+    this.#contact ??= this.#ask('poll', {}, NO_BODIES, deadline).finally(() => {
       this.#contact = undefined;
     });
     return this.#contact;

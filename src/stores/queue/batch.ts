@@ -67,8 +67,7 @@ const NO_PARTITION = {
 };
 
 /** Times are whole milliseconds, and a sum of two must stay exact. */
-export const LONGEST_TIME = 2 ** 50;
-const whole = (ms: number): number => Math.min(Math.ceil(ms), LONGEST_TIME);
+const whole = (ms: number): number => Math.min(Math.ceil(ms), 2 ** 50);
 
 export const digestOf = (key: string | undefined): string | undefined =>
   key && createHash('sha256').update(key).digest('base64url');

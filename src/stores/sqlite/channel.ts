@@ -26,7 +26,7 @@ export class Channel {
       this.#worker ??= this.#start();
       this.#worker.postMessage({ operation, args, now: this.#now() } satisfies Request, largeBuffersIn(args));
       // Polls never end. Whoever waits for one, such as `ready()` or `drained()`, keeps the process alive itself.
-      const isPoll = operation === 'readCircuits' || (operation === 'runRoutine' && args[0] === 'active');
+      const isPoll = operation === 'readCircuits' || (operation === 'runRoutine' && args[0] === 'poll');
       this.#waiters.push({ resolve, reject, keepsAlive: !isPoll });
       this.#holdProcess();
     });

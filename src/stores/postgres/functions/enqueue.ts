@@ -3,9 +3,8 @@
 // That transaction must commit as it would without us. So nothing here waits for a lock, and nothing uses NOTIFY
 // (see `../announcer.ts`). Under SERIALIZABLE nothing reads the inbox, since a read conflicts with the inserts of other
 // such transactions. The other tables are safe to read, because the store writes them under READ COMMITTED.
-import { DEFAULT_LIMITS, LONGEST_LABEL } from '../../../backlog/options.js';
+import { DEFAULT_LIMITS, LONGEST_DELAY, LONGEST_LABEL } from '../../../backlog/options.js';
 import { DEEPEST_NESTING, LARGEST_PAYLOAD } from '../../../backlog/payload.js';
-import { LONGEST_TIME } from '../../queue/batch.js';
 import { INBOX } from '../../queue/inbox-steps.js';
 
 const IS_SERIALIZABLE = `current_setting('transaction_isolation') = 'serializable'`;
@@ -162,7 +161,7 @@ export const ENQUEUE = `
 
     IF (entry->>'delay')::numeric > 0 THEN
       INSERT INTO recloser_delayed_inbox (${ROW.columns}, delay)
-      VALUES (${ROW.values}, least(ceil((entry->>'delay')::numeric), ${LONGEST_TIME}));
+      VALUES (${ROW.values}, ceil((entry->>'delay')::numeric));
     ELSE
       INSERT INTO recloser_inbox (${ROW.columns})
       VALUES (${ROW.values});
@@ -187,8 +186,8 @@ export const PUBLIC_ENQUEUE = `
       RAISE 'Recloser INVALID_OPTION: a backlog''s name, a key and an id have 1 to ${LONGEST_LABEL} characters'
       USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    IF delay_ms = 'Infinity'::float8 THEN
-      RAISE 'Recloser INVALID_OPTION: a delay must be finite' USING ERRCODE = 'invalid_parameter_value';
+    IF delay_ms > ${LONGEST_DELAY} THEN
+      RAISE 'Recloser INVALID_OPTION: a delay is at most ten years' USING ERRCODE = 'invalid_parameter_value';
     END IF;
     problem := CASE
       WHEN payload IS NULL THEN 'it is NULL; give a JSON value'
