@@ -144,7 +144,7 @@ describe('a role without the right to create schemas', () => {
   test('is told what to do, and works once another has migrated', async () => {
     const { role, schema, store } = await setUp();
     await expect(commit(store)).rejects.toThrow(/this role may not set it up .* Grant the role CREATE/);
-    await postgresStore(scratchPool(), { schema }).backlogs();
+    await postgresStore(scratchPool(), { schema }).migrate();
     await sql(`GRANT USAGE ON SCHEMA ${schema} TO ${role};
       GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA ${schema} TO ${role}`);
     await commit(store, { add: [letter('x')] });
@@ -158,7 +158,7 @@ describe('a role without the right to create schemas', () => {
       ALTER DEFAULT PRIVILEGES FOR ROLE ${owner} REVOKE EXECUTE ON ROUTINES FROM PUBLIC`);
     onTestFinished(() => sql(`DROP OWNED BY ${owner} CASCADE; DROP ROLE ${owner}`));
     const asOwner = scratchPool({ options: `-c role=${owner}` });
-    await postgresStore(asOwner, { schema }).backlogs();
+    await postgresStore(asOwner, { schema }).migrate();
     await sql(`GRANT USAGE ON SCHEMA ${schema} TO ${role}`);
     await expect(commit(store)).rejects.toThrow('permission denied for procedure');
 

@@ -50,7 +50,7 @@ async function enqueue(
   const entry = { backlog, ...labels, ...terms, format: payload.format, now: db.testTime, lock: announcer.lock };
   const body = Buffer.from(payload.bytes.buffer, payload.bytes.byteOffset, payload.bytes.length).toString('base64');
   try {
-    await query(`SELECT ${db.quotedSchema}.${RECEIVE}($1::text::jsonb, decode($2::text, 'base64'))`, [
+    await query(`SELECT ${inertName(db.schema)}.${RECEIVE}($1::text::jsonb, decode($2::text, 'base64'))`, [
       JSON.stringify(entry),
       body,
     ]);
@@ -61,6 +61,15 @@ async function enqueue(
     if (refusal) return refusal;
     throw error;
   }
+}
+
+/**
+ * Quotes a name so that it has nothing that an ORM would take for a placeholder or an escape. Knex does not know of
+ * quotes, for example, so `a?` is written as `U&"a\003f"`.
+ */
+function inertName(name: string): string {
+  const escaped = name.replace(/[^\w\P{ASCII}]/gu, (sign) => `\\${sign.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return escaped === name ? `"${name}"` : `U&"${escaped}"`;
 }
 
 /** An ORM wraps the driver's error. Its own message may quote the values, so only the innermost one is read. */

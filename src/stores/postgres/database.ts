@@ -107,6 +107,16 @@ export class Database {
     await Promise.race([preparation, this.#contact?.catch(() => preparation) ?? preparation]);
   }
 
+  /** Brings the schema up to date. Unlike a request, it waits for the whole of a long migration. */
+  async migrate(): Promise<void> {
+    try {
+      await this.ask('poll', {});
+    } catch (error) {
+      if (!this.#migration) throw error;
+      await this.#migration.catch((failure) => Promise.reject(this.#describe(failure)));
+    }
+  }
+
   /** `args` may be a function, which is called for each try, and so can go by the `time` that the last one told. */
   async ask<Result>(operation: Operation, args: object, bodies: Buffer = NO_BODIES): Promise<Answer<Result>> {
     const deadline = performance.now() + DEADLINE + bodies.length / SLOWEST_UPLOAD_BYTES_PER_MS;
@@ -207,7 +217,7 @@ export class Database {
       const { message, code } = error as NodeJS.ErrnoException;
       if (code !== NOT_PERMITTED) throw error;
       const problem = `it is missing or out of date, and this role may not set it up (${message})`;
-      throw Object.assign(new Error(`${problem}. Grant the role CREATE, or use the store once as one that has it`), {
+      throw Object.assign(new Error(`${problem}. Grant the role CREATE, or call store.migrate() as one that has it`), {
         code,
       });
     }

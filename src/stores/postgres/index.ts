@@ -9,6 +9,8 @@ import { Database, DEFAULT_SCHEMA } from './database.js';
 import { fleetStorage } from './fleet.js';
 import { Listener } from './listener.js';
 
+export { fromDrizzle, fromKnex, fromKysely, fromPrisma } from './transactions.js';
+
 /** The options of `postgresStore`. */
 export interface PostgresStoreOptions {
   /** Where it keeps its tables. Default `recloser`. */
@@ -18,7 +20,10 @@ export interface PostgresStoreOptions {
 }
 
 /** A schema in PostgreSQL, for the circuits and the backlogs of any number of machines. */
-export interface PostgresStore extends FleetStore, BacklogStore {}
+export interface PostgresStore extends FleetStore, BacklogStore {
+  /** Creates or upgrades the schema now, and waits however long that takes. Otherwise the first use does it. */
+  migrate(): Promise<void>;
+}
 
 /** PostgreSQL would cut a longer name short without a word, and gives the others a meaning of its own. */
 const readSchema = reader<string>(
@@ -38,7 +43,7 @@ export function postgresStore(pool: Pool, options: PostgresStoreOptions = {}): P
   const { schema, clock } = readOptions(options, '');
   const db = new Database(pool, schema, clock);
   const listener = new Listener(pool);
-  return { ...fleetStore(fleetStorage(db, listener)), ...backlogStore(db, listener) };
+  return { ...fleetStore(fleetStorage(db, listener)), ...backlogStore(db, listener), migrate: () => db.migrate() };
 }
 
 /** The message never shows the value, since a URL holds a password. */

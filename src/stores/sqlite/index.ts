@@ -1,15 +1,13 @@
 import { resolve } from 'node:path';
-import type { BacklogStore } from '../../backlog/store.js';
-import type { FleetStore } from '../../fleet/link.js';
 import { reader } from '../../support/readers.js';
 import { Channel } from './channel.js';
 import { readStoreOptions, type SqliteStoreOptions } from './options.js';
-import { storeOn } from './store.js';
+import { type SqliteDatabaseStore, storeOn } from './store.js';
 
 export type { SqliteStoreOptions };
 
 /** A SQLite file for circuits and backlogs, shared by the threads and processes of one machine. */
-export interface SqliteStore extends FleetStore, BacklogStore {
+export interface SqliteStore extends SqliteDatabaseStore {
   /** The file's absolute path. */
   readonly path: string;
   /** Finishes what was asked of it, and closes the file. A process can exit without it. */

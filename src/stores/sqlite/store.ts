@@ -10,17 +10,26 @@ import type { SqliteStoreOptions } from './options.js';
 /** A reply is copied twice on its way from the worker, so it is kept small. The next batch takes more. */
 const MOST_CLAIMED_BYTES = 8 * 2 ** 20;
 
-export function storeOn(channel: Pick<Channel, 'ask'>, clock: SqliteStoreOptions['clock']): FleetStore & BacklogStore {
+/** A SQLite database for circuits and backlogs. */
+export interface SqliteDatabaseStore extends FleetStore, BacklogStore {
+  /** Creates or upgrades the schema now, and waits however long that takes. Otherwise the first use does it. */
+  migrate(): Promise<void>;
+}
+
+export function storeOn(channel: Pick<Channel, 'ask'>, clock: SqliteStoreOptions['clock']): SqliteDatabaseStore {
+  const queue = queueStore({
+    async run(routine, request, bodies) {
+      const { lists, payloads } = await channel.ask('runRoutine', routine, JSON.stringify(request()), bodies);
+      return { lists: JSON.parse(lists), payloads };
+    },
+    time: () => clock?.now() ?? Date.now(),
+    mostClaimedBytes: MOST_CLAIMED_BYTES,
+  });
   return {
     ...fleetStore(fleetStorage(channel)),
-    ...queueStore({
-      async run(routine, request, bodies) {
-        const { lists, payloads } = await channel.ask('runRoutine', routine, JSON.stringify(request()), bodies);
-        return { lists: JSON.parse(lists), payloads };
-      },
-      time: () => clock?.now() ?? Date.now(),
-      mostClaimedBytes: MOST_CLAIMED_BYTES,
-    }),
+    ...queue,
+    // The database is migrated as it is opened, which any request does.
+    migrate: async () => void (await queue.backlogs()),
   };
 }
 
