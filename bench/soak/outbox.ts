@@ -2,7 +2,7 @@
 import pg from 'pg';
 import type { BacklogStats } from '../../src/index.js';
 import type { Random } from '../recovery/random.js';
-import { type Arrival, isOrder, type Order, orderId } from './protocol.js';
+import { ACCOUNTS, type Arrival, isOrder, type Order, orderId } from './protocol.js';
 import { atRate } from './rate.js';
 
 /** A row of the shops' table. `place` counts an account's orders as they commit. */
@@ -10,11 +10,14 @@ export interface Committed {
   readonly id: string;
   readonly account: string;
   readonly place: number;
+  /** The time just before its event was enqueued. */
+  readonly placedAt: number;
+  readonly delay: number;
 }
 
 const ORDERS_PER_SECOND = 25;
-const ACCOUNTS = 60;
-const SHARE = { inSql: 0.3, rolledBack: 0.1 };
+const SHARE = { inSql: 0.3, rolledBack: 0.1, delayed: 0.15 };
+const LONGEST_DELAY = 10_000;
 const PATIENCE = 6_000;
 
 export class Buyers {
@@ -39,6 +42,7 @@ export class Buyers {
       account: String(Math.floor(random() * ACCOUNTS)),
       way: random() < SHARE.inSql ? 'sql' : 'library',
       end: random() < SHARE.rolledBack ? 'rollback' : 'commit',
+      delay: String(random() < SHARE.delayed ? Math.ceil(random() * LONGEST_DELAY) : 0),
     };
     const url = `${this.#shops[Math.floor(random() * this.#shops.length)]}/?${new URLSearchParams({ ...order })}`;
     const response = await fetch(url, { method: 'POST', signal: AbortSignal.timeout(PATIENCE) }).catch(() => undefined);
@@ -49,13 +53,16 @@ export class Buyers {
 export async function committedOrders(postgres: string): Promise<Committed[]> {
   const client = new pg.Client(postgres);
   await client.connect();
-  return (await client.query<Committed>('SELECT id, account, place FROM orders').finally(() => client.end())).rows;
+  const all = 'SELECT id, account, place, placed_at AS "placedAt", delay FROM orders';
+  return (await client.query<Committed>(all).finally(() => client.end())).rows;
 }
 
 export async function unsettledOutbox(shop: string): Promise<string[]> {
   const response = await fetch(shop, { signal: AbortSignal.timeout(10_000) });
-  const { pending, dead } = (await response.json()) as BacklogStats;
-  return pending + dead === 0 ? [] : [`the outbox has ${pending} pending and ${dead} dead`];
+  const { scheduled, pending, dead } = (await response.json()) as BacklogStats;
+  return scheduled + pending + dead === 0
+    ? []
+    : [`the outbox has ${scheduled} scheduled, ${pending} pending and ${dead} dead`];
 }
 
 /** An event arrives if its transaction committed, and only then. */
@@ -68,13 +75,16 @@ export function unmatchedOrders(committed: readonly Committed[], journal: readon
   ];
 }
 
-/** An account's events first arrive in the order of their commits. Repeats are left out, since a crash allows them. */
+/**
+ * An account's events first arrive in the order of their commits. Repeats are left out, since a crash allows them, and so
+ * are delayed events, which join the order when they are due.
+ */
 export function misorderedOrders(committed: readonly Committed[], journal: readonly Arrival[]): string[] {
   const byId = new Map(committed.map((order) => [order.id, order]));
   const latest = new Map<string, number>();
   return [...new Set(journal.map(({ id }) => id))].flatMap((id) => {
     const order = byId.get(id);
-    if (!order) return [];
+    if (!order || order.delay > 0) return [];
     if (order.place < (latest.get(order.account) ?? 0)) return [`${id} first came after a later order of its account`];
     latest.set(order.account, order.place);
     return [];

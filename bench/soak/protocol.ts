@@ -30,6 +30,16 @@ export interface Order {
   /** Whether the event is stored by `enqueue` or by `recloser_enqueue`. */
   readonly way: 'library' | 'sql';
   readonly end: 'commit' | 'rollback';
+  /** The event's delay, in milliseconds. */
+  readonly delay: string;
+}
+
+export const ACCOUNTS = 60;
+const ACCOUNTS_OF_CUSTOMER = 3;
+
+/** The partition of an account's events. */
+export function customerOf(account: string): string {
+  return `customer-${Math.floor(Number(account) / ACCOUNTS_OF_CUSTOMER)}`;
 }
 
 export function orderId(serial: number): string {

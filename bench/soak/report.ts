@@ -2,13 +2,14 @@ import { format } from '../statistics.js';
 import { disorder, lostWrites, overtaken, wrongDeaths } from './delivery.js';
 import { byThirds, isLongEnough, leftHandles, memoryGrowth } from './flatness.js';
 import { misorderedOrders, unmatchedOrders } from './outbox.js';
+import { earlyOrders, pauseOf } from './pauses.js';
 import type { Evidence } from './soak.js';
 
 const BREACHES_SHOWN = 5;
 
 /** Prints the figures and each check's verdict, and says whether all held. */
 export function report(evidence: Evidence): boolean {
-  const { writes, journal, faults, dead, committed, samples } = evidence;
+  const { writes, journal, faults, dead, committed, pauses, samples } = evidence;
   const late = overtaken(writes, journal);
   const work = workDone(evidence);
   for (const [name, count] of Object.entries(work)) console.log(`${name}: ${format(count)}`);
@@ -25,6 +26,7 @@ export function report(evidence: Evidence): boolean {
     'keyed order holds': disorder(late, faults),
     "an order's event arrives if it was committed, and only then": unmatchedOrders(committed, journal),
     "an account's events first arrive in the order of their commits": misorderedOrders(committed, journal),
+    'no event arrives before its delay or its pause has ended': earlyOrders(committed, journal, pauses),
     'only rejected writes die': wrongDeaths(writes, dead),
     'every answer is right, or tells of an outage': evidence.wrongAnswers,
     'before and after the faults, all is served': evidence.missedInCalm > 0 ? [`${evidence.missedInCalm} missed`] : [],
@@ -42,7 +44,7 @@ export function report(evidence: Evidence): boolean {
   return checks.every(([, breaches]) => breaches.length === 0);
 }
 
-function workDone({ faults, counts, writes, dead, committed, rolledBack }: Evidence): Record<string, number> {
+function workDone({ faults, counts, writes, dead, committed, pauses, rolledBack }: Evidence): Record<string, number> {
   const answered = (wanted: number) => writes.filter(({ status }) => status === wanted);
   return {
     faults: faults.length,
@@ -57,6 +59,8 @@ function workDone({ faults, counts, writes, dead, committed, rolledBack }: Evide
     'keyed writes queued': answered(202).filter(({ key }) => key !== undefined).length,
     'dead entries': dead.length,
     'orders committed': committed.length,
+    'orders with a delay': committed.filter(({ delay }) => delay > 0).length,
+    'orders placed during a pause': committed.filter((order) => pauseOf(order, pauses)).length,
     'orders rolled back': rolledBack,
   };
 }

@@ -5,6 +5,7 @@ import { deadWrites, unsettled } from './admin.js';
 import { Clients } from './clients.js';
 import { type Fault, inflictFaults } from './faults.js';
 import { Buyers, type Committed, committedOrders, unsettledOutbox } from './outbox.js';
+import { type Pause, pauseNowAndThen } from './pauses.js';
 import type { Sample } from './probe.js';
 import type { Arrival } from './protocol.js';
 import type { Rig } from './rig.js';
@@ -13,6 +14,7 @@ export interface Evidence extends Pick<Clients, 'writes' | 'wrongAnswers' | 'cou
   readonly faults: readonly Fault[];
   readonly journal: readonly Arrival[];
   readonly committed: readonly Committed[];
+  readonly pauses: readonly Pause[];
   readonly rolledBack: number;
   readonly dead: readonly string[];
   readonly crashes: readonly string[];
@@ -39,11 +41,12 @@ export async function soak(rig: Rig, seed: number, duration: number): Promise<Ev
   const [reads, writes] = [new AbortController(), new AbortController()];
   const reading = clients.read(reads.signal);
   const writing = Promise.all([clients.write(writes.signal), buyers.buy(writes.signal)]);
+  const pausing = pauseNowAndThen(rig.parts.postgres.url, seeded(~seed - 2), writes.signal);
   const start = Date.now();
   const faults = await inflictFaults(rig, seeded(seed), duration);
   const end = Date.now();
   writes.abort();
-  await writing;
+  const [pauses] = await Promise.all([pausing, writing]);
   // Reads go on, since a circuit without a backlog has no other probes.
   const problems = await settle(rig);
   const settledAfter = Date.now() - end;
@@ -60,6 +63,7 @@ export async function soak(rig: Rig, seed: number, duration: number): Promise<Ev
     faults,
     journal: rig.records('journal'),
     committed: await committedOrders(rig.parts.postgres.url),
+    pauses,
     rolledBack: buyers.counts.rolledBack,
     dead: await deadWrites(rig.admins[0]),
     crashes: [

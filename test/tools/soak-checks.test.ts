@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { disorder, lostWrites, overtaken, wrongDeaths } from '../../bench/soak/delivery.js';
 import { leftHandles, memoryGrowth } from '../../bench/soak/flatness.js';
 import { misorderedOrders, unmatchedOrders } from '../../bench/soak/outbox.js';
+import { earlyOrders } from '../../bench/soak/pauses.js';
 
 const write = (id, fields = {}) => ({ id, key: 'k', sentAt: 0, sends: 1, status: 202, ...fields });
 const journal = (...ids) => ids.map((id) => ({ id, at: 10_000, isIntact: true }));
@@ -67,4 +68,22 @@ test('the soak fails a committed order that never arrived, and one that arrived 
 test("the soak allows an account's events to be repeated, but not to pass each other", () => {
   expect(misorderedOrders(committed, journal('order-1', 'order-2', 'order-1'))).toEqual([]);
   expect(misorderedOrders(committed, journal('order-2', 'order-1'))).toHaveLength(1);
+});
+
+test('the soak fails an event that comes before its delay has ended, and lets a delayed one be passed', () => {
+  const delayed = [{ ...committed[0], placedAt: 100, delay: 50 }, committed[1]];
+  expect(earlyOrders(delayed, [{ id: 'order-1', at: 150 }], [])).toEqual([]);
+  expect(earlyOrders(delayed, [{ id: 'order-1', at: 149 }], [])).toHaveLength(1);
+  expect(misorderedOrders(delayed, journal('order-2', 'order-1'))).toEqual([]);
+});
+
+test('the soak fails an event that comes during the pause in which its order was placed', () => {
+  const breaches = (pause, at = 150) =>
+    earlyOrders(
+      [{ id: 'order-1', account: '0', placedAt: 100, delay: 0 }],
+      [{ id: 'order-1', at }],
+      [{ from: 90, until: 200, ...pause }],
+    ).length;
+  expect([breaches({}), breaches({ customer: 'customer-0' })]).toEqual([1, 1]);
+  expect([breaches({}, 200), breaches({ customer: 'customer-1' }), breaches({ from: 110 })]).toEqual([0, 0, 0]);
 });
