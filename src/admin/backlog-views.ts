@@ -10,8 +10,10 @@ export interface BacklogsView {
 
 export interface BacklogView {
   readonly name: string;
-  /** Missing if no route uses it any more. Its entries are then kept, and can be read and dropped, but not replayed. */
+  /** Missing if it `onlyStores`, or if no route uses it any more. Such a gateway neither replays nor retries its entries. */
   readonly circuit?: string;
+  /** It is a program's backlog without `deliver`, whose entries other processes deliver. */
+  readonly onlyStores?: true;
   readonly isPartitioned: boolean;
   /** Missing if the store cannot be read; `problem` then says why. */
   readonly stats?: BacklogFigures | undefined;
@@ -20,7 +22,7 @@ export interface BacklogView {
   readonly concerns: readonly string[];
 }
 
-export interface BacklogFigures extends Omit<BacklogStats, 'bytes' | 'scheduled' | 'paused'> {
+export interface BacklogFigures extends Omit<BacklogStats, 'bytes'> {
   /** Only a backlog in use knows it. */
   readonly bytes?: number;
   /**
@@ -28,6 +30,8 @@ export interface BacklogFigures extends Omit<BacklogStats, 'bytes' | 'scheduled'
    * so in healthy traffic it flickers. This is 0 unless some entry is held up.
    */
   readonly waiting: number;
+  /** How many partitions have a pause of their own. */
+  readonly pausedPartitions: number;
 }
 
 /** `GET /api/backlogs/entries?name=&state=&order=&limit=&after=`, with any of the filters `key`, `partition` and `cause`. */
@@ -86,7 +90,7 @@ export interface CausesView extends Omit<DeadCause, 'cause'> {
   readonly causes: readonly DeadCause[];
 }
 
-/** `GET /api/backlogs/partitions?name=&limit=`. The one that is furthest behind comes first. */
+/** `GET /api/backlogs/partitions?name=&limit=&paused=`. The one that is furthest behind comes first. */
 export interface PartitionsView {
   readonly partitions: readonly PartitionStats[];
 }
@@ -97,4 +101,16 @@ export interface PartitionsView {
  */
 export interface ChangeCount {
   readonly count: number;
+}
+
+/** The answer to `POST /api/backlogs/erase?name=`, with `&partition=`, `&key=` or both. */
+export interface Erasure extends ChangeCount {
+  /** Entries that were left because they have no partition yet, which only a process with the option `partition` can give. */
+  readonly unassigned?: number;
+}
+
+/** The answer to `POST /api/backlogs/pause` and `/resume`. Each takes `?name=`, and `&partition=` unless it is for the whole. */
+export interface PauseChange {
+  /** False if it was so already. */
+  readonly changed: boolean;
 }

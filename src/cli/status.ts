@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { BacklogView } from '../admin/backlog-views.js';
 import { roleOf } from '../admin/circuits/hosts.js';
 import type { CircuitView, GroupView, Past } from '../admin/views.js';
-import { failureInWords, shortDuration } from '../admin/wording.js';
+import { count, failureInWords, shortDuration } from '../admin/wording.js';
 import { stateInWords } from './change-circuit.js';
 import { oneCircuit } from './operator/client.js';
 import { type Advice, operate } from './operator/command.js';
@@ -84,7 +84,7 @@ function hostTable(circuits: readonly CircuitView[]): string[] {
 }
 
 function hostCount({ hostCounts }: CircuitView): number {
-  return Object.values(hostCounts ?? {}).reduce((sum, count) => sum + count, 0);
+  return Object.values(hostCounts ?? {}).reduce((sum, hosts) => sum + hosts, 0);
 }
 
 function operationTable(circuits: readonly CircuitView[]): string[] {
@@ -97,6 +97,7 @@ function operationTable(circuits: readonly CircuitView[]): string[] {
 function backlogTable(backlogs: readonly BacklogView[]): string[] {
   const optionalDuration = (milliseconds?: number) =>
     milliseconds === undefined ? undefined : shortDuration(milliseconds);
+  const hasScheduled = backlogs.some(({ stats }) => stats?.scheduled);
   const rows = backlogs.map(({ name, circuit, stats }) => {
     const timeLeft = stats?.waiting ? stats.timeLeft : undefined;
     return [
@@ -106,9 +107,13 @@ function backlogTable(backlogs: readonly BacklogView[]): string[] {
       stats?.dead,
       optionalDuration(stats?.waiting ? stats.oldestAge : undefined),
       optionalDuration(timeLeft),
+      ...(hasScheduled ? [stats?.scheduled] : []),
     ];
   });
-  return tableOf(['BACKLOG', 'CIRCUIT', 'PENDING', 'DEAD', 'OLDEST', 'TIME LEFT'], rows);
+  return tableOf(
+    ['BACKLOG', 'CIRCUIT', 'PENDING', 'DEAD', 'OLDEST', 'TIME LEFT', ...(hasScheduled ? ['SCHEDULED'] : [])],
+    rows,
+  );
 }
 
 function changeTable({ changes, partChanges }: Past, now: number): string[] {
@@ -141,10 +146,16 @@ function groupNotes({ name, members, hasMore }: GroupView): string[] {
   return hasMore ? [`${name}: only ${members.length} of its circuits are shown; --find finds others by key.`] : [];
 }
 
-function backlogNotes({ name, circuit, problem }: BacklogView): string[] {
+function backlogNotes({ name, circuit, onlyStores, stats, problem }: BacklogView): string[] {
   const notes: string[] = [];
   if (problem) notes.push(`its store cannot be read (${problem})`);
-  if (circuit === undefined) notes.push('no route uses it, so its entries are kept but not replayed');
+  if (stats?.paused) notes.push('it is paused, so nothing is delivered until `recloser backlog resume`');
+  if (stats?.pausedPartitions) {
+    const paused = count(stats.pausedPartitions, 'paused partition');
+    notes.push(`it has ${paused}, which \`recloser backlog partitions --paused\` lists`);
+  }
+  if (onlyStores) notes.push('this process only stores its entries, and others deliver them');
+  else if (circuit === undefined) notes.push('no route uses it, so its entries are kept but not replayed');
   return notes.length === 0 ? [] : [`${name}: ${notes.join('; ')}.`];
 }
 

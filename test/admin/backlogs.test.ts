@@ -76,7 +76,15 @@ test('an unused backlog is read and dropped from without a commit, and is never 
     {
       name: 'events',
       isPartitioned: false,
-      stats: { pending: 1, waiting: 1, dead: 1, oldestAge: expect.any(Number) },
+      stats: {
+        scheduled: 0,
+        paused: false,
+        pausedPartitions: 0,
+        pending: 1,
+        waiting: 1,
+        dead: 1,
+        oldestAge: expect.any(Number),
+      },
       concerns: ['1 not replayed', '1 dead'],
     },
   ]);

@@ -25,7 +25,7 @@ test('the drop that a listing advises leaves later deaths and retried entries, a
   await kill('other', { status: 400, customer: 'zenith' });
 
   expect((await recloser('causes')).stdout).toMatch(/^CAUSE.*\nHTTP 422 +3 +3@\d+\nHTTP 400 +1 /);
-  expect((await recloser('partitions')).stdout).toMatch(/\nacme +0 +3 +-\nzenith +0 +1 /);
+  expect((await recloser('partitions')).stdout).toMatch(/\nacme +0 +3 +- +0 +-\nzenith +0 +1 /);
   const listed = await recloser('list', '--latest', '--cause', 'HTTP 422');
   expect(listed.stdout).toMatch(/\nc +dead .* HTTP 422 +acme +{"event":"paid c"} .*refused.*\nb .*\na .*\n$/);
   const shown = await recloser('show', 'a');
@@ -103,9 +103,9 @@ test('status advises a command that lists the dead entries of the same admin por
   expect((await runNode([RECLOSER, ...advised]).ended).stdout).toMatch(/\na +dead /);
 });
 
-/** Runs `drop --all-dead` in a terminal, which util-linux's `script` provides. */
-function dropAtTerminal(url, flags = '') {
-  const command = `"${process.execPath}" "${RECLOSER}" backlog drop --all-dead --admin ${url} ${flags}`;
+/** Runs a command in a terminal, which util-linux's `script` provides. */
+function atTerminal(url, words) {
+  const command = `"${process.execPath}" "${RECLOSER}" backlog ${words} --admin ${url}`;
   const child = spawn('script', ['-qec', command, '/dev/null'], { env: { ...process.env, CI: '' } });
   onTestFinished(() => void child.kill());
   let screen = '';
@@ -124,20 +124,20 @@ test.runIf(process.platform === 'linux')(
     const ids = async () => (await backlog.list()).entries.map(({ id }) => id);
     for (const id of ['a', 'b']) await kill(id);
 
-    const declined = dropAtTerminal(url);
+    const declined = atTerminal(url, 'drop --all-dead');
     await declined.shows(/HTTP 422 +2 .*Drop 2 dead entries of webhooks for good/s);
     declined.type('');
     expect(await declined.code).toBe(1);
     expect(await ids()).toEqual(['a', 'b']);
 
-    const agreed = dropAtTerminal(url);
+    const agreed = atTerminal(url, 'drop --all-dead');
     await agreed.shows(/Drop 2 dead entries/);
     await kill('late');
     agreed.type('y');
     expect(await agreed.code).toBe(0);
     expect(await ids()).toEqual(['late']);
 
-    expect(await dropAtTerminal(url, '--yes').code).toBe(0);
+    expect(await atTerminal(url, 'drop --all-dead --yes').code).toBe(0);
     expect(await ids()).toEqual([]);
   },
 );
@@ -157,3 +157,54 @@ test('an advised command names the admin port that was asked', async () => {
   await kill('a');
   expect(advisedDrop(await shellAt(url)('causes')).slice(-2)).toEqual(['--admin', url]);
 });
+
+test.runIf(process.platform === 'linux')('at a terminal, erase shows whose entries they are, and asks', async () => {
+  const { url, kill, backlog } = await webhooks();
+  await kill('a');
+  for (const [answer, code, dead] of [
+    ['', 1, 1],
+    ['y', 0, 0],
+  ]) {
+    const terminal = atTerminal(url, 'erase --partition acme');
+    await terminal.shows(/a +dead .*paid a.*Erase partition acme of webhooks for good/s);
+    terminal.type(answer);
+    expect([await terminal.code, (await backlog.stats()).dead]).toEqual([code, dead]);
+  }
+});
+
+test('in a script, erase asks nothing, and refuses a selector that is missing or empty', async () => {
+  const { url, kill } = await webhooks();
+  const recloser = shellAt(url);
+  await kill('a', { key: '42' });
+  expect(await recloser('erase')).toMatchObject({ code: 1, stderr: 'error: give --partition, --key or both\n' });
+  expect(await recloser('erase', '--partition', '', '--key', '42')).toMatchObject({ code: 1 });
+  expect(await recloser('erase', '--partition', 'acme', '--key', '42')).toEqual({
+    code: 0,
+    stdout: 'Erased key 42 of partition acme of webhooks: 1 entry, and any results.\n',
+    stderr: '',
+  });
+});
+
+test('pauses and scheduled entries show in status and the listings, and resume says what is still paused', async () => {
+  const { url, backlog } = await webhooks();
+  const recloser = shellAt(url);
+  const printed = async (...words) => (await recloser(...words)).stdout;
+  await backlog.enqueue({ customer: 'zenith' }, { id: 'later', delay: 7_230_000 });
+  expect(await recloser('pause', '--partition', 'acme')).toMatchObject({
+    stdout: 'Paused partition acme of webhooks.\n',
+    stderr: expect.stringContaining('recloser backlog resume webhooks --partition acme'),
+  });
+  expect(await printed('pause')).toBe('Paused webhooks.\n');
+
+  const [status, paused, scheduled, shown] = await Promise.all([
+    runNode([RECLOSER, 'status', '--admin', url]).ended,
+    printed('partitions', '--paused'),
+    printed('list', '--state', 'scheduled'),
+    printed('show', 'later'),
+  ]);
+  expect(status.stdout).toMatch(/SCHEDULED\nwebhooks +customers +0 +0 +- +- +1\n.*it is paused.*1 paused partition/s);
+  expect(paused).toMatch(/PAUSED\nacme +0 +0 +- +0 +yes\n$/);
+  expect(scheduled).toMatch(/DUE IN.*\nlater +scheduled .* 2h +zenith/);
+  expect(shown).toMatch(/State +scheduled\nDue in +2h\n/);
+  expect(await printed('resume')).toBe('Resumed webhooks.\nPartitions that are still paused: 1.\n');
+}, 30_000);

@@ -85,3 +85,8 @@ test("a backlog's maxGap is a duration", () => {
   expect(planned('path: /, backlog: { maxGap: 2m }')[0].backlog.maxGap).toBe(120_000);
   expect(() => planned('path: /, backlog: { maxGap: 5 }')).toThrow('routes[0].backlog.maxGap');
 });
+
+test("a backlog's keepDead is a duration", () => {
+  expect(planned('path: /, backlog: { keepDead: 14d }')[0].backlog.keepDead).toBe(14 * 86_400_000);
+  expect(() => planned('path: /, backlog: { keepDead: 5 }')).toThrow('routes[0].backlog.keepDead');
+});

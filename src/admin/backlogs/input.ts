@@ -1,12 +1,12 @@
 // Reads the parameters of a request about entries. It is strict, since a mistyped parameter must not widen a drop.
-
 import { readLabel } from '../../backlog/options.js';
-import { readFilter } from '../../backlog/selectors.js';
+import { type ErasedEntries, readFilter } from '../../backlog/selectors.js';
 import type { EntryFilter, EntrySelector, ListOptions } from '../../index.js';
 import { required } from '../http/endpoint.js';
 import { AdminProblem } from '../http/problem.js';
 
 export type Selector = Exclude<EntrySelector, string>;
+export type PauseSelector = Pick<EntryFilter, 'partition'>;
 
 const FILTERS = ['key', 'partition', 'cause'];
 
@@ -18,13 +18,37 @@ export function entrySelector(query: URLSearchParams): Selector {
   if (isOne ? query.has('state') : query.get('state') !== 'dead') {
     throw new AdminProblem('BAD_REQUEST', 'The query needs either an id or state=dead.');
   }
-  const known = ['name', 'upTo', ...(isOne ? ['id'] : ['state', ...FILTERS])];
+  refuseOthers(query, ['upTo', ...(isOne ? ['id'] : ['state', ...FILTERS])]);
+  const upTo = revision(query);
+  return isOne ? { id: required(query, 'id'), upTo } : { state: 'dead', ...entryFilter(query), upTo };
+}
+
+export function eraseSelector(query: URLSearchParams): ErasedEntries {
+  refuseOthers(query, ['partition', 'key']);
+  const { partition, key } = entryFilter(query);
+  if (partition) return { partition, ...(key && { key }) };
+  if (key) return { key };
+  throw new AdminProblem('BAD_REQUEST', 'The query needs a partition, a key or both.');
+}
+
+/** Without a partition, it selects the whole backlog. */
+export function pauseSelector(query: URLSearchParams): PauseSelector {
+  refuseOthers(query, ['partition']);
+  return entryFilter(query);
+}
+
+function refuseOthers(query: URLSearchParams, parameters: readonly string[]): void {
+  const known = ['name', ...parameters];
   const stray = [...query.keys()].find((name) => !known.includes(name));
   if (stray !== undefined) {
     throw new AdminProblem('BAD_REQUEST', `The query has ${JSON.stringify(stray)}; it takes ${known.join(', ')}.`);
   }
-  const upTo = revision(query);
-  return isOne ? { id: required(query, 'id'), upTo } : { state: 'dead', ...entryFilter(query), upTo };
+}
+
+export function onlyPaused(query: URLSearchParams): boolean {
+  if (!query.has('paused')) return false;
+  if (required(query, 'paused') === '1') return true;
+  throw new AdminProblem('BAD_REQUEST', 'Give paused=1 for the paused partitions, or leave it out for all.');
 }
 
 /** An empty filter is refused. It is what an unset variable gives, and ignoring it would select every entry. */

@@ -1,10 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { fromStore } from '../../backlog/errors.js';
-import { readPartitionOptions } from '../../backlog/selectors.js';
-import type { BacklogStorage, BacklogStore } from '../../backlog/store.js';
-import { latestRevision } from '../../backlog/sweeps.js';
+import { type ErasedEntries, readPartitionOptions } from '../../backlog/selectors.js';
+import type { BacklogStorage, BacklogStore, StoredBacklog } from '../../backlog/store.js';
+import { eraseAll, latestRevision } from '../../backlog/sweeps.js';
 import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../../index.js';
 import { monotonicClock } from '../../support/clock.js';
+import { whileAlive } from '../../support/while-alive.js';
 import { within } from '../../support/within.js';
 import { StatsReader } from '../../telemetry/stats-reader.js';
 import type {
@@ -14,21 +15,27 @@ import type {
   EntriesView,
   EntryRowView,
   EntryView,
+  Erasure,
   FoundEntry,
   PartitionsView,
+  PauseChange,
 } from '../backlog-views.js';
 import { AdminProblem } from '../http/problem.js';
-import type { Selector } from './input.js';
+import type { PauseSelector, Selector } from './input.js';
 import type { Redaction } from './redaction.js';
-import type { UnusedBacklog } from './unused-backlog.js';
+import { UnusedBacklog } from './unused-backlog.js';
 
-export type Entries = Pick<Backlog, 'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'on'> & {
+export type Entries = Pick<
+  Backlog,
+  'name' | 'stats' | 'list' | 'get' | 'retry' | 'drop' | 'erase' | 'pause' | 'resume' | 'on'
+> & {
   readonly store: BacklogStore;
   readonly storage: BacklogStorage;
   readonly isIdle: boolean;
+  readonly isPartitioned: boolean;
 };
 
-/** How long the store may take. A change gets longer, since one to all the dead entries can be many writes. */
+/** How long the store may take to answer a read. While a change keeps it busy, it gets longer. */
 const STORE_TIMEOUTS = { read: 5_000, change: 60_000 };
 
 /** While its circuit is closed, a new entry may take this long to start before it counts as held up. */
@@ -44,7 +51,7 @@ const PREVIEW_TIME = 2_000;
 /** One backlog, as an operator may see and change it. */
 export class ShownBacklog {
   readonly source: Entries | UnusedBacklog;
-  /** Missing if the backlog is unused. */
+  /** Missing if the backlog is unused, or only stores. */
   readonly circuit: Circuit | CircuitGroup | undefined;
   readonly figures: StatsReader<BacklogFigures> = new StatsReader(() => this.#readFigures());
   readonly #redaction: Redaction;
@@ -57,6 +64,19 @@ export class ShownBacklog {
     this.#redaction = redaction;
   }
 
+  get #isUsed(): boolean {
+    return !(this.source instanceof UnusedBacklog);
+  }
+
+  get #isPartitioned(): boolean {
+    return 'isPartitioned' in this.source && this.source.isPartitioned;
+  }
+
+  /** Only the process that delivers a backlog can know that it has no partitions. */
+  get #mayHavePartitions(): boolean {
+    return this.#isPartitioned || !this.circuit;
+  }
+
   /** Never rejects: a backlog whose store is in trouble says so. */
   async view(): Promise<BacklogView> {
     const { circuit } = this;
@@ -64,9 +84,10 @@ export class ShownBacklog {
     return {
       name: this.source.name,
       ...(circuit && { circuit: circuit.name }),
-      isPartitioned: circuit !== undefined && !('state' in circuit),
+      ...(!circuit && this.#isUsed && { onlyStores: true }),
+      isPartitioned: this.#isPartitioned,
       ...reading,
-      concerns: backlogConcerns(reading.stats, circuit !== undefined),
+      concerns: backlogConcerns(reading.stats, this.#isUsed),
     };
   }
 
@@ -100,9 +121,7 @@ export class ShownBacklog {
       if (!result) return undefined;
       const { state, partition, attempts, status, queuedAt, retriedAt, deliveredAt } = result;
       if (state === 'delivered') return { backlog, id, state, partition, attempts, status, queuedAt, deliveredAt };
-      return (
-        stored && { backlog, isUsed: this.circuit !== undefined, ...(await this.#row(stored)), queuedAt, retriedAt }
-      );
+      return stored && { backlog, isUsed: this.#isUsed, ...(await this.#row(stored)), queuedAt, retriedAt };
     });
   }
 
@@ -114,32 +133,60 @@ export class ShownBacklog {
     });
   }
 
-  async partitions(given: number | undefined): Promise<PartitionsView> {
+  async partitions(given: number | undefined, paused: boolean): Promise<PartitionsView> {
     const { limit } = readPartitionOptions({ limit: given }, '');
     return {
-      partitions: await inTime('read', () => fromStore(this.source.name, this.source.storage.partitions(limit))),
+      partitions: await inTime('read', () =>
+        fromStore(this.source.name, this.source.storage.partitions(limit, { paused })),
+      ),
     };
   }
 
   /** Resolves with how many entries it changed. */
   change(action: 'retry' | 'drop', which: Selector): Promise<number> {
-    return inTime('change', async () => this.source[action]('id' in which ? which : await this.#withStoredKey(which)));
+    return this.#toTheEnd(async () => this.source[action]('id' in which ? which : await this.#withStoredKey(which)));
+  }
+
+  erase(given: ErasedEntries): Promise<Erasure> {
+    const { source } = this;
+    return this.#toTheEnd(async () => {
+      const selector = await this.#withStoredKey(given);
+      // Such a backlog can tell the partition of an entry that has none in the store yet.
+      if ('erase' in source && (this.circuit || source.isPartitioned)) return { count: await source.erase(selector) };
+      const { entries, unassigned } = await fromStore(source.name, eraseAll(source.storage, selector));
+      return { count: entries, ...(unassigned > 0 && { unassigned }) };
+    });
+  }
+
+  async changePause(action: 'pause' | 'resume', { partition }: PauseSelector): Promise<PauseChange> {
+    const { source } = this;
+    return {
+      changed: await this.#toTheEnd(() => (partition === undefined ? source[action]() : source[action]({ partition }))),
+    };
+  }
+
+  /** A change takes as long as its entries need. The wait ends early only if the store has fallen silent. */
+  #toTheEnd<T>(change: () => Promise<T>): Promise<T> {
+    // An error is an answer too. If it concerns the change, the change will reject with it.
+    return whileAlive(change(), () => inTime('change', () => this.source.storage.storedAmong([]).catch(() => [])));
   }
 
   async #readFigures(): Promise<BacklogFigures> {
     const { circuit, source } = this;
     const before = this.figures.latest?.stats;
-    const wasEmpty = before && before.pending + before.dead === 0;
-    if (wasEmpty && 'isIdle' in source && source.isIdle && (await isKnownEmpty(source.store, source.name)))
+    const isBlank =
+      before && before.pending + before.dead + before.scheduled + before.pausedPartitions === 0 && !before.paused;
+    if (isBlank && 'isIdle' in source && source.isIdle && (await isKnownBlank(source.store, source.name)))
       return before;
 
     const stats = await source.stats();
-    const mayStart = circuit !== undefined && !('state' in circuit && circuit.state !== 'closed');
+    const stored = this.#mayHavePartitions ? await fromStore(source.name, storedBacklogs(source.store)) : undefined;
+    const mayStart = !stats.paused && !(circuit && 'state' in circuit && circuit.state !== 'closed');
     const waiting =
-      circuit && stats.pending > 0
+      this.#isUsed && stats.pending > 0
         ? await fromStore(source.name, source.storage.waiting(mayStart ? GRACE : 0))
         : stats.pending;
-    return { ...stats, waiting };
+    return { ...stats, waiting, pausedPartitions: stored?.get(source.name)?.pausedPartitions ?? 0 };
   }
 
   /** Puts the key as it is stored in place of the text that the operator gave. */
@@ -170,9 +217,9 @@ export class ShownBacklog {
 
   /** Copies each field by name, so that a payload is never copied by accident. */
   #redact(entry: EntrySummary): EntrySummary {
-    const { id, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision } = entry;
+    const { id, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision, dueIn } = entry;
     const key = entry.key && this.#redaction.key(entry.key);
-    return { id, key, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision };
+    return { id, key, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision, dueIn };
   }
 }
 
@@ -181,7 +228,7 @@ function inTime<T>(kind: keyof typeof STORE_TIMEOUTS, work: () => Promise<T>): P
   const detail =
     kind === 'read'
       ? `The store has not answered in ${seconds} s.`
-      : `The change has not finished in ${seconds} s, and goes on. Either the entries are many or the store is slow; watch the count of dead entries.`;
+      : `The store has not answered in ${seconds} s, so a part of the change may be done. The rest follows if the store answers again.`;
   const late = (): never => {
     throw new AdminProblem('BACKLOG_STORE_FAILED', detail);
   };
@@ -192,26 +239,34 @@ function inTime<T>(kind: keyof typeof STORE_TIMEOUTS, work: () => Promise<T>): P
 function backlogConcerns(stats: BacklogFigures | undefined, isUsed: boolean): string[] {
   if (!stats) return ['backlog unreadable'];
   const counts = { [isUsed ? 'pending' : 'not replayed']: stats.waiting, dead: stats.dead };
-  return Object.entries(counts).flatMap(([state, count]) =>
-    count > 0 ? `${count.toLocaleString('en')} ${state}` : [],
-  );
+  // A paused partition is no concern by itself, since a customer may be disabled for good.
+  return [
+    ...(stats.paused ? ['paused'] : []),
+    ...Object.entries(counts).flatMap(([state, count]) => (count > 0 ? `${count.toLocaleString('en')} ${state}` : [])),
+  ];
 }
 
-const queries = new WeakMap<BacklogStore, Promise<Set<string>>>();
+const queries = new WeakMap<BacklogStore, Promise<Map<string, StoredBacklog>>>();
+
+/** The backlogs that have entries or a pause, by name. Callers share the query in flight. */
+function storedBacklogs(store: BacklogStore): Promise<Map<string, StoredBacklog>> {
+  const query =
+    queries.get(store) ??
+    store
+      .backlogs()
+      .then((backlogs) => new Map(backlogs.map((backlog) => [backlog.name, backlog])))
+      .finally(() => queries.delete(store));
+  queries.set(store, query);
+  return query;
+}
 
 /**
- * A backlog's own figures cost a commit. With hundreds of backlogs most are empty, and one query shows which.
- * Callers share the query in flight. It gives false if the store fails.
+ * A backlog's own figures cost a commit. With hundreds of backlogs most have no entry and no pause, and one query shows
+ * which. It gives false if the store fails.
  */
-async function isKnownEmpty(store: BacklogStore, name: string): Promise<boolean> {
-  const query = queries.get(store) ?? namesWithEntries(store).finally(() => queries.delete(store));
-  queries.set(store, query);
-  return query.then(
-    (names) => !names.has(name),
+function isKnownBlank(store: BacklogStore, name: string): Promise<boolean> {
+  return storedBacklogs(store).then(
+    (stored) => !stored.has(name),
     () => false,
   );
-}
-
-async function namesWithEntries(store: BacklogStore): Promise<Set<string>> {
-  return new Set((await store.backlogs()).map(({ name }) => name));
 }

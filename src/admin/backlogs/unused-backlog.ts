@@ -14,19 +14,19 @@ import { AdminProblem } from '../http/problem.js';
 export class UnusedBacklog {
   readonly name: string;
   readonly storage: BacklogStorage;
-  readonly #store: BacklogStore;
+  readonly store: BacklogStore;
 
   constructor(name: string, store: BacklogStore) {
     this.name = name;
-    this.#store = store;
+    this.store = store;
     this.storage = store.backlog(name);
   }
 
-  async stats(): Promise<Omit<BacklogStats, 'bytes' | 'scheduled' | 'paused'>> {
-    const all = await fromStore(this.name, this.#store.backlogs());
-    const { pending = 0, dead = 0 } = all.find(({ name }) => name === this.name) ?? {};
+  async stats(): Promise<Omit<BacklogStats, 'bytes'>> {
+    const all = await fromStore(this.name, this.store.backlogs());
+    const { pending = 0, dead = 0, scheduled = 0, paused = false } = all.find(({ name }) => name === this.name) ?? {};
     const { entries } = await this.list({ state: 'pending', limit: 1 });
-    return { pending, dead, oldestAge: entries[0]?.age, timeLeft: undefined };
+    return { pending, dead, scheduled, paused, oldestAge: entries[0]?.age, timeLeft: undefined };
   }
 
   list(options: ListOptions): Promise<EntryList> {
@@ -46,6 +46,14 @@ export class UnusedBacklog {
   drop(which: EntrySelector): Promise<number> {
     if (typeof which === 'string') return this.#dropOne({ id: readLabel(which, 'id') });
     return 'id' in which ? this.#dropOne(which) : fromStore(this.name, sweepDead(this.storage, 'drop', which));
+  }
+
+  pause(which?: { partition: string }): Promise<boolean> {
+    return fromStore(this.name, this.storage.pause(which?.partition));
+  }
+
+  resume(which?: { partition: string }): Promise<boolean> {
+    return fromStore(this.name, this.storage.resume(which?.partition));
   }
 
   async #dropOne(which: Extract<EntrySelector, { id: string }>): Promise<number> {

@@ -14,7 +14,14 @@ const FEW = 3;
 /** So many cards are shown at first, and as many more at each request. */
 const PAGE = 50;
 
-const UNUSED = 'No route uses these any more. Their entries are kept, and are replayed if the route comes back.';
+/** The card of the backlogs that have no circuit here. A gateway's are of the first kind, and a program's of the second. */
+const UNUSED = {
+  title: 'Unused backlogs',
+  note: 'No route uses these any more. Their entries are kept, and are replayed if the route comes back.',
+};
+const STORE_ONLY = { title: 'Backlogs that only store', note: 'Other processes deliver their entries.' };
+
+const wordsFor = (backlogs: readonly BacklogView[]) => (backlogs[0]?.onlyStores ? STORE_ONLY : UNUSED);
 
 const nameOf = ({ headline }: Situation) => headline.name;
 
@@ -33,11 +40,13 @@ export class Board {
     this.#draw();
   });
   readonly #unused = new KeyedList<BacklogView>(element('div'), ({ name }) => name, backlogPanel);
+  readonly #unusedTitle = element('h2');
+  readonly #unusedNote = element('p', { class: 'quiet' });
   readonly #unusedCard = element(
     'article',
-    { class: 'card unused', 'aria-label': 'Unused backlogs', tabindex: '-1', hidden: '' },
-    element('h2', {}, 'Unused backlogs'),
-    element('p', { class: 'quiet' }, UNUSED),
+    { class: 'card unused', tabindex: '-1', hidden: '' },
+    this.#unusedTitle,
+    this.#unusedNote,
     this.#unused.root,
   );
   readonly #top = element('div', { class: 'top' }, this.#shortcuts.root, this.#filter);
@@ -89,6 +98,10 @@ export class Board {
 
     const unused = this.#backlogsOf(undefined);
     this.#unusedCard.hidden = unused.length === 0;
+    const { title, note } = wordsFor(unused);
+    this.#unusedCard.setAttribute('aria-label', title);
+    showText(this.#unusedTitle, title);
+    showText(this.#unusedNote, note);
     this.#unused.update(unused);
 
     this.#filter.hidden = situations.length <= FEW && !text;
@@ -121,6 +134,6 @@ export class Board {
 
   #shortcutToUnused(unused: readonly BacklogView[]): Shortcut {
     const follow = () => this.#unusedCard.focus();
-    return { name: 'Unused backlogs', state: 'closed', concerns: backlogConcerns(unused), follow };
+    return { name: wordsFor(unused).title, state: 'closed', concerns: backlogConcerns(unused), follow };
   }
 }

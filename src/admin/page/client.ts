@@ -6,8 +6,6 @@ export type Query = Record<string, string | number | undefined>;
 
 /** Just over the time that the admin port gives a store, so that a slow store is not taken for a lost port. */
 const READ_TIMEOUT_MS = 6_000;
-/** To retry or drop a great many entries takes a while. */
-const CHANGE_TIMEOUT_MS = 120_000;
 
 export class ApiError extends Error {
   /** Missing if there was no answer. */
@@ -46,7 +44,8 @@ export async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Q
   }
   const headers = new Headers();
   if (token) headers.set('Authorization', `Bearer ${token}`);
-  const signal = AbortSignal.timeout(method === 'GET' ? READ_TIMEOUT_MS : CHANGE_TIMEOUT_MS);
+  // A change to many entries takes as long as it takes. The page's reads show meanwhile if the port is lost.
+  const signal = method === 'GET' ? AbortSignal.timeout(READ_TIMEOUT_MS) : null;
 
   const response = await fetch(url, { method, headers, signal }).catch(() => {
     const doubt = method === 'POST' ? ', so this may or may not have been done' : '';

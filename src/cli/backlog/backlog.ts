@@ -2,14 +2,19 @@ import type { Command } from 'commander';
 import type { MoveFlags } from '../move/move-backlogs.js';
 import { printable } from '../operator/terminal.js';
 import { addDropCommand, addRetryCommand } from './change-entries.js';
+import { addEraseCommand } from './erase.js';
 import { addCausesCommand, addListCommand, addPartitionsCommand } from './listings.js';
+import { addPauseCommand, addResumeCommand } from './pause.js';
 import { addShowCommand } from './show.js';
 
 /** Adds `recloser backlog`, and the commands under it. */
 export function addBacklogCommand(program: Command): void {
-  const backlog = program.command('backlog').description("list, show, retry, drop or move a backlog's entries");
+  const backlog = program
+    .command('backlog')
+    .description("list, show, retry, drop, erase or move a backlog's entries, or pause it");
   const readers = [addListCommand, addShowCommand, addCausesCommand, addPartitionsCommand];
-  for (const add of [...readers, addRetryCommand, addDropCommand, addMoveCommand]) add(backlog);
+  const changers = [addRetryCommand, addDropCommand, addEraseCommand, addPauseCommand, addResumeCommand];
+  for (const add of [...readers, ...changers, addMoveCommand]) add(backlog);
 }
 
 /** Adds `recloser backlog move`. */

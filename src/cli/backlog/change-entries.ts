@@ -1,11 +1,11 @@
 // The commands that change entries: `retry` and `drop`. Each takes `[backlog] <id>`, or `[backlog] --all-dead`.
 
-import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
 import type { CausesView, ChangeCount } from '../../admin/backlog-views.js';
 import type { EntryFilter } from '../../index.js';
 import { type AdminClient, backlogName, choose, Failure } from '../operator/client.js';
 import { operate, type Report } from '../operator/command.js';
+import { canAsk, isYes } from '../operator/question.js';
 import { printable } from '../operator/terminal.js';
 import { filterOf, parseSeen, type Seen, withFilterFlags } from './filter.js';
 import { causeTable } from './listings.js';
@@ -78,11 +78,6 @@ async function oneEntry(admin: AdminClient, words: string[]): Promise<{ name: st
   return { name: entry.backlog, id: entry.id };
 }
 
-/** Some CI runners give a job a terminal, at which nobody would answer. */
-function canAsk(): boolean {
-  return [process.stdin, process.stdout, process.stderr].every(({ isTTY }) => isTTY) && !process.env.CI;
-}
-
 /** Shows the dead entries before they are dropped. Resolves with what the person has agreed to, and throws if they decline. */
 async function confirmDrop(admin: AdminClient, name: string, filter: EntryFilter): Promise<Seen> {
   const dead = await admin.get<CausesView>('api/backlogs/causes', 'causes', { name, ...filterOf(filter) });
@@ -91,12 +86,4 @@ async function confirmDrop(admin: AdminClient, name: string, filter: EntryFilter
   const subject = `${dead.count} dead ${dead.count === 1 ? 'entry' : 'entries'} of ${printable(name)}`;
   if (await isYes(`Drop ${subject} for good? [y/N] `)) return dead;
   throw new Failure('nothing was dropped');
-}
-
-async function isYes(question: string): Promise<boolean> {
-  process.stderr.write(question);
-  const lines = createInterface({ input: process.stdin });
-  const { value: answer = '' } = await lines[Symbol.asyncIterator]().next();
-  lines.close();
-  return /^y(es)?$/i.test(answer.trim());
 }

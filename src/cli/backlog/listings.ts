@@ -25,7 +25,13 @@ export function addListCommand(backlog: Command): void {
     .command('list')
     .description('list entries: the pending and then the dead, oldest first')
     .argument('[backlog]', 'its name, if there are several')
-    .addOption(new Option('--state <state>', 'only those in this state').choices(['pending', 'dead']))
+    .addOption(
+      new Option('--state <state>', 'only those in this state; the scheduled are listed only so').choices([
+        'pending',
+        'dead',
+        'scheduled',
+      ]),
+    )
     .addOption(new Option('--latest', 'only the dead, the latest to die first').implies({ state: 'dead' }))
     .option('--limit <count>', 'how many, up to 1000 (default: 100)')
     .option('--after <place>', 'go on from where the page before ended');
@@ -43,7 +49,7 @@ export function addListCommand(backlog: Command): void {
     const page = await admin.get<EntriesView>('api/backlogs/entries', 'entries', query);
     if (page.entries.length === 0) {
       const matching = Object.values(filter).some(Boolean) ? ' that match' : '';
-      return { json: page, lines: [`${name} has no ${state ?? 'stored'} entries${matching}.`] };
+      return { json: page, lines: [`${name} has no ${state ?? 'pending or dead'} entries${matching}.`] };
     }
 
     const lines = entryTable(page.entries);
@@ -53,8 +59,9 @@ export function addListCommand(backlog: Command): void {
 }
 
 /** The columns after the last error appear only if some entry has something in them. */
-function entryTable(entries: readonly EntryRowView[]): string[] {
+export function entryTable(entries: readonly EntryRowView[]): string[] {
   const extras = Object.entries<(entry: EntryRowView) => string | undefined>({
+    'DUE IN': ({ dueIn }) => (dueIn === undefined ? undefined : shortDuration(dueIn)),
     PARTITION: ({ partition }) => partition,
     WHAT: ({ preview }) => preview,
     ANSWER: ({ answer }) => answer && shorten(answer.replace(/\s+/g, ' ')),
@@ -104,15 +111,22 @@ export function addPartitionsCommand(backlog: Command): void {
     .command('partitions')
     .description('list the partitions that are furthest behind')
     .argument('[backlog]', 'its name, if there are several')
-    .option('--limit <count>', 'how many, up to 1000', '20');
+    .option('--limit <count>', 'how many, up to 1000', '20')
+    .option('--paused', 'only those that are paused');
 
-  operate<{ limit: string }>(command, async (admin, [given], { limit }) => {
+  operate<{ limit: string; paused?: boolean }>(command, async (admin, [given], { limit, paused }) => {
     const name = await backlogName(admin, given);
-    const view = await admin.get<PartitionsView>('api/backlogs/partitions', 'partitions', { name, limit });
-    if (view.partitions.length === 0) return { json: view, lines: [`${name} has no partition that holds entries.`] };
-    const rows = view.partitions.map(({ partition, pending, dead, oldestAge }) => {
-      return [partition, pending, dead, oldestAge === undefined ? undefined : shortDuration(oldestAge)];
-    });
-    return { json: view, lines: table([['PARTITION', 'PENDING', 'DEAD', 'OLDEST'], ...rows]) };
+    const query = { name, limit, paused: paused ? 1 : undefined };
+    const view = await admin.get<PartitionsView>('api/backlogs/partitions', 'partitions', query);
+    const none = `${name} has no partition that ${paused ? 'is paused' : 'holds entries'}.`;
+    return { json: view, lines: view.partitions.length > 0 ? partitionTable(view) : [none] };
   });
+}
+
+function partitionTable({ partitions }: PartitionsView): string[] {
+  const rows = partitions.map(({ partition, pending, dead, oldestAge, scheduled, paused }) => {
+    const oldest = oldestAge === undefined ? undefined : shortDuration(oldestAge);
+    return [partition, pending, dead, oldest, scheduled, paused ? 'yes' : undefined];
+  });
+  return table([['PARTITION', 'PENDING', 'DEAD', 'OLDEST', 'SCHEDULED', 'PAUSED'], ...rows]);
 }

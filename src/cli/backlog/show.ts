@@ -13,13 +13,13 @@ const POLL_EVERY = 500;
 export function addShowCommand(backlog: Command): void {
   const command = backlog
     .command('show')
-    .description('show whether an entry is pending, dead or delivered, without credentials or body')
-    .option('--wait', 'if it is pending, wait until it is delivered or dead');
+    .description('show whether an entry is scheduled, pending, dead or delivered, without credentials or body')
+    .option('--wait', 'wait until it is delivered or dead');
 
   operate<{ wait?: boolean }>(withEntryArguments(command), async (admin, words, { wait }) => {
     let found = await findEntry(admin, words);
     const { backlog: name, id } = found;
-    while (wait && found.state === 'pending' && found.isUsed) {
+    while (wait && (found.state === 'scheduled' || found.state === 'pending') && found.isUsed) {
       await sleep(POLL_EVERY);
       found = await findEntry(admin, [name, id]);
     }
@@ -55,6 +55,7 @@ function summary(entry: FoundEntry): string[] {
   const rows = [
     ['Id', entry.id],
     ['State', entry.state],
+    ['Due in', stored?.dueIn === undefined ? undefined : shortDuration(stored.dueIn)],
     ['Age', stored && shortDuration(stored.age)],
     ['Attempts', entry.attempts],
     ['Key', stored && (stored.key ?? '-')],

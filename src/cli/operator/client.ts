@@ -1,9 +1,10 @@
 // How a command reaches an admin port, finds the circuit or backlog that was named, and fails.
 import type { BacklogsView } from '../../admin/backlog-views.js';
 import { isAdminCode } from '../../admin/http/problem.js';
-import type { CircuitsView, Problem } from '../../admin/views.js';
+import type { CircuitsView, Overview, Problem } from '../../admin/views.js';
 import { failureInWords } from '../../admin/wording.js';
 import { isOnThisMachine } from '../../gateway/service/proxy.js';
+import { whileAlive } from '../../support/while-alive.js';
 
 /** The exit codes, by which a script can tell failures apart. Mistakes in the arguments exit with 1 too. */
 export const EXIT = { refused: 1, unreachable: 2, unconfirmed: 3 } as const;
@@ -21,8 +22,8 @@ export class Failure extends Error {
 
 type Query = Record<string, string | number | undefined>;
 
-/** Each is longer than the admin port waits for its store, so that its own account of the trouble arrives first. */
-const TIMEOUTS = { GET: 10_000, POST: 70_000 };
+/** It is longer than the admin port waits for its store, so that its own account of the trouble arrives first. */
+const READ_TIMEOUT = 10_000;
 
 const UNTRUSTED = /SELF_SIGNED|^UNABLE_TO_(GET_ISSUER|VERIFY)/;
 const HUNG_UP = /^(UND_ERR_SOCKET|ECONNRESET)$/;
@@ -39,11 +40,19 @@ export class AdminClient {
 
   /** The answer must have `field`, so that a service that says 200 to anything is not taken for the admin port. */
   get<View extends object>(path: string, field: keyof View, query: Query = {}): Promise<View> {
-    return this.#call('GET', path, field, query);
+    return this.#call('GET', path, field, query, AbortSignal.timeout(READ_TIMEOUT));
   }
 
-  post<View extends object>(path: string, field: keyof View, query: Query): Promise<View> {
-    return this.#call('POST', path, field, query);
+  /** A change to many entries takes long, so this waits for as long as the port answers other requests. */
+  async post<View extends object>(path: string, field: keyof View, query: Query): Promise<View> {
+    const waiting = new AbortController();
+    const check = () =>
+      this.get<Overview>('api/overview', 'headlines').catch(({ message }) => {
+        throw new Failure(`the change may or may not have been made: ${message}`, EXIT.unreachable);
+      });
+    return whileAlive(this.#call<View>('POST', path, field, query, waiting.signal), check).finally(() =>
+      waiting.abort(),
+    );
   }
 
   circuits(query: { name?: string; find?: string | undefined } = {}): Promise<CircuitsView> {
@@ -55,10 +64,11 @@ export class AdminClient {
   }
 
   async #call<View extends object>(
-    method: keyof typeof TIMEOUTS,
+    method: 'GET' | 'POST',
     path: string,
     field: keyof View,
     query: Query,
+    signal: AbortSignal,
   ): Promise<View> {
     const url = new URL(path, this.#base);
     for (const [name, value] of Object.entries(query))
@@ -70,7 +80,8 @@ export class AdminClient {
       // With NODE_USE_ENV_PROXY, the global dispatcher sends even a call to loopback, and its token, to the proxy.
       dispatcher: isOnThisMachine(url) ? new Agent() : getGlobalDispatcher(),
       headers: { authorization: this.#token && `Bearer ${this.#token}` },
-      signal: AbortSignal.timeout(TIMEOUTS[method]),
+      headersTimeout: 0,
+      signal,
     }).catch((error) => Promise.reject(this.#unreachable(error)));
 
     const answer = Object(await content.json().catch(() => undefined));

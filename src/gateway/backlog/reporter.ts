@@ -10,7 +10,7 @@ const POLL_INTERVAL = 1_000;
 const GAP = { first: 1_500, longest: 30_000 };
 
 type Watched = Pick<Backlog, 'name' | 'stats' | 'on'> & { readonly isIdle: boolean };
-type Phase = 'empty' | 'waiting' | 'replaying';
+type Phase = 'empty' | 'paused' | 'waiting' | 'replaying';
 
 /** Tells the log what a backlog is doing. It names entries by id alone, since a path or a key may be a secret. */
 export class Reporter {
@@ -50,12 +50,13 @@ export class Reporter {
     backlog.on('dead', ({ id, error }) => {
       this.#deaths.write({ id, error }, `Entry ${id} is dead, and is kept in the backlog: ${error}`);
     });
-    const { pending, dead } = await backlog.stats().finally(() => {
+    const { pending, dead, paused } = await backlog.stats().finally(() => {
       this.#hasStarted = true;
       this.#schedulePoll();
     });
     const message = `Backlog ${backlog.name} is kept in ${location}, and holds ${pending} pending and ${dead} dead`;
-    this.#log[dead > 0 ? 'warn' : 'info']({ store: location, pending, dead }, message);
+    const fields = { store: location, pending, dead, ...(paused && { paused }) };
+    this.#log[dead > 0 || paused ? 'warn' : 'info'](fields, paused ? `${message}. It is paused` : message);
   }
 
   /** Logs why a stored write's first attempt failed, if it did. Its client got a 202, and its circuit may stay closed. */
@@ -121,8 +122,9 @@ export class Reporter {
     }
   }
 
-  #phaseOf({ pending, oldestAge = 0 }: BacklogStats): Phase {
+  #phaseOf({ pending, paused, oldestAge = 0 }: BacklogStats): Phase {
     if (pending === 0) return 'empty';
+    if (paused) return 'paused';
     const isClosed = this.#circuit.state === 'closed';
     if (isClosed && this.#replayed > 0) return 'replaying';
     // An ordered request is stored for the length of its first attempt, also when all is well.
@@ -131,6 +133,10 @@ export class Reporter {
 
   #logProgress({ pending, dead, timeLeft }: BacklogStats): void {
     const { name } = this.#backlog;
+    if (this.#phase === 'paused') {
+      this.#log.info({ pending, dead, paused: true }, `Backlog ${name} is paused, and holds ${pending} pending`);
+      return;
+    }
     if (this.#phase === 'waiting') {
       this.#log.info({ pending, dead }, `Backlog ${name} holds ${pending} pending`);
       return;

@@ -45,6 +45,7 @@ export interface RequestBacklogOptions
     | 'deadAfter'
     | 'expireAfter'
     | 'maxGap'
+    | 'keepDead'
     | 'keepResults'
     | 'resend'
   > {

@@ -17,10 +17,10 @@ export async function findUnused(
   });
   if (!stored) return { store, names: known };
   const unused = stored.filter(({ name }) => !isInUse(name));
-  for (const { name, pending, dead } of unused.filter(({ name }) => !known.includes(name))) {
+  for (const { name, scheduled, pending, dead } of unused.filter(({ name }) => !known.includes(name))) {
     log.warn(
       { backlog: name, store: store.location, pending, dead, unused: true },
-      `Backlog ${name} holds ${pending} pending and ${dead} dead, but no route here uses it. ` +
+      `Backlog ${name} holds ${scheduled ? `${scheduled} scheduled, ` : ''}${pending} pending and ${dead} dead, but no route here uses it. ` +
         'They are kept: bring its route back to replay them',
     );
   }

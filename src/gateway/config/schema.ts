@@ -107,6 +107,7 @@ const backlog = section({
   deadAfter: section({ failures: number, over: duration }).partial(),
   expireAfter: duration,
   maxGap: duration.describe('The longest wait between attempts while nothing is delivered. Default 30s.'),
+  keepDead: duration.describe('How long a dead entry is kept. By default, until it is retried or dropped.'),
   keepResults: field.durationOrZero.describe("How long a delivered request's outcome is kept."),
   resend: boolean,
 }).partial();

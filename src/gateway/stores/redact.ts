@@ -26,6 +26,7 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
       const storage = store.backlog(name);
       return {
         commit: (batch) => storage.commit(batch).catch(fail),
+        announce: () => storage.announce?.(),
         storedAmong: (ids) => storage.storedAmong(ids).catch(fail),
         summary: (id) => storage.summary(id).catch(fail),
         get: (id, payloadBytes) => storage.get(id, payloadBytes).catch(fail),
