@@ -68,7 +68,7 @@ export function isReadable(
 }
 
 /**
- * An entry with a `seq` has only just been settled. Its event waits for that commit, since it may have been erased while
+ * For an entry with a `seq`, call it together with `settle`. Its event waits for that commit, since it may have been erased while
  * it was in flight.
  */
 export function announceIfDead(

@@ -7,6 +7,8 @@ export const POLL_EVERY = 1_000;
 
 export interface Polled {
   readonly name: string;
+  /** The backlog's revision in its latest receipt. Another one in the store means news, such as a pause. */
+  readonly revision: number | undefined;
   /** Called before each poll. It returns false if the backlog is busy, and so commits without being told to. */
   tick(now: number): boolean;
   /** The store has work for the backlog. */
@@ -44,7 +46,7 @@ export class Poller {
     const now = this.#clock.now();
     this.#backlogs.add(backlog);
     this.#alarm.set(now + POLL_EVERY, now);
-    this.#stopListening ??= this.#store.onEnqueue?.((name) => this.#wake(new Set([name])));
+    this.#stopListening ??= this.#store.onEnqueue?.((name) => this.#wake(name));
   }
 
   leave(backlog: Polled): void {
@@ -64,7 +66,12 @@ export class Poller {
     this.#isAsking = true;
     let failure: { cause: unknown } | undefined;
     try {
-      this.#wake(new Set(await this.#store.activeBacklogs()), idle);
+      const polled = new Map((await this.#store.poll()).map((backlog) => [backlog.name, backlog]));
+      for (const backlog of idle) {
+        const stored = polled.get(backlog.name);
+        const hasNews = stored && (stored.hasWork || stored.revision !== backlog.revision);
+        if (hasNews && this.#backlogs.has(backlog)) backlog.wake();
+      }
     } catch (cause) {
       failure = { cause };
     }
@@ -72,7 +79,7 @@ export class Poller {
     for (const backlog of idle) if (this.#backlogs.has(backlog)) backlog.pollEnded(failure);
   }
 
-  #wake(names: ReadonlySet<string>, among: Iterable<Polled> = this.#backlogs): void {
-    for (const backlog of among) if (names.has(backlog.name) && this.#backlogs.has(backlog)) backlog.wake();
+  #wake(name: string): void {
+    for (const backlog of this.#backlogs) if (backlog.name === name) backlog.wake();
   }
 }

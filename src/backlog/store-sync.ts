@@ -38,7 +38,7 @@ export class StoreSync implements Polled {
   /** It is set while `drained` waits, only to keep the process alive. */
   readonly #keepAlive: Alarm;
   readonly #graceEnd: Alarm;
-  /** It is set for when a scheduled entry is due, or a dead one has outlived `keepDead`. */
+  /** It is set for when a scheduled entry is due, a pending one expires, or a dead one has outlived `keepDead`. */
   readonly #nextCommit: Alarm;
   readonly #closing = new AbortController();
   #drainWaiters: { resolve(): void; reject(error: unknown): void }[] = [];
@@ -240,11 +240,13 @@ export class StoreSync implements Polled {
   #noteOverview(overview: Overview): void {
     const now = this.core.clock.now();
     this.progress.note(overview.pending, now);
-    const { nextCommitIn } = overview;
-    if (nextCommitIn !== undefined && !this.#closing.signal.aborted) this.#nextCommit.set(now + nextCommitIn, now);
     this.#hasPending = overview.pending > 0;
-    // An entry behind a dead one is no work, but it can still expire.
-    this.#isBusy = !isDrained(overview) || (overview.pending > 0 && this.#terms.expireAfter !== undefined);
+    // An entry that is paused, or behind a dead one, is no work, but it can still expire.
+    const { oldestAge, nextCommitIn = Infinity } = overview;
+    const expiresIn = oldestAge === undefined ? Infinity : (this.#terms.expireAfter ?? Infinity) - oldestAge;
+    this.#isBusy = !isDrained(overview) || expiresIn <= 0;
+    const wakeIn = Math.min(nextCommitIn, this.#isBusy ? Infinity : expiresIn);
+    if (wakeIn < Infinity && !this.#closing.signal.aborted) this.#nextCommit.set(now + wakeIn, now);
     if (!isDrained(overview)) return;
     this.#keepAlive.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.resolve();

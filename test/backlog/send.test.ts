@@ -210,6 +210,16 @@ test.each(
   expect(service.attempts).toEqual([]);
 });
 
+test('a field that is undefined is left out, and makes no other payload of it', async () => {
+  const { backlog, circuit, service, quiet } = setUpBacklog();
+  circuit.hold('open');
+  await backlog.send({ id: 1, note: undefined, lines: [{ gift: undefined }] }, { id: 'a' });
+  await backlog.send({ id: 1, lines: [{}] }, { id: 'a' });
+  circuit.release();
+  await quiet();
+  expect(service.received).toStrictEqual([{ id: 1, lines: [{}] }]);
+});
+
 test('deliver sees the same value live and on replay, whatever is done to it afterwards', async () => {
   const { backlog, circuit, service, stock, pass } = setUpBacklog();
   const shared = { n: 1 };
@@ -251,6 +261,8 @@ test.each([
   ['circuit', { circuit: {} }],
   ['store', { store: 'backlog.db' }],
   ['deliver', { deliver: undefined }],
+  ['circuit', { circuit: undefined }],
+  ['keepDead', { keepDead: 0 }],
   ['maxEntries', { maxEntries: 0 }],
   ['deadAfter.failures', { deadAfter: { failures: Number.NaN } }],
   ['expireAfter', { expireAfter: '1h' }],

@@ -1,4 +1,4 @@
-// Backlogs on a real SQLite file, in virtual time.
+// Backlogs on a real SQLite file, or whichever store a test opens, in virtual time.
 import { createBacklog, createCircuit } from 'recloser';
 import { sqliteStore } from 'recloser/sqlite';
 import { onTestFinished } from 'vitest';
@@ -13,7 +13,7 @@ export const HOUR = 60 * MINUTE;
 export const range = (length: number) => Array.from({ length }, (_, index) => index);
 
 /** One machine: a clock, a file and a service, shared by the processes that `join` it. */
-export function world({ seed = undefined } = {}) {
+export function world({ seed = undefined, open = undefined } = {}) {
   const path = scratchFile();
   const manual = seededClock(0, seed);
   const deadlines = new Map();
@@ -78,7 +78,7 @@ export function world({ seed = undefined } = {}) {
 
   /** What one process has: a connection, a circuit and a backlog. `circuit` and `store` may be another's. */
   function join({ circuitOptions = {}, ...options } = {}) {
-    const connection = sqliteStore(path, { clock });
+    const connection = open?.(clock) ?? sqliteStore(path, { clock });
     const link = {
       requests: 0,
       /** Stands between the backlog and its connection, to cut, delay or watch it. */
@@ -90,13 +90,15 @@ export function world({ seed = undefined } = {}) {
       return request.finally(() => requests.delete(request));
     };
     const store = {
-      activeBacklogs: async () => link.through(() => watched(connection.activeBacklogs()), 'activeBacklogs', {}),
+      poll: async () => link.through(() => watched(connection.poll()), 'poll', {}),
       backlog: (name) =>
         Object.fromEntries(
-          Object.entries(connection.backlog(name)).map(([operation, ask]) => [
-            operation,
-            async (argument, ...more) => link.through(() => watched(ask(argument, ...more)), operation, argument),
-          ]),
+          Object.entries(connection.backlog(name))
+            .filter(([operation]) => operation !== 'announce')
+            .map(([operation, ask]) => [
+              operation,
+              async (argument, ...more) => link.through(() => watched(ask(argument, ...more)), operation, argument),
+            ]),
         ),
     };
     const circuit = options.circuit ?? createCircuit({ name: 'orders', clock, ...circuitOptions });
@@ -116,7 +118,7 @@ export function world({ seed = undefined } = {}) {
     onTestFinished(async () => {
       link.through = (ask) => ask();
       await backlog.dispose({ grace: 0 });
-      await connection.close();
+      await connection.close?.();
     });
 
     /** Stores payloads without an attempt, and leaves the circuit held open. */

@@ -81,9 +81,8 @@ export class Sender {
     if (!end?.isForCaller) {
       const failed = end && (await end.deliverer.finishFailed(end, this.#failedAttempt(end)));
       const queued = this.#enqueuer.queued(message);
-      const settling = this.#settle(claim, { result: failed ?? 'release' });
-      if (failed) announceIfDead(this.#core, { ...message, seq }, failed);
-      await settling;
+      if (failed && claims.get(seq) === claim) announceIfDead(this.#core, { ...message, seq }, failed);
+      await this.#settle(claim, { result: failed ?? 'release' });
       return queued;
     }
     if (end.report.fate === 'delivered') {
