@@ -168,7 +168,7 @@ export class Backlog<T = unknown, R = unknown> {
   async stats(): Promise<BacklogStats> {
     this.#checkOpen();
     const { core, progress } = this.#sync;
-    const { pending, dead, scheduled = 0, isPaused: paused = false, bytes, oldestAge } = await core.writer.sync();
+    const { pending, dead, scheduled, isPaused: paused, bytes, oldestAge } = await core.writer.sync();
     return {
       pending,
       dead,
@@ -199,10 +199,15 @@ export class Backlog<T = unknown, R = unknown> {
     return (await this.#afterCommit((storage) => storage.causes(checked))).slice(0, MOST_CAUSES);
   }
 
-  /** The partitions that are furthest behind, by the age of their oldest pending entry. `limit` is 100 by default. */
-  async partitions(options: { limit?: number | undefined } = {}): Promise<readonly PartitionStats[]> {
-    const { limit } = readPartitionOptions(options, '');
-    return this.#afterCommit((storage) => storage.partitions(limit));
+  /**
+   * The partitions that are furthest behind, by the age of their oldest pending entry. `limit` is 100 by default.
+   * With `paused: true`, it gives only those that are paused.
+   */
+  async partitions(
+    options: { limit?: number | undefined; paused?: true | undefined } = {},
+  ): Promise<readonly PartitionStats[]> {
+    const { limit, paused } = readPartitionOptions(options, '');
+    return this.#afterCommit((storage) => storage.partitions(limit, paused && { paused }));
   }
 
   /** A page of entries, without their payloads. */
@@ -237,7 +242,9 @@ export class Backlog<T = unknown, R = unknown> {
   async erase(which: ErasedEntries): Promise<number> {
     const selector = readEraseSelector(which);
     this.#checkPartition(selector.partition);
-    await this.stats();
+    // What transactions have enqueued must be taken in first, since only entries can be searched for their partition.
+    do await this.stats();
+    while (this.#sync.hasMore);
     const count = await eraseEntries(this.storage, selector, this.#sync.core.settings);
     this.#tellOfChange();
     return count;
@@ -297,7 +304,7 @@ export class Backlog<T = unknown, R = unknown> {
     const partition = readPaused(args);
     this.#checkPartition(partition);
     this.#checkOpen();
-    const hasChanged = await fromStore(this.name, this.storage[action]!(partition));
+    const hasChanged = await fromStore(this.name, this.storage[action](partition));
     this.storage.announce?.();
     // The receipt of this commit brings the change to this process's own sends.
     await this.#delivery?.sync.core.writer.sync();

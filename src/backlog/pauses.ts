@@ -38,7 +38,7 @@ export class Pauses {
   }
 
   hear({ pauses, overview }: Receipt): void {
-    this.#isAllPaused = overview.isPaused ?? false;
+    this.#isAllPaused = overview.isPaused;
     if (pauses?.isComplete) this.#partitions = new Set();
     for (const partition of pauses?.resumed ?? []) this.#partitions.delete(partition);
     for (const partition of pauses?.paused ?? []) this.#partitions.add(partition);

@@ -35,7 +35,10 @@ export type EntrySelector =
 const filterFields = { key: optional(readLabel), partition: optional(readPartition), cause: optional(readLabel) };
 export const readFilter = object(filterFields);
 const readLimit = defaulted(integer(1, 1_000), 100);
-export const readPartitionOptions = object({ limit: readLimit });
+export const readPartitionOptions = object({
+  limit: readLimit,
+  paused: optional(reader<true>('true, or nothing', (value) => value === true)),
+});
 
 const readListOptions = object({
   state: optional(oneOf('pending', 'dead', 'scheduled')),

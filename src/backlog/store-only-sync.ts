@@ -19,6 +19,8 @@ const ASK_EVERY = 250;
 export class StoreOnlySync {
   readonly core: StoringCore;
   readonly progress = new Progress();
+  /** As in `StoreSync`. */
+  hasMore = false;
   #isClosing = false;
 
   constructor(settings: StoringSettings) {
@@ -40,6 +42,7 @@ export class StoreOnlySync {
     const writer = new BatchWriter(settings, storage, () => ({
       batch: { terms },
       committed: (receipt) => {
+        this.hasMore = receipt.hasMore;
         this.progress.note(receipt.overview.pending, clock.now());
         announceFoundDead(this.core, receipt);
       },

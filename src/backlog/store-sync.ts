@@ -33,6 +33,8 @@ export class StoreSync implements Polled {
   readonly progress = new Progress();
   /** The backlog's revision in the latest receipt. */
   revision: number | undefined;
+  /** Whether the latest commit left work for the next, such as more enqueued entries to take in. */
+  hasMore = false;
   readonly #terms: Terms;
   readonly #poller: Poller;
   /** It is set while `drained` waits, only to keep the process alive. */
@@ -186,9 +188,10 @@ export class StoreSync implements Polled {
         this.#isStoreFailing = false;
         this.#reportedDeliveries = deliveries;
         this.revision = receipt.overview.revision;
+        this.hasMore = receipt.hasMore;
         pauses.hear(receipt);
         for (const seq of receipt.lost) claims.lose(seq);
-        for (const seq of receipt.unsettled ?? []) dying?.delete(seq);
+        for (const seq of receipt.unsettled) dying?.delete(seq);
         for (const death of dying?.values() ?? []) events.emit('dead', death);
         for (const seq of renew) claims.confirm(seq, sentAt);
         for (const added of receipt.added) if (added.status === 'claimed') claims.hold(added.seq, sentAt);

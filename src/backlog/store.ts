@@ -7,8 +7,6 @@ export interface BacklogStore {
   backlog(name: string): BacklogStorage;
   /** The backlogs that hold entries or have a pause, by name. */
   backlogs(): Promise<readonly StoredBacklog[]>;
-  /** The names of the backlogs for which a commit would find something to do. It writes nothing. */
-  activeBacklogs(): Promise<readonly string[]>;
   /** What an idle process needs to know of each backlog. It writes nothing, and reads no entry or partition. */
   poll(): Promise<readonly PolledBacklog[]>;
   /** Names backlogs that a transaction has enqueued to, until the returned function is called. It may miss some. */

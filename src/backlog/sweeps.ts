@@ -40,22 +40,13 @@ export async function eraseEntries(
   selector: EraseSelector,
   { name, partitionOf }: Pick<StoringSettings, 'name' | 'partitionOf'>,
 ): Promise<number> {
+  // Those without a partition are the last of their keys, so they go first. An interruption then leaves no hole in a key.
+  const canTell = partitionOf && selector.partition !== undefined;
+  const dropped = canTell ? await fromStore(name, dropUnassigned(storage, selector, partitionOf)) : 0;
   const { entries, unassigned } = await fromStore(name, eraseAll(storage, selector));
-  if (unassigned === 0) return entries;
-  if (!partitionOf) {
-    const problem = `is not known yet for ${unassigned} entries, which were left`;
-    throw new OptionError('partition', `${problem}; erase through a backlog that has the option partition`);
-  }
-  const belongs = (payload: Payload): boolean => {
-    try {
-      return partitionOf(decodePayload(payload)) === selector.partition;
-    } catch {
-      return false;
-    }
-  };
-  const dropped = await fromStore(name, dropUnassigned(storage, selector.key, belongs));
-  // A worker may have given some of them their partition meanwhile.
-  return entries + dropped + (await fromStore(name, eraseAll(storage, selector))).entries;
+  if (canTell || unassigned === 0) return dropped + entries;
+  const problem = `is not known yet for ${unassigned} entries, which were left`;
+  throw new OptionError('partition', `${problem}; erase through a backlog that has the option partition`);
 }
 
 /** Erases what the store knows to match. `unassigned` counts the entries that it left, since they have no partition yet. */
@@ -64,7 +55,7 @@ export async function eraseAll(
   selector: EraseSelector,
 ): Promise<{ entries: number; unassigned: number }> {
   for (let entries = 0, next: number | undefined; ; ) {
-    const step = await storage.erase!(selector, next);
+    const step = await storage.erase(selector, next);
     entries += step.entries;
     next = step.next;
     if (next === undefined) return { entries, unassigned: step.unassigned };
@@ -74,20 +65,30 @@ export async function eraseAll(
 /** Entries that came through SQL have no partition until a worker has seen them, so their payloads have to tell. */
 async function dropUnassigned(
   storage: BacklogStorage,
-  key: string | undefined,
-  belongs: (payload: Payload) => boolean,
+  { key, partition }: EraseSelector,
+  partitionOf: (payload: unknown) => string,
 ): Promise<number> {
-  let count = 0;
+  const belongs = (payload: Payload): boolean => {
+    try {
+      return partitionOf(decodePayload(payload)) === partition;
+    } catch {
+      return false;
+    }
+  };
+  const ids: string[] = [];
+  // An entry can move on to a later state of these during the search, and is then still found.
   for (const state of ['scheduled', 'pending', 'dead'] as const) {
     let after: Position | undefined;
     do {
       const page = await storage.list({ state, partition: '', key, limit: SWEEP_SIZE, after });
       for (const { id } of page.entries) {
         const entry = await storage.get(id);
-        if (entry && belongs(entry.payload)) count += await storage.drop({ id });
+        if (entry && belongs(entry.payload)) ids.push(id);
       }
       after = page.next;
     } while (after);
   }
+  let count = 0;
+  for (const id of ids.reverse()) count += await storage.drop({ id });
   return count;
 }

@@ -1,8 +1,9 @@
 import { createCircuitGroup } from 'recloser';
 import { describe, expect, test } from 'vitest';
 import { cutOff, range, SECOND, setUpBacklog, world } from '../support/backlog.js';
-import { STORE_ONLY, WORLDS } from '../support/backlog-worlds.js';
+import { onPostgres, STORE_ONLY, WORLDS } from '../support/backlog-worlds.js';
 import { httpError } from '../support/circuit.js';
+import { sql } from '../support/postgres.js';
 
 /** A payload's partition is its first letter. */
 const partition = ([letter]) => letter;
@@ -24,6 +25,7 @@ describe.each(WORLDS)('on %s', (_, world) => {
     await other.drained();
     expect(service.attempts).toMatchObject([{ payload: 'b1', replay: false }]);
 
+    expect(await other.partitions({ paused: true })).toMatchObject([{ partition: 'a', pending: 4, paused: true }]);
     expect(await join(STORE_ONLY).backlog.resume({ partition: 'a' })).toBe(true);
     await pass(3 * SECOND);
     expect(service.received.toSorted()).toEqual(['a1', 'a2', 'a3', 'a4', 'b1']);
@@ -98,6 +100,15 @@ describe.each(WORLDS)('on %s', (_, world) => {
     expect(await join({ ...STORE_ONLY, partition }).backlog.erase({ partition: 'a' })).toBe(2);
     expect(await backlog.stats()).toMatchObject({ pending: 1, scheduled: 1 });
   });
+});
+
+test('erase finds a partition among the entries that came through SQL', async () => {
+  const { join, schema } = onPostgres();
+  const { backlog } = join({ ...STORE_ONLY, partition });
+  await backlog.stats();
+  await sql(`SELECT ${schema}.recloser_enqueue('events', to_jsonb(CASE WHEN n > 1 THEN 'a' ELSE 'b' END), delay => '1 h')
+             FROM generate_series(1, 3) n`);
+  expect([await backlog.erase({ partition: 'a' }), (await backlog.stats()).scheduled]).toEqual([2, 1]);
 });
 
 test('a new process sends though its store fails, and after 2 s though it hangs', async () => {

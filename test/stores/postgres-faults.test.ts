@@ -186,7 +186,7 @@ test('a poll writes nothing, with entries waiting or without', async (context) =
   const versions = () => sql(`SELECT ctid, xmin, xmax FROM ${schema}.recloser_backlogs`);
   await commit(store);
   const registered = await versions();
-  await Promise.all([commit(store), store.activeBacklogs()]);
+  await Promise.all([commit(store), store.poll()]);
   context.expect(await versions()).toEqual(registered);
   await commit(store, { add: [letter('x')] });
   const before = await versions();

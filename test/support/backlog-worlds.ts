@@ -3,7 +3,7 @@ import { postgresStore } from 'recloser/postgres';
 import { world } from './backlog.js';
 import { scratchPool, scratchSchema } from './postgres.js';
 
-function onPostgres() {
+export function onPostgres() {
   const schema = scratchSchema();
   return { ...world({ open: (clock) => postgresStore(scratchPool({ max: 2 }), { schema, clock }) }), schema };
 }

@@ -19,7 +19,6 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
   };
   return {
     backlogs: () => store.backlogs().catch(fail),
-    activeBacklogs: () => store.activeBacklogs().catch(fail),
     poll: () => store.poll().catch(fail),
     onEnqueue: (listener) => store.onEnqueue?.(listener) ?? (() => {}),
     backlog(name) {

@@ -69,7 +69,6 @@ export function queueStore(engine: Engine): BacklogStore & { readonly [ENGINE]: 
         .sort((a, b) => (a.name < b.name ? -1 : 1));
     },
     poll,
-    activeBacklogs: async () => (await poll()).filter(({ hasWork }) => hasWork).map(({ name }) => name),
   };
 }
 
