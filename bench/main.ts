@@ -14,6 +14,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(scope: Scope): Promise<void
   'real-servers': () => import('./real-servers/run.js'),
   'side-by-side': () => import('./side-by-side/run.js'),
   outbox: () => import('./outbox/run.js'),
+  'backlog-holds': () => import('./outbox/holds.js'),
   'backlog-sends': () => import('./backlog/sends.js'),
   'backlog-scale': () => import('./backlog/scale.js'),
   'backlog-postgres': () => import('./backlog/postgres.js'),

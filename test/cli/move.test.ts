@@ -91,6 +91,34 @@ describe.each([
   [postgres, sqlite],
   [postgres, postgres],
 ])('from %o to %o', (newSource, newTarget) => {
+  test('scheduled entries keep their time and order, and pauses hold in the target', async () => {
+    const [from, to] = [await newSource(), await newTarget()];
+    const now = Date.now();
+    const later = (id, delay) => letter(id, { key: 'k', partition: 'eu', delay });
+    await add(from, [later('c', 700_000), later('a', 600_000), later('b', 600_000), letter('held')], now);
+    await from.use(async (store) => {
+      await store.backlog('events').pause();
+      await store.backlog('events').pause('eu');
+      await store.backlog('empty').pause('us');
+    });
+    const before = await counts(from);
+
+    const { code, stdout, stderr } = await move(from, to);
+
+    expect([code, stderr]).toEqual([0, '']);
+    expect(stdout).toMatch(/events: moved 4 entries to .*; copied 2 pauses\n/);
+    expect(await counts(to)).toEqual(before);
+    expect((await counts(from))[1]).toMatchObject({ pending: 0, scheduled: 0, paused: true });
+    await to.use(async (store) => {
+      expect(await deliver(store)).toEqual([]);
+      expect((await store.backlog('events').list({ key: 'k', limit: 9 })).entries).toMatchObject([
+        { id: 'a' },
+        { id: 'b' },
+      ]);
+      expect(await store.backlog('events').get('c')).toMatchObject({ partition: 'eu', dueIn: 100_000 });
+    }, now + 600_000);
+  });
+
   test('entries and results arrive as they were, past the limits of the target', async () => {
     const [from, to] = [await newSource(), await newTarget()];
     const result = { id: 'done', partition: '', attempts: 2, status: 201, result: '{"n":1}', queuedAt: 5 };
@@ -281,8 +309,8 @@ test("rows in PostgreSQL's inbox move, and --backlog leaves the other backlogs",
 
   expect(await move(from, to, '--backlog', 'outbox')).toMatchObject({ code: 0 });
 
-  expect(await counts(from)).toEqual([{ name: 'events', pending: 1, dead: 0 }]);
-  expect(await counts(to)).toEqual([{ name: 'outbox', pending: 2_500, dead: 0 }]);
+  expect(await counts(from)).toMatchObject([{ name: 'events', pending: 1, dead: 0 }]);
+  expect(await counts(to)).toMatchObject([{ name: 'outbox', pending: 2_500, dead: 0 }]);
   expect(await move(from, to, '--backlog', 'outbox')).toMatchObject({ code: 0 });
   expect(await move(from, to, '--backlog', 'otubox')).toMatchObject({
     code: 1,

@@ -60,11 +60,12 @@ describe('migrations', () => {
     const pools = range(20).map(() => scratchPool({ options: '-c default_transaction_isolation=serializable' }));
     const stores = pools.map((pool) => postgresStore(pool, { schema }));
     await Promise.all(stores.map((store, n) => commit(store, { add: [letter(`e${n}`)] })));
-    expect(await stores[0].backlogs()).toEqual([{ name: 'events', pending: 20, dead: 0 }]);
+    expect(await stores[0].backlogs()).toMatchObject([{ name: 'events', pending: 20, dead: 0 }]);
     expect(await sql(`SELECT * FROM ${schema}.recloser_migrations`)).toEqual([
       { version: 1, name: '0001-initial' },
       { version: 2, name: '0002-outbox' },
       { version: 3, name: '0003-gaps' },
+      { version: 4, name: '0004-holds' },
     ]);
   });
 

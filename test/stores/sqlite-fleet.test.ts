@@ -44,7 +44,7 @@ test('a file of version 1 opens with its entries whole, and takes circuits', asy
   await expect.poll(() => circuit.flush()).toBe(true);
 
   const [a, b] = await Promise.all(['a', 'b'].map((id) => store.backlog('events').get(id)));
-  expect(await store.backlogs()).toEqual([{ name: 'events', pending: 1, dead: 1 }]);
+  expect(await store.backlogs()).toMatchObject([{ name: 'events', pending: 1, dead: 1 }]);
   expect([a, b]).toMatchObject([{ key: 'order-1' }, { attempts: 3, lastError: 'HTTP 400' }]);
   expect([a, b].map(({ payload }) => Buffer.from(payload.bytes).toString())).toEqual(['"paid"', '"sent"']);
 });

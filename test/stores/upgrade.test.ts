@@ -10,7 +10,7 @@ import { sqliteStore } from 'recloser/sqlite';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { decodeRequest } from '../../dist/gateway/backlog/stored-request.js';
 import { migrationScripts, SCHEMA_VERSION, setupScripts } from '../../dist/stores/postgres/setup.js';
-import { commit, letter, scratchPool, scratchSchema, sql, storedIds, uniqueName } from '../support/postgres.js';
+import { commit, letter, scratchPool, scratchSchema, sql, storedIds, TERMS, uniqueName } from '../support/postgres.js';
 import { scratchFile } from '../support/scratch.js';
 
 const fixture = (name, version) => gunzipSync(readFileSync(new URL(`released/${version}/${name}.gz`, import.meta.url)));
@@ -25,7 +25,7 @@ function releasedSqlite(version = '0.1.0') {
 
 async function releasedPostgres(version = '0.1.0') {
   const schema = scratchSchema();
-  await sql(String(fixture('postgres.sql', version)).replace(/\brecloser(?=[.;])/g, schema));
+  await sql(String(fixture('postgres.sql', version)).replace(/\brecloser(?=[.;'])/g, schema));
   return { schema, store: postgresStore(scratchPool({ application_name: schema }), { schema }) };
 }
 
@@ -76,6 +76,22 @@ describe.each(
 
   test('it opens with its entries, requests and hold, and is replayed in order', async () => {
     await expectWhole((await open()).store);
+  });
+
+  test('its dead entry is kept for keepDead from the time of its death', async () => {
+    const events = (await open()).store.backlog('events');
+    // The entry died within moments of being stored.
+    const { age } = await events.summary('dead');
+    const deadAfter = async (keepDead) => (await events.commit({ terms: { ...TERMS, keepDead } })).overview.dead;
+    expect([await deadAfter(age + 60_000), await deadAfter(age - 5_000)]).toEqual([1, 0]);
+  });
+
+  test('it takes delays and pauses, and its entries can be erased', async () => {
+    const { store } = await open();
+    await store.backlog('events').pause();
+    const { overview } = await commit(store, { add: [letter('later', { key: 'order-1', delay: 60_000 })] });
+    expect(overview).toMatchObject({ pending: 7, scheduled: 1, hasWaiting: false });
+    expect(await store.backlog('events').erase({ key: 'order-1' })).toMatchObject({ entries: 4 });
   });
 
   test("its requests expire by a gateway's terms, and not by a program's", async () => {
@@ -142,6 +158,44 @@ describe('PostgreSQL', () => {
     expect(await storedIds(store)).toContain('new');
     const [{ reply }] = await sql(`CALL ${schema}.recloser_call('{"version": 1}', '', NULL, NULL)`);
     expect(JSON.parse(reply)).toEqual({ status: 'other-version', version: 2 });
+  });
+
+  test("the last release's functions run beside these, and see no scheduled entry", async () => {
+    const { schema, store } = await releasedPostgres('0.2.0');
+    const [{ call }] = await sql(
+      `SELECT proname AS call FROM pg_proc WHERE pronamespace = $1::regnamespace AND proname LIKE 'recloser_call_v%'`,
+      [schema],
+    );
+    await store.backlogs();
+    const args = { name: 'fresh', owner: 'old', claim_for: 6_000, room: 1e6, skips_inbox: 0 };
+    const commitAsReleased = async () => {
+      const request = { schema, operation: 'commit', args };
+      return JSON.parse((await sql(`CALL ${schema}.${call}($1, '', NULL, NULL)`, [request]))[0].reply).result.overview;
+    };
+    await sql(
+      `SELECT ${schema}.recloser_enqueue('fresh', '1', delay => delay) FROM unnest('{1 hour, 0}'::interval[]) delay`,
+    );
+    for (const _ of ['in the inbox', 'in the schedule']) {
+      expect(await commitAsReleased()).toMatchObject([{ pending: 1 }]);
+      const { overview } = await store.backlog('fresh').commit({ terms: TERMS });
+      expect(overview).toMatchObject({ pending: 1, scheduled: 1, bytes: 2 });
+    }
+  });
+
+  test('recloser_enqueue keeps its grants, and what depends on it goes on working', async () => {
+    const { schema, store } = await releasedPostgres('0.2.0');
+    const role = uniqueName();
+    await sql(`CREATE ROLE ${role}; REVOKE ALL ON FUNCTION ${schema}.recloser_enqueue FROM PUBLIC;
+      GRANT EXECUTE ON FUNCTION ${schema}.recloser_enqueue TO ${role};
+      CREATE VIEW ${schema}.enqueuing AS SELECT ${schema}.recloser_enqueue('events', '1', id => 'viewed')`);
+    onTestFinished(() => sql(`DROP OWNED BY ${role} CASCADE; DROP ROLE ${role}`));
+    await store.backlogs();
+    const signature = `${schema}.recloser_enqueue(text, jsonb, text, text, interval)`;
+    const mayCall = `SELECT has_function_privilege(who, $1, 'EXECUTE') AS may FROM unnest($2::text[]) who`;
+    expect(await sql(mayCall, [signature, [role, 'public']])).toEqual([{ may: true }, { may: false }]);
+    await sql(`TABLE ${schema}.enqueuing`);
+    await commit(store);
+    expect(await storedIds(store)).toContain('viewed');
   });
 
   test("a later release's functions and additive migration stop neither a running store nor a new one", async () => {
