@@ -4706,7 +4706,8 @@ BEGIN
     END LOOP;
   ELSE
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT -seq AS seq, id, key, partition, payload_kind, bytes, queued_at - v_skew AS queued_at,
-      due_at - v_skew AS scheduled_for, due_at AS listed_at, CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
+      due_at - v_skew AS scheduled_for, due_at AS listed_at, 0 AS is_in_flight,
+      CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
       FROM recloser_scheduled AS s
       WHERE backlog = v_backlog AND revision > 0 AND (due_at, seq) > (v_listed_at, -v_after_seq) ORDER BY s.due_at, s.seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304

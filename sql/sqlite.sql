@@ -1811,7 +1811,8 @@
       AS summed WHERE bytes_before < 4194304; -- append to chosen
   -- otherwise:
     SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT -seq AS seq, id, key, partition, payload_kind, bytes, queued_at - @skew AS queued_at,
-      due_at - @skew AS scheduled_for, due_at AS listed_at, CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
+      due_at - @skew AS scheduled_for, due_at AS listed_at, 0 AS is_in_flight,
+      CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
       FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_due
       WHERE backlog = @backlog AND revision > 0 AND (due_at, seq) > (@listed_at, -@after_seq) ORDER BY s.due_at, s.seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304; -- append to chosen

@@ -66,7 +66,8 @@ const CHOOSE_SCHEDULED = collect(
   withinRoom(
     BATCH_BYTES,
     `SELECT -seq AS seq, id, key, partition, payload_kind, bytes, queued_at - @skew AS queued_at,
-       due_at - @skew AS scheduled_for, due_at AS listed_at, CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
+       due_at - @skew AS scheduled_for, due_at AS listed_at, 0 AS is_in_flight,
+       CAST(-seq AS text) || ' ' || CAST(queued_at AS text) AS origin
      ${fromScheduled('due', '(due_at, seq) > (@listed_at, -@after_seq)')} ${BY_DUE} LIMIT ${SWEEP_SIZE}`,
   ),
 );
