@@ -1,5 +1,7 @@
+import { Registry } from 'prom-client';
 import { createBacklog, createCircuit } from 'recloser';
 import { postgresStore } from 'recloser/postgres';
+import { collectMetrics } from 'recloser/prometheus';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { cutOff, MINUTE, SECOND, setUpBacklog } from '../support/backlog.js';
 import { STORE_ONLY, WORLDS } from '../support/backlog-worlds.js';
@@ -98,4 +100,20 @@ test('dispose waits for an enqueue, and ends the wait of drained', async () => {
   await backlog.dispose();
   expect(await join(STORE_ONLY).backlog.stats()).toMatchObject({ pending: 1 });
   expect(await drained).toMatchObject({ code: 'BACKLOG_DISPOSED' });
+});
+
+test('its metrics show what is scheduled, and a pause', async () => {
+  const { backlog } = setUpBacklog(STORE_ONLY);
+  const registry = new Registry();
+  onTestFinished(collectMetrics(backlog, { registry }));
+  await backlog.enqueue('a', { delay: MINUTE });
+  await backlog.pause();
+  expect((await registry.metrics()).split('\n')).toEqual(
+    expect.arrayContaining([
+      'recloser_backlog_pending_entries{backlog="events"} 0',
+      'recloser_backlog_scheduled_entries{backlog="events"} 1',
+      'recloser_backlog_paused{backlog="events"} 1',
+      'recloser_backlog_queued_total{backlog="events"} 1',
+    ]),
+  );
 });
