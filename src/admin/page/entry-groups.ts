@@ -62,7 +62,12 @@ export function partitionList(
         update(stats) {
           shown = stats;
           const oldest = stats.oldestAge === undefined ? '' : `, oldest ${duration(stats.oldestAge)}`;
-          setText(waiting, stats.pending > 0 ? `${figure(stats.pending)} pending${oldest}` : '');
+          const facts = [
+            stats.paused && 'paused',
+            stats.pending > 0 && `${figure(stats.pending)} pending${oldest}`,
+            stats.scheduled > 0 && `${figure(stats.scheduled)} scheduled`,
+          ];
+          setText(waiting, facts.filter(Boolean).join(', '));
           setText(dead, stats.dead > 0 ? `${figure(stats.dead)} dead` : '');
         },
       };

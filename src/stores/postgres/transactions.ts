@@ -8,7 +8,12 @@ const PLACEHOLDER = /\$\d/g;
 
 /** For `enqueue`'s `transaction`. Give the `tx` of `db.transaction`, and the `sql` that `drizzle-orm` exports. */
 export function fromDrizzle<Statement>(
-  tx: { execute(statement: Statement): PromiseLike<unknown>; rollback(): unknown },
+  tx: {
+    /** Runs the statement. */
+    execute(statement: Statement): PromiseLike<unknown>;
+    /** Only a transaction has it. */
+    rollback(): unknown;
+  },
   sql: (strings: TemplateStringsArray, ...values: string[]) => Statement,
 ): Query {
   if (typeof tx?.execute !== 'function' || typeof tx.rollback !== 'function')
@@ -23,7 +28,9 @@ export function fromDrizzle<Statement>(
 
 /** For `enqueue`'s `transaction`. Give the `trx` of `knex.transaction`. */
 export function fromKnex(trx: {
+  /** Runs the statement. */
   raw(sql: string, bindings: string[]): PromiseLike<unknown>;
+  /** Only a transaction has it. */
   isCompleted(): boolean;
 }): Query {
   if (typeof trx?.raw !== 'function' || typeof trx.isCompleted !== 'function')
@@ -32,7 +39,12 @@ export function fromKnex(trx: {
 }
 
 /** For `enqueue`'s `transaction`. Give the `trx` of `db.transaction().execute` or of `db.startTransaction().execute`. */
-export function fromKysely(trx: { executeQuery(query: never): PromiseLike<unknown>; isTransaction: true }): Query {
+export function fromKysely(trx: {
+  /** Runs the statement. */
+  executeQuery(query: never): PromiseLike<unknown>;
+  /** It is false for the root instance. */
+  isTransaction: true;
+}): Query {
   if (typeof trx?.executeQuery !== 'function' || trx.isTransaction !== true)
     throw noTransaction('Kysely', 'the trx of db.transaction().execute(async (trx) => …)');
   return (sql, parameters) => {
@@ -44,6 +56,7 @@ export function fromKysely(trx: { executeQuery(query: never): PromiseLike<unknow
 
 /** For `enqueue`'s `transaction`. Give the `tx` of an interactive `prisma.$transaction`. */
 export function fromPrisma(tx: {
+  /** Runs the statement. */
   $executeRawUnsafe(sql: string, ...values: string[]): PromiseLike<unknown>;
   /** Only the client itself has it. */
   $connect?: undefined;
