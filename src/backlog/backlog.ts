@@ -246,6 +246,7 @@ export class Backlog<T = unknown, R = unknown> {
     do await this.stats();
     while (this.#sync.hasMore);
     const count = await eraseEntries(this.storage, selector, this.#sync.core.settings);
+    this.#delivery?.sync.replay.releasePrefetched();
     this.#tellOfChange();
     return count;
   }

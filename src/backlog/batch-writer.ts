@@ -67,10 +67,10 @@ export class BatchWriter {
     return new Promise((resolve, reject) => this.#unwritten.push({ addition, resolve, reject }));
   }
 
-  /** The settlement goes with every batch until one is committed. */
-  settle(settlement: Settlement): void {
+  /** The settlement goes with every batch until one is committed. One that `canWait` asks for no commit itself. */
+  settle(settlement: Settlement, canWait = false): void {
     this.#settlements.push(settlement);
-    this.commitSoon();
+    if (!canWait) this.commitSoon();
   }
 
   /** The result goes with the settlement that follows it. */
@@ -147,9 +147,11 @@ export class BatchWriter {
    * This process can lose a claim, and be granted the same entry again by a commit. A settlement that was made during
    * that commit belongs to the lost claim. It is dropped, since the store would take it for the end of the new one.
    */
-  #forgetSuperseded({ added, claimed }: Receipt): void {
+  #forgetSuperseded({ added, claimed, prefetched }: Receipt): void {
     if (this.#settlements.length === 0) return;
-    const granted = new Set([...added.filter((entry) => 'seq' in entry), ...claimed].map(({ seq }) => seq));
+    const granted = new Set(
+      [...added.filter((entry) => 'seq' in entry), ...claimed, ...prefetched].map(({ seq }) => seq),
+    );
     this.#settlements = this.#settlements.filter(({ seq }) => !granted.has(seq));
   }
 

@@ -37,10 +37,10 @@ export interface BacklogCore extends StoringCore {
 export function settle(
   { claims, writer }: BacklogCore,
   claim: Claim,
-  { result, onlyIfRepeated }: Omit<Settlement, 'seq'>,
+  { result, onlyIfRepeated, canWait = false }: Omit<Settlement, 'seq'> & { readonly canWait?: boolean },
 ): boolean {
   const isHeld = claims.release(claim);
-  if (isHeld) writer.settle({ seq: claim.seq, result, onlyIfRepeated });
+  if (isHeld) writer.settle({ seq: claim.seq, result, onlyIfRepeated }, canWait);
   return isHeld;
 }
 

@@ -261,6 +261,12 @@ export interface ReplayRequest extends Partial<ClaimRequest> {
   readonly wake?: boolean | undefined;
   /** `take` takes or renews the partition's lease, if nobody else has it, and claims under it. */
   readonly lease?: 'take' | 'free' | undefined;
+  /**
+   * Claims up to this many more of the oldest entries, within `PREFETCH_BYTES`, and marks those claims as prefetched.
+   * If one runs out before it is renewed, its entry is released and not abandoned. The prefetch stops at the first entry
+   * that has had an attempt, or was released in that way.
+   */
+  readonly prefetch?: number | undefined;
   /** The lease may be taken from this owner. */
   readonly takeFrom?: string | undefined;
   /** Replaces the partition's gap, or removes it. */
@@ -289,6 +295,9 @@ export type NewsPosition = readonly [revision: number, partition: string];
 /** The most entries that one batch expires, wakes or takes over. A batch that expires this many claims none. */
 export const SWEEP_SIZE = 1_000;
 
+/** A partition's prefetch ends with the entry that brings its payloads to this size. */
+export const PREFETCH_BYTES = 2 ** 20;
+
 /** `PartitionView.ready` counts no further than this, or than twice the batch's largest claim, so that claims can grow. */
 export const READY_LOOKAHEAD = 256;
 
@@ -306,6 +315,7 @@ export interface Receipt {
   readonly conflicting: readonly EntrySummary[];
   /** The entries of one key are in their order. */
   readonly claimed: readonly (Claimed & Message)[];
+  readonly prefetched: readonly (Claimed & Message)[];
   /** Entries that have no partition yet, in the order in which to assign them. */
   readonly unassigned: readonly (Pick<Claimed, 'seq' | 'payloadKind'> & { readonly payload: Payload })[];
   /** Those that the batch named, and up to `SWEEP_SIZE` that have changed since `since`. */

@@ -383,6 +383,7 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
         expired: [],
         conflicting: [],
         claimed: [],
+        prefetched: [],
         unassigned: [],
         heard: undefined,
         hasMore: false,

@@ -51,6 +51,7 @@ const step = fc.record({
       wake: fc.constantFrom(false, false, false, true),
       lease: fc.constantFrom('take', 'take', 'free'),
       claim: fc.nat(3),
+      prefetch: fc.constantFrom(0, 0, 2),
       order,
     }),
     { selector: (request) => request.partition },

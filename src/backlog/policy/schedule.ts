@@ -1,6 +1,6 @@
 // When the replay starts another delivery, what it claims, and how long it keeps the lease.
 import type { AttemptPermit, Standing } from '../../circuit/contract.js';
-import type { ClaimRequest, PartitionView } from '../store.js';
+import type { ClaimOrder, ClaimRequest, PartitionView } from '../store.js';
 import { type Gap, isOneAtATime, takesNewest } from './gap.js';
 
 /**
@@ -54,15 +54,28 @@ export function nextStartAt(state: ReplayState, pace: Pace, circuit: Standing, n
   return isOneAtATime(pace.gap) && state.running.size + state.permits.length > 0 ? Infinity : now;
 }
 
-/**
- * What the next commit claims: an entry for each permit. A probe takes the least tried, which is the least likely to be
- * bad. After a `Retry-After` it is the newest, since the oldest may all be those of the one tenant that is throttled.
- */
-export function claimRequest(state: ReplayState, pace: Pace, circuit: Standing): ClaimRequest {
-  const { permits } = state;
+/** What the next commit claims: an entry for each permit. */
+export function claimRequest(
+  { permits, reservedBytes }: Pick<ReplayState, 'permits' | 'reservedBytes'>,
+  pace: Pace,
+  circuit: Standing,
+): ClaimRequest {
   const isProbing = permits.some(({ isProbe }) => isProbe);
-  const order = isProbing ? 'least-tried' : circuit.isToldToWait || takesNewest(pace.gap) ? 'newest' : 'oldest';
-  return { claim: permits.length, order, bytes: state.reservedBytes };
+  return { claim: permits.length, order: orderFor(isProbing, pace, circuit), bytes: reservedBytes };
+}
+
+/**
+ * A probe takes the least tried entry, which is the least likely to be bad. After a `Retry-After` it is the newest, since
+ * the oldest may all be those of the one tenant that is throttled.
+ */
+export function orderFor(isProbe: boolean, pace: Pace, circuit: Standing): ClaimOrder {
+  return isProbe ? 'least-tried' : circuit.isToldToWait || takesNewest(pace.gap) ? 'newest' : 'oldest';
+}
+
+/** Entries are claimed ahead of their permits only while nothing is amiss. */
+export function mayPrefetch(state: ReplayState, pace: Pace, circuit: Standing, now: number): boolean {
+  if (state.isStopped || state.lease !== 'ours' || now < state.yieldedAt + YIELD_LEASE.for) return false;
+  return circuit.state === 'closed' && !circuit.isToldToWait && !circuit.isDisposed && !pace.gap;
 }
 
 /**

@@ -1,18 +1,16 @@
 // One attempt of the replay, from a claimed entry and a permit to the settlement.
 import type { AttemptPermit } from '../../circuit/contract.js';
 import { randomOf } from '../../support/clock.js';
-import type { Claim } from '../claims.js';
 import { announceIfDead, type BacklogCore, keepResult, labelsOf, removeLate, settle } from '../core.js';
 import type { Deliverer } from '../deliverer.js';
 import { afterFailure, failsAlone } from '../policy/failed-attempt.js';
 import { causeOfFailure } from '../policy/report.js';
-import type { Claimed, Message } from '../store.js';
 import type { DenialEvidence } from './denial-evidence.js';
+import type { HeldClaim } from './prefetch.js';
 
-export interface HeldEntry {
-  readonly entry: Claimed & Message;
-  readonly claim: Claim;
+export interface HeldEntry extends HeldClaim {
   readonly round: number;
+  readonly isPrefetched: boolean;
 }
 
 /** Resolves with whether the entry was delivered under its claim. */
@@ -21,7 +19,7 @@ export async function replayEntry(
   deliverer: Deliverer,
   evidence: DenialEvidence,
   permit: AttemptPermit,
-  { entry, claim, round }: HeldEntry,
+  { entry, claim, round, isPrefetched }: HeldEntry,
 ): Promise<boolean> {
   const { claims, clock, events, settings } = core;
   const { id, key, history, queuedAt } = entry;
@@ -39,7 +37,8 @@ export async function replayEntry(
   if (report.fate === 'delivered') {
     const isLate = !claims.isTrusted(claim, now);
     keepResult(core, entry, end, history.attempts + 1, queuedAt);
-    settle(core, claim, { result: 'remove' });
+    // No entry waits for this removal, so it can go with the commit that prefetches more.
+    settle(core, claim, { result: 'remove', canWait: isPrefetched && key === undefined });
     if (isLate) await removeLate(core, entry);
     events.emit('replayed', labelsOf(entry));
     return !isLate;

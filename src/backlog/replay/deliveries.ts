@@ -6,6 +6,7 @@ import { type ReplayState, yieldLease } from '../policy/schedule.js';
 import type { Claimed, Message } from '../store.js';
 import { type HeldEntry, replayEntry } from './attempt.js';
 import type { DenialEvidence } from './denial-evidence.js';
+import type { HeldClaim, Prefetch } from './prefetch.js';
 import type { RoomShare } from './room.js';
 
 /** An entry that this program cannot read is due again after this long. */
@@ -17,6 +18,9 @@ export type ClaimedEntry = Claimed & Message;
 interface Owner {
   readonly evidence: DenialEvidence;
   readonly share: RoomShare;
+  readonly prefetch: Prefetch;
+  /** A permit for the first prefetched entry, if there is one. */
+  takePermit(): AttemptPermit | undefined;
   ended(isDelivered: boolean): void;
 }
 
@@ -30,6 +34,8 @@ export class Deliveries {
   readonly #deliverer: Deliverer;
   readonly #state: ReplayState;
   readonly #replayer: Owner;
+  #isStartingPrefetched = false;
+  #wake = (): void => {};
 
   constructor(core: BacklogCore, deliverer: Deliverer, state: ReplayState, replayer: Owner) {
     this.#core = core;
@@ -38,25 +44,55 @@ export class Deliveries {
     this.#replayer = replayer;
   }
 
-  /** Gives back the permits that are left over. */
-  start(claimed: readonly ClaimedEntry[], permits: readonly AttemptPermit[], claimedAt: number): void {
-    const { running } = this.#state;
-    const held = claimed.map((entry, index) => {
+  /** Takes charge of the claims and the payloads that a commit has brought. */
+  hold(entries: readonly ClaimedEntry[], claimedAt: number): HeldClaim[] {
+    return entries.map((entry) => {
       this.#replayer.share.take(entry.payload.bytes.length);
-      running.set(permits[index] as AttemptPermit, Promise.resolve());
-      return { entry, claim: this.#core.claims.hold(entry.seq, claimedAt), round: this.#deliverer.gaps.rounds };
+      return { entry, claim: this.#core.claims.hold(entry.seq, claimedAt) };
     });
-    void this.#startInTurn(held, permits);
-    for (const permit of permits.slice(held.length)) permit.withdraw();
+  }
+
+  /** Gives back the permits that are left over. */
+  start(claimed: readonly HeldClaim[], permits: readonly AttemptPermit[]): void {
+    for (const permit of permits.slice(0, claimed.length)) this.#state.running.set(permit, Promise.resolve());
+    void this.#startInTurn(claimed, permits);
+    for (const permit of permits.slice(claimed.length)) permit.withdraw();
+  }
+
+  /**
+   * Starts the prefetched entries as their permits come, until none is left. Call it from a commit: one loop starts them
+   * all, so that they keep the writer's async context, whoever's call has freed the permit.
+   */
+  async startPrefetched(): Promise<void> {
+    const { prefetch } = this.#replayer;
+    if (this.#isStartingPrefetched) return;
+    this.#isStartingPrefetched = true;
+    // The next commit leaves first, so that the store works on it while these are delivered.
+    await afterIo();
+    while (prefetch.size > 0) {
+      const permit = this.#replayer.takePermit();
+      if (permit) {
+        const { entry, claim } = prefetch.take() as HeldClaim;
+        void this.#deliver({ entry, claim, round: this.#deliverer.gaps.rounds, isPrefetched: true }, permit);
+      }
+      await (permit || prefetch.size === 0 ? undefined : new Promise<void>((resolve) => (this.#wake = resolve)));
+    }
+    this.#isStartingPrefetched = false;
+  }
+
+  /** A permit has come for the prefetched entries, or they have been released. */
+  wake(): void {
+    this.#wake();
   }
 
   /**
    * Each starts a microtask after the last. Otherwise a quick delivery could not end until all had started, and the
    * pacer would take that wait for a queue at the service.
    */
-  async #startInTurn(entries: readonly HeldEntry[], permits: readonly AttemptPermit[]): Promise<void> {
-    for (const [index, held] of entries.entries()) {
-      void this.#deliver(held, permits[index] as AttemptPermit);
+  async #startInTurn(claimed: readonly HeldClaim[], permits: readonly AttemptPermit[]): Promise<void> {
+    const round = this.#deliverer.gaps.rounds;
+    for (const [index, { entry, claim }] of claimed.entries()) {
+      void this.#deliver({ entry, claim, round, isPrefetched: false }, permits[index] as AttemptPermit);
       await undefined;
     }
   }
@@ -66,7 +102,8 @@ export class Deliveries {
     const state = this.#state;
     const { entry, claim } = held;
     // If this process froze after the claim, another may since have delivered the entry, and later ones of its key.
-    const mayDeliver = !state.isStopped && claims.isTrusted(claim, clock.now());
+    const startedAt = clock.now();
+    const mayDeliver = !state.isStopped && claims.isTrusted(claim, startedAt);
     const isTried = mayDeliver && isReadable(settings, entry);
     let isDelivered = false;
     if (isTried) {
@@ -79,6 +116,7 @@ export class Deliveries {
       else settle(this.#core, claim, { result: 'release' });
     }
     state.running.delete(permit);
+    if (isDelivered) this.#replayer.prefetch.delivered(clock.now() - startedAt);
     this.#replayer.share.giveBack(entry.payload.bytes.length);
     // The key probably has a next entry. If a permit is ready for it, one commit both removes this and claims that.
     if (isDelivered && entry.key !== undefined) state.ready++;
@@ -101,4 +139,10 @@ export class Deliveries {
     }
     this.#state.yieldedAt = yieldLease(this.#state, clock.now());
   }
+}
+
+/** Resolves after the I/O that is under way has had a turn. Fake timers would hold it up, so then it does not wait. */
+function afterIo(): Promise<void> | undefined {
+  const { setImmediate } = globalThis;
+  return setImmediate && !('clock' in setImmediate) ? new Promise((resolve) => setImmediate(resolve)) : undefined;
 }

@@ -6,8 +6,7 @@ import { type BacklogCore, isReadable } from '../core.js';
 import { decodePayload } from '../payload.js';
 import { leasesToTake } from '../policy/balance.js';
 import { type Assignment, type Batch, type PartitionView, type Receipt, SWEEP_SIZE } from '../store.js';
-import type { ClaimedEntry } from './deliveries.js';
-import { Replayer, type ReplayerPlan } from './replayer.js';
+import { type Claims, Replayer, type ReplayerPlan } from './replayer.js';
 
 /** The partition of an entry for which the option `partition` throws. Such an entry is still delivered. */
 const NO_PARTITION = '(none)';
@@ -65,7 +64,7 @@ export class Replay {
       this.#asking.delete(replayer);
       const plan = replayer.planBatch(replayer === main);
       if (plan) plans.set(replayer.partition, plan);
-      if (plan) room -= plan.request.claim || 1;
+      if (plan) room -= (plan.request.claim ?? 0) + (plan.request.prefetch ?? 0) || 1;
     }
     return {
       batch: {
@@ -80,6 +79,11 @@ export class Replay {
     };
   }
 
+  /** Call it after entries were removed from the store, so that none of them is delivered from memory. */
+  releasePrefetched(): void {
+    for (const replayer of this.#replayers.values()) replayer.releasePrefetched();
+  }
+
   /** Starts no more deliveries, and resolves once those that are running have been settled. */
   async stop(): Promise<void> {
     this.#isStopped = true;
@@ -88,12 +92,14 @@ export class Replay {
 
   #committed(plans: ReadonlyMap<string, ReplayerPlan>, receipt: Receipt, sentAt: number): void {
     this.#heard = receipt.heard;
-    const claimed = new Map<string, ClaimedEntry[]>([...plans.keys()].map((partition) => [partition, []]));
-    for (const entry of receipt.claimed) claimed.get(entry.partition)?.push(entry);
+    const claims = new Map<string, Claims>();
+    for (const partition of plans.keys()) claims.set(partition, { claimed: [], prefetched: [] });
+    for (const entry of receipt.claimed) claims.get(entry.partition)?.claimed.push(entry);
+    for (const entry of receipt.prefetched) claims.get(entry.partition)?.prefetched.push(entry);
     for (const view of receipt.partitions) {
       const replayer = this.#replayers.get(view.partition) ?? this.#openFor(view);
       replayer?.hear(view, sentAt);
-      plans.get(view.partition)?.committed(claimed.get(view.partition) ?? [], sentAt);
+      plans.get(view.partition)?.committed(claims.get(view.partition) as Claims, sentAt);
       replayer?.startReady();
       if (replayer?.isIdle && view.partition !== '') this.#close(replayer);
     }

@@ -10,7 +10,8 @@
 // 6. Nothing is ready any more, so the next commit frees the lease.
 //
 // The permit comes first and the claim second, so entries do not sit claimed in memory, where a crash would be held
-// against them. `deliveries.ts` delivers what was claimed.
+// against them. `prefetch.ts` has the exception, for a service that is about as quick as the store. `deliveries.ts`
+// delivers what was claimed.
 //
 // This file only runs the replay. `policy/` decides when to start, what to claim, and what becomes of a failed entry.
 import type { AttemptPermit } from '../../circuit/contract.js';
@@ -19,10 +20,11 @@ import { RENEW_AFTER } from '../claims.js';
 import type { BacklogCore } from '../core.js';
 import type { Deliverer } from '../deliverer.js';
 import type { Lease } from '../policy/balance.js';
-import { claimRequest, keepsLease, nextStartAt, ReplayState } from '../policy/schedule.js';
-import type { PartitionView, ReplayRequest } from '../store.js';
+import { claimRequest, keepsLease, mayPrefetch, nextStartAt, orderFor, ReplayState } from '../policy/schedule.js';
+import { type PartitionView, PREFETCH_BYTES, READY_LOOKAHEAD, type ReplayRequest } from '../store.js';
 import { type ClaimedEntry, Deliveries } from './deliveries.js';
 import { DenialEvidence } from './denial-evidence.js';
+import { Prefetch } from './prefetch.js';
 import { RoomShare } from './room.js';
 
 /**
@@ -36,10 +38,13 @@ const HANDOVER = { lasts: 2_000, lookEvery: 100 };
  */
 const LEAST_RESERVED = 16 * 2 ** 10;
 
+/** What a commit has claimed of one partition. */
+export type Claims = Record<'claimed' | 'prefetched', ClaimedEntry[]>;
+
 /** One partition's part of a commit, and how it hears the result. */
 export interface ReplayerPlan {
   readonly request: ReplayRequest;
-  committed(claimed: readonly ClaimedEntry[], sentAt: number): void;
+  committed(claims: Claims, sentAt: number): void;
   failed(): void;
 }
 
@@ -54,6 +59,7 @@ export class Replayer {
   readonly #share: RoomShare;
   readonly #alarm: Alarm;
   readonly #ended = new AbortController();
+  readonly #prefetch: Prefetch;
   readonly #deliveries: Deliveries;
   #view: PartitionView | undefined;
   #entryBytes = LEAST_RESERVED;
@@ -61,6 +67,7 @@ export class Replayer {
   #nextDueAt = -Infinity;
   #isWaitingForPermit = false;
   #isInCommit = false;
+  #hasDeliveredSinceCommit = false;
   /**
    * What the next commit is to do, besides claiming. `wake` ends the backoff of entries, once the service is back.
    */
@@ -74,11 +81,13 @@ export class Replayer {
     this.#joinCommit = joinCommit;
     this.#share = new RoomShare(core.settings.room, () => this.startReady());
     this.#askForPermit = deliverer.contract.inBackground(signal);
+    this.#prefetch = new Prefetch(core, this.#share, () => this.releasePrefetched());
     this.#deliveries = new Deliveries(core, deliverer, this.#state, {
       evidence: new DenialEvidence(core, partition, deliverer.circuit, signal),
       share: this.#share,
-      // A view from before a failure shows no work. The replayer must outlast it, or it would forget its failed probes.
-      ended: (isDelivered) => (isDelivered ? this.startReady() : this.look()),
+      prefetch: this.#prefetch,
+      takePermit: () => this.#takePermit(),
+      ended: (isDelivered) => this.#deliveryEnded(isDelivered),
     });
     this.#alarm = new Alarm(core.clock, () => this.look());
     this.#alarm.keepAlive(false);
@@ -95,7 +104,7 @@ export class Replayer {
   get isIdle(): boolean {
     const { ready, isAnyBackingOff, lease, permits, running } = this.#state;
     const hasWork = ready > 0 || isAnyBackingOff || lease === 'ours' || this.lease !== undefined || this.#wanted.look;
-    return !hasWork && permits.length + running.size === 0;
+    return !hasWork && permits.length + running.size + this.#prefetch.size === 0;
   }
 
   /** If the partition is only waiting, when it will next have something to do. Until then it needs no circuit. */
@@ -105,7 +114,7 @@ export class Replayer {
     const view = this.#view;
     const now = this.#core.clock.now();
     if (!view || this.#wanted.look || this.#wanted.wake || lease === 'ours') return undefined;
-    if (this.#isInCommit || permits.length + running.size > 0) return undefined;
+    if (this.#isInCommit || permits.length + running.size + this.#prefetch.size > 0) return undefined;
     if (lease === 'theirs') return now + view.leaseLeft;
     if (ready <= 0) return Math.max(this.#nextDueAt, gaps.endsAt);
     return gaps.endsAt > now || contract.standing.state !== 'closed' ? gaps.endsAt : undefined;
@@ -146,27 +155,44 @@ export class Replayer {
     this.#ask({ takeFrom: holder });
   }
 
+  /** Gives back the entries that wait for a permit. The permits that have gathered go to the next commit instead. */
+  releasePrefetched(): void {
+    if (this.#prefetch.size === 0) return;
+    this.#prefetch.release();
+    this.#deliveries.wake();
+    this.#ask({ look: true });
+  }
+
   /** Hands the permits that have gathered to the next commit, which claims an entry for each. */
   planBatch(alwaysLooks: boolean): ReplayerPlan | undefined {
     const state = this.#state;
-    const { permits, reservedBytes } = state;
+    // While entries are prefetched, the permits are for those.
+    const { permits, reservedBytes } = this.#prefetch.size > 0 ? { permits: [], reservedBytes: 0 } : state;
     const { gaps, contract } = this.#deliverer;
     const { look, wake, takeFrom } = this.#wanted;
-    const lease = this.#leaseRequest();
+    const now = this.#core.clock.now();
+    const aim = this.#prefetch.plan(now);
+    const hasMore = (this.#view?.ready ?? 0) > Math.min(permits.length, READY_LOOKAHEAD - 1);
+    const prefetch = hasMore && mayPrefetch(state, gaps, contract.standing, now) ? aim : 0;
+    const lease = prefetch > 0 ? 'take' : this.#leaseRequest();
     const gap = gaps.takeChange();
     if (!lease && !wake && !look && !gap && !alwaysLooks) return undefined;
-    const claims = claimRequest(state, gaps, contract.standing);
-    state.permits = [];
-    state.reservedBytes = 0;
+    const claims = claimRequest({ permits, reservedBytes }, gaps, contract.standing);
+    state.permits = state.permits.slice(permits.length);
+    state.reservedBytes -= reservedBytes;
+    const room = reservedBytes + (prefetch > 0 ? PREFETCH_BYTES : 0);
+    this.#share.take(room - reservedBytes);
     this.#wanted = {};
     this.#isInCommit = true;
+    this.#hasDeliveredSinceCommit = false;
     return {
-      request: { partition: this.partition, wake, lease, takeFrom, gap, ...claims },
-      committed: (claimed, sentAt) => {
+      request: { partition: this.partition, wake, lease, takeFrom, gap, prefetch, ...claims },
+      committed: ({ claimed, prefetched }, sentAt) => {
         this.#isInCommit = false;
         if (lease === 'take') this.#leasedAt = sentAt;
-        this.#deliveries.start(claimed, permits, sentAt);
-        if (reservedBytes > 0) this.#share.giveBack(reservedBytes);
+        this.#keepPrefetched(prefetched, sentAt);
+        this.#deliveries.start(this.#deliveries.hold(claimed, sentAt), permits);
+        if (room > 0) this.#share.giveBack(room);
       },
       failed: () => {
         this.#isInCommit = false;
@@ -176,7 +202,7 @@ export class Replayer {
         this.#joinCommit();
         if (gap) gaps.writeAgain();
         for (const permit of permits) permit.withdraw();
-        if (reservedBytes > 0) this.#share.giveBack(reservedBytes);
+        if (room > 0) this.#share.giveBack(room);
       },
     };
   }
@@ -192,7 +218,7 @@ export class Replayer {
     this.#nextDueAt = now + (view.nextDueIn ?? 0);
     if (view.nextBytes !== undefined) this.#entryBytes = Math.max(view.nextBytes, LEAST_RESERVED);
     state.lease = view.lease;
-    state.ready = view.ready - state.permits.length;
+    state.ready = view.ready + this.#prefetch.size - state.permits.length;
     state.isAnyBackingOff = view.nextDueIn !== undefined;
     // Time alone ends a lease or a backoff, and so there will be no news of that.
     if (view.lease === 'theirs') this.#lookAt(now + view.leaseLeft);
@@ -204,6 +230,7 @@ export class Replayer {
   async stop(): Promise<void> {
     this.#state.isStopped = true;
     this.close();
+    this.releasePrefetched();
     if (this.#state.lease === 'ours') this.#joinCommit();
     await Promise.all(this.#state.running.values());
   }
@@ -219,6 +246,45 @@ export class Replayer {
     Object.assign(this.#wanted, wanted);
     this.#joinCommit();
     this.#core.writer.commitSoon();
+  }
+
+  #keepPrefetched(entries: readonly ClaimedEntry[], sentAt: number): void {
+    this.#prefetch.committed(this.#deliveries.hold(entries, sentAt), sentAt);
+    this.#state.ready += entries.length;
+    if (this.#state.isStopped) this.releasePrefetched();
+    else if (entries.length > 0) void this.#deliveries.startPrefetched();
+    if (this.#prefetch.isLow && (entries.length > 0 || this.#hasDeliveredSinceCommit)) this.#ask({});
+  }
+
+  /** A probe, or the try after a `Retry-After`, wants another entry than the oldest. Then the prefetched ones go back. */
+  #takePermit(): AttemptPermit | undefined {
+    const state = this.#state;
+    const { gaps, contract } = this.#deliverer;
+    const [permit] = state.permits;
+    if (!permit) return undefined;
+    if (orderFor(permit.isProbe, gaps, contract.standing) !== 'oldest' || this.#core.pauses.has(this.partition)) {
+      this.releasePrefetched();
+      return undefined;
+    }
+    const bytes = Math.floor(state.reservedBytes / state.permits.length);
+    state.permits.shift();
+    state.running.set(permit, Promise.resolve());
+    state.reservedBytes -= bytes;
+    this.#share.giveBack(bytes);
+    // The permits that are left after the last prefetched entry need a commit.
+    if (this.#prefetch.size === 1) this.#ask({});
+    return permit;
+  }
+
+  #deliveryEnded(isDelivered: boolean): void {
+    // A view from before a failure shows no work. The replayer must outlast it, or it would forget its failed probes.
+    if (!isDelivered) {
+      this.look();
+      return;
+    }
+    this.#hasDeliveredSinceCommit = true;
+    if (this.#prefetch.isLow && !this.#isInCommit) this.#ask({});
+    this.startReady();
   }
 
   #lookAt(at: number): void {
@@ -273,7 +339,7 @@ export class Replayer {
     return ending;
   }
 
-  /** Keeps a permit for the next commit, or gives it back if it is no longer wanted. */
+  /** Keeps a permit for a prefetched entry or for the next commit, or gives it back if it is no longer wanted. */
   #keep(permit: AttemptPermit): boolean {
     if (!this.#mayStart()) {
       permit.withdraw();
@@ -283,7 +349,8 @@ export class Replayer {
     this.#state.ready--;
     this.#state.reservedBytes += this.#entryBytes;
     this.#share.take(this.#entryBytes);
-    this.#ask({});
+    if (this.#state.permits.length > this.#prefetch.size) this.#ask({});
+    this.#deliveries.wake();
     return true;
   }
 }

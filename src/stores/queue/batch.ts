@@ -13,7 +13,15 @@ import {
   type Settlement,
   SWEEP_SIZE,
 } from '../../backlog/store.js';
-import { type ClockRow, type EntryRow, type HistoryRow, toClaimed, toSummary } from './entry-row.js';
+import {
+  type ClockRow,
+  type EntryRow,
+  type HistoryRow,
+  toClaimed,
+  toSummary,
+  toUntried,
+  type UntriedRow,
+} from './entry-row.js';
 import { payloadIn, type RoutineResult } from './steps.js';
 
 interface OverviewRow
@@ -51,6 +59,7 @@ export interface CommitLists {
   readonly expired: EntryRow[];
   readonly conflicting: EntryRow[];
   readonly claimed: HistoryRow[];
+  readonly prefetched: UntriedRow[];
   readonly unassigned: Pick<HistoryRow, 'seq' | 'payload_kind'>[];
   readonly news: { partition: string; revision: number }[];
   readonly partitions: PartitionRow[];
@@ -118,16 +127,19 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     renewals: batch.renew?.map((seq) => ({ seq })),
     assignments: batch.assign?.map(({ seq, partition }) => ({ seq, target: partition })),
     additions: toAdditions(batch.add ?? [], payloadKind),
-    requests: replay.map(({ partition, wake, lease, takeFrom, claim = 0, order, bytes = mostClaimedBytes, gap }) => ({
-      partition,
-      wake: flag(wake),
-      lease,
-      take_from: takeFrom,
-      wanted: claim,
-      claim_order: order,
-      claim_bytes: bytes,
-      ...(gap === 'none' ? { gap_age: 0 } : gap && { gap: gap.state, gap_age: Math.floor(gap.age) }),
-    })),
+    requests: replay.map(
+      ({ partition, wake, lease, takeFrom, claim = 0, prefetch = 0, order, bytes = mostClaimedBytes, gap }) => ({
+        partition,
+        wake: flag(wake),
+        lease,
+        take_from: takeFrom,
+        wanted: claim,
+        prefetch,
+        claim_order: order,
+        claim_bytes: bytes,
+        ...(gap === 'none' ? { gap_age: 0 } : gap && { gap: gap.state, gap_age: Math.floor(gap.age) }),
+      }),
+    ),
   };
 }
 
@@ -181,6 +193,7 @@ export function toReceipt(batch: Batch, reply: RoutineResult<CommitLists>): Rece
     expired: lists.expired.map((row) => ({ ...toSummary(row, overview), state: 'dead', lastError: 'expired' })),
     conflicting: lists.conflicting.map((row) => toSummary(row, overview)),
     claimed: lists.claimed.map((row) => Object.assign(claimed(row), { payload: payloadIn(reply, row.seq) })),
+    prefetched: lists.prefetched.map((row) => toUntried(row, payloadIn(reply, row.seq), overview)),
     unassigned: lists.unassigned.map(({ seq, payload_kind: payloadKind }) => ({
       seq,
       payloadKind,

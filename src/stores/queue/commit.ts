@@ -15,6 +15,7 @@ import {
   MARK_REPEATED,
   payloadsOf,
   RECORD_FAILURE,
+  release,
   remove,
 } from './entry-steps.js';
 import { COUNT_INBOX, DEFER, MUST_BE_SCHEDULED, scheduleNew, TAKE_DUE, TAKE_IN, TAKES_DUE } from './inbox-steps.js';
@@ -42,14 +43,7 @@ const SETTLE: Steps = [
       collect('unsettled', 'SELECT @seq AS seq'),
     ),
   ),
-  whenAny(
-    'releases',
-    collect(
-      'changes',
-      `UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq IN #releases.seq AND ${IS_OURS}
-       RETURNING partition, due_at AS due`,
-    ),
-  ),
+  whenAny('releases', release(`seq IN #releases.seq AND ${IS_OURS}`)),
 ];
 
 const RENEW = whenAny(
@@ -103,11 +97,14 @@ const ADD: Steps = [
 
 const CLAIMED = from('claimed', 'owner IS NOT NULL AND claimed_until >= @claims_from');
 
+const lapsed = (prefetched: 0 | 1): string =>
+  `${CLAIMED} AND claimed_until <= @now AND prefetched = ${prefetched} ORDER BY claimed_until, seq LIMIT ${SWEEP_SIZE}`;
+
+/** A prefetched entry keeps its mark, and so is not prefetched again: it may be what has crashed its process. */
 const TAKE_OVER = when('@claims_from <= @now AND @spares_claims = 0 AND @delivers = 1', [
-  collect(
-    'abandoned',
-    `SELECT ${HISTORY} ${CLAIMED} AND claimed_until <= @now ORDER BY claimed_until, seq LIMIT ${SWEEP_SIZE}`,
-  ),
+  collect('unconfirmed', `SELECT seq ${lapsed(1)}`),
+  release('seq IN #unconfirmed.seq', '1'),
+  collect('abandoned', `SELECT ${HISTORY} ${lapsed(0)}`),
   claim('seq IN #abandoned.seq'),
 ]);
 
@@ -151,7 +148,7 @@ export const COMMIT = routine(
       max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition,
       #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests`,
     gives:
-      'overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, unassigned, news, partitions',
+      'overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, prefetched, unassigned, news, partitions',
   },
   LOAD_OR_CREATE,
   RECALL_TERMS,

@@ -1,5 +1,15 @@
 // Turns the rows that routines give into the types of the store's contract.
-import type { Claimed, EntryPage, EntryResult, EntrySummary, FailureKind, PayloadKind } from '../../backlog/store.js';
+import { UNTRIED } from '../../backlog/policy/failed-attempt.js';
+import type {
+  Claimed,
+  EntryPage,
+  EntryResult,
+  EntrySummary,
+  FailureKind,
+  Message,
+  Payload,
+  PayloadKind,
+} from '../../backlog/store.js';
 
 /** A backlog's time. It is `skew` ahead of the machine's clock, if that has ever been set back. */
 export interface ClockRow {
@@ -25,6 +35,8 @@ export interface HistoryRow {
   readonly kind: FailureKind | null;
   readonly cause: string | null;
 }
+
+export type UntriedRow = Pick<HistoryRow, 'seq' | 'id' | 'key' | 'partition' | 'payload_kind' | 'first_queued_at'>;
 
 export interface EntryRow extends HistoryRow {
   readonly dead: number;
@@ -106,6 +118,12 @@ export function toClaimed(row: HistoryRow, deliveredAt: number, { now, skew }: C
   };
   const queuedAt = row.first_queued_at - skew;
   return { seq, id, key: key ?? undefined, partition, queuedAt, payloadKind: row.payload_kind, history };
+}
+
+export function toUntried(row: UntriedRow, payload: Payload, { skew }: ClockRow): Claimed & Message {
+  const { seq, id, key, partition, payload_kind: payloadKind } = row;
+  const queuedAt = row.first_queued_at - skew;
+  return { seq, id, key: key ?? undefined, partition, queuedAt, payloadKind, history: UNTRIED, payload };
 }
 
 export function resultOfEntry(row: EntryRow, clock: ClockRow): EntryResult {

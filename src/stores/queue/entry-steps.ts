@@ -72,8 +72,17 @@ export const insert = (body: string, isClaimed = 'FALSE'): Steps => [
 ];
 
 /** Takes or renews the claims on the entries that meet a condition. */
-export const claim = (condition: string): Steps =>
-  run(`UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE ${condition}`);
+export const claim = (condition: string, prefetched: 0 | 1 = 0): Steps =>
+  run(`UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = ${prefetched}
+       WHERE ${condition}`);
+
+/** Ends the claims on the entries that meet a condition, and leaves their history as it is. `prefetched` is SQL. */
+export const release = (condition: string, prefetched = '0'): Steps =>
+  collect(
+    'changes',
+    `UPDATE recloser_entries SET owner = NULL, claimed_until = NULL, prefetched = ${prefetched} WHERE ${condition}
+     RETURNING partition, due_at AS due`,
+  );
 
 export const remove = (condition: string): Steps => [
   refill(

@@ -10,6 +10,7 @@ import {
   MARK_REPEATED,
   ofKey,
   payloadsOf,
+  release,
   remove,
   withinRoom,
 } from './entry-steps.js';
@@ -50,7 +51,7 @@ const choose = (entries: string): Steps =>
       BATCH_BYTES,
       `SELECT seq, ${COPIED}, ${forEach(TIMES, '$& - @skew AS $&')}, last_error AS error, queued_at AS listed_at,
          CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
-         CASE WHEN ${IS_UNSENT} THEN 0 ELSE 1 END AS was_in_flight,
+         CASE WHEN ${IS_UNSENT} OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
          CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
        ${entries} LIMIT ${SWEEP_SIZE}`,
     ),
@@ -190,11 +191,7 @@ const settleMove = pausing(
   '#removals, #releases, #renewals, #forgotten',
   '',
   whenAny('removals', remove('seq IN #removals.seq'), unschedule('removals')),
-  collect(
-    'changes',
-    `UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq IN #releases.seq AND ${IS_OURS}
-     RETURNING partition, due_at AS due`,
-  ),
+  release(`seq IN #releases.seq AND ${IS_OURS}`),
   claim(`seq IN #renewals.seq AND ${IS_OURS}`),
   each('forgotten', 'id, origin', run(`DELETE FROM recloser_arrivals WHERE ${IS_ARRIVAL}`)),
   when('@total_entries = @total_dead', assign({ claims_from: 'NULL' })),

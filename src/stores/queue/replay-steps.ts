@@ -1,5 +1,5 @@
 // The steps of a commit that serve the replay: leases, claims, and the news of partitions.
-import { READY_LOOKAHEAD, SWEEP_SIZE } from '../../backlog/store.js';
+import { PREFETCH_BYTES, READY_LOOKAHEAD, SWEEP_SIZE } from '../../backlog/store.js';
 import { claim, FREE, findLastPlace, from, HISTORY, PASS_KEY_ON, withinRoom } from './entry-steps.js';
 import { isPaused } from './pause-steps.js';
 import { ASSIGN_SCHEDULED, BY_DUE, fromScheduled, UNASSIGNED_SCHEDULED } from './schedule-steps.js';
@@ -39,9 +39,27 @@ const CLAIM = when(`@claim_order = 'least-tried'`, claimFrom(CLAIMABLE.leastTrie
   claimFrom(CLAIMABLE.oldest),
 ]);
 
+const PREFETCH: Steps = [
+  refill(
+    'chosen, prefetched, with_payload',
+    `SELECT seq, id, key, partition, payload_kind, first_queued_at, bytes FROM (
+       SELECT *, sum(bytes) OVER so_far - bytes AS bytes_before, max(attempts + prefetched) OVER so_far AS has_history
+       FROM (
+         SELECT seq, id, key, partition, payload_kind, coalesce(first_queued_at, queued_at) AS first_queued_at, bytes,
+           attempts, prefetched ${CLAIMABLE.oldest} LIMIT @prefetch
+       ) AS listed WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
+     ) AS summed WHERE has_history = 0 AND bytes_before < least(@room, ${PREFETCH_BYTES})`,
+  ),
+  whenAny(
+    'chosen',
+    claim('seq IN #chosen.seq', 1),
+    assign({ room: '@room - (SELECT sum(bytes) FROM #chosen(bytes))' }),
+  ),
+];
+
 /** A mere renewal is no news to other processes, so it leaves the partition's revision as it is. */
 const TAKE_LEASE = when(
-  '@wanted = 0 AND @lease_owner = @owner',
+  '@wanted + @prefetch = 0 AND @lease_owner = @owner',
   run(`UPDATE recloser_partitions SET lease_until = @now + @claim_for WHERE ${THE_PARTITION}`),
   [
     run(`INSERT INTO recloser_partitions (backlog, name, revision, lease_owner, lease_until)
@@ -81,7 +99,7 @@ export const SERVE_REPLAY: Steps = [
   assign({ most_wanted: '0' }),
   each(
     'requests',
-    'partition, wake, lease, take_from, wanted, claim_order, claim_bytes, gap, gap_age',
+    'partition, wake, lease, take_from, wanted, prefetch, claim_order, claim_bytes, gap, gap_age',
     assign({ most_wanted: 'greatest(@most_wanted, @wanted)' }),
     when('@gap_age IS NOT NULL', SET_GAP),
     when('@wake = 1', WAKE),
@@ -94,7 +112,10 @@ export const SERVE_REPLAY: Steps = [
       when(`@lease = 'take' AND (@lease_owner IS NULL OR @lease_owner IN (@owner, @take_from))`, [
         TAKE_LEASE,
         // If a whole sweep has expired, the entries that are left may be too old as well.
-        when(`@wanted > 0 AND #expired.length < ${SWEEP_SIZE} AND NOT ${isPaused('@partition')}`, CLAIM),
+        when(`@wanted + @prefetch > 0 AND #expired.length < ${SWEEP_SIZE} AND NOT ${isPaused('@partition')}`, [
+          when('@wanted > 0', CLAIM),
+          when('@prefetch > 0', PREFETCH),
+        ]),
       ]),
     ]),
   ),

@@ -14,16 +14,19 @@ export const numbered = (last: string): string =>
    WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND ${last}`;
 
 /** An entry that has lost its key leaves its result under that key, unless it is a request, whose key may be secret. */
-const KEY = `coalesce(key, (SELECT former_key FROM recloser_entries WHERE seq = results_rows.seq AND payload_kind = 'value'))`;
+const FORMER_KEY = `CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END`;
+
+/** `former_key` is null if the entry is gone. The limit keeps both databases from looking it up for each use. */
+const RESULTS = `(SELECT *, (SELECT ${FORMER_KEY} FROM recloser_entries WHERE seq = results_rows.seq) AS former_key
+  FROM #results(seq, id, ordinal, ${FIELDS}) LIMIT #results.length) AS found`;
 
 /** It comes before the entries are removed, since one that has been erased during its delivery leaves no result. */
 export const KEEP_RESULTS: Steps = [
   whenAny(
     'results',
     run(`INSERT INTO recloser_results (backlog, id, ${REPLACED})
-      SELECT @backlog, id, @results_to + ordinal, ${KEY}, ${COPIED}, @now, @now + @keep_results
-      FROM #results(seq, id, ordinal, ${FIELDS})
-      WHERE seq IS NULL OR (SELECT 1 FROM recloser_entries WHERE seq = results_rows.seq) = 1
+      SELECT @backlog, id, @results_to + ordinal, coalesce(key, nullif(former_key, '')), ${COPIED}, @now, @now + @keep_results
+      FROM ${RESULTS} WHERE seq IS NULL OR former_key IS NOT NULL
       ON CONFLICT (id, backlog) DO UPDATE SET (${REPLACED}) = (${REPLACED.replace(/\w+/g, 'excluded.$&')})`),
     assign({
       results_to: '@results_to + #results.length',

@@ -141,6 +141,7 @@ const REPLAY = {
   lease_owner: 'text',
   take_from: 'text',
   wanted: 'bigint',
+  prefetch: 'bigint',
   most_wanted: 'bigint',
   claim_order: 'text',
   claim_bytes: 'bigint',
