@@ -294,6 +294,7 @@ DECLARE
   v_lease text;
   v_take_from text;
   v_wanted bigint;
+  v_prefetch bigint;
   v_claim_order text;
   v_claim_bytes bigint;
   v_gap text;
@@ -329,12 +330,14 @@ DECLARE
   n_unscheduled integer := 0;
   n_added integer := 0;
   n_with_payload integer := 0;
+  n_unconfirmed integer := 0;
   n_abandoned integer := 0;
   n_expired integer := 0;
   n_outlived integer := 0;
   n_woken integer := 0;
   n_chosen integer := 0;
   n_claimed integer := 0;
+  n_prefetched integer := 0;
   n_emptied integer := 0;
   n_news integer := 0;
   n_partitions integer := 0;
@@ -410,6 +413,7 @@ DECLARE
   l_additions__answer text[];
   l_additions__streak bigint[];
   l_additions__strikes bigint[];
+  l_unconfirmed__seq bigint[];
   l_abandoned__seq bigint[];
   l_expired__seq bigint[];
   l_outlived__seq bigint[];
@@ -424,6 +428,7 @@ DECLARE
   l_requests__lease text[];
   l_requests__take_from text[];
   l_requests__wanted bigint[];
+  l_requests__prefetch bigint[];
   l_requests__claim_order text[];
   l_requests__claim_bytes bigint[];
   l_requests__gap text[];
@@ -442,6 +447,7 @@ DECLARE
   j_expired json[] := '{}';
   j_conflicting json[] := '{}';
   j_claimed json[] := '{}';
+  j_prefetched json[] := '{}';
   j_unassigned json[] := '{}';
   j_news json[] := '{}';
   j_partitions json[] := '{}';
@@ -528,6 +534,7 @@ BEGIN
     l_requests__lease := taken->>'lease';
     l_requests__take_from := taken->>'take_from';
     l_requests__wanted := taken->>'wanted';
+    l_requests__prefetch := taken->>'prefetch';
     l_requests__claim_order := taken->>'claim_order';
     l_requests__claim_bytes := taken->>'claim_bytes';
     l_requests__gap := taken->>'gap';
@@ -565,9 +572,9 @@ BEGIN
   END IF;
   IF n_results > 0 THEN
     INSERT INTO recloser_results (backlog, id, number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-      SELECT v_backlog, id, v_results_to + ordinal, coalesce(key, (SELECT former_key FROM recloser_entries WHERE seq = results_rows.seq AND payload_kind = 'value')), key_digest, partition, attempts, status, result, queued_at, v_now, v_now + v_keep_results
-      FROM (SELECT unnest(l_results__seq) AS seq, unnest(l_results__id) AS id, unnest(l_results__ordinal) AS ordinal, unnest(l_results__key) AS key, unnest(l_results__key_digest) AS key_digest, unnest(l_results__partition) AS partition, unnest(l_results__attempts) AS attempts, unnest(l_results__status) AS status, unnest(l_results__result) AS result, unnest(l_results__queued_at) AS queued_at) AS results_rows
-      WHERE seq IS NULL OR (SELECT 1 FROM recloser_entries WHERE seq = results_rows.seq) = 1
+      SELECT v_backlog, id, v_results_to + ordinal, coalesce(key, nullif(former_key, '')), key_digest, partition, attempts, status, result, queued_at, v_now, v_now + v_keep_results
+      FROM (SELECT *, (SELECT CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END FROM recloser_entries WHERE seq = results_rows.seq) AS former_key
+      FROM (SELECT unnest(l_results__seq) AS seq, unnest(l_results__id) AS id, unnest(l_results__ordinal) AS ordinal, unnest(l_results__key) AS key, unnest(l_results__key_digest) AS key_digest, unnest(l_results__partition) AS partition, unnest(l_results__attempts) AS attempts, unnest(l_results__status) AS status, unnest(l_results__result) AS result, unnest(l_results__queued_at) AS queued_at) AS results_rows LIMIT n_results) AS found WHERE seq IS NULL OR former_key IS NOT NULL
       ON CONFLICT (id, backlog) DO UPDATE SET (number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.key_digest, excluded.partition, excluded.attempts, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
     v_results_to := v_results_to + n_results;
     v_prune_at := least(v_prune_at, v_now + v_keep_results + 60000);
@@ -707,7 +714,7 @@ BEGIN
     END IF;
   END LOOP;
   IF n_releases > 0 THEN
-    FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq = ANY (coalesce(l_releases__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner
+    FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL, prefetched = 0 WHERE seq = ANY (coalesce(l_releases__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner
       RETURNING partition, due_at AS due
     LOOP
       n_changes := n_changes + 1;
@@ -724,7 +731,8 @@ BEGIN
       l_renewed__seq := array_append(l_renewed__seq, found_row.seq::bigint);
       j_renewed := array_append(j_renewed, row_to_json(found_row));
     END LOOP;
-    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_renewed__seq, '{}'));
+    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 0
+      WHERE seq = ANY (coalesce(l_renewed__seq, '{}'));
   END IF;
   FOR nth IN 1 .. n_assignments LOOP
     v_seq := l_assignments__seq[nth];
@@ -1306,15 +1314,30 @@ BEGIN
     END IF;
   END LOOP;
   IF (v_claims_from <= v_now AND v_spares_claims = 0 AND v_delivers = 1) THEN
+    FOR found_row IN SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND owner IS NOT NULL AND claimed_until >= v_claims_from AND claimed_until <= v_now AND prefetched = 1 ORDER BY claimed_until, seq LIMIT 1000
+    LOOP
+      n_unconfirmed := n_unconfirmed + 1;
+      l_unconfirmed__seq := array_append(l_unconfirmed__seq, found_row.seq::bigint);
+    END LOOP;
+    FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL, prefetched = 1 WHERE seq = ANY (coalesce(l_unconfirmed__seq, '{}'))
+      RETURNING partition, due_at AS due
+    LOOP
+      n_changes := n_changes + 1;
+      l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+      l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+      l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+      l_changes__due := array_append(l_changes__due, found_row.due::bigint);
+    END LOOP;
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND owner IS NOT NULL AND claimed_until >= v_claims_from AND claimed_until <= v_now ORDER BY claimed_until, seq LIMIT 1000
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND owner IS NOT NULL AND claimed_until >= v_claims_from AND claimed_until <= v_now AND prefetched = 0 ORDER BY claimed_until, seq LIMIT 1000
     LOOP
       n_abandoned := n_abandoned + 1;
       l_abandoned__seq := array_append(l_abandoned__seq, found_row.seq::bigint);
       j_abandoned := array_append(j_abandoned, row_to_json(found_row));
     END LOOP;
-    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_abandoned__seq, '{}'));
+    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 0
+      WHERE seq = ANY (coalesce(l_abandoned__seq, '{}'));
   END IF;
   IF (v_expire_after IS NOT NULL) THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
@@ -1451,6 +1474,7 @@ BEGIN
     v_lease := l_requests__lease[nth];
     v_take_from := l_requests__take_from[nth];
     v_wanted := l_requests__wanted[nth];
+    v_prefetch := l_requests__prefetch[nth];
     v_claim_order := l_requests__claim_order[nth];
     v_claim_bytes := l_requests__claim_bytes[nth];
     v_gap := l_requests__gap[nth];
@@ -1484,7 +1508,7 @@ BEGIN
         v_last_revision := v_revision;
       END IF;
       IF (v_lease = 'take' AND (v_lease_owner IS NULL OR v_lease_owner IN (v_owner, v_take_from))) THEN
-        IF (v_wanted = 0 AND v_lease_owner = v_owner) THEN
+        IF (v_wanted + v_prefetch = 0 AND v_lease_owner = v_owner) THEN
           UPDATE recloser_partitions SET lease_until = v_now + v_claim_for WHERE name = v_partition AND backlog = v_backlog;
         ELSE
           INSERT INTO recloser_partitions (backlog, name, revision, lease_owner, lease_until)
@@ -1492,42 +1516,17 @@ BEGIN
             SET revision = excluded.revision, lease_owner = excluded.lease_owner, lease_until = excluded.lease_until;
           v_last_revision := v_revision;
         END IF;
-        IF (v_wanted > 0 AND n_expired < 1000 AND NOT (v_is_paused = 1 OR (v_pause_revision > 0 AND coalesce(
+        IF (v_wanted + v_prefetch > 0 AND n_expired < 1000 AND NOT (v_is_paused = 1 OR (v_pause_revision > 0 AND coalesce(
           (SELECT paused FROM recloser_pauses WHERE partition = v_partition AND backlog = v_backlog), 0) = 1))) THEN
-          IF (v_claim_order = 'least-tried') THEN
-            v_claim_bytes := least(v_claim_bytes, v_room);
-            n_chosen := 0;
-            l_chosen__seq := NULL;
-            l_chosen__bytes := NULL;
-            FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
-              coalesce(first_queued_at, queued_at) AS first_queued_at,
-              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL ORDER BY attempts, seq LIMIT v_wanted) AS listed)
-              AS summed WHERE bytes_before < v_claim_bytes
-            LOOP
-              n_chosen := n_chosen + 1;
-              l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
-              l_chosen__bytes := array_append(l_chosen__bytes, found_row.bytes::bigint);
-              n_claimed := n_claimed + 1;
-              j_claimed := array_append(j_claimed, row_to_json(found_row));
-              n_with_payload := n_with_payload + 1;
-              l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
-            END LOOP;
-            IF n_chosen > 0 THEN
-              UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
-              v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
-              v_room := v_room - v_chosen_bytes;
-              v_claim_bytes := v_claim_bytes - v_chosen_bytes;
-              v_wanted := v_wanted - n_chosen;
-            END IF;
-          ELSE
-            IF (v_claim_order = 'newest') THEN
+          IF (v_wanted > 0) THEN
+            IF (v_claim_order = 'least-tried') THEN
               v_claim_bytes := least(v_claim_bytes, v_room);
               n_chosen := 0;
               l_chosen__seq := NULL;
               l_chosen__bytes := NULL;
               FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
                 coalesce(first_queued_at, queued_at) AS first_queued_at,
-                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND attempts <= 0 ORDER BY attempts DESC, seq DESC LIMIT v_wanted) AS listed)
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL ORDER BY attempts, seq LIMIT v_wanted) AS listed)
                 AS summed WHERE bytes_before < v_claim_bytes
               LOOP
                 n_chosen := n_chosen + 1;
@@ -1539,36 +1538,92 @@ BEGIN
                 l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
               END LOOP;
               IF n_chosen > 0 THEN
-                UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
+                UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 0
+                  WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
+                v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
+                v_room := v_room - v_chosen_bytes;
+                v_claim_bytes := v_claim_bytes - v_chosen_bytes;
+                v_wanted := v_wanted - n_chosen;
+              END IF;
+            ELSE
+              IF (v_claim_order = 'newest') THEN
+                v_claim_bytes := least(v_claim_bytes, v_room);
+                n_chosen := 0;
+                l_chosen__seq := NULL;
+                l_chosen__bytes := NULL;
+                FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
+                  coalesce(first_queued_at, queued_at) AS first_queued_at,
+                  attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND attempts <= 0 ORDER BY attempts DESC, seq DESC LIMIT v_wanted) AS listed)
+                  AS summed WHERE bytes_before < v_claim_bytes
+                LOOP
+                  n_chosen := n_chosen + 1;
+                  l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+                  l_chosen__bytes := array_append(l_chosen__bytes, found_row.bytes::bigint);
+                  n_claimed := n_claimed + 1;
+                  j_claimed := array_append(j_claimed, row_to_json(found_row));
+                  n_with_payload := n_with_payload + 1;
+                  l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
+                END LOOP;
+                IF n_chosen > 0 THEN
+                  UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 0
+                    WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
+                  v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
+                  v_room := v_room - v_chosen_bytes;
+                  v_claim_bytes := v_claim_bytes - v_chosen_bytes;
+                  v_wanted := v_wanted - n_chosen;
+                END IF;
+              END IF;
+              v_claim_bytes := least(v_claim_bytes, v_room);
+              n_chosen := 0;
+              l_chosen__seq := NULL;
+              l_chosen__bytes := NULL;
+              FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
+                coalesce(first_queued_at, queued_at) AS first_queued_at,
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN v_due_from AND v_now ORDER BY due_at, seq LIMIT v_wanted) AS listed)
+                AS summed WHERE bytes_before < v_claim_bytes
+              LOOP
+                n_chosen := n_chosen + 1;
+                l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
+                l_chosen__bytes := array_append(l_chosen__bytes, found_row.bytes::bigint);
+                n_claimed := n_claimed + 1;
+                j_claimed := array_append(j_claimed, row_to_json(found_row));
+                n_with_payload := n_with_payload + 1;
+                l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
+              END LOOP;
+              IF n_chosen > 0 THEN
+                UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 0
+                  WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
                 v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
                 v_room := v_room - v_chosen_bytes;
                 v_claim_bytes := v_claim_bytes - v_chosen_bytes;
                 v_wanted := v_wanted - n_chosen;
               END IF;
             END IF;
-            v_claim_bytes := least(v_claim_bytes, v_room);
+          END IF;
+          IF (v_prefetch > 0) THEN
             n_chosen := 0;
             l_chosen__seq := NULL;
             l_chosen__bytes := NULL;
-            FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
-              coalesce(first_queued_at, queued_at) AS first_queued_at,
-              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN v_due_from AND v_now ORDER BY due_at, seq LIMIT v_wanted) AS listed)
-              AS summed WHERE bytes_before < v_claim_bytes
+            FOR found_row IN SELECT seq, id, key, partition, payload_kind, first_queued_at, bytes FROM (
+              SELECT *, sum(bytes) OVER so_far - bytes AS bytes_before, max(attempts + prefetched) OVER so_far AS has_history
+              FROM (
+              SELECT seq, id, key, partition, payload_kind, coalesce(first_queued_at, queued_at) AS first_queued_at, bytes,
+              attempts, prefetched FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN v_due_from AND v_now ORDER BY due_at, seq LIMIT v_prefetch
+              ) AS listed WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
+              ) AS summed WHERE has_history = 0 AND bytes_before < least(v_room, 1048576)
             LOOP
               n_chosen := n_chosen + 1;
               l_chosen__seq := array_append(l_chosen__seq, found_row.seq::bigint);
               l_chosen__bytes := array_append(l_chosen__bytes, found_row.bytes::bigint);
-              n_claimed := n_claimed + 1;
-              j_claimed := array_append(j_claimed, row_to_json(found_row));
+              n_prefetched := n_prefetched + 1;
+              j_prefetched := array_append(j_prefetched, row_to_json(found_row));
               n_with_payload := n_with_payload + 1;
               l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
             END LOOP;
             IF n_chosen > 0 THEN
-              UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
-              v_chosen_bytes := (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
-              v_room := v_room - v_chosen_bytes;
-              v_claim_bytes := v_claim_bytes - v_chosen_bytes;
-              v_wanted := v_wanted - n_chosen;
+              UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 1
+                WHERE seq = ANY (coalesce(l_chosen__seq, '{}'));
+              v_room := v_room - (SELECT sum(bytes) FROM (SELECT unnest(l_chosen__bytes) AS bytes) AS chosen_rows);
             END IF;
           END IF;
         END IF;
@@ -1619,6 +1674,7 @@ BEGIN
       l_requests__lease := array_append(l_requests__lease, NULL::text);
       l_requests__take_from := array_append(l_requests__take_from, NULL::text);
       l_requests__wanted := array_append(l_requests__wanted, NULL::bigint);
+      l_requests__prefetch := array_append(l_requests__prefetch, NULL::bigint);
       l_requests__claim_order := array_append(l_requests__claim_order, NULL::text);
       l_requests__claim_bytes := array_append(l_requests__claim_bytes, NULL::bigint);
       l_requests__gap := array_append(l_requests__gap, NULL::text);
@@ -1716,7 +1772,7 @@ BEGIN
     n_overview := n_overview + 1;
     j_overview := array_append(j_overview, row_to_json(found_row));
   END LOOP;
-  reply := json_build_object('overview', j_overview, 'renewed', j_renewed, 'unsettled', j_unsettled, 'pauses', j_pauses, 'added', j_added, 'abandoned', j_abandoned, 'expired', j_expired, 'conflicting', j_conflicting, 'claimed', j_claimed, 'unassigned', j_unassigned, 'news', j_news, 'partitions', j_partitions);
+  reply := json_build_object('overview', j_overview, 'renewed', j_renewed, 'unsettled', j_unsettled, 'pauses', j_pauses, 'added', j_added, 'abandoned', j_abandoned, 'expired', j_expired, 'conflicting', j_conflicting, 'claimed', j_claimed, 'prefetched', j_prefetched, 'unassigned', j_unassigned, 'news', j_news, 'partitions', j_partitions);
 END $$;
 
 CREATE FUNCTION recloser_queue_lookup(args jsonb, sent bytea, server_time bigint,
@@ -4662,7 +4718,7 @@ BEGIN
   ELSIF (v_section = 'keyed') THEN
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
-      CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) THEN 0 ELSE 1 END AS was_in_flight,
+      CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > v_now AND owner <> v_owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries  WHERE backlog = v_backlog AND key IS NOT NULL AND (partition, key, place, seq) > (v_of_partition, v_of_key, v_after_place, v_after_seq)
       ORDER BY partition, key, place, seq LIMIT 1000) AS listed)
@@ -4677,7 +4733,7 @@ BEGIN
   ELSIF (v_section = 'pending') THEN
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
-      CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) THEN 0 ELSE 1 END AS was_in_flight,
+      CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > v_now AND owner <> v_owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND (queued_at, seq) > (v_listed_at, v_after_seq) AND coalesce(key, '') = ''
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
@@ -4692,7 +4748,7 @@ BEGIN
   ELSIF (v_section = 'dead') THEN
     FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
-      CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) THEN 0 ELSE 1 END AS was_in_flight,
+      CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > v_now AND owner <> v_owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (queued_at, seq) > (v_listed_at, v_after_seq) AND coalesce(key, '') = ''
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
@@ -4726,7 +4782,8 @@ BEGIN
       j_waits := array_append(j_waits, row_to_json(found_row));
     END LOOP;
   ELSE
-    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_chosen__seq, '{}')) AND dead = 0 AND (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target);
+    UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 0
+      WHERE seq = ANY (coalesce(l_chosen__seq, '{}')) AND dead = 0 AND (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target);
     v_claims_from := least(v_claims_from, v_now + v_claim_for);
     FOR found_row IN SELECT DISTINCT partition FROM (SELECT unnest(l_chosen__seq) AS seq, unnest(l_chosen__partition) AS partition) AS chosen_rows WHERE seq > 0
     LOOP
@@ -5535,7 +5592,7 @@ BEGIN
       DELETE FROM recloser_payloads WHERE seq = ANY (coalesce(l_removed__seq, '{}'));
     END IF;
   END IF;
-  FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq = ANY (coalesce(l_releases__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner
+  FOR found_row IN UPDATE recloser_entries SET owner = NULL, claimed_until = NULL, prefetched = 0 WHERE seq = ANY (coalesce(l_releases__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner
     RETURNING partition, due_at AS due
   LOOP
     n_changes := n_changes + 1;
@@ -5544,7 +5601,8 @@ BEGIN
     l_changes__dead := array_append(l_changes__dead, NULL::bigint);
     l_changes__due := array_append(l_changes__due, found_row.due::bigint);
   END LOOP;
-  UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for WHERE seq = ANY (coalesce(l_renewals__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner;
+  UPDATE recloser_entries SET owner = v_owner, claimed_until = v_now + v_claim_for, prefetched = 0
+    WHERE seq = ANY (coalesce(l_renewals__seq, '{}')) AND owner IS NOT DISTINCT FROM v_owner;
   FOR nth IN 1 .. n_forgotten LOOP
     v_id := l_forgotten__id[nth];
     v_origin := l_forgotten__origin[nth];
@@ -5891,6 +5949,7 @@ END $$;
     args jsonb := request->'args';
     schema_version integer := (SELECT coalesce(max(version), 0) FROM recloser_migrations);
     test_time bigint := request->'now';
+    answer record;
     result json;
     contents json;
   BEGIN
@@ -5914,53 +5973,77 @@ END $$;
 
     CASE operation
       WHEN 'commit' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_commit(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_commit(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'lookUp' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_lookup(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_lookup(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'storedAmong' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_storedamong(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_storedamong(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'list' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_list(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_list(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'listScheduled' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_listscheduled(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_listscheduled(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'latestDead' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_latestdead(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_latestdead(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'causes' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_causes(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_causes(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'partitions' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_partitions(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_partitions(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'waiting' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_waiting(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_waiting(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'retry' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_retry(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_retry(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'drop' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_drop(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_drop(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'backlogs' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_backlogs(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_backlogs(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'poll' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_poll(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_poll(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'erase' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_erase(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_erase(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'pause' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_pause(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_pause(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'resume' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_resume(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_resume(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'pauses' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_pauses(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_pauses(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'moveOut' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_moveout(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_moveout(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'moveIn' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_movein(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_movein(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'settleMove' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_settlemove(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_settlemove(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'mark' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_mark(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_mark(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'names' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_names(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_names(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'resultsOut' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_resultsout(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_resultsout(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'resultsIn' THEN
-        SELECT * INTO result, contents, bodies FROM recloser_queue_resultsin(args, sent, coalesce(test_time, recloser_time()));
+        answer := recloser_queue_resultsin(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'read' THEN
         result := recloser_read(args->'circuits');
       WHEN 'compare-and-set' THEN
@@ -5977,11 +6060,13 @@ END $$;
 
   CREATE PROCEDURE recloser_call(request jsonb, sent bytea, INOUT reply text, INOUT bodies text) LANGUAGE plpgsql AS $$
   DECLARE
-    raw_bodies bytea;
+    answer record;
   BEGIN
-    -- A new transaction, since the first has the user's default level, and may not see what a lock's last holder wrote.
-    COMMIT;
-    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    -- Under another of the user's default levels, this transaction may not see what a lock's last holder wrote.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+      COMMIT;
+      SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    END IF;
     -- Every setting ends with the transaction, so the connection goes back to its pool as it came.
     PERFORM
       set_config('search_path', quote_ident(request->>'schema'), true),
@@ -5993,10 +6078,11 @@ END $$;
       set_config('max_parallel_workers_per_gather', '0', true),
       set_config('plan_cache_mode', 'force_generic_plan', true);
     IF current_setting('synchronous_commit') = 'off' THEN SET LOCAL synchronous_commit = on; END IF;
-    SELECT * INTO reply, raw_bodies FROM recloser_answer(request, sent);
+    answer := recloser_answer(request, sent);
+    reply := answer.reply;
     COMMIT;
     -- Payloads travel beside the reply. Within JSON, a large one would take seconds.
-    bodies := encode(coalesce(raw_bodies, ''), 'base64');
+    bodies := encode(coalesce(answer.bodies, ''), 'base64');
   END $$;
 
   CREATE OR REPLACE FUNCTION recloser_enqueue(

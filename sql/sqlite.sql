@@ -4,7 +4,7 @@
 
 -- ROUTINE commit, which writes
 -- takes: name, owner, delivers, keep_dead, skips_due, pauses_since, claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results, max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition, #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests
--- gives: overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, unassigned, news, partitions
+-- gives: overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, prefetched, unassigned, news, partitions
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
     scheduled, schedule_from, is_paused, pause_revision
@@ -30,9 +30,9 @@
     SELECT @now; -- into @delivered_at
   -- if results has rows:
     INSERT INTO recloser_results (backlog, id, number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-      SELECT @backlog, id, @results_to + ordinal, coalesce(key, (SELECT former_key FROM recloser_entries WHERE seq = results_rows.seq AND payload_kind = 'value')), key_digest, partition, attempts, status, result, queued_at, @now, @now + @keep_results
-      FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS id, value ->> '$[2]' AS ordinal, value ->> '$[3]' AS key, value ->> '$[4]' AS key_digest, value ->> '$[5]' AS partition, value ->> '$[6]' AS attempts, value ->> '$[7]' AS status, value ->> '$[8]' AS result, value ->> '$[9]' AS queued_at FROM jsonb_each(@results.seq.id.ordinal.key.key_digest.partition.attempts.status.result.queued_at)) AS results_rows
-      WHERE seq IS NULL OR (SELECT 1 FROM recloser_entries WHERE seq = results_rows.seq) = 1
+      SELECT @backlog, id, @results_to + ordinal, coalesce(key, nullif(former_key, '')), key_digest, partition, attempts, status, result, queued_at, @now, @now + @keep_results
+      FROM (SELECT *, (SELECT CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END FROM recloser_entries WHERE seq = results_rows.seq) AS former_key
+      FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS id, value ->> '$[2]' AS ordinal, value ->> '$[3]' AS key, value ->> '$[4]' AS key_digest, value ->> '$[5]' AS partition, value ->> '$[6]' AS attempts, value ->> '$[7]' AS status, value ->> '$[8]' AS result, value ->> '$[9]' AS queued_at FROM jsonb_each(@results.seq.id.ordinal.key.key_digest.partition.attempts.status.result.queued_at)) AS results_rows LIMIT @results.length) AS found WHERE seq IS NULL OR former_key IS NOT NULL
       ON CONFLICT (id, backlog) DO UPDATE SET (number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.key_digest, excluded.partition, excluded.attempts, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
     SELECT @results_to + @results.length, least(@prune_at, @now + @keep_results + 60000); -- into @results_to, @prune_at
     SELECT CASE WHEN @results_to - @results_from >= @max_results THEN 0 END;
@@ -87,11 +87,12 @@
     -- otherwise:
       SELECT @seq AS seq; -- append to unsettled
   -- if releases has rows:
-    UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq IN (SELECT value AS seq FROM jsonb_each(@releases.seq)) AND owner IS NOT DISTINCT FROM @owner
+    UPDATE recloser_entries SET owner = NULL, claimed_until = NULL, prefetched = 0 WHERE seq IN (SELECT value AS seq FROM jsonb_each(@releases.seq)) AND owner IS NOT DISTINCT FROM @owner
       RETURNING partition, due_at AS due; -- append to changes
   -- if renewals has rows:
     SELECT seq FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewals.seq)) AND owner IS NOT DISTINCT FROM @owner; -- append to renewed
-    UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewed.seq));
+    UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 0
+      WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewed.seq));
   -- for each of assignments, with @seq, @target:
     SELECT key, partition, place, blocked, dead, due_at FROM recloser_entries WHERE seq = @seq; -- into @key, @partition, @place, @blocked, @dead, @due
     SELECT CASE WHEN @partition = '' AND @blocked = 0 THEN 0
@@ -383,10 +384,14 @@
       SELECT CASE WHEN @claims = 1 AND @blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq; -- append to added
   SELECT CASE WHEN @claims_from <= @now AND @spares_claims = 0 AND @delivers = 1 THEN 0 END;
   -- if 0:
+    SELECT seq FROM recloser_entries INDEXED BY recloser_entries_claimed WHERE backlog = @backlog AND owner IS NOT NULL AND claimed_until >= @claims_from AND claimed_until <= @now AND prefetched = 1 ORDER BY claimed_until, seq LIMIT 1000; -- append to unconfirmed
+    UPDATE recloser_entries SET owner = NULL, claimed_until = NULL, prefetched = 1 WHERE seq IN (SELECT value AS seq FROM jsonb_each(@unconfirmed.seq))
+      RETURNING partition, due_at AS due; -- append to changes
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_claimed WHERE backlog = @backlog AND owner IS NOT NULL AND claimed_until >= @claims_from AND claimed_until <= @now ORDER BY claimed_until, seq LIMIT 1000; -- append to abandoned
-    UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@abandoned.seq));
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_claimed WHERE backlog = @backlog AND owner IS NOT NULL AND claimed_until >= @claims_from AND claimed_until <= @now AND prefetched = 0 ORDER BY claimed_until, seq LIMIT 1000; -- append to abandoned
+    UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 0
+      WHERE seq IN (SELECT value AS seq FROM jsonb_each(@abandoned.seq));
   SELECT CASE WHEN @expire_after IS NOT NULL THEN 0 END;
   -- if 0:
     SELECT seq, id, key, partition, payload_kind, bytes,
@@ -445,7 +450,7 @@
   -- if 0:
     SELECT revision / 1000 FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND payload_kind = @expiring_kind AND TRUE ORDER BY revision, seq LIMIT 1; -- into @first_death
   SELECT 0; -- into @most_wanted
-  -- for each of requests, with @partition, @wake, @lease, @take_from, @wanted, @claim_order, @claim_bytes, @gap, @gap_age:
+  -- for each of requests, with @partition, @wake, @lease, @take_from, @wanted, @prefetch, @claim_order, @claim_bytes, @gap, @gap_age:
     SELECT greatest(@most_wanted, @wanted); -- into @most_wanted
     SELECT CASE WHEN @gap_age IS NOT NULL THEN 0 END;
     -- if 0:
@@ -470,7 +475,7 @@
         SELECT @revision; -- into @last_revision
       SELECT CASE WHEN @lease = 'take' AND (@lease_owner IS NULL OR @lease_owner IN (@owner, @take_from)) THEN 0 END;
       -- if 0:
-        SELECT CASE WHEN @wanted = 0 AND @lease_owner = @owner THEN 0 END;
+        SELECT CASE WHEN @wanted + @prefetch = 0 AND @lease_owner = @owner THEN 0 END;
         -- if 0:
           UPDATE recloser_partitions SET lease_until = @now + @claim_for WHERE name = @partition AND backlog = @backlog;
         -- otherwise:
@@ -478,44 +483,63 @@
             VALUES (@backlog, @partition, @revision, @owner, @now + @claim_for) ON CONFLICT (name, backlog) DO UPDATE
             SET revision = excluded.revision, lease_owner = excluded.lease_owner, lease_until = excluded.lease_until;
           SELECT @revision; -- into @last_revision
-        SELECT CASE WHEN @wanted > 0 AND @expired.length < 1000 AND NOT (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
+        SELECT CASE WHEN @wanted + @prefetch > 0 AND @expired.length < 1000 AND NOT (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
           (SELECT paused FROM recloser_pauses WHERE partition = @partition AND backlog = @backlog), 0) = 1)) THEN 0 END;
         -- if 0:
-          SELECT CASE WHEN @claim_order = 'least-tried' THEN 0 END;
+          SELECT CASE WHEN @wanted > 0 THEN 0 END;
           -- if 0:
-            SELECT least(@claim_bytes, @room); -- into @claim_bytes
-            -- empty chosen
-            SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
-              coalesce(first_queued_at, queued_at) AS first_queued_at,
-              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_tried WHERE backlog = @backlog AND partition = @partition AND dead = 0 AND blocked = 0 AND owner IS NULL ORDER BY attempts, seq LIMIT @wanted) AS listed)
-              AS summed WHERE bytes_before < @claim_bytes; -- append to chosen, claimed, with_payload
-            -- if chosen has rows:
-              UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq));
-              SELECT (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@chosen.bytes)) AS chosen_rows); -- into @chosen_bytes
-              SELECT @room - @chosen_bytes, @claim_bytes - @chosen_bytes, @wanted - @chosen.length; -- into @room, @claim_bytes, @wanted
-          -- otherwise:
-            SELECT CASE WHEN @claim_order = 'newest' THEN 0 END;
+            SELECT CASE WHEN @claim_order = 'least-tried' THEN 0 END;
             -- if 0:
               SELECT least(@claim_bytes, @room); -- into @claim_bytes
               -- empty chosen
               SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
                 coalesce(first_queued_at, queued_at) AS first_queued_at,
-                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_tried WHERE backlog = @backlog AND partition = @partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND attempts <= 0 ORDER BY attempts DESC, seq DESC LIMIT @wanted) AS listed)
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_tried WHERE backlog = @backlog AND partition = @partition AND dead = 0 AND blocked = 0 AND owner IS NULL ORDER BY attempts, seq LIMIT @wanted) AS listed)
                 AS summed WHERE bytes_before < @claim_bytes; -- append to chosen, claimed, with_payload
               -- if chosen has rows:
-                UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq));
+                UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 0
+                  WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq));
                 SELECT (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@chosen.bytes)) AS chosen_rows); -- into @chosen_bytes
                 SELECT @room - @chosen_bytes, @claim_bytes - @chosen_bytes, @wanted - @chosen.length; -- into @room, @claim_bytes, @wanted
-            SELECT least(@claim_bytes, @room); -- into @claim_bytes
+            -- otherwise:
+              SELECT CASE WHEN @claim_order = 'newest' THEN 0 END;
+              -- if 0:
+                SELECT least(@claim_bytes, @room); -- into @claim_bytes
+                -- empty chosen
+                SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
+                  coalesce(first_queued_at, queued_at) AS first_queued_at,
+                  attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_tried WHERE backlog = @backlog AND partition = @partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND attempts <= 0 ORDER BY attempts DESC, seq DESC LIMIT @wanted) AS listed)
+                  AS summed WHERE bytes_before < @claim_bytes; -- append to chosen, claimed, with_payload
+                -- if chosen has rows:
+                  UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 0
+                    WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq));
+                  SELECT (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@chosen.bytes)) AS chosen_rows); -- into @chosen_bytes
+                  SELECT @room - @chosen_bytes, @claim_bytes - @chosen_bytes, @wanted - @chosen.length; -- into @room, @claim_bytes, @wanted
+              SELECT least(@claim_bytes, @room); -- into @claim_bytes
+              -- empty chosen
+              SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
+                coalesce(first_queued_at, queued_at) AS first_queued_at,
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = @partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN @due_from AND @now ORDER BY due_at, seq LIMIT @wanted) AS listed)
+                AS summed WHERE bytes_before < @claim_bytes; -- append to chosen, claimed, with_payload
+              -- if chosen has rows:
+                UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 0
+                  WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq));
+                SELECT (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@chosen.bytes)) AS chosen_rows); -- into @chosen_bytes
+                SELECT @room - @chosen_bytes, @claim_bytes - @chosen_bytes, @wanted - @chosen.length; -- into @room, @claim_bytes, @wanted
+          SELECT CASE WHEN @prefetch > 0 THEN 0 END;
+          -- if 0:
             -- empty chosen
-            SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, partition, payload_kind, bytes,
-              coalesce(first_queued_at, queued_at) AS first_queued_at,
-              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = @partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN @due_from AND @now ORDER BY due_at, seq LIMIT @wanted) AS listed)
-              AS summed WHERE bytes_before < @claim_bytes; -- append to chosen, claimed, with_payload
+            SELECT seq, id, key, partition, payload_kind, first_queued_at, bytes FROM (
+              SELECT *, sum(bytes) OVER so_far - bytes AS bytes_before, max(attempts + prefetched) OVER so_far AS has_history
+              FROM (
+              SELECT seq, id, key, partition, payload_kind, coalesce(first_queued_at, queued_at) AS first_queued_at, bytes,
+              attempts, prefetched FROM recloser_entries INDEXED BY recloser_entries_due WHERE backlog = @backlog AND partition = @partition AND dead = 0 AND blocked = 0 AND owner IS NULL AND due_at BETWEEN @due_from AND @now ORDER BY due_at, seq LIMIT @prefetch
+              ) AS listed WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
+              ) AS summed WHERE has_history = 0 AND bytes_before < least(@room, 1048576); -- append to chosen, prefetched, with_payload
             -- if chosen has rows:
-              UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq));
-              SELECT (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@chosen.bytes)) AS chosen_rows); -- into @chosen_bytes
-              SELECT @room - @chosen_bytes, @claim_bytes - @chosen_bytes, @wanted - @chosen.length; -- into @room, @claim_bytes, @wanted
+              UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 1
+                WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq));
+              SELECT @room - (SELECT sum(bytes) FROM (SELECT value AS bytes FROM jsonb_each(@chosen.bytes)) AS chosen_rows); -- into @room
   SELECT least(@claims_from, @now + @claim_for); -- into @claims_from
   SELECT claimed_until FROM recloser_entries INDEXED BY recloser_entries_claimed WHERE backlog = @backlog AND owner IS NOT NULL AND claimed_until >= @claims_from ORDER BY claimed_until, seq LIMIT 1; -- into @claims_from
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
@@ -1788,7 +1812,7 @@
   -- if 1:
     SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
-      CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) THEN 0 ELSE 1 END AS was_in_flight,
+      CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND key IS NOT NULL AND (partition, key, place, seq) > (@of_partition, @of_key, @after_place, @after_seq)
       ORDER BY partition, key, place, seq LIMIT 1000) AS listed)
@@ -1796,7 +1820,7 @@
   -- if 2:
     SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
-      CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) THEN 0 ELSE 1 END AS was_in_flight,
+      CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND (queued_at, seq) > (@listed_at, @after_seq) AND coalesce(key, '') = ''
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
@@ -1804,7 +1828,7 @@
   -- if 3:
     SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
-      CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) THEN 0 ELSE 1 END AS was_in_flight,
+      CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
       FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (queued_at, seq) > (@listed_at, @after_seq) AND coalesce(key, '') = ''
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
@@ -1820,7 +1844,8 @@
   -- if 0:
     SELECT 'claim' AS reason; -- append to waits
   -- otherwise:
-    UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq)) AND dead = 0 AND (owner IS NULL OR substr(owner, 1, length(@target)) = @target);
+    UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 0
+      WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq)) AND dead = 0 AND (owner IS NULL OR substr(owner, 1, length(@target)) = @target);
     SELECT least(@claims_from, @now + @claim_for); -- into @claims_from
     SELECT DISTINCT partition FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS partition FROM jsonb_each(@chosen.seq.partition)) AS chosen_rows WHERE seq > 0; -- append to changes
     SELECT seq, format, body FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@chosen.seq)); -- attach
@@ -2124,9 +2149,10 @@
       SELECT partition, -count(*) AS scheduled FROM (SELECT value AS partition FROM jsonb_each(@removed.partition)) AS removed_rows GROUP BY partition; -- append to schedule_changes
       SELECT @total_scheduled - @removed.length, @total_bytes - (SELECT coalesce(sum(bytes), 0) FROM (SELECT value AS bytes FROM jsonb_each(@removed.bytes)) AS removed_rows); -- into @total_scheduled, @total_bytes
       DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
-  UPDATE recloser_entries SET owner = NULL, claimed_until = NULL WHERE seq IN (SELECT value AS seq FROM jsonb_each(@releases.seq)) AND owner IS NOT DISTINCT FROM @owner
+  UPDATE recloser_entries SET owner = NULL, claimed_until = NULL, prefetched = 0 WHERE seq IN (SELECT value AS seq FROM jsonb_each(@releases.seq)) AND owner IS NOT DISTINCT FROM @owner
     RETURNING partition, due_at AS due; -- append to changes
-  UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewals.seq)) AND owner IS NOT DISTINCT FROM @owner;
+  UPDATE recloser_entries SET owner = @owner, claimed_until = @now + @claim_for, prefetched = 0
+    WHERE seq IN (SELECT value AS seq FROM jsonb_each(@renewals.seq)) AND owner IS NOT DISTINCT FROM @owner;
   -- for each of forgotten, with @id, @origin:
     DELETE FROM recloser_arrivals WHERE id = @id AND origin = @origin AND backlog = @backlog;
   SELECT CASE WHEN @total_entries = @total_dead THEN 0 END;

@@ -20,7 +20,8 @@ const WRITERS = routines.filter(({ routine }) => routine.writes).map(({ operatio
 const CALLS = routines.map(
   ({ operation, name }) => `
       WHEN '${operation}' THEN
-        SELECT * INTO result, contents, bodies FROM ${name}(args, sent, coalesce(test_time, recloser_time()));`,
+        answer := ${name}(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;`,
 );
 
 // The store's one way in. It is a procedure because that can commit before it replies. A function's reply is sent
@@ -34,6 +35,7 @@ export const PROCEDURE = `
     args jsonb := request->'args';
     schema_version integer := (SELECT coalesce(max(version), 0) FROM recloser_migrations);
     test_time bigint := request->'now';
+    answer record;
     result json;
     contents json;
   BEGIN
@@ -71,11 +73,13 @@ export const PROCEDURE = `
 
   CREATE PROCEDURE recloser_call(request jsonb, sent bytea, INOUT reply text, INOUT bodies text) LANGUAGE plpgsql AS $$
   DECLARE
-    raw_bodies bytea;
+    answer record;
   BEGIN
-    -- A new transaction, since the first has the user's default level, and may not see what a lock's last holder wrote.
-    COMMIT;
-    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    -- Under another of the user's default levels, this transaction may not see what a lock's last holder wrote.
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+      COMMIT;
+      SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    END IF;
     -- Every setting ends with the transaction, so the connection goes back to its pool as it came.
     PERFORM
       set_config('search_path', quote_ident(request->>'schema'), true),
@@ -87,9 +91,10 @@ export const PROCEDURE = `
       set_config('max_parallel_workers_per_gather', '0', true),
       set_config('plan_cache_mode', 'force_generic_plan', true);
     IF current_setting('synchronous_commit') = 'off' THEN SET LOCAL synchronous_commit = on; END IF;
-    SELECT * INTO reply, raw_bodies FROM recloser_answer(request, sent);
+    answer := recloser_answer(request, sent);
+    reply := answer.reply;
     COMMIT;
     -- Payloads travel beside the reply. Within JSON, a large one would take seconds.
-    bodies := encode(coalesce(raw_bodies, ''), 'base64');
+    bodies := encode(coalesce(answer.bodies, ''), 'base64');
   END $$;
 `;
