@@ -1,5 +1,8 @@
 // What has been delivered, dropped or pruned cannot be read in the store's files.
+
+import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import Sqlite from 'better-sqlite3';
 import { sqliteStore } from 'recloser/sqlite';
 import { expect, onTestFinished, test } from 'vitest';
@@ -105,17 +108,16 @@ test('no copy stays behind when SQLite moves rows between pages', async () => {
 
 test('what an earlier release deleted is erased, and what it kept is whole', async () => {
   const path = scratchFile();
-  const first = open(path);
-  await first.commit({ add: numbers(1_000).map((n) => entry(n)) });
-  await first.close();
-  new Sqlite(path)
+  writeFileSync(path, gunzipSync(readFileSync(new URL('released/0.2.0/sqlite.db.gz', import.meta.url))));
+  const earlier = new Sqlite(path);
+  const insert = earlier.prepare(`INSERT INTO recloser_payloads VALUES (1000 + ?, 'bytes', ?)`);
+  earlier.transaction(() => numbers(1_000).map((n) => insert.run(n, entry(n).payload.bytes)))();
+  earlier
     .exec(`
-      DROP TABLE recloser_erasure;
-      DELETE FROM recloser_migrations WHERE version = 5;
-      DELETE FROM recloser_additive_migrations WHERE version = 5;
-      DELETE FROM recloser_payloads WHERE seq NOT IN (2, 501);
-      DELETE FROM recloser_entries WHERE seq NOT IN (2, 501);
-      UPDATE recloser_backlogs SET pending = 2;`)
+      DELETE FROM recloser_payloads WHERE seq >= 1000 AND seq NOT IN (1001, 1500);
+      INSERT INTO recloser_entries (seq, backlog, id, bytes, blocked, queued_at, due_at)
+      SELECT seq, id, 'e' || (seq - 1000), length(body), 0, 0, 0 FROM recloser_payloads, recloser_backlogs
+      WHERE seq >= 1000 AND name = 'events';`)
     .close();
   expect((await secretsIn(path)).length).toBeGreaterThan(400);
 
