@@ -961,6 +961,13 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
       expect(await a.overview()).toMatchObject({ dead: 0, hasClaims: true, ...left });
     });
 
+    test('text that looks like the syntax of an array crosses unchanged', async () => {
+      const { a } = await setUp();
+      const texts = ['NULL', '{a,b}', '"', '\\', '\\"', ' x ', "'", '$&'];
+      await a.add(...texts.map((text) => message(text, text)));
+      expect((await a.claim()).map(({ id, key }) => [id, key])).toEqual(texts.map((text) => [text, text]));
+    });
+
     test('a claim that has run out stops neither a drop nor a retry, though no commit has taken it over', async () => {
       const { a, b, clock } = await setUp();
       await a.add(message('x', 'k'), message('next', 'k'), message('y'));
