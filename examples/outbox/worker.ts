@@ -6,6 +6,7 @@ import { type OrderEvent, pool, store } from './shop.js';
 const events = createBacklog({
   name: 'order-events',
   store,
+  keepAlive: true,
   circuit: createCircuit({ name: 'warehouse' }),
   deliver: (event: OrderEvent, { id, signal }) =>
     fetch(`${process.env.WAREHOUSE_URL}/events`, {
@@ -19,7 +20,7 @@ const events = createBacklog({
 });
 events.on('dead', ({ id, error }) => console.error(`The event ${id} needs a person: ${error}`));
 
-// The port serves the dashboard and the shell commands. It also keeps this process running, which a backlog does not.
+// The port serves the dashboard and the shell commands.
 const admin = await serveAdmin(events, { listen: process.env.ADMIN ?? '127.0.0.1:9090' });
 
 process.once('SIGTERM', async () => {

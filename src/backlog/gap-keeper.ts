@@ -1,5 +1,14 @@
 import { type Clock, randomOf } from '../support/clock.js';
-import { endOf, type Failure, type Gap, gapAfter, gapAfterRecovery, type Trouble, wakesEntries } from './policy/gap.js';
+import {
+  endOf,
+  type Failure,
+  type Gap,
+  gapAfter,
+  gapAfterRecovery,
+  gapWhenEmpty,
+  type Trouble,
+  wakesEntries,
+} from './policy/gap.js';
 import type { PartitionView, ReplayRequest } from './store.js';
 
 /**
@@ -41,8 +50,7 @@ export class GapKeeper {
 
   /** Call it when the circuit closes. */
   recovered(): void {
-    const gap = gapAfterRecovery(this.gap);
-    if (gap !== this.gap) this.#change(gap);
+    this.#change(gapAfterRecovery(this.gap, this.#clock.now()));
   }
 
   /** Gives what the next commit has to write, if anything. If that commit fails, call `writeAgain`. */
@@ -60,7 +68,7 @@ export class GapKeeper {
   hear({ gap: stored, pending }: PartitionView): void {
     if (this.#hasChanged) return;
     this.gap = stored && this.#adopted(JSON.parse(stored.state), stored);
-    if (pending === 0) this.recovered();
+    if (pending === 0) this.#change(gapWhenEmpty(this.gap));
   }
 
   #adopted(trouble: Trouble, { age, hasNewEntry }: NonNullable<PartitionView['gap']>): Gap {
@@ -71,6 +79,7 @@ export class GapKeeper {
   }
 
   #change(gap: Gap | undefined): void {
+    if (gap === this.gap) return;
     this.gap = gap;
     this.#hasChanged = true;
   }

@@ -97,6 +97,8 @@ export interface BacklogOptions<T, R> {
   expireAfter?: number | undefined;
   /** How long a dead entry is kept. By default for ever. */
   keepDead?: number | undefined;
+  /** `true` keeps the process running until `dispose`, as a worker needs. By default a backlog lets it exit. */
+  keepAlive?: boolean | undefined;
   /** The longest wait between attempts while nothing is delivered. Default 30 s, or with `partition` an hour. */
   maxGap?: number | undefined;
   /** `false` for a service that cannot tell duplicates: an attempt that may have arrived makes its entry dead. */
@@ -221,6 +223,7 @@ const fields = {
   ...limitFields,
   resend: defaulted(boolean, true),
   deadHoldsKey: defaulted(boolean, true),
+  keepAlive: defaulted(boolean, false),
 };
 const readFields = object(fields);
 

@@ -37,7 +37,7 @@ export class StoreSync implements Polled {
   hasMore = false;
   readonly #terms: Terms;
   readonly #poller: Poller;
-  /** It is set while `drained` waits, only to keep the process alive. */
+  /** It only keeps the process alive: while `drained` waits, or with the option `keepAlive` until `dispose`. */
   readonly #keepAlive: Alarm;
   readonly #graceEnd: Alarm;
   /** It is set for when a scheduled entry is due, a pending one expires, or a dead one has outlived `keepDead`. */
@@ -91,6 +91,7 @@ export class StoreSync implements Polled {
     };
     this.replay = new Replay(this.core, this.#terms.owner);
     this.#keepAlive = new Alarm(clock, (now) => this.#keepAlive.set(now + POLL_EVERY, now));
+    if (settings.keepAlive) this.#keepAlive.set(clock.now() + POLL_EVERY, clock.now());
     this.#graceEnd = new Alarm(clock, () => this.abortDeliveriesIn(0));
     this.#nextCommit = new Alarm(clock, () => this.wake());
     this.#nextCommit.keepAlive(false);
@@ -251,7 +252,7 @@ export class StoreSync implements Polled {
     const wakeIn = Math.min(nextCommitIn, this.#isBusy ? Infinity : expiresIn);
     if (wakeIn < Infinity && !this.#closing.signal.aborted) this.#nextCommit.set(now + wakeIn, now);
     if (!isDrained(overview)) return;
-    this.#keepAlive.clear();
+    if (!this.core.settings.keepAlive) this.#keepAlive.clear();
     for (const waiter of this.#drainWaiters.splice(0)) waiter.resolve();
   }
 }

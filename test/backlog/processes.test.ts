@@ -233,6 +233,22 @@ describe.each(Object.entries(NEW_PLACE))('on %s', (_name, newPlace) => {
     );
   });
 
+  test('a worker with keepAlive stays when it has nothing to do, and exits after dispose', async (context) => {
+    const source = `
+      import { createBacklog, createCircuit } from 'recloser';
+      import { openStore } from './test/support/open-store.js';
+      const { store } = await openStore(JSON.parse(process.argv[1]));
+      const circuit = createCircuit({ name: 'orders' });
+      const backlog = createBacklog({ name: 'events', circuit, store, deliver: (text) => console.log(text), keepAlive: true });
+      backlog.on('replayed', () => backlog.dispose());
+      await backlog.drained();
+      setTimeout(() => backlog.enqueue('later'), 300).unref();`;
+    const args = ['--input-type=module', '--eval', source, JSON.stringify(newPlace(context))];
+    context
+      .expect(await promisify(execFile)(process.execPath, args, PATIENCE))
+      .toEqual({ stdout: 'later\n', stderr: '' });
+  });
+
   test('a script stays for drained, through an outage, and then exits', async (context) => {
     const source = `
       import { createBacklog, createCircuit } from 'recloser';

@@ -117,6 +117,17 @@ test('a locked file refuses sends until it is free, and keeps no script from exi
   expect([await send('d'), await ids()]).toEqual(['queued', ['a', 'd']]);
 });
 
+test('a lock that passes among busy writers is waited for longer than one that is stuck', async () => {
+  const path = await fileWithEntry();
+  const { send, ids } = open(path);
+  await ids();
+  const other = connect(path).exec('BEGIN IMMEDIATE');
+  const sending = send('b');
+  setTimeout(() => other.exec('CREATE TABLE theirs (n); COMMIT; BEGIN IMMEDIATE'), 1_500);
+  const end = new Promise((resolve) => setTimeout(() => resolve(other.exec('ROLLBACK')), 3_500));
+  expect((await Promise.all([sending, end]))[0]).toBe('queued');
+});
+
 test('a short lock is waited out', async () => {
   const path = await fileWithEntry();
   const other = connect(path).exec('BEGIN IMMEDIATE');

@@ -77,14 +77,14 @@ const NO_TROUBLE: Trouble = {
   wasToldToWait: false,
 };
 
-/** How long all attempts have failed. It starts again after `gapAfterRecovery`. */
+/** How long all attempts have failed. It starts again with a delivery, and after `gapWhenEmpty`. */
 export function failingFor(gap: Gap | undefined, now: number): number {
-  if (!gap?.trouble.entries.length) return 0;
+  if (!gap || !isFailing(gap)) return 0;
   return Math.round((gap.trouble.failedFor ?? gap.trouble.lasted) + now - gap.triedAt);
 }
 
 export function gapAfter(gap: Gap | undefined, failure: Failure, maxGap: number): Gap {
-  const next = withFailure(gap, failure, maxGap);
+  const next = withFailure(gap && holdsBack(gap.trouble) ? gap : undefined, failure, maxGap);
   return {
     ...next,
     trouble: { ...next.trouble, failedFor: failingFor(gap, failure.now) - Math.round(failure.now - next.triedAt) },
@@ -116,11 +116,20 @@ function withFailure(gap: Gap | undefined, failure: Failure, maxGap: number): Ga
 }
 
 /**
- * What is left of a gap when the circuit closes, or when no entry is left. Only the kills still count, since the circuit
- * takes those answers for successes, and the next entries would die too.
+ * What is left of a gap when the circuit closes. A 404 can close it, so the time for which attempts have failed goes on.
  */
-export function gapAfterRecovery(gap: Gap | undefined): Gap | undefined {
+export function gapAfterRecovery(gap: Gap | undefined, now: number): Gap | undefined {
   if (!gap?.trouble.entries.length) return gap;
+  const left = gapWhenEmpty(gap) ?? { ...gap, trouble: NO_TROUBLE, triedAt: now };
+  return { ...left, trouble: { ...left.trouble, failedFor: failingFor(gap, left.triedAt) } };
+}
+
+/**
+ * What is left of a gap when no entry is. Only the kills still count, since the circuit takes those answers for
+ * successes, and the next entries would die too.
+ */
+export function gapWhenEmpty(gap: Gap | undefined): Gap | undefined {
+  if (!gap || !isFailing(gap)) return gap;
   const { rounds, redirected, rejected } = gap.trouble;
   if (redirected + rejected === 0) return undefined;
   const wait = Math.max(doubled(KILLS.redirected, redirected), doubled(KILLS.rejected, rejected));
@@ -156,6 +165,15 @@ export function takesNewest(gap: Gap | undefined): boolean {
 /** Whether the delivery that ends this gap should end the backoff of the other entries too. */
 export function wakesEntries({ trouble }: Gap): boolean {
   return trouble.lasted >= LASTING && !trouble.wasToldToWait;
+}
+
+function isFailing({ trouble }: Gap): boolean {
+  return trouble.entries.length > 0 || trouble.failedFor !== undefined;
+}
+
+/** It is false if only `failedFor` is left. */
+function holdsBack({ entries, redirected, rejected }: Trouble): boolean {
+  return entries.length + redirected + rejected > 0;
 }
 
 function isRun({ entries }: Trouble): boolean {

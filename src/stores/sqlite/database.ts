@@ -17,6 +17,9 @@ import { freeSpaceAt, growthNeeded, reserveNeeded, type Usage, usageOf, walNeede
 /** How long to wait for another process's lock. It holds up only the worker, and stays well under a claim's life. */
 const LOCK_WAIT = 3_000;
 
+/** How long to go on waiting while the lock passes among other processes. */
+const QUEUE_WAIT = 15_000;
+
 /** Emptying the WAL holds up every writer while it waits for readers, so it soon gives up until the next time. */
 const READER_WAIT = 10;
 
@@ -85,7 +88,7 @@ export class Database extends Connection {
     if (freeSpaceAt(this.#path) < LOW_DISK) this.#checkpoint('PASSIVE');
     let isWorking = false;
     return this.#reserve.drawnOn((release) =>
-      super.write(() => {
+      this.#writeInTurn(() => {
         // SQLite writes at the commit, unless the work outgrows its cache. Then the last attempt failed in the work.
         if (isWorking) release();
         isWorking = true;
@@ -159,6 +162,23 @@ export class Database extends Connection {
     else if (freeSpaceAt(this.#path) >= LOW_DISK) this.#reserve.shrinkTo(2 * needed);
   }
 
+  /**
+   * SQLite keeps no queue for its lock, so a process can lose it to others for all of `LOCK_WAIT`, as when many start
+   * together on a busy machine. If any of them has committed meanwhile, the file is not stuck, and it waits again.
+   */
+  #writeInTurn<T>(work: () => T): T {
+    const deadline = performance.now() + QUEUE_WAIT;
+    for (;;) {
+      const version = this.number('PRAGMA data_version');
+      try {
+        return super.write(work);
+      } catch (error) {
+        if (!isBusy(error) || performance.now() > deadline || this.number('PRAGMA data_version') === version)
+          throw error;
+      }
+    }
+  }
+
   get #walSize(): number {
     return sizeOf(`${this.#path}-wal`);
   }
@@ -228,7 +248,7 @@ export class Database extends Connection {
         this.driver.pragma('journal_mode = WAL');
         return;
       } catch (error) {
-        if (!(error as { code?: string }).code?.startsWith('SQLITE_BUSY') || performance.now() > deadline) throw error;
+        if (!isBusy(error) || performance.now() > deadline) throw error;
         Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + 20 * Math.random());
       }
     }
@@ -241,6 +261,10 @@ function connect(path: string): Sqlite.Database {
   // Entries may hold credentials. The WAL takes its mode from this file, which nothing has been written to yet.
   if (statSync(path).size === 0) chmodSync(path, 0o600);
   return connection;
+}
+
+function isBusy(error: unknown): boolean {
+  return (error as { code?: string }).code?.startsWith('SQLITE_BUSY') === true;
 }
 
 function inodesOf(path: string): string {
