@@ -65,7 +65,7 @@ describe('migrations', () => {
       { version: 1, name: '0001-initial' },
       { version: 2, name: '0002-outbox' },
       { version: 3, name: '0003-gaps' },
-      { version: 4, name: '0004-holds' },
+      { version: 4, name: '0004-delays-and-pauses' },
     ]);
   });
 

@@ -195,7 +195,7 @@ export const MIGRATIONS: readonly Migration[] = [
     `,
   },
   {
-    name: '0006-holds',
+    name: '0006-delays-and-pauses',
     isAdditive: true,
     // PostgreSQL's migration 0004 describes all this.
     sql: `

@@ -1,6 +1,6 @@
 // Scheduled entries and pauses have tables of their own. An older release that runs beside this one does not read them,
 // so it can neither deliver such an entry early nor delete a pause with an empty partition's row.
-export const HOLDS = `
+export const DELAYS_AND_PAUSES = `
   -- Every operation reads this table before the others, so changing it first cannot end in a deadlock.
   ALTER TABLE recloser_backlogs
     ADD scheduled      bigint   NOT NULL DEFAULT 0, -- their size is part of bytes
