@@ -111,3 +111,13 @@ export function mistakesOf(issues: readonly z.core.$ZodIssue[], parent: Path = [
     }
   });
 }
+
+export const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+const OURS_TO_SET = /^(connection|content-length|expect|keep-alive|te|trailer|transfer-encoding|upgrade)$/i;
+
+export const file = text("a file's path");
+export const headerValue = text('one line of ASCII text', /^[\t -~]+$/);
+export const headerName = z
+  .string()
+  .regex(TOKEN, "is not a header's name; use letters, digits and hyphens")
+  .refine((name) => !OURS_TO_SET.test(name), 'is set by the gateway for each message; remove it');

@@ -8,7 +8,8 @@ import { FORWARDED_PREFIX } from '../route.js';
 import { segmentsOf } from '../router.js';
 import type { Context } from './context.js';
 import { type Path, suggest } from './mistakes.js';
-import type { Config, RouteConfig } from './schema.js';
+import type { RouteConfig } from './route-schema.js';
+import type { Config } from './schema.js';
 import { ValueError } from './values.js';
 import { checkWriteOrder } from './write-order.js';
 

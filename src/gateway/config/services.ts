@@ -7,7 +7,7 @@ import { type HeaderSource, headerValueIn, isHeaderValue } from '../service/serv
 import { MOST_HOSTS, type Upstream, UpstreamError } from '../service/upstream.js';
 import type { Context } from './context.js';
 import type { Path } from './mistakes.js';
-import type { ServiceConfig } from './schema.js';
+import type { ServiceConfig } from './service-schema.js';
 import { readTls } from './tls.js';
 
 type HeaderConfig = NonNullable<ServiceConfig['headers']>[string];
