@@ -20,11 +20,13 @@ export interface Plan {
   /** The loopback and private addresses, if missing. */
   readonly trustedProxies?: readonly Subnet[] | undefined;
   readonly admin: AdminPlan | undefined;
-  readonly accessLog?: boolean | undefined;
+  readonly accessLog?: boolean | AccessLogPlan | undefined;
   readonly shutdown: ShutdownSettings;
   readonly store: StoreUrl | undefined;
   /** Where backlogs are, or would be if a route had one. */
   readonly backlogStore: BacklogStoreUrl;
+  /** The first encrypts what the backlogs store, and any of them decrypts. Without one, nothing is encrypted. */
+  readonly backlogKeys?: readonly Buffer[] | undefined;
   readonly limits?: Limits;
   readonly services: readonly ServicePlan[];
   readonly routes: readonly RoutePlan[];
@@ -36,6 +38,12 @@ export type Limits = Partial<ServerLimits & StaleLimits & { readonly streams: nu
 export interface AdminPlan {
   readonly listen: ListenAddress;
   readonly token?: string | undefined;
+  readonly readToken?: string | undefined;
+}
+
+export interface AccessLogPlan {
+  /** What a line has besides its usual fields. */
+  readonly fields: readonly ('path' | 'client')[];
 }
 
 export interface ServicePlan extends Omit<ServiceOptions, 'store' | 'clock' | 'log' | 'resolver'> {

@@ -46,14 +46,21 @@ export function loadConfig(file: string, env: Environment, files = new ConfigFil
   if (error) throw refusal(mistakesOf(error.issues));
 
   const context = new Context(dirname(resolve(file)), env, files);
-  const backlogUrl = config.backlogStore ?? defaultStoreOf(file);
-  const plan = planOf(config, backlogUrl, context);
-  if (config.backlogStore === undefined) checkDefaultStore(config, source.filled, backlogUrl, context);
+  const { url, keys = [] } =
+    typeof config.backlogStore === 'object' ? config.backlogStore : { url: config.backlogStore };
+  const backlogUrl = url ?? defaultStoreOf(file);
+  const plan = planOf(config, backlogUrl, [keys].flat(), context);
+  if (url === undefined) checkDefaultStore(config, source.filled, backlogUrl, context);
   if (plan === undefined || context.mistakes.length > 0) throw refusal(context.mistakes);
   return plan;
 }
 
-function planOf(config: Config, backlogUrl: string, context: Context): Plan | undefined {
+function planOf(
+  config: Config,
+  backlogUrl: string,
+  backlogKeys: readonly Buffer[],
+  context: Context,
+): Plan | undefined {
   const { trustedProxies } = config;
   const listen = planListen(config.listen ?? DEFAULT_LISTEN, ['listen'], context);
   const routes = planRoutes(config, context);
@@ -75,6 +82,7 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
       accessLog: config.accessLog,
       store,
       backlogStore,
+      backlogKeys,
       limits,
       services,
       routes,
@@ -83,13 +91,16 @@ function planOf(config: Config, backlogUrl: string, context: Context): Plan | un
 }
 
 function planAdmin(config: NonNullable<Config['admin']>, context: Context): AdminPlan | undefined {
-  const { listen: given, token = context.env.RECLOSER_ADMIN_TOKEN } =
-    'listen' in config ? config : { listen: config, token: undefined };
+  const {
+    listen: given,
+    token = context.env.RECLOSER_ADMIN_TOKEN,
+    readToken,
+  } = 'listen' in config ? config : { listen: config, token: undefined, readToken: undefined };
   const listen = planListen(given, ['admin', 'listen'], context);
   try {
     // A host's name is judged when the gateway starts, and looks it up.
     portGuard(listen.host, isIP(listen.host) ? listen.host : '127.0.0.1', token);
-    return { listen, token };
+    return { listen, token, readToken };
   } catch (error) {
     if (!(error instanceof AdminTokenError)) throw error;
     return context.refuse(['admin'], `is not guarded: ${error.message}`);

@@ -1,10 +1,10 @@
 // The shape of recloser.yaml. The ranges of the library's options are the library's to check.
 import { z } from 'zod';
 import * as field from './fields.js';
-import { boolean, duration, either, file, headerValue, scalar, section, text, wanting } from './fields.js';
+import { boolean, duration, either, file, headerValue, oneOrMore, scalar, section, text, wanting } from './fields.js';
 import { route } from './route-schema.js';
 import { service } from './service-schema.js';
-import { ValueError } from './values.js';
+import { readKey, ValueError } from './values.js';
 
 const serviceName = z.string().regex(/^[^\s:/]+$/, "is not a service's name; leave out spaces, colons and slashes");
 
@@ -41,6 +41,27 @@ const limits = section({
 
 const stopTime = field.durationOrZero.refine((time) => time <= DAY, 'is too long; give at most 1d');
 
+const admin = section({
+  listen,
+  token: headerValue.optional().describe('Allows everything. Default RECLOSER_ADMIN_TOKEN.'),
+  readToken: headerValue.optional().describe('Reads the metrics, the circuits and the counts, and no entry.'),
+});
+
+const accessLog = section({
+  fields: z
+    .array(z.enum(['path', 'client'], wanting('path or client')), wanting('a list, such as [path, client]'))
+    .describe('What a line also has. They are left out by default, since they may be secret or personal.'),
+});
+
+const storeUrl = text("a store's URL");
+
+const backlogStore = section({
+  url: storeUrl.optional(),
+  keys: oneOrMore(scalar(readKey, { type: 'string' }), 'at least one key')
+    .optional()
+    .describe('32 bytes each, in base64. The first encrypts what is stored, and any of them decrypts.'),
+});
+
 export const configSchema = section({
   listen: listen.optional().describe('Where clients connect. Default 127.0.0.1:8080.'),
   trustedProxies: z
@@ -49,18 +70,20 @@ export const configSchema = section({
     .describe(
       'The peers whose X-Forwarded-Proto and X-Forwarded-Host are passed on. Default: private ones, for Proto.',
     ),
-  admin: either(field.address, section({ listen, token: headerValue.optional() }))
+  admin: either(field.address, admin)
     .optional()
     .describe('Where the dashboard, the admin API and the metrics are. Off unless given.'),
-  accessLog: boolean.optional().describe('Logs a line of JSON for each request. Off by default.'),
+  accessLog: either(boolean, accessLog).optional().describe('Logs a line of JSON for each request. Off by default.'),
   shutdown: section({
     delay: stopTime.describe('How long it goes on serving after it turns unready. Default 0, or 5s under Kubernetes.'),
     timeout: stopTime.describe('How long requests and replays then get to finish. Default 15s.'),
   })
     .partial()
     .optional(),
-  store: text("a store's URL").optional().describe('Shares the circuits with other gateways.'),
-  backlogStore: text("a store's URL").optional().describe('Default: a SQLite file in .recloser, named for this file.'),
+  store: storeUrl.optional().describe('Shares the circuits with other gateways.'),
+  backlogStore: either(storeUrl, backlogStore)
+    .optional()
+    .describe('Default: a SQLite file in .recloser, named for this file.'),
   limits: limits.optional().describe('What the gateway may take of its machine.'),
   services: z.record(serviceName, service, wanting('a mapping of names to services, each with a url')),
   routes: z.array(route, wanting('a list of routes, each with a path and a service')).min(1),

@@ -8,7 +8,7 @@ const TYPED_VARIABLE = /\$\{([^{}\n]*)\}/g;
 const MASKED_VARIABLE = /(\$?)\$\uE000([^\uE000\uE001]*)\uE001/g;
 
 /** Under these keys `007` and `1.10` are text, and stay as typed. */
-const TEXT_KEYS = new Set<unknown>(['token', 'body', 'service', 'name']);
+const TEXT_KEYS = new Set<unknown>(['token', 'readToken', 'body', 'service', 'name']);
 
 /** Characters that get into a config when it is copied from a web page. */
 const PASTED: readonly (readonly [RegExp, string])[] = [

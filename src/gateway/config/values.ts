@@ -44,6 +44,12 @@ export function readBodySize(text: string): number {
   throw new ValueError(`give a size up to ${highest} with its unit (B, kB, KiB, MB or MiB), such as 10MiB`);
 }
 
+/** Reads an encryption key: 32 bytes in base64, in either alphabet. */
+export function readKey(text: string): Buffer {
+  if (/^[\w+/-]{43}=?$/.test(text.trim())) return Buffer.from(text.trim(), 'base64');
+  throw new ValueError('give 32 random bytes in base64, as `openssl rand -base64 32` prints them');
+}
+
 export function readListenAddress(text: string): ListenAddress {
   const address = parseAddress(text);
   if (address) return address;
