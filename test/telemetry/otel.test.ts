@@ -115,6 +115,8 @@ test('timeouts from the one shared timer land each on its own span, and an untra
   instrumented(orders);
   const calls = [inSpan(() => orders.run(hang)), inSpan(() => orders.run(hang)), inSpan(() => orders.acquire())];
   await expect(orders.run(hang)).rejects.toMatchObject({ code: 'CALL_TIMEOUT' });
+  // A stall of the process between two of the calls extends only the earlier one's timeout.
+  await expect.poll(() => calls.every(({ events }) => events().length > 0)).toBe(true);
 
   expect(calls.map(({ events }) => events())).toEqual([[timedOut], [timedOut], [timedOut]]);
 });

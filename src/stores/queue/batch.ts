@@ -1,5 +1,4 @@
 // Turns a batch into a request for the routine `commit`, and that routine's reply into a receipt.
-import { createHash } from 'node:crypto';
 import {
   type Added,
   type Addition,
@@ -78,8 +77,9 @@ const NO_PARTITION = {
 /** Times are whole milliseconds, and a sum of two must stay exact. */
 const whole = (ms: number): number => Math.min(Math.ceil(ms), 2 ** 50);
 
+/** The module is asked for and not imported, so that a store can be bundled for a runtime that lacks it. */
 export const digestOf = (key: string | undefined): string | undefined =>
-  key && createHash('sha256').update(key).digest('base64url');
+  key && process.getBuiltinModule('node:crypto').createHash('sha256').update(key).digest('base64url');
 
 const flag = (isSet: boolean | undefined): number => (isSet ? 1 : 0);
 

@@ -1,5 +1,4 @@
 // The backlog store's contract, for any database that can run the routines.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type {
   BacklogStorage,
   BacklogStore,
@@ -175,7 +174,7 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
       const request = { ...toFilter({ key, partition }), key_digest: digestOf(key), after_number: after };
       const [{ next, ...counts }] = (await ask<EraseLists>('erase', request)).lists.counts;
       // SQLite does not queue its writers. Another process gets its turn only if the file is free when it tries.
-      if (next !== null) await sleep(performance.now() - began);
+      if (next !== null) await new Promise((resolve) => setTimeout(resolve, performance.now() - began));
       return { ...counts, next: next ?? undefined };
     },
   };

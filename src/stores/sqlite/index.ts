@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { reader } from '../../support/readers.js';
 import { Channel } from './channel.js';
-import { readStoreOptions, type SqliteStoreOptions } from './options.js';
-import { type SqliteDatabaseStore, storeOn } from './store.js';
+import { readStoreOptions, type SqliteDatabaseStore, type SqliteStoreOptions } from './options.js';
+import { storeOn } from './store.js';
 
 export type { SqliteStoreOptions };
 

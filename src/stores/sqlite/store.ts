@@ -1,20 +1,12 @@
 // What `sqliteStore` and `testStore` share: the store on top of a channel to the database.
-import type { BacklogStore } from '../../backlog/store.js';
 import { fleetStore } from '../../fleet/fleet-store.js';
-import type { FleetStore } from '../../fleet/link.js';
 import type { FleetStorage } from '../../fleet/store.js';
 import { queueStore } from '../queue/queue-store.js';
 import type { Channel } from './channel.js';
-import type { SqliteStoreOptions } from './options.js';
+import type { SqliteDatabaseStore, SqliteStoreOptions } from './options.js';
 
 /** A reply is copied twice on its way from the worker, so it is kept small. The next batch takes more. */
 const MOST_CLAIMED_BYTES = 8 * 2 ** 20;
-
-/** A SQLite database for circuits and backlogs. */
-export interface SqliteDatabaseStore extends FleetStore, BacklogStore {
-  /** Creates or upgrades the schema now, and waits however long that takes. Otherwise the first use does it. */
-  migrate(): Promise<void>;
-}
 
 export function storeOn(channel: Pick<Channel, 'ask'>, clock: SqliteStoreOptions['clock']): SqliteDatabaseStore {
   const queue = queueStore({

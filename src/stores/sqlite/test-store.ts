@@ -1,8 +1,8 @@
 import { Connection } from './connection.js';
 import { loadDriver } from './driver.js';
 import { OPERATIONS } from './operations.js';
-import { readStoreOptions, type SqliteStoreOptions } from './options.js';
-import { type SqliteDatabaseStore, storeOn } from './store.js';
+import { readStoreOptions, type SqliteDatabaseStore, type SqliteStoreOptions } from './options.js';
+import { storeOn } from './store.js';
 
 /**
  * A store for tests, which loses everything when the process ends. It is the SQLite store on a database in memory, in
