@@ -37,6 +37,11 @@ export function serveConfig(file) {
 }
 
 async function whenListening({ child, ended }) {
+  // A gateway that is stopping in good order still writes to its folder, which the test is about to remove.
+  onTestFinished(async () => {
+    child.kill('SIGKILL');
+    await ended;
+  });
   const log = [];
   createInterface(child.stdout).on('line', (line) => log.push(JSON.parse(line)));
   const listening = () => log.find((entry) => 'url' in entry);
