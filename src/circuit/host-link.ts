@@ -25,6 +25,8 @@ export interface Hosts {
   route(circuit: RoutedCircuit, attempt: RoutedAttempt): Route;
   /** @internal Gives an action whose attempts avoid each other's hosts. Make one for each call. */
   forOneCall(action: Action<unknown>): Action<unknown>;
+  /** @internal Replaces the results of a gateway's health checks, by host. A host without one counts as ready. */
+  setChecks(checks: ReadonlyMap<string, HostCheck>): void;
   /** @internal */
   snapshot(now: number): HostSnapshot[];
 }
@@ -33,6 +35,14 @@ export interface Hosts {
 export interface HostsOptions {
   /** Hosts that serve only while no other can. */
   standby?: readonly string[] | undefined;
+}
+
+/** What the last health check of a host said. */
+export interface HostCheck {
+  /** It is `unchecked` until the first check has ended. */
+  readonly state: 'ready' | 'unready' | 'unchecked';
+  /** Why it is not ready, in words. */
+  readonly cause?: string;
 }
 
 /** One host at one moment, as plain data. */
@@ -53,6 +63,8 @@ export interface HostSnapshot {
   readonly latency: number | undefined;
   /** The calls that it has served and failed since it was added. */
   readonly totals: { readonly success: number; readonly failure: number };
+  /** Only in a gateway, for a service with `healthCheck.every`. */
+  readonly check?: HostCheck;
 }
 
 /** A request of `protectFetch`, ready to be sent to any host. */

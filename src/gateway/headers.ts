@@ -54,6 +54,19 @@ export function isReplaced(key: string): boolean {
   return isHopByHop(key) || ['expect', QUEUED_AT, 'via', 'x-forwarded-for', 'x-forwarded-proto'].includes(key);
 }
 
+// Those that a client or an earlier proxy sent can name internal addresses just as the gateway's own do.
+const FORWARDING = new RegExp(`^(?:x-forwarded-.*|forwarded|via|x-real-ip|${QUEUED_AT})$`, 'i');
+
+/** A copy of `raw` that says nothing of the way that the request has come. */
+export function withoutForwarding(raw: RawHeaders): RawHeaders {
+  const headers: RawHeaders = [];
+  for (let i = 0; i < raw.length; i += 2) {
+    const name = raw[i] as string;
+    if (!FORWARDING.test(name)) headers.push(name, raw[i + 1] as string);
+  }
+  return headers;
+}
+
 function listOf(earlier: string, value: string): string {
   return earlier && value ? `${earlier}, ${value}` : earlier || value;
 }

@@ -79,7 +79,7 @@ function gatewayUrl(url: string, service: ServiceAddress, sent: SentRequest): st
   const path = gatewayPath(servicePath, service.basePath, sent);
   if (path === undefined) return url;
   // The scheme stays, since this may be the redirect from http to https.
-  if (origin !== '' && namesGateway(origin, sent.headers)) {
+  if (origin !== '' && namesGateway(origin, sent.headers) && !isOwnScheme(origin, service, sent.headers)) {
     return service.basePath === '' && !sent.prefix ? url : origin + path + query;
   }
   if (origin !== '' && !namesService(origin, service, sent.headers)) return url;
@@ -122,6 +122,16 @@ function namesService(origin: string, service: ServiceAddress, sent: RawHeaders)
 function namesGateway(origin: string, sent: RawHeaders): boolean {
   const host = firstValue(sent, 'x-forwarded-host');
   return ['http:', 'https:'].some((scheme) => isSameOrigin(origin, `${scheme}//${host}`));
+}
+
+/** A plain service that is sent the client's `Host` may join that to `http:`, which would take the client off TLS. */
+function isOwnScheme(origin: string, service: ServiceAddress, sent: RawHeaders): boolean {
+  if (service.virtualHost === undefined || !service.origin.startsWith('http:')) return false;
+  return (
+    /^(?:https|wss)$/i.test(firstValue(sent, 'x-forwarded-proto')) &&
+    /^http:/i.test(origin) &&
+    namesService(origin, service, sent)
+  );
 }
 
 /** `given` may lack its scheme. Case and a default port make no difference. */

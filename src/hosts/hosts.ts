@@ -32,6 +32,7 @@ export function createHosts(hosts: readonly string[], options?: HostsOptions): H
         return action(context);
       };
     },
+    setChecks: (checks) => pool.setChecks(checks),
     snapshot: (now) => pool.snapshot(now),
   };
 }

@@ -9,8 +9,10 @@
 //   each fails a third of its calls  The service's, so the pacer can tell that it is overloaded.
 //
 // So the last host is never ejected, unless a standby can take over.
+//
+// A host that a health check has found unready is in neither tier, unless no host is ready.
 import type { Judgement } from '../breaker/verdict.js';
-import type { HostSnapshot } from '../circuit/host-link.js';
+import type { HostCheck, HostSnapshot } from '../circuit/host-link.js';
 import type { Fault } from '../circuit/verdict.js';
 import { type Clock, randomOf } from '../support/clock.js';
 import { Host, type HostChange } from './host.js';
@@ -40,26 +42,37 @@ export class Pool {
   readonly #sweep = new Sweep();
   #byName = new Map<string, Host>();
   #standbyHosts = new Set<Host>();
+  #checks: ReadonlyMap<string, HostCheck> = new Map();
+  /** The hosts that may get calls. */
+  #members = new Set<Host>();
   /** The clock of the circuit that last picked a host. */
   #clock: Clock | undefined;
 
   get size(): number {
-    return this.#byName.size;
+    return this.#members.size;
   }
 
   get standbyNames(): string[] {
-    return this.#standby.hosts.map(({ name }) => name);
+    return [...this.#standbyHosts].map(({ name }) => name);
   }
 
   /** No name may be given twice. */
   update(main: readonly string[], standby: readonly string[]): void {
     const since = this.#clock?.now() ?? -Infinity;
     const hostOf = (name: string): Host => this.#byName.get(name) ?? new Host(name, since, this.changes);
-    this.#main.setHosts(main.map(hostOf));
-    this.#standby.setHosts(standby.map(hostOf));
-    this.#byName = new Map(this.#tiers.flatMap(({ hosts }) => hosts.map((host) => [host.name, host])));
-    this.#standbyHosts = new Set(this.#standby.hosts);
-    this.#sweep.keepOnly((host) => this.#isMember(host));
+    this.#byName = new Map([...main, ...standby].map((name) => [name, hostOf(name)]));
+    this.#standbyHosts = new Set(standby.map(hostOf));
+    this.#fillTiers();
+  }
+
+  setChecks(checks: ReadonlyMap<string, HostCheck>): void {
+    const now = this.#clock?.now() ?? -Infinity;
+    for (const [name, { state }] of checks) {
+      // It has most likely been restarted, so its earlier failures say little.
+      if (state === 'ready' && this.#checks.get(name)?.state === 'unready') this.#byName.get(name)?.forgive(now);
+    }
+    this.#checks = checks;
+    this.#fillTiers();
   }
 
   /** Picks a host, one of those `used` only if there is no other. `isProbe` says that the circuit is half-open. */
@@ -80,7 +93,7 @@ export class Pool {
 
   /** Hears that a request failed or was throttled. */
   unserved({ host, epoch }: Visit, judgement: Judgement, isProbe: boolean, clock: Clock, now: number): Fault {
-    // A host that was removed may well have been shut down.
+    // A host that was removed, or is not ready, may well have been shut down.
     if (!this.#isMember(host)) return 'host';
     const tier = this.#tierOf(host);
     const isFailure = judgement.verdict === 'failure' || judgement.trip === true;
@@ -104,7 +117,26 @@ export class Pool {
   }
 
   snapshot(now: number): HostSnapshot[] {
-    return this.#tiers.flatMap((tier) => tier.hosts.map((host) => host.snapshot(tier === this.#standby, now)));
+    return [...this.#byName.values()].map((host) => {
+      const snapshot = host.snapshot(this.#standbyHosts.has(host), now);
+      const check = this.#checks.get(host.name);
+      if (!check) return snapshot;
+      if (this.#isMember(host)) return { ...snapshot, check };
+      const reason = check.cause ? `it is not ready: ${check.cause}` : 'its first health check has not ended';
+      return { ...snapshot, state: 'open', reason, weight: 0, check };
+    });
+  }
+
+  /** Calls go to the ready hosts. With none, they go to those that may yet prove ready, and failing that to all. */
+  #fillTiers(): void {
+    const all = [...this.#byName.values()];
+    const inState = (state: HostCheck['state']): Host[] =>
+      all.filter(({ name }) => (this.#checks.get(name)?.state ?? 'ready') === state);
+    const members = [inState('ready'), inState('unchecked')].find((hosts) => hosts.length > 0) ?? all;
+    this.#members = new Set(members);
+    this.#main.setHosts(members.filter((host) => !this.#standbyHosts.has(host)));
+    this.#standby.setHosts(members.filter((host) => this.#standbyHosts.has(host)));
+    this.#sweep.keepOnly((host) => this.#isMember(host));
   }
 
   #pickForCall(used: readonly Host[], clock: Clock, now: number): Host {
@@ -140,7 +172,7 @@ export class Pool {
   }
 
   #isMember(host: Host): boolean {
-    return this.#byName.get(host.name) === host;
+    return this.#members.has(host);
   }
 
   #tierOf(host: Host): Tier {

@@ -68,9 +68,19 @@ export const service = section({
   url: urls.describe('One URL, or a list of hosts. A name with several addresses is several hosts.'),
   standby: urls.optional().describe('Hosts that serve only while none of those in url can.'),
   ...circuit.shape,
-  healthCheck: section({ path: text('a percent-encoded path, such as /health', /^\/[!-~]*$/) })
+  healthCheck: section({
+    path: text('a percent-encoded path, such as /health', /^\/[!-~]*$/),
+    every: duration
+      .refine((time) => time >= 100 && time <= 3_600_000, 'is out of range; give from 100ms to 1h, such as 5s')
+      .optional()
+      .describe('Also checks each host at this interval, and gives no calls to one that is not ready, unless none is.'),
+  })
     .optional()
     .describe("A GET, from the root of the service's host, that must give 2xx before a request is risked as a probe."),
+  preserveHost: boolean.optional().describe("Sends the client's Host. The TLS name is still the URL's. Default false."),
+  forwardedHeaders: boolean
+    .optional()
+    .describe('With false, the service gets no X-Forwarded-*, Forwarded, Via or X-Real-IP. Default true.'),
   headers: z
     .record(
       headerName,

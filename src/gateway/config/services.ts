@@ -15,12 +15,16 @@ type HeaderConfig = NonNullable<ServiceConfig['headers']>[string];
 /** Checks a service as far as can be done without a socket. */
 export function planService(name: string, config: ServiceConfig, context: Context): ServicePlan | undefined {
   const at = ['services', name];
-  const { url, standby: _standby, healthCheck, headers: headerConfigs = {}, tls: tlsFiles, ...circuit } = config;
+  const { url, standby: _standby, healthCheck, headers: headerConfigs = {}, tls: tlsFiles, ...rest } = config;
+  const { preserveHost, forwardedHeaders, ...circuit } = rest;
   context.askLibrary(at, () => readSettings({ name, ...circuit }, ''));
 
   const headers: Record<string, HeaderSource> = {};
   for (const [header, given] of Object.entries(headerConfigs)) {
     headers[header] = headerSource(given, [...at, 'headers', header], context) ?? '';
+    if (preserveHost && header.toLowerCase() === 'host') {
+      context.refuse([...at, 'preserveHost'], 'cannot go with a Host in headers; remove one of the two');
+    }
   }
   const tls = tlsFiles && readTls(tlsFiles, [...at, 'tls'], context);
 
@@ -33,7 +37,16 @@ export function planService(name: string, config: ServiceConfig, context: Contex
   }
   const count = [url].flat().length;
   const hosts = { upstreams: all.slice(0, count), standby: all.slice(count) };
-  return { ...(circuit as Partial<ServicePlan>), name, ...hosts, healthCheck, headers, tls };
+  return {
+    ...(circuit as Partial<ServicePlan>),
+    name,
+    ...hosts,
+    healthCheck,
+    preserveHost,
+    forwardedHeaders,
+    headers,
+    tls,
+  };
 }
 
 /** Each URL of a service as it was typed, with its place in the file. Those of `standby` come last. */
@@ -62,7 +75,7 @@ function readUpstreams(urls: ReturnType<typeof urlsOf>, context: Context): Upstr
   return [...upstreams.values()];
 }
 
-function headerSource(given: HeaderConfig, at: Path, context: Context): HeaderSource | undefined {
+export function headerSource(given: HeaderConfig, at: Path, context: Context): HeaderSource | undefined {
   if (typeof given === 'string') return given;
   if (given.env !== undefined && given.file === undefined) {
     const value = context.env[given.env]?.trim() ?? '';

@@ -25,6 +25,8 @@ interface ConnectionOptions {
   readonly named?: NamedHost | undefined;
   /** The milliseconds that opening a connection may take, with its TLS handshake. undici's default is 10 s. */
   readonly connectTimeout?: number | undefined;
+  /** Whether requests have their client's `Host`, which must then have no say in TLS. */
+  readonly preserveHost?: boolean | undefined;
 }
 
 // The circuit times the wait for an answer, and the client's connection has the idle limit for bodies.
@@ -51,6 +53,8 @@ export interface Channel {
  * Each client's connection may also have one of its own, from when it signs in with NTLM or the like.
  */
 export class Connections {
+  /** For each request. Without it, undici takes the TLS name from `Host`, and reconnects whenever that changes. */
+  readonly servername: string | undefined;
   readonly #origin: string;
   readonly #options: Pool.Options;
   #shared: Channel;
@@ -64,18 +68,20 @@ export class Connections {
 
   /** `onShortage` hears of each connection that this process lacked the resources to open. */
   constructor(origin: string, options: ConnectionOptions, onShortage: (error: Error) => void) {
-    const { tls, proxy, named, connectTimeout: timeout } = options;
+    const { tls, proxy, named, connectTimeout: timeout, preserveHost } = options;
     // One context for every socket, or each would parse the certificates again.
     const socketOptions = { ...(tls && { secureContext: createSecureContext(tls) }), ...(timeout && { timeout }) };
     const direct = named ? nameConnector(named, socketOptions) : buildConnector(socketOptions);
     this.#tunnel = proxy && new ProxyTunnel(proxy, direct);
     const connect = this.#tunnel?.connect ?? direct;
     this.#origin = origin;
+    this.servername = preserveHost ? new URL(origin).hostname : undefined;
     this.#options = {
       ...NO_TIMERS,
       maxHeaderSize: MOST_ANSWER_HEADER_BYTES,
       connect: (target, callback) =>
-        connect(target, (error, socket) => {
+        // Given no name, the connector takes the URL's, and knows that an IP address is none.
+        connect(preserveHost ? { ...target, servername: '' } : target, (error, socket) => {
           if (error) {
             const shortage = shortageBehind(error);
             if (shortage) onShortage(shortage);

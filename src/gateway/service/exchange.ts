@@ -9,8 +9,11 @@ import { Answer } from './answer.js';
 import type { Channel, Connections } from './connections.js';
 import { isRepeatable, type ServiceRequest } from './request.js';
 
+/** What an exchange needs of its attempt. */
+export type ExchangeContext = Pick<CallContext, 'onAbort' | 'recordSent' | 'pauseTimeout' | 'restartTimeout'>;
+
 /** Sends `request` as one attempt of a circuit's call, and resolves as soon as the answer's headers are in. */
-export function exchange(connections: Connections, request: ServiceRequest, context: CallContext): Promise<Answer> {
+export function exchange(connections: Connections, request: ServiceRequest, context: ExchangeContext): Promise<Answer> {
   return new Promise((resolve, reject) => new Exchange(connections, request, context, resolve, reject).start());
 }
 
@@ -18,7 +21,7 @@ class Exchange implements FirstByteHandler {
   readonly #connections: Connections;
   readonly #channel: Channel;
   readonly #request: ServiceRequest;
-  readonly #context: CallContext;
+  readonly #context: ExchangeContext;
   readonly #resolve: (answer: Answer) => void;
   readonly #reject: (error: Error) => void;
   #controller: Dispatcher.DispatchController | undefined;
@@ -34,7 +37,7 @@ class Exchange implements FirstByteHandler {
   constructor(
     connections: Connections,
     request: ServiceRequest,
-    context: CallContext,
+    context: ExchangeContext,
     resolve: (answer: Answer) => void,
     reject: (error: Error) => void,
   ) {
@@ -131,7 +134,11 @@ class Exchange implements FirstByteHandler {
     // undici closes the socket after a HEAD unless it is told not to. It also does after a GET or DELETE with a body,
     // and there it must: a service that ignores the body would read it as a request, and answer that to another client.
     const reset = method === 'HEAD' && body === undefined ? false : undefined;
-    dispatcher.dispatch({ method, path, headers, body: payload, upgrade, reset } as Dispatcher.DispatchOptions, this);
+    const { servername } = this.#connections;
+    dispatcher.dispatch(
+      { method, path, headers, body: payload, upgrade, reset, servername } as Dispatcher.DispatchOptions,
+      this,
+    );
   }
 
   /**

@@ -2,7 +2,9 @@ import { isIP, type Socket } from 'node:net';
 import type { Logger } from 'pino';
 import { type CallContext, type Clock, createHosts, type Hosts } from '../../index.js';
 import { codeOf } from '../errors.js';
+import type { ExchangeContext } from './exchange.js';
 import { Host, type HostSettings, hostId } from './host.js';
+import { type CheckSettings, HostChecks } from './host-checks.js';
 import { HostName, type NameState, type Resolver } from './host-name.js';
 import type { ServiceRequest } from './request.js';
 import { signsInConnection } from './sign-in.js';
@@ -18,9 +20,13 @@ export interface HostTableOptions {
 }
 
 /** A service's URLs, and what all its hosts have in common. */
-export interface HostList extends Pick<HostSettings, 'tls' | 'virtualHost'> {
+export interface HostList extends Pick<HostSettings, 'tls' | 'virtualHost' | 'preserveHost'> {
   readonly upstreams: readonly Upstream[];
   readonly standby: readonly Upstream[];
+  /** Missing unless each host is checked at an interval. */
+  readonly check?:
+    | (Pick<CheckSettings, 'every'> & { ask(host: Host, context: ExchangeContext): Promise<number> })
+    | undefined;
 }
 
 /**
@@ -39,9 +45,11 @@ interface Entry {
 
 /** Turns a service's URLs into hosts. The circuit picks among their ids, and this gives the `Host` for each. */
 export class HostTable {
-  /** For the circuit. It is missing while there can be no second host, so that such a service pays nothing for it. */
+  /** For the circuit. It is missing for a lone address that is not checked, so that such a service pays nothing for it. */
   hosts: Hosts | undefined;
   readonly #options: HostTableOptions;
+  readonly #checks: HostChecks;
+  #checkSettings: CheckSettings | undefined;
   /** By URL. */
   #entries = new Map<string, Entry>();
   #byId = new Map<string, Host>();
@@ -53,13 +61,23 @@ export class HostTable {
 
   constructor(options: HostTableOptions) {
     this.#options = options;
+    this.#checks = new HostChecks(options, (checks) => this.hosts?.setChecks(checks));
+  }
+
+  /** Is there while it is too early to pick a host, since none is known to be ready. It never rejects. */
+  get firstChecks(): Promise<void> | undefined {
+    return this.#checks.firstChecks;
   }
 
   /**
    * Replaces the URLs. A host whose settings are unchanged keeps its connections, and one whose id is unchanged keeps
    * its record in the circuit. Until a new name has been looked up, it is one host.
    */
-  configure({ upstreams, standby, ...common }: HostList): void {
+  configure({ upstreams, standby, check, ...common }: HostList): void {
+    this.#checkSettings = check && {
+      every: check.every,
+      ask: (id, context) => check.ask(this.#byId.get(id) as Host, context),
+    };
     const all = [...upstreams, ...standby];
     const connectTimeout = all.length > 1 ? CONNECT_TIMEOUT_WITH_CHOICE : undefined;
     const before = this.#entries;
@@ -92,16 +110,16 @@ export class HostTable {
     return (client !== undefined && this.#signedIn.has(client)) || signsInConnection(headers);
   }
 
-  /** Ends every look-up, and closes each socket once its request is done. */
+  /** Ends every look-up and check, and closes each socket once its request is done. */
   async close(): Promise<void> {
-    this.#stopLookUps();
+    this.#stopWatching();
     this.#replaceHosts([]);
     await Promise.all(this.#leaving.values());
   }
 
-  /** Ends every look-up and request, and closes every socket. */
+  /** Ends every look-up, check and request, and closes every socket. */
   async destroy(): Promise<void> {
-    this.#stopLookUps();
+    this.#stopWatching();
     await Promise.all(
       [...this.#byId.values(), ...this.#leaving.keys()].map(({ connections }) => connections.destroy()),
     );
@@ -122,7 +140,8 @@ export class HostTable {
     return name;
   }
 
-  #stopLookUps(): void {
+  #stopWatching(): void {
+    this.#checks.stop();
     for (const { name } of this.#entries.values()) name?.stop();
   }
 
@@ -134,9 +153,10 @@ export class HostTable {
     this.#replaceHosts([...main, ...standby]);
 
     const [ids, options] = [main.map(({ id }) => id), { standby: standby.map(({ id }) => id) }];
-    if (entries.length === 1 && entries[0]?.name === undefined) this.hosts = undefined;
+    if (entries.length === 1 && entries[0]?.name === undefined && !this.#checkSettings) this.hosts = undefined;
     else if (this.hosts) this.hosts.update(ids, options);
     else this.hosts = createHosts(ids, options);
+    this.#checks.watch(ids, options.standby, this.#checkSettings);
   }
 
   #hostsOf({ settings, name }: Entry): Host[] {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type RawHeaders, withHeader } from '../headers.js';
+import { firstValue, type RawHeaders, withHeader } from '../headers.js';
 import type { ServiceAddress } from '../locations.js';
 import { Connections, type TlsOptions } from './connections.js';
 import type { NamedHost } from './name-connector.js';
@@ -11,6 +11,7 @@ export interface HostSettings {
   readonly tls: TlsOptions | undefined;
   /** The `Host` in the service's `headers`. */
   readonly virtualHost: string | undefined;
+  readonly preserveHost: boolean;
   readonly connectTimeout: number | undefined;
 }
 
@@ -30,14 +31,14 @@ export class Host implements ServiceAddress {
 
   /** `onShortage` hears of each connection that this process lacked the resources to open. */
   constructor(settings: HostSettings, named: NamedHost | undefined, onShortage: (error: Error) => void) {
-    const { upstream, tls, virtualHost, connectTimeout } = settings;
+    const { upstream, tls, virtualHost, preserveHost, connectTimeout } = settings;
     this.id = hostId(upstream, named?.address);
     this.origin = upstream.origin;
     this.basePath = upstream.basePath;
     this.virtualHost = virtualHost;
     this.connections = new Connections(
       upstream.origin,
-      { tls, proxy: upstream.proxy, named, connectTimeout },
+      { tls, proxy: upstream.proxy, named, connectTimeout, preserveHost },
       onShortage,
     );
     this.#settings = settings;
@@ -45,6 +46,12 @@ export class Host implements ServiceAddress {
 
   has(settings: HostSettings): boolean {
     return isDeepStrictEqual(settings, this.#settings);
+  }
+
+  /** What the host takes for its own address when it gets a request with these headers. */
+  addressFor(headers: RawHeaders): ServiceAddress {
+    const virtualHost = this.#settings.preserveHost && firstValue(headers, 'x-forwarded-host');
+    return virtualHost ? { origin: this.origin, basePath: this.basePath, virtualHost } : this;
   }
 
   /** Puts the credentials of this host's URL in place of the client's. */

@@ -13,14 +13,14 @@ import { isTimeout } from '../../support/abort.js';
 import { monotonicClock } from '../../support/clock.js';
 import type { Reply } from '../client/reply.js';
 import { ClientLeftError, codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
-import type { RawHeaders } from '../headers.js';
+import { type RawHeaders, withHeader, withoutForwarding } from '../headers.js';
 import { mapLocations } from '../locations.js';
 import { underBase } from '../path.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
 import { destinationOf, namesOtherServer, resourcesAt } from '../webdav.js';
 import type { Answer } from './answer.js';
 import type { TlsOptions } from './connections.js';
-import { exchange } from './exchange.js';
+import { type ExchangeContext, exchange } from './exchange.js';
 import type { Host } from './host.js';
 import { type Resolver, systemResolver } from './host-name.js';
 import { HostTable } from './host-table.js';
@@ -36,7 +36,11 @@ export interface ServiceSettings extends Omit<TunableOptions, 'classify' | 'heal
   readonly standby?: readonly Upstream[] | undefined;
   readonly tls?: TlsOptions | undefined;
   /** Its `path` starts from the root of the service's host, where most such endpoints are. */
-  readonly healthCheck?: { readonly path: string } | undefined;
+  readonly healthCheck?: { readonly path: string; readonly every?: number | undefined } | undefined;
+  /** Whether the service is sent the `Host` by which the request was routed. */
+  readonly preserveHost?: boolean | undefined;
+  /** If false, the service is told nothing of the way that a request has come. */
+  readonly forwardedHeaders?: boolean | undefined;
   /** Added at delivery, so that a backlog never stores them. */
   readonly headers?: Readonly<Record<string, HeaderSource>> | undefined;
 }
@@ -65,6 +69,7 @@ export class Service {
   readonly #shortages: RateLimitedLog | undefined;
   readonly #sharedSignIns: RateLimitedLog | undefined;
   #headers!: ServiceHeaders;
+  #forwardedHeaders = true;
   /** Each option that the circuit has been given, as `undefined`. One that a reload removes gets its default back. */
   #unset: Record<string, undefined> = {};
 
@@ -88,12 +93,19 @@ export class Service {
 
   /** Replaces all the settings. The circuit keeps its state, and requests in flight finish where they began. */
   configure(upstreams: readonly Upstream[], settings: ServiceSettings): void {
-    const { standby = [], headers = {}, tls } = settings;
+    const { standby = [], headers = {}, tls, healthCheck, preserveHost = false, forwardedHeaders = true } = settings;
     const { name } = this.circuit;
     this.upstream = upstreams[0] as Upstream;
     this.hasBasePath = [...upstreams, ...standby].some(({ basePath }) => basePath !== '');
     this.#headers = new ServiceHeaders(headers, (message) => this.#log?.warn({ circuit: name }, message));
-    this.#hosts.configure({ upstreams, standby, tls, virtualHost: virtualHostIn(headers) });
+    this.#forwardedHeaders = forwardedHeaders;
+    const check = healthCheck?.every
+      ? {
+          every: healthCheck.every,
+          ask: (host: Host, context: ExchangeContext) => this.#statusOf(host, healthCheck.path, context),
+        }
+      : undefined;
+    this.#hosts.configure({ upstreams, standby, tls, virtualHost: virtualHostIn(headers), preserveHost, check });
     this.contract.setHosts(this.#hosts.hosts);
 
     const options = this.#circuitOptions(settings);
@@ -114,10 +126,16 @@ export class Service {
 
   /** Makes one attempt, which the circuit has admitted. In an answer for a client, URLs lead through the gateway. */
   send(request: ServiceRequest, context: CallContext): Promise<Answer> {
+    const { firstChecks } = this.#hosts;
+    if (firstChecks) return waitFor(firstChecks, context).then(() => this.send(request, context));
     const { method, path, body, mayRepeat, upgrade } = request;
     const client = unlessShared(request.client);
     const host = this.#hosts.hostFor(context, { client, headers: request.headers });
-    const headers = resourcesAt(host, request);
+    const address = host.addressFor(request.headers);
+    let headers = resourcesAt(address, request);
+    // Routing, a backlog and the mapping of URLs all read `X-Forwarded-Host`, so it is dropped only here.
+    if (!this.#forwardedHeaders) headers = withoutForwarding(headers);
+    if (address !== host) headers = withHeader(headers, 'host', address.virtualHost as string);
     // The answer to a TRACE is the request itself, which would show our credentials to the client.
     const sent = method === 'TRACE' ? headers : this.#withOwnHeaders(host, headers);
     const outgoing = { method, path: underBase(host.basePath, path), headers: sent, body, mayRepeat, client, upgrade };
@@ -129,7 +147,7 @@ export class Service {
       answer.host = host.id;
       if (answer.status === 502 && namesOtherServer(request)) clientsFaults.add(answer);
       answer.reportTo(context);
-      if (request.client) mapLocations(answer.headers, host, request);
+      if (request.client) mapLocations(answer.headers, address, request);
       if (request.client !== client && answer.isConnectionBound) this.#logSharedSignIn(headers, answer);
       return answer;
     });
@@ -153,7 +171,8 @@ export class Service {
     await Promise.all([this.circuit.dispose(), this.#hosts.destroy()]);
   }
 
-  #circuitOptions({ standby, tls, headers, healthCheck, ...options }: ServiceSettings): TunableOptions {
+  #circuitOptions(settings: ServiceSettings): TunableOptions {
+    const { standby, tls, headers, healthCheck, preserveHost, forwardedHeaders, ...options } = settings;
     return {
       ...options,
       healthCheck: healthCheck && ((context) => this.#checkHealth(healthCheck.path, context)),
@@ -169,16 +188,20 @@ export class Service {
   /** Gives the answer's head, so that the circuit can judge its status and report it as the last failure. */
   async #checkHealth(path: string, context: CallContext): Promise<{ status: number; headers: object } | true> {
     const host = this.#hosts.hostFor(context, { headers: [] });
-    const request = { method: 'GET', path, headers: this.#withOwnHeaders(host, []), body: undefined };
     try {
-      const answer = await exchange(host.connections, request, context);
-      answer.drain();
-      return { status: answer.status, headers: {} };
+      return { status: await this.#statusOf(host, path, context), headers: {} };
     } catch (error) {
       if (!(error instanceof RequestError)) throw error;
       // This process could not open a socket, which must not reopen the circuit. The probes that follow will decide.
       return true;
     }
+  }
+
+  async #statusOf(host: Host, path: string, context: ExchangeContext): Promise<number> {
+    const request = { method: 'GET', path, headers: this.#withOwnHeaders(host, []), body: undefined };
+    const answer = await exchange(host.connections, request, context);
+    answer.drain();
+    return answer.status;
   }
 
   /** Kerberos signs in with one request, and so works through a proxy. NTLM needs two on one connection. */
@@ -195,6 +218,16 @@ export class Service {
     const advice = 'This is no failure of the service. Check the limits on open files (ulimit -n), ports and memory';
     this.#shortages?.write({ circuit: name, err: cause }, `The gateway cannot connect to ${name}: ${why}. ${advice}`);
   }
+}
+
+/** Holds an attempt back, without counting that time against the service. It rejects if the attempt ends meanwhile. */
+async function waitFor(event: Promise<void>, context: CallContext): Promise<void> {
+  const { signal } = context;
+  context.recordSent(false);
+  context.pauseTimeout();
+  await event;
+  signal.throwIfAborted();
+  context.restartTimeout();
 }
 
 function virtualHostIn(headers: NonNullable<ServiceSettings['headers']>): string | undefined {
