@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from 'commander';
 import { readBodySize, readDuration, readListenAddress, ValueError } from '../gateway/config/values.js';
+import { PATH_PREFIX } from '../gateway/router.js';
 
 /** Turns a reader of the config file's values into one of a flag's. */
 function forFlag<T>(read: (text: string) => T): (text: string) => T {
@@ -27,6 +28,17 @@ export function parseStatuses(text: string, earlier: number[] = []): number[] {
   const statuses = text.trim().split(/\s*,\s*|\s+/);
   if (statuses.every((status) => /^[2-5]\d\d$/.test(status))) return [...earlier, ...statuses.map(Number)];
   throw new InvalidArgumentError('Give statuses from 200 to 599 with commas between them, such as 502,503,504.');
+}
+
+/** Reads a path such as `/events`, and adds it to the earlier ones. */
+export function parsePaths(text: string, earlier: string[] | boolean = []): string[] {
+  // A comma is refused, since whoever types `/a,/b` means two paths.
+  if (!PATH_PREFIX.test(text) || text.includes(',')) {
+    throw new InvalidArgumentError(
+      'Give prefixes with spaces between them, such as /events /orders, with no wildcard or query.',
+    );
+  }
+  return [...(Array.isArray(earlier) ? earlier : []), text];
 }
 
 /** The flag that commander stores under `key`: `--backlog-store` for `backlogStore`. */

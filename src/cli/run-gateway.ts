@@ -5,6 +5,7 @@ import { assemble } from '../gateway/assemble.js';
 import { orphanedStores } from '../gateway/config/default-store.js';
 import { DEFAULT_LISTEN, type Plan } from '../gateway/plan.js';
 import { ReloadError } from '../gateway/reload.js';
+import { normalPath } from '../gateway/router.js';
 import { ProxyError, upstreamIn } from '../gateway/service/proxy.js';
 import { UpstreamError } from '../gateway/service/upstream.js';
 import { planShutdown } from '../gateway/shutdown.js';
@@ -26,7 +27,7 @@ export interface ServeFlags {
   failureStatuses?: number[];
   stale?: number;
   store?: string;
-  backlog?: boolean;
+  backlog?: true | string[];
   backlogStore?: string;
   backlogMaxBody?: number;
   backlogDeliveredStatuses?: number[];
@@ -43,6 +44,9 @@ function planFromFlags(flags: ServeFlags): Plan {
   const upstream = upstreamIn(process.env, flags.upstream as string);
   const { listen = DEFAULT_LISTEN, name = upstream.url, timeout, failureStatuses, stale } = flags;
   const backlog = { maxBody: flags.backlogMaxBody, deliveredStatuses: flags.backlogDeliveredStatuses };
+  // The paths share one backlog, which has the same name as without them, so it keeps what an earlier run has stored.
+  const stored = flags.backlog === true ? ['/'] : (flags.backlog ?? []).map(normalPath);
+  const paths = [...new Set(['/', ...stored])];
   return {
     listen,
     admin: flags.admin && { listen: flags.admin, token: process.env.RECLOSER_ADMIN_TOKEN },
@@ -51,7 +55,7 @@ function planFromFlags(flags: ServeFlags): Plan {
     store: flags.store === undefined ? undefined : parseStoreUrl(flags.store, '--store'),
     backlogStore: parseBacklogStoreUrl(flags.backlogStore ?? DEFAULT_BACKLOG_STORE, '--backlog-store'),
     services: [{ name, upstreams: [upstream], timeout, failureStatuses }],
-    routes: [{ path: '/', service: name, stale, backlog: flags.backlog ? backlog : undefined }],
+    routes: paths.map((path) => ({ path, service: name, stale, backlog: stored.includes(path) ? backlog : undefined })),
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { DEFAULT_BACKLOG_STORE } from '../gateway/stores/url.js';
 import { otherRuntime } from '../support/runtime.js';
-import { flagOf, parseBodySize, parseDuration, parseListenAddress, parseStatuses } from './flags.js';
+import { flagOf, parseBodySize, parseDuration, parseListenAddress, parsePaths, parseStatuses } from './flags.js';
 import type { ServeFlags } from './run-gateway.js';
 import { listenToSignals } from './signals.js';
 
@@ -21,7 +21,11 @@ export function addServeCommand(program: Command): void {
     .option('--failure-statuses <list>', 'the statuses that mean an outage (default: 5xx but 501)', parseStatuses)
     .option('--stale <duration>', 'in an outage, give a GET its last good answer, up to this age', parseDuration)
     .option('--store <url>', 'share the circuit with other gateways: redis://…, postgres://… or sqlite:PATH')
-    .option('--backlog', 'store the writes that the service cannot take, answer 202, and replay them later')
+    .option(
+      '--backlog [paths...]',
+      'store the writes under these paths that the service cannot take, answer 202, and replay them later (default: all paths)',
+      parsePaths,
+    )
     .option(
       '--backlog-store <url>',
       `where they are stored: postgres://… or sqlite:PATH (default: ${DEFAULT_BACKLOG_STORE})`,

@@ -74,6 +74,14 @@ export class Router<R extends RouteMatch> {
   }
 }
 
+/** What a user may give as a route's path: whole segments, with no wildcard, `:parameter`, query or `..`. */
+export const PATH_PREFIX = /^(?=\/)(\/(?!:|\.\.?(\/|$))[^/*?#{}\s]+)*\/?$/;
+
+/** The one spelling of a route's path: `/caf%c3%a9/` and `/café` both give `/caf%C3%A9`. */
+export function normalPath(path: string): string {
+  return `/${segmentsOf(path).map(encodeURIComponent).join('/')}`;
+}
+
 /** A route's path as the segments that it matches. */
 export function segmentsOf(path: string): string[] {
   return path
