@@ -55,6 +55,16 @@ groups:
         annotations:
           summary: "Backlog {{ $labels.backlog }} has dead entries; see `recloser backlog list --state dead`."
 
+      # Anybody can send a forged request, so this fires only while the route accepts none.
+      - alert: RecloserSignaturesRefused
+        expr: >-
+          sum by (job, route) (increase(recloser_requests_total{status="401", source="gateway"}[15m])) > 0
+          unless sum by (job, route) (increase(recloser_requests_total{source=~"service|backlog"}[15m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Route {{ $labels.route }} refuses every signature; check its secret and the gateway's clock."
+
       # The limits on one request are left out, since any client can meet those.
       - alert: RecloserGatewayAtLimit
         expr: increase(recloser_gateway_refusals_total{limit=~"connections|streams|bodies|backlog|descriptors"}[5m]) > 0

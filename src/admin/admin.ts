@@ -20,7 +20,7 @@ import {
 } from './http/endpoint.js';
 import type { Guard } from './http/guard.js';
 import { AdminProblem, asProblem } from './http/problem.js';
-import { type Metrics, startMetrics } from './metrics.js';
+import { type Metrics, type RequestTotals, startMetrics } from './metrics.js';
 import type { Reload } from './views.js';
 
 /** What the admin port shows and acts on. It owns none of it. */
@@ -34,6 +34,7 @@ export interface AdminSettings extends Shown {
   readonly redaction: Redaction;
   /** How often each of a gateway's limits has refused a client. */
   readonly refusals?: ReadonlyMap<string, number> | undefined;
+  readonly requests?: RequestTotals | undefined;
   /** Whether the program is taking requests. An open circuit or a lost store is no reason to say no. */
   readonly isReady: () => boolean;
   /** Has a gateway read its config again. */
@@ -50,16 +51,16 @@ export class Admin {
   readonly #log: AdminLog;
 
   constructor(settings: AdminSettings, guard: Guard) {
-    const { redaction, refusals, isReady, reload, log } = settings;
+    const { redaction, refusals, requests, isReady, reload, log } = settings;
     this.guard = guard;
     this.#log = log;
     this.#backlogs = new Backlogs(redaction);
     this.#circuits = new Circuits((circuit) => this.#backlogs.pendingFor(circuit));
-    this.#metrics = startMetrics(refusals);
+    this.#metrics = startMetrics(refusals, requests);
     // These need no token, since neither an orchestrator's probe nor a browser's address bar can send one.
     const open = (respond: () => AdminResponse): Endpoint => ({ ...get(respond), isPublic: true });
     this.#endpoints = new Map([
-      ...circuitEndpoints(this.#circuits, log),
+      ...circuitEndpoints(this.#circuits, log, requests),
       ...backlogEndpoints(this.#backlogs, log),
       ['/api/reload', post(async () => jsonResponse(await (reload ?? refuseReload)()))],
       ['/metrics', this.#metrics.endpoint],

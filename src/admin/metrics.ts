@@ -3,6 +3,7 @@ import { Counter, collectDefaultMetrics, Registry } from 'prom-client';
 import { BacklogMetrics, CircuitMetrics } from '../telemetry/prometheus-metrics.js';
 import type { MetricSource } from '../telemetry/sources.js';
 import { type Endpoint, get } from './http/endpoint.js';
+import type { Overview } from './views.js';
 
 export interface Metrics {
   readonly endpoint: Endpoint;
@@ -10,13 +11,27 @@ export interface Metrics {
   show(sources: readonly MetricSource[]): void;
 }
 
+export interface RequestCount {
+  readonly route: string;
+  readonly status: string;
+  readonly source: string;
+  readonly count: number;
+}
+
+/** A gateway's requests so far. */
+export interface RequestTotals {
+  all(): Iterable<RequestCount>;
+  refusedSignatures(): NonNullable<Overview['refusedSignatures']>;
+}
+
 /** `/metrics`: what `recloser/prometheus` gives a library's user, with the unused backlogs and the process too. */
-export function startMetrics(refusals?: ReadonlyMap<string, number>): Metrics {
+export function startMetrics(refusals?: ReadonlyMap<string, number>, requests?: RequestTotals): Metrics {
   const registry = new Registry();
   const ofCircuits = new CircuitMetrics(registry);
   const ofBacklogs = new BacklogMetrics(registry);
   const stops = new Map<MetricSource, () => void>();
   if (refusals) showRefusals(registry, refusals);
+  if (requests) showRequests(registry, requests);
   let watching: Promise<void> | undefined;
   return {
     endpoint: get(async () => {
@@ -44,6 +59,20 @@ export function showRefusals(registry: Registry, refusals: ReadonlyMap<string, n
     collect() {
       this.reset();
       for (const [limit, count] of refusals) this.inc({ limit }, count);
+    },
+  });
+}
+
+/** Adds the counter of a gateway's requests. The gateway keeps the counts, so prom-client costs a request nothing. */
+export function showRequests(registry: Registry, requests: RequestTotals): void {
+  new Counter({
+    name: 'recloser_requests_total',
+    help: "Clients' requests that have ended, by their route, the status that they got, and who gave it.",
+    labelNames: ['route', 'status', 'source'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const { count, ...labels } of requests.all()) this.inc(labels, count);
     },
   });
 }

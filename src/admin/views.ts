@@ -7,6 +7,8 @@ import type { CircuitSnapshot, StateChange, StateName } from '../index.js';
 export interface Overview {
   readonly now: number;
   readonly headlines: readonly (Headline | GroupHeadline)[];
+  /** In a gateway, how many requests each route with `verify` has refused since the start. */
+  readonly refusedSignatures?: readonly { readonly route: string; readonly count: number }[] | undefined;
 }
 
 /** A circuit in a few lines. What it has nothing to say of is left out. */

@@ -6,7 +6,10 @@ import type { OpenedStore } from './stores/open.js';
 
 /** Logs each change of a circuit's state, hold, hosts and operations, and each time that it loses or regains its store. */
 export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log: Logger): void {
+  // An outage has a probe every few seconds. One gets a line only if it closes the circuit, or fails in a new way.
+  let loggedFailure: ReturnType<typeof failureCode>;
   circuit.on('state', ({ from, to, reason }) => {
+    if (from === 'open' && to === 'half-open') return;
     const fields = { circuit: circuit.name, from, to, reason };
     const message = `Circuit ${circuit.name} is ${to}: ${reason}`;
     if (to !== 'open') {
@@ -15,13 +18,16 @@ export function logCircuit(circuit: Circuit, store: OpenedStore | undefined, log
     }
     // Clients are not told what went wrong, so this is where an operator learns of, say, an expired certificate.
     const { lastFailure, hold } = circuit.snapshot();
+    const failure = lastFailure && failureCode(lastFailure);
+    if (from === 'half-open' && !hold && failure === loggedFailure) return;
+    loggedFailure = failure;
     // An operator's hold was not caused by the last failure, which may be days old.
     if (!lastFailure || hold) {
       log.warn(fields, message);
       return;
     }
     const why = `last failure: ${failureInWords(lastFailure)}`;
-    log.warn({ ...fields, lastFailure: failureCode(lastFailure) }, `${message} (${why})`);
+    log.warn({ ...fields, lastFailure: failure }, `${message} (${why})`);
   });
 
   circuit.on('hold', ({ hold, reason }) => {

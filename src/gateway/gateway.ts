@@ -2,7 +2,7 @@ import type { AdminSettings, Shown } from '../admin/admin.js';
 import type { UnusedBacklogs } from '../admin/backlogs/backlogs.js';
 import type { AdminPort } from '../admin/port.js';
 import type { DisposeOptions } from '../index.js';
-import { logAccess } from './access-log.js';
+import { logReplay, watchAccess } from './access-log.js';
 import { Bodies } from './backlog/bodies.js';
 import { REDACTION } from './backlog/redaction.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
@@ -12,6 +12,7 @@ import { Forwarder } from './forward.js';
 import { type Applied, Parts, type PartsPlan, type Surroundings } from './parts.js';
 import type { Plan } from './plan.js';
 import { ReloadError } from './reload.js';
+import { RequestCounts } from './request-counts.js';
 import type { Service } from './service/service.js';
 import { DEFAULT_SHUTDOWN, describeStop, type LastLine, windDown } from './shutdown.js';
 import { isStoreOutage, waitForStore } from './stores/outage.js';
@@ -34,6 +35,8 @@ export class Gateway {
   readonly #troubles: TroubleLog;
   readonly #parts: Parts;
   readonly #server: GatewayServer;
+  /** Missing without an admin port, where nobody could read them. */
+  readonly #requests: RequestCounts | undefined;
   readonly #stopping = new AbortController();
   #plan: GatewayPlan;
   #admin: AdminPort | undefined;
@@ -64,10 +67,9 @@ export class Gateway {
       troubles,
       listen.tls,
     );
-    this.#server.onRequest = (response) => {
-      const { accessLog } = parts.table;
-      if (accessLog) logAccess(response, accessLog);
-    };
+    this.#requests = options.admin && new RequestCounts();
+    this.#requests?.show(options.routes);
+    this.#server.onRequest = (response) => watchAccess(response, parts.table, this.#requests);
     this.#options = options;
     this.#plan = options;
     this.#troubles = troubles;
@@ -94,6 +96,7 @@ export class Gateway {
   async apply(plan: GatewayPlan): Promise<void> {
     const applied = await this.#parts.apply(plan, this.#stopping.signal);
     this.#plan = plan;
+    this.#requests?.show(plan.routes);
     if (plan.listen.tls) this.#server.setCertificate(plan.listen.tls);
     if (plan.admin) this.#admin?.setAccess(plan.admin.token, plan.admin.listen.tls);
     this.#admin?.show(this.#shown());
@@ -128,7 +131,7 @@ export class Gateway {
       // Loaded only now, so that a gateway without the port starts without prom-client and the dashboard.
       const { openAdminPort } = await import('../admin/port.js');
       const settings = { ...admin, ...this.#shown(), redaction: REDACTION, refusals, isReady, reload, log };
-      this.#admin = await openAdminPort(settings);
+      this.#admin = await openAdminPort({ ...settings, requests: this.#requests });
     }
     this.url = await this.#server.listen(listen);
   }
@@ -146,6 +149,7 @@ export class Gateway {
 
   /** Logs what the store holds, in the backlogs that were opened and in those that no route uses. Rejects if it cannot. */
   async #announce({ opened, outage }: Applied): Promise<void> {
+    for (const backlog of opened) this.#logReplays(backlog);
     const location = this.#plan.backlogStore?.location as string;
     const started = Promise.all(opened.map(({ reporter }) => reporter.start(location)));
     if (outage) {
@@ -155,6 +159,13 @@ export class Gateway {
     }
     await started;
     await this.#findUnused();
+  }
+
+  #logReplays({ entries, circuit }: RequestBacklog): void {
+    entries.on('attempt', (attempt) => {
+      const { accessLog } = this.#parts.table;
+      if (accessLog) logReplay(accessLog, entries.name, circuit.name, attempt);
+    });
   }
 
   async #waitForStore(error: unknown): Promise<void> {

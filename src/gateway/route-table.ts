@@ -1,5 +1,4 @@
-import type { Logger } from 'pino';
-import type { GatewayLog } from './access-log.js';
+import type { AccessLog, GatewayLog } from './access-log.js';
 import type { RequestBacklog } from './backlog/request-backlog.js';
 import { FallbackReply } from './client/fallback.js';
 import type { Limits, Plan, RoutePlan } from './plan.js';
@@ -17,7 +16,7 @@ export interface RouteTable {
   /** Missing if no route keeps answers. */
   readonly stale: StaleAnswers | undefined;
   /** Missing if requests are not logged. */
-  readonly accessLog: Logger | undefined;
+  readonly accessLog: AccessLog | undefined;
 }
 
 export type RouteTablePlan = Pick<Plan, 'routes' | 'trustedProxies' | 'accessLog'>;
@@ -45,8 +44,12 @@ export function buildRouteTable(plan: RouteTablePlan, parts: RouteTableParts, pr
     proxies: new TrustedProxies(plan.trustedProxies),
     backlogs: [...parts.backlogs.values()],
     stale: keepsAnswers ? new StaleAnswers(routes, parts.limits, previous?.stale) : undefined,
-    accessLog: plan.accessLog ? parts.log.access : undefined,
+    accessLog: accessLogOf(plan, parts.log),
   };
+}
+
+function accessLogOf({ accessLog }: RouteTablePlan, { access: log }: GatewayLog): AccessLog | undefined {
+  return accessLog && log ? { log, fields: accessLog === true ? [] : accessLog.fields } : undefined;
 }
 
 export function backlogNameOf({ backlog, service }: RoutePlan): string {

@@ -22,7 +22,7 @@ async function statusesUntilRefused(gateway) {
 async function expectRecovery(gateway) {
   const observe = async () => [(await send(`${gateway.url}/200`)).status, statesOf(gateway).at(-1)];
   await expect.poll(observe).toEqual([200, 'closed']);
-  expect(statesOf(gateway).slice(-3)).toEqual(['open', 'half-open', 'closed']);
+  expect(statesOf(gateway).slice(-2)).toEqual(['open', 'closed']);
 }
 
 test("a service's 404s trip nothing, nor do its 500s when they are not among the failure statuses", async () => {

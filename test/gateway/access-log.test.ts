@@ -193,3 +193,51 @@ test('a WebSocket is logged when it closes', async () => {
   expect(line).toMatchObject({ status: 101, source: 'service', host: service.url });
   expect(line.incomplete).toBeUndefined();
 });
+
+test.each([
+  [undefined, '127.0.0.1'],
+  [[{ address: '127.0.0.1', prefix: 32 }], '192.0.2.2'],
+])('fields add the path without its query, and the client as far as it is known', async (trustedProxies, client) => {
+  const accessLog = { fields: ['path', 'client'] };
+  const { url, lines } = await logging((await echoService()).url, { accessLog, trustedProxies });
+
+  const headers = { 'x-forwarded-for': '192.0.2.1, 192.0.2.2' };
+  await send(url, { path: 'http://bob:secret@shop.test/a"},{%0A?token=secret', headers });
+
+  const [line] = await lines(1);
+  expect(line).toMatchObject({ path: '/a"},{%0A', client });
+  expect(JSON.stringify(line)).not.toContain('secret');
+});
+
+test('a failure has its cause, and so has the refusal that follows it', async () => {
+  const service = await httpService();
+  await service.stop();
+  const { url, lines } = await logging(service.url);
+
+  await send(url);
+  await send(url);
+
+  expect(await lines(2)).toMatchObject([
+    { code: 'SERVICE_FAILED', cause: 'ECONNREFUSED' },
+    { code: 'CIRCUIT_OPEN', cause: 'ECONNREFUSED' },
+  ]);
+});
+
+test.each([
+  [201, 'delivered'],
+  [400, 'dead'],
+])("a replay that gets %i has a line with its request's id", async (status, fate) => {
+  const service = await httpService((_, response) => response.writeHead(status).end());
+  const store = await openBacklogStore(parseBacklogStoreUrl(`sqlite:${scratchFile()}`, 'backlogStore'));
+  const { url, lines, log, circuit, clock } = await logging(service.url, { backlog: { store } });
+  circuit.hold('open');
+  await send(url, { method: 'POST', body: 'x' });
+  const [{ id }] = await lines(1);
+  circuit.release();
+
+  const replays = () => {
+    clock.advance(100);
+    return log.filter(({ msg }) => msg === 'replay');
+  };
+  await expect.poll(replays).toMatchObject([{ id, service: 'orders', fate, status, attempts: 1 }]);
+});

@@ -25,3 +25,20 @@ test.each([1, 3])('a health check whose path has moved is logged, and the circui
     .poll(() => log.filter(({ msg }) => /health check that fails while the service is serving/.test(msg)))
     .toMatchObject([{ level: 40, msg: expect.stringContaining('404') }]);
 });
+
+test('a probe is logged only if it fails in a new way, or closes the circuit', async () => {
+  let status = 503;
+  const service = await httpService((_, response) => response.writeHead(status).end());
+  const { url, clock, log } = await gatewayTo(service.url, { probes: { calls: 1 } });
+  for (status of [503, 503, 503, 500, 500, 200]) {
+    expect((await send(url)).status).toBe(status);
+    clock.advance(2_500);
+  }
+
+  expect(service.seen).toHaveLength(6);
+  expect(log.filter(({ to }) => to).map(({ to, lastFailure }) => [to, lastFailure])).toEqual([
+    ['open', 503],
+    ['open', 500],
+    ['closed', undefined],
+  ]);
+});

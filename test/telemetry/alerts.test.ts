@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { collectMetrics } from 'recloser/prometheus';
 import { expect, test } from 'vitest';
-import { showRefusals } from '../../dist/admin/metrics.js';
+import { showRefusals, showRequests } from '../../dist/admin/metrics.js';
 import { promtool } from '../support/promtool.js';
 
 const RULES = 'prometheus/alerts.yml';
@@ -20,6 +20,7 @@ test('the rules use only metrics that exist, and the manual lists them all', () 
   const registry = new Registry();
   collectMetrics([], { registry });
   showRefusals(registry, new Map());
+  showRequests(registry, { all: () => [] });
   const names = registry.getMetricsAsArray().map(({ name }) => name);
   const namedIn = (file) => new Set(readFileSync(file, 'utf8').match(/recloser_\w+/g));
   expect(names).toEqual(expect.arrayContaining([...namedIn(RULES)]));

@@ -108,3 +108,17 @@ tests:
       - eval_time: 3m
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples: [{ labels: '{alertname="RecloserGatewayAtLimit"}', value: 1 }]
+
+  - name: a route that refuses every signature is an alert, and one that also gets good ones is none
+    interval: 1m
+    input_series:
+      - { series: 'recloser_requests_total{route="/a",status="401",source="gateway"}', values: 0+1x15 }
+      - { series: 'recloser_requests_total{route="/b",status="401",source="gateway"}', values: 0+1x15 }
+      - { series: 'recloser_requests_total{route="/b",status="202",source="backlog"}', values: 0+1x15 }
+    promql_expr_test:
+      - eval_time: 9m
+        expr: count by (route) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 12m
+        expr: count by (route) (ALERTS{alertstate="firing"})
+        exp_samples: [{ labels: '{route="/a"}', value: 1 }]

@@ -10,14 +10,21 @@ import {
   post,
   required,
 } from '../http/endpoint.js';
+import type { RequestTotals } from '../metrics.js';
 import type { CircuitChange, Overview } from '../views.js';
 import type { Circuits } from './circuits.js';
 import { holdRequest, viewOptions } from './input.js';
 import { refuseIfChanged } from './seen.js';
 
 /** The circuits' part of the JSON API, by path. Whatever an operator changes through it is logged. */
-export function circuitEndpoints(circuits: Circuits, log: AdminLog): Map<string, Endpoint> {
-  const overview = get(() => jsonResponse({ now: Date.now(), headlines: circuits.headlines() } satisfies Overview));
+export function circuitEndpoints(circuits: Circuits, log: AdminLog, requests?: RequestTotals): Map<string, Endpoint> {
+  const overview = get(() =>
+    jsonResponse({
+      now: Date.now(),
+      headlines: circuits.headlines(),
+      refusedSignatures: requests?.refusedSignatures(),
+    } satisfies Overview),
+  );
   const list = get((query) => {
     const views = circuits.views(query.has('name') ? required(query, 'name') : undefined, viewOptions(query));
     return listsResponse({ now: Date.now() }, views);

@@ -16,6 +16,7 @@ type Phase = 'empty' | 'paused' | 'waiting' | 'replaying';
 export class Reporter {
   readonly #backlog: Watched;
   readonly #circuit: Circuit;
+  readonly #storesFirst: boolean;
   readonly #log: Logger;
   readonly #failures: RateLimitedLog;
   readonly #deaths: RateLimitedLog;
@@ -30,7 +31,9 @@ export class Reporter {
   #firstReplayAt = 0;
   #hasStarted = false;
 
-  constructor(backlog: Watched, circuit: Circuit, log: Logger) {
+  /** `storesFirst` says that every write is a replay, also when all is well. */
+  constructor(backlog: Watched, circuit: Circuit, log: Logger, storesFirst = false) {
+    this.#storesFirst = storesFirst;
     this.#backlog = backlog;
     this.#circuit = circuit;
     this.#log = log.child({ backlog: backlog.name });
@@ -45,6 +48,7 @@ export class Reporter {
   async start(location: string): Promise<void> {
     const backlog = this.#backlog;
     backlog.on('replayed', () => {
+      if (this.#storesFirst && this.#phase === 'empty') return;
       if (this.#replayed++ === 0) this.#firstReplayAt = performance.now();
     });
     backlog.on('dead', ({ id, error }) => {

@@ -68,7 +68,7 @@ export function sendProblem(response: ServerResponse, error: unknown, circuit?: 
     return;
   }
   const code = problemCode(error);
-  accessOf(response)?.failed(code);
+  accessOf(response)?.failed(code, error);
   const [status, usualDetail] = PROBLEMS[code];
   const detail = isHeld(error, circuit) ? HELD : usualDetail;
   const title = STATUS_CODES[status];
