@@ -23,6 +23,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(scope: Scope): Promise<void
   'gateway-memory': () => import('./gateway/memory.js'),
   dashboard: () => import('./dashboard.js'),
   routing: () => import('./gateway/routing.js'),
+  counting: () => import('./gateway/counting.js'),
   hosts: () => import('./hosts/run.js'),
   'fleet-calls': () => import('./fleet/calls.js'),
   'fleet-circuits': () => import('./fleet/many-circuits.js'),
