@@ -8,8 +8,8 @@ import { parseUpstream } from '../../dist/gateway/service/upstream.js';
 import { alternate } from '../rounds.js';
 import { ratios, withSpread } from '../statistics.js';
 
-const REQUESTS = 2_000;
-const ROUNDS = 60;
+const REQUESTS = 1_000;
+const ROUNDS = 150;
 const listen = { host: '127.0.0.1', port: 0 };
 
 export async function run(): Promise<void> {
@@ -22,10 +22,14 @@ export async function run(): Promise<void> {
     log: pino({ enabled: false }),
     shutdown: { delay: 0, timeout: 0 },
   };
-  const gateways = { plain: await Gateway.start(plan), counting: await Gateway.start({ ...plan, admin: { listen } }) };
+  const gateways = {
+    plain: await Gateway.start(plan),
+    control: await Gateway.start(plan),
+    counting: await Gateway.start({ ...plan, admin: { listen } }),
+  };
 
   const measure = (rounds: number) =>
-    alternate(['plain', 'counting'] as const, rounds, async (name) => {
+    alternate(['plain', 'control', 'counting'] as const, rounds, async (name) => {
       const start = process.cpuUsage();
       peer.send({ url: gateways[name].url, requests: REQUESTS });
       const [served] = await once(peer, 'message');
@@ -35,12 +39,13 @@ export async function run(): Promise<void> {
     });
   try {
     // These rounds only warm the code up.
-    await measure(10);
-    const { plain, counting } = await measure(ROUNDS);
+    await measure(20);
+    const { plain, control, counting } = await measure(ROUNDS);
     console.log(
       `processor time for a request: ${withSpread(plain, 1)} µs, and ${withSpread(counting, 1)} µs if it is counted`,
     );
     console.log(`counted over plain: ${withSpread(ratios(counting, plain), 3)}`);
+    console.log(`a second plain one over plain, which shows the noise: ${withSpread(ratios(control, plain), 3)}`);
   } finally {
     peer.kill();
     await Promise.all(Object.values(gateways).map((gateway) => gateway.close()));

@@ -72,7 +72,8 @@ export function sendProblem(response: ServerResponse, error: unknown, circuit?: 
   const [status, usualDetail] = PROBLEMS[code];
   const detail = isHeld(error, circuit) ? HELD : usualDetail;
   const title = STATUS_CODES[status];
-  const body = JSON.stringify({ title, status, detail, code });
+  // Some SDKs, such as Stripe's, take any JSON without `error` for a success, whatever its status.
+  const body = JSON.stringify({ title, status, detail, code, error: { code, message: detail } });
   const headers = ['Content-Type', 'application/problem+json', 'Cache-Control', 'no-store'];
   if (status === 503) headers.push('Retry-After', String(secondsToWait(error)));
   if (status === 408) headers.push('Connection', 'close');
