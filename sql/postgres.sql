@@ -281,12 +281,14 @@ DECLARE
   v_inbox_scheduled bigint;
   v_inbox_bytes bigint;
   v_wants_counts bigint := (args->>'wants_counts')::bigint;
+  v_is_alias bigint;
   v_start bigint;
   v_claims bigint;
+  v_stored_id text;
+  v_stored_key text;
   v_spares_claims bigint := (args->>'spares_claims')::bigint;
   v_delivers bigint := (args->>'delivers')::bigint;
   v_expire_after bigint := (args->>'expire_after')::bigint;
-  v_expiring_kind text := (args->>'expiring_kind')::text;
   v_keep_dead bigint := (args->>'keep_dead')::bigint;
   v_first_death bigint;
   v_most_wanted bigint;
@@ -319,6 +321,7 @@ DECLARE
   n_assignments integer := 0;
   n_additions integer := 0;
   n_requests integer := 0;
+  n_own_kinds integer := 0;
   n_removed integer := 0;
   n_changes integer := 0;
   n_unsettled integer := 0;
@@ -396,6 +399,7 @@ DECLARE
   l_come_due__bytes bigint[];
   l_come_due__queued_at bigint[];
   l_unscheduled__seq bigint[];
+  l_additions__is_alias bigint[];
   l_additions__id text[];
   l_additions__key text[];
   l_additions__partition text[];
@@ -415,6 +419,7 @@ DECLARE
   l_additions__strikes bigint[];
   l_unconfirmed__seq bigint[];
   l_abandoned__seq bigint[];
+  l_own_kinds__payload_kind text[];
   l_expired__seq bigint[];
   l_outlived__seq bigint[];
   l_changes__partition text[];
@@ -508,6 +513,7 @@ BEGIN
   IF args ? 'additions' THEN
     taken := args->'additions';
     n_additions := taken->>'length';
+    l_additions__is_alias := taken->>'is_alias';
     l_additions__id := taken->>'id';
     l_additions__key := taken->>'key';
     l_additions__partition := taken->>'partition';
@@ -539,6 +545,11 @@ BEGIN
     l_requests__claim_bytes := taken->>'claim_bytes';
     l_requests__gap := taken->>'gap';
     l_requests__gap_age := taken->>'gap_age';
+  END IF;
+  IF args ? 'own_kinds' THEN
+    taken := args->'own_kinds';
+    n_own_kinds := taken->>'length';
+    l_own_kinds__payload_kind := taken->>'payload_kind';
   END IF;
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
@@ -1143,6 +1154,7 @@ BEGIN
   END IF;
   v_queued_at := v_now;
   FOR nth IN 1 .. n_additions LOOP
+    v_is_alias := l_additions__is_alias[nth];
     v_id := l_additions__id[nth];
     v_key := l_additions__key[nth];
     v_partition := l_additions__partition[nth];
@@ -1160,157 +1172,182 @@ BEGIN
     v_answer := l_additions__answer[nth];
     v_streak := l_additions__streak[nth];
     v_strikes := l_additions__strikes[nth];
-    SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND id = v_id
-      UNION ALL SELECT -seq FROM recloser_scheduled AS s
-      WHERE backlog = v_backlog AND TRUE AND id = v_id AND v_total_scheduled > 0 LIMIT 1
-      INTO v_seq;
-    IF (v_seq IS NOT NULL) THEN
-      IF ((EXISTS (SELECT 1 FROM recloser_entries WHERE seq = v_seq AND key IS NOT DISTINCT FROM v_key)
-        OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -v_seq AND key IS NOT DISTINCT FROM v_key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = v_seq AND format = v_format AND body = substr(sent, v_start::integer + 1, v_bytes::integer))) THEN
-        UPDATE recloser_entries SET repeated = TRUE WHERE seq = v_seq AND claimed_until IS NOT NULL;
-      END IF;
-      IF (v_seq > 0) THEN
-        FOR found_row IN SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
-          coalesce(first_queued_at, queued_at) AS first_queued_at,
-          attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
-        LOOP
-          n_added := n_added + 1;
-          j_added := array_append(j_added, row_to_json(found_row));
-          n_with_payload := n_with_payload + 1;
-          l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
-        END LOOP;
-      ELSE
-        FOR found_row IN SELECT 'exists' AS outcome, -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
-          queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled WHERE seq = -v_seq
-        LOOP
-          n_added := n_added + 1;
-          j_added := array_append(j_added, row_to_json(found_row));
-          n_with_payload := n_with_payload + 1;
-          l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
-        END LOOP;
-      END IF;
-    ELSIF (v_total_entries + v_total_scheduled + v_inbox_entries >= coalesce(v_max_entries, 10000000)
-      OR v_total_bytes + v_inbox_bytes + v_bytes > coalesce(v_max_bytes, 10737418240)) THEN
-      FOR found_row IN SELECT 'full' AS outcome, v_seq AS seq
-      LOOP
-        n_added := n_added + 1;
-        j_added := array_append(j_added, row_to_json(found_row));
-      END LOOP;
-    ELSIF (v_is_behind = 1 AND v_key IS NOT NULL AND v_defer_for IS NULL) THEN
-      INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
-        VALUES (v_name, v_id, v_key, v_partition, v_format, v_payload_kind, v_bytes, substr(sent, v_start::integer + 1, v_bytes::integer), v_time);
-      v_inbox_entries := v_inbox_entries + 1;
-      v_inbox_bytes := v_inbox_bytes + v_bytes;
-      FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
-      LOOP
-        n_added := n_added + 1;
-        j_added := array_append(j_added, row_to_json(found_row));
-      END LOOP;
-    ELSIF (v_error IS NULL AND (v_defer_for IS NOT NULL OR v_key IS NOT NULL AND v_schedule_from <= v_queued_at
-      AND (SELECT due_at FROM recloser_scheduled AS s
-      WHERE backlog = v_backlog AND key IS NOT NULL AND key = v_key ORDER BY s.due_at, s.seq LIMIT 1) <= v_queued_at)) THEN
-      v_due_at := v_queued_at + coalesce(v_defer_for, 0);
-      INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
-        VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_queued_at, v_due_at, v_revision)
-        RETURNING seq INTO v_seq;
-      INSERT INTO recloser_payloads VALUES (-v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
-      v_total_scheduled := v_total_scheduled + 1;
-      v_total_bytes := v_total_bytes + v_bytes;
-      v_schedule_from := least(v_schedule_from, v_due_at);
-      FOR found_row IN SELECT v_partition AS partition, 1 AS scheduled
-      LOOP
-        n_schedule_changes := n_schedule_changes + 1;
-        l_schedule_changes__partition := array_append(l_schedule_changes__partition, found_row.partition::text);
-        l_schedule_changes__scheduled := array_append(l_schedule_changes__scheduled, found_row.scheduled::bigint);
-      END LOOP;
-      FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
-      LOOP
-        n_added := n_added + 1;
-        j_added := array_append(j_added, row_to_json(found_row));
-      END LOOP;
-    ELSE
-      IF (v_claims = 1 AND (v_is_paused = 1 OR (v_pause_revision > 0 AND coalesce(
-        (SELECT paused FROM recloser_pauses WHERE partition = v_partition AND backlog = v_backlog), 0) = 1))) THEN
-        v_claims := 0;
+    IF (v_is_alias = 1) THEN
+      IF (v_id IS NOT NULL) THEN
+        SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND id = v_id
+          UNION ALL SELECT -seq FROM recloser_scheduled AS s
+          WHERE backlog = v_backlog AND TRUE AND id = v_id AND v_total_scheduled > 0 LIMIT 1
+          INTO v_seq;
+        IF (v_seq IS NOT NULL) THEN
+          v_stored_id := v_id;
+        END IF;
       END IF;
       IF (v_key IS NOT NULL) THEN
-        IF (v_partition <> '') THEN
-          SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = '' AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
-            INTO v_last_place;
-          IF (v_last_place IS NOT NULL) THEN
-            v_partition := '';
-          END IF;
-        END IF;
         SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
           INTO v_last_place;
-        v_blocked := CASE WHEN v_last_place IS NULL THEN 0 ELSE 1 END;
-      ELSE
-        v_blocked := 0;
+        IF (v_last_place IS NOT NULL) THEN
+          v_stored_key := v_key;
+        END IF;
       END IF;
-      INSERT INTO recloser_entries
-        (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
-        VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_blocked, v_queued_at, v_now, v_revision,
-        CASE WHEN v_blocked = 1 AND v_last_place > v_queued_at - v_skew THEN v_last_place ELSE v_queued_at - v_skew END,
-        CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_owner END, CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_now + v_claim_for END)
-        RETURNING seq INTO v_seq;
-      INSERT INTO recloser_payloads VALUES (v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
-      v_total_entries := v_total_entries + 1;
-      v_total_bytes := v_total_bytes + v_bytes;
-      FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
-      LOOP
-        n_changes := n_changes + 1;
-        l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-        l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
-        l_changes__dead := array_append(l_changes__dead, NULL::bigint);
-        l_changes__due := array_append(l_changes__due, found_row.due::bigint);
-      END LOOP;
-      IF (v_error IS NOT NULL) THEN
-        FOR found_row IN UPDATE recloser_entries
-          SET attempts = attempts + 1, streak = v_streak, strikes = v_strikes, due_at = v_now + coalesce(v_delay, 0),
-          last_error = v_error, kind = v_kind, cause = v_cause, status = v_status, answer = v_answer, failed_at = v_now,
-          first_strike_at = coalesce(first_strike_at, CASE WHEN v_strikes > 0 THEN v_now END),
-          owner = NULL, claimed_until = NULL
-          WHERE seq = v_seq RETURNING partition, due_at AS due
+    ELSE
+      IF (v_stored_id IS NOT NULL OR v_stored_key IS NOT NULL) THEN
+        v_id := coalesce(v_stored_id, v_id);
+        v_key := coalesce(v_stored_key, v_key);
+        v_stored_id := NULL;
+        v_stored_key := NULL;
+      END IF;
+      SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND id = v_id
+        UNION ALL SELECT -seq FROM recloser_scheduled AS s
+        WHERE backlog = v_backlog AND TRUE AND id = v_id AND v_total_scheduled > 0 LIMIT 1
+        INTO v_seq;
+      IF (v_seq IS NOT NULL) THEN
+        IF ((EXISTS (SELECT 1 FROM recloser_entries WHERE seq = v_seq AND key IS NOT DISTINCT FROM v_key)
+          OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -v_seq AND key IS NOT DISTINCT FROM v_key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = v_seq AND format = v_format AND body = substr(sent, v_start::integer + 1, v_bytes::integer))) THEN
+          UPDATE recloser_entries SET repeated = TRUE WHERE seq = v_seq AND claimed_until IS NOT NULL;
+        END IF;
+        IF (v_seq > 0) THEN
+          FOR found_row IN SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
+            coalesce(first_queued_at, queued_at) AS first_queued_at,
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+          LOOP
+            n_added := n_added + 1;
+            j_added := array_append(j_added, row_to_json(found_row));
+            n_with_payload := n_with_payload + 1;
+            l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
+          END LOOP;
+        ELSE
+          FOR found_row IN SELECT 'exists' AS outcome, -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
+            queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled WHERE seq = -v_seq
+          LOOP
+            n_added := n_added + 1;
+            j_added := array_append(j_added, row_to_json(found_row));
+            n_with_payload := n_with_payload + 1;
+            l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
+          END LOOP;
+        END IF;
+      ELSIF (v_total_entries + v_total_scheduled + v_inbox_entries >= coalesce(v_max_entries, 10000000)
+        OR v_total_bytes + v_inbox_bytes + v_bytes > coalesce(v_max_bytes, 10737418240)) THEN
+        FOR found_row IN SELECT 'full' AS outcome, v_seq AS seq
+        LOOP
+          n_added := n_added + 1;
+          j_added := array_append(j_added, row_to_json(found_row));
+        END LOOP;
+      ELSIF (v_is_behind = 1 AND v_key IS NOT NULL AND v_defer_for IS NULL) THEN
+        INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
+          VALUES (v_name, v_id, v_key, v_partition, v_format, v_payload_kind, v_bytes, substr(sent, v_start::integer + 1, v_bytes::integer), v_time);
+        v_inbox_entries := v_inbox_entries + 1;
+        v_inbox_bytes := v_inbox_bytes + v_bytes;
+        FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
+        LOOP
+          n_added := n_added + 1;
+          j_added := array_append(j_added, row_to_json(found_row));
+        END LOOP;
+      ELSIF (v_error IS NULL AND (v_defer_for IS NOT NULL OR v_key IS NOT NULL AND v_schedule_from <= v_queued_at
+        AND (SELECT due_at FROM recloser_scheduled AS s
+        WHERE backlog = v_backlog AND key IS NOT NULL AND key = v_key ORDER BY s.due_at, s.seq LIMIT 1) <= v_queued_at)) THEN
+        v_due_at := v_queued_at + coalesce(v_defer_for, 0);
+        INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+          VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_queued_at, v_due_at, v_revision)
+          RETURNING seq INTO v_seq;
+        INSERT INTO recloser_payloads VALUES (-v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
+        v_total_scheduled := v_total_scheduled + 1;
+        v_total_bytes := v_total_bytes + v_bytes;
+        v_schedule_from := least(v_schedule_from, v_due_at);
+        FOR found_row IN SELECT v_partition AS partition, 1 AS scheduled
+        LOOP
+          n_schedule_changes := n_schedule_changes + 1;
+          l_schedule_changes__partition := array_append(l_schedule_changes__partition, found_row.partition::text);
+          l_schedule_changes__scheduled := array_append(l_schedule_changes__scheduled, found_row.scheduled::bigint);
+        END LOOP;
+        FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
+        LOOP
+          n_added := n_added + 1;
+          j_added := array_append(j_added, row_to_json(found_row));
+        END LOOP;
+      ELSE
+        IF (v_claims = 1 AND (v_is_paused = 1 OR (v_pause_revision > 0 AND coalesce(
+          (SELECT paused FROM recloser_pauses WHERE partition = v_partition AND backlog = v_backlog), 0) = 1))) THEN
+          v_claims := 0;
+        END IF;
+        IF (v_key IS NOT NULL) THEN
+          IF (v_partition <> '') THEN
+            SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = '' AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
+              INTO v_last_place;
+            IF (v_last_place IS NOT NULL) THEN
+              v_partition := '';
+            END IF;
+          END IF;
+          SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
+            INTO v_last_place;
+          v_blocked := CASE WHEN v_last_place IS NULL THEN 0 ELSE 1 END;
+        ELSE
+          v_blocked := 0;
+        END IF;
+        INSERT INTO recloser_entries
+          (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+          VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_blocked, v_queued_at, v_now, v_revision,
+          CASE WHEN v_blocked = 1 AND v_last_place > v_queued_at - v_skew THEN v_last_place ELSE v_queued_at - v_skew END,
+          CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_owner END, CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_now + v_claim_for END)
+          RETURNING seq INTO v_seq;
+        INSERT INTO recloser_payloads VALUES (v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
+        v_total_entries := v_total_entries + 1;
+        v_total_bytes := v_total_bytes + v_bytes;
+        FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
         LOOP
           n_changes := n_changes + 1;
           l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-          l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+          l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
           l_changes__dead := array_append(l_changes__dead, NULL::bigint);
           l_changes__due := array_append(l_changes__due, found_row.due::bigint);
         END LOOP;
-        IF (v_delay IS NULL) THEN
-          UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
-            INTO v_key, v_partition, v_place, v_blocked;
-          FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
+        IF (v_error IS NOT NULL) THEN
+          FOR found_row IN UPDATE recloser_entries
+            SET attempts = attempts + 1, streak = v_streak, strikes = v_strikes, due_at = v_now + coalesce(v_delay, 0),
+            last_error = v_error, kind = v_kind, cause = v_cause, status = v_status, answer = v_answer, failed_at = v_now,
+            first_strike_at = coalesce(first_strike_at, CASE WHEN v_strikes > 0 THEN v_now END),
+            owner = NULL, claimed_until = NULL
+            WHERE seq = v_seq RETURNING partition, due_at AS due
           LOOP
             n_changes := n_changes + 1;
             l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
-            l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
-            l_changes__due := array_append(l_changes__due, NULL::bigint);
+            l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+            l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+            l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
-          IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
-            UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = v_seq;
-            IF (v_blocked = 0) THEN
-              FOR found_row IN UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_key, v_place, v_seq) AND key <= v_key
-                ORDER BY key, place, seq LIMIT 1)
-                RETURNING partition, due_at AS due
-              LOOP
-                n_changes := n_changes + 1;
-                l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-                l_changes__pending := array_append(l_changes__pending, NULL::bigint);
-                l_changes__dead := array_append(l_changes__dead, NULL::bigint);
-                l_changes__due := array_append(l_changes__due, found_row.due::bigint);
-              END LOOP;
+          IF (v_delay IS NULL) THEN
+            UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
+              INTO v_key, v_partition, v_place, v_blocked;
+            FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
+            LOOP
+              n_changes := n_changes + 1;
+              l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+              l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+              l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+              l_changes__due := array_append(l_changes__due, NULL::bigint);
+            END LOOP;
+            IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
+              UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = v_seq;
+              IF (v_blocked = 0) THEN
+                FOR found_row IN UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_key, v_place, v_seq) AND key <= v_key
+                  ORDER BY key, place, seq LIMIT 1)
+                  RETURNING partition, due_at AS due
+                LOOP
+                  n_changes := n_changes + 1;
+                  l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+                  l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+                  l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+                  l_changes__due := array_append(l_changes__due, found_row.due::bigint);
+                END LOOP;
+              END IF;
             END IF;
           END IF;
         END IF;
+        FOR found_row IN SELECT CASE WHEN v_claims = 1 AND v_blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, v_seq AS seq
+        LOOP
+          n_added := n_added + 1;
+          j_added := array_append(j_added, row_to_json(found_row));
+        END LOOP;
       END IF;
-      FOR found_row IN SELECT CASE WHEN v_claims = 1 AND v_blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, v_seq AS seq
-      LOOP
-        n_added := n_added + 1;
-        j_added := array_append(j_added, row_to_json(found_row));
-      END LOOP;
     END IF;
   END LOOP;
   IF (v_claims_from <= v_now AND v_spares_claims = 0 AND v_delivers = 1) THEN
@@ -1343,7 +1380,7 @@ BEGIN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
       attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at BETWEEN v_pending_from AND v_now - v_expire_after
-      AND owner IS NULL AND payload_kind = v_expiring_kind ORDER BY queued_at, seq LIMIT 1000
+      AND owner IS NULL AND payload_kind = ANY (coalesce(l_own_kinds__payload_kind, '{}')) ORDER BY queued_at, seq LIMIT 1000
     LOOP
       n_expired := n_expired + 1;
       l_expired__seq := array_append(l_expired__seq, found_row.seq::bigint);
@@ -1380,7 +1417,7 @@ BEGIN
     END LOOP;
   END IF;
   IF (v_keep_dead IS NOT NULL AND v_total_dead > 0) THEN
-    FOR found_row IN SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND payload_kind = v_expiring_kind AND revision < (v_now - v_keep_dead + 1) * 1000 ORDER BY revision, seq LIMIT 1000
+    FOR found_row IN SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND payload_kind = ANY (coalesce(l_own_kinds__payload_kind, '{}')) AND revision < (v_now - v_keep_dead + 1) * 1000 ORDER BY revision, seq LIMIT 1000
     LOOP
       n_outlived := n_outlived + 1;
       l_outlived__seq := array_append(l_outlived__seq, found_row.seq::bigint);
@@ -1464,7 +1501,7 @@ BEGIN
     v_last_revision := v_revision;
   END IF;
   IF (v_keep_dead IS NOT NULL AND v_total_dead > 0) THEN
-    SELECT revision / 1000 FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND payload_kind = v_expiring_kind AND TRUE ORDER BY revision, seq LIMIT 1
+    SELECT revision / 1000 FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND payload_kind = ANY (coalesce(l_own_kinds__payload_kind, '{}')) AND TRUE ORDER BY revision, seq LIMIT 1
       INTO v_first_death;
   END IF;
   v_most_wanted := 0;
@@ -5942,6 +5979,93 @@ BEGIN
   reply := json_build_object();
 END $$;
 
+CREATE FUNCTION recloser_queue_keys(args jsonb, sent bytea, server_time bigint,
+  OUT reply json, OUT contents json, OUT bodies bytea)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  found_row record;
+  taken jsonb;
+  n_keys integer := 0;
+  j_keys json[] := '{}';
+BEGIN
+  FOR found_row IN SELECT key_id, index_id, secret FROM recloser_keys ORDER BY number, key_id
+  LOOP
+    n_keys := n_keys + 1;
+    j_keys := array_append(j_keys, row_to_json(found_row));
+  END LOOP;
+  reply := json_build_object('keys', j_keys);
+END $$;
+
+CREATE FUNCTION recloser_queue_addkeys(args jsonb, sent bytea, server_time bigint,
+  OUT reply json, OUT contents json, OUT bodies bytea)
+LANGUAGE plpgsql VOLATILE AS $$
+DECLARE
+  found_row record;
+  taken jsonb;
+  v_key_id text;
+  v_index_id text;
+  v_secret text;
+  n_records integer := 0;
+  n_keys integer := 0;
+  l_records__key_id text[];
+  l_records__index_id text[];
+  l_records__secret text[];
+  j_keys json[] := '{}';
+BEGIN
+  IF args ? 'records' THEN
+    taken := args->'records';
+    n_records := taken->>'length';
+    l_records__key_id := taken->>'key_id';
+    l_records__index_id := taken->>'index_id';
+    l_records__secret := taken->>'secret';
+  END IF;
+  FOR nth IN 1 .. n_records LOOP
+    v_key_id := l_records__key_id[nth];
+    v_index_id := l_records__index_id[nth];
+    v_secret := l_records__secret[nth];
+    INSERT INTO recloser_keys (key_id, index_id, secret, number)
+      VALUES (v_key_id, v_index_id, v_secret, (SELECT count(*) FROM recloser_keys)) ON CONFLICT DO NOTHING;
+  END LOOP;
+  FOR found_row IN SELECT key_id, index_id, secret FROM recloser_keys ORDER BY number, key_id
+  LOOP
+    n_keys := n_keys + 1;
+    j_keys := array_append(j_keys, row_to_json(found_row));
+  END LOOP;
+  reply := json_build_object('keys', j_keys);
+END $$;
+
+CREATE FUNCTION recloser_queue_keyuses(args jsonb, sent bytea, server_time bigint,
+  OUT reply json, OUT contents json, OUT bodies bytea)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  found_row record;
+  taken jsonb;
+  v_time bigint := server_time;
+  n_uses integer := 0;
+  j_uses json[] := '{}';
+BEGIN
+  FOR found_row IN SELECT (SELECT name FROM recloser_backlogs WHERE id = used.backlog) AS name, data_key, id_key, order_key,
+    sum(is_entry) AS entries, sum(1 - is_entry) AS results
+    FROM (
+    SELECT backlog, 1 AS is_entry,
+    CASE WHEN payload_kind LIKE '%:%' THEN substr(payload_kind, length(payload_kind) - 7) END AS data_key,
+    CASE WHEN payload_kind LIKE '%:%' THEN CASE WHEN substr(id, 1, 4) = 'enc.'
+    THEN substr(id, 5, 8) END END AS id_key,
+    CASE WHEN payload_kind LIKE '%:%' THEN CASE WHEN substr(key, 1, 4) = 'enc.'
+    THEN substr(key, 5, 8) END END AS order_key
+    FROM recloser_entries
+    UNION ALL SELECT backlog, 0, CASE WHEN substr(result, 2, 4) = 'enc.'
+    THEN substr(result, 6, 8) END, CASE WHEN substr(id, 1, 4) = 'enc.'
+    THEN substr(id, 5, 8) END, NULL
+    FROM recloser_results WHERE kept_until > v_time
+    ) AS used GROUP BY used.backlog, data_key, id_key, order_key
+  LOOP
+    n_uses := n_uses + 1;
+    j_uses := array_append(j_uses, row_to_json(found_row));
+  END LOOP;
+  reply := json_build_object('uses', j_uses);
+END $$;
+
 
   CREATE FUNCTION recloser_answer(request jsonb, sent bytea, OUT reply json, OUT bodies bytea) LANGUAGE plpgsql AS $$
   DECLARE
@@ -5953,15 +6077,15 @@ END $$;
     result json;
     contents json;
   BEGIN
-    IF schema_version <> 4 THEN
-      IF schema_version < 4 OR EXISTS (SELECT version FROM recloser_migrations
-    WHERE version > 4 AND version NOT IN (SELECT version FROM recloser_additive_migrations)) THEN
+    IF schema_version <> 5 THEN
+      IF schema_version < 5 OR EXISTS (SELECT version FROM recloser_migrations
+    WHERE version > 5 AND version NOT IN (SELECT version FROM recloser_additive_migrations)) THEN
         reply := json_build_object('status', 'other-version', 'version', schema_version);
         RETURN;
       END IF;
     END IF;
 
-    IF operation IN ('commit','retry','drop','erase','pause','resume','moveOut','moveIn','settleMove','mark','resultsIn') THEN
+    IF operation IN ('commit','retry','drop','erase','pause','resume','moveOut','moveIn','settleMove','mark','resultsIn','addKeys') THEN
       -- Unlike a lock on the backlog's row, this writes nothing, and is granted in the order it was asked for.
       PERFORM pg_advisory_xact_lock(hashtext(request->>'schema'), hashtext(args->>'name'));
       -- The client has given up on it, and may have written more since, which this must not come after.
@@ -6043,6 +6167,15 @@ END $$;
         result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'resultsIn' THEN
         answer := recloser_queue_resultsin(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
+      WHEN 'keys' THEN
+        answer := recloser_queue_keys(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
+      WHEN 'addKeys' THEN
+        answer := recloser_queue_addkeys(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
+      WHEN 'keyUses' THEN
+        answer := recloser_queue_keyuses(args, sent, coalesce(test_time, recloser_time()));
         result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'read' THEN
         result := recloser_read(args->'circuits');

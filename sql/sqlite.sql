@@ -3,7 +3,7 @@
 -- rows of a list, and @removed.seq.key is a JSON array with those columns of each row.
 
 -- ROUTINE commit, which writes
--- takes: name, owner, delivers, keep_dead, skips_due, pauses_since, claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results, max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition, #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests
+-- takes: name, owner, delivers, keep_dead, skips_due, pauses_since, claim_for, max_entries, max_bytes, dead_holds_key, expire_after, keep_results, max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition, #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests, #own_kinds
 -- gives: overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, prefetched, unassigned, news, partitions
   SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
     pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
@@ -297,91 +297,112 @@
     SELECT count(*), count(defer_for), coalesce(sum(bytes), 0) FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
       UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE backlog = @name; -- into @inbox_entries, @inbox_scheduled, @inbox_bytes
   SELECT @now; -- into @queued_at
-  -- for each of additions, with @id, @key, @partition, @format, @payload_kind, @start, @bytes, @claims, @defer_for, @delay, @error, @kind, @cause, @status, @answer, @streak, @strikes:
-    SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
-      UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
-      WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
-    SELECT CASE WHEN @seq IS NOT NULL THEN 0
-      WHEN @total_entries + @total_scheduled + @inbox_entries >= coalesce(@max_entries, 10000000)
-      OR @total_bytes + @inbox_bytes + @bytes > coalesce(@max_bytes, 10737418240) THEN 1
-      WHEN @is_behind = 1 AND @key IS NOT NULL AND @defer_for IS NULL THEN 2
-      WHEN @error IS NULL AND (@defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
-      AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
-      WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at) THEN 3 END;
+  -- for each of additions, with @is_alias, @id, @key, @partition, @format, @payload_kind, @start, @bytes, @claims, @defer_for, @delay, @error, @kind, @cause, @status, @answer, @streak, @strikes:
+    SELECT CASE WHEN @is_alias = 1 THEN 0 END;
     -- if 0:
-      SELECT CASE WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
-        OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body) THEN 0 END;
+      SELECT CASE WHEN @id IS NOT NULL THEN 0 END;
       -- if 0:
-        UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
-      SELECT CASE WHEN @seq > 0 THEN 0 END;
-      -- if 0:
-        SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
-          coalesce(first_queued_at, queued_at) AS first_queued_at,
-          attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to added, with_payload
-      -- otherwise:
-        SELECT 'exists' AS outcome, -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
-          queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled WHERE seq = -@seq; -- append to added, with_payload
-    -- if 1:
-      SELECT 'full' AS outcome, @seq AS seq; -- append to added
-    -- if 2:
-      INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
-        VALUES (@name, @id, @key, @partition, @format, @payload_kind, @bytes, @body, @time);
-      SELECT @inbox_entries + 1, @inbox_bytes + @bytes; -- into @inbox_entries, @inbox_bytes
-      SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
-    -- if 3:
-      SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
-      INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
-        VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
-      INSERT INTO recloser_payloads VALUES (-@seq, @format, @body);
-      SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
-      SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
-      SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
-    -- otherwise:
-      SELECT CASE WHEN @claims = 1 AND (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
-        (SELECT paused FROM recloser_pauses WHERE partition = @partition AND backlog = @backlog), 0) = 1)) THEN 0 END;
-      -- if 0:
-        SELECT 0; -- into @claims
+        SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+          UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+          WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
+        SELECT CASE WHEN @seq IS NOT NULL THEN 0 END;
+        -- if 0:
+          SELECT @id; -- into @stored_id
       SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
       -- if 0:
-        SELECT CASE WHEN @partition <> '' THEN 0 END;
-        -- if 0:
-          SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-          SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
-          -- if 0:
-            SELECT ''; -- into @partition
         SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-        SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
-      -- otherwise:
-        SELECT 0; -- into @blocked
-      INSERT INTO recloser_entries
-        (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
-        VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
-        CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
-        CASE WHEN @claims = 1 AND @blocked = 0 THEN @owner END, CASE WHEN @claims = 1 AND @blocked = 0 THEN @now + @claim_for END); -- into @seq
-      INSERT INTO recloser_payloads VALUES (@seq, @format, @body);
-      SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
-      SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
-      SELECT CASE WHEN @error IS NOT NULL THEN 0 END;
-      -- if 0:
-        UPDATE recloser_entries
-          SET attempts = attempts + 1, streak = @streak, strikes = @strikes, due_at = @now + coalesce(@delay, 0),
-          last_error = @error, kind = @kind, cause = @cause, status = @status, answer = @answer, failed_at = @now,
-          first_strike_at = coalesce(first_strike_at, CASE WHEN @strikes > 0 THEN @now END),
-          owner = NULL, claimed_until = NULL
-          WHERE seq = @seq RETURNING partition, due_at AS due; -- append to changes
-        SELECT CASE WHEN @delay IS NULL THEN 0 END;
+        SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
         -- if 0:
-          UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
-          SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
-          SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+          SELECT @key; -- into @stored_key
+    -- otherwise:
+      SELECT CASE WHEN @stored_id IS NOT NULL OR @stored_key IS NOT NULL THEN 0 END;
+      -- if 0:
+        SELECT coalesce(@stored_id, @id), coalesce(@stored_key, @key); -- into @id, @key
+        SELECT NULL, NULL; -- into @stored_id, @stored_key
+      SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
+        UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
+        WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
+      SELECT CASE WHEN @seq IS NOT NULL THEN 0
+        WHEN @total_entries + @total_scheduled + @inbox_entries >= coalesce(@max_entries, 10000000)
+        OR @total_bytes + @inbox_bytes + @bytes > coalesce(@max_bytes, 10737418240) THEN 1
+        WHEN @is_behind = 1 AND @key IS NOT NULL AND @defer_for IS NULL THEN 2
+        WHEN @error IS NULL AND (@defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+        AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+        WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at) THEN 3 END;
+      -- if 0:
+        SELECT CASE WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
+          OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body) THEN 0 END;
+        -- if 0:
+          UPDATE recloser_entries SET repeated = TRUE WHERE seq = @seq AND claimed_until IS NOT NULL;
+        SELECT CASE WHEN @seq > 0 THEN 0 END;
+        -- if 0:
+          SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
+            coalesce(first_queued_at, queued_at) AS first_queued_at,
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to added, with_payload
+        -- otherwise:
+          SELECT 'exists' AS outcome, -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
+            queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled WHERE seq = -@seq; -- append to added, with_payload
+      -- if 1:
+        SELECT 'full' AS outcome, @seq AS seq; -- append to added
+      -- if 2:
+        INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
+          VALUES (@name, @id, @key, @partition, @format, @payload_kind, @bytes, @body, @time);
+        SELECT @inbox_entries + 1, @inbox_bytes + @bytes; -- into @inbox_entries, @inbox_bytes
+        SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
+      -- if 3:
+        SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+        INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+          VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+        INSERT INTO recloser_payloads VALUES (-@seq, @format, @body);
+        SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+        SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
+        SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
+      -- otherwise:
+        SELECT CASE WHEN @claims = 1 AND (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
+          (SELECT paused FROM recloser_pauses WHERE partition = @partition AND backlog = @backlog), 0) = 1)) THEN 0 END;
+        -- if 0:
+          SELECT 0; -- into @claims
+        SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+        -- if 0:
+          SELECT CASE WHEN @partition <> '' THEN 0 END;
           -- if 0:
-            UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
-            SELECT CASE WHEN @blocked = 0 THEN 0 END;
+            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+            SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
             -- if 0:
-              UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
-                ORDER BY key, place, seq LIMIT 1)
-                RETURNING partition, due_at AS due; -- append to changes
-      SELECT CASE WHEN @claims = 1 AND @blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq; -- append to added
+              SELECT ''; -- into @partition
+          SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+          SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+        -- otherwise:
+          SELECT 0; -- into @blocked
+        INSERT INTO recloser_entries
+          (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+          VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+          CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+          CASE WHEN @claims = 1 AND @blocked = 0 THEN @owner END, CASE WHEN @claims = 1 AND @blocked = 0 THEN @now + @claim_for END); -- into @seq
+        INSERT INTO recloser_payloads VALUES (@seq, @format, @body);
+        SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+        SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+        SELECT CASE WHEN @error IS NOT NULL THEN 0 END;
+        -- if 0:
+          UPDATE recloser_entries
+            SET attempts = attempts + 1, streak = @streak, strikes = @strikes, due_at = @now + coalesce(@delay, 0),
+            last_error = @error, kind = @kind, cause = @cause, status = @status, answer = @answer, failed_at = @now,
+            first_strike_at = coalesce(first_strike_at, CASE WHEN @strikes > 0 THEN @now END),
+            owner = NULL, claimed_until = NULL
+            WHERE seq = @seq RETURNING partition, due_at AS due; -- append to changes
+          SELECT CASE WHEN @delay IS NULL THEN 0 END;
+          -- if 0:
+            UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
+            SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
+            SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+            -- if 0:
+              UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
+              SELECT CASE WHEN @blocked = 0 THEN 0 END;
+              -- if 0:
+                UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+                  ORDER BY key, place, seq LIMIT 1)
+                  RETURNING partition, due_at AS due; -- append to changes
+        SELECT CASE WHEN @claims = 1 AND @blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq; -- append to added
   SELECT CASE WHEN @claims_from <= @now AND @spares_claims = 0 AND @delivers = 1 THEN 0 END;
   -- if 0:
     SELECT seq FROM recloser_entries INDEXED BY recloser_entries_claimed WHERE backlog = @backlog AND owner IS NOT NULL AND claimed_until >= @claims_from AND claimed_until <= @now AND prefetched = 1 ORDER BY claimed_until, seq LIMIT 1000; -- append to unconfirmed
@@ -397,7 +418,7 @@
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
       attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at BETWEEN @pending_from AND @now - @expire_after
-      AND owner IS NULL AND payload_kind = @expiring_kind ORDER BY queued_at, seq LIMIT 1000; -- append to expired
+      AND owner IS NULL AND payload_kind IN (SELECT value AS payload_kind FROM jsonb_each(@own_kinds.payload_kind)) ORDER BY queued_at, seq LIMIT 1000; -- append to expired
     -- for each of expired, with @seq:
       UPDATE recloser_entries SET kind = 'expired', cause = 'expired', last_error = 'expired' WHERE seq = @seq;
       UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
@@ -412,7 +433,7 @@
             RETURNING partition, due_at AS due; -- append to changes
   SELECT CASE WHEN @keep_dead IS NOT NULL AND @total_dead > 0 THEN 0 END;
   -- if 0:
-    SELECT seq FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND payload_kind = @expiring_kind AND revision < (@now - @keep_dead + 1) * 1000 ORDER BY revision, seq LIMIT 1000; -- append to outlived
+    SELECT seq FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND payload_kind IN (SELECT value AS payload_kind FROM jsonb_each(@own_kinds.payload_kind)) AND revision < (@now - @keep_dead + 1) * 1000 ORDER BY revision, seq LIMIT 1000; -- append to outlived
     -- if outlived has rows:
       -- empty removed
       DELETE FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@outlived.seq)) RETURNING seq, key, partition, place, blocked, dead, bytes; -- append to removed
@@ -448,7 +469,7 @@
     SELECT @revision; -- into @last_revision
   SELECT CASE WHEN @keep_dead IS NOT NULL AND @total_dead > 0 THEN 0 END;
   -- if 0:
-    SELECT revision / 1000 FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND payload_kind = @expiring_kind AND TRUE ORDER BY revision, seq LIMIT 1; -- into @first_death
+    SELECT revision / 1000 FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND payload_kind IN (SELECT value AS payload_kind FROM jsonb_each(@own_kinds.payload_kind)) AND TRUE ORDER BY revision, seq LIMIT 1; -- into @first_death
   SELECT 0; -- into @most_wanted
   -- for each of requests, with @partition, @wake, @lease, @take_from, @wanted, @prefetch, @claim_order, @claim_bytes, @gap, @gap_age:
     SELECT greatest(@most_wanted, @wanted); -- into @most_wanted
@@ -2285,3 +2306,35 @@
     WHERE backlog = @backlog AND due_from IS NOT NULL AND @is_paused = 0 ORDER BY due_from LIMIT 1; -- into @first_due
   UPDATE recloser_backlogs SET (clock, pending_from, pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) = (@now, coalesce(@oldest, @now), @total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes))
     WHERE name = @name AND (pending, dead, bytes, delivered_at, skew, revision, has_work, claims_from, inbox_from, results_from, results_to, prune_at, paused_until, scheduled, schedule_from, is_paused, pause_revision, dead_holds_key, max_entries, max_bytes) IS DISTINCT FROM (@total_entries - @total_dead, @total_dead, @total_bytes, @delivered_at, @skew, @last_revision, CASE WHEN coalesce(@first_due, @claims_from) IS NULL THEN 0 ELSE 1 END, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision, coalesce(@dead_holds_key, dead_holds_key), coalesce(@max_entries, max_entries), coalesce(@max_bytes, max_bytes));
+
+-- ROUTINE keys, which reads
+-- takes: nothing
+-- gives: keys
+  SELECT key_id, index_id, secret FROM recloser_keys ORDER BY number, key_id; -- append to keys
+
+-- ROUTINE addKeys, which writes
+-- takes: name, #records
+-- gives: keys
+  -- for each of records, with @key_id, @index_id, @secret:
+    INSERT INTO recloser_keys (key_id, index_id, secret, number)
+      VALUES (@key_id, @index_id, @secret, (SELECT count(*) FROM recloser_keys)) ON CONFLICT DO NOTHING;
+  SELECT key_id, index_id, secret FROM recloser_keys ORDER BY number, key_id; -- append to keys
+
+-- ROUTINE keyUses, which reads
+-- takes: nothing
+-- gives: uses
+  SELECT (SELECT name FROM recloser_backlogs WHERE id = used.backlog) AS name, data_key, id_key, order_key,
+    sum(is_entry) AS entries, sum(1 - is_entry) AS results
+    FROM (
+    SELECT backlog, 1 AS is_entry,
+    CASE WHEN payload_kind LIKE '%:%' THEN substr(payload_kind, length(payload_kind) - 7) END AS data_key,
+    CASE WHEN payload_kind LIKE '%:%' THEN CASE WHEN substr(id, 1, 4) = 'enc.'
+    THEN substr(id, 5, 8) END END AS id_key,
+    CASE WHEN payload_kind LIKE '%:%' THEN CASE WHEN substr(key, 1, 4) = 'enc.'
+    THEN substr(key, 5, 8) END END AS order_key
+    FROM recloser_entries
+    UNION ALL SELECT backlog, 0, CASE WHEN substr(result, 2, 4) = 'enc.'
+    THEN substr(result, 6, 8) END, CASE WHEN substr(id, 1, 4) = 'enc.'
+    THEN substr(id, 5, 8) END, NULL
+    FROM recloser_results WHERE kept_until > @time
+    ) AS used GROUP BY used.backlog, data_key, id_key, order_key; -- append to uses

@@ -1,6 +1,7 @@
 // The admin API, the dashboard and the metrics, without a server. port.ts gives them a port of their own, for the
 // gateway and for `serveAdmin`. `adminHandler` in index.ts puts them inside a user's server.
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { KeysView } from './backlog-views.js';
 import { backlogEndpoints } from './backlogs/api.js';
 import { type BacklogInUse, Backlogs, type UnusedBacklogs } from './backlogs/backlogs.js';
 import type { Redaction } from './backlogs/redaction.js';
@@ -11,6 +12,7 @@ import {
   type AdminResponse,
   type Endpoint,
   get,
+  getPrivate,
   jsonResponse,
   PAGE_RESPONSE,
   post,
@@ -21,7 +23,7 @@ import {
 import type { Guard } from './http/guard.js';
 import { AdminProblem, asProblem } from './http/problem.js';
 import { type Metrics, type RequestTotals, startMetrics } from './metrics.js';
-import type { Reload } from './views.js';
+import type { AccessView, Reload } from './views.js';
 
 /** What the admin port shows and acts on. It owns none of it. */
 export interface Shown {
@@ -39,6 +41,8 @@ export interface AdminSettings extends Shown {
   readonly isReady: () => boolean;
   /** Has a gateway read its config again. */
   readonly reload?: (() => Promise<Reload>) | undefined;
+  /** Counts what each of a gateway's encryption keys is needed for. */
+  readonly keys?: (() => Promise<KeysView>) | undefined;
   readonly log: AdminLog;
 }
 
@@ -51,7 +55,7 @@ export class Admin {
   readonly #log: AdminLog;
 
   constructor(settings: AdminSettings, guard: Guard) {
-    const { redaction, refusals, requests, isReady, reload, log } = settings;
+    const { redaction, refusals, requests, isReady, reload, keys, log } = settings;
     this.guard = guard;
     this.#log = log;
     this.#backlogs = new Backlogs(redaction);
@@ -62,6 +66,11 @@ export class Admin {
     this.#endpoints = new Map([
       ...circuitEndpoints(this.#circuits, log, requests),
       ...backlogEndpoints(this.#backlogs, log),
+      ['/api/backlogs/keys', getPrivate(async () => jsonResponse(await (keys ?? refuseKeys)()))],
+      [
+        '/api/access',
+        get((_query, _request, access) => jsonResponse({ readOnly: access === 'read' } satisfies AccessView)),
+      ],
       ['/api/reload', post(async () => jsonResponse(await (reload ?? refuseReload)()))],
       ['/metrics', this.#metrics.endpoint],
       ['/healthz', open(() => textResponse(200, 'ok'))],
@@ -107,14 +116,24 @@ export class Admin {
 
   async #respond(request: IncomingMessage, path: string, query: URLSearchParams): Promise<AdminResponse> {
     const endpoint = this.#endpoints.get(path);
-    this.guard(request, endpoint?.isPublic ?? false);
+    const access = this.guard(request, endpoint?.isPublic ?? false);
     if (!endpoint) throw new AdminProblem('NOT_FOUND', 'The admin port has nothing at this path.');
     if (!endpoint.methods.includes(request.method ?? '')) {
       const allow = endpoint.methods.join(', ');
       throw new AdminProblem('METHOD_NOT_ALLOWED', `This path takes only ${allow}.`, { allow });
     }
-    return endpoint.respond(query, request);
+    if (access === 'read' && !endpoint.isForReaders) {
+      throw new AdminProblem(
+        'READ_ONLY',
+        'The read token can neither change anything nor see entries; use the admin token.',
+      );
+    }
+    return endpoint.respond(query, request, access);
   }
+}
+
+function refuseKeys(): never {
+  throw new AdminProblem('NOT_FOUND', 'This admin port belongs to a program, not a gateway, so it has no keys.');
 }
 
 function refuseReload(): never {

@@ -95,6 +95,23 @@ export interface PartitionsView {
   readonly partitions: readonly PartitionStats[];
 }
 
+/** `GET /api/backlogs/keys`. It counts the whole store. Only a gateway has keys. */
+export interface KeysView {
+  /** Those of `backlogStore.keys` in their order, and then any others that the store needs. */
+  readonly keys: readonly KeyView[];
+  readonly unencrypted: Pick<KeyView, 'entries' | 'results'>;
+}
+
+export interface KeyView {
+  /** Eight characters that are derived from the key, and do not reveal it. */
+  readonly id: string;
+  /** The first key `encrypts`. A later one is `needed` or `unused`. One that the list lacks is `missing`. */
+  readonly state: 'encrypts' | 'needed' | 'unused' | 'missing';
+  /** What it has encrypted, of all that is stored. */
+  readonly entries: number;
+  readonly results: number;
+}
+
 /**
  * The answer to `POST /api/backlogs/retry` and `/drop`. Each takes `?name=`, and either `&id=` or `&state=dead` with
  * any filters. With `&upTo=`, a revision, it leaves the entries that have changed since.

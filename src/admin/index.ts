@@ -7,7 +7,7 @@ import { readSources } from '../telemetry/sources.js';
 import { Admin, type AdminSettings, type Shown } from './admin.js';
 import { libraryRedaction, type ShowPayload } from './backlogs/redaction.js';
 import type { AdminLog } from './http/endpoint.js';
-import { readToken, tokenGuard } from './http/guard.js';
+import { parseToken, tokenGuard } from './http/guard.js';
 import { type ListenAddress, parseAddress } from './http/listen-address.js';
 import { openAdminPort } from './port.js';
 
@@ -17,6 +17,8 @@ export type { AdminLog, ShowPayload };
 export interface AdminOptions {
   /** What clients must send as `Authorization: Bearer`. By default `RECLOSER_ADMIN_TOKEN`. */
   token?: string | undefined;
+  /** A second token, for a scraper. It reads the metrics, the circuits and the counts, but no entry, and changes nothing. */
+  readToken?: string | undefined;
   /** Without it, nothing of a payload is shown but its size. */
   showPayload?: ShowPayload | undefined;
   /** By default only errors are logged, to the console. */
@@ -51,13 +53,14 @@ const readListen: Reader<ListenAddress> = (value = 9090, path = '') =>
   parseAddress(String(value)) ?? refuse(value, path, 'a host and a port, such as "127.0.0.1:9090"');
 
 /** Unlike other readers, it never quotes the value. */
-const readSecret: Reader<string | undefined> = (value = process.env.RECLOSER_ADMIN_TOKEN, path = '') => {
-  if (value === undefined || typeof value === 'string') return readToken(value);
+const readSecret: Reader<string | undefined> = (value, path = '') => {
+  if (value === undefined || typeof value === 'string') return value;
   throw new OptionError(path, 'is not text; give a long random string');
 };
 
 const handlerFields = {
-  token: readSecret,
+  token: (value: unknown = process.env.RECLOSER_ADMIN_TOKEN, path = '') => parseToken(readSecret(value, path)),
+  readToken: readSecret,
   showPayload: optional(callback<ShowPayload>()),
   log: optional(
     reader<AdminLog>(
@@ -74,18 +77,18 @@ export async function serveAdmin(
   sources: AdminSource | readonly AdminSource[],
   options: ServeAdminOptions = {},
 ): Promise<AdminServer> {
-  const { listen, token, ...rest } = readServeOptions(options, '');
-  const { url, close } = await openAdminPort({ ...settingsOf(sources, rest), listen, token });
+  const { listen, token, readToken, ...rest } = readServeOptions(options, '');
+  const { url, close } = await openAdminPort({ ...settingsOf(sources, rest), listen, token, readToken });
   return { url, close };
 }
 
 /** The same as `serveAdmin`, inside your own server, at whatever path you give it. It always needs a token. */
 export function adminHandler(sources: AdminSource | readonly AdminSource[], options: AdminOptions = {}): AdminHandler {
-  const { token, ...rest } = readHandlerOptions(options, '');
+  const { token, readToken, ...rest } = readHandlerOptions(options, '');
   if (token === undefined) {
     throw new OptionError('token', 'is missing, so anyone could drop entries; give one, or set RECLOSER_ADMIN_TOKEN');
   }
-  const admin = new Admin(settingsOf(sources, rest), tokenGuard(token));
+  const admin = new Admin(settingsOf(sources, rest), tokenGuard({ token, readToken }));
   const { paths } = admin;
   const answer = (request: IncomingMessage, response: ServerResponse): void =>
     void admin.answer(request, response, (path) => ownPath(path, paths, request));

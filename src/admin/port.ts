@@ -2,22 +2,21 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { Admin, type AdminSettings, type Shown } from './admin.js';
-import { portGuard } from './http/guard.js';
+import { portGuard, type Tokens } from './http/guard.js';
 import type { Certificate, ListenAddress } from './http/listen-address.js';
 import { createHttpServer, replaceCertificate, urlOf } from './http/server.js';
 
-export interface AdminPortOptions extends AdminSettings {
+export interface AdminPortOptions extends AdminSettings, Tokens {
+  /** Any but a loopback address needs a token. */
   readonly listen: ListenAddress;
-  /** Required unless `listen` is a loopback address. */
-  readonly token?: string | undefined;
 }
 
 /** A running admin port. */
 export interface AdminPort {
   readonly url: string;
   show(shown: Shown): void;
-  /** Replaces the token, and the certificate for new connections. There must be one if the port began with one. */
-  setAccess(token: string | undefined, tls: Certificate | undefined): void;
+  /** Replaces the tokens, and the certificate for new connections. There must be one if the port began with one. */
+  setAccess(tokens: Tokens, tls: Certificate | undefined): void;
   /** Close it after the gateway has drained, so that `/readyz` can say 503 until then. */
   close(): Promise<void>;
 }
@@ -31,7 +30,7 @@ export async function openAdminPort(options: AdminPortOptions): Promise<AdminPor
   const { listen, log } = options;
   // Resolved first, so that the address that is judged is the one that is bound.
   const { address } = await lookup(listen.host);
-  const guard = portGuard(listen.host, address, options.token);
+  const guard = portGuard(listen.host, address, options);
   const server = createHttpServer(SERVER_LIMITS, listen.tls).setTimeout(IDLE_LIMIT);
   server.maxConnections = MAX_CONNECTIONS;
   // closeAllConnections() knows nothing of a connection that is still in its TLS handshake.
@@ -46,8 +45,8 @@ export async function openAdminPort(options: AdminPortOptions): Promise<AdminPor
   return {
     url: urlOf(server),
     show: (shown) => admin.show(shown),
-    setAccess(token, tls) {
-      admin.guard = portGuard(listen.host, address, token);
+    setAccess(tokens, tls) {
+      admin.guard = portGuard(listen.host, address, tokens);
       if (tls) replaceCertificate(server, tls);
     },
     async close() {

@@ -130,3 +130,9 @@ export interface Reload {
   /** The backlogs that hold entries, and that no route uses now. */
   readonly unusedBacklogs: readonly string[];
 }
+
+/** `GET /api/access`. */
+export interface AccessView {
+  /** Whether the request came with the read token, which can neither change anything nor see entries. */
+  readonly readOnly: boolean;
+}

@@ -184,6 +184,10 @@ export interface Addition extends Message {
   readonly claim?: boolean | undefined;
   /** What came of an attempt made before it was stored. Never together with `claim`. */
   readonly failedAttempt?: FailedAttempt | undefined;
+  /** Other forms of its id and its key, as under an older encryption key. One that is stored takes their place. */
+  readonly aliases?: Readonly<Record<'ids' | 'keys', readonly string[]>> | undefined;
+  /** By default, that of the batch's terms. */
+  readonly payloadKind?: PayloadKind | undefined;
 }
 
 /** Ends a claim. It does nothing unless the batch's owner still holds it, and so is safe to repeat. */
@@ -223,6 +227,8 @@ export interface Terms {
   readonly keepDead?: number | undefined;
   /** The kind of the entries that the owner adds. */
   readonly payloadKind: PayloadKind;
+  /** Further kinds that the owner can read. Their entries expire and are removed as those of `payloadKind` are. */
+  readonly otherKinds?: readonly PayloadKind[] | undefined;
   readonly keepResults: number;
   readonly maxResults: number;
   /** Whether the owner gives entries their partitions, and so wants to see those that have none. */
@@ -339,7 +345,16 @@ export type Added =
   | { readonly status: 'stored' | 'claimed'; readonly seq: number; readonly storedAt: number }
   /** It is stored, but has no `seq` yet: it is scheduled, or behind entries that are still to be taken in. */
   | { readonly status: 'deferred' }
-  | { readonly status: 'exists'; readonly entry: Message; readonly isDead: boolean; readonly isClaimed: boolean }
+  | {
+      readonly status: 'exists';
+      readonly entry: Message;
+      readonly isDead: boolean;
+      readonly isClaimed: boolean;
+      /** The store knows a repeat only if it is added with `entry.payload` itself, since equal bytes encrypt differently. */
+      readonly wantsStoredPayload?: boolean;
+    }
+  /** The store cannot take this one, though it has taken the rest of the batch. */
+  | { readonly status: 'refused'; readonly error: Error }
   | { readonly status: 'full' };
 
 /** What the backlog's policy remembers of an entry's attempts. */
@@ -375,6 +390,8 @@ export interface Claimed {
   readonly queuedAt: number;
   readonly payloadKind: PayloadKind;
   readonly history: History;
+  /** Why its payload is still encrypted, if it is. */
+  readonly whyUndecrypted?: string | undefined;
 }
 
 export interface Overview {

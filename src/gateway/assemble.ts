@@ -18,6 +18,7 @@ export async function assemble(plan: Plan, read: () => Promise<Plan>, log: Logge
   const fit = fitConnections(plan.limits?.connections);
   const limits = { ...plan.limits, connections: fit.connections, surplus: fit.surplus };
   let { store, backlogStore } = await openStores(plan.store, needsBacklogStore(plan) ? plan.backlogStore : undefined);
+  backlogStore?.keyring.use(plan.backlogKeys);
   const withStores = (kept: OpenedBacklogStore | undefined) => ({
     backlogStore: kept,
     holdStore: store ? undefined : kept,
@@ -29,10 +30,12 @@ export async function assemble(plan: Plan, read: () => Promise<Plan>, log: Logge
       throw new ReloadError('a change to backlogStore needs a restart; recloser backlog move takes the entries along');
     }
     const opened = !backlogStore && needsBacklogStore(next) ? await openBacklogStore(next.backlogStore) : undefined;
+    opened?.keyring.use(next.backlogKeys);
     try {
       const gateway = await starting;
       await gateway.apply({ ...next, ...withStores(backlogStore ?? opened) });
       backlogStore ??= opened;
+      backlogStore?.keyring.use(next.backlogKeys);
       return gateway;
     } catch (error) {
       await opened?.close();

@@ -1,5 +1,7 @@
 import type { AdminSettings, Shown } from '../admin/admin.js';
+import type { KeysView } from '../admin/backlog-views.js';
 import type { UnusedBacklogs } from '../admin/backlogs/backlogs.js';
+import { AdminProblem } from '../admin/http/problem.js';
 import type { AdminPort } from '../admin/port.js';
 import type { DisposeOptions } from '../index.js';
 import { logReplay, watchAccess } from './access-log.js';
@@ -98,7 +100,7 @@ export class Gateway {
     this.#plan = plan;
     this.#requests?.show(plan.routes);
     if (plan.listen.tls) this.#server.setCertificate(plan.listen.tls);
-    if (plan.admin) this.#admin?.setAccess(plan.admin.token, plan.admin.listen.tls);
+    if (plan.admin) this.#admin?.setAccess(plan.admin, plan.admin.listen.tls);
     this.#admin?.show(this.#shown());
 
     // The plan is in force, so it is too late to refuse it.
@@ -131,7 +133,7 @@ export class Gateway {
       // Loaded only now, so that a gateway without the port starts without prom-client and the dashboard.
       const { openAdminPort } = await import('../admin/port.js');
       const settings = { ...admin, ...this.#shown(), redaction: REDACTION, refusals, isReady, reload, log };
-      this.#admin = await openAdminPort({ ...settings, requests: this.#requests });
+      this.#admin = await openAdminPort({ ...settings, requests: this.#requests, keys: () => this.#countKeys() });
     }
     this.url = await this.#server.listen(listen);
   }
@@ -188,6 +190,14 @@ export class Gateway {
     const isInUse = (name: string): boolean => this.backlogs.some(({ entries }) => entries.name === name);
     this.#unused = await findUnused(backlogStore, isInUse, this.#unused?.names ?? [], this.#options.log);
     if (!signal.aborted) this.#admin?.show(this.#shown());
+  }
+
+  async #countKeys(): Promise<KeysView> {
+    const { backlogStore } = this.#plan;
+    if (backlogStore === undefined) return { keys: [], unencrypted: { entries: 0, results: 0 } };
+    return backlogStore.keyring.view().catch((error: Error) => {
+      throw new AdminProblem('BACKLOG_STORE_FAILED', `The store cannot be read: ${error.message}.`);
+    });
   }
 
   #shown(): Shown {

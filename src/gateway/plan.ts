@@ -1,3 +1,4 @@
+import type { Tokens } from '../admin/http/guard.js';
 import type { ListenAddress } from '../admin/http/listen-address.js';
 import type { BodyLimits } from './backlog/bodies.js';
 import type { RequestBacklogOptions } from './backlog/request-backlog.js';
@@ -35,10 +36,8 @@ export interface Plan {
 /** Each part has defaults for the limits that are missing. */
 export type Limits = Partial<ServerLimits & StaleLimits & { readonly streams: number }> & BodyLimits;
 
-export interface AdminPlan {
+export interface AdminPlan extends Tokens {
   readonly listen: ListenAddress;
-  readonly token?: string | undefined;
-  readonly readToken?: string | undefined;
 }
 
 export interface AccessLogPlan {

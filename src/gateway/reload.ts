@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { readToken } from '../admin/http/guard.js';
+import { parseToken } from '../admin/http/guard.js';
 import type { ListenAddress } from '../admin/http/listen-address.js';
 import { AdminProblem } from '../admin/http/problem.js';
 import type { Reload } from '../admin/views.js';
@@ -21,7 +21,7 @@ const NEEDS_RESTART = {
   admin: ({ admin: running }, { admin: next }) =>
     !isDeepStrictEqual(socketOf(running?.listen), socketOf(next?.listen)) ||
     // Whether the port may go without a token depends on the address that its name had at the start.
-    (readToken(running?.token) !== undefined && readToken(next?.token) === undefined),
+    (parseToken(running?.token) !== undefined && parseToken(next?.token) === undefined),
   store: (running, next) => running.store?.target !== next.store?.target,
   limits: (running, next) => !isDeepStrictEqual(running.limits, next.limits),
 } satisfies { [Key in keyof Plan]?: (running: Plan, next: Plan) => boolean };

@@ -66,6 +66,7 @@ describe('migrations', () => {
       { version: 2, name: '0002-outbox' },
       { version: 3, name: '0003-gaps' },
       { version: 4, name: '0004-delays-and-pauses' },
+      { version: 5, name: '0005-keys' },
     ]);
   });
 

@@ -1,6 +1,6 @@
 import type { EntryFilter } from '../../index.js';
 import type { ChangeCount, PauseChange } from '../backlog-views.js';
-import { type AdminLog, type Endpoint, get, jsonResponse, post, required } from '../http/endpoint.js';
+import { type AdminLog, type Endpoint, get, getPrivate, jsonResponse, post, required } from '../http/endpoint.js';
 import type { Backlogs } from './backlogs.js';
 import {
   entryFilter,
@@ -30,11 +30,13 @@ interface Change {
 export function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string, Endpoint> {
   const list = get(async () => jsonResponse(await backlogs.view()));
   const named = (query: URLSearchParams) => backlogs.named(required(query, 'name'));
-  const entries = get(async (query) => jsonResponse(await named(query).entries(listOptions(query))));
-  const entry = get(async (query) => jsonResponse(await named(query).entry(required(query, 'id'))));
-  const causes = get(async (query) => jsonResponse(await named(query).causes(entryFilter(query))));
+  const entries = getPrivate(async (query) => jsonResponse(await named(query).entries(listOptions(query))));
+  const entry = getPrivate(async (query) => jsonResponse(await named(query).entry(required(query, 'id'))));
+  const causes = getPrivate(async (query) => jsonResponse(await named(query).causes(entryFilter(query))));
   const partitions = get(async (query) => jsonResponse(await named(query).partitions(limit(query), onlyPaused(query))));
-  const find = get(async (query) => jsonResponse(await backlogs.find(soughtId(query), query.get('name') || undefined)));
+  const find = getPrivate(async (query) =>
+    jsonResponse(await backlogs.find(soughtId(query), query.get('name') || undefined)),
+  );
 
   /** An endpoint that makes a change, and logs what came of it. */
   const changing = (action: Action, read: (query: URLSearchParams) => Change): Endpoint =>

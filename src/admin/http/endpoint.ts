@@ -3,6 +3,7 @@ import { type IncomingMessage, type ServerResponse, STATUS_CODES } from 'node:ht
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { allowed, html } from '../dashboard.js';
 import type { Problem } from '../views.js';
+import type { Access } from './guard.js';
 import { AdminProblem } from './problem.js';
 
 /** What the admin port does at one path. */
@@ -10,17 +11,24 @@ export interface Endpoint {
   readonly methods: readonly string[];
   /** It needs no token. */
   readonly isPublic?: boolean;
-  respond(query: URLSearchParams, request: IncomingMessage): AdminResponse | Promise<AdminResponse>;
+  /** The read token may use it. That is so if it changes nothing, and tells nothing of any one entry. */
+  readonly isForReaders: boolean;
+  respond(query: URLSearchParams, request: IncomingMessage, access: Access): AdminResponse | Promise<AdminResponse>;
 }
 
 /** An endpoint that changes nothing. */
 export function get(respond: Endpoint['respond']): Endpoint {
-  return { methods: ['GET', 'HEAD'], respond };
+  return { methods: ['GET', 'HEAD'], isForReaders: true, respond };
+}
+
+/** An endpoint that shows entries, or answers to a key and so confirms a guess of it. */
+export function getPrivate(respond: Endpoint['respond']): Endpoint {
+  return { ...get(respond), isForReaders: false };
 }
 
 /** An endpoint that changes something, and so must be out of reach of a link or a prefetch. */
 export function post(respond: Endpoint['respond']): Endpoint {
-  return { methods: ['POST'], respond };
+  return { methods: ['POST'], isForReaders: false, respond };
 }
 
 export function required(query: URLSearchParams, name: string): string {

@@ -13,20 +13,28 @@ export class AdminTokenError extends Error {
   override readonly name = 'AdminTokenError';
 }
 
-/** Throws the `AdminProblem` that a request is refused with, if it is. A public endpoint needs no token. */
-export type Guard = (request: IncomingMessage, isPublic: boolean) => void;
+export interface Tokens {
+  /** Allows everything. */
+  readonly token?: string | undefined;
+  /** Allows the endpoints that are for readers. */
+  readonly readToken?: string | undefined;
+}
+
+export type Access = 'full' | 'read';
+
+/** Gives what a request may do, or throws the `AdminProblem` that refuses it. A public endpoint needs no token. */
+export type Guard = (request: IncomingMessage, isPublic: boolean) => Access;
 
 /** A token from a file or a secret store often ends in a newline, and an unset variable may arrive empty. */
-export function readToken(given: string | undefined): string | undefined {
+export function parseToken(given: string | undefined, name = 'the admin token'): string | undefined {
   const token = given?.trim() || undefined;
   if (token === undefined || /^[ -~]+$/.test(token)) return token;
-  throw new AdminTokenError('the admin token has characters that a header cannot carry; use printable ASCII');
+  throw new AdminTokenError(`${name} has characters that a header cannot carry; use printable ASCII`);
 }
 
 /** Guards a port of its own. `host` is what the operator gave, and `address` what that resolves to. */
-export function portGuard(host: string, address: string, given: string | undefined): Guard {
-  const token = readToken(given);
-  if (token !== undefined) return tokenGuard(token);
+export function portGuard(host: string, address: string, tokens: Tokens): Guard {
+  if (parseToken(tokens.token) !== undefined || tokens.readToken?.trim()) return tokenGuard(tokens);
   if (!isLoopback(address)) {
     throw new AdminTokenError(
       `the admin port on ${host} could be reached from other machines; set RECLOSER_ADMIN_TOKEN, or use 127.0.0.1`,
@@ -35,15 +43,24 @@ export function portGuard(host: string, address: string, given: string | undefin
   return (request, isPublic) => {
     checkHost(request, host.toLowerCase());
     checkOrigin(request, isPublic);
+    return 'full';
   };
 }
 
 /** A browser never sends a bearer token by itself, so another site's page gains nothing, and any proxy may be in front. */
-export function tokenGuard(token: string): Guard {
-  const tokenDigest = digest(token);
+export function tokenGuard(tokens: Tokens): Guard {
+  const [token, readToken] = [parseToken(tokens.token), parseToken(tokens.readToken, 'readToken')];
+  if (token === undefined) {
+    throw new AdminTokenError('readToken needs a token beside it; give one, or set RECLOSER_ADMIN_TOKEN');
+  }
+  if (token === readToken)
+    throw new AdminTokenError('readToken is the same as the admin token; give it one of its own');
+  const [full, read] = [digest(token), readToken && digest(readToken)];
   return ({ headers }, isPublic) => {
     const [, given] = /^bearer +(.+)$/i.exec(headers.authorization ?? '') ?? [];
-    if (isPublic || (given !== undefined && timingSafeEqual(digest(given), tokenDigest))) return;
+    const sent = digest(given ?? '');
+    if (timingSafeEqual(sent, full)) return 'full';
+    if (isPublic || (read && timingSafeEqual(sent, read))) return 'read';
     const detail = given === undefined ? 'The admin port needs its token.' : 'The token is wrong.';
     throw new AdminProblem('UNAUTHORIZED', detail, { 'www-authenticate': 'Bearer realm="recloser"' });
   };

@@ -3,6 +3,7 @@ import { BacklogError, OptionError } from '../../index.js';
 const STATUSES = {
   BAD_REQUEST: 400,
   UNAUTHORIZED: 401,
+  READ_ONLY: 403,
   FOREIGN_HOST: 403,
   FOREIGN_ORIGIN: 403,
   NOT_FOUND: 404,

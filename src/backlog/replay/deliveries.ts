@@ -129,16 +129,27 @@ export class Deliveries {
   #leaveUnreadable({ entry, claim }: HeldEntry): void {
     const { clock, events, settings } = this.#core;
     const { streak, ownFailures } = entry.history;
-    const error = 'UNKNOWN_FORMAT: it was left for the kind of program that stored it';
-    const failure = { error, kind: 'unreadable', cause: 'UNKNOWN_FORMAT', streak, ownFailures } as const;
+    const { cause, reason, problem } = whyUnreadable(entry);
+    const failure = { error: `${cause}: ${reason}`, kind: 'unreadable', cause, streak, ownFailures } as const;
     settle(this.#core, claim, { result: { next: UNREADABLE_DELAY, failure } });
     if (this.#state.yieldedAt === -Infinity) {
-      const problem =
-        'holds entries that it cannot read, and leaves them pending. If a gateway and a program share this name, give each its own';
       events.emit('error', new BacklogError(settings.name, 'INVALID_PAYLOAD', problem));
     }
     this.#state.yieldedAt = yieldLease(this.#state, clock.now());
   }
+}
+
+/** `reason` is for the entry, and `problem` for the backlog's error. */
+function whyUnreadable({ whyUndecrypted: reason }: Claimed): Record<'cause' | 'reason' | 'problem', string> {
+  if (reason !== undefined) {
+    return { cause: 'CANNOT_DECRYPT', reason, problem: `cannot decrypt an entry, and leaves it pending: ${reason}` };
+  }
+  return {
+    cause: 'UNKNOWN_FORMAT',
+    reason: 'it was left for the kind of program that stored it',
+    problem:
+      'holds entries that it cannot read, and leaves them pending. If a gateway and a program share this name, give each its own',
+  };
 }
 
 /** Resolves after the I/O that is under way has had a turn. Fake timers would hold it up, so then it does not wait. */

@@ -41,12 +41,13 @@ export class Enqueuer {
     const added = await this.#core.writer.add(addition);
     if (added.status === 'full') throw this.#refusal('full', addition);
     if (added.status === 'deferred') return this.queued(addition);
+    if (added.status === 'refused') throw storeFailed(this.#core.settings.name, added.error);
     if (added.status !== 'exists') return added;
     const sent = this.sentAgain(addition, added.entry, added.isDead);
     // The store must know of a repeat of an entry in flight, and it knows one only by its bytes.
     const { payload } = added.entry;
     const isKnown = payload.format === addition.payload.format && hasSameBytes(payload, addition.payload);
-    return added.isClaimed && !isKnown ? this.add({ ...addition, payload }) : sent;
+    return added.isClaimed && (!isKnown || added.wantsStoredPayload) ? this.add({ ...addition, payload }) : sent;
   }
 
   async #addInTransaction(message: Message, hasOwnId: boolean, delay: number | undefined, query: Query): Promise<void> {

@@ -3,6 +3,7 @@ import type { MoveFlags } from '../move/move-backlogs.js';
 import { printable } from '../operator/terminal.js';
 import { addDropCommand, addRetryCommand } from './change-entries.js';
 import { addEraseCommand } from './erase.js';
+import { addKeysCommand } from './keys.js';
 import { addCausesCommand, addListCommand, addPartitionsCommand } from './listings.js';
 import { addPauseCommand, addResumeCommand } from './pause.js';
 import { addShowCommand } from './show.js';
@@ -12,7 +13,7 @@ export function addBacklogCommand(program: Command): void {
   const backlog = program
     .command('backlog')
     .description("list, show, retry, drop, erase or move a backlog's entries, or pause it");
-  const readers = [addListCommand, addShowCommand, addCausesCommand, addPartitionsCommand];
+  const readers = [addListCommand, addShowCommand, addCausesCommand, addPartitionsCommand, addKeysCommand];
   const changers = [addRetryCommand, addDropCommand, addEraseCommand, addPauseCommand, addResumeCommand];
   for (const add of [...readers, ...changers, addMoveCommand]) add(backlog);
 }

@@ -35,6 +35,7 @@ export async function moveBacklogs(flags: MoveFlags): Promise<void> {
   try {
     const backlogs = await chosen();
     if (backlogs.length === 0) await refuseMistypedName(source, from, flags.backlog);
+    await source.copyKeys(target);
     for (const backlog of backlogs) await moveBacklog(backlog, source, target);
     const left = (await chosen()).reduce((sum, { count }) => sum + count, 0);
     if (left > 0) throw new Error(`${source.location} still has ${entries(left)}; keep it, and run this command again`);

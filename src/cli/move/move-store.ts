@@ -3,6 +3,7 @@ import type { Payload } from '../../backlog/store.js';
 import { type OpenedBacklogStore, openBacklogStore } from '../../gateway/stores/open.js';
 import { describeError } from '../../gateway/stores/redact.js';
 import type { BacklogStoreUrl } from '../../gateway/stores/url.js';
+import { type KeyTable, keyTable } from '../../stores/queue/key-routines.js';
 import { ENGINE, type Engine } from '../../stores/queue/queue-store.js';
 import type { RoutineName } from '../../stores/queue/routines.js';
 import { payloadIn, type RoutineResult } from '../../stores/queue/steps.js';
@@ -123,6 +124,12 @@ export class MoveStore {
     await this.#run('settleMove', { ...hold, ...Object.fromEntries(lists), forgotten: arrivals });
   }
 
+  /** Copies what a gateway needs, besides its keys, to read the ids and order keys of encrypted entries. */
+  async copyKeys(to: MoveStore): Promise<void> {
+    const records = await this.#keyTable().read();
+    if (records.length > 0) await to.#keyTable().add(records);
+  }
+
   /** Copies the backlog's pauses, and counts them. They stay here too, for any process that still sends. */
   async copyPauses(name: string, to: MoveStore): Promise<number> {
     const { pauses } = (await this.#run<{ pauses: { partition: string | null }[] }>('pauses', { name })).lists;
@@ -144,6 +151,10 @@ export class MoveStore {
 
   close(): Promise<void> {
     return this.#store.close();
+  }
+
+  #keyTable(): KeyTable {
+    return keyTable(async (routine, request) => (await this.#run(routine, request)).lists);
   }
 
   async #run<Lists>(routine: RoutineName, request: object, bodies?: Uint8Array): Promise<RoutineResult<Lists>> {

@@ -48,7 +48,8 @@ export const REDACTION: Redaction = {
   /** The head of the request. Of the body, only the size is told. */
   payload(payload) {
     const request = tryDecodeRequest(payload);
-    if (!request) return { notShown: 'Its request is in a format that this gateway cannot read.' };
+    if (!request)
+      return { notShown: 'Its request is in a format that this gateway cannot read, or needs a key that it lacks.' };
     const { method, path, headers, body } = request;
     return { request: { method, path: redactQuery(path), headers: redactHeaders(headers), bodyBytes: body.length } };
   },

@@ -70,6 +70,10 @@ function planOf(
   if (listen.port !== 0 && admin?.listen.port === listen.port && admin.listen.host === listen.host) {
     context.refuse(['admin'], 'has the address of listen; give it a port of its own, such as 9090');
   }
+  for (const [index, key] of backlogKeys.entries()) {
+    if (backlogKeys.findIndex((other) => other.equals(key)) === index) continue;
+    context.refuse(['backlogStore', 'keys', index], 'repeats an earlier key; give a new one first, or remove it');
+  }
   const shutdown = planShutdown(context.env, config.shutdown);
   const store = config.store === undefined ? undefined : storeUrl(parseStoreUrl, config.store, 'store', context);
   const backlogStore = storeUrl(parseBacklogStoreUrl, backlogUrl, 'backlogStore', context);
@@ -99,7 +103,7 @@ function planAdmin(config: NonNullable<Config['admin']>, context: Context): Admi
   const listen = planListen(given, ['admin', 'listen'], context);
   try {
     // A host's name is judged when the gateway starts, and looks it up.
-    portGuard(listen.host, isIP(listen.host) ? listen.host : '127.0.0.1', token);
+    portGuard(listen.host, isIP(listen.host) ? listen.host : '127.0.0.1', { token, readToken });
     return { listen, token, readToken };
   } catch (error) {
     if (!(error instanceof AdminTokenError)) throw error;

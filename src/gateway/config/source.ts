@@ -75,7 +75,12 @@ export class Source {
 
   #visitPair({ key, value }: Pair, parent: Path): void {
     const path = [...parent, String(key)];
-    if (String(key).search(MASKED_VARIABLE) < 0) this.#visit(value, path);
+    // In `{ keys: ONE, TWO }` and in `{ token:ONE }`, YAML takes a secret for a key. So such a key is never named.
+    if (value === null && parent[3] !== 'json') {
+      const problem =
+        'has a value without a key; put a list in [ ], a space after each colon, and quotes around a comma';
+      this.mistakes.push({ path: parent, problem, line: this.lineOf(path) });
+    } else if (String(key).search(MASKED_VARIABLE) < 0) this.#visit(value, path);
     else
       this.mistakes.push({
         path: parent,

@@ -46,7 +46,9 @@ export function readBodySize(text: string): number {
 
 /** Reads an encryption key: 32 bytes in base64, in either alphabet. */
 export function readKey(text: string): Buffer {
-  if (/^[\w+/-]{43}=?$/.test(text.trim())) return Buffer.from(text.trim(), 'base64');
+  const key = Buffer.from(/^[\w+/-]{43}=?$/.exec(text.trim())?.[0] ?? '', 'base64');
+  // Random bytes have about 30 different values. A placeholder, such as all zeros, has a few.
+  if (new Set(key).size >= 8) return key;
   throw new ValueError('give 32 random bytes in base64, as `openssl rand -base64 32` prints them');
 }
 

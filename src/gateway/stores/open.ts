@@ -3,12 +3,16 @@ import { isIP } from 'node:net';
 import type { BacklogStore } from '../../backlog/store.js';
 import type { FleetStore } from '../../fleet/link.js';
 import { postgresStore } from '../../stores/postgres/index.js';
+import { keyTable } from '../../stores/queue/key-routines.js';
+import { ENGINE, type Engine } from '../../stores/queue/queue-store.js';
 import { redisStore } from '../../stores/redis/index.js';
 import { sqliteStore } from '../../stores/sqlite/index.js';
 import { monotonicClock } from '../../support/clock.js';
 import { within } from '../../support/within.js';
+import { Keyring } from './encryption/keyring.js';
+import { encrypting } from './encryption/store.js';
 import { postgresSettings } from './postgres/settings.js';
-import { describeError, redact, redactingBacklogs } from './redact.js';
+import { describeError, redact, redactingBacklogs, throwRedacted } from './redact.js';
 import type { BacklogStoreUrl, StoreUrl } from './url.js';
 
 /** A store that the gateway opened, and has to close. */
@@ -24,7 +28,11 @@ export interface OpenedStore extends FleetStore {
 export interface OpenedBacklogStore extends OpenedStore, BacklogStore {
   /** Whether it is a file on this machine. */
   readonly isLocal: boolean;
+  /** The keys by which its backlogs are encrypted. It has none until it is given some. */
+  readonly keyring: Keyring;
 }
+
+type PlainStore = Omit<OpenedBacklogStore, 'keyring'> & { readonly [ENGINE]?: Engine };
 
 const CONNECT_TIMEOUT = 5_000;
 const KEEP_ALIVE = 10_000;
@@ -47,6 +55,20 @@ function openStore({ kind, ...url }: StoreUrl): Promise<OpenedStore> {
 
 /** `schema` is for PostgreSQL, where the library may keep its backlogs in another schema than the gateway does. */
 export async function openBacklogStore(url: BacklogStoreUrl, schema?: string): Promise<OpenedBacklogStore> {
+  const store = await openPlainStore(url, schema);
+  const table = keyTable((routine, request) =>
+    (store[ENGINE] as Engine)
+      .run(routine, () => request)
+      .then(
+        ({ lists }) => lists,
+        (error) => throwRedacted(error, url.secrets),
+      ),
+  );
+  const keyring = new Keyring(table);
+  return { ...store, ...encrypting(store, keyring), keyring };
+}
+
+async function openPlainStore(url: BacklogStoreUrl, schema: string | undefined): Promise<PlainStore> {
   switch (url.kind) {
     case 'postgres':
       return openPostgres(url, schema);
@@ -55,7 +77,7 @@ export async function openBacklogStore(url: BacklogStoreUrl, schema?: string): P
   }
 }
 
-async function openPostgres({ target, location, secrets }: StoreUrl, schema?: string): Promise<OpenedBacklogStore> {
+async function openPostgres({ target, location, secrets }: StoreUrl, schema?: string): Promise<PlainStore> {
   const { poolFor } = await import('./postgres/client.js');
   const pool = poolFor(postgresSettings(target, process.env));
   // An idle connection broke. The pool has dropped it, and the next query tells whether that matters.

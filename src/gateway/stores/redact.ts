@@ -12,11 +12,14 @@ export function describeError(error: unknown): string {
   return (error as Error | undefined)?.message || codeOf(error) || String(error);
 }
 
-/** The same backlogs, whose errors keep only their code and a redacted message. */
+/** Throws an error again, with only its code and a redacted message. */
+export function throwRedacted(error: unknown, secrets: readonly string[]): never {
+  throw Object.assign(new Error(redact(describeError(error), secrets)), { code: codeOf(error) });
+}
+
+/** The same backlogs, with redacted errors. */
 export function redactingBacklogs(store: BacklogStore, secrets: readonly string[]): BacklogStore {
-  const fail = (error: unknown): never => {
-    throw Object.assign(new Error(redact(describeError(error), secrets)), { code: codeOf(error) });
-  };
+  const fail = (error: unknown): never => throwRedacted(error, secrets);
   return {
     backlogs: () => store.backlogs().catch(fail),
     poll: () => store.poll().catch(fail),

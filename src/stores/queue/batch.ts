@@ -46,7 +46,7 @@ interface PartitionRow extends Record<'pending' | 'ready' | 'lease_until', numbe
   readonly added_at: number | null;
 }
 
-type AddedRow = EntryRow & { readonly outcome: Added['status'] };
+type AddedRow = EntryRow & { readonly outcome: Exclude<Added['status'], 'refused'> };
 
 export interface CommitLists {
   readonly overview: [OverviewRow];
@@ -97,7 +97,7 @@ export function bodiesOf({ add = [] }: Batch): Uint8Array {
 export function toRequest(batch: Batch, mostClaimedBytes: number): object {
   const { terms, settle = [], results = [], replay = [], since = [0, ''] } = batch;
   const seqsOf = (isWanted: (settlement: Settlement) => unknown) => settle.filter(isWanted).map(({ seq }) => ({ seq }));
-  const { payloadKind = 'value' } = terms;
+  const { payloadKind = 'value', otherKinds = [] } = terms;
   return {
     owner: terms.owner,
     claim_for: terms.claimFor,
@@ -107,7 +107,7 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
     dead_holds_key: terms.deadHoldsKey === undefined ? undefined : flag(terms.deadHoldsKey),
     keep_dead: terms.keepDead && whole(terms.keepDead),
     expire_after: terms.expireAfter && whole(terms.expireAfter),
-    expiring_kind: payloadKind,
+    own_kinds: [payloadKind, ...otherKinds].map((kind) => ({ payload_kind: kind })),
     keep_results: terms.keepResults && whole(terms.keepResults),
     max_results: terms.maxResults,
     is_partitioned: flag(terms.isPartitioned),
@@ -145,7 +145,8 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
 
 function toAdditions(additions: readonly Addition[], kind: PayloadKind): object[] {
   let end = 0;
-  return additions.map(({ id, key, partition = '', payload, delay, claim, failedAttempt }) => {
+  return additions.flatMap((addition) => {
+    const { id, key, partition = '', payload, payloadKind = kind, delay, claim, failedAttempt } = addition;
     const start = end;
     end += payload.bytes.length;
     const { format } = payload;
@@ -155,14 +156,21 @@ function toAdditions(additions: readonly Addition[], kind: PayloadKind): object[
       key,
       partition,
       format,
-      payload_kind: kind,
+      payload_kind: payloadKind,
       start,
       bytes,
       claims: flag(claim),
       defer_for: delay ? whole(delay) : undefined,
     };
-    return failedAttempt ? { ...row, ...toFailure(failedAttempt) } : row;
+    return [...toAliases(addition), failedAttempt ? { ...row, ...toFailure(failedAttempt) } : row];
   });
+}
+
+function toAliases({ aliases, partition = '' }: Addition): object[] {
+  if (!aliases) return [];
+  const { ids, keys } = aliases;
+  const longer = ids.length > keys.length ? ids : keys;
+  return longer.map((_, index) => ({ is_alias: 1, id: ids[index], key: keys[index], partition }));
 }
 
 function toResult({ secretKey, queuedAt, ...result }: KeptResult, index: number): object {

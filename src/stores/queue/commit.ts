@@ -6,6 +6,7 @@ import {
   ENTRY,
   FAILURE,
   FIND_BY_ID,
+  findLastPlace,
   from,
   HISTORY,
   IS_OURS,
@@ -85,13 +86,30 @@ const ADD_IN_TURN = when(
   when(`@error IS NULL AND (${MUST_BE_SCHEDULED})`, [scheduleNew('@body'), answer('deferred')], ADD_NEW),
 );
 
+/** An addition's aliases come as rows just before its own. It takes an alias in place of its id or key if that is stored. */
+const TRY_ALIAS: Steps = [
+  when('@id IS NOT NULL', [FIND_BY_ID, when('@seq IS NOT NULL', assign({ stored_id: '@id' }))]),
+  when('@key IS NOT NULL', [
+    findLastPlace('@partition'),
+    when('@last_place IS NOT NULL', assign({ stored_key: '@key' })),
+  ]),
+];
+
+const TAKE_ALIAS = when('@stored_id IS NOT NULL OR @stored_key IS NOT NULL', [
+  assign({ id: 'coalesce(@stored_id, @id)', key: 'coalesce(@stored_key, @key)' }),
+  assign({ stored_id: 'NULL', stored_key: 'NULL' }),
+]);
+
 const ADD: Steps = [
   assign({ queued_at: '@now' }),
   each(
     'additions',
-    `id, key, partition, format, payload_kind, start, bytes, claims, defer_for, ${FAILURE}`,
-    FIND_BY_ID,
-    when('@seq IS NOT NULL', ADD_AGAIN, when(IS_FULL, answer('full'), ADD_IN_TURN)),
+    `is_alias, id, key, partition, format, payload_kind, start, bytes, claims, defer_for, ${FAILURE}`,
+    when('@is_alias = 1', TRY_ALIAS, [
+      TAKE_ALIAS,
+      FIND_BY_ID,
+      when('@seq IS NOT NULL', ADD_AGAIN, when(IS_FULL, answer('full'), ADD_IN_TURN)),
+    ]),
   ),
 ];
 
@@ -117,14 +135,14 @@ const EXPIRE = when('@expire_after IS NOT NULL', [
   collect(
     'expired',
     `SELECT ${ENTRY} ${from('age', 'dead = 0 AND queued_at BETWEEN @pending_from AND @now - @expire_after')}
-     AND owner IS NULL AND payload_kind = @expiring_kind ORDER BY queued_at, seq LIMIT ${SWEEP_SIZE}`,
+     AND owner IS NULL AND payload_kind IN #own_kinds.payload_kind ORDER BY queued_at, seq LIMIT ${SWEEP_SIZE}`,
   ),
   each('expired', 'seq', kill("'expired'", "'expired'", "'expired'")),
 ]);
 
 /** A dead entry has the revision of its death, and so the time of it. */
 const deadBy = (condition: string): string =>
-  `${from('death', `dead = 1 AND payload_kind = @expiring_kind AND ${condition}`)} ORDER BY revision, seq`;
+  `${from('death', `dead = 1 AND payload_kind IN #own_kinds.payload_kind AND ${condition}`)} ORDER BY revision, seq`;
 
 const DISCARD = when('@keep_dead IS NOT NULL AND @total_dead > 0', [
   collect('outlived', `SELECT seq ${deadBy(`revision < ${revisionAt('@now - @keep_dead + 1')}`)} LIMIT ${SWEEP_SIZE}`),
@@ -144,9 +162,9 @@ export const COMMIT = routine(
   {
     writes: true,
     takes: `name, owner, delivers, keep_dead, skips_due, pauses_since,
-      claim_for, max_entries, max_bytes, dead_holds_key, expire_after, expiring_kind, keep_results,
+      claim_for, max_entries, max_bytes, dead_holds_key, expire_after, keep_results,
       max_results, is_partitioned, spares_claims, skips_inbox, wants_counts, has_delivered, room, since_revision, since_partition,
-      #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests`,
+      #removals, #unless_repeated, #failures, #releases, #results, #renewals, #assignments, #additions, #requests, #own_kinds`,
     gives:
       'overview, renewed, unsettled, pauses, added, abandoned, expired, conflicting, claimed, prefetched, unassigned, news, partitions',
   },

@@ -3,6 +3,7 @@ import { COMMIT } from './commit.js';
 import { ENTRY, from, remove } from './entry-steps.js';
 import { ERASE } from './erase.js';
 import { INBOX, TAKE_IN } from './inbox-steps.js';
+import { KEY_ROUTINES } from './key-routines.js';
 import { MOVE_ROUTINES } from './move-routines.js';
 import { PAUSE_ROUTINES } from './pause-routines.js';
 import { fromPauses } from './pause-steps.js';
@@ -362,6 +363,7 @@ export const ROUTINES = {
   erase: ERASE,
   ...PAUSE_ROUTINES,
   ...MOVE_ROUTINES,
+  ...KEY_ROUTINES,
 };
 
 export type RoutineName = keyof typeof ROUTINES;

@@ -45,7 +45,6 @@ const TERMS = {
   dead_holds_key: 'bigint',
   expire_after: 'bigint',
   keep_dead: 'bigint',
-  expiring_kind: 'text',
   keep_results: 'bigint',
   max_results: 'bigint',
   is_partitioned: 'bigint',
@@ -191,6 +190,16 @@ const MOVE = {
   first_claim: 'bigint',
 } as const;
 
+/** See `key-routines.ts`, and the aliases in `commit.ts`. */
+const KEYS = {
+  key_id: 'text',
+  index_id: 'text',
+  secret: 'text',
+  is_alias: 'bigint',
+  stored_id: 'text',
+  stored_key: 'text',
+} as const;
+
 const GROUPS = [
   FROM_STORE,
   BACKLOG,
@@ -205,6 +214,7 @@ const GROUPS = [
   REPLAY,
   QUERY,
   MOVE,
+  KEYS,
 ];
 
 /** A variable's type, and its place in an array of all variables. */

@@ -251,4 +251,18 @@ export const MIGRATIONS: readonly Migration[] = [
       CREATE INDEX recloser_pauses_revision ON recloser_pauses (backlog, paused, revision);
     `,
   },
+  {
+    name: '0007-keys',
+    isAdditive: true,
+    // The columns are explained in `../postgres/migrations/0005-keys.ts`.
+    sql: `
+      CREATE TABLE recloser_keys (
+        key_id   TEXT    NOT NULL,
+        index_id TEXT    NOT NULL,
+        secret   TEXT    NOT NULL,
+        number   INTEGER NOT NULL,
+        PRIMARY KEY (key_id, index_id)
+      ) STRICT, WITHOUT ROWID;
+    `,
+  },
 ];
