@@ -284,6 +284,7 @@ DECLARE
   v_is_alias bigint;
   v_start bigint;
   v_claims bigint;
+  v_is_once bigint;
   v_stored_id text;
   v_stored_key text;
   v_spares_claims bigint := (args->>'spares_claims')::bigint;
@@ -408,6 +409,7 @@ DECLARE
   l_additions__start bigint[];
   l_additions__bytes bigint[];
   l_additions__claims bigint[];
+  l_additions__is_once bigint[];
   l_additions__defer_for bigint[];
   l_additions__delay bigint[];
   l_additions__error text[];
@@ -522,6 +524,7 @@ BEGIN
     l_additions__start := taken->>'start';
     l_additions__bytes := taken->>'bytes';
     l_additions__claims := taken->>'claims';
+    l_additions__is_once := taken->>'is_once';
     l_additions__defer_for := taken->>'defer_for';
     l_additions__delay := taken->>'delay';
     l_additions__error := taken->>'error';
@@ -1163,6 +1166,7 @@ BEGIN
     v_start := l_additions__start[nth];
     v_bytes := l_additions__bytes[nth];
     v_claims := l_additions__claims[nth];
+    v_is_once := l_additions__is_once[nth];
     v_defer_for := l_additions__defer_for[nth];
     v_delay := l_additions__delay[nth];
     v_error := l_additions__error[nth];
@@ -1225,128 +1229,140 @@ BEGIN
             l_with_payload__seq := array_append(l_with_payload__seq, found_row.seq::bigint);
           END LOOP;
         END IF;
-      ELSIF (v_total_entries + v_total_scheduled + v_inbox_entries >= coalesce(v_max_entries, 10000000)
-        OR v_total_bytes + v_inbox_bytes + v_bytes > coalesce(v_max_bytes, 10737418240)) THEN
-        FOR found_row IN SELECT 'full' AS outcome, v_seq AS seq
-        LOOP
-          n_added := n_added + 1;
-          j_added := array_append(j_added, row_to_json(found_row));
-        END LOOP;
-      ELSIF (v_is_behind = 1 AND v_key IS NOT NULL AND v_defer_for IS NULL) THEN
-        INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
-          VALUES (v_name, v_id, v_key, v_partition, v_format, v_payload_kind, v_bytes, substr(sent, v_start::integer + 1, v_bytes::integer), v_time);
-        v_inbox_entries := v_inbox_entries + 1;
-        v_inbox_bytes := v_inbox_bytes + v_bytes;
-        FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
-        LOOP
-          n_added := n_added + 1;
-          j_added := array_append(j_added, row_to_json(found_row));
-        END LOOP;
-      ELSIF (v_error IS NULL AND (v_defer_for IS NOT NULL OR v_key IS NOT NULL AND v_schedule_from <= v_queued_at
-        AND (SELECT due_at FROM recloser_scheduled AS s
-        WHERE backlog = v_backlog AND key IS NOT NULL AND key = v_key ORDER BY s.due_at, s.seq LIMIT 1) <= v_queued_at)) THEN
-        v_due_at := v_queued_at + coalesce(v_defer_for, 0);
-        INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
-          VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_queued_at, v_due_at, v_revision)
-          RETURNING seq INTO v_seq;
-        INSERT INTO recloser_payloads VALUES (-v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
-        v_total_scheduled := v_total_scheduled + 1;
-        v_total_bytes := v_total_bytes + v_bytes;
-        v_schedule_from := least(v_schedule_from, v_due_at);
-        FOR found_row IN SELECT v_partition AS partition, 1 AS scheduled
-        LOOP
-          n_schedule_changes := n_schedule_changes + 1;
-          l_schedule_changes__partition := array_append(l_schedule_changes__partition, found_row.partition::text);
-          l_schedule_changes__scheduled := array_append(l_schedule_changes__scheduled, found_row.scheduled::bigint);
-        END LOOP;
-        FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
-        LOOP
-          n_added := n_added + 1;
-          j_added := array_append(j_added, row_to_json(found_row));
-        END LOOP;
       ELSE
-        IF (v_claims = 1 AND (v_is_paused = 1 OR (v_pause_revision > 0 AND coalesce(
-          (SELECT paused FROM recloser_pauses WHERE partition = v_partition AND backlog = v_backlog), 0) = 1))) THEN
-          v_claims := 0;
+        IF (v_is_once = 1) THEN
+          SELECT 0 FROM recloser_results WHERE id = v_id AND backlog = v_backlog AND kept_until > v_now
+            INTO v_seq;
         END IF;
-        IF (v_key IS NOT NULL) THEN
-          IF (v_partition <> '') THEN
-            SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = '' AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
-              INTO v_last_place;
-            IF (v_last_place IS NOT NULL) THEN
-              v_partition := '';
-            END IF;
-          END IF;
-          SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
-            INTO v_last_place;
-          v_blocked := CASE WHEN v_last_place IS NULL THEN 0 ELSE 1 END;
+        IF (v_seq IS NOT NULL) THEN
+          FOR found_row IN SELECT 'delivered' AS outcome, v_seq AS seq
+          LOOP
+            n_added := n_added + 1;
+            j_added := array_append(j_added, row_to_json(found_row));
+          END LOOP;
+        ELSIF (v_total_entries + v_total_scheduled + v_inbox_entries >= coalesce(v_max_entries, 10000000)
+          OR v_total_bytes + v_inbox_bytes + v_bytes > coalesce(v_max_bytes, 10737418240)) THEN
+          FOR found_row IN SELECT 'full' AS outcome, v_seq AS seq
+          LOOP
+            n_added := n_added + 1;
+            j_added := array_append(j_added, row_to_json(found_row));
+          END LOOP;
+        ELSIF (v_is_behind = 1 AND v_key IS NOT NULL AND v_defer_for IS NULL) THEN
+          INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
+            VALUES (v_name, v_id, v_key, v_partition, v_format, v_payload_kind, v_bytes, substr(sent, v_start::integer + 1, v_bytes::integer), v_time);
+          v_inbox_entries := v_inbox_entries + 1;
+          v_inbox_bytes := v_inbox_bytes + v_bytes;
+          FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
+          LOOP
+            n_added := n_added + 1;
+            j_added := array_append(j_added, row_to_json(found_row));
+          END LOOP;
+        ELSIF (v_error IS NULL AND (v_defer_for IS NOT NULL OR v_key IS NOT NULL AND v_schedule_from <= v_queued_at
+          AND (SELECT due_at FROM recloser_scheduled AS s
+          WHERE backlog = v_backlog AND key IS NOT NULL AND key = v_key ORDER BY s.due_at, s.seq LIMIT 1) <= v_queued_at)) THEN
+          v_due_at := v_queued_at + coalesce(v_defer_for, 0);
+          INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+            VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_queued_at, v_due_at, v_revision)
+            RETURNING seq INTO v_seq;
+          INSERT INTO recloser_payloads VALUES (-v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
+          v_total_scheduled := v_total_scheduled + 1;
+          v_total_bytes := v_total_bytes + v_bytes;
+          v_schedule_from := least(v_schedule_from, v_due_at);
+          FOR found_row IN SELECT v_partition AS partition, 1 AS scheduled
+          LOOP
+            n_schedule_changes := n_schedule_changes + 1;
+            l_schedule_changes__partition := array_append(l_schedule_changes__partition, found_row.partition::text);
+            l_schedule_changes__scheduled := array_append(l_schedule_changes__scheduled, found_row.scheduled::bigint);
+          END LOOP;
+          FOR found_row IN SELECT 'deferred' AS outcome, v_seq AS seq
+          LOOP
+            n_added := n_added + 1;
+            j_added := array_append(j_added, row_to_json(found_row));
+          END LOOP;
         ELSE
-          v_blocked := 0;
-        END IF;
-        INSERT INTO recloser_entries
-          (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
-          VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_blocked, v_queued_at, v_now, v_revision,
-          CASE WHEN v_blocked = 1 AND v_last_place > v_queued_at - v_skew THEN v_last_place ELSE v_queued_at - v_skew END,
-          CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_owner END, CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_now + v_claim_for END)
-          RETURNING seq INTO v_seq;
-        INSERT INTO recloser_payloads VALUES (v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
-        v_total_entries := v_total_entries + 1;
-        v_total_bytes := v_total_bytes + v_bytes;
-        FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
-        LOOP
-          n_changes := n_changes + 1;
-          l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-          l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
-          l_changes__dead := array_append(l_changes__dead, NULL::bigint);
-          l_changes__due := array_append(l_changes__due, found_row.due::bigint);
-        END LOOP;
-        IF (v_error IS NOT NULL) THEN
-          FOR found_row IN UPDATE recloser_entries
-            SET attempts = attempts + 1, streak = v_streak, strikes = v_strikes, due_at = v_now + coalesce(v_delay, 0),
-            last_error = v_error, kind = v_kind, cause = v_cause, status = v_status, answer = v_answer, failed_at = v_now,
-            first_strike_at = coalesce(first_strike_at, CASE WHEN v_strikes > 0 THEN v_now END),
-            owner = NULL, claimed_until = NULL
-            WHERE seq = v_seq RETURNING partition, due_at AS due
+          IF (v_claims = 1 AND (v_is_paused = 1 OR (v_pause_revision > 0 AND coalesce(
+            (SELECT paused FROM recloser_pauses WHERE partition = v_partition AND backlog = v_backlog), 0) = 1))) THEN
+            v_claims := 0;
+          END IF;
+          IF (v_key IS NOT NULL) THEN
+            IF (v_partition <> '') THEN
+              SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = '' AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
+                INTO v_last_place;
+              IF (v_last_place IS NOT NULL) THEN
+                v_partition := '';
+              END IF;
+            END IF;
+            SELECT place FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND key BETWEEN v_key AND v_key ORDER BY key DESC, place DESC, seq DESC LIMIT 1
+              INTO v_last_place;
+            v_blocked := CASE WHEN v_last_place IS NULL THEN 0 ELSE 1 END;
+          ELSE
+            v_blocked := 0;
+          END IF;
+          INSERT INTO recloser_entries
+            (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+            VALUES (v_backlog, v_id, v_key, v_partition, v_payload_kind, v_bytes, v_blocked, v_queued_at, v_now, v_revision,
+            CASE WHEN v_blocked = 1 AND v_last_place > v_queued_at - v_skew THEN v_last_place ELSE v_queued_at - v_skew END,
+            CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_owner END, CASE WHEN v_claims = 1 AND v_blocked = 0 THEN v_now + v_claim_for END)
+            RETURNING seq INTO v_seq;
+          INSERT INTO recloser_payloads VALUES (v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
+          v_total_entries := v_total_entries + 1;
+          v_total_bytes := v_total_bytes + v_bytes;
+          FOR found_row IN SELECT v_partition AS partition, 1 AS pending, v_now AS due
           LOOP
             n_changes := n_changes + 1;
             l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-            l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+            l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
             l_changes__dead := array_append(l_changes__dead, NULL::bigint);
             l_changes__due := array_append(l_changes__due, found_row.due::bigint);
           END LOOP;
-          IF (v_delay IS NULL) THEN
-            UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
-              INTO v_key, v_partition, v_place, v_blocked;
-            FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
+          IF (v_error IS NOT NULL) THEN
+            FOR found_row IN UPDATE recloser_entries
+              SET attempts = attempts + 1, streak = v_streak, strikes = v_strikes, due_at = v_now + coalesce(v_delay, 0),
+              last_error = v_error, kind = v_kind, cause = v_cause, status = v_status, answer = v_answer, failed_at = v_now,
+              first_strike_at = coalesce(first_strike_at, CASE WHEN v_strikes > 0 THEN v_now END),
+              owner = NULL, claimed_until = NULL
+              WHERE seq = v_seq RETURNING partition, due_at AS due
             LOOP
               n_changes := n_changes + 1;
               l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-              l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
-              l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
-              l_changes__due := array_append(l_changes__due, NULL::bigint);
+              l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+              l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+              l_changes__due := array_append(l_changes__due, found_row.due::bigint);
             END LOOP;
-            IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
-              UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = v_seq;
-              IF (v_blocked = 0) THEN
-                FOR found_row IN UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_key, v_place, v_seq) AND key <= v_key
-                  ORDER BY key, place, seq LIMIT 1)
-                  RETURNING partition, due_at AS due
-                LOOP
-                  n_changes := n_changes + 1;
-                  l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
-                  l_changes__pending := array_append(l_changes__pending, NULL::bigint);
-                  l_changes__dead := array_append(l_changes__dead, NULL::bigint);
-                  l_changes__due := array_append(l_changes__due, found_row.due::bigint);
-                END LOOP;
+            IF (v_delay IS NULL) THEN
+              UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
+                INTO v_key, v_partition, v_place, v_blocked;
+              FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
+              LOOP
+                n_changes := n_changes + 1;
+                l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+                l_changes__pending := array_append(l_changes__pending, found_row.pending::bigint);
+                l_changes__dead := array_append(l_changes__dead, found_row.dead::bigint);
+                l_changes__due := array_append(l_changes__due, NULL::bigint);
+              END LOOP;
+              IF (v_dead_holds_key = 0 AND v_key IS NOT NULL) THEN
+                UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = v_seq;
+                IF (v_blocked = 0) THEN
+                  FOR found_row IN UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND (key, place, seq) > (v_key, v_place, v_seq) AND key <= v_key
+                    ORDER BY key, place, seq LIMIT 1)
+                    RETURNING partition, due_at AS due
+                  LOOP
+                    n_changes := n_changes + 1;
+                    l_changes__partition := array_append(l_changes__partition, found_row.partition::text);
+                    l_changes__pending := array_append(l_changes__pending, NULL::bigint);
+                    l_changes__dead := array_append(l_changes__dead, NULL::bigint);
+                    l_changes__due := array_append(l_changes__due, found_row.due::bigint);
+                  END LOOP;
+                END IF;
               END IF;
             END IF;
           END IF;
+          FOR found_row IN SELECT CASE WHEN v_claims = 1 AND v_blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, v_seq AS seq
+          LOOP
+            n_added := n_added + 1;
+            j_added := array_append(j_added, row_to_json(found_row));
+          END LOOP;
         END IF;
-        FOR found_row IN SELECT CASE WHEN v_claims = 1 AND v_blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, v_seq AS seq
-        LOOP
-          n_added := n_added + 1;
-          j_added := array_append(j_added, row_to_json(found_row));
-        END LOOP;
       END IF;
     END IF;
   END LOOP;

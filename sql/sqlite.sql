@@ -297,7 +297,7 @@
     SELECT count(*), count(defer_for), coalesce(sum(bytes), 0) FROM (SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, CAST(NULL AS bigint) AS defer_for FROM recloser_inbox
       UNION ALL SELECT backlog, ticket, id, key, partition, format, payload_kind, bytes, queued_at, body, xmax, delay FROM recloser_delayed_inbox) AS inbox WHERE backlog = @name; -- into @inbox_entries, @inbox_scheduled, @inbox_bytes
   SELECT @now; -- into @queued_at
-  -- for each of additions, with @is_alias, @id, @key, @partition, @format, @payload_kind, @start, @bytes, @claims, @defer_for, @delay, @error, @kind, @cause, @status, @answer, @streak, @strikes:
+  -- for each of additions, with @is_alias, @id, @key, @partition, @format, @payload_kind, @start, @bytes, @claims, @is_once, @defer_for, @delay, @error, @kind, @cause, @status, @answer, @streak, @strikes:
     SELECT CASE WHEN @is_alias = 1 THEN 0 END;
     -- if 0:
       SELECT CASE WHEN @id IS NOT NULL THEN 0 END;
@@ -322,13 +322,7 @@
       SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
         UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
         WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
-      SELECT CASE WHEN @seq IS NOT NULL THEN 0
-        WHEN @total_entries + @total_scheduled + @inbox_entries >= coalesce(@max_entries, 10000000)
-        OR @total_bytes + @inbox_bytes + @bytes > coalesce(@max_bytes, 10737418240) THEN 1
-        WHEN @is_behind = 1 AND @key IS NOT NULL AND @defer_for IS NULL THEN 2
-        WHEN @error IS NULL AND (@defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
-        AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
-        WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at) THEN 3 END;
+      SELECT CASE WHEN @seq IS NOT NULL THEN 0 END;
       -- if 0:
         SELECT CASE WHEN (EXISTS (SELECT 1 FROM recloser_entries WHERE seq = @seq AND key IS NOT DISTINCT FROM @key)
           OR EXISTS (SELECT 1 FROM recloser_scheduled WHERE seq = -@seq AND key IS NOT DISTINCT FROM @key)) AND EXISTS (SELECT 1 FROM recloser_payloads WHERE seq = @seq AND format = @format AND body = @body) THEN 0 END;
@@ -342,67 +336,80 @@
         -- otherwise:
           SELECT 'exists' AS outcome, -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
             queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled WHERE seq = -@seq; -- append to added, with_payload
-      -- if 1:
-        SELECT 'full' AS outcome, @seq AS seq; -- append to added
-      -- if 2:
-        INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
-          VALUES (@name, @id, @key, @partition, @format, @payload_kind, @bytes, @body, @time);
-        SELECT @inbox_entries + 1, @inbox_bytes + @bytes; -- into @inbox_entries, @inbox_bytes
-        SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
-      -- if 3:
-        SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
-        INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
-          VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
-        INSERT INTO recloser_payloads VALUES (-@seq, @format, @body);
-        SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
-        SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
-        SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
       -- otherwise:
-        SELECT CASE WHEN @claims = 1 AND (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
-          (SELECT paused FROM recloser_pauses WHERE partition = @partition AND backlog = @backlog), 0) = 1)) THEN 0 END;
+        SELECT CASE WHEN @is_once = 1 THEN 0 END;
         -- if 0:
-          SELECT 0; -- into @claims
-        SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          SELECT 0 FROM recloser_results WHERE id = @id AND backlog = @backlog AND kept_until > @now; -- into @seq
+        SELECT CASE WHEN @seq IS NOT NULL THEN 0
+          WHEN @total_entries + @total_scheduled + @inbox_entries >= coalesce(@max_entries, 10000000)
+          OR @total_bytes + @inbox_bytes + @bytes > coalesce(@max_bytes, 10737418240) THEN 1
+          WHEN @is_behind = 1 AND @key IS NOT NULL AND @defer_for IS NULL THEN 2
+          WHEN @error IS NULL AND (@defer_for IS NOT NULL OR @key IS NOT NULL AND @schedule_from <= @queued_at
+          AND (SELECT due_at FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_key
+          WHERE backlog = @backlog AND key IS NOT NULL AND key = @key ORDER BY s.due_at, s.seq LIMIT 1) <= @queued_at) THEN 3 END;
         -- if 0:
-          SELECT CASE WHEN @partition <> '' THEN 0 END;
-          -- if 0:
-            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-            SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
-            -- if 0:
-              SELECT ''; -- into @partition
-          SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
-          SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+          SELECT 'delivered' AS outcome, @seq AS seq; -- append to added
+        -- if 1:
+          SELECT 'full' AS outcome, @seq AS seq; -- append to added
+        -- if 2:
+          INSERT INTO recloser_inbox (backlog, id, key, partition, format, payload_kind, bytes, body, queued_at)
+            VALUES (@name, @id, @key, @partition, @format, @payload_kind, @bytes, @body, @time);
+          SELECT @inbox_entries + 1, @inbox_bytes + @bytes; -- into @inbox_entries, @inbox_bytes
+          SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
+        -- if 3:
+          SELECT @queued_at + coalesce(@defer_for, 0); -- into @due_at
+          INSERT INTO recloser_scheduled (backlog, id, key, partition, payload_kind, bytes, queued_at, due_at, revision)
+            VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @queued_at, @due_at, @revision); -- into @seq
+          INSERT INTO recloser_payloads VALUES (-@seq, @format, @body);
+          SELECT @total_scheduled + 1, @total_bytes + @bytes, least(@schedule_from, @due_at); -- into @total_scheduled, @total_bytes, @schedule_from
+          SELECT @partition AS partition, 1 AS scheduled; -- append to schedule_changes
+          SELECT 'deferred' AS outcome, @seq AS seq; -- append to added
         -- otherwise:
-          SELECT 0; -- into @blocked
-        INSERT INTO recloser_entries
-          (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
-          VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
-          CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
-          CASE WHEN @claims = 1 AND @blocked = 0 THEN @owner END, CASE WHEN @claims = 1 AND @blocked = 0 THEN @now + @claim_for END); -- into @seq
-        INSERT INTO recloser_payloads VALUES (@seq, @format, @body);
-        SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
-        SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
-        SELECT CASE WHEN @error IS NOT NULL THEN 0 END;
-        -- if 0:
-          UPDATE recloser_entries
-            SET attempts = attempts + 1, streak = @streak, strikes = @strikes, due_at = @now + coalesce(@delay, 0),
-            last_error = @error, kind = @kind, cause = @cause, status = @status, answer = @answer, failed_at = @now,
-            first_strike_at = coalesce(first_strike_at, CASE WHEN @strikes > 0 THEN @now END),
-            owner = NULL, claimed_until = NULL
-            WHERE seq = @seq RETURNING partition, due_at AS due; -- append to changes
-          SELECT CASE WHEN @delay IS NULL THEN 0 END;
+          SELECT CASE WHEN @claims = 1 AND (@is_paused = 1 OR (@pause_revision > 0 AND coalesce(
+            (SELECT paused FROM recloser_pauses WHERE partition = @partition AND backlog = @backlog), 0) = 1)) THEN 0 END;
           -- if 0:
-            UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
-            SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
-            SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+            SELECT 0; -- into @claims
+          SELECT CASE WHEN @key IS NOT NULL THEN 0 END;
+          -- if 0:
+            SELECT CASE WHEN @partition <> '' THEN 0 END;
             -- if 0:
-              UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
-              SELECT CASE WHEN @blocked = 0 THEN 0 END;
+              SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = '' AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+              SELECT CASE WHEN @last_place IS NOT NULL THEN 0 END;
               -- if 0:
-                UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
-                  ORDER BY key, place, seq LIMIT 1)
-                  RETURNING partition, due_at AS due; -- append to changes
-        SELECT CASE WHEN @claims = 1 AND @blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq; -- append to added
+                SELECT ''; -- into @partition
+            SELECT place FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key DESC, place DESC, seq DESC LIMIT 1; -- into @last_place
+            SELECT CASE WHEN @last_place IS NULL THEN 0 ELSE 1 END; -- into @blocked
+          -- otherwise:
+            SELECT 0; -- into @blocked
+          INSERT INTO recloser_entries
+            (backlog, id, key, partition, payload_kind, bytes, blocked, queued_at, due_at, revision, place, owner, claimed_until)
+            VALUES (@backlog, @id, @key, @partition, @payload_kind, @bytes, @blocked, @queued_at, @now, @revision,
+            CASE WHEN @blocked = 1 AND @last_place > @queued_at - @skew THEN @last_place ELSE @queued_at - @skew END,
+            CASE WHEN @claims = 1 AND @blocked = 0 THEN @owner END, CASE WHEN @claims = 1 AND @blocked = 0 THEN @now + @claim_for END); -- into @seq
+          INSERT INTO recloser_payloads VALUES (@seq, @format, @body);
+          SELECT @total_entries + 1, @total_bytes + @bytes; -- into @total_entries, @total_bytes
+          SELECT @partition AS partition, 1 AS pending, @now AS due; -- append to changes
+          SELECT CASE WHEN @error IS NOT NULL THEN 0 END;
+          -- if 0:
+            UPDATE recloser_entries
+              SET attempts = attempts + 1, streak = @streak, strikes = @strikes, due_at = @now + coalesce(@delay, 0),
+              last_error = @error, kind = @kind, cause = @cause, status = @status, answer = @answer, failed_at = @now,
+              first_strike_at = coalesce(first_strike_at, CASE WHEN @strikes > 0 THEN @now END),
+              owner = NULL, claimed_until = NULL
+              WHERE seq = @seq RETURNING partition, due_at AS due; -- append to changes
+            SELECT CASE WHEN @delay IS NULL THEN 0 END;
+            -- if 0:
+              UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
+              SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
+              SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
+              -- if 0:
+                UPDATE recloser_entries SET former_key = key, key = NULL, blocked = 0 WHERE seq = @seq;
+                SELECT CASE WHEN @blocked = 0 THEN 0 END;
+                -- if 0:
+                  UPDATE recloser_entries SET blocked = 0 WHERE seq = (SELECT seq FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND (key, place, seq) > (@key, @place, @seq) AND key <= @key
+                    ORDER BY key, place, seq LIMIT 1)
+                    RETURNING partition, due_at AS due; -- append to changes
+          SELECT CASE WHEN @claims = 1 AND @blocked = 0 THEN 'claimed' ELSE 'stored' END AS outcome, @seq AS seq; -- append to added
   SELECT CASE WHEN @claims_from <= @now AND @spares_claims = 0 AND @delivers = 1 THEN 0 END;
   -- if 0:
     SELECT seq FROM recloser_entries INDEXED BY recloser_entries_claimed WHERE backlog = @backlog AND owner IS NOT NULL AND claimed_until >= @claims_from AND claimed_until <= @now AND prefetched = 1 ORDER BY claimed_until, seq LIMIT 1000; -- append to unconfirmed

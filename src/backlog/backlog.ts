@@ -55,7 +55,15 @@ import {
 import { Enqueuer } from './send/enqueuer.js';
 import { Sender, type Sent } from './send/sender.js';
 import type { Storable } from './storable.js';
-import type { BacklogStorage, DeadCause, EntryFilter, EntryResult, EntrySummary, PartitionStats } from './store.js';
+import type {
+  Addition,
+  BacklogStorage,
+  DeadCause,
+  EntryFilter,
+  EntryResult,
+  EntrySummary,
+  PartitionStats,
+} from './store.js';
 import { StoreOnlySync } from './store-only-sync.js';
 import { StoreSync } from './store-sync.js';
 import { eraseEntries, sweepDead } from './sweeps.js';
@@ -162,6 +170,15 @@ export class Backlog<T = unknown, R = unknown> {
    */
   relay(payload: unknown, options: SendOptions, deliver: Deliver): Promise<Sent> {
     return this.#send(payload, options, deliver);
+  }
+
+  /**
+   * @internal An `enqueue` for a proxy. With `once`, an id whose result is kept is refused with `ENTRY_CONFLICT`. The store
+   * decides that in the commit, so a repeat cannot slip in between an entry's delivery and its result.
+   */
+  async accept(payload: unknown, options: SendOptions & Pick<Addition, 'once'>): Promise<{ readonly id: string }> {
+    this.#checkOpen();
+    return { id: await this.#sends.track(this.#enqueuer.enqueue(payload, options)) };
   }
 
   /** How much is stored. It rejects if the store cannot be used, so it also serves as a check at start-up. */

@@ -182,6 +182,8 @@ export interface Addition extends Message {
   readonly delay?: number | undefined;
   /** Claims the entry, if no other of its key is stored and it is not paused. */
   readonly claim?: boolean | undefined;
+  /** Adds nothing if a result is kept for its id. */
+  readonly once?: boolean | undefined;
   /** What came of an attempt made before it was stored. Never together with `claim`. */
   readonly failedAttempt?: FailedAttempt | undefined;
   /** Other forms of its id and its key, as under an older encryption key. One that is stored takes their place. */
@@ -355,6 +357,8 @@ export type Added =
     }
   /** The store cannot take this one, though it has taken the rest of the batch. */
   | { readonly status: 'refused'; readonly error: Error }
+  /** The addition has `once`, and its id has a result. */
+  | { readonly status: 'delivered' }
   | { readonly status: 'full' };
 
 /** What the backlog's policy remembers of an entry's attempts. */

@@ -37,6 +37,7 @@ export async function planFromFile(file: string): Promise<Plan> {
 function describe(route: RoutePlan): string {
   const { methods, host = '', path, service, backlog } = route;
   const features: string[] = (['stripPrefix', 'cors', 'stale', 'fallback'] as const).filter((key) => route[key]);
+  if (route.verify) features.push(`verify ${route.verify.scheme}`);
   if (backlog) features.push(`backlog ${backlog.name}`);
   return `  ${methods?.join(',') ?? '*'} ${host}${path} -> ${[service, ...features].join(', ')}\n`;
 }

@@ -9,12 +9,14 @@ export type RequestErrorCode =
   | 'UPLOAD_STALLED'
   | 'UPLOAD_NOT_TAKEN'
   | 'BAD_REQUEST'
+  | 'BAD_SIGNATURE'
   | 'BODY_TOO_LARGE'
   | 'GATEWAY_BUSY'
   | 'TOO_MANY_CONNECTIONS'
   | 'TOO_MANY_STREAMS'
   | 'UNKNOWN_REQUEST'
   | 'EARLIER_WRITE_STORED'
+  | 'ID_REUSED'
   | 'IDEMPOTENCY_KEY_REUSED';
 
 /** A fault of one request, and so no verdict on the service. */

@@ -5,6 +5,7 @@
 //   ├ router.find           router.ts                   picks the route from the current route table
 //   ├ preflightReply        cors.ts                     for a preflight on a route with `cors`: answers it
 //   ├ slashReply            route.ts                    for a page at a stripped prefix: redirects to add the last slash
+//   ├ verify.begin          verify/verifier.ts          on a route with `verify`: refuses a request that is not signed
 //   ├ backlog.call          backlog/request-backlog.ts  for a write on a backlog route: tries it, or stores it
 //   ├ service.call          service/service.ts          for any other request: goes through the circuit's layers
 //   │ └ service.send        service/exchange.ts         makes one attempt, and resolves at the answer's headers
@@ -14,15 +15,16 @@
 //
 // The circuit's layers (circuit/call.ts) decide on admission, retries, the stale answer and the fallback.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Readable } from 'node:stream';
 import { accessOf } from './access-log.js';
+import { contentOf } from './backlog/delivery.js';
 import { findOutcome } from './backlog/outcomes.js';
 import { isStored, isWrite, type RequestBacklog } from './backlog/request-backlog.js';
+import type { StoredRequest } from './backlog/stored-request.js';
 import { editHeaders } from './client/head.js';
 import { isGatewayError, isOutage, sendProblem } from './client/problem.js';
 import { relay } from './client/relay.js';
 import type { Reply } from './client/reply.js';
-import { outcomeReply, polledId, queuedReply } from './client/reply.js';
+import { outcomeReply, polledId } from './client/reply.js';
 import { Streams } from './client/streams.js';
 import { Upload } from './client/upload.js';
 import { type CorsPolicy, outcomesPolicy, preflightMethod, preflightReply, withCors } from './cors.js';
@@ -35,6 +37,7 @@ import { FORWARDED_PREFIX, lacksSlash, slashReply, strippedBy, strippedEarlier }
 import type { RouteTable } from './route-table.js';
 import { hostNameOf, type Routing } from './router.js';
 import { Answer } from './service/answer.js';
+import type { ServiceRequest } from './service/request.js';
 import { noteProxy } from './service/sign-in.js';
 import type { TroubleLog } from './trouble-log.js';
 import { mapResources } from './webdav.js';
@@ -105,6 +108,7 @@ export class Forwarder {
     const path = pathFor(found, request.url as string);
     const method = request.method as string;
     const client = request.socket;
+    const verification = route.verify?.begin(given);
     const root = route.stripPrefix ? strippedEarlier(given, proxies.trustIn(client)) : '';
     const prefix = root + strippedBy(route);
     if (lacksSlash(request, route, found.rest)) return slashReply(prefix, found.rest);
@@ -120,23 +124,30 @@ export class Forwarder {
       stale: read ?? stale?.evictOnly(service, path),
       fallback: upgrade ? undefined : route.fallback?.for(method),
     };
-    /** Sends the request without storing it. `begun` is the body, if some of the upload may have been read. */
-    const passOn = async (begun?: Readable): Promise<Answer | Reply> => {
+    /** Sends the request without storing it. `content` has the body, if some of the upload may have been read. */
+    const passOn = async (content?: Pick<ServiceRequest, 'headers' | 'body'>): Promise<Answer | Reply> => {
       for (const each of backlogsAhead(table, route, method)) await each.checkTurn({ method, path, headers });
       this.#streams.checkRequest(service, request);
-      const body = begun ?? (upload && (await upload.body()));
-      return await service.call({ method, path, headers, client, prefix, upgrade, body }, standIns);
+      const body = content?.body ?? (upload && (await upload.body()));
+      const sent = content?.headers ?? headers;
+      return await service.call({ method, path, headers: sent, client, prefix, upgrade, body }, standIns);
+    };
+    const passOnIfSigned = ({ body }: StoredRequest): Promise<Answer | Reply> => {
+      verification?.check(body);
+      return passOn(upload && contentOf(headers, body));
     };
     try {
       // A write on a signed-in connection is not stored, since a replay would not have that connection.
       const mayStore =
         backlog && isStored(method) && backlog.mayStore(headers) && !service.isConnectionBound({ client, headers });
-      if (!mayStore) return await passOn();
-      const result = await backlog.call({ method, path, headers, client, prefix }, upload, passOn);
+      if (!mayStore && !verification) return await passOn();
+      const head = { method, path, headers, client, prefix };
+      if (!mayStore) return await table.bodies.hold(head, upload, { whole: passOnIfSigned }, backlog?.maxBody);
+      const result = await backlog.call(head, upload, (body) => passOn({ headers, body }), verification);
       if (result instanceof Answer) stale?.served(service, path, result);
       if (result instanceof Answer || 'sendTo' in result) return result;
       stale?.written(service, path);
-      return queuedReply(result.id, root);
+      return backlog.replyTo(result, root);
     } catch (error) {
       read?.release();
       this.#troubles?.countIfLimit(error);

@@ -108,7 +108,7 @@ export class Parts {
     for (const backlog of opened) backlogs.set(backlog.entries.name, backlog);
     this.#retire(removed, missingFrom(backlogs, this.#backlogs));
 
-    this.table = buildRouteTable(plan, { services, backlogs, limits, log }, this.table);
+    this.table = buildRouteTable(plan, { services, backlogs, bodies, limits, log }, this.table);
     this.#backlogs = backlogs;
     return { opened, outage };
   }

@@ -2,7 +2,7 @@ import type { Tokens } from '../admin/http/guard.js';
 import type { ListenAddress } from '../admin/http/listen-address.js';
 import type { BodyLimits } from './backlog/bodies.js';
 import type { RequestBacklogOptions } from './backlog/request-backlog.js';
-import type { Fallback } from './client/fallback.js';
+import type { FixedAnswer } from './client/fixed-answer.js';
 import type { ServerLimits } from './client/server.js';
 import type { CorsPolicy } from './cors.js';
 import type { RouteMatch } from './router.js';
@@ -12,6 +12,7 @@ import type { ShutdownSettings } from './shutdown.js';
 import type { StaleLimits } from './stale/cache.js';
 import type { BacklogStoreUrl, StoreUrl } from './stores/url.js';
 import type { Subnet } from './trusted-proxies.js';
+import type { VerifyOptions } from './verify/verifier.js';
 
 export const DEFAULT_LISTEN: ListenAddress = { host: '127.0.0.1', port: 8080 };
 
@@ -63,7 +64,9 @@ export interface RoutePlan extends RouteMatch {
   /** Request headers, in lower case, in which requests may differ and still share a stale answer. */
   readonly staleIgnoreHeaders?: readonly string[] | undefined;
   /** Stands in when there is no stale answer. */
-  readonly fallback?: Fallback | undefined;
+  readonly fallback?: FixedAnswer | undefined;
+  /** How every request must be signed. */
+  readonly verify?: VerifyOptions | undefined;
   /** Routes whose backlogs have one name share that backlog. */
   readonly backlog?: Omit<RequestBacklogOptions, 'store'> | undefined;
 }

@@ -7,12 +7,14 @@ import { headerValue, type RawHeaders } from './headers.js';
 import type { RoutePlan } from './plan.js';
 import type { Service } from './service/service.js';
 import type { Trust } from './trusted-proxies.js';
+import type { Verifier } from './verify/verifier.js';
 
 /** Where a request goes, and what stands in when the service cannot take it. */
-export interface Route extends Omit<RoutePlan, 'service' | 'backlog' | 'fallback'> {
+export interface Route extends Omit<RoutePlan, 'service' | 'backlog' | 'fallback' | 'verify'> {
   readonly service: Service;
   readonly backlog: RequestBacklog | undefined;
   readonly fallback: FallbackReply | undefined;
+  readonly verify: Verifier | undefined;
 }
 
 /** A route with `stripPrefix` hides its path from the service, and tells it in this header instead. */

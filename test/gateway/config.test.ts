@@ -196,6 +196,9 @@ test('every config in the docs is valid', () => {
     const names = new Set(text.match(/(?<=service: )[\w-]+/g));
     const services = `services: { ${[...names].map((name) => `${name}: { url: "http://127.0.0.1" }`)} }\n`;
     const whole = /^services:/m.test(text) ? text : services + text;
-    expect(mistakesIn(whole, { ORDERS_TOKEN: 'a', RECLOSER_ADMIN_TOKEN: 'b' }), text).toBe('none');
+    expect(
+      mistakesIn(whole, { STRIPE_SECRET: 'c', GITHUB_SECRET: 'd', ORDERS_TOKEN: 'a', RECLOSER_ADMIN_TOKEN: 'b' }),
+      text,
+    ).toBe('none');
   }
 });

@@ -126,6 +126,23 @@ export function backlogStoreContract(newDatabase: NewDatabase): void {
     expect((await a.list()).entries).toMatchObject([{ id: 'y', state: 'dead' }]);
   });
 
+  test('an addition with `once` is left out from the commit that delivers its id until the result ends', async () => {
+    const { a, b, clock } = await setUp();
+    const terms = { keepResults: 1_000, maxResults: 10 };
+    const once = message('x', undefined, { once: true });
+    const [{ seq }] = (await a.add({ ...once, claim: true })).added;
+    expect(statuses(await b.add(once))).toEqual(['exists']);
+
+    const results = [{ id: 'x', seq, partition: '', attempts: 1, queuedAt: clock.now() }];
+    const add = [once, message('y', undefined, { once: true })];
+    const receipt = await a.commit({ settle: [{ seq, result: 'remove' }], results, add, terms });
+    expect([statuses(receipt), receipt.overview.pending]).toEqual([['delivered', 'stored'], 1]);
+    await clock.advance(999);
+    expect(statuses(await b.add(once))).toEqual(['delivered']);
+    await clock.advance(1);
+    expect(statuses(await b.add(once))).toEqual(['stored']);
+  });
+
   describe('delays', () => {
     test('an entry holds up nothing until it is due, and then joins the end of its key', async () => {
       const { a, b, clock, active, backlogs } = await setUp();

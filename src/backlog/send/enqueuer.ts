@@ -2,7 +2,7 @@ import { OptionError } from '../../support/readers.js';
 import type { StoringCore } from '../core.js';
 import { BacklogError, storeFailed } from '../errors.js';
 import { labelsOf } from '../events.js';
-import type { readEnqueueOptions, SendOptions } from '../options.js';
+import type { SendOptions } from '../options.js';
 import { hasSameBytes, isSameMessage } from '../payload.js';
 import type { Added, Addition, Enqueued, Message, Query } from '../store.js';
 import { newId } from './ids.js';
@@ -13,6 +13,8 @@ export interface Queued {
   readonly id: string;
 }
 
+type Enqueuing = SendOptions & Pick<Addition, 'delay' | 'once'> & { readonly transaction?: Query | undefined };
+
 /** Stores entries, for `enqueue` and for `send`, and turns the store's refusals into errors. */
 export class Enqueuer {
   readonly #core: StoringCore;
@@ -22,11 +24,11 @@ export class Enqueuer {
   }
 
   /** Stores without an attempt, in the caller's transaction if there is one. Resolves with the id. */
-  async enqueue(value: unknown, options: ReturnType<typeof readEnqueueOptions>): Promise<string> {
-    const { id, delay, transaction } = options;
+  async enqueue(value: unknown, options: Enqueuing): Promise<string> {
+    const { id, delay, once, transaction } = options;
     const message = this.message(value, options);
     if (transaction) await this.#addInTransaction(message, id !== undefined, delay, transaction);
-    else if ('seq' in (await this.add(delay ? { ...message, delay } : message))) this.queued(message);
+    else if ('seq' in (await this.add(delay || once ? { ...message, delay, once } : message))) this.queued(message);
     return message.id;
   }
 
@@ -39,7 +41,7 @@ export class Enqueuer {
   /** Resolves once the entry is on disk. If it has a `seq`, it is new, and the caller is to call `queued`. */
   async add(addition: Addition): Promise<Queued | Extract<Added, { seq: number }>> {
     const added = await this.#core.writer.add(addition);
-    if (added.status === 'full') throw this.#refusal('full', addition);
+    if (added.status === 'full' || added.status === 'delivered') throw this.#refusal(added.status, addition);
     if (added.status === 'deferred') return this.queued(addition);
     if (added.status === 'refused') throw storeFailed(this.#core.settings.name, added.error);
     if (added.status !== 'exists') return added;
@@ -82,7 +84,7 @@ export class Enqueuer {
     return { status: 'queued', id: message.id };
   }
 
-  #refusal(why: Exclude<Enqueued, 'stored'>, { id }: Message): BacklogError {
+  #refusal(why: Exclude<Enqueued, 'stored'> | 'delivered', { id }: Message): BacklogError {
     const { name, maxEntries = "the worker's", maxBytes = "the worker's" } = this.#core.settings;
     const has = `already has the entry ${JSON.stringify(id)}`;
     switch (why) {
@@ -90,6 +92,8 @@ export class Enqueuer {
         return new BacklogError(name, 'BACKLOG_FULL', `is full: maxEntries is ${maxEntries}, and maxBytes ${maxBytes}`);
       case 'dead':
         return new BacklogError(name, 'ENTRY_DEAD', `${has}, which is dead; retry or drop it`);
+      case 'delivered':
+        return new BacklogError(name, 'ENTRY_CONFLICT', `has already delivered the entry ${JSON.stringify(id)}`);
       case 'conflict':
         return new BacklogError(name, 'ENTRY_CONFLICT', `${has}, with another payload or key`);
     }

@@ -19,8 +19,8 @@ export interface BodyLimits {
 export interface BodyUses<T> {
   /** The whole body is here. It counts against the limit until this ends. */
   whole(request: RequestPayload): Promise<T>;
-  /** The body is too large to store, and no `maxBody` refuses it. */
-  tooLarge(body: Readable): Promise<T>;
+  /** The body is too large to store, and no `maxBody` refuses it. Without this, it is refused all the same. */
+  readonly tooLarge?: ((body: Readable) => Promise<T>) | undefined;
 }
 
 /** Where no `maxBody` is set, a body past this one is not stored, but is not refused either. */
@@ -38,7 +38,7 @@ const SHARES = { uploads: 5 / 8, replay: 1 / 4 };
 /** A body up to this size counts only once it is whole. Until then it is no more than a stream would buffer anyway. */
 const UNCOUNTED_BYTES = 16 * 2 ** 10;
 
-/** Reads the bodies of requests that may have to be stored, within limits on each and on all of them together. */
+/** Reads the bodies of requests that may have to be stored or verified, within limits on each and on all of them together. */
 export class Bodies {
   /** For the replays of all the gateway's backlogs together. */
   readonly replayRoom: ReplayRoom;
@@ -62,7 +62,7 @@ export class Bodies {
     const largest = Math.min(maxBody ?? DEFAULT_BODY_LIMITS.maxBody, this.#maxBuffered);
     const { statedLength } = upload;
     const tooLarge = (body: Readable): Promise<T> =>
-      maxBody === undefined ? uses.tooLarge(body) : this.#refuseSize(largest);
+      maxBody === undefined && uses.tooLarge ? uses.tooLarge(body) : this.#refuseSize(largest);
     // This comes before the first read, which sends `100 Continue` to a client that waits for it.
     if ((statedLength ?? 0) > largest) return tooLarge(upload);
     const share = this.#budget.open(statedLength ?? largest, statedLength !== undefined, () => this.#cut(upload));
@@ -116,7 +116,7 @@ export class Bodies {
   }
 
   #refuseSize(largest: number): never {
-    this.#troubles?.refused('maxBody', `its body is over ${largest} bytes, the most that its backlog takes`);
+    this.#troubles?.refused('maxBody', `its body is over ${largest} bytes, the most that its route takes`);
     throw new RequestError('BODY_TOO_LARGE');
   }
 

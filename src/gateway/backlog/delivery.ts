@@ -7,7 +7,7 @@ import { operationOf } from '../../http/operation.js';
 import type { DeliveryContext, Fate, Outcome } from '../../index.js';
 import { SMALL_BODY_BYTES } from '../client/upload.js';
 import { isUnsendable } from '../errors.js';
-import { headerValue, QUEUED_AT, withHeader } from '../headers.js';
+import { headerValue, QUEUED_AT, type RawHeaders, withHeader } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import type { ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
@@ -24,12 +24,16 @@ export function deliver(
   const { id, queuedAt } = context;
   if (clientKey(headers) === undefined) headers = withHeader(headers, IDEMPOTENCY_KEY, `"${id}"`);
   if (queuedAt !== undefined) headers = withHeader(headers, QUEUED_AT, new Date(queuedAt).toISOString());
-  // A large body streams, as on the plain path: the timeout then restarts whenever the service takes more of it,
-  // and a healthy service that hangs up on it is charged no failure.
-  const isLarge = body.length > SMALL_BODY_BYTES;
-  if (isLarge) headers = withHeader(headers, 'content-length', String(body.length));
-  const content = isLarge ? inPieces(body) : body;
-  return service.send({ method, path, headers, body: content, mayRepeat, client, prefix }, context);
+  return service.send({ method, path, ...contentOf(headers, body), mayRepeat, client, prefix }, context);
+}
+
+/**
+ * How to send a body that is in memory. A large one streams, as on the plain path: the timeout then restarts whenever the
+ * service takes more of it, and a healthy service that hangs up on it is charged no failure.
+ */
+export function contentOf(headers: RawHeaders, body: Buffer): Pick<ServiceRequest, 'headers' | 'body'> {
+  if (body.length <= SMALL_BODY_BYTES) return { headers, body };
+  return { headers: withHeader(headers, 'content-length', String(body.length)), body: inPieces(body) };
 }
 
 /**

@@ -1,5 +1,5 @@
 // Decides which requests are repeats of one another, which come from one sender, and which must keep their order.
-import { hash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { firstValue, headerValue, type RawHeaders } from '../headers.js';
 import { isIncidentalToRetry } from '../incidental-headers.js';
@@ -10,6 +10,17 @@ import type { RequestHead, StoredRequest } from './stored-request.js';
 export const IDEMPOTENCY_KEY = 'idempotency-key';
 
 const LONGEST_KEY = 512;
+
+/** The key of every write under `order: all`. No path is spelt like it. */
+const ONE_KEY = '*';
+
+/** Which of a backlog's writes keep their order. It has at most one of the two. */
+export interface Ordering {
+  /** With `path`, the default, they are the PUTs, PATCHes and DELETEs to one path. */
+  readonly order?: 'path' | 'all' | 'none' | undefined;
+  /** They are the requests with one value of this header. */
+  readonly keyHeader?: string | undefined;
+}
 
 /** Headers that a write has and a poll lacks. None says who is asking: a CSRF token goes with a cookie. */
 const ONLY_ON_WRITES =
@@ -34,6 +45,24 @@ export function clientKey(headers: RawHeaders): string | undefined {
  */
 export function entryId({ headers }: StoredRequest): string | undefined {
   return clientKey(headers) === undefined ? undefined : digest(JSON.stringify(identifying(headers)));
+}
+
+/**
+ * The entry's id, if the sender has put an id of its own in `idHeader`. Each URL has its own ids, since a sender gives an
+ * event the same id at every endpoint. A signature has shown who the sender is, and differs in each repeat, so the other
+ * headers count only without one.
+ */
+export function senderEntryId(request: RequestHead, idHeader: string | undefined): string | undefined {
+  const { method, path, headers, verified } = request;
+  const id = idHeader && headerValue(headers, idHeader.toLowerCase());
+  if (!id) return undefined;
+  const url = [keyIn(headers, 'host'), headerValue(headers, 'x-forwarded-prefix'), path];
+  return digest(JSON.stringify([id, method, url, verified ?? identifying(headers)]));
+}
+
+/** Stands for the body of the entry `id`, once that is gone. The id salts it. */
+export function bodyDigest(id: string, body: Buffer): string {
+  return createHash('sha256').update(id).update(body).digest('hex').slice(0, 32);
 }
 
 /**
@@ -65,7 +94,9 @@ export function isSameRequest(a: StoredRequest, b: StoredRequest): boolean {
 }
 
 /** The key within which a request keeps its order, if it has one. */
-export function orderKey({ method, path, headers }: RequestHead, keyHeader: string | undefined): string | undefined {
+export function orderKey({ method, path, headers }: RequestHead, { order, keyHeader }: Ordering): string | undefined {
+  if (order === 'all') return ONE_KEY;
+  if (order === 'none') return undefined;
   if (keyHeader === undefined && method === 'POST') return undefined;
   const key = keyHeader === undefined ? resourceOf(path) : keyIn(headers, keyHeader.toLowerCase());
   return key ? storedKey(key) : undefined;

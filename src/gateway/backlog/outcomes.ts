@@ -6,7 +6,7 @@ import type { Message } from '../../backlog/store.js';
 import type { Backlog, EntryResult } from '../../index.js';
 import { RequestError } from '../errors.js';
 import type { RawHeaders } from '../headers.js';
-import { senderDigest } from './identity.js';
+import { bodyDigest, senderDigest } from './identity.js';
 import { requestIn, tryDecodeRequest } from './stored-request.js';
 
 /** The ids that a gateway makes are UUIDs and digests. The store is not asked about anything else. */
@@ -16,9 +16,21 @@ const SENDERS_REMEMBERED = 10_000;
 
 const WORST_FIRST = ['dead', 'pending', 'delivered'];
 
+/** The digests in a delivered request's result. Only a request with its sender's own id has one of its body. */
+interface Kept {
+  readonly sender?: string;
+  readonly content?: string;
+}
+
 /** What is kept with a delivered request's result. Its key is not, since that is a path or a header, and may be secret. */
 export function keptOfRequest({ id, payload }: Message): { key: undefined; result: string } {
-  return { key: undefined, result: JSON.stringify(senderDigest(id, requestIn(payload).headers)) };
+  const { headers, body, hasSenderId } = requestIn(payload);
+  const sender = senderDigest(id, headers);
+  return { key: undefined, result: JSON.stringify(hasSenderId ? { sender, content: bodyDigest(id, body) } : sender) };
+}
+
+export function keptIn({ value }: EntryResult): Kept {
+  return typeof value === 'string' ? { sender: value } : ((value ?? {}) as Kept);
 }
 
 /**
@@ -52,7 +64,7 @@ export class Outcomes {
       // The request has left the backlog between the two questions.
       result = await this.#entries.result(id);
     }
-    return result?.value === sender ? result : undefined;
+    return result && keptIn(result).sender === sender ? result : undefined;
   }
 
   /** Requests are read one at a time, so that a crowd of polls holds only one body in memory. */

@@ -13,17 +13,21 @@ import {
   type Outcome,
 } from '../../index.js';
 import { UnderWay } from '../../support/under-way.js';
+import { type FixedAnswer, senderOf } from '../client/fixed-answer.js';
+import { queuedReply, type Reply } from '../client/reply.js';
 import type { Upload } from '../client/upload.js';
 import { RequestError } from '../errors.js';
 import { headerValue, type RawHeaders } from '../headers.js';
 import type { Answer } from '../service/answer.js';
 import { checkSendable, type ServiceRequest } from '../service/request.js';
 import type { Service } from '../service/service.js';
+import { Renewal } from '../verify/renewal.js';
+import type { Verification } from '../verify/verifier.js';
 import { destinationOf } from '../webdav.js';
 import type { Bodies } from './bodies.js';
 import { classifyDelivery, deliver, deliveryOperation, readReason } from './delivery.js';
-import { entryId, isSameRequest, orderKey } from './identity.js';
-import { keptOfRequest, Outcomes } from './outcomes.js';
+import { bodyDigest, entryId, isSameRequest, type Ordering, orderKey, senderEntryId } from './identity.js';
+import { keptIn, keptOfRequest, Outcomes } from './outcomes.js';
 import { Reporter } from './reporter.js';
 import {
   decodeRequest,
@@ -36,26 +40,29 @@ import {
 
 /** The library's options for a backlog, less those that the gateway supplies. Its name defaults to the circuit's. */
 export interface RequestBacklogOptions
-  extends Pick<
-    BacklogOptions<Buffer, Answer>,
-    | 'store'
-    | 'deliveredStatuses'
-    | 'maxEntries'
-    | 'maxBytes'
-    | 'deadAfter'
-    | 'expireAfter'
-    | 'maxGap'
-    | 'keepDead'
-    | 'keepResults'
-    | 'resend'
-  > {
+  extends Ordering,
+    Pick<
+      BacklogOptions<Buffer, Answer>,
+      | 'store'
+      | 'deliveredStatuses'
+      | 'maxEntries'
+      | 'maxBytes'
+      | 'deadAfter'
+      | 'expireAfter'
+      | 'maxGap'
+      | 'keepDead'
+      | 'keepResults'
+      | 'resend'
+    > {
   readonly name?: string | undefined;
-  /** Requests with one value of this header keep their order, in place of writes to one path. */
-  readonly keyHeader?: string | undefined;
   /** A body of more bytes is refused. If it is missing, a body that is too large to store is passed on. */
   readonly maxBody?: number | undefined;
-  /** With `prefer-async`, only requests that carry `Prefer: respond-async` are stored. */
-  readonly when?: 'always' | 'prefer-async' | undefined;
+  /** With `first`, no write is tried live. With `prefer-async`, only those with `Prefer: respond-async` are stored. */
+  readonly when?: 'always' | 'first' | 'prefer-async' | undefined;
+  /** Has the sender's own id, by which a repeat is known even after the delivery. It needs `when: 'first'`. */
+  readonly idHeader?: string | undefined;
+  /** What a stored write gets in place of the 202. */
+  readonly answer?: FixedAnswer | undefined;
 }
 
 /** The request is on disk, as the entry with this id. */
@@ -94,9 +101,12 @@ export class RequestBacklog {
   readonly circuit: Circuit;
   readonly reporter: Reporter;
   readonly outcomes: Outcomes;
+  readonly renewal: Renewal;
+  readonly maxBody: number | undefined;
   readonly #deliverFor: (live?: LiveHead) => (request: unknown, context: DeliveryContext) => Promise<Answer>;
-  readonly #maxBody: number | undefined;
-  readonly #keyHeader: string | undefined;
+  readonly #ordering: Ordering;
+  readonly #idHeader: string | undefined;
+  readonly #sendAnswer: Reply['sendTo'] | undefined;
   readonly #when: RequestBacklogOptions['when'];
   readonly #bodies: Bodies;
   readonly #calls = new UnderWay();
@@ -105,10 +115,13 @@ export class RequestBacklog {
 
   constructor(service: Service, options: RequestBacklogOptions, bodies: Bodies, log: Logger) {
     const { circuit } = service;
-    const { name = circuit.name, keyHeader, maxBody, when, ...rest } = options;
+    const { name = circuit.name, order, keyHeader, idHeader, answer, maxBody, when, ...rest } = options;
     const { resend: mayRepeat = true } = options;
-    this.#deliverFor = (live) => (request, context) =>
-      deliver(service, request as StoredRequest, context, { mayRepeat, client: live?.client, prefix: live?.prefix });
+    this.renewal = new Renewal(log.child({ backlog: name }));
+    this.#deliverFor = (live) => (stored, context) => {
+      const request = this.renewal.of(stored as StoredRequest, context.id);
+      return deliver(service, request, context, { mayRepeat, client: live?.client, prefix: live?.prefix });
+    };
     const replay = this.#deliverFor();
     const settings = readBacklogSettings({
       ...rest,
@@ -138,12 +151,14 @@ export class RequestBacklog {
       keptOf: keptOfRequest,
       discard,
     });
-    this.reporter = new Reporter(this.entries, circuit, log);
+    this.reporter = new Reporter(this.entries, circuit, log, when === 'first');
     this.outcomes = new Outcomes(this.entries);
     this.#when = when;
-    this.#keyHeader = keyHeader;
+    this.#ordering = { order, keyHeader };
+    this.#idHeader = idHeader;
+    this.#sendAnswer = answer && senderOf(answer, 'backlog');
     this.circuit = circuit;
-    this.#maxBody = maxBody;
+    this.maxBody = maxBody;
     this.#bodies = bodies;
   }
 
@@ -156,8 +171,8 @@ export class RequestBacklog {
   async checkTurn(head: RequestHead): Promise<void> {
     const paths = [head.path, destinationOf(head) ?? head.path];
     // A dead entry holds a header's key, but not a path.
-    const state = this.#keyHeader === undefined ? 'pending' : undefined;
-    for (const key of new Set(paths.map((path) => orderKey({ ...head, path }, this.#keyHeader)))) {
+    const state = this.#ordering.keyHeader === undefined ? 'pending' : undefined;
+    for (const key of new Set(paths.map((path) => orderKey({ ...head, path }, this.#ordering)))) {
       if (key === undefined) continue;
       const { entries } = await this.entries.list({ key, state, limit: 1 });
       if (entries.length > 0) throw new RequestError('EARLIER_WRITE_STORED');
@@ -166,27 +181,40 @@ export class RequestBacklog {
 
   /**
    * Resolves with the service's answer if it has one for the client, and otherwise once the request is stored.
-   * A body that is too large to store goes to `tooLarge` instead.
+   * A body that is too large to store goes to `passOn` instead, unless it has to be verified or stored first.
    */
   async call<T>(
     head: LiveHead,
     upload: Upload | undefined,
-    tooLarge: (body: Readable) => Promise<T>,
+    passOn: (body: Readable) => Promise<T>,
+    verification?: Verification,
   ): Promise<Answer | Queued | T> {
     // An open circuit would store it untried, and the client would never hear that it cannot be sent.
     checkSendable(head);
+    const { method, path, headers } = head;
+    // The marks are encoded before the body is read. The request goes no further than `whole` if they prove untrue.
+    const signed = { method, path, headers, verified: verification?.scheme };
+    const senderId = senderEntryId(signed, this.#idHeader);
+    const marked: RequestHead = senderId === undefined ? signed : { ...signed, hasSenderId: true };
     const whole = (request: RequestPayload): Promise<Answer | Queued> => {
-      const id = entryId(request);
+      verification?.check(request.body);
+      const id = senderId ?? entryId(request);
       return id === undefined ? this.#send(head, request, id) : this.#sendInTurn(head, request, id);
     };
+    const tooLarge = verification || this.#when === 'first' ? undefined : passOn;
     try {
       return await this.#calls.track(
-        this.#bodies.hold<Answer | Queued | T>(head, upload, { whole, tooLarge }, this.#maxBody),
+        this.#bodies.hold<Answer | Queued | T>(marked, upload, { whole, tooLarge }, this.maxBody),
       );
     } catch (error) {
       this.reporter.refused(error);
       throw error;
     }
+  }
+
+  /** Tells a client that its write is stored. `root` is its path to the gateway. */
+  replyTo({ id }: Queued, root: string): Reply {
+    return this.#sendAnswer ? { source: 'backlog', id, sendTo: this.#sendAnswer } : queuedReply(id, root);
   }
 
   /** Resolves when no call is under way, not even one whose client has left. */
@@ -197,6 +225,7 @@ export class RequestBacklog {
   /** Stops the replay. A request that is still being tried when the grace ends is stored. */
   dispose(options?: DisposeOptions): Promise<void> {
     this.reporter.stop();
+    this.renewal.flush();
     return this.entries.dispose(options);
   }
 
@@ -217,7 +246,8 @@ export class RequestBacklog {
 
   async #send(head: LiveHead, request: RequestPayload, id: string | undefined): Promise<Answer | Queued> {
     try {
-      const key = orderKey(head, this.#keyHeader);
+      const key = orderKey(head, this.#ordering);
+      if (this.#when === 'first') return await this.entries.accept(request, { id, key, once: request.hasSenderId });
       const deliverLive = this.#deliverFor(head);
       let attempt: Promise<Answer> | undefined;
       const sent = await this.entries.relay(request, { id, key }, (payload, context) => {
@@ -240,16 +270,28 @@ export class RequestBacklog {
 
   /**
    * The backlog calls it a conflict if a stored id comes again with any byte changed. But a client's retry may differ in
-   * a header, such as a trace id, and still be the same request.
+   * a header, such as a trace id or a signature, and still be the same request.
    */
   async #sendAgain(head: LiveHead, request: RequestPayload, id: string): Promise<Answer | Queued> {
     const stored = await this.entries.get(id);
-    // The entry has just been delivered. The request goes to the service, which knows the idempotency key by now.
-    if (stored === undefined) return this.#send(head, request, id);
+    if (stored === undefined) {
+      // The entry has been delivered. A request with an idempotency key goes to the service, which knows that key by now.
+      return request.hasSenderId && (await this.#wasDelivered(request, id)) ? { id } : this.#send(head, request, id);
+    }
     const first = decodeRequest(stored.payload);
-    if (!isSameRequest(first, request)) throw new RequestError('IDEMPOTENCY_KEY_REUSED');
-    if (stored.key !== orderKey(head, this.#keyHeader)) return { id };
+    if (!isSameRequest(first, request))
+      throw new RequestError(request.hasSenderId ? 'ID_REUSED' : 'IDEMPOTENCY_KEY_REUSED');
+    if (stored.key !== orderKey(head, this.#ordering)) return { id };
     // Sent again as it is stored, so that the backlog knows it for a repeat, and keeps the entry whatever comes of it.
     return this.#send(head, new RequestPayload(first, first.body, stored.payload), id);
+  }
+
+  /** Whether a result is kept for the sender's id. It throws if that is the result of another body. */
+  async #wasDelivered({ body }: StoredRequest, id: string): Promise<boolean> {
+    const result = await this.entries.result(id);
+    if (result?.state !== 'delivered') return false;
+    const { content } = keptIn(result);
+    if (content !== undefined && content !== bodyDigest(id, body)) throw new RequestError('ID_REUSED');
+    return true;
   }
 }

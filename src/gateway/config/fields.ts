@@ -121,3 +121,5 @@ export const headerName = z
   .string()
   .regex(TOKEN, "is not a header's name; use letters, digits and hyphens")
   .refine((name) => !OURS_TO_SET.test(name), 'is set by the gateway for each message; remove it');
+/** A value that may be a secret: text, or the variable or the file that holds it. */
+export const valueSource = either(headerValue, section({ env: text("a variable's name", /^\w+$/), file }).partial());

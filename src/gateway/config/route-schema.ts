@@ -1,6 +1,8 @@
 // The shape of a route in recloser.yaml.
 import { METHODS } from 'node:http';
 import { z } from 'zod';
+import { PATH_PREFIX } from '../router.js';
+import { SCHEME_NAMES } from '../verify/schemes.js';
 import * as field from './fields.js';
 import {
   boolean,
@@ -28,15 +30,27 @@ const method = scalar(
   { type: 'string' },
 );
 
+const fixedAnswer = section({
+  status: number,
+  headers: z.record(headerName, headerValue, wanting('a mapping of names to values')),
+  json: z.unknown(),
+  body: z.string(wanting('text, or use json')),
+}).partial();
+
 const backlog = section({
   name: text('a name').describe("Stands for the route's path in the backlog's name."),
   keyHeader: text("a header's name", TOKEN).describe('Requests with one value of this header keep their order.'),
   when: z
-    .enum(['always', 'prefer-async'], wanting('always or prefer-async'))
-    .describe('With prefer-async, only requests that carry Prefer: respond-async are stored.'),
-  maxBody: field.bodySize.describe(
-    'A larger body gets 413. Unset by default: a body over 10MiB is then passed on, and never stored.',
-  ),
+    .enum(['always', 'first', 'prefer-async'], wanting('always, first or prefer-async'))
+    .describe(
+      'With first, each write is stored and answered at once. With prefer-async, only requests that carry Prefer: respond-async are stored.',
+    ),
+  idHeader: text("a header's name", TOKEN).describe("Has the sender's own id. A repeat is not delivered again."),
+  order: z
+    .enum(['path', 'all', 'none'], wanting('path, all or none'))
+    .describe('Which writes keep their order. Default path: the PUTs, PATCHes and DELETEs to one path.'),
+  answer: fixedAnswer.describe('What a stored write gets in place of the 202. Its status is 200 by default.'),
+  maxBody: field.bodySize.describe('A larger body gets 413. Unset by default: a body over 10MiB is then never stored.'),
   maxEntries: number,
   maxBytes: field.size,
   deliveredStatuses: z
@@ -50,12 +64,15 @@ const backlog = section({
   resend: boolean,
 }).partial();
 
-const fallback = section({
-  status: number,
-  headers: z.record(headerName, headerValue, wanting('a mapping of names to values')),
-  json: z.unknown(),
-  body: z.string(wanting('text, or use json')),
-}).partial();
+const verify = section({
+  scheme: z.enum(SCHEME_NAMES, wanting('stripe, standard-webhooks or hmac')),
+  secret: oneOrMore(field.valueSource, "the sender's signing secret").describe(
+    'Text, { env: NAME } or { file: PATH }. While it changes, a list of them.',
+  ),
+  header: text("a header's name", TOKEN).optional().describe('For hmac: the header that has the signature.'),
+  prefix: headerValue.optional().describe('For hmac: what comes before the signature, such as sha256=.'),
+  encoding: z.enum(['hex', 'base64'], wanting('hex or base64')).optional().describe('For hmac. Default hex.'),
+});
 
 const ignoredHeader = scalar(
   (typed) => {
@@ -94,16 +111,14 @@ export const route = section({
   host: scalar(readHost, { type: 'string' })
     .optional()
     .describe('Such as shop.example.com or *.example.com. Default: all.'),
-  path: text(
-    'a prefix such as /orders, with no wildcard, :parameter, query or ..',
-    /^(?=\/)(\/(?!:|\.\.?(\/|$))[^/*?#{}\s]+)*\/?$/,
-  ),
+  path: text('a prefix such as /orders, with no wildcard, :parameter, query or ..', PATH_PREFIX),
   methods: z.array(method, wanting('a list, such as [GET, POST]')).min(1).optional().describe('Default: all.'),
   stripPrefix: boolean.optional().describe('Sends the service only what follows path. Default false.'),
   service: text('the name of one of the services'),
   cors: cors.optional().describe('Lets pages on other origins use the route, also in an outage.'),
   stale: either(duration, stale).optional().describe('In an outage, a GET gets its last good answer, up to this age.'),
-  fallback: fallback.optional().describe('The answer in an outage.'),
+  verify: verify.optional().describe('Refuses a request without a good signature, with 401.'),
+  fallback: fixedAnswer.optional().describe('The answer in an outage.'),
   backlog: either(boolean, backlog).optional().describe('Stores the writes that the service cannot take.'),
 });
 

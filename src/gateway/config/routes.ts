@@ -1,21 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readBacklogLimits } from '../../backlog/options.js';
 import { isStored } from '../backlog/request-backlog.js';
-import type { Fallback } from '../client/fallback.js';
+import type { FixedAnswer } from '../client/fixed-answer.js';
 import { isReplaced } from '../headers.js';
 import type { RoutePlan } from '../plan.js';
 import { FORWARDED_PREFIX } from '../route.js';
-import { segmentsOf } from '../router.js';
+import { normalPath } from '../router.js';
+import { schemeFor } from '../verify/schemes.js';
 import type { Context } from './context.js';
 import { type Path, suggest } from './mistakes.js';
 import type { RouteConfig } from './route-schema.js';
 import type { Config } from './schema.js';
 import { ValueError } from './values.js';
+import { planVerify } from './verify.js';
 import { checkWriteOrder } from './write-order.js';
 
 /** Checks each route, and how they go together. */
 export function planRoutes({ routes: configs, services }: Config, context: Context): RoutePlan[] {
-  const routes = configs.map(planRoute);
+  const routes = configs.map((config, index) => planRoute(config, ['routes', index], context));
   for (const [index, route] of routes.entries()) {
     const at = ['routes', index];
     if (!Object.hasOwn(services, route.service)) {
@@ -31,7 +33,7 @@ export function planRoutes({ routes: configs, services }: Config, context: Conte
       const problem = 'cannot go with a backlog; give the reads and the writes a route each, by methods';
       context.refuse([...at, 'fallback'], problem);
     }
-    if (route.fallback) checkFallback(route.fallback, [...at, 'fallback'], context);
+    if (route.fallback) checkFixedAnswer(route.fallback, [...at, 'fallback'], context);
     checkBacklog(route, [...at, 'backlog'], context);
     if (route.stripPrefix && route.path === '/') {
       context.refuse([...at, 'stripPrefix'], 'has nothing to strip from the path /; remove it');
@@ -43,11 +45,13 @@ export function planRoutes({ routes: configs, services }: Config, context: Conte
   return routes;
 }
 
-function planRoute({ backlog, stale, cors: typedCors, ...rest }: RouteConfig): RoutePlan {
+function planRoute(config: RouteConfig, at: Path, context: Context): RoutePlan {
+  const { backlog, stale, cors: typedCors, verify: typedVerify, ...rest } = config;
+  const verify = typedVerify && planVerify(typedVerify, [...at, 'verify'], context);
   const { maxAge, ignoreHeaders } = typeof stale === 'object' ? stale : { maxAge: stale, ignoreHeaders: undefined };
   const cors = typedCors && { ...typedCors, origins: [typedCors.origins].flat() };
-  const route = { ...rest, cors, stale: maxAge, staleIgnoreHeaders: ignoreHeaders };
-  const path = `/${segmentsOf(route.path).map(encodeURIComponent).join('/')}`;
+  const route = { ...rest, cors, verify, stale: maxAge, staleIgnoreHeaders: ignoreHeaders };
+  const path = normalPath(route.path);
   if (!backlog) return { ...route, path };
   // The name does not depend on the route's position in the file. It starts with the service's name, so that a route
   // that is pointed at another service does not replay the old service's entries to it. It leaves out the
@@ -57,18 +61,48 @@ function planRoute({ backlog, stale, cors: typedCors, ...rest }: RouteConfig): R
   return { ...route, path, backlog: { ...options, name } as RoutePlan['backlog'] };
 }
 
-function checkBacklog({ backlog, methods, stripPrefix }: RoutePlan, at: Path, context: Context): void {
+function checkBacklog(route: RoutePlan, at: Path, context: Context): void {
+  const { backlog, methods, stripPrefix } = route;
   if (backlog === undefined) return;
-  const { keyHeader, maxBody, resend, when, ...limits } = backlog;
+  const { order, keyHeader, idHeader, answer, maxBody, resend, when, ...limits } = backlog;
   context.askLibrary(at, () => readBacklogLimits(limits, ''));
   const key = keyHeader?.toLowerCase() ?? '';
   if (isReplaced(key) || (stripPrefix && key === FORWARDED_PREFIX)) {
     const problem = 'is a header that the gateway removes or rewrites, so it cannot keep an order';
     context.refuse([...at, 'keyHeader'], `${problem}; give one that your clients set, such as x-order-id`);
   }
+  if (order !== undefined && keyHeader !== undefined) {
+    context.refuse([...at, 'order'], 'cannot go with keyHeader, which is an order of its own; keep one');
+  }
+  checkIdHeader(route, [...at, 'idHeader'], context);
+  if (answer) checkAnswer(answer, [...at, 'answer'], context);
   if (methods && !methods.some(isStored)) {
     context.refuse(at, 'is only for POST, PUT, PATCH and DELETE; add one to methods, or remove backlog');
   }
+}
+
+function checkIdHeader({ backlog, verify }: RoutePlan, at: Path, context: Context): void {
+  if (backlog?.idHeader === undefined) return;
+  const name = backlog.idHeader.toLowerCase();
+  const wayOut = "give the header that has the sender's id, such as webhook-id or x-github-delivery";
+  if (isReplaced(name) || ['host', 'x-forwarded-host', FORWARDED_PREFIX].includes(name)) {
+    context.refuse(at, `is a header that the gateway removes or rewrites; ${wayOut}`);
+  }
+  if (verify && schemeFor(verify).changingHeaders.includes(name)) {
+    context.refuse(at, `is part of the signature, which differs in each repeat; ${wayOut}`);
+  }
+  if (backlog.when !== 'first') {
+    context.refuse(at, "needs when: first, since the service's own answer is not kept for a repeat; add that");
+  }
+  if (backlog.keepResults === 0) {
+    context.refuse(at, 'cannot go with keepResults: 0, since a repeat is known by its result; remove one of them');
+  }
+}
+
+function checkAnswer(answer: FixedAnswer, at: Path, context: Context): void {
+  const { status = 200 } = answer;
+  if (status >= 200 && status < 300) checkFixedAnswer(answer, at, context);
+  else context.refuse([...at, 'status'], 'would not tell a client that its write is safe; give one from 200 to 299');
 }
 
 function checkCors({ cors }: RoutePlan, at: Path, context: Context): void {
@@ -106,8 +140,8 @@ function checkAgainstEarlier(routes: readonly RoutePlan[], context: Context): vo
 
 const STATUSES_WITHOUT_BODY = new Set([204, 205, 304]);
 
-/** Refuses a fallback that could not be sent as it is written. Otherwise that would first show in an outage. */
-function checkFallback({ status = 200, json, body }: Fallback, at: Path, context: Context): void {
+/** Refuses an answer that could not be sent as it is written. Otherwise that would first show in an outage. */
+function checkFixedAnswer({ status = 200, json, body }: FixedAnswer, at: Path, context: Context): void {
   if (json !== undefined && body !== undefined) context.refuse(at, 'has both json and body; keep one');
   if (!Number.isInteger(status) || status < 200 || status > 599) {
     context.refuse([...at, 'status'], 'is not valid; give a status from 200 to 599');

@@ -8,7 +8,16 @@ const TYPED_VARIABLE = /\$\{([^{}\n]*)\}/g;
 const MASKED_VARIABLE = /(\$?)\$\uE000([^\uE000\uE001]*)\uE001/g;
 
 /** Under these keys `007` and `1.10` are text, and stay as typed. */
-const TEXT_KEYS = new Set<unknown>(['token', 'readToken', 'body', 'service', 'name']);
+const TEXT_KEYS = new Set<unknown>(['token', 'readToken', 'body', 'service', 'name', 'secret', 'prefix']);
+
+/** So are all the values directly inside these. */
+const TEXT_PARENTS = new Set<unknown>(['headers', 'secret']);
+
+/** For a place in a route's `fallback` or its backlog's `answer`, the key of that answer under which it lies. */
+function answerKeyOf(path: Path): PropertyKey | undefined {
+  if (path[2] === 'fallback') return path[3];
+  return path[2] === 'backlog' && path[3] === 'answer' ? path[4] : undefined;
+}
 
 /** Characters that get into a config when it is copied from a web page. */
 const PASTED: readonly (readonly [RegExp, string])[] = [
@@ -98,8 +107,8 @@ export class Source {
       if (text !== value) this.filled.add(text);
       return text;
     }
-    const isJson = path[2] === 'fallback' && path[3] === 'json';
-    const isText = !isJson && (TEXT_KEYS.has(path.at(-1)) || path.at(-2) === 'headers');
+    const isJson = answerKeyOf(path) === 'json';
+    const isText = !isJson && (TEXT_KEYS.has(path.at(-1)) || TEXT_PARENTS.has(path.at(-2)));
     if (isText && value !== null) return source;
     if (Number.isInteger(value) && !Number.isSafeInteger(value)) {
       this.mistakes.push({ path, problem: 'is too large a number to keep exactly; put it in quotes' });
@@ -107,10 +116,10 @@ export class Source {
     return value;
   }
 
-  /** A value that came from a file, as a secret often does, has that file's line end. Only a fallback's text keeps it. */
+  /** A value that came from a file, as a secret often does, has that file's line end. Only an answer's text keeps it. */
   #variable(name: string, path: Path): string | undefined {
     const value = this.#env[name];
-    const isContent = path[2] === 'fallback' && (path[3] === 'body' || path[3] === 'json');
+    const isContent = answerKeyOf(path) === 'body' || answerKeyOf(path) === 'json';
     return !isContent && value?.match(/[\r\n]/) ? value.trim() : value;
   }
 

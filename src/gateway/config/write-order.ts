@@ -25,7 +25,7 @@ export function checkWriteOrder(routes: readonly RoutePlan[], context: Context):
     const covering = segments.flatMap((_, index) => byPlace.get(segments.slice(0, index + 1).join('/')) ?? []);
     if (covering.every(({ backlog }) => backlog?.name === covering[0]?.backlog?.name)) continue;
     const writes = writesTo(`/${segments.slice(1).join('/')}`, covering, router);
-    const stored = writes.find(({ route }) => route.backlog);
+    const stored = writes.find(({ route }) => route.backlog && route.backlog.order !== 'none');
     const rival = stored && writes.find(({ route }) => route.backlog?.name !== stored.route.backlog?.name);
     if (!stored || !rival) continue;
     context.refuse(

@@ -146,7 +146,7 @@ export function toRequest(batch: Batch, mostClaimedBytes: number): object {
 function toAdditions(additions: readonly Addition[], kind: PayloadKind): object[] {
   let end = 0;
   return additions.flatMap((addition) => {
-    const { id, key, partition = '', payload, payloadKind = kind, delay, claim, failedAttempt } = addition;
+    const { id, key, partition = '', payload, payloadKind = kind, delay, claim, once, failedAttempt } = addition;
     const start = end;
     end += payload.bytes.length;
     const { format } = payload;
@@ -160,6 +160,7 @@ function toAdditions(additions: readonly Addition[], kind: PayloadKind): object[
       start,
       bytes,
       claims: flag(claim),
+      is_once: flag(once),
       defer_for: delay ? whole(delay) : undefined,
     };
     return [...toAliases(addition), failedAttempt ? { ...row, ...toFailure(failedAttempt) } : row];
@@ -238,7 +239,7 @@ function toPauseNews({ overview: [{ pause_news: news }], pauses }: CommitLists):
 
 function toAdded(row: AddedRow, reply: RoutineResult, storedAt: number): Added {
   const { outcome: status, seq } = row;
-  if (status === 'full' || status === 'deferred') return { status };
+  if (status === 'full' || status === 'deferred' || status === 'delivered') return { status };
   if (status !== 'exists') return { status, seq, storedAt };
   const entry = { id: row.id, key: row.key ?? undefined, payload: payloadIn(reply, seq) };
   return { status, entry, isDead: row.dead === 1, isClaimed: typeof row.claimed_until === 'number' };

@@ -100,15 +100,26 @@ const TAKE_ALIAS = when('@stored_id IS NOT NULL OR @stored_key IS NOT NULL', [
   assign({ stored_id: 'NULL', stored_key: 'NULL' }),
 ]);
 
+/** Sets `@seq` to 0 if a result is kept for `@id`, and otherwise to null. */
+const FIND_RESULT = read(
+  'seq',
+  'SELECT 0 FROM recloser_results WHERE id = @id AND backlog = @backlog AND kept_until > @now',
+);
+
+const ADD_UNLESS_DELIVERED: Steps = [
+  when('@is_once = 1', FIND_RESULT),
+  when('@seq IS NOT NULL', answer('delivered'), when(IS_FULL, answer('full'), ADD_IN_TURN)),
+];
+
 const ADD: Steps = [
   assign({ queued_at: '@now' }),
   each(
     'additions',
-    `is_alias, id, key, partition, format, payload_kind, start, bytes, claims, defer_for, ${FAILURE}`,
+    `is_alias, id, key, partition, format, payload_kind, start, bytes, claims, is_once, defer_for, ${FAILURE}`,
     when('@is_alias = 1', TRY_ALIAS, [
       TAKE_ALIAS,
       FIND_BY_ID,
-      when('@seq IS NOT NULL', ADD_AGAIN, when(IS_FULL, answer('full'), ADD_IN_TURN)),
+      when('@seq IS NOT NULL', ADD_AGAIN, ADD_UNLESS_DELIVERED),
     ]),
   ),
 ];

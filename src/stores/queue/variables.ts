@@ -72,6 +72,7 @@ const ENTRY = {
   blocked: 'bigint',
   dead: 'bigint',
   claims: 'bigint',
+  is_once: 'bigint',
   attempts: 'bigint',
   queued_at: 'bigint',
   first_queued_at: 'bigint',
