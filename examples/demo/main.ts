@@ -58,7 +58,7 @@ await traffic.stop();
 await catchesUp();
 printCount();
 await floodWithoutRecloser(pile);
-console.log('\nTry it on your own service:  npm start -- serve --upstream URL --backlog\n');
+console.log('\nTry it on your own service:  npm start -- serve --upstream URL --backlog /PATH\n');
 if (process.stdin.isTTY && process.stdout.isTTY) await linger();
 await gateway.stop();
 await service.kill();

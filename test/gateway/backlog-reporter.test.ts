@@ -65,3 +65,39 @@ test('a run of first failures gets two lines and a count', async () => {
 
   expect(failuresIn(gateway)).toMatchObject([{ lastFailure: 503 }, { lastFailure: 503 }, { more: 2 }]);
 });
+
+test('where every write is a replay, only those that had to wait are news', async () => {
+  const { entries, circuit, queue } = heldBacklog();
+  const lines = [];
+  const log = pino({}, { write: (line) => lines.push(JSON.parse(line).msg) });
+  const reporter = new Reporter(entries, circuit, log, true);
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => {
+    reporter.stop();
+    vi.useRealTimers();
+  });
+  await reporter.start('a file');
+  const poll = async () => {
+    await vi.advanceTimersByTimeAsync(1_000);
+    await entries.stats();
+  };
+  const replay = async () => {
+    circuit.release();
+    await vi.waitFor(async () => expect((await entries.stats()).pending).toBe(0), { interval: 5 });
+    await poll();
+  };
+
+  await queue('a');
+  await replay();
+  circuit.hold('open');
+  await queue('b');
+  await poll();
+  await replay();
+
+  await vi.waitFor(() =>
+    expect(lines.slice(1)).toEqual([
+      'Backlog events holds 1 pending',
+      expect.stringContaining('caught up: 1 delivered'),
+    ]),
+  );
+});

@@ -61,3 +61,26 @@ test('a request that outlives its route adds no series', () => {
   counts.add({ path: '/old' }, 200, 'service');
   expect([...counts.all()]).toEqual([]);
 });
+
+test('the metrics and the overview count refused signatures by route', async () => {
+  const service = await httpService();
+  const { url, adminUrl } = await gatewayFrom(
+    configFile(`
+admin: 127.0.0.1:0
+services: { app: { url: "${service.url}" } }
+routes:
+  - { path: /a, service: app, verify: { scheme: stripe, secret: whsec_0123456789abcdef } }
+  - { path: /b, service: app, verify: { scheme: stripe, secret: whsec_0123456789abcdef } }`),
+  );
+  await send(`${url}/a`, { method: 'POST', body: '{}' });
+
+  expect(await seriesAt(adminUrl)).toEqual([
+    '{route="/a",status="401",source="gateway"} 1',
+    '{route="/b",status="401",source="gateway"} 0',
+  ]);
+  const { refusedSignatures } = await (await fetch(`${adminUrl}/api/overview`)).json();
+  expect(refusedSignatures).toEqual([
+    { route: '/a', count: 1 },
+    { route: '/b', count: 0 },
+  ]);
+});
