@@ -1,7 +1,7 @@
 #!/bin/sh
 # Sends an event through the gateway, as a program in any language would: it is plain HTTP.
 #
-#   recloser serve --upstream http://127.0.0.1:4000 --backlog
+#   recloser serve --upstream http://127.0.0.1:4000 --backlog /events
 #   sh send-event.sh http://127.0.0.1:8080/events order-42-paid '{"order":"42"}'
 set -eu
 usage='usage: send-event.sh URL KEY JSON'
