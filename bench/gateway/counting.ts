@@ -20,7 +20,6 @@ export async function run(): Promise<void> {
     services: [{ name: 'app', upstreams: [parseUpstream(upstream)] }],
     routes: [{ path: '/orders', service: 'app' }],
     log: pino({ enabled: false }),
-    shutdown: { delay: 0, timeout: 0 },
   };
   const gateways = {
     plain: await Gateway.start(plan),
