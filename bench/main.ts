@@ -21,6 +21,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run(scope: Scope): Promise<void
   'backlog-watching': () => import('./backlog/watching.js'),
   'gateway-outage': () => import('./gateway/outage.js'),
   'gateway-inbox': () => import('./gateway/inbox.js'),
+  'gateway-encryption': () => import('./gateway/encryption.js'),
   'gateway-memory': () => import('./gateway/memory.js'),
   dashboard: () => import('./dashboard.js'),
   routing: () => import('./gateway/routing.js'),
