@@ -1182,6 +1182,10 @@ BEGIN
           UNION ALL SELECT -seq FROM recloser_scheduled AS s
           WHERE backlog = v_backlog AND TRUE AND id = v_id AND v_total_scheduled > 0 LIMIT 1
           INTO v_seq;
+        IF (v_seq IS NULL AND v_is_once = 1) THEN
+          SELECT 0 FROM recloser_results WHERE id = v_id AND backlog = v_backlog AND kept_until > v_now
+            INTO v_seq;
+        END IF;
         IF (v_seq IS NOT NULL) THEN
           v_stored_id := v_id;
         END IF;

@@ -305,6 +305,9 @@
         SELECT seq FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @id
           UNION ALL SELECT -seq FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
           WHERE backlog = @backlog AND TRUE AND id = @id AND @total_scheduled > 0 LIMIT 1; -- into @seq
+        SELECT CASE WHEN @seq IS NULL AND @is_once = 1 THEN 0 END;
+        -- if 0:
+          SELECT 0 FROM recloser_results WHERE id = @id AND backlog = @backlog AND kept_until > @now; -- into @seq
         SELECT CASE WHEN @seq IS NOT NULL THEN 0 END;
         -- if 0:
           SELECT @id; -- into @stored_id

@@ -166,6 +166,27 @@ describe.each(Object.keys(STORES))('%s', (kind) => {
     expect((await last.api('keys')).keys).toMatchObject([{ results: 0 }, { entries: 0, results: 0 }]);
   });
 
+  test("a sender's repeat of a delivered write is known under every later list of keys", async () => {
+    const [store, service] = await Promise.all([STORES[kind](), recordingService(200)]);
+    const gateway = await gatewayOn(store, service, [], { when: 'first', idHeader: 'x-delivery' });
+    const write = (id, body = id) => gateway.put('/hooks', body, { 'x-delivery': id });
+    const ids = new Map();
+    for (const [name, keys] of Object.entries({ plain: [], A: [A], BA: [B, A], B: [B] })) {
+      await gateway.rekey(keys);
+      ids.set(name, idOf(await write(name)));
+      await gateway.entries.drained();
+      // The result that A encrypted is unreadable once A has gone.
+      if (name === 'B') ids.delete('A');
+      for (const [earlier, id] of ids) {
+        expect(idOf(await write(earlier))).toBe(id);
+        expect((await write(earlier, 'another body')).status).toBe(422);
+      }
+    }
+    await write('A');
+    await gateway.entries.drained();
+    expect(bodiesAt(service)).toEqual(['plain', 'A', 'BA', 'B']);
+  });
+
   test('a gateway with the old list keeps its writes behind one that only the new list can read', async () => {
     const [store, service] = await Promise.all([STORES[kind](), recordingService(200)]);
     const old = await gatewayOn(store, service, [A]);

@@ -167,11 +167,11 @@ function toAdditions(additions: readonly Addition[], kind: PayloadKind): object[
   });
 }
 
-function toAliases({ aliases, partition = '' }: Addition): object[] {
+function toAliases({ aliases, partition = '', once }: Addition): object[] {
   if (!aliases) return [];
   const { ids, keys } = aliases;
   const longer = ids.length > keys.length ? ids : keys;
-  return longer.map((_, index) => ({ is_alias: 1, id: ids[index], key: keys[index], partition }));
+  return longer.map((_, index) => ({ is_alias: 1, id: ids[index], key: keys[index], partition, is_once: flag(once) }));
 }
 
 function toResult({ secretKey, queuedAt, ...result }: KeptResult, index: number): object {

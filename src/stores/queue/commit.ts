@@ -86,9 +86,19 @@ const ADD_IN_TURN = when(
   when(`@error IS NULL AND (${MUST_BE_SCHEDULED})`, [scheduleNew('@body'), answer('deferred')], ADD_NEW),
 );
 
+/** Sets `@seq` to 0 if a result is kept for `@id`, and otherwise to null. */
+const FIND_RESULT = read(
+  'seq',
+  'SELECT 0 FROM recloser_results WHERE id = @id AND backlog = @backlog AND kept_until > @now',
+);
+
 /** An addition's aliases come as rows just before its own. It takes an alias in place of its id or key if that is stored. */
 const TRY_ALIAS: Steps = [
-  when('@id IS NOT NULL', [FIND_BY_ID, when('@seq IS NOT NULL', assign({ stored_id: '@id' }))]),
+  when('@id IS NOT NULL', [
+    FIND_BY_ID,
+    when('@seq IS NULL AND @is_once = 1', FIND_RESULT),
+    when('@seq IS NOT NULL', assign({ stored_id: '@id' })),
+  ]),
   when('@key IS NOT NULL', [
     findLastPlace('@partition'),
     when('@last_place IS NOT NULL', assign({ stored_key: '@key' })),
@@ -99,12 +109,6 @@ const TAKE_ALIAS = when('@stored_id IS NOT NULL OR @stored_key IS NOT NULL', [
   assign({ id: 'coalesce(@stored_id, @id)', key: 'coalesce(@stored_key, @key)' }),
   assign({ stored_id: 'NULL', stored_key: 'NULL' }),
 ]);
-
-/** Sets `@seq` to 0 if a result is kept for `@id`, and otherwise to null. */
-const FIND_RESULT = read(
-  'seq',
-  'SELECT 0 FROM recloser_results WHERE id = @id AND backlog = @backlog AND kept_until > @now',
-);
 
 const ADD_UNLESS_DELIVERED: Steps = [
   when('@is_once = 1', FIND_RESULT),
