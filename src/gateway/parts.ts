@@ -16,11 +16,12 @@ import { logCircuit } from './circuit-log.js';
 import type { Limits, Plan, RoutePlan, ServicePlan } from './plan.js';
 import { backlogNameOf, buildRouteTable, type RouteTable, type RouteTablePlan } from './route-table.js';
 import { Service } from './service/service.js';
+import { withoutOperations } from './stores/encryption/circuits.js';
 import { afterHolds, holdsIn } from './stores/holds.js';
 import type { OpenedBacklogStore, OpenedStore } from './stores/open.js';
 import { checkStore, isStoreOutage } from './stores/outage.js';
 
-export interface PartsPlan extends RouteTablePlan, Pick<Plan, 'services'> {
+export interface PartsPlan extends RouteTablePlan, Pick<Plan, 'services' | 'backlogKeys'> {
   /** Required if a route has a backlog. Once a plan has had one, every later plan has the same. */
   readonly backlogStore?: OpenedBacklogStore | undefined;
   /** Where the circuits keep their holds, if they are not shared. */
@@ -55,6 +56,7 @@ export class Parts {
   #backlogs = new Map<string, RequestBacklog>();
   /** The plans' `backlogStore`, as the backlogs use it. */
   #store: BacklogStore | undefined;
+  #isEncrypted = false;
   #backlogPlans = new Map<string, BacklogPlan>();
   /** The requests that were routed by the current table, and have yet to get their answer's headers. */
   #requests = new UnderWay();
@@ -99,6 +101,7 @@ export class Parts {
     const removed = missingFrom(services, this.services);
     this.services = services;
     this.#backlogPlans = backlogPlans;
+    this.#isEncrypted = Boolean(plan.backlogKeys?.length);
     this.#store ??= plan.backlogStore && this.#forBacklogs(plan.backlogStore, plan.holdStore);
     const { bodies, limits, log } = this.#surroundings;
     const opened = toOpen.map(([name, { service, backlog }]) => {
@@ -165,7 +168,8 @@ export class Parts {
 
   #add({ upstreams, ...options }: ServicePlan, { holdStore }: PartsPlan): Service {
     const { store, log } = this.#surroundings;
-    const service = new Service(upstreams, { store: store ?? (holdStore && holdsIn(holdStore)), log, ...options });
+    const shared = store ? withoutOperations(store, () => this.#isEncrypted) : holdStore && holdsIn(holdStore);
+    const service = new Service(upstreams, { store: shared, log, ...options });
     logCircuit(service.circuit, store, log);
     return service;
   }

@@ -221,6 +221,7 @@ test.each([
   await expect.poll(() => gateway.log.map(({ msg }) => msg).join()).toContain(`it needs the key ${keyId}`);
   expect((await gateway.put('/orders/1', 'newer')).status).toBe(503);
   expect((await send(`${gateway.url}/events`, { method: 'POST', body: 'unordered' })).status).toBe(200);
+  await expect(gateway.entries.erase({ key: '/orders/1' })).rejects.toThrow(`without the key ${keyId}`);
   expect(await gateway.entries.stats()).toMatchObject({ pending: 1, dead: 0 });
   expect((await gateway.api('keys')).keys.at(-1)).toEqual({ id: keyId, state: 'missing', entries: 1, results: 0 });
 
@@ -228,6 +229,25 @@ test.each([
   await gateway.rekey([...keys, A]);
   await expect.poll(() => gateway.entries.stats()).toMatchObject({ pending: 0, dead: 1 });
   expect(bodiesAt(service)).toEqual(['unordered']);
+});
+
+test.each([
+  [`[${A}]`, []],
+  [undefined, ['plantedpaths']],
+])('a fleet remembers the names of operations only without keys (%#)', async (keys, found) => {
+  const [store, service] = await Promise.all([STORES.SQLite(), recordingService(200)]);
+  const { url, close } = await gatewayFrom(
+    configFile(`store: ${store.url}
+backlogStore: { url: "${store.url}"${keys ? `, keys: ${keys}` : ''} }
+services: { shop: { url: "${service.url}", trip: { consecutive: 1 } } }
+routes: [{ path: /, service: shop, backlog: true }]`),
+  );
+  for (let count = 0; count < 100; count++) await send(`${url}/plantedpaths/1`);
+  service.status = 503;
+  await send(`${url}/plantedpaths/1`);
+  await expect.poll(() => store.dump().includes('fleetPeak')).toBe(true);
+  await close();
+  expect(leaked(store.dump(), ['plantedpaths'])).toEqual(found);
 });
 
 test('a payload that is copied to another entry is not delivered', async () => {

@@ -18,13 +18,13 @@ function encryptingStorage(storage: BacklogStorage, name: string, keyring: Keyri
     async (...args: Args): Promise<Answer> =>
       work(new Fields(name, await keyring.keys()), ...args);
 
-  /** Without an entry's index key, there is no telling whether a new write belongs behind it. */
+  /** Without an entry's index key, there is no telling whether a new write belongs behind it, or an erasure means it. */
   function refusalOfOrder({ keys }: Fields): Error | undefined {
     const keyId = keys.missing.get(name);
     if (keyId === undefined) return undefined;
     keyring.refresh();
     return new Error(
-      `it holds writes that need the key ${keyId}, and a new one could pass them; ` +
+      `it holds writes whose order cannot be known without the key ${keyId}; ` +
         'add that key to backlogStore.keys, or drop those entries',
     );
   }
@@ -89,13 +89,16 @@ function encryptingStorage(storage: BacklogStorage, name: string, keyring: Keyri
     retry: change('retry'),
     drop: change('drop'),
     erase: using(async (fields, selector, next) => {
-      if (selector.key === undefined || fields.keys.index.length === 0) return storage.erase(selector, next);
+      if (selector.key === undefined) return storage.erase(selector, next);
       // Results and dead entries keep the form that their key had, so any form may be there.
-      let entries = 0;
+      let [entries, unassigned] = [0, 0];
       for (const key of fields.formsOf('key', selector.key)) {
-        entries += (await eraseAll(storage, { ...selector, key })).entries;
+        const erased = await eraseAll(storage, { ...selector, key });
+        [entries, unassigned] = [entries + erased.entries, erased.unassigned];
       }
-      return { entries, results: 0, unassigned: 0, next: undefined };
+      const refusal = entries === 0 && refusalOfOrder(fields);
+      if (refusal) throw refusal;
+      return { entries, results: 0, unassigned, next: undefined };
     }),
     announce: () => storage.announce?.(),
     partitions: storage.partitions,
