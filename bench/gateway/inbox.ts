@@ -77,7 +77,7 @@ async function measure({ route, lua }: Sender, application: string): Promise<Rec
   const delivered = (await requestsServed()) - servedBefore - 1;
   const store = sqliteStore(file);
   const [{ pending } = { pending: 0 }] = await store.backlogs();
-  await store.dispose();
+  await store.close();
   assert.ok(pending + delivered >= acknowledged, 'an acknowledged webhook is neither stored nor delivered');
   const milliseconds = (key: 'median' | 'p99'): number[] => rounds.map((round) => round[key] / 1_000);
   return {
