@@ -7,7 +7,6 @@ import {
   either,
   file,
   headerName,
-  headerValue,
   number,
   oneOrMore,
   scalar,
@@ -82,11 +81,7 @@ export const service = section({
     .optional()
     .describe('With false, the service gets no X-Forwarded-*, Forwarded, Via or X-Real-IP. Default true.'),
   headers: z
-    .record(
-      headerName,
-      either(headerValue, section({ env: text("a variable's name", /^\w+$/), file }).partial()),
-      wanting('a mapping of names to values'),
-    )
+    .record(headerName, field.valueSource, wanting('a mapping of names to values'))
     .optional()
     .describe('Added at delivery, and never stored.'),
   tls: section({ ca: file, cert: file, key: file }).partial().optional().describe('PEM files.'),

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
 import { readSettings } from '../../circuit/contract.js';
 import { isStream } from '../files.js';
+import { type HeaderSource, headerValueIn, isHeaderValue } from '../followed-value.js';
 import type { ServicePlan } from '../plan.js';
 import { ProxyError, upstreamIn } from '../service/proxy.js';
-import { type HeaderSource, headerValueIn, isHeaderValue } from '../service/service-headers.js';
 import { MOST_HOSTS, type Upstream, UpstreamError } from '../service/upstream.js';
 import type { Context } from './context.js';
 import type { Path } from './mistakes.js';

@@ -13,6 +13,7 @@ import { isTimeout } from '../../support/abort.js';
 import { monotonicClock } from '../../support/clock.js';
 import type { Reply } from '../client/reply.js';
 import { ClientLeftError, codeOf, isUnsendable, RequestError, ServiceError } from '../errors.js';
+import type { HeaderSource } from '../followed-value.js';
 import { type RawHeaders, withHeader, withoutForwarding } from '../headers.js';
 import { mapLocations } from '../locations.js';
 import { underBase } from '../path.js';
@@ -26,7 +27,7 @@ import { type Resolver, systemResolver } from './host-name.js';
 import { HostTable } from './host-table.js';
 import { LiveCall, type StandIns } from './live-call.js';
 import type { ServiceRequest } from './request.js';
-import { type HeaderSource, ServiceHeaders } from './service-headers.js';
+import { ServiceHeaders } from './service-headers.js';
 import { signInScheme, unlessShared } from './sign-in.js';
 import type { Upstream } from './upstream.js';
 

@@ -8,11 +8,10 @@ import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { StoredRequest } from '../backlog/stored-request.js';
 import { RequestError } from '../errors.js';
+import { FollowedValue, type HeaderSource } from '../followed-value.js';
 import type { RawHeaders } from '../headers.js';
 import { RateLimitedLog } from '../rate-limited-log.js';
-import type { HeaderSource } from '../service/service-headers.js';
 import { type Scheme, type SchemeName, type SchemeOptions, type Signed, schemeFor } from './schemes.js';
-import { Secret } from './secret.js';
 
 export type VerifyOptions = SchemeOptions & { readonly secrets: readonly HeaderSource[] };
 
@@ -34,16 +33,16 @@ export interface Verification {
 export class Verifier {
   readonly #name: SchemeName;
   readonly #scheme: Scheme;
-  readonly #secrets: readonly Secret[];
+  readonly #keys: readonly FollowedValue<Buffer>[];
   readonly #route: string;
   readonly #refusals: RateLimitedLog;
 
   /** `route` is the route's path, for the log. */
   constructor(options: VerifyOptions, route: string, log: Logger) {
-    const warn = (message: string): void => log.warn({ route }, message);
+    const warn = (problem: string): void => log.warn({ route }, `A secret ${problem}`);
     this.#name = options.scheme;
     this.#scheme = schemeFor(options);
-    this.#secrets = options.secrets.map((source) => new Secret(source, this.#scheme, warn));
+    this.#keys = options.secrets.map((source) => new FollowedValue(source, this.#scheme.keyOf, warn));
     this.#route = route;
     this.#refusals = new RateLimitedLog(log, 'warn', 5, `requests to ${route} were refused for their signatures`);
   }
@@ -77,7 +76,7 @@ export class Verifier {
       const expected = Buffer.from(this.#sign(key, preamble, body));
       return given.some((signature) => signature.length === expected.length && timingSafeEqual(signature, expected));
     };
-    return this.#secrets.map(({ key }) => key).filter(hasSigned);
+    return this.#keys.map((key) => key.current()).filter(hasSigned);
   }
 
   /** A preamble is made of headers, in which a character is a byte. */
