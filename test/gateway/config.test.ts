@@ -197,7 +197,14 @@ test('every config in the docs is valid', () => {
     const services = `services: { ${[...names].map((name) => `${name}: { url: "http://127.0.0.1" }`)} }\n`;
     const whole = /^services:/m.test(text) ? text : services + text;
     expect(
-      mistakesIn(whole, { STRIPE_SECRET: 'c', GITHUB_SECRET: 'd', ORDERS_TOKEN: 'a', RECLOSER_ADMIN_TOKEN: 'b' }),
+      mistakesIn(whole, {
+        STRIPE_SECRET: 'c',
+        GITHUB_SECRET: 'd',
+        ORDERS_TOKEN: 'a',
+        RECLOSER_ADMIN_TOKEN: 'b',
+        SCRAPE_TOKEN: 'e',
+        BACKLOG_KEY: 'q2b7wZ0mXb1Lk9vT4yHn8sPd6uJc5fGa0oE3rN+x/8M=',
+      }),
       text,
     ).toBe('none');
   }
