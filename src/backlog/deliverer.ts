@@ -78,13 +78,15 @@ interface Running extends Link<Running> {
 class DeliveryWork implements Work {
   readonly number: number;
   readonly presumedBlame: PresumedBlame;
+  readonly timeout: Work['timeout'];
   readonly #payload: Payload;
   readonly #operationOf: BacklogSettings['operationOf'];
   #operation: string | undefined;
 
-  constructor(history: History, isProbe: boolean, payload: Payload, operationOf: BacklogSettings['operationOf']) {
+  constructor(history: History, isProbe: boolean, payload: Payload, { operationOf, timeout }: BacklogSettings) {
     this.number = history.attempts + 1;
     this.presumedBlame = presumedBlameOf(history, isProbe);
+    this.timeout = timeout;
     this.#payload = payload;
     this.#operationOf = operationOf;
   }
@@ -158,14 +160,14 @@ export class Deliverer {
     if (claim) claim.onLost = () => stop('its claim could not be renewed', 'entry');
 
     const { payload } = message;
-    const { decode, deliveredStatuses, discard, operationOf } = this.#settings;
+    const { decode, deliveredStatuses, discard } = this.#settings;
     const deliver = relay ?? this.#settings.deliver;
     const replay = delivery.history !== undefined;
     const { round = this.gaps.rounds } = delivery;
     const startedAt = this.#events.isHeard('attempt') ? this.#settings.clock.now() : undefined;
     const result = await permit.run(
       (context) => deliver(decode(payload), withEntry(context, delivery)),
-      new DeliveryWork(history, permit.isProbe, payload, operationOf),
+      new DeliveryWork(history, permit.isProbe, payload, this.#settings),
     );
     this.#deliveries.running.remove(running);
     // A claim has been in a long-lived map, and so outlasts minor collections. It must not keep the whole delivery too.

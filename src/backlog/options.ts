@@ -254,6 +254,8 @@ export interface BacklogSettings extends ReturnType<typeof readFields>, Omit<Sto
   readonly canRead: (payload: Payload) => boolean;
   /** The kind of call that delivers an entry. By default all of a backlog's deliveries are of one kind. */
   readonly operationOf: (payload: Payload) => string;
+  /** Replaces the circuit's timeout for each delivery. */
+  readonly timeout?: number | false | undefined;
   /** Reads the start of the body of an outcome that has a status, until `signal` aborts. `discard` follows it. */
   readonly readAnswer: (outcome: Outcome, signal: AbortSignal) => Promise<Uint8Array | string | undefined>;
   /** What a delivered entry's result keeps besides its status and times. `picked` is the JSON from the option `result`. */

@@ -56,6 +56,8 @@ export interface Work {
   readonly presumedBlame: PresumedBlame;
   /** The kind of call, which the circuit may refuse by itself. */
   readonly operation?: string | undefined;
+  /** Replaces the circuit's timeout. */
+  readonly timeout?: number | false | undefined;
 }
 
 /** The circuit's state as it last stood. Unlike `circuit.state`, reading it never causes an event. */

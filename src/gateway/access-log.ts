@@ -7,7 +7,7 @@ import type { Logger } from 'pino';
 import { failureCode } from '../admin/wording.js';
 import type { DeliveryAttempt } from '../backlog/events.js';
 import { summarize } from '../http/failure-summary.js';
-import { CircuitOpenError } from '../index.js';
+import { CallFailedError, CircuitOpenError } from '../index.js';
 import type { Reply } from './client/reply.js';
 import { isWaitingForTurn, onTurn } from './internals/node-http.js';
 import { pathOf } from './path.js';
@@ -101,6 +101,7 @@ class Access {
       this.#headersAfter = this.#elapsed();
     } else {
       this.#reply = answer;
+      this.#error = answer.error;
     }
   }
 
@@ -151,10 +152,11 @@ class Access {
     return this.#answer ? 'service' : (this.#reply?.source ?? 'gateway');
   }
 
-  /** The status or code behind the problem, if that says more than its own. Never a message, which may quote the request. */
+  /** The status or code behind a problem or a reply, if it adds to `code`. Never a message, which may quote the request. */
   #cause(): string | undefined {
     const error = this.#error;
     if (!(error instanceof Error)) return undefined;
+    if (error instanceof CallFailedError) return String((error.value as Answer).status);
     const failure = error instanceof CircuitOpenError ? error.cause : summarize({ error: error.cause ?? error });
     const cause = failure && failureCode(failure)?.toString();
     return cause === this.#code ? undefined : cause;

@@ -104,7 +104,7 @@ export class Forwarder {
     const request = response.req;
     const { stale, proxies } = table;
     const { route } = found;
-    const { service, backlog } = route;
+    const { service, backlog, timeout } = route;
     const path = pathFor(found, request.url as string);
     const method = request.method as string;
     const client = request.socket;
@@ -130,7 +130,7 @@ export class Forwarder {
       this.#streams.checkRequest(service, request);
       const body = content?.body ?? (upload && (await upload.body()));
       const sent = content?.headers ?? headers;
-      return await service.call({ method, path, headers: sent, client, prefix, upgrade, body }, standIns);
+      return await service.call({ method, path, headers: sent, client, prefix, upgrade, body, timeout }, standIns);
     };
     const passOnIfSigned = ({ body }: StoredRequest): Promise<Answer | Reply> => {
       verification?.check(body);
@@ -178,7 +178,7 @@ async function outcomeFor(
 }
 
 /** Finds the request's route, or gives the reply to a preflight that is the gateway's to answer. */
-function routeFor({ router }: RouteTable, headers: RawHeaders, response: ServerResponse): Found | Reply {
+function routeFor({ router, lookalikes }: RouteTable, headers: RawHeaders, response: ServerResponse): Found | Reply {
   const request = response.req;
   const target = request.url as string;
   const host = hostFor(router, headers);
@@ -189,7 +189,11 @@ function routeFor({ router }: RouteTable, headers: RawHeaders, response: ServerR
   if (askedMethod && corsRoute?.cors) accessOf(response)?.routed(corsRoute);
   const preflight = applyCors(corsRoute?.cors, response);
   if (preflight) return preflight;
-  if (routing.kind === 'found') return routing;
+  if (routing.kind === 'found') {
+    if (lookalikes?.evadesVerify(routing.route, request.method as string, target, host))
+      throw new RequestError('BAD_PATH');
+    return routing;
+  }
   if (routing.kind === 'wrong-method') response.setHeader('Allow', routing.allowed.join(', '));
   throw new RequestError(NO_ROUTE[routing.kind]);
 }

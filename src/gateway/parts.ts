@@ -45,7 +45,7 @@ export interface Surroundings {
 }
 
 /** What the routes that share a backlog have in common. */
-type BacklogPlan = Pick<RoutePlan, 'service' | 'backlog'>;
+type BacklogPlan = Pick<RoutePlan, 'service' | 'backlog' | 'timeout'>;
 
 /** A gateway's services and backlogs, and the route table over them. */
 export class Parts {
@@ -85,7 +85,9 @@ export class Parts {
   async apply(plan: PartsPlan, signal: AbortSignal): Promise<Applied> {
     const backlogPlans = new Map<string, BacklogPlan>(
       plan.routes.flatMap((route) =>
-        route.backlog ? [[backlogNameOf(route), { service: route.service, backlog: route.backlog }]] : [],
+        route.backlog
+          ? [[backlogNameOf(route), { service: route.service, backlog: route.backlog, timeout: route.timeout }]]
+          : [],
       ),
     );
     const isKept = (name: string): boolean => isDeepStrictEqual(backlogPlans.get(name), this.#backlogPlans.get(name));
@@ -104,8 +106,8 @@ export class Parts {
     this.#isEncrypted = Boolean(plan.backlogKeys?.length);
     this.#store ??= plan.backlogStore && this.#forBacklogs(plan.backlogStore, plan.holdStore);
     const { bodies, limits, log } = this.#surroundings;
-    const opened = toOpen.map(([name, { service, backlog }]) => {
-      const options = { ...backlog, name, store: this.#store as BacklogStore };
+    const opened = toOpen.map(([name, { service, backlog, timeout }]) => {
+      const options = { ...backlog, name, timeout, store: this.#store as BacklogStore };
       return new RequestBacklog(services.get(service) as Service, options, bodies, log);
     });
     for (const backlog of opened) backlogs.set(backlog.entries.name, backlog);

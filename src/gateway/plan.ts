@@ -57,6 +57,8 @@ export interface RoutePlan extends RouteMatch {
   readonly service: string;
   /** Whether the service is sent only what follows the route's `path`. */
   readonly stripPrefix?: boolean | undefined;
+  /** Replaces the service's timeout, for replays too. */
+  readonly timeout?: number | false | undefined;
   /** If missing, CORS is left to the service. */
   readonly cors?: CorsPolicy | undefined;
   /** For how long a good answer may stand in. */
@@ -68,5 +70,5 @@ export interface RoutePlan extends RouteMatch {
   /** How every request must be signed. */
   readonly verify?: VerifyOptions | undefined;
   /** Routes whose backlogs have one name share that backlog. */
-  readonly backlog?: Omit<RequestBacklogOptions, 'store'> | undefined;
+  readonly backlog?: Omit<RequestBacklogOptions, 'store' | 'timeout'> | undefined;
 }

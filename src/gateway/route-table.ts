@@ -8,11 +8,14 @@ import { Router } from './router.js';
 import type { Service } from './service/service.js';
 import { StaleAnswers } from './stale/stale-answers.js';
 import { TrustedProxies } from './trusted-proxies.js';
+import { Lookalikes } from './verify/lookalikes.js';
 import { Verifier } from './verify/verifier.js';
 
 /** All that a request needs of the config. A request uses one table from its start to its end. */
 export interface RouteTable {
   readonly router: Router<Route>;
+  /** Missing if no route has `verify`. */
+  readonly lookalikes: Lookalikes | undefined;
   readonly proxies: TrustedProxies;
   readonly backlogs: readonly RequestBacklog[];
   readonly bodies: Bodies;
@@ -49,6 +52,7 @@ export function buildRouteTable(plan: RouteTablePlan, parts: RouteTableParts, pr
   const keepsAnswers = routes.some(({ stale }) => stale !== undefined);
   return {
     router: new Router(routes),
+    lookalikes: routes.some(({ verify }) => verify) ? new Lookalikes(routes) : undefined,
     proxies: new TrustedProxies(plan.trustedProxies),
     backlogs: [...parts.backlogs.values()],
     bodies: parts.bodies,

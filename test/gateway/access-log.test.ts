@@ -241,3 +241,25 @@ test.each([
   };
   await expect.poll(replays).toMatchObject([{ id, service: 'orders', fate, status, attempts: 1 }]);
 });
+
+test.each([
+  ['stale', 'GET', { stale: 60_000 }],
+  ['fallback', 'GET', { fallback: { body: 'later' } }],
+  ['backlog', 'POST', {}],
+])('an answer from %s has the cause of the failure that it hides', async (source, method, route) => {
+  const answers = [(response) => response.end('ok'), (response) => response.writeHead(500).end()];
+  const service = await httpService((_, response) => answers.shift()?.(response));
+  const store = source === 'backlog' && (await openBacklogStore(parseBacklogStoreUrl(`sqlite:${scratchFile()}`, '')));
+  const options = { route, backlog: store ? { store } : undefined, trip: { consecutive: 9 } };
+  const { url, lines } = await logging(service.url, options);
+
+  await send(url, { method });
+  await send(url, { method });
+  await service.stop();
+  await send(url, { method });
+
+  expect((await lines(3)).slice(1)).toMatchObject([
+    { source, cause: '500' },
+    { source, cause: expect.stringMatching(/^(ECONN|UND_ERR_SOCKET)/) },
+  ]);
+});

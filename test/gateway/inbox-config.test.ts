@@ -25,6 +25,15 @@ test('secrets are read as they were typed, from text, a variable or a file', () 
   expect(planned('verify: { scheme: stripe, secret: 1e3 }').verify.secrets).toEqual(['1e3']);
 });
 
+test('routes that share a backlog need one timeout', () => {
+  const routes = (timeout) => [
+    'methods: [POST], timeout: 1m, backlog: true',
+    `methods: [PUT], ${timeout} backlog: true`,
+  ];
+  expect(planned(...routes('timeout: 60s,')).timeout).toBe(60_000);
+  expect(refusalOf(...routes(''))).toContain('routes[1].backlog is shared with routes[0], whose timeout differs');
+});
+
 test("an answer's JSON keeps its numbers, whatever their keys", () => {
   expect(planned('backlog: { answer: { json: { name: 1, secret: 2 } } }').backlog.answer.json).toEqual({
     name: 1,

@@ -184,6 +184,26 @@ describe.each(['stripe', 'standard'])('the timestamps of %s', (name) => {
   });
 });
 
+test('no spelling of a verified path reaches the application by a wider route', async () => {
+  const hooks = await inbox(SENDERS.stripe);
+  const open = (path, more) => ({ path, service: 'app', ...more });
+  const verified = routeFor(SENDERS.stripe, { path: '/hooks/stripe', backlog: undefined });
+  await hooks.change(verified, open('/'), open('/hooks/stripe', { methods: ['GET'] }), open('/hooks/stripe/status'));
+  const reaches = async (path, method = 'POST') => {
+    const before = hooks.app.seen.length;
+    const { problem } = await send(hooks.url, { method, path });
+    return hooks.app.seen.length > before || problem.code;
+  };
+
+  const spellings = ['/Hooks/STRIPE', '//hooks//stripe', '/x/../hooks/./stripe', '/x/%2e%2e/hooks%2Fstripe/1'];
+  spellings.push('/hooks\\stripe', '/hooks;a/stripe;b', '/hooks/stripe#a', 'http://a.test/Hooks/stripe?a');
+  for (const path of spellings) expect([path, await reaches(path)]).toEqual([path, 'BAD_PATH']);
+  expect(await reaches('/hooks/%73tripe')).toBe('BAD_SIGNATURE');
+  for (const path of ['/Hooks', '/hooks/stripes', '/a?/../hooks/stripe', '/%ff%', '/hooks/stripe/status'])
+    expect([path, await reaches(path)]).toEqual([path, true]);
+  expect(await reaches('/Hooks/stripe', 'GET')).toBe(true);
+});
+
 test('routes that share a backlog each renew their own webhooks', async () => {
   const { stripe, standard } = SENDERS;
   const app = await application({

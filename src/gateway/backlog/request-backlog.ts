@@ -7,6 +7,7 @@ import { isSafe } from '../../http/methods.js';
 import {
   BacklogError,
   type BacklogOptions,
+  CallFailedError,
   type Circuit,
   type DeliveryContext,
   type DisposeOptions,
@@ -55,6 +56,8 @@ export interface RequestBacklogOptions
       | 'resend'
     > {
   readonly name?: string | undefined;
+  /** That of its routes, which replaces the service's. */
+  readonly timeout?: number | false | undefined;
   /** A body of more bytes is refused. If it is missing, a body that is too large to store is passed on. */
   readonly maxBody?: number | undefined;
   /** With `first`, no write is tried live. With `prefer-async`, only those with `Prefer: respond-async` are stored. */
@@ -68,6 +71,8 @@ export interface RequestBacklogOptions
 /** The request is on disk, as the entry with this id. */
 export interface Queued {
   readonly id: string;
+  /** How its live attempt failed, if it had one. */
+  readonly error?: unknown;
 }
 
 /** A client's request, up to its body. */
@@ -115,7 +120,7 @@ export class RequestBacklog {
 
   constructor(service: Service, options: RequestBacklogOptions, bodies: Bodies, log: Logger) {
     const { circuit } = service;
-    const { name = circuit.name, order, keyHeader, idHeader, answer, maxBody, when, ...rest } = options;
+    const { name = circuit.name, order, keyHeader, idHeader, answer, maxBody, when, timeout, ...rest } = options;
     const { resend: mayRepeat = true } = options;
     this.renewal = new Renewal(log.child({ backlog: name }));
     this.#deliverFor = (live) => (stored, context) => {
@@ -138,6 +143,7 @@ export class RequestBacklog {
     const discard = ({ value }: Outcome): void => (value as Answer | undefined)?.drain();
     this.entries = new Backlog({
       ...settings,
+      timeout,
       payloadKind: 'request-1',
       // Nothing here changes a request once it is read, so the library's copies are not needed.
       encode: (request) => request as RequestPayload,
@@ -213,8 +219,8 @@ export class RequestBacklog {
   }
 
   /** Tells a client that its write is stored. `root` is its path to the gateway. */
-  replyTo({ id }: Queued, root: string): Reply {
-    return this.#sendAnswer ? { source: 'backlog', id, sendTo: this.#sendAnswer } : queuedReply(id, root);
+  replyTo({ id, error }: Queued, root: string): Reply {
+    return { source: 'backlog', id, error, sendTo: this.#sendAnswer ?? queuedReply(id, root).sendTo };
   }
 
   /** Resolves when no call is under way, not even one whose client has left. */
@@ -255,8 +261,9 @@ export class RequestBacklog {
         return attempt;
       });
       if (sent.status === 'queued') {
-        if (attempt) this.reporter.firstAttempt(sent.id, attempt);
-        return sent;
+        if (!attempt) return sent;
+        this.reporter.firstAttempt(sent.id, attempt);
+        return { id: sent.id, error: await this.#failureOf(attempt) };
       }
       const { outcome } = sent.report;
       if ('error' in outcome) throw outcome.error;
@@ -266,6 +273,14 @@ export class RequestBacklog {
         return this.#sendAgain(head, request, id as string);
       throw error;
     }
+  }
+
+  /** An attempt that was given up on may not have ended yet, and the client does not wait for that. */
+  #failureOf(attempt: Promise<Answer>): Promise<unknown> {
+    return Promise.race([attempt, undefined]).then(
+      (answer) => answer && new CallFailedError(this.circuit.name, answer),
+      (error) => error,
+    );
   }
 
   /**

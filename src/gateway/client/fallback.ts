@@ -27,6 +27,6 @@ export class FallbackReply implements Reply {
   /** The circuit leaves a failed answer to the fallback, which has no use for its body. */
   readonly #standIn = (error: unknown): Reply => {
     if (error instanceof CallFailedError) (error.value as Answer).drain();
-    return this;
+    return { source: this.source, error, sendTo: this.sendTo };
   };
 }

@@ -10,6 +10,8 @@ export interface Reply {
   readonly source?: 'stale' | 'fallback' | 'backlog';
   /** The backlog's entry that it is about. */
   readonly id?: string;
+  /** The failure or refusal because of which it is given, for the access log. */
+  readonly error?: unknown;
   sendTo(response: ServerResponse): void;
 }
 

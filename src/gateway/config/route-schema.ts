@@ -115,6 +115,7 @@ export const route = section({
   methods: z.array(method, wanting('a list, such as [GET, POST]')).min(1).optional().describe('Default: all.'),
   stripPrefix: boolean.optional().describe('Sends the service only what follows path. Default false.'),
   service: text('the name of one of the services'),
+  timeout: field.timeout.optional().describe("Replaces the service's timeout for this route, in replays too."),
   cors: cors.optional().describe('Lets pages on other origins use the route, also in an outage.'),
   stale: either(duration, stale).optional().describe('In an outage, a GET gets its last good answer, up to this age.'),
   verify: verify.optional().describe('Refuses a request without a good signature, with 401.'),

@@ -123,7 +123,7 @@ function checkAgainstEarlier(routes: readonly RoutePlan[], context: Context): vo
   };
 
   // A route without methods takes what the others of its path leave, so it is a twin only of another such route.
-  for (const [index, { host, path, methods = ['*'], backlog }] of routes.entries()) {
+  for (const [index, { host, path, methods = ['*'], backlog, timeout }] of routes.entries()) {
     const at = ['routes', index];
     const twin = methods.map((method) => earlierWith(index, host, path, method)).find((other) => other !== undefined);
     if (twin !== undefined) {
@@ -133,6 +133,10 @@ function checkAgainstEarlier(routes: readonly RoutePlan[], context: Context): vo
     const sharer = backlog && earlierWith(index, backlog.name);
     if (sharer !== undefined && !isDeepStrictEqual(routes[sharer]?.backlog, backlog)) {
       const problem = `is shared with routes[${sharer}], whose options differ; make them the same, or give one a name`;
+      context.refuse([...at, 'backlog'], problem);
+    }
+    if (sharer !== undefined && routes[sharer]?.timeout !== timeout) {
+      const problem = `is shared with routes[${sharer}], whose timeout differs; give both routes the same timeout`;
       context.refuse([...at, 'backlog'], problem);
     }
   }

@@ -12,6 +12,7 @@ export type StandIns = Pick<Call, 'stale' | 'fallback'>;
 /** The options with which a client's request goes through the circuit's layers. */
 export class LiveCall implements Call {
   readonly retry: false | undefined;
+  readonly timeout: Call['timeout'];
   readonly stale: Call['stale'];
   readonly fallback: Call['fallback'];
   readonly #request: ServiceRequest;
@@ -19,6 +20,7 @@ export class LiveCall implements Call {
 
   constructor(request: ServiceRequest, { stale, fallback }: StandIns, hosts: Pick<HostTable, 'isBound'>) {
     this.retry = isRepeatable(request) ? undefined : false;
+    this.timeout = request.timeout;
     this.stale = stale;
     this.fallback = fallback;
     this.#request = request;

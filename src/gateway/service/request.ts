@@ -19,6 +19,8 @@ export interface ServiceRequest {
   readonly client?: Socket | undefined;
   /** What was stripped from the client's path, and so belongs in front of the paths in its answer's headers. */
   readonly prefix?: string | undefined;
+  /** Replaces the service's timeout in `Service.call`. */
+  readonly timeout?: number | false | undefined;
   /** The protocol that the service is asked to switch to. */
   readonly upgrade?: 'websocket' | undefined;
 }

@@ -51,7 +51,7 @@ export class StaleRead implements StaleEntry {
     else this.release();
   }
 
-  recall(): (() => Reply) | undefined {
+  recall(): ((error: unknown) => Reply) | undefined {
     const { cache, maxAge, now } = this.#route;
     for (const { status, headers, body, lifetime, receivedAt } of cache.answersFor(this.#claim)) {
       const keptFor = now() - receivedAt;
@@ -63,7 +63,11 @@ export class StaleRead implements StaleEntry {
         'recloser-source',
         'stale',
       );
-      return () => ({ source: 'stale', sendTo: (response) => writeHead(response, status, marked).end(body) });
+      return (error) => ({
+        source: 'stale',
+        error,
+        sendTo: (response) => writeHead(response, status, marked).end(body),
+      });
     }
     return undefined;
   }
