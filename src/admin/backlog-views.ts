@@ -1,5 +1,6 @@
 // The backlogs' part of the admin API's JSON. The head of views.ts holds for it too.
 import type { BacklogStats, DeadCause, EntryResult, EntrySummary, PartitionStats } from '../index.js';
+import type { Concern } from './views.js';
 
 /** `GET /api/backlogs`. */
 export interface BacklogsView {
@@ -20,6 +21,8 @@ export interface BacklogView {
   readonly problem?: string | undefined;
   /** What deserves a look, each in a few words such as "150 dead". Empty if all is well. */
   readonly concerns: readonly string[];
+  /** The same in full, the worst first. */
+  readonly concernDetails?: readonly Concern[] | undefined;
 }
 
 export interface BacklogFigures extends Omit<BacklogStats, 'bytes'> {
@@ -32,6 +35,8 @@ export interface BacklogFigures extends Omit<BacklogStats, 'bytes'> {
   readonly waiting: number;
   /** How many partitions have a pause of their own. */
   readonly pausedPartitions: number;
+  /** In a backlog without partitions that accepts nothing, the time until its next try. */
+  readonly nextTryIn?: number | undefined;
 }
 
 /** `GET /api/backlogs/entries?name=&state=&order=&limit=&after=`, with any of the filters `key`, `partition` and `cause`. */
@@ -41,14 +46,21 @@ export interface EntriesView {
 }
 
 /** A gateway gives the `key` as a fingerprint, since it may be a secret. */
-export interface EntryRowView extends EntrySummary {
+export interface EntryRowView extends EntrySummary, EntryNotes {
   /** One line that says what it is: a request's method and path, or the start of what `showPayload` gave. */
   readonly preview?: string | undefined;
 }
 
+export interface EntryNotes {
+  /** The first entry of its key, if that is another. It is not sent before that one is delivered or dropped. */
+  readonly waitsFor?: Pick<EntrySummary, 'id' | 'state'> | undefined;
+  /** Whether `answer` is only the start of what the service said. */
+  readonly isAnswerCut?: true | undefined;
+}
+
 /** `GET /api/backlogs/entry?name=&id=`. */
-export interface EntryView extends EntrySummary {
-  /** What a program's `showPayload` gave. */
+export interface EntryView extends EntrySummary, EntryNotes {
+  /** What a program's `showPayload` gave. Bytes are given as a short text, such as "<300 bytes: 00 01 02 …>". */
   readonly shown?: unknown;
   /** A gateway's stored request. Credentials are redacted. */
   readonly request?: {
@@ -90,9 +102,20 @@ export interface CausesView extends Omit<DeadCause, 'cause'> {
   readonly causes: readonly DeadCause[];
 }
 
-/** `GET /api/backlogs/partitions?name=&limit=&paused=`. The one that is furthest behind comes first. */
+/** `GET /api/backlogs/partitions?name=&limit=&paused=`. The worst comes first. */
 export interface PartitionsView {
-  readonly partitions: readonly PartitionStats[];
+  readonly partitions: readonly PartitionRow[];
+}
+
+export interface PartitionRow extends PartitionStats {
+  /** As in `BacklogFigures`: `pending`, or 0 if no entry is held up. */
+  readonly waiting?: number | undefined;
+  /** Why its entries are not moving, if they are not. */
+  readonly stalled?: 'paused' | 'accepts-nothing' | 'behind-dead' | undefined;
+  /** The cause of its latest failure, such as `HTTP 503`, if it accepts nothing. */
+  readonly cause?: string | undefined;
+  /** The time until its destination is tried again. It is missing during an attempt, and if none is planned. */
+  readonly nextTryIn?: number | undefined;
 }
 
 /** `GET /api/backlogs/keys`. It counts the whole store. Only a gateway has keys. */
@@ -119,6 +142,9 @@ export interface KeyView {
 export interface ChangeCount {
   readonly count: number;
 }
+
+/** The answer to a retry by id. With `waitsFor`, the entry is pending but has not been sent. */
+export interface Retried extends ChangeCount, Pick<EntryNotes, 'waitsFor'> {}
 
 /** The answer to `POST /api/backlogs/erase?name=`, with `&partition=`, `&key=` or both. */
 export interface Erasure extends ChangeCount {

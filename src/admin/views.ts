@@ -1,7 +1,7 @@
 // The admin API's JSON, shared by the process that serves it and by the page and the commands that read it.
 // Durations are milliseconds, and times are milliseconds since 1970 on that process's clock.
 // Names and ids are percent-encoded in the query, never in the path, since a circuit's default name is a URL.
-import type { CircuitSnapshot, StateChange, StateName } from '../index.js';
+import type { CircuitSnapshot, HostSnapshot, StateChange, StateName } from '../index.js';
 
 /** `GET /api/overview`: the least that says how each circuit and group is doing. */
 export interface Overview {
@@ -9,13 +9,35 @@ export interface Overview {
   readonly headlines: readonly (Headline | GroupHeadline)[];
   /** In a gateway, how many requests each route with `verify` has refused since the start. */
   readonly refusedSignatures?: readonly { readonly route: string; readonly count: number }[] | undefined;
+  /** What needs a look and belongs to no circuit or backlog: the routes that are refusing signatures. */
+  readonly concernDetails?: readonly Concern[] | undefined;
 }
+
+/** One thing that needs a look. It quotes no entry's id, key, payload, answer or error message. */
+export interface Concern {
+  readonly kind: ConcernKind;
+  /** It is `failing` if calls or entries are not getting through, and nobody has asked for that. */
+  readonly severity: 'failing' | 'warning';
+  /** The name of the circuit, group, backlog or route. */
+  readonly subject: string;
+  /** The host or partition within the subject, if it is about one. */
+  readonly part?: string | undefined;
+  /** A few words, which name neither the subject nor the part, such as "34% of calls fail". */
+  readonly summary: string;
+  /** Such as "HTTP 500". It is missing where the summary says all that is known. */
+  readonly cause?: string | undefined;
+}
+
+export type ConcernKind =
+  | ('outage' | 'held' | 'failures' | 'throttled' | 'refusals' | 'ramping' | 'paused' | 'operations' | 'disposed')
+  | ('host-failing' | 'host-ejected' | 'host-not-ready' | 'store-lost' | 'members' | 'signatures')
+  | ('pending' | 'accepts-nothing' | 'behind-dead' | 'dead' | 'undecryptable');
 
 /** A circuit in a few lines. What it has nothing to say of is left out. */
 export interface Headline {
   readonly name: string;
   readonly state: StateName;
-  /** In a gateway, the service's first URL, without credentials. */
+  /** In a gateway, the service's first URL, without credentials. It need not be the host that a concern is about. */
   readonly url?: string | undefined;
   /** The reason of the hold, or else of the outage, or else of the state. */
   readonly why: string;
@@ -29,8 +51,10 @@ export interface Headline {
   readonly holdTag?: string | undefined;
   /** Whether it is open or half-open beneath any hold. */
   readonly isInOutage?: true | undefined;
-  /** What deserves a look, each in a few words. */
+  /** Each of `concernDetails` in a few words. */
   readonly concerns?: readonly string[] | undefined;
+  /** What needs a look, the worst first. An outage reads the same whether the state is open or half-open. */
+  readonly concernDetails?: readonly Concern[] | undefined;
   /** Why calls are being held back right now, in sentences. */
   readonly heldBack?: readonly string[] | undefined;
 }
@@ -42,6 +66,7 @@ export interface GroupHeadline {
   /** How many of them need a look. */
   readonly troubled: number;
   readonly concerns?: readonly string[] | undefined;
+  readonly concernDetails?: readonly Concern[] | undefined;
 }
 
 /** `GET /api/circuits?name=&find=&history=1&after=`. Each parameter may be left out. */
@@ -66,6 +91,14 @@ export interface CircuitView extends CircuitSnapshot, Headline, Past {
   readonly opening?: Change | undefined;
   /** How many of all its hosts have each role. `hosts` has only some of a long list. */
   readonly hostCounts?: Readonly<Record<HostRole, number>> | undefined;
+  readonly hosts: readonly HostView[] | undefined;
+  /** Whether it has a health check, which must pass before a probe is let through. */
+  readonly hasHealthCheck?: true | undefined;
+}
+
+export interface HostView extends HostSnapshot {
+  /** What is wrong with it. A host may be failing, and not yet ejected. */
+  readonly concern?: Concern | undefined;
 }
 
 export type HostRole = 'serving' | 'ejected' | 'standby';
@@ -85,6 +118,8 @@ export interface Change extends StateChange {
   readonly isHeld?: true | undefined;
   /** The host, operation or key that changed. */
   readonly part?: string | undefined;
+  /** How many rounds of probes in a row have failed, if it stands for several. It is the latest of them. */
+  readonly repeats?: number | undefined;
 }
 
 /** The answer to `POST /api/circuits/hold`, `/release` and `/reset`, each with `?name=`. */
@@ -109,7 +144,8 @@ export interface Sample {
 /** The body of `POST /api/circuits/hold`. */
 export interface HoldRequest {
   readonly state: 'open' | 'closed';
-  readonly for?: number | undefined;
+  /** Without it the hold has no end. With `same`, it ends when the hold in force would, or never if that has no end. */
+  readonly for?: number | 'same' | undefined;
   readonly reason?: string | undefined;
 }
 
