@@ -19,7 +19,8 @@ export const dashboard = {
 };
 
 async function moduleText() {
-  const [script, style] = (await Promise.all([bundleScript(), bundleStyle()])).map(withLicence);
+  const script = licenceOf('uPlot') + licenceOf('Preact') + (await bundleScript());
+  const style = licenceOf('uPlot') + (await bundleStyle());
   const parts = {
     icon: `<link rel="icon" href="data:image/svg+xml;base64,${readFileSync(`${PAGE}/icon.svg`, 'base64')}">`,
     style: `<style>${style}</style>`,
@@ -36,7 +37,7 @@ async function moduleText() {
 async function bundleScript() {
   const { output } = await build({
     input: `${PAGE}/main.ts`,
-    transform: { target: 'es2022' },
+    transform: { target: 'es2022', jsx: { runtime: 'automatic', importSource: 'preact' } },
     output: { minify: true, comments: false },
     write: false,
   });
@@ -49,11 +50,11 @@ async function bundleStyle() {
   return (await bundleAsync({ filename, resolver, minify: true })).code.toString();
 }
 
-/** uPlot goes into the bundle, with its licence, so that the page needs no other host and the package no dependency. */
-function withLicence(text) {
+/** A library goes into the bundle, with its licence, so that the page needs no other host and the package no dependency. */
+function licenceOf(library) {
   // A browser hashes the text with its line ends made LF.
-  const licence = readFileSync('node_modules/uplot/LICENSE', 'utf8').replaceAll('\r', '');
-  return `/*! Includes uPlot.\n\n${licence}\n*/\n${text}`;
+  const licence = readFileSync(`node_modules/${library.toLowerCase()}/LICENSE`, 'utf8').replaceAll('\r', '');
+  return `/*! Includes ${library}.\n\n${licence}\n*/\n`;
 }
 
 function hashOf(text) {

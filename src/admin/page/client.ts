@@ -37,23 +37,34 @@ export const api = {
     ask<CircuitChange>('POST', 'circuits/reset', { name, seenOutage: isInOutage ? 1 : 0 }),
 };
 
-export async function ask<Answer>(method: 'GET' | 'POST', path: string, query: Query): Promise<Answer> {
-  const url = new URL(`api/${path}`, location.origin + location.pathname.replace(/\/?$/, '/'));
-  for (const [name, value] of Object.entries(query)) {
-    if (value !== undefined) url.searchParams.set(name, String(value));
-  }
-  const headers = new Headers();
-  if (token) headers.set('Authorization', `Bearer ${token}`);
-  // A change to many entries takes as long as it takes. The page's reads show meanwhile if the port is lost.
-  const signal = method === 'GET' ? AbortSignal.timeout(READ_TIMEOUT_MS) : null;
+export const ask: Client['ask'] = (method, path, query) => new Client(token).ask(method, path, query);
 
-  const response = await fetch(url, { method, headers, signal }).catch(() => {
-    const doubt = method === 'POST' ? ', so this may or may not have been done' : '';
-    throw new ApiError(`The admin port did not answer${doubt}.`);
-  });
-  // A proxy in between may answer with a page of its own.
-  const answer: unknown = await response.json().catch(() => undefined);
-  if (response.ok && answer) return answer as Answer;
-  const detail = (answer as Partial<Problem> | undefined)?.detail;
-  throw new ApiError(detail ?? `The answer, with status ${response.status}, could not be read.`, response.status);
+export class Client {
+  /** In memory only: no URL, cookie or storage ever holds it. */
+  readonly #token: string | undefined;
+
+  constructor(token?: string) {
+    this.#token = token;
+  }
+
+  async ask<Answer>(method: 'GET' | 'POST', path: string, query: Query = {}): Promise<Answer> {
+    const url = new URL(`api/${path}`, location.origin + location.pathname.replace(/\/?$/, '/'));
+    for (const [name, value] of Object.entries(query)) {
+      if (value !== undefined) url.searchParams.set(name, String(value));
+    }
+    const headers = new Headers();
+    if (this.#token) headers.set('Authorization', `Bearer ${this.#token}`);
+    // A change to many entries takes as long as it takes. The page's reads show meanwhile if the port is lost.
+    const signal = method === 'GET' ? AbortSignal.timeout(READ_TIMEOUT_MS) : null;
+
+    const response = await fetch(url, { method, headers, signal }).catch(() => {
+      const doubt = method === 'POST' ? ', so this may or may not have been done' : '';
+      throw new ApiError(`The admin port did not answer${doubt}.`);
+    });
+    // A proxy in between may answer with a page of its own.
+    const answer: unknown = await response.json().catch(() => undefined);
+    if (response.ok && answer) return answer as Answer;
+    const detail = (answer as Partial<Problem> | undefined)?.detail;
+    throw new ApiError(detail ?? `The answer, with status ${response.status}, could not be read.`, response.status);
+  }
 }
