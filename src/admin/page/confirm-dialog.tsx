@@ -17,19 +17,29 @@ interface Props {
   onClose(): void;
 }
 
-/** A modal question. It takes no tap at first, so the second half of the double tap that opened it does nothing. */
+/**
+ * A modal question. It takes no tap until there has been a pause in the tapping, so a repeat of the tap that opened it
+ * does nothing. A repeated key press lands on Cancel.
+ */
 export function ConfirmDialog({ title, verb, isDestructive, children, onConfirm, onClose }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [isArmed, setArmed] = useState(false);
+  const [earlyTaps, setEarlyTaps] = useState(0);
   useLayoutEffect(() => dialog.current?.showModal(), []);
   useEffect(() => {
     const timer = setTimeout(() => setArmed(true), ARMING_MS);
     return () => clearTimeout(timer);
-  }, []);
+  }, [earlyTaps]);
 
   const heading = spellOutControls(title);
   return (
-    <dialog ref={dialog} aria-label={heading} class={isArmed ? undefined : 'arming'} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      aria-label={heading}
+      class={isArmed ? undefined : 'arming'}
+      onClose={onClose}
+      onPointerDown={() => isArmed || setEarlyTaps(earlyTaps + 1)}
+    >
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -46,7 +56,7 @@ export function ConfirmDialog({ title, verb, isDestructive, children, onConfirm,
           <button type="button" onClick={() => dialog.current?.close()}>
             Cancel
           </button>
-          <button type="submit" class={isDestructive ? 'danger' : 'primary'}>
+          <button type="submit" aria-disabled={isDestructive && !isArmed} class={isDestructive ? 'danger' : 'primary'}>
             {verb}
           </button>
         </div>
