@@ -112,7 +112,7 @@ export interface PartitionRow extends PartitionStats {
   readonly waiting?: number | undefined;
   /** Why its entries are not moving, if they are not. */
   readonly stalled?: 'paused' | 'accepts-nothing' | 'behind-dead' | undefined;
-  /** The cause of its latest failure, such as `HTTP 503`, if it accepts nothing. */
+  /** The cause of its latest failure, such as `HTTP 503`, if it is held up. The read token does not see it. */
   readonly cause?: string | undefined;
   /** The time until its destination is tried again. It is missing during an attempt, and if none is planned. */
   readonly nextTryIn?: number | undefined;

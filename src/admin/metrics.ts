@@ -22,6 +22,8 @@ export interface RequestCount {
 export interface RequestTotals {
   all(): Iterable<RequestCount>;
   refusedSignatures(): NonNullable<Overview['refusedSignatures']>;
+  /** The time since each route last refused a signature, for those that have. */
+  sinceRefusedSignature(): Iterable<readonly [route: string, age: number]>;
 }
 
 /** `/metrics`: what `recloser/prometheus` gives a library's user, with the unused backlogs and the process too. */

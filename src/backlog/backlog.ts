@@ -132,6 +132,11 @@ export class Backlog<T = unknown, R = unknown> {
     return this.#sync.core.settings.partitionOf !== undefined;
   }
 
+  /** @internal A backlog that only stores has none. */
+  get maxGap(): number | undefined {
+    return this.#delivery?.sync.core.settings.maxGap;
+  }
+
   /** @internal Whether the last commit found nothing pending. Unlike `stats`, it asks nothing of the store. */
   get isIdle(): boolean {
     return !this.#disposal && this.#delivery?.sync.isIdle === true;

@@ -65,6 +65,11 @@ export interface BacklogStorage {
   /** The partitions that hold entries or are paused, the one with the oldest pending entry first. */
   partitions(limit: number, only?: { readonly paused?: boolean | undefined }): Promise<readonly PartitionStats[]>;
   /**
+   * The partitions that have held-up, dead or scheduled entries, or a pause. Those that are held up and not paused come
+   * first, the one with the most pending entries ahead. `waiting` says when an entry is held up.
+   */
+  standings(query: StandingsQuery): Promise<readonly PartitionStanding[]>;
+  /**
    * Counts the pending entries, apart from those in their first attempt. It gives 0 if none is held up. An entry is
    * held up once it has failed, or if it is unclaimed `grace` milliseconds after it was stored.
    */
@@ -454,6 +459,8 @@ export interface EntrySummary {
   readonly attempts: number;
   /** Why its latest attempt did not deliver it. */
   readonly lastError: string | undefined;
+  /** If `lastError` is `expired`, the error that it had before. */
+  readonly errorBeforeExpiry?: string | undefined;
   /** What that has in common with other failures, such as `HTTP 422` or `ECONNRESET`. */
   readonly cause?: string | undefined;
   /** The HTTP status of that attempt. */
@@ -468,7 +475,7 @@ export interface EntrySummary {
 export interface EntryResult extends Pick<EntrySummary, 'key' | 'partition' | 'status' | 'answer'> {
   /** Only `delivered` is final, since a dead entry can be retried. */
   readonly state: 'scheduled' | 'pending' | 'delivered' | 'dead';
-  /** How many attempts have ended since it was stored or retried, the one that delivered it included. */
+  /** How many attempts have ended since it was first stored, across retries, the one that delivered it included. */
   readonly attempts: number;
   /** Why its latest attempt did not deliver it. */
   readonly lastError?: string | undefined;
@@ -516,6 +523,24 @@ export interface PartitionStats {
   readonly paused: boolean;
   /** The age of the oldest pending entry, in milliseconds. */
   readonly oldestAge: number | undefined;
+}
+
+export interface StandingsQuery {
+  readonly limit: number;
+  readonly grace: number;
+  /** `stalled` leaves out those with no gap, dead entry or pause, and adds the partition '' if it has pending entries. */
+  readonly only?: 'paused' | 'stalled' | undefined;
+}
+
+export interface PartitionStanding extends PartitionStats, Pick<PartitionView, 'gap'> {
+  readonly isBacklogPaused: boolean;
+  readonly isHeldUp: boolean;
+  /** Whether its oldest pending entry waits behind a dead one. */
+  readonly isBehindDead: boolean;
+  /** The cause of the latest failure of its oldest pending entry, or of the first entry of that one's key. */
+  readonly cause: string | undefined;
+  /** How long until an entry's backoff ends. It is missing if no entry could be claimed. */
+  readonly dueIn: number | undefined;
 }
 
 export interface ListQuery extends EntryFilter {

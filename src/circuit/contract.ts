@@ -24,6 +24,7 @@ import { mostInFlight } from './settings.js';
 import { withdraw } from './settle.js';
 import { assess, type PresumedBlame } from './verdict.js';
 
+export { RAN_OUT, RELEASED } from '../breaker/state.js';
 export type { Action, CallContext, OpenBody } from './context.js';
 export { HealthCheckError } from './errors.js';
 export { needsStandIn } from './layers/fallback.js';

@@ -1,7 +1,7 @@
 // The contract between a circuit and its hosts. `createHosts` brings the code behind it, so that a program without
 // hosts bundles none of that.
 import type { StateName } from '../breaker/state.js';
-import type { Judgement } from '../breaker/verdict.js';
+import type { FailureSummary, Judgement } from '../breaker/verdict.js';
 import type { Outcome } from '../http/outcome.js';
 import type { Clock } from '../support/clock.js';
 import type { Emitter } from '../support/emitter.js';
@@ -63,6 +63,17 @@ export interface HostSnapshot {
   readonly latency: number | undefined;
   /** The calls that it has served and failed since it was added. */
   readonly totals: { readonly success: number; readonly failure: number };
+  /** Its failures since it last served a call, if there are any. */
+  readonly failures?: {
+    /** How many they are. */
+    readonly streak: number;
+    /** A summary of the latest. */
+    readonly last: FailureSummary;
+    /** The milliseconds that the latest took. */
+    readonly lastDuration: number;
+    /** The milliseconds since it last served a call, or was added. */
+    readonly sinceServed: number;
+  };
   /** Only in a gateway, for a service with `healthCheck.every`. */
   readonly check?: HostCheck;
 }

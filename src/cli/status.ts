@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import type { BacklogView } from '../admin/backlog-views.js';
 import { roleOf } from '../admin/circuits/hosts.js';
-import type { CircuitView, GroupView, Past } from '../admin/views.js';
+import { labelOf, worstFirst } from '../admin/concerns/concern.js';
+import type { CircuitView, Concern, GroupView, Overview, Past } from '../admin/views.js';
 import { count, failureInWords, shortDuration } from '../admin/wording.js';
 import { stateInWords } from './change-circuit.js';
 import { oneCircuit } from './operator/client.js';
@@ -17,13 +18,15 @@ export function addStatusCommand(program: Command): void {
     .option('--find <text>', "show only the hosts, or a group's keys, that have this text");
 
   operate<{ find?: string }>(command, async (admin, [name], { find }) => {
-    const [{ now, circuits, groups }, { backlogs: stored }] = await Promise.all([
+    const [{ now, circuits, groups }, { backlogs: stored }, overview] = await Promise.all([
       name === undefined ? admin.circuits({ find }) : oneCircuit(admin, name, find),
       admin.backlogs(),
+      name === undefined ? admin.get<Overview>('api/overview', 'headlines') : undefined,
     ]);
     const backlogs = stored.filter(({ circuit }) => name === undefined || circuit === name);
     const [only, another] = [...circuits, ...groups];
     const notes = [...circuits.flatMap(circuitNotes), ...groups.flatMap(groupNotes), ...backlogs.flatMap(backlogNotes)];
+    const concerns = [...circuits, ...groups, ...backlogs, overview].flatMap((view) => view?.concernDetails ?? []);
     const sections = [
       circuitTable(circuits),
       groupTable(groups),
@@ -32,10 +35,15 @@ export function addStatusCommand(program: Command): void {
       operationTable(circuits),
       backlogTable(backlogs),
       only && !another ? changeTable(only, now) : [],
+      concernTable(concerns),
       notes,
     ];
     const lines = sections.filter((section) => section.length > 0).flatMap((section) => ['', ...section]);
-    return { json: { now, circuits, groups, backlogs }, lines: lines.slice(1), advice: adviceToSeeDead(backlogs) };
+    return {
+      json: { now, circuits, groups, backlogs, concerns },
+      lines: lines.slice(1),
+      advice: adviceToSeeDead(backlogs),
+    };
   });
 }
 
@@ -46,6 +54,11 @@ function tableOf(header: readonly string[], rows: Parameters<typeof table>[0]): 
 
 function callCounts({ success, failure, throttled, refused }: CircuitView['totals']): number[] {
   return [success, failure + throttled, refused];
+}
+
+function concernTable(concerns: readonly Concern[]): string[] {
+  const rows = worstFirst(concerns).map((concern) => [concern.subject, labelOf(concern), concern.cause]);
+  return tableOf(['NEEDS A LOOK', 'WHAT', 'CAUSE'], rows);
 }
 
 function circuitTable(circuits: readonly CircuitView[]): string[] {
@@ -66,8 +79,14 @@ function groupTable(groups: readonly GroupView[]): string[] {
 function memberTable(groups: readonly GroupView[]): string[] {
   const rows = groups
     .flatMap(({ members }) => members)
-    .map(({ name, state, concerns = [state], lasted, why, heldBack }) => {
-      return [name, concerns.join(', '), shortDuration(lasted), why, heldBack?.join(' ')];
+    .map(({ name, state, holdTag, concerns = [state], lasted, why, heldBack }) => {
+      return [
+        name,
+        state === 'closed' || holdTag ? concerns.join(', ') : state,
+        shortDuration(lasted),
+        why,
+        heldBack?.join(' '),
+      ];
     });
   return tableOf(['CIRCUIT', 'STATE', 'SINCE', 'WHY', 'HELD BACK'], rows);
 }
@@ -76,8 +95,16 @@ function memberTable(groups: readonly GroupView[]): string[] {
 function hostTable(circuits: readonly CircuitView[]): string[] {
   const rows = circuits.flatMap((circuit) =>
     (hostCount(circuit) > 1 ? (circuit.hosts ?? []) : []).map((host) => {
-      const why = host.reason === 'created' ? undefined : host.reason;
-      return [host.host, circuit.name, roleOf(host), host.totals.success, host.totals.failure, why];
+      const isFailing = host.concern?.kind === 'host-failing';
+      const why = isFailing ? host.concern?.cause : host.reason === 'created' ? undefined : host.reason;
+      return [
+        host.host,
+        circuit.name,
+        isFailing ? 'failing' : roleOf(host),
+        host.totals.success,
+        host.totals.failure,
+        why,
+      ];
     }),
   );
   return tableOf(['HOST', 'CIRCUIT', 'STATE', 'SUCCEEDED', 'FAILED', 'WHY'], rows);

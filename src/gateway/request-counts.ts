@@ -20,6 +20,7 @@ const REFUSED_SIGNATURE = { status: 401, source: 'gateway' } as const;
 export class RequestCounts implements RequestTotals {
   /** By the route's label. Requests that took no route are under the empty one. */
   #byRoute = new Map<string, Counts>([['', new Map()]]);
+  readonly #signatureRefusedAt = new WeakMap<Counts, number>();
 
   /** Replaces the routes. Those that stay keep their counts. */
   show(routes: readonly CountedRoute[]): void {
@@ -41,6 +42,8 @@ export class RequestCounts implements RequestTotals {
       counts.set(key, bySource);
     }
     bySource.set(source, (bySource.get(source) ?? 0) + count);
+    if (count > 0 && status === REFUSED_SIGNATURE.status && source === REFUSED_SIGNATURE.source)
+      this.#signatureRefusedAt.set(counts, performance.now());
   }
 
   *all(): Iterable<RequestCount> {
@@ -48,6 +51,13 @@ export class RequestCounts implements RequestTotals {
       for (const [status = 'none', bySource] of counts) {
         for (const [source = 'none', count] of bySource) yield { route, status: String(status), source, count };
       }
+    }
+  }
+
+  *sinceRefusedSignature(): Iterable<[route: string, age: number]> {
+    for (const [route, counts] of this.#byRoute) {
+      const at = this.#signatureRefusedAt.get(counts);
+      if (at !== undefined) yield [route, performance.now() - at];
     }
   }
 

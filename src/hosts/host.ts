@@ -2,7 +2,7 @@ import type { Backoff } from '../breaker/backoff.js';
 import { CLASSIFIED_AS_OUTAGE } from '../breaker/probes.js';
 import { closed, initialState, type Opening, opened, type State, stateAt, tripped } from '../breaker/state.js';
 import { countCall, createCounts, DEFAULT_RULES, evidenceOf, failureTrip } from '../breaker/trip.js';
-import { grantedWait, type Judgement } from '../breaker/verdict.js';
+import { type FailureSummary, grantedWait, type Judgement } from '../breaker/verdict.js';
 import type { CircuitEvents } from '../circuit/events.js';
 import type { HostSnapshot } from '../circuit/host-link.js';
 import { Load } from './load.js';
@@ -36,6 +36,8 @@ export class Host {
   #state: State;
   #counts = createCounts(DEFAULT_RULES);
   #penalty = 0;
+  #servedAt: number;
+  #failures: Omit<NonNullable<HostSnapshot['failures']>, 'sinceServed'> | undefined;
   readonly #totals = { success: 0, failure: 0 };
   readonly #changes: HostChange[];
 
@@ -44,6 +46,7 @@ export class Host {
     this.#changes = changes;
     this.name = name;
     this.#state = initialState(since);
+    this.#servedAt = since;
   }
 
   get isEjected(): boolean {
@@ -80,6 +83,8 @@ export class Host {
     this.#totals.success++;
     if (epoch !== this.epoch) return;
     this.isFailing = false;
+    this.#servedAt = now;
+    this.#failures = undefined;
     this.#penalty *= PENALTY.keptBySuccess;
     if (this.isEjected) {
       this.#state = closed(this.#state, 'a probe succeeded', now);
@@ -95,6 +100,11 @@ export class Host {
     this.#totals.failure++;
     this.isFailing = true;
     this.#penalty = Math.min(this.#penalty + 1, PENALTY.most);
+  }
+
+  /** Keeps a failure for its snapshot. No decision depends on it. */
+  noteFailure(last: FailureSummary, lastDuration: number): void {
+    this.#failures = { streak: (this.#failures?.streak ?? 0) + 1, last, lastDuration };
   }
 
   /** Gives its breaker a failure that was the host's own. */
@@ -120,6 +130,7 @@ export class Host {
 
   /** An outage of all hosts has ended, so this one is likely to be back too. It is probed or tried again soon. */
   forgive(now: number): void {
+    if (!this.isEjected) this.#failures = undefined;
     this.#penalty = 0;
     if (this.#state.kind === 'open') this.#state = { ...this.#state, probeAt: now };
     else this.load.latency = undefined;
@@ -137,6 +148,7 @@ export class Host {
       inFlight,
       latency,
       totals: { ...this.#totals },
+      ...(this.#failures && { failures: { ...this.#failures, sinceServed: now - this.#servedAt } }),
     };
   }
 

@@ -4,6 +4,7 @@ import type { Route, RoutedAttempt, RoutedCircuit } from '../circuit/host-link.j
 import { type Fault, HEARS } from '../circuit/verdict.js';
 import { answerOf } from '../http/answer.js';
 import { discardResponse } from '../http/discard.js';
+import { summarize } from '../http/failure-summary.js';
 import { type Outcome, unwrap } from '../http/outcome.js';
 import type { Host, HostChange } from './host.js';
 import { MAIN_HOSTS_TRIED, type Pool, type Visit } from './pool.js';
@@ -136,8 +137,9 @@ export class AttemptRoute implements Route {
     if (isSuccess && !this.#isHeldBack) this.#reportServed(visit, this.#attempt.isProbing, now);
     const isBad = isUnserved(judgement) || judgement.trip === true;
     // Whatever else is to blame, a host that could not be reached has failed.
-    if (isBad && (isHeard || !this.#mayHaveReached(visit, outcome)))
-      this.#fault = this.#reportUnserved(visit, judgement, now);
+    if (!isBad || (!isHeard && this.#mayHaveReached(visit, outcome))) return;
+    if (judgement.verdict === 'failure') visit.host.noteFailure(summarize(outcome), duration);
+    this.#fault = this.#reportUnserved(visit, judgement, now);
   }
 
   #reportServed(visit: Visit, isProbe: boolean, now: number): void {

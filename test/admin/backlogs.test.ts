@@ -86,6 +86,7 @@ test('an unused backlog is read and dropped from without a commit, and is never 
         oldestAge: expect.any(Number),
       },
       concerns: ['1 not replayed', '1 dead'],
+      concernDetails: ['pending', 'dead'].map((kind) => expect.objectContaining({ kind, subject: 'events' })),
     },
   ]);
   expect((await call('GET', '/metrics')).text).toContain('recloser_backlog_pending_entries{backlog="events"} 1');

@@ -58,7 +58,7 @@ test('a pause for Retry-After is named with its end', async () => {
   const { answer, view } = await watched({});
   for (let i = 0; i < 10; i++) await answer(429, { headers: { 'retry-after': '30' } });
   expect(await view()).toMatchObject({
-    concerns: ['paused'],
+    concerns: ['100% of calls are turned away'],
     heldBack: [expect.stringMatching(/Retry-After.* 3\d s/)],
   });
 });
@@ -71,7 +71,7 @@ test('a refused operation flags a closed circuit, and is among the changes', asy
   }
   expect(await view()).toMatchObject({
     state: 'closed',
-    concerns: ['1 operation refused'],
+    concerns: expect.arrayContaining(['1 operation refused']),
     heldBack: [expect.stringMatching(/^Calls to reports are refused/)],
     partChanges: [{ part: 'reports', to: 'open' }],
   });

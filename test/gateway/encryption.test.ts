@@ -196,6 +196,8 @@ describe.each(Object.keys(STORES))('%s', (kind) => {
     await renewed.close();
     await old.entries.resume();
     await expect.poll(() => old.entries.get(id)).toMatchObject({ state: 'pending', cause: 'CANNOT_DECRYPT' });
+    const { backlogs } = JSON.parse((await send(`${old.adminUrl}/api/backlogs`)).text);
+    expect(backlogs[0].concernDetails[0]).toMatchObject({ kind: 'undecryptable', severity: 'failing' });
 
     expect((await old.put('/orders/1', 'second')).status).toBe(202);
     expect((await old.put('/orders/2', 'other')).status).toBe(200);

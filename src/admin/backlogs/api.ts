@@ -1,5 +1,5 @@
 import type { EntryFilter } from '../../index.js';
-import type { ChangeCount, PauseChange } from '../backlog-views.js';
+import type { ChangeCount, PauseChange, Retried } from '../backlog-views.js';
 import { type AdminLog, type Endpoint, get, getPrivate, jsonResponse, post, required } from '../http/endpoint.js';
 import type { Backlogs } from './backlogs.js';
 import {
@@ -28,12 +28,14 @@ interface Change {
 
 /** The backlogs' part of the JSON API, by path. */
 export function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string, Endpoint> {
-  const list = get(async () => jsonResponse(await backlogs.view()));
+  const list = get(async (_query, _request, access) => jsonResponse(await backlogs.view(access)));
   const named = (query: URLSearchParams) => backlogs.named(required(query, 'name'));
   const entries = getPrivate(async (query) => jsonResponse(await named(query).entries(listOptions(query))));
   const entry = getPrivate(async (query) => jsonResponse(await named(query).entry(required(query, 'id'))));
   const causes = getPrivate(async (query) => jsonResponse(await named(query).causes(entryFilter(query))));
-  const partitions = get(async (query) => jsonResponse(await named(query).partitions(limit(query), onlyPaused(query))));
+  const partitions = get(async (query, _request, access) =>
+    jsonResponse(await named(query).partitions(limit(query), onlyPaused(query), access)),
+  );
   const find = getPrivate(async (query) =>
     jsonResponse(await backlogs.find(soughtId(query), query.get('name') || undefined)),
   );
@@ -64,7 +66,12 @@ export function backlogEndpoints(backlogs: Backlogs, log: AdminLog): Map<string,
     changing(action, (query) => {
       const selector = entrySelector(query);
       const subject = 'id' in selector ? `entry ${selector.id}` : 'the dead entries';
-      return { subject, selector, make: async (backlog) => ({ count: await backlog.change(action, selector) }) };
+      const make = async (backlog: ShownBacklog): Promise<Retried> => {
+        const count = await backlog.change(action, selector);
+        const waitsFor = action === 'retry' && 'id' in selector && (await backlog.waitedForBy(selector.id));
+        return waitsFor ? { count, waitsFor } : { count };
+      };
+      return { subject, selector, make };
     });
 
   const erase = changing('erase', (query) => {

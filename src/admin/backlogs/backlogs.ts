@@ -1,5 +1,6 @@
 import type { BacklogStore, Circuit, CircuitGroup } from '../../index.js';
 import type { BacklogsView, FoundView } from '../backlog-views.js';
+import type { Access } from '../http/guard.js';
 import { AdminProblem } from '../http/problem.js';
 import type { Redaction } from './redaction.js';
 import { type Entries, ShownBacklog } from './shown-backlog.js';
@@ -18,8 +19,9 @@ export interface UnusedBacklogs {
 }
 
 const UNKNOWN_MEANS =
-  'It may have been dropped, delivered without being stored, or delivered so long ago that its result is no longer ' +
-  "kept. It may also be in another process's store, or the id may be mistyped.";
+  'That does not mean that it was delivered. A send that the service rejected at once is not kept, and neither is a ' +
+  "dropped entry, a send that was delivered without being stored, or an old result. It may also be in another process's " +
+  'store, or the id may be mistyped.';
 
 /** The backlogs that the admin port shows, by name. */
 export class Backlogs {
@@ -53,8 +55,8 @@ export class Backlogs {
     throw new AdminProblem('UNKNOWN_BACKLOG', `There is no backlog ${JSON.stringify(name)}.`);
   }
 
-  async view(): Promise<BacklogsView> {
-    const backlogs = await Promise.all([...this.#byName.values()].map((backlog) => backlog.view()));
+  async view(access: Access): Promise<BacklogsView> {
+    const backlogs = await Promise.all([...this.#byName.values()].map((backlog) => backlog.view(access)));
     return { backlogs, isGateway: this.#redaction.isGateway };
   }
 

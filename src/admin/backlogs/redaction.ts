@@ -1,6 +1,7 @@
 import { decodePayload } from '../../backlog/payload.js';
 import type { Payload } from '../../backlog/store.js';
 import type { EntryView } from '../backlog-views.js';
+import { count } from '../wording.js';
 
 /** What an operator may see of an entry. Its key and its payload may hold secrets. */
 export interface Redaction {
@@ -22,6 +23,7 @@ export type ShowPayload = (payload: any, backlog: string) => unknown;
 /** `showPayload` needs a whole payload, so a larger one is read only when an operator opens its entry. */
 const LARGEST_PREVIEWED = 64 * 1_024;
 const LONGEST_SHOWN = 16 * 1_024;
+const BYTES_SHOWN = 16;
 
 /** A program's keys and partitions are shown as they are. A payload is shown only through `showPayload`. */
 export function libraryRedaction(showPayload: ShowPayload | undefined): Redaction {
@@ -42,6 +44,15 @@ export function libraryRedaction(showPayload: ShowPayload | undefined): Redactio
   };
 }
 
+/** JSON would give bytes as an object with a field for each. `value` has been through `toJSON`, so the holder is asked. */
+function withBytesInBrief(this: Record<string, unknown>, name: string, value: unknown): unknown {
+  const given = this[name];
+  if (!(given instanceof Uint8Array || given instanceof ArrayBuffer)) return value;
+  const start = new Uint8Array(given.slice(0, BYTES_SHOWN));
+  const hex = [...start].map((byte) => ` ${byte.toString(16).padStart(2, '0')}`).join('');
+  return `<${count(given.byteLength, 'byte')}${hex && `:${hex}`}${given.byteLength > BYTES_SHOWN ? ' …' : ''}>`;
+}
+
 /** An error's message is never passed on, since it may quote the payload. */
 function show(pick: () => unknown): ReturnType<Redaction['payload']> {
   const failed = (how: string) => ({ notShown: `The payload is hidden, since showPayload ${how}.` });
@@ -52,7 +63,7 @@ function show(pick: () => unknown): ReturnType<Redaction['payload']> {
       Promise.resolve(picked).catch(() => {});
       return failed('gave a promise; it must give its value at once');
     }
-    json = JSON.stringify(picked);
+    json = JSON.stringify(picked, withBytesInBrief);
   } catch {
     return failed('threw, or gave a value that JSON cannot hold');
   }

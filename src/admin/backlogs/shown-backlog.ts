@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { fromStore } from '../../backlog/errors.js';
 import { type ErasedEntries, readPartitionOptions } from '../../backlog/selectors.js';
-import type { BacklogStorage, BacklogStore, StoredBacklog } from '../../backlog/store.js';
+import type { BacklogStorage, BacklogStore, StandingsQuery, StoredBacklog } from '../../backlog/store.js';
 import { eraseAll, latestRevision } from '../../backlog/sweeps.js';
 import type { Backlog, Circuit, CircuitGroup, EntryFilter, EntrySummary, ListOptions } from '../../index.js';
 import { monotonicClock } from '../../support/clock.js';
@@ -13,6 +13,7 @@ import type {
   BacklogView,
   CausesView,
   EntriesView,
+  EntryNotes,
   EntryRowView,
   EntryView,
   Erasure,
@@ -20,9 +21,14 @@ import type {
   PartitionsView,
   PauseChange,
 } from '../backlog-views.js';
+import { concernFields } from '../concerns/concern.js';
+import { backlogConcerns, PARTITIONS_JUDGED } from '../concerns/of-backlog.js';
+import type { Access } from '../http/guard.js';
 import { AdminProblem } from '../http/problem.js';
+import { isAnswerCut, KeyHeads } from './entry-notes.js';
 import type { PauseSelector, Selector } from './input.js';
 import type { Redaction } from './redaction.js';
+import { type Standing, standingOf } from './standings.js';
 import { UnusedBacklog } from './unused-backlog.js';
 
 export type Entries = Pick<
@@ -32,6 +38,7 @@ export type Entries = Pick<
   readonly store: BacklogStore;
   readonly storage: BacklogStorage;
   readonly isIdle: boolean;
+  readonly maxGap: number | undefined;
   readonly isPartitioned: boolean;
 };
 
@@ -54,6 +61,7 @@ export class ShownBacklog {
   /** Missing if the backlog is unused, or only stores. */
   readonly circuit: Circuit | CircuitGroup | undefined;
   readonly figures: StatsReader<BacklogFigures> = new StatsReader(() => this.#readFigures());
+  readonly #stalled = new StatsReader(() => this.#standings(PARTITIONS_JUDGED, 'stalled'));
   readonly #redaction: Redaction;
   /** The page asks for the same rows each second, and their payloads are read only once. */
   readonly #previews = new LRUCache<string, { text: string | undefined }>({ max: PREVIEWS_REMEMBERED });
@@ -78,16 +86,25 @@ export class ShownBacklog {
   }
 
   /** Never rejects: a backlog whose store is in trouble says so. */
-  async view(): Promise<BacklogView> {
+  async view(access: Access): Promise<BacklogView> {
     const { circuit } = this;
-    const reading = await this.figures.read();
+    const { name } = this.source;
+    const { stats, problem } = await this.figures.read();
+    const stalled = this.#isUsed && stats?.waiting ? ((await this.#stalled.read()).stats ?? []) : [];
+    const shown = stalled.map((standing) => visibleTo(access, standing));
+    const concerns = backlogConcerns({ name, stats, problem, isUsed: this.#isUsed }, shown);
+    const mayFinish =
+      this.#mayStart(stats) && !stalled.some((standing) => standing.stalled || standing.isUndecryptable);
+    const nextTryIn = stalled.find(({ partition }) => partition === '')?.nextTryIn;
     return {
-      name: this.source.name,
+      name,
       ...(circuit && { circuit: circuit.name }),
       ...(!circuit && this.#isUsed && { onlyStores: true }),
       isPartitioned: this.#isPartitioned,
-      ...reading,
-      concerns: backlogConcerns(reading.stats, this.#isUsed),
+      stats: stats && { ...stats, timeLeft: mayFinish || stats.pending === 0 ? stats.timeLeft : undefined, nextTryIn },
+      problem,
+      concerns: [],
+      ...concernFields(concerns),
     };
   }
 
@@ -96,9 +113,10 @@ export class ShownBacklog {
       const { entries, next } = await this.source.list(await this.#withStoredKey(options));
       const deadline = monotonicClock.now() + PREVIEW_TIME;
       const rows: EntryRowView[] = [];
+      const heads = new KeyHeads(this.source.storage);
       // One at a time, so that commits get their turns in between.
       for (const entry of entries)
-        rows.push(monotonicClock.now() < deadline ? await this.#row(entry) : this.#redact(entry));
+        rows.push(monotonicClock.now() < deadline ? await this.#row(entry, heads) : this.#redact(entry));
       return { entries: rows, next };
     });
   }
@@ -106,7 +124,10 @@ export class ShownBacklog {
   async entry(id: string): Promise<EntryView> {
     const { name } = this.source;
     const entry = await inTime('read', () => this.source.get(id));
-    if (entry) return { ...this.#redact(entry), ...this.#redaction.payload(entry.payload, name) };
+    if (entry) {
+      const waitsFor = await this.waitedForBy(id);
+      return { ...this.#redact(entry), waitsFor, ...this.#redaction.payload(entry.payload, name) };
+    }
     const detail = `Backlog ${JSON.stringify(name)} has no entry ${JSON.stringify(id)}; a delivered one is gone.`;
     throw new AdminProblem('UNKNOWN_ENTRY', detail);
   }
@@ -121,7 +142,15 @@ export class ShownBacklog {
       if (!result) return undefined;
       const { state, partition, attempts, status, queuedAt, retriedAt, deliveredAt } = result;
       if (state === 'delivered') return { backlog, id, state, partition, attempts, status, queuedAt, deliveredAt };
-      return stored && { backlog, isUsed: this.#isUsed, ...(await this.#row(stored)), queuedAt, retriedAt };
+      return (
+        stored && {
+          backlog,
+          isUsed: this.#isUsed,
+          ...(await this.#row(stored, new KeyHeads(storage))),
+          queuedAt,
+          retriedAt,
+        }
+      );
     });
   }
 
@@ -133,13 +162,19 @@ export class ShownBacklog {
     });
   }
 
-  async partitions(given: number | undefined, paused: boolean): Promise<PartitionsView> {
+  async partitions(given: number | undefined, paused: boolean, access: Access): Promise<PartitionsView> {
     const { limit } = readPartitionOptions({ limit: given }, '');
-    return {
-      partitions: await inTime('read', () =>
-        fromStore(this.source.name, this.source.storage.partitions(limit, { paused })),
-      ),
-    };
+    const standings = await inTime('read', () => this.#standings(limit, paused ? 'paused' : undefined));
+    return { partitions: standings.map((standing) => visibleTo(access, standing)) };
+  }
+
+  /** The entry that one waits for, if any. It never rejects, since it follows a change that has been made. */
+  waitedForBy(id: string): Promise<EntryNotes['waitsFor']> {
+    const { storage } = this.source;
+    return inTime('read', async () => {
+      const entry = await storage.summary(id);
+      return entry && new KeyHeads(storage).waitedForBy(entry);
+    }).catch(() => undefined);
   }
 
   /** Resolves with how many entries it changed. */
@@ -172,7 +207,7 @@ export class ShownBacklog {
   }
 
   async #readFigures(): Promise<BacklogFigures> {
-    const { circuit, source } = this;
+    const { source } = this;
     const before = this.figures.latest?.stats;
     const isBlank =
       before && before.pending + before.dead + before.scheduled + before.pausedPartitions === 0 && !before.paused;
@@ -181,12 +216,24 @@ export class ShownBacklog {
 
     const stats = await source.stats();
     const stored = this.#mayHavePartitions ? await fromStore(source.name, storedBacklogs(source.store)) : undefined;
-    const mayStart = !stats.paused && !(circuit && 'state' in circuit && circuit.state !== 'closed');
     const waiting =
       this.#isUsed && stats.pending > 0
-        ? await fromStore(source.name, source.storage.waiting(mayStart ? GRACE : 0))
+        ? await fromStore(source.name, source.storage.waiting(this.#mayStart(stats) ? GRACE : 0))
         : stats.pending;
     return { ...stats, waiting, pausedPartitions: stored?.get(source.name)?.pausedPartitions ?? 0 };
+  }
+
+  #mayStart(stats: Pick<BacklogFigures, 'paused'> | undefined): boolean {
+    const { circuit } = this;
+    return !stats?.paused && !(circuit && 'state' in circuit && circuit.state !== 'closed');
+  }
+
+  async #standings(limit: number, only: StandingsQuery['only']): Promise<Standing[]> {
+    const { circuit, source } = this;
+    const grace = this.#isUsed && this.#mayStart(undefined) ? GRACE : 0;
+    const stored = await fromStore(source.name, source.storage.standings({ limit, grace, only }));
+    const maxGap = 'maxGap' in source ? source.maxGap : undefined;
+    return stored.map((standing) => standingOf(standing, { circuit, maxGap }));
   }
 
   /** Puts the key as it is stored in place of the text that the operator gave. */
@@ -199,12 +246,12 @@ export class ShownBacklog {
     return { ...filter, key: keys.at(-1) };
   }
 
-  async #row(entry: EntrySummary): Promise<EntryRowView> {
+  async #row(entry: EntrySummary, heads: KeyHeads): Promise<EntryRowView> {
     // The revision tells apart two entries that have had the same id.
     const version = `${entry.revision} ${entry.id}`;
     const preview = this.#previews.get(version) ?? { text: await this.#readPreview(entry) };
     this.#previews.set(version, preview);
-    return { ...this.#redact(entry), preview: preview.text };
+    return { ...this.#redact(entry), preview: preview.text, waitsFor: await heads.waitedForBy(entry) };
   }
 
   async #readPreview({ id, bytes, revision }: EntrySummary): Promise<string | undefined> {
@@ -216,11 +263,18 @@ export class ShownBacklog {
   }
 
   /** Copies each field by name, so that a payload is never copied by accident. */
-  #redact(entry: EntrySummary): EntrySummary {
-    const { id, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision, dueIn } = entry;
+  #redact(entry: EntrySummary): EntrySummary & EntryNotes {
+    const { id, partition, state, bytes, age, attempts, cause, status, answer, revision, dueIn } = entry;
     const key = entry.key && this.#redaction.key(entry.key);
-    return { id, key, partition, state, bytes, age, attempts, lastError, cause, status, answer, revision, dueIn };
+    const lastError = entry.errorBeforeExpiry ? `expired after ${entry.errorBeforeExpiry}` : entry.lastError;
+    const failure = { lastError, cause, status, answer, isAnswerCut: isAnswerCut(entry) };
+    return { id, key, partition, state, bytes, age, attempts, ...failure, revision, dueIn };
   }
+}
+
+/** A cause comes from an entry's error, and the read token sees only counts. */
+function visibleTo(access: Access, standing: Standing): Standing {
+  return access === 'read' ? { ...standing, cause: undefined } : standing;
 }
 
 function inTime<T>(kind: keyof typeof STORE_TIMEOUTS, work: () => Promise<T>): Promise<T> {
@@ -233,17 +287,6 @@ function inTime<T>(kind: keyof typeof STORE_TIMEOUTS, work: () => Promise<T>): P
     throw new AdminProblem('BACKLOG_STORE_FAILED', detail);
   };
   return within(monotonicClock, STORE_TIMEOUTS[kind], work(), late, { keepsAlive: false });
-}
-
-/** Judges a backlog, once for the page and the commands. It has no `stats` if its store cannot be read. */
-function backlogConcerns(stats: BacklogFigures | undefined, isUsed: boolean): string[] {
-  if (!stats) return ['backlog unreadable'];
-  const counts = { [isUsed ? 'pending' : 'not replayed']: stats.waiting, dead: stats.dead };
-  // A paused partition is no concern by itself, since a customer may be disabled for good.
-  return [
-    ...(stats.paused ? ['paused'] : []),
-    ...Object.entries(counts).flatMap(([state, count]) => (count > 0 ? `${count.toLocaleString('en')} ${state}` : [])),
-  ];
 }
 
 const queries = new WeakMap<BacklogStore, Promise<Map<string, StoredBacklog>>>();

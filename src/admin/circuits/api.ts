@@ -1,5 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Circuit, CircuitSnapshot } from '../../index.js';
+import { concernFields } from '../concerns/concern.js';
+import { routeConcerns } from '../concerns/of-routes.js';
 import {
   type AdminLog,
   type AdminResponse,
@@ -10,6 +12,7 @@ import {
   post,
   required,
 } from '../http/endpoint.js';
+import { AdminProblem } from '../http/problem.js';
 import type { RequestTotals } from '../metrics.js';
 import type { CircuitChange, Overview } from '../views.js';
 import type { Circuits } from './circuits.js';
@@ -23,6 +26,7 @@ export function circuitEndpoints(circuits: Circuits, log: AdminLog, requests?: R
       now: Date.now(),
       headlines: circuits.headlines(),
       refusedSignatures: requests?.refusedSignatures(),
+      concernDetails: concernFields(routeConcerns(requests?.sinceRefusedSignature() ?? [])).concernDetails,
     } satisfies Overview),
   );
   const list = get((query) => {
@@ -31,9 +35,10 @@ export function circuitEndpoints(circuits: Circuits, log: AdminLog, requests?: R
   });
 
   const hold = post(async (query, request) => {
-    const { state, ...options } = await holdRequest(query, request);
+    const { state, for: length, reason } = await holdRequest(query, request);
     const circuit = await asSeen(query);
     const before = circuit.snapshot();
+    const options = { for: length === 'same' ? timeLeftOfHold(before) : length, reason };
     circuit.hold(state, options);
     const isRepeat = isSameEndlessHold(before, circuit.snapshot());
     const what = `circuit ${circuit.name} ${state}`;
@@ -42,7 +47,7 @@ export function circuitEndpoints(circuits: Circuits, log: AdminLog, requests?: R
   });
 
   const release = post(async (query, request) => {
-    const circuit = await asSeen(query);
+    const circuit = await asSeen(query, { isRelease: true });
     const changed = circuit.snapshot().hold !== undefined;
     circuit.release();
     const what = `circuit ${circuit.name}`;
@@ -58,13 +63,14 @@ export function circuitEndpoints(circuits: Circuits, log: AdminLog, requests?: R
   });
 
   /** The circuit to act on, unless the request says what the operator saw, and that is no longer so. */
-  async function asSeen(query: URLSearchParams): Promise<Circuit> {
+  async function asSeen(query: URLSearchParams, { isRelease = false } = {}): Promise<Circuit> {
     const name = required(query, 'name');
     const seen = { hold: query.get('seenHold'), isHealthy: query.get('seenOutage') === '0' };
     // A colleague may have acted on another process a moment ago.
     if (seen.hold !== null || seen.isHealthy) await circuits.named(name).ready();
     const circuit = circuits.named(name);
-    refuseIfChanged(circuit, seen);
+    // A hold that has ended already leaves a release nothing to get wrong, as after a double click.
+    if (!isRelease || circuit.snapshot().hold) refuseIfChanged(circuit, seen);
     return circuit;
   }
 
@@ -89,6 +95,11 @@ export function circuitEndpoints(circuits: Circuits, log: AdminLog, requests?: R
     ['/api/circuits/release', release],
     ['/api/circuits/reset', reset],
   ]);
+}
+
+function timeLeftOfHold({ name, hold }: CircuitSnapshot): number | undefined {
+  if (!hold) throw new AdminProblem('CIRCUIT_CHANGED', `${name} is no longer held, so nothing was done.`);
+  return hold.timeLeft === undefined ? undefined : Math.ceil(hold.timeLeft);
 }
 
 /** A hold with an end is never the same as the one before, since its time starts again. */

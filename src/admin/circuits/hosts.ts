@@ -1,4 +1,5 @@
 import type { HostSnapshot } from '../../index.js';
+import { hostFinding } from '../concerns/of-host.js';
 import type { HostRole } from '../views.js';
 
 const HOSTS_SHOWN = 20;
@@ -14,10 +15,11 @@ export function countHosts(hosts: readonly HostSnapshot[]): Record<HostRole, num
   return counts;
 }
 
-/** The hosts whose name has the text `find`. A long list is cut, and then has the ejected ones first. */
+/** The hosts whose name has the text `find`. A long list is cut, and then has the ejected and failing ones first. */
 export function hostsToShow(hosts: readonly HostSnapshot[], find = ''): HostSnapshot[] {
   const found = hosts.filter(({ host }) => host.toLowerCase().includes(find.toLowerCase()));
   if (found.length <= HOSTS_SHOWN) return found;
   const roles: HostRole[] = ['ejected', 'standby', 'serving'];
-  return roles.flatMap((role) => found.filter((host) => roleOf(host) === role)).slice(0, HOSTS_SHOWN);
+  const placeOf = (host: HostSnapshot): HostRole => (hostFinding(host) ? 'ejected' : roleOf(host));
+  return roles.flatMap((role) => found.filter((host) => placeOf(host) === role)).slice(0, HOSTS_SHOWN);
 }

@@ -6,7 +6,8 @@ import type { HoldRequest } from '../views.js';
 
 const MAX_BODY_BYTES = 16 * 1_024;
 
-const readHold = object({ state: oneOf('open', 'closed'), for: optional(duration), reason: optional(text(1_000)) });
+const length = (value: unknown, path: string): HoldRequest['for'] => (value === 'same' ? value : duration(value, path));
+const readHold = object({ state: oneOf('open', 'closed'), for: optional(length), reason: optional(text(1_000)) });
 
 /** Which part of a circuit's or group's view is asked for. */
 export interface ViewOptions {

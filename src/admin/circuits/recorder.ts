@@ -1,9 +1,12 @@
+import { RAN_OUT, RELEASED } from '../../circuit/contract.js';
 import type { Circuit, CircuitSnapshot, StateChange } from '../../index.js';
 import type { Change, Past, Sample } from '../views.js';
 import { timeAgo } from './circuit-time.js';
 import type { ViewOptions } from './input.js';
 
 const CHANGES_KEPT = 50;
+
+const HOLD_ENDINGS: readonly string[] = [RELEASED, RAN_OUT];
 
 /** The recent past of a circuit or a group. */
 export class Recorder {
@@ -25,6 +28,12 @@ export class Recorder {
     // A change may be old news: a cooldown ends unseen, and a process that joins a fleet learns of its outage late.
     const isDated = !isExtension && snapshot.state === to && snapshot.reason === reason;
     const at = (isDated ? timeAgo(circuit, snapshot.age) : undefined) ?? Date.now();
+    const { outage } = snapshot;
+    // A process that starts during an outage hears first of its latest probe, and not of its start.
+    if (from === 'closed' && outage && !snapshot.hold && !HOLD_ENDINGS.includes(reason)) {
+      this.#add({ from, to, reason: outage.reason, at: timeAgo(circuit, outage.age) ?? Date.now(), part });
+      return;
+    }
     this.#add({ from, to, reason: isExtension ? `${reason} (renewed)` : reason, at, isHeld, part });
   }
 
@@ -44,9 +53,24 @@ export class Recorder {
 
   #add(change: Change): void {
     const list = this.#listFor(change.part);
-    list.unshift(change);
+    list.unshift(isOfProbes(change) && change.to === 'open' ? withEarlierRounds(change, list) : change);
     if (list.length > CHANGES_KEPT) list.pop();
   }
+}
+
+function isOfProbes({ from, to, reason, isHeld }: Change): boolean {
+  return from !== to && from !== 'closed' && to !== 'closed' && !isHeld && !HOLD_ENDINGS.includes(reason);
+}
+
+/** Takes the rounds of probes just before a failed one out of `list`, so that they cannot push out all other changes. */
+function withEarlierRounds(failed: Change, list: Change[]): Change {
+  let repeats = 1;
+  for (const change of list.filter(({ part }) => part === failed.part)) {
+    if (!isOfProbes(change)) break;
+    list.splice(list.indexOf(change), 1);
+    if (change.to === 'open') repeats += change.repeats ?? 1;
+  }
+  return repeats > 1 ? { ...failed, repeats } : failed;
 }
 
 type Totals = CircuitSnapshot['totals'];

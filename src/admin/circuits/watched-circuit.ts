@@ -1,4 +1,7 @@
+import { settingsOf } from '../../circuit/contract.js';
 import type { Circuit } from '../../index.js';
+import { hostFinding } from '../concerns/of-host.js';
+import { watchCalls } from '../concerns/recent-calls.js';
 import type { CircuitView, Headline, Past } from '../views.js';
 import { timeAgo } from './circuit-time.js';
 import { headlineOf } from './headline.js';
@@ -20,6 +23,7 @@ export class WatchedCircuit {
     this.#url = url;
     this.#recorder = recorder;
     this.#stops = [
+      watchCalls(circuit, () => circuit),
       ...onChange(
         circuit,
         () => circuit,
@@ -59,7 +63,13 @@ export function viewOf(circuit: Circuit, { find }: ViewOptions, past: () => Past
     ...headlineOf(circuit, snapshot),
     ...past(),
     opening: outage && { from: 'closed', to: 'open', reason: outage.reason, at },
-    hosts: hosts && hostsToShow(hosts, find),
+    hosts:
+      hosts &&
+      hostsToShow(hosts, find).map((host) => {
+        const finding = hostFinding(host);
+        return finding ? { ...host, concern: { subject: circuit.name, ...finding } } : host;
+      }),
+    hasHealthCheck: settingsOf(circuit).healthCheck ? true : undefined,
     hostCounts: hosts && countHosts(hosts),
   };
 }

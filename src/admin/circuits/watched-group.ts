@@ -1,9 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { memberOf, onEviction } from '../../circuit/contract.js';
 import type { Circuit, CircuitGroup, StateName } from '../../index.js';
+import { concernFields, PARTS_NAMED } from '../concerns/concern.js';
+import { groupConcerns } from '../concerns/of-group.js';
+import { watchCalls } from '../concerns/recent-calls.js';
 import type { CircuitView, GroupHeadline, GroupView } from '../views.js';
-import { figure } from '../wording.js';
-import { headlineOf, needsLook, unlessEmpty } from './headline.js';
+import { headlineOf, needsLook } from './headline.js';
 import { noteBusy } from './held-back.js';
 import type { ViewOptions } from './input.js';
 import { onChange, Recorder } from './recorder.js';
@@ -28,6 +30,7 @@ export class WatchedGroup {
     this.circuit = group;
     this.#troubled = troubled;
     this.#stops = [
+      watchCalls(group, (name) => this.member(name)),
       ...onChange(
         group,
         (name) => this.member(name),
@@ -37,6 +40,8 @@ export class WatchedGroup {
           troubled.check(key);
         },
       ),
+      group.on('host', (_, name) => troubled.check(this.#keyOf(name))),
+      group.on('store', (_, name) => troubled.check(this.#keyOf(name))),
       group.on('operation', (_, name) => troubled.check(this.#keyOf(name))),
       group.on('call', ({ verdict, broken }, name) => {
         // As in a circuit's totals, the failure replaces the success. That may be from before the group was watched.
@@ -67,20 +72,14 @@ export class WatchedGroup {
 
   headline(): GroupHeadline {
     const { countByState: states, size: troubled } = this.#troubled;
-    const counts = { open: states.open, 'half-open': states['half-open'] };
-    const concerns = Object.entries({ ...counts, 'closed with trouble': troubled - counts.open - counts['half-open'] })
-      .filter(([, count]) => count > 0)
-      .map(([words, count]) => `${figure(count)} ${words}`);
-    return { name: this.circuit.name, states, troubled, concerns: unlessEmpty(concerns) };
+    const { name } = this.circuit;
+    const first = this.#members(this.#troubled.keys(), PARTS_NAMED);
+    return { name, states, troubled, ...concernFields(groupConcerns({ name, states, troubled }, first)) };
   }
 
   async view(options: ViewOptions): Promise<GroupView> {
     const keys = options.find ? await this.#keysWith(options.find) : this.#troubled.keys();
-    const circuits: Circuit[] = [];
-    for (const key of keys) {
-      const circuit = memberOf(this.circuit, key);
-      if (circuit && circuits.push(circuit) > MEMBERS_SHOWN) break;
-    }
+    const circuits = this.#members(keys, MEMBERS_SHOWN + 1);
     const members = circuits.slice(0, MEMBERS_SHOWN).map((circuit) => headlineOf(circuit));
     const hasMore = circuits.length > members.length;
     return { ...this.headline(), ...this.#recorder.past(options), totals: { ...this.#totals }, members, hasMore };
@@ -96,6 +95,16 @@ export class WatchedGroup {
 
   stop(): void {
     for (const stop of this.#stops) stop();
+  }
+
+  /** The circuits of the first keys that have one. */
+  #members(keys: Iterable<string>, most: number): Circuit[] {
+    const circuits: Circuit[] = [];
+    for (const key of keys) {
+      const circuit = memberOf(this.circuit, key);
+      if (circuit && circuits.push(circuit) === most) break;
+    }
+    return circuits;
   }
 
   #keyOf(name: string): string {

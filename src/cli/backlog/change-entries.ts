@@ -1,7 +1,7 @@
 // The commands that change entries: `retry` and `drop`. Each takes `[backlog] <id>`, or `[backlog] --all-dead`.
 
 import type { Command } from 'commander';
-import type { CausesView, ChangeCount } from '../../admin/backlog-views.js';
+import type { CausesView, Retried } from '../../admin/backlog-views.js';
 import type { EntryFilter } from '../../index.js';
 import { type AdminClient, backlogName, choose, Failure } from '../operator/client.js';
 import { operate, type Report } from '../operator/command.js';
@@ -58,10 +58,14 @@ function changeEntries(command: Command, action: Action, done: string): void {
       : await oneEntry(admin, words);
     const mustAsk = action === 'drop' && allDead && !yes && !json && canAsk();
     const seen = flags.seen ?? (mustAsk ? await confirmDrop(admin, query.name, filter) : undefined);
-    const change = await admin.post<ChangeCount>(`api/backlogs/${action}`, 'count', { ...query, upTo: seen?.revision });
-    const { count } = change;
+    const change = await admin.post<Retried>(`api/backlogs/${action}`, 'count', { ...query, upTo: seen?.revision });
+    const { count, waitsFor } = change;
     if (count === 0 && 'id' in query) throw new Failure(`${query.name} has no entry "${query.id}"; ${advice}`);
     const lines = [`${done} ${count} ${count === 1 ? 'entry' : 'entries'} of ${query.name}.`];
+    if (waitsFor)
+      lines.push(
+        `It is not sent yet: it waits for the ${waitsFor.state} entry ${waitsFor.id}, which has the same key.`,
+      );
     if (seen && count < seen.count)
       lines.push(`Left alone: ${seen.count - count} that had been retried or dropped meanwhile.`);
     return { json: change, lines };

@@ -19,6 +19,8 @@ interface Flags extends EntryFilter {
 
 const LONGEST_ANSWER = 60;
 
+const STALLED = { paused: 'paused', 'accepts-nothing': 'accepts nothing', 'behind-dead': 'behind a dead entry' };
+
 /** Adds `recloser backlog list`. */
 export function addListCommand(backlog: Command): void {
   const command = backlog
@@ -62,6 +64,7 @@ export function addListCommand(backlog: Command): void {
 export function entryTable(entries: readonly EntryRowView[]): string[] {
   const extras = Object.entries<(entry: EntryRowView) => string | undefined>({
     'DUE IN': ({ dueIn }) => (dueIn === undefined ? undefined : shortDuration(dueIn)),
+    'WAITS FOR': ({ waitsFor }) => waitsFor?.id,
     PARTITION: ({ partition }) => partition,
     WHAT: ({ preview }) => preview,
     ANSWER: ({ answer }) => answer && shorten(answer.replace(/\s+/g, ' ')),
@@ -109,7 +112,7 @@ export function causeTable({ causes, count }: CausesView): string[] {
 export function addPartitionsCommand(backlog: Command): void {
   const command = backlog
     .command('partitions')
-    .description('list the partitions that are furthest behind')
+    .description('list the partitions that are furthest behind, the worst first')
     .argument('[backlog]', 'its name, if there are several')
     .option('--limit <count>', 'how many, up to 1000', '20')
     .option('--paused', 'only those that are paused');
@@ -118,15 +121,19 @@ export function addPartitionsCommand(backlog: Command): void {
     const name = await backlogName(admin, given);
     const query = { name, limit, paused: paused ? 1 : undefined };
     const view = await admin.get<PartitionsView>('api/backlogs/partitions', 'partitions', query);
-    const none = `${name} has no partition that ${paused ? 'is paused' : 'holds entries'}.`;
+    const none = `${name} has no partition that ${paused ? 'is paused' : 'is behind, or holds dead or scheduled entries'}.`;
     return { json: view, lines: view.partitions.length > 0 ? partitionTable(view) : [none] };
   });
 }
 
+/** The last two columns appear only if some partition is stalled. */
 function partitionTable({ partitions }: PartitionsView): string[] {
-  const rows = partitions.map(({ partition, pending, dead, oldestAge, scheduled, paused }) => {
-    const oldest = oldestAge === undefined ? undefined : shortDuration(oldestAge);
-    return [partition, pending, dead, oldest, scheduled, paused ? 'yes' : undefined];
-  });
-  return table([['PARTITION', 'PENDING', 'DEAD', 'OLDEST', 'SCHEDULED', 'PAUSED'], ...rows]);
+  const time = (milliseconds?: number) => (milliseconds === undefined ? undefined : shortDuration(milliseconds));
+  const hasStalled = partitions.some(({ stalled }) => stalled && stalled !== 'paused');
+  const rows = partitions.map(({ partition, pending, dead, oldestAge, scheduled, paused, stalled, nextTryIn }) => [
+    ...[partition, pending, dead, time(oldestAge), scheduled, paused ? 'yes' : undefined],
+    ...(hasStalled ? [stalled && STALLED[stalled], time(nextTryIn)] : []),
+  ]);
+  const header = ['PARTITION', 'PENDING', 'DEAD', 'OLDEST', 'SCHEDULED', 'PAUSED'];
+  return table([[...header, ...(hasStalled ? ['STALLED', 'NEXT TRY'] : [])], ...rows]);
 }

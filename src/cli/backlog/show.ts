@@ -26,7 +26,13 @@ export function addShowCommand(backlog: Command): void {
     const entry = found.state === 'delivered' ? found : await withPayload(admin, found);
     if (entry.state === 'delivered') return { json: entry, lines: summary(entry) };
 
-    const answer = entry.answer ? ['', 'The service answered:', ...entry.answer.split('\n')] : [];
+    const answer = entry.answer
+      ? [
+          '',
+          entry.isAnswerCut ? 'The start of what the service answered:' : 'The service answered:',
+          ...entry.answer.split('\n'),
+        ]
+      : [];
     const seen = { count: 1, revision: entry.revision };
     const advice =
       entry.state === 'dead' ? adviceToChange('To act on it only if it has not changed:', [name, id], seen) : undefined;
@@ -59,6 +65,7 @@ function summary(entry: FoundEntry): string[] {
     ['Age', stored && shortDuration(stored.age)],
     ['Attempts', entry.attempts],
     ['Key', stored && (stored.key ?? '-')],
+    ['Waits for', stored?.waitsFor && `${stored.waitsFor.id} (${stored.waitsFor.state})`],
     ['Last error', stored && (stored.lastError ?? '-')],
     ['Status', entry.status],
     ['Backlog', entry.backlog],

@@ -36,6 +36,7 @@ export function redactingBacklogs(store: BacklogStore, secrets: readonly string[
         list: (query) => storage.list(query).catch(fail),
         causes: (filter) => storage.causes(filter).catch(fail),
         partitions: (limit, only) => storage.partitions(limit, only).catch(fail),
+        standings: (query) => storage.standings(query).catch(fail),
         waiting: (grace) => storage.waiting(grace).catch(fail),
         retry: (selection) => storage.retry(selection).catch(fail),
         drop: (selection) => storage.drop(selection).catch(fail),

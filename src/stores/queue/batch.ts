@@ -17,6 +17,7 @@ import {
   type EntryRow,
   type HistoryRow,
   toClaimed,
+  toGap,
   toSummary,
   toUntried,
   type UntriedRow,
@@ -246,7 +247,7 @@ function toAdded(row: AddedRow, reply: RoutineResult, storedAt: number): Added {
 }
 
 function toView(row: PartitionRow, owner: string, now: number): PartitionView {
-  const { name: partition, pending, ready, next_due: nextDue, gap, gap_at: gapAt } = row;
+  const { name: partition, pending, ready, next_due: nextDue } = row;
   const leaseLeft = row.lease_owner === null ? 0 : Math.max(row.lease_until - now, 0);
   const holder = leaseLeft > 0 ? (row.lease_owner as string) : undefined;
   const lease = holder === undefined ? 'free' : holder === owner ? 'ours' : 'theirs';
@@ -256,7 +257,7 @@ function toView(row: PartitionRow, owner: string, now: number): PartitionView {
     ready,
     nextDueIn: nextDue === null ? undefined : nextDue - now,
     nextBytes: row.next_bytes ?? undefined,
-    gap: gap === null ? undefined : { state: gap, age: now - gapAt, hasNewEntry: (row.added_at ?? -1) >= gapAt },
+    gap: toGap(row, now),
     lease,
     holder,
     leaseLeft,

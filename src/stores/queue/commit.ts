@@ -152,7 +152,7 @@ const EXPIRE = when('@expire_after IS NOT NULL', [
     `SELECT ${ENTRY} ${from('age', 'dead = 0 AND queued_at BETWEEN @pending_from AND @now - @expire_after')}
      AND owner IS NULL AND payload_kind IN #own_kinds.payload_kind ORDER BY queued_at, seq LIMIT ${SWEEP_SIZE}`,
   ),
-  each('expired', 'seq', kill("'expired'", "'expired'", "'expired'")),
+  each('expired', 'seq', kill("'expired'", "'expired'", "coalesce(last_error, 'expired')")),
 ]);
 
 /** A dead entry has the revision of its death, and so the time of it. */

@@ -7,6 +7,7 @@ import type {
   EntrySummary,
   FailureKind,
   Message,
+  PartitionStanding,
   Payload,
   PayloadKind,
 } from '../../backlog/store.js';
@@ -46,6 +47,8 @@ export interface EntryRow extends HistoryRow {
   readonly answer: string | null;
   readonly revision: number;
   readonly claimed_until: number | null;
+  /** The attempts from before its last retry. */
+  readonly earlier_attempts?: number | null;
   /** Only the listing of a key has it, and is sorted by it. */
   readonly place?: number;
   /** Only a scheduled entry has it, and lacks the columns of attempts and claims. */
@@ -59,6 +62,8 @@ export interface ResultRow extends Pick<EntryRow, 'key' | 'partition' | 'attempt
 
 export function toSummary(row: EntryRow, { now }: ClockRow): EntrySummary {
   const dueAt = row.scheduled_for ?? undefined;
+  const error = row.last_error ?? undefined;
+  const isExpired = row.kind === 'expired';
   return {
     id: row.id,
     key: row.key ?? undefined,
@@ -68,7 +73,8 @@ export function toSummary(row: EntryRow, { now }: ClockRow): EntrySummary {
     bytes: row.bytes,
     age: now - row.queued_at,
     attempts: row.attempts,
-    lastError: row.last_error ?? undefined,
+    lastError: isExpired ? 'expired' : error,
+    ...(isExpired && error !== 'expired' && { errorBeforeExpiry: error }),
     cause: row.cause ?? undefined,
     status: row.status ?? undefined,
     answer: row.answer ?? undefined,
@@ -127,7 +133,8 @@ export function toUntried(row: UntriedRow, payload: Payload, { skew }: ClockRow)
 }
 
 export function resultOfEntry(row: EntryRow, clock: ClockRow): EntryResult {
-  const { state, key, partition, attempts, status, lastError, answer } = toSummary(row, clock);
+  const { state, key, partition, status, lastError, answer } = toSummary(row, clock);
+  const attempts = row.attempts + (row.earlier_attempts ?? 0);
   const queuedAt = row.first_queued_at - clock.skew;
   const retriedAt = row.queued_at > row.first_queued_at ? row.queued_at - clock.skew : undefined;
   return { state, key, partition, attempts, status, lastError, answer, queuedAt, retriedAt };
@@ -144,6 +151,49 @@ export function resultOfDelivery(row: ResultRow, { skew }: ClockRow): EntryResul
     queuedAt: row.queued_at,
     deliveredAt: row.delivered_at - skew,
   };
+}
+
+export interface StandingLists {
+  readonly clock: [ClockRow & { readonly is_paused: number }];
+  readonly ranked: readonly (Record<'pending' | 'dead' | 'scheduled' | 'paused' | 'held_up', number> & {
+    readonly partition: string;
+    readonly oldest: number | null;
+  })[];
+  readonly details: readonly (Record<'added_at' | 'due_from' | 'is_behind_dead', number | null> & {
+    readonly partition: string;
+    readonly gap: string | null;
+    readonly gap_at: number;
+    readonly cause: string | null;
+  })[];
+}
+
+export function toStandings({ clock: [{ now, is_paused }], ranked, details }: StandingLists): PartitionStanding[] {
+  const detailsOf = new Map(details.map((row) => [row.partition, row]));
+  return ranked.map(({ partition, pending, dead, scheduled, paused, oldest, held_up }) => {
+    const row = detailsOf.get(partition);
+    const dueAt = row?.due_from ?? undefined;
+    return {
+      partition,
+      pending,
+      dead,
+      scheduled,
+      paused: paused === 1,
+      oldestAge: oldest === null ? undefined : now - oldest,
+      isBacklogPaused: is_paused === 1,
+      isHeldUp: held_up === 1,
+      isBehindDead: row?.is_behind_dead === 1,
+      cause: row?.cause ?? undefined,
+      dueIn: dueAt === undefined ? undefined : Math.max(dueAt - now, 0),
+      gap: row && toGap(row, now),
+    };
+  });
+}
+
+export function toGap(
+  { gap, gap_at: gapAt, added_at: addedAt }: Pick<StandingLists['details'][number], 'gap' | 'gap_at' | 'added_at'>,
+  now: number,
+): PartitionStanding['gap'] {
+  return gap === null ? undefined : { state: gap, age: now - gapAt, hasNewEntry: (addedAt ?? -1) >= gapAt };
 }
 
 function deniedWith({ kind, cause }: HistoryRow): string | undefined {

@@ -10,7 +10,7 @@ import { assign, collect, each, insertEntry, read, refill, run, type Steps, when
 export const HISTORY = `seq, id, key, partition, payload_kind, bytes,
   coalesce(first_queued_at, queued_at) AS first_queued_at,
   attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause`;
-export const ENTRY = `${HISTORY}, dead, blocked, queued_at, status, answer, revision, claimed_until`;
+export const ENTRY = `${HISTORY}, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts`;
 
 /** The backlog's entries that meet a condition, by one of the indexes. */
 export const from = (index: string, condition: string): string =>

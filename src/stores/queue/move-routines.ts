@@ -25,7 +25,7 @@ const BATCH_BYTES = `${4 * 2 ** 20}`;
 
 /** The columns of an entry that cross as they are, and those that are times. */
 const COPIED =
-  'id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer';
+  'id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer';
 const TIMES = 'queued_at, first_queued_at, due_at, failed_at, first_strike_at';
 
 const forEach = (columns: string, pattern: string): string => columns.replace(/\w+/g, pattern);

@@ -16,7 +16,9 @@ import {
   type ResultRow,
   resultOfDelivery,
   resultOfEntry,
+  type StandingLists,
   toPage,
+  toStandings,
   toSummary,
 } from './entry-row.js';
 import type { RoutineName } from './routines.js';
@@ -163,6 +165,10 @@ function queueStorage(engine: Engine, name: string): BacklogStorage {
           oldestAge: oldest === null ? undefined : clock[0].now - oldest,
         };
       });
+    },
+    async standings({ limit, grace, only }) {
+      const filter = { only_paused: Number(only === 'paused'), only_stalled: Number(only === 'stalled') };
+      return toStandings((await ask<StandingLists>('standings', { most: limit, grace, ...filter })).lists);
     },
     retry: (selection) => change('retry', selection),
     drop: (selection) => change('drop', selection),

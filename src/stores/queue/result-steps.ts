@@ -5,8 +5,8 @@ import { assign, read, run, type Steps, when, whenAny } from './steps.js';
 export const PRUNE_LAG = 60_000;
 const MOST_PRUNED = 5_000;
 
-const COPIED = 'key_digest, partition, attempts, status, result, queued_at';
-export const FIELDS = `key, ${COPIED}`;
+const COPIED = 'key_digest, partition, status, result, queued_at';
+export const FIELDS = `key, attempts, ${COPIED}`;
 const REPLACED = `number, ${FIELDS}, delivered_at, kept_until`;
 
 export const numbered = (last: string): string =>
@@ -17,7 +17,8 @@ export const numbered = (last: string): string =>
 const FORMER_KEY = `CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END`;
 
 /** `former_key` is null if the entry is gone. The limit keeps both databases from looking it up for each use. */
-const RESULTS = `(SELECT *, (SELECT ${FORMER_KEY} FROM recloser_entries WHERE seq = results_rows.seq) AS former_key
+const RESULTS = `(SELECT *, (SELECT ${FORMER_KEY} FROM recloser_entries WHERE seq = results_rows.seq) AS former_key,
+  (SELECT earlier_attempts FROM recloser_entries WHERE seq = results_rows.seq) AS earlier_attempts
   FROM #results(seq, id, ordinal, ${FIELDS}) LIMIT #results.length) AS found`;
 
 /** It comes before the entries are removed, since one that has been erased during its delivery leaves no result. */
@@ -25,7 +26,8 @@ export const KEEP_RESULTS: Steps = [
   whenAny(
     'results',
     run(`INSERT INTO recloser_results (backlog, id, ${REPLACED})
-      SELECT @backlog, id, @results_to + ordinal, coalesce(key, nullif(former_key, '')), ${COPIED}, @now, @now + @keep_results
+      SELECT @backlog, id, @results_to + ordinal, coalesce(key, nullif(former_key, '')),
+        attempts + coalesce(earlier_attempts, 0), ${COPIED}, @now, @now + @keep_results
       FROM ${RESULTS} WHERE seq IS NULL OR former_key IS NOT NULL
       ON CONFLICT (id, backlog) DO UPDATE SET (${REPLACED}) = (${REPLACED.replace(/\w+/g, 'excluded.$&')})`),
     assign({

@@ -8,6 +8,7 @@ import { MOVE_ROUTINES } from './move-routines.js';
 import { PAUSE_ROUTINES } from './pause-routines.js';
 import { fromPauses } from './pause-steps.js';
 import { BY_DUE, fromScheduled, MAKE_DUE, matchingScheduled, SCHEDULED, unschedule } from './schedule-steps.js';
+import { IS_HELD_UP, STANDINGS } from './standing-routines.js';
 import { assign, attach, collect, each, read, refill, routine, run, type Steps, when } from './steps.js';
 import {
   APPLY_CHANGES,
@@ -170,7 +171,7 @@ const waiting = routine(
   read(
     'under_way, held_up',
     `SELECT count(*) FILTER (WHERE attempts = 0 AND claimed_until > @now),
-       count(*) FILTER (WHERE attempts > 0 OR coalesce(claimed_until, 0) <= @now AND queued_at <= @now - @grace)
+       count(*) FILTER (WHERE ${IS_HELD_UP})
      FROM (
        SELECT attempts, claimed_until, queued_at ${from('age', 'dead = 0 AND queued_at >= @pending_from')}
        ORDER BY queued_at, seq LIMIT ${OLDEST_JUDGED}
@@ -287,6 +288,7 @@ const change = (steps: Steps) =>
 const retry = change([
   run(`UPDATE recloser_entries
     SET dead = 0, first_queued_at = coalesce(first_queued_at, queued_at), queued_at = @now, due_at = @now,
+      earlier_attempts = earlier_attempts + attempts,
       attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL, kind = NULL,
       owner = NULL, claimed_until = NULL, revision = @revision
     WHERE seq IN #selected.seq`),
@@ -355,6 +357,7 @@ export const ROUTINES = {
   latestDead,
   causes,
   partitions,
+  standings: STANDINGS,
   waiting,
   retry,
   drop,

@@ -207,6 +207,7 @@ export const MIGRATIONS: readonly Migration[] = [
 
       ALTER TABLE recloser_entries ADD former_key TEXT;
       ALTER TABLE recloser_entries ADD prefetched INTEGER NOT NULL DEFAULT 0;
+      ALTER TABLE recloser_entries ADD earlier_attempts INTEGER NOT NULL DEFAULT 0;
       CREATE INDEX recloser_entries_former_key ON recloser_entries (backlog, former_key) WHERE former_key IS NOT NULL;
       CREATE INDEX recloser_entries_unassigned ON recloser_entries (backlog, bytes) WHERE dead = 1 AND partition = '';
       ALTER TABLE recloser_results ADD key_digest TEXT;

@@ -101,7 +101,10 @@ export class Fields {
 
   decryptSummary<Summary extends EntrySummary>(stored: Summary): Summary {
     const labels = this.decryptLabels(stored);
-    return { ...stored, ...labels, ...this.decryptFailure(stored, labels.id) };
+    const earlier = stored.errorBeforeExpiry && {
+      errorBeforeExpiry: this.decryptText('error', stored.errorBeforeExpiry, labels.id),
+    };
+    return { ...stored, ...labels, ...this.decryptFailure(stored, labels.id), ...earlier };
   }
 
   /** Why a payload that `decryptPayload` left as it was cannot be read. */

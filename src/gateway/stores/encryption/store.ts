@@ -102,6 +102,7 @@ function encryptingStorage(storage: BacklogStorage, name: string, keyring: Keyri
     }),
     announce: () => storage.announce?.(),
     partitions: storage.partitions,
+    standings: storage.standings,
     waiting: storage.waiting,
     pause: storage.pause,
     resume: storage.resume,

@@ -11,6 +11,7 @@ export const DELAYS_AND_PAUSES = `
 
   ALTER TABLE recloser_entries ADD former_key text COLLATE "C"; -- the key that it lost by dying
   ALTER TABLE recloser_entries ADD prefetched smallint NOT NULL DEFAULT 0; -- it was claimed ahead of a permit
+  ALTER TABLE recloser_entries ADD earlier_attempts bigint NOT NULL DEFAULT 0; -- those before its last retry
   CREATE INDEX recloser_entries_former_key ON recloser_entries (backlog, former_key, seq) WHERE former_key IS NOT NULL;
   CREATE INDEX recloser_entries_unassigned ON recloser_entries (backlog, bytes, seq) WHERE dead = 1 AND partition = '';
   ALTER TABLE recloser_results ADD key_digest text; -- in place of a key that may be secret
