@@ -352,9 +352,9 @@ DECLARE
   l_results__id text[];
   l_results__ordinal bigint[];
   l_results__key text[];
+  l_results__attempts bigint[];
   l_results__key_digest text[];
   l_results__partition text[];
-  l_results__attempts bigint[];
   l_results__status bigint[];
   l_results__result text[];
   l_results__queued_at bigint[];
@@ -494,9 +494,9 @@ BEGIN
     l_results__id := taken->>'id';
     l_results__ordinal := taken->>'ordinal';
     l_results__key := taken->>'key';
+    l_results__attempts := taken->>'attempts';
     l_results__key_digest := taken->>'key_digest';
     l_results__partition := taken->>'partition';
-    l_results__attempts := taken->>'attempts';
     l_results__status := taken->>'status';
     l_results__result := taken->>'result';
     l_results__queued_at := taken->>'queued_at';
@@ -585,11 +585,13 @@ BEGIN
     v_delivered_at := v_now;
   END IF;
   IF n_results > 0 THEN
-    INSERT INTO recloser_results (backlog, id, number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-      SELECT v_backlog, id, v_results_to + ordinal, coalesce(key, nullif(former_key, '')), key_digest, partition, attempts, status, result, queued_at, v_now, v_now + v_keep_results
-      FROM (SELECT *, (SELECT CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END FROM recloser_entries WHERE seq = results_rows.seq) AS former_key
-      FROM (SELECT unnest(l_results__seq) AS seq, unnest(l_results__id) AS id, unnest(l_results__ordinal) AS ordinal, unnest(l_results__key) AS key, unnest(l_results__key_digest) AS key_digest, unnest(l_results__partition) AS partition, unnest(l_results__attempts) AS attempts, unnest(l_results__status) AS status, unnest(l_results__result) AS result, unnest(l_results__queued_at) AS queued_at) AS results_rows LIMIT n_results) AS found WHERE seq IS NULL OR former_key IS NOT NULL
-      ON CONFLICT (id, backlog) DO UPDATE SET (number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.key_digest, excluded.partition, excluded.attempts, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
+    INSERT INTO recloser_results (backlog, id, number, key, attempts, key_digest, partition, status, result, queued_at, delivered_at, kept_until)
+      SELECT v_backlog, id, v_results_to + ordinal, coalesce(key, nullif(former_key, '')),
+      attempts + coalesce(earlier_attempts, 0), key_digest, partition, status, result, queued_at, v_now, v_now + v_keep_results
+      FROM (SELECT *, (SELECT CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END FROM recloser_entries WHERE seq = results_rows.seq) AS former_key,
+      (SELECT earlier_attempts FROM recloser_entries WHERE seq = results_rows.seq) AS earlier_attempts
+      FROM (SELECT unnest(l_results__seq) AS seq, unnest(l_results__id) AS id, unnest(l_results__ordinal) AS ordinal, unnest(l_results__key) AS key, unnest(l_results__attempts) AS attempts, unnest(l_results__key_digest) AS key_digest, unnest(l_results__partition) AS partition, unnest(l_results__status) AS status, unnest(l_results__result) AS result, unnest(l_results__queued_at) AS queued_at) AS results_rows LIMIT n_results) AS found WHERE seq IS NULL OR former_key IS NOT NULL
+      ON CONFLICT (id, backlog) DO UPDATE SET (number, key, attempts, key_digest, partition, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.attempts, excluded.key_digest, excluded.partition, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
     v_results_to := v_results_to + n_results;
     v_prune_at := least(v_prune_at, v_now + v_keep_results + 60000);
     IF (v_results_to - v_results_from >= v_max_results) THEN
@@ -955,7 +957,7 @@ BEGIN
             END IF;
             FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
               coalesce(first_queued_at, queued_at) AS first_queued_at,
-              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
             LOOP
               n_conflicting := n_conflicting + 1;
               j_conflicting := array_append(j_conflicting, row_to_json(found_row));
@@ -1137,7 +1139,7 @@ BEGIN
           END IF;
           FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
           LOOP
             n_conflicting := n_conflicting + 1;
             j_conflicting := array_append(j_conflicting, row_to_json(found_row));
@@ -1216,7 +1218,7 @@ BEGIN
         IF (v_seq > 0) THEN
           FOR found_row IN SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
           LOOP
             n_added := n_added + 1;
             j_added := array_append(j_added, row_to_json(found_row));
@@ -1399,7 +1401,7 @@ BEGIN
   IF (v_expire_after IS NOT NULL) THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at BETWEEN v_pending_from AND v_now - v_expire_after
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at BETWEEN v_pending_from AND v_now - v_expire_after
       AND owner IS NULL AND payload_kind = ANY (coalesce(l_own_kinds__payload_kind, '{}')) ORDER BY queued_at, seq LIMIT 1000
     LOOP
       n_expired := n_expired + 1;
@@ -1408,7 +1410,7 @@ BEGIN
     END LOOP;
     FOR nth IN 1 .. n_expired LOOP
       v_seq := l_expired__seq[nth];
-      UPDATE recloser_entries SET kind = 'expired', cause = 'expired', last_error = 'expired' WHERE seq = v_seq;
+      UPDATE recloser_entries SET kind = 'expired', cause = 'expired', last_error = coalesce(last_error, 'expired') WHERE seq = v_seq;
       UPDATE recloser_entries SET dead = 1, revision = v_revision WHERE seq = v_seq RETURNING key, partition, place, blocked
         INTO v_key, v_partition, v_place, v_blocked;
       FOR found_row IN SELECT v_partition AS partition, -1 AS pending, 1 AS dead
@@ -1888,7 +1890,7 @@ BEGIN
   END LOOP;
   FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
     coalesce(first_queued_at, queued_at) AS first_queued_at,
-    attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND id = v_of_id
+    attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND id = v_of_id
   LOOP
     n_entries := n_entries + 1;
     l_entries__seq := array_append(l_entries__seq, found_row.seq::bigint);
@@ -2081,7 +2083,7 @@ BEGIN
       END LOOP;
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq = ANY (coalesce(l_page__seq, '{}')) ORDER BY place, seq
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts, place FROM recloser_entries WHERE seq = ANY (coalesce(l_page__seq, '{}')) ORDER BY place, seq
       LOOP
         n_entries := n_entries + 1;
         j_entries := array_append(j_entries, row_to_json(found_row));
@@ -2089,7 +2091,7 @@ BEGIN
     ELSIF (v_of_partition <> '') THEN
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 0 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_pending_time, v_pending_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 0 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_pending_time, v_pending_seq)
         ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
         n_entries := n_entries + 1;
@@ -2098,7 +2100,7 @@ BEGIN
     ELSE
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_pending_time, v_pending_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_pending_time, v_pending_seq)
         ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
         n_entries := n_entries + 1;
@@ -2128,7 +2130,7 @@ BEGIN
       END LOOP;
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq = ANY (coalesce(l_page__seq, '{}')) ORDER BY place, seq
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts, place FROM recloser_entries WHERE seq = ANY (coalesce(l_page__seq, '{}')) ORDER BY place, seq
       LOOP
         n_entries := n_entries + 1;
         j_entries := array_append(j_entries, row_to_json(found_row));
@@ -2136,7 +2138,7 @@ BEGIN
     ELSIF (v_of_partition <> '') THEN
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_of_partition AND partition <> '' AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
         ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
         n_entries := n_entries + 1;
@@ -2145,7 +2147,7 @@ BEGIN
     ELSIF (v_of_cause IS NOT NULL) THEN
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND cause = v_of_cause AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND cause = v_of_cause AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
         ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
         n_entries := n_entries + 1;
@@ -2154,7 +2156,7 @@ BEGIN
     ELSE
       FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (queued_at, seq) > (v_dead_time, v_dead_seq)
         ORDER BY queued_at, seq LIMIT v_most - n_entries
       LOOP
         n_entries := n_entries + 1;
@@ -2320,7 +2322,7 @@ BEGIN
   IF (v_of_key IS NOT NULL) THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (coalesce(l_searched__partition, '{}')) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND partition = ANY (coalesce(l_searched__partition, '{}')) AND key = v_of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT v_most
     LOOP
       n_entries := n_entries + 1;
@@ -2329,7 +2331,7 @@ BEGIN
   ELSIF (v_of_partition <> '') THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND partition <> ''
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM (SELECT * FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND partition <> ''
       AND partition BETWEEN v_of_partition AND v_of_partition ORDER BY partition, queued_at, seq LIMIT 1000000000) AS narrowed WHERE TRUE AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT v_most
     LOOP
@@ -2339,7 +2341,7 @@ BEGIN
   ELSIF (v_of_cause IS NOT NULL) THEN
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND cause BETWEEN v_of_cause AND v_of_cause AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND cause BETWEEN v_of_cause AND v_of_cause AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY cause DESC, revision DESC, seq DESC LIMIT v_most
     LOOP
       n_entries := n_entries + 1;
@@ -2348,7 +2350,7 @@ BEGIN
   ELSE
     FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries  WHERE backlog = v_backlog AND dead = 1 AND (v_of_partition IS NULL OR partition = v_of_partition) AND (v_of_cause IS NULL OR cause = v_of_cause) AND (revision, seq) < (v_before_revision, v_before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT v_most
     LOOP
       n_entries := n_entries + 1;
@@ -2543,6 +2545,127 @@ BEGIN
   reply := json_build_object('clock', j_clock, 'partitions', j_partitions);
 END $$;
 
+CREATE FUNCTION recloser_queue_standings(args jsonb, sent bytea, server_time bigint,
+  OUT reply json, OUT contents json, OUT bodies bytea)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  found_row record;
+  taken jsonb;
+  v_name text := (args->>'name')::text;
+  v_backlog bigint;
+  v_total_entries bigint;
+  v_total_dead bigint;
+  v_total_bytes bigint;
+  v_delivered_at bigint;
+  v_clock bigint;
+  v_skew bigint;
+  v_last_revision bigint;
+  v_pending_from bigint;
+  v_claims_from bigint;
+  v_inbox_from bigint;
+  v_results_from bigint;
+  v_results_to bigint;
+  v_prune_at bigint;
+  v_paused_until bigint;
+  v_total_scheduled bigint;
+  v_schedule_from bigint;
+  v_is_paused bigint;
+  v_pause_revision bigint;
+  v_now bigint;
+  v_time bigint := server_time;
+  v_revision bigint;
+  v_grace bigint := (args->>'grace')::bigint;
+  v_only_stalled bigint := (args->>'only_stalled')::bigint;
+  v_only_paused bigint := (args->>'only_paused')::bigint;
+  v_most bigint := (args->>'most')::bigint;
+  v_partition text;
+  v_seq bigint;
+  v_key text;
+  v_blocked bigint;
+  v_cause text;
+  n_clock integer := 0;
+  n_ranked integer := 0;
+  n_details integer := 0;
+  l_ranked__partition text[];
+  j_clock json[] := '{}';
+  j_ranked json[] := '{}';
+  j_details json[] := '{}';
+BEGIN
+  SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = v_name
+    INTO v_backlog, v_total_entries, v_total_dead, v_total_bytes, v_delivered_at, v_clock, v_skew, v_last_revision, v_pending_from, v_claims_from, v_inbox_from, v_results_from, v_results_to, v_prune_at, v_paused_until, v_total_scheduled, v_schedule_from, v_is_paused, v_pause_revision;
+  v_now := greatest(v_time + coalesce(v_skew, 0), v_clock);
+  v_skew := v_now - v_time;
+  v_revision := greatest(v_last_revision + 1, (v_now) * 1000);
+  v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
+  FOR found_row IN SELECT v_now AS now, v_skew AS skew, v_is_paused AS is_paused
+  LOOP
+    n_clock := n_clock + 1;
+    j_clock := array_append(j_clock, row_to_json(found_row));
+  END LOOP;
+  FOR found_row IN SELECT name AS partition, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled,
+    max(paused) AS paused, min(oldest) AS oldest,
+    CASE WHEN sum(pending) > 0 AND max(held_up) + max(paused) + v_is_paused > 0 THEN 1 ELSE 0 END AS held_up
+    FROM (
+    SELECT name, pending, dead, 0 AS scheduled, 0 AS paused,
+    CASE WHEN pending > 0 THEN CASE WHEN recloser_partitions.name = '' THEN (
+    SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from AND partition = '' AND TRUE
+    ORDER BY queued_at, seq LIMIT 1
+    ) ELSE (
+    SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND partition <> ''
+    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name AND TRUE ORDER BY partition, queued_at, seq LIMIT 1
+    ) END END AS oldest,
+    CASE WHEN pending > 0 THEN coalesce(CASE WHEN recloser_partitions.name = '' THEN (
+    SELECT 1 FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from AND partition = '' AND (attempts > 0 OR coalesce(claimed_until, 0) <= v_now AND queued_at <= v_now - v_grace)
+    ORDER BY queued_at, seq LIMIT 1
+    ) ELSE (
+    SELECT 1 FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND partition <> ''
+    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name AND (attempts > 0 OR coalesce(claimed_until, 0) <= v_now AND queued_at <= v_now - v_grace) ORDER BY partition, queued_at, seq LIMIT 1
+    ) END, 0) ELSE 0 END AS held_up
+    FROM recloser_partitions
+    WHERE backlog = v_backlog AND revision > 0 AND pending + dead > 0 AND (name <> '' OR v_only_stalled = 1)
+    AND (v_only_stalled = 0 OR pending > 0 AND (name = '' OR dead > 0 OR gap IS NOT NULL OR (v_pause_revision > 0 AND coalesce(
+    (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = v_backlog), 0) = 1)))
+    UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL, 0 FROM recloser_scheduled_counts
+    WHERE backlog = v_backlog AND partition <> '' AND v_only_stalled = 0
+    UNION ALL SELECT partition, 0, 0, 0, 1, NULL, 0 FROM recloser_pauses  WHERE backlog = v_backlog AND revision > 0 AND paused = 1
+    ) AS parts GROUP BY name
+    HAVING max(paused) >= v_only_paused AND max(held_up) + max(paused) + v_is_paused + sum(dead) + sum(scheduled) > 0
+    ORDER BY CASE WHEN max(paused) = 0 AND max(held_up) + v_is_paused > 0 THEN sum(pending) ELSE 0 END DESC,
+    oldest NULLS LAST, dead DESC, paused DESC, name LIMIT v_most
+  LOOP
+    n_ranked := n_ranked + 1;
+    l_ranked__partition := array_append(l_ranked__partition, found_row.partition::text);
+    j_ranked := array_append(j_ranked, row_to_json(found_row));
+  END LOOP;
+  FOR nth IN 1 .. n_ranked LOOP
+    v_partition := l_ranked__partition[nth];
+    SELECT CASE WHEN v_partition = '' THEN (
+      SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from AND partition = '' AND TRUE
+      ORDER BY queued_at, seq LIMIT 1
+      ) ELSE (
+      SELECT seq FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND partition <> ''
+      AND partition BETWEEN v_partition AND v_partition AND TRUE ORDER BY partition, queued_at, seq LIMIT 1
+      ) END
+      INTO v_seq;
+    SELECT key, blocked, cause FROM recloser_entries WHERE seq = v_seq
+      INTO v_key, v_blocked, v_cause;
+    IF (v_blocked = 1) THEN
+      SELECT dead, cause FROM recloser_entries  WHERE backlog = v_backlog AND partition = v_partition AND key BETWEEN v_key AND v_key ORDER BY key, place, seq LIMIT 1
+        INTO v_blocked, v_cause;
+    END IF;
+    FOR found_row IN SELECT name AS partition, gap, gap_at, added_at, due_from, v_blocked AS is_behind_dead, v_cause AS cause
+      FROM recloser_partitions WHERE name = v_partition AND backlog = v_backlog
+    LOOP
+      n_details := n_details + 1;
+      j_details := array_append(j_details, row_to_json(found_row));
+    END LOOP;
+  END LOOP;
+  reply := json_build_object('clock', j_clock, 'ranked', j_ranked, 'details', j_details);
+END $$;
+
 CREATE FUNCTION recloser_queue_waiting(args jsonb, sent bytea, server_time bigint,
   OUT reply json, OUT contents json, OUT bodies bytea)
 LANGUAGE plpgsql STABLE AS $$
@@ -2588,7 +2711,7 @@ BEGIN
   v_revision := greatest(v_last_revision + 1, (v_now) * 1000);
   v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   SELECT count(*) FILTER (WHERE attempts = 0 AND claimed_until > v_now),
-    count(*) FILTER (WHERE attempts > 0 OR coalesce(claimed_until, 0) <= v_now AND queued_at <= v_now - v_grace)
+    count(*) FILTER (WHERE (attempts > 0 OR coalesce(claimed_until, 0) <= v_now AND queued_at <= v_now - v_grace))
     FROM (
     SELECT attempts, claimed_until, queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from
     ORDER BY queued_at, seq LIMIT 1000
@@ -2883,7 +3006,7 @@ BEGIN
               END IF;
               FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
                 coalesce(first_queued_at, queued_at) AS first_queued_at,
-                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
               LOOP
                 n_conflicting := n_conflicting + 1;
               END LOOP;
@@ -2975,6 +3098,7 @@ BEGIN
   END IF;
   UPDATE recloser_entries
     SET dead = 0, first_queued_at = coalesce(first_queued_at, queued_at), queued_at = v_now, due_at = v_now,
+    earlier_attempts = earlier_attempts + attempts,
     attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL, kind = NULL,
     owner = NULL, claimed_until = NULL, revision = v_revision
     WHERE seq = ANY (coalesce(l_selected__seq, '{}'));
@@ -3342,7 +3466,7 @@ BEGIN
               END IF;
               FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
                 coalesce(first_queued_at, queued_at) AS first_queued_at,
-                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
               LOOP
                 n_conflicting := n_conflicting + 1;
               END LOOP;
@@ -3934,7 +4058,7 @@ BEGIN
           END IF;
           FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
           LOOP
             n_conflicting := n_conflicting + 1;
           END LOOP;
@@ -4751,7 +4875,7 @@ BEGIN
           END IF;
           FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
           LOOP
             n_conflicting := n_conflicting + 1;
           END LOOP;
@@ -4773,7 +4897,7 @@ BEGIN
       j_waits := array_append(j_waits, row_to_json(found_row));
     END LOOP;
   ELSIF (v_section = 'keyed') THEN
-    FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > v_now AND owner <> v_owner THEN 1 ELSE 0 END AS is_in_flight
@@ -4788,7 +4912,7 @@ BEGIN
       j_chosen := array_append(j_chosen, row_to_json(found_row));
     END LOOP;
   ELSIF (v_section = 'pending') THEN
-    FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > v_now AND owner <> v_owner THEN 1 ELSE 0 END AS is_in_flight
@@ -4803,7 +4927,7 @@ BEGIN
       j_chosen := array_append(j_chosen, row_to_json(found_row));
     END LOOP;
   ELSIF (v_section = 'dead') THEN
-    FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at - v_skew AS queued_at, first_queued_at - v_skew AS first_queued_at, due_at - v_skew AS due_at, failed_at - v_skew AS failed_at, first_strike_at - v_skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(v_target)) = v_target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > v_now AND owner <> v_owner THEN 1 ELSE 0 END AS is_in_flight
@@ -4958,6 +5082,7 @@ DECLARE
   v_former_key text;
   v_dead bigint;
   v_attempts bigint;
+  v_earlier_attempts bigint;
   v_streak bigint;
   v_strikes bigint;
   v_kind text;
@@ -5005,6 +5130,7 @@ DECLARE
   l_entries__bytes bigint[];
   l_entries__dead bigint[];
   l_entries__attempts bigint[];
+  l_entries__earlier_attempts bigint[];
   l_entries__streak bigint[];
   l_entries__strikes bigint[];
   l_entries__kind text[];
@@ -5043,6 +5169,7 @@ BEGIN
     l_entries__bytes := taken->>'bytes';
     l_entries__dead := taken->>'dead';
     l_entries__attempts := taken->>'attempts';
+    l_entries__earlier_attempts := taken->>'earlier_attempts';
     l_entries__streak := taken->>'streak';
     l_entries__strikes := taken->>'strikes';
     l_entries__kind := taken->>'kind';
@@ -5236,7 +5363,7 @@ BEGIN
           END IF;
           FOR found_row IN SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = v_seq
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = v_seq
           LOOP
             n_conflicting := n_conflicting + 1;
           END LOOP;
@@ -5262,6 +5389,7 @@ BEGIN
     v_bytes := l_entries__bytes[nth];
     v_dead := l_entries__dead[nth];
     v_attempts := l_entries__attempts[nth];
+    v_earlier_attempts := l_entries__earlier_attempts[nth];
     v_streak := l_entries__streak[nth];
     v_strikes := l_entries__strikes[nth];
     v_kind := l_entries__kind[nth];
@@ -5320,8 +5448,8 @@ BEGIN
             END IF;
             IF (v_must_wait IS NULL) THEN
               v_queued_at := least(v_queued_at, v_time);
-              INSERT INTO recloser_entries (backlog, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at, first_queued_at, due_at, failed_at, first_strike_at, last_error, blocked, revision, owner, claimed_until)
-                VALUES (v_backlog, v_id, v_key, v_former_key, v_partition, v_place, v_payload_kind, v_bytes, v_dead, v_attempts, v_streak, v_strikes, v_kind, v_cause, v_status, v_answer, v_queued_at + v_skew, v_first_queued_at + v_skew, v_due_at + v_skew, v_failed_at + v_skew, v_first_strike_at + v_skew, v_error, v_blocked, v_revision,
+              INSERT INTO recloser_entries (backlog, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at, first_queued_at, due_at, failed_at, first_strike_at, last_error, blocked, revision, owner, claimed_until)
+                VALUES (v_backlog, v_id, v_key, v_former_key, v_partition, v_place, v_payload_kind, v_bytes, v_dead, v_attempts, v_earlier_attempts, v_streak, v_strikes, v_kind, v_cause, v_status, v_answer, v_queued_at + v_skew, v_first_queued_at + v_skew, v_due_at + v_skew, v_failed_at + v_skew, v_first_strike_at + v_skew, v_error, v_blocked, v_revision,
                 CASE WHEN v_was_in_flight = 1 THEN 'stopped' END, CASE WHEN v_was_in_flight = 1 THEN v_now END)
                 RETURNING seq INTO v_seq;
               INSERT INTO recloser_payloads VALUES (v_seq, v_format, substr(sent, v_start::integer + 1, v_bytes::integer));
@@ -5847,7 +5975,7 @@ BEGIN
   v_revision := greatest(v_last_revision + 1, (v_now) * 1000);
   v_paused_until := CASE WHEN v_paused_until > v_now THEN v_paused_until END;
   v_results_from := v_after_number + 1;
-  FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT number, id, key, key_digest, partition, attempts, status, result, queued_at, delivered_at - v_skew AS result_at, kept_until - v_skew AS kept_until,
+  FOR found_row IN SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT number, id, key, attempts, key_digest, partition, status, result, queued_at, delivered_at - v_skew AS result_at, kept_until - v_skew AS kept_until,
     coalesce(length(result), 0) AS bytes
     FROM recloser_results
     WHERE backlog = v_backlog AND number > 0 AND number BETWEEN v_results_from AND v_results_to AND kept_until > v_now ORDER BY number LIMIT 1000) AS listed)
@@ -5890,9 +6018,9 @@ DECLARE
   v_revision bigint;
   v_id text;
   v_key text;
+  v_attempts bigint;
   v_key_digest text;
   v_partition text;
-  v_attempts bigint;
   v_status bigint;
   v_result text;
   v_queued_at bigint;
@@ -5907,9 +6035,9 @@ DECLARE
   n_emptied integer := 0;
   l_results__id text[];
   l_results__key text[];
+  l_results__attempts bigint[];
   l_results__key_digest text[];
   l_results__partition text[];
-  l_results__attempts bigint[];
   l_results__status bigint[];
   l_results__result text[];
   l_results__queued_at bigint[];
@@ -5922,9 +6050,9 @@ BEGIN
     n_results := taken->>'length';
     l_results__id := taken->>'id';
     l_results__key := taken->>'key';
+    l_results__attempts := taken->>'attempts';
     l_results__key_digest := taken->>'key_digest';
     l_results__partition := taken->>'partition';
-    l_results__attempts := taken->>'attempts';
     l_results__status := taken->>'status';
     l_results__result := taken->>'result';
     l_results__queued_at := taken->>'queued_at';
@@ -5956,9 +6084,9 @@ BEGIN
   FOR nth IN 1 .. n_results LOOP
     v_id := l_results__id[nth];
     v_key := l_results__key[nth];
+    v_attempts := l_results__attempts[nth];
     v_key_digest := l_results__key_digest[nth];
     v_partition := l_results__partition[nth];
-    v_attempts := l_results__attempts[nth];
     v_status := l_results__status[nth];
     v_result := l_results__result[nth];
     v_queued_at := l_results__queued_at[nth];
@@ -5967,8 +6095,8 @@ BEGIN
     IF (NOT EXISTS (SELECT 1 FROM recloser_results WHERE id = v_id AND backlog = v_backlog)) THEN
       v_results_to := v_results_to + 1;
       v_prune_at := least(v_prune_at, v_kept_until + v_skew + 60000);
-      INSERT INTO recloser_results (backlog, number, id, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-        VALUES (v_backlog, v_results_to, v_id, v_key, v_key_digest, v_partition, v_attempts, v_status, v_result, v_queued_at, v_result_at + v_skew, v_kept_until + v_skew);
+      INSERT INTO recloser_results (backlog, number, id, key, attempts, key_digest, partition, status, result, queued_at, delivered_at, kept_until)
+        VALUES (v_backlog, v_results_to, v_id, v_key, v_attempts, v_key_digest, v_partition, v_status, v_result, v_queued_at, v_result_at + v_skew, v_kept_until + v_skew);
     END IF;
   END LOOP;
   IF (v_last_revision = v_revision) THEN
@@ -6139,6 +6267,9 @@ END $$;
         result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'partitions' THEN
         answer := recloser_queue_partitions(args, sent, coalesce(test_time, recloser_time()));
+        result := answer.reply; contents := answer.contents; bodies := answer.bodies;
+      WHEN 'standings' THEN
+        answer := recloser_queue_standings(args, sent, coalesce(test_time, recloser_time()));
         result := answer.reply; contents := answer.contents; bodies := answer.bodies;
       WHEN 'waiting' THEN
         answer := recloser_queue_waiting(args, sent, coalesce(test_time, recloser_time()));

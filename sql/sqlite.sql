@@ -29,11 +29,13 @@
   -- if 0:
     SELECT @now; -- into @delivered_at
   -- if results has rows:
-    INSERT INTO recloser_results (backlog, id, number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-      SELECT @backlog, id, @results_to + ordinal, coalesce(key, nullif(former_key, '')), key_digest, partition, attempts, status, result, queued_at, @now, @now + @keep_results
-      FROM (SELECT *, (SELECT CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END FROM recloser_entries WHERE seq = results_rows.seq) AS former_key
-      FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS id, value ->> '$[2]' AS ordinal, value ->> '$[3]' AS key, value ->> '$[4]' AS key_digest, value ->> '$[5]' AS partition, value ->> '$[6]' AS attempts, value ->> '$[7]' AS status, value ->> '$[8]' AS result, value ->> '$[9]' AS queued_at FROM jsonb_each(@results.seq.id.ordinal.key.key_digest.partition.attempts.status.result.queued_at)) AS results_rows LIMIT @results.length) AS found WHERE seq IS NULL OR former_key IS NOT NULL
-      ON CONFLICT (id, backlog) DO UPDATE SET (number, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.key_digest, excluded.partition, excluded.attempts, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
+    INSERT INTO recloser_results (backlog, id, number, key, attempts, key_digest, partition, status, result, queued_at, delivered_at, kept_until)
+      SELECT @backlog, id, @results_to + ordinal, coalesce(key, nullif(former_key, '')),
+      attempts + coalesce(earlier_attempts, 0), key_digest, partition, status, result, queued_at, @now, @now + @keep_results
+      FROM (SELECT *, (SELECT CASE WHEN payload_kind = 'value' THEN coalesce(former_key, '') ELSE '' END FROM recloser_entries WHERE seq = results_rows.seq) AS former_key,
+      (SELECT earlier_attempts FROM recloser_entries WHERE seq = results_rows.seq) AS earlier_attempts
+      FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS id, value ->> '$[2]' AS ordinal, value ->> '$[3]' AS key, value ->> '$[4]' AS attempts, value ->> '$[5]' AS key_digest, value ->> '$[6]' AS partition, value ->> '$[7]' AS status, value ->> '$[8]' AS result, value ->> '$[9]' AS queued_at FROM jsonb_each(@results.seq.id.ordinal.key.attempts.key_digest.partition.status.result.queued_at)) AS results_rows LIMIT @results.length) AS found WHERE seq IS NULL OR former_key IS NOT NULL
+      ON CONFLICT (id, backlog) DO UPDATE SET (number, key, attempts, key_digest, partition, status, result, queued_at, delivered_at, kept_until) = (excluded.number, excluded.key, excluded.attempts, excluded.key_digest, excluded.partition, excluded.status, excluded.result, excluded.queued_at, excluded.delivered_at, excluded.kept_until);
     SELECT @results_to + @results.length, least(@prune_at, @now + @keep_results + 60000); -- into @results_to, @prune_at
     SELECT CASE WHEN @results_to - @results_from >= @max_results THEN 0 END;
     -- if 0:
@@ -200,7 +202,7 @@
                   RETURNING partition, due_at AS due; -- append to changes
             SELECT seq, id, key, partition, payload_kind, bytes,
               coalesce(first_queued_at, queued_at) AS first_queued_at,
-              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+              attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to conflicting
         DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
         SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
         -- if 0:
@@ -289,7 +291,7 @@
                 RETURNING partition, due_at AS due; -- append to changes
           SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to conflicting
       DELETE FROM recloser_payloads WHERE seq IN (SELECT value AS seq FROM jsonb_each(@removed.seq));
   SELECT 0, 0, 0; -- into @inbox_entries, @inbox_scheduled, @inbox_bytes
   SELECT CASE WHEN @is_behind = 1 AND (@wants_counts = 1 OR @additions.length > 0) THEN 0 END;
@@ -335,7 +337,7 @@
         -- if 0:
           SELECT 'exists' AS outcome, seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to added, with_payload
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to added, with_payload
         -- otherwise:
           SELECT 'exists' AS outcome, -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
             queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled WHERE seq = -@seq; -- append to added, with_payload
@@ -427,10 +429,10 @@
   -- if 0:
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at BETWEEN @pending_from AND @now - @expire_after
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at BETWEEN @pending_from AND @now - @expire_after
       AND owner IS NULL AND payload_kind IN (SELECT value AS payload_kind FROM jsonb_each(@own_kinds.payload_kind)) ORDER BY queued_at, seq LIMIT 1000; -- append to expired
     -- for each of expired, with @seq:
-      UPDATE recloser_entries SET kind = 'expired', cause = 'expired', last_error = 'expired' WHERE seq = @seq;
+      UPDATE recloser_entries SET kind = 'expired', cause = 'expired', last_error = coalesce(last_error, 'expired') WHERE seq = @seq;
       UPDATE recloser_entries SET dead = 1, revision = @revision WHERE seq = @seq RETURNING key, partition, place, blocked; -- into @key, @partition, @place, @blocked
       SELECT @partition AS partition, -1 AS pending, 1 AS dead; -- append to changes
       SELECT CASE WHEN @dead_holds_key = 0 AND @key IS NOT NULL THEN 0 END;
@@ -660,7 +662,7 @@
   SELECT @now AS now, @skew AS skew; -- append to clock
   SELECT seq, id, key, partition, payload_kind, bytes,
     coalesce(first_queued_at, queued_at) AS first_queued_at,
-    attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @of_id; -- append to entries
+    attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_id WHERE backlog = @backlog AND id = @of_id; -- append to entries
   SELECT -seq AS seq, id, key, partition, payload_kind, bytes, 0 AS dead, 0 AS attempts, revision,
     queued_at, queued_at AS first_queued_at, due_at AS scheduled_for FROM recloser_scheduled AS s INDEXED BY recloser_scheduled_id
     WHERE backlog = @backlog AND TRUE AND id = @of_id AND @entries.length = 0; -- append to entries
@@ -728,16 +730,16 @@
       SELECT seq FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS place FROM jsonb_each(@found_0.seq.place)) AS found_0_rows ORDER BY place, seq LIMIT @most - @entries.length; -- append to page
       SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@page.seq)) ORDER BY place, seq; -- append to entries
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts, place FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@page.seq)) ORDER BY place, seq; -- append to entries
     -- if 1:
       SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND partition = @of_partition AND partition <> '' AND dead = 0 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@pending_time, @pending_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND partition = @of_partition AND partition <> '' AND dead = 0 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@pending_time, @pending_seq)
         ORDER BY queued_at, seq LIMIT @most - @entries.length; -- append to entries
     -- otherwise:
       SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@pending_time, @pending_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@pending_time, @pending_seq)
         ORDER BY queued_at, seq LIMIT @most - @entries.length; -- append to entries
   SELECT CASE WHEN @dead_seq IS NOT NULL THEN 0 END;
   -- if 0:
@@ -753,21 +755,21 @@
       SELECT seq FROM (SELECT value ->> '$[0]' AS seq, value ->> '$[1]' AS place FROM jsonb_each(@found_1.seq.place)) AS found_1_rows ORDER BY place, seq LIMIT @most - @entries.length; -- append to page
       SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, place FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@page.seq)) ORDER BY place, seq; -- append to entries
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts, place FROM recloser_entries WHERE seq IN (SELECT value AS seq FROM jsonb_each(@page.seq)) ORDER BY place, seq; -- append to entries
     -- if 1:
       SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND partition = @of_partition AND partition <> '' AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND partition = @of_partition AND partition <> '' AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq)
         ORDER BY queued_at, seq LIMIT @most - @entries.length; -- append to entries
     -- if 2:
       SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_cause WHERE backlog = @backlog AND cause = @of_cause AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_cause WHERE backlog = @backlog AND cause = @of_cause AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq)
         ORDER BY queued_at, seq LIMIT @most - @entries.length; -- append to entries
     -- otherwise:
       SELECT seq, id, key, partition, payload_kind, bytes,
         coalesce(first_queued_at, queued_at) AS first_queued_at,
-        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq)
+        attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (queued_at, seq) > (@dead_time, @dead_seq)
         ORDER BY queued_at, seq LIMIT @most - @entries.length; -- append to entries
 
 -- ROUTINE listScheduled, which reads
@@ -821,23 +823,23 @@
   -- if 0:
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM (SELECT * FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@searched.partition)) AND key = @of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (revision, seq) < (@before_revision, @before_seq)
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM (SELECT * FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition IN (SELECT value AS partition FROM jsonb_each(@searched.partition)) AND key = @of_key LIMIT 1000000000) AS narrowed WHERE dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (revision, seq) < (@before_revision, @before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT @most; -- append to entries
   -- if 1:
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM (SELECT * FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 1 AND partition <> ''
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM (SELECT * FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 1 AND partition <> ''
       AND partition BETWEEN @of_partition AND @of_partition ORDER BY partition, queued_at, seq LIMIT 1000000000) AS narrowed WHERE TRUE AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (revision, seq) < (@before_revision, @before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT @most; -- append to entries
   -- if 2:
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_cause_death WHERE backlog = @backlog AND dead = 1 AND cause BETWEEN @of_cause AND @of_cause AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (revision, seq) < (@before_revision, @before_seq)
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_cause_death WHERE backlog = @backlog AND dead = 1 AND cause BETWEEN @of_cause AND @of_cause AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (revision, seq) < (@before_revision, @before_seq)
       ORDER BY cause DESC, revision DESC, seq DESC LIMIT @most; -- append to entries
   -- otherwise:
     SELECT seq, id, key, partition, payload_kind, bytes,
       coalesce(first_queued_at, queued_at) AS first_queued_at,
-      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (revision, seq) < (@before_revision, @before_seq)
+      attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries INDEXED BY recloser_entries_death WHERE backlog = @backlog AND dead = 1 AND (@of_partition IS NULL OR partition = @of_partition) AND (@of_cause IS NULL OR cause = @of_cause) AND (revision, seq) < (@before_revision, @before_seq)
       ORDER BY  revision DESC, seq DESC LIMIT @most; -- append to entries
 
 -- ROUTINE causes, which reads
@@ -901,6 +903,61 @@
     ) AS parts WHERE name <> '' GROUP BY name HAVING max(paused) >= @only_paused
     ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most; -- append to partitions
 
+-- ROUTINE standings, which reads
+-- takes: name, most, grace, only_paused, only_stalled
+-- gives: clock, ranked, details
+  SELECT id, pending + dead, dead, bytes, delivered_at, clock, skew, revision,
+    pending_from, claims_from, inbox_from, results_from, results_to, prune_at, paused_until,
+    scheduled, schedule_from, is_paused, pause_revision
+    FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
+  SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
+  SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
+  SELECT @now AS now, @skew AS skew, @is_paused AS is_paused; -- append to clock
+  SELECT name AS partition, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled,
+    max(paused) AS paused, min(oldest) AS oldest,
+    CASE WHEN sum(pending) > 0 AND max(held_up) + max(paused) + @is_paused > 0 THEN 1 ELSE 0 END AS held_up
+    FROM (
+    SELECT name, pending, dead, 0 AS scheduled, 0 AS paused,
+    CASE WHEN pending > 0 THEN CASE WHEN recloser_partitions.name = '' THEN (
+    SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from AND partition = '' AND TRUE
+    ORDER BY queued_at, seq LIMIT 1
+    ) ELSE (
+    SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 0 AND partition <> ''
+    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name AND TRUE ORDER BY partition, queued_at, seq LIMIT 1
+    ) END END AS oldest,
+    CASE WHEN pending > 0 THEN coalesce(CASE WHEN recloser_partitions.name = '' THEN (
+    SELECT 1 FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from AND partition = '' AND (attempts > 0 OR coalesce(claimed_until, 0) <= @now AND queued_at <= @now - @grace)
+    ORDER BY queued_at, seq LIMIT 1
+    ) ELSE (
+    SELECT 1 FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 0 AND partition <> ''
+    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name AND (attempts > 0 OR coalesce(claimed_until, 0) <= @now AND queued_at <= @now - @grace) ORDER BY partition, queued_at, seq LIMIT 1
+    ) END, 0) ELSE 0 END AS held_up
+    FROM recloser_partitions INDEXED BY recloser_partitions_revision
+    WHERE backlog = @backlog AND revision > 0 AND pending + dead > 0 AND (name <> '' OR @only_stalled = 1)
+    AND (@only_stalled = 0 OR pending > 0 AND (name = '' OR dead > 0 OR gap IS NOT NULL OR (@pause_revision > 0 AND coalesce(
+    (SELECT paused FROM recloser_pauses WHERE partition = recloser_partitions.name AND backlog = @backlog), 0) = 1)))
+    UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL, 0 FROM recloser_scheduled_counts
+    WHERE backlog = @backlog AND partition <> '' AND @only_stalled = 0
+    UNION ALL SELECT partition, 0, 0, 0, 1, NULL, 0 FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 1
+    ) AS parts GROUP BY name
+    HAVING max(paused) >= @only_paused AND max(held_up) + max(paused) + @is_paused + sum(dead) + sum(scheduled) > 0
+    ORDER BY CASE WHEN max(paused) = 0 AND max(held_up) + @is_paused > 0 THEN sum(pending) ELSE 0 END DESC,
+    oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most; -- append to ranked
+  -- for each of ranked, with @partition:
+    SELECT CASE WHEN @partition = '' THEN (
+      SELECT seq FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from AND partition = '' AND TRUE
+      ORDER BY queued_at, seq LIMIT 1
+      ) ELSE (
+      SELECT seq FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 0 AND partition <> ''
+      AND partition BETWEEN @partition AND @partition AND TRUE ORDER BY partition, queued_at, seq LIMIT 1
+      ) END; -- into @seq
+    SELECT key, blocked, cause FROM recloser_entries WHERE seq = @seq; -- into @key, @blocked, @cause
+    SELECT CASE WHEN @blocked = 1 THEN 0 END;
+    -- if 0:
+      SELECT dead, cause FROM recloser_entries INDEXED BY recloser_entries_key WHERE backlog = @backlog AND partition = @partition AND key BETWEEN @key AND @key ORDER BY key, place, seq LIMIT 1; -- into @blocked, @cause
+    SELECT name AS partition, gap, gap_at, added_at, due_from, @blocked AS is_behind_dead, @cause AS cause
+      FROM recloser_partitions WHERE name = @partition AND backlog = @backlog; -- append to details
+
 -- ROUTINE waiting, which reads
 -- takes: name, grace
 -- gives: counts
@@ -911,7 +968,7 @@
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT count(*) FILTER (WHERE attempts = 0 AND claimed_until > @now),
-    count(*) FILTER (WHERE attempts > 0 OR coalesce(claimed_until, 0) <= @now AND queued_at <= @now - @grace)
+    count(*) FILTER (WHERE (attempts > 0 OR coalesce(claimed_until, 0) <= @now AND queued_at <= @now - @grace))
     FROM (
     SELECT attempts, claimed_until, queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from
     ORDER BY queued_at, seq LIMIT 1000
@@ -1038,7 +1095,7 @@
                     RETURNING partition, due_at AS due; -- append to changes
               SELECT seq, id, key, partition, payload_kind, bytes,
                 coalesce(first_queued_at, queued_at) AS first_queued_at,
-                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to conflicting
           DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
           SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
           -- if 0:
@@ -1074,6 +1131,7 @@
     SELECT 'inbox' AS reason; -- append to waits
   UPDATE recloser_entries
     SET dead = 0, first_queued_at = coalesce(first_queued_at, queued_at), queued_at = @now, due_at = @now,
+    earlier_attempts = earlier_attempts + attempts,
     attempts = 0, streak = 0, strikes = 0, failed_at = NULL, first_strike_at = NULL, kind = NULL,
     owner = NULL, claimed_until = NULL, revision = @revision
     WHERE seq IN (SELECT value AS seq FROM jsonb_each(@selected.seq));
@@ -1245,7 +1303,7 @@
                     RETURNING partition, due_at AS due; -- append to changes
               SELECT seq, id, key, partition, payload_kind, bytes,
                 coalesce(first_queued_at, queued_at) AS first_queued_at,
-                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+                attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to conflicting
           DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
           SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
           -- if 0:
@@ -1481,7 +1539,7 @@
                 RETURNING partition, due_at AS due; -- append to changes
           SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to conflicting
       DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
       SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
       -- if 0:
@@ -1826,7 +1884,7 @@
                 RETURNING partition, due_at AS due; -- append to changes
           SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to conflicting
       DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
       SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
       -- if 0:
@@ -1841,7 +1899,7 @@
   -- if 0:
     SELECT 'inbox' AS reason; -- append to waits
   -- if 1:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
@@ -1849,7 +1907,7 @@
       ORDER BY partition, key, place, seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304; -- append to chosen
   -- if 2:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
@@ -1857,7 +1915,7 @@
       ORDER BY queued_at, seq LIMIT 1000) AS listed)
       AS summed WHERE bytes_before < 4194304; -- append to chosen
   -- if 3:
-    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
+    SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT seq, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at - @skew AS queued_at, first_queued_at - @skew AS first_queued_at, due_at - @skew AS due_at, failed_at - @skew AS failed_at, first_strike_at - @skew AS first_strike_at, last_error AS error, queued_at AS listed_at,
       CAST(seq AS text) || ' ' || CAST(coalesce(first_queued_at, queued_at) AS text) AS origin,
       CASE WHEN (owner IS NULL OR substr(owner, 1, length(@target)) = @target) OR prefetched = 1 THEN 0 ELSE 1 END AS was_in_flight,
       CASE WHEN claimed_until > @now AND owner <> @owner THEN 1 ELSE 0 END AS is_in_flight
@@ -2024,7 +2082,7 @@
                 RETURNING partition, due_at AS due; -- append to changes
           SELECT seq, id, key, partition, payload_kind, bytes,
             coalesce(first_queued_at, queued_at) AS first_queued_at,
-            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until FROM recloser_entries WHERE seq = @seq; -- append to conflicting
+            attempts, streak, strikes, failed_at, first_strike_at, last_error, kind, cause, dead, blocked, queued_at, status, answer, revision, claimed_until, earlier_attempts FROM recloser_entries WHERE seq = @seq; -- append to conflicting
       DELETE FROM recloser_inbox WHERE backlog = @name AND ticket IN (SELECT value AS ticket FROM jsonb_each(@incoming.ticket));
       SELECT CASE WHEN EXISTS (SELECT 1 FROM (SELECT value AS defer_for FROM jsonb_each(@incoming.defer_for)) AS incoming_rows WHERE defer_for IS NOT NULL) THEN 0 END;
       -- if 0:
@@ -2033,7 +2091,7 @@
       -- if 0:
         SELECT 1; -- into @is_behind
   SELECT @is_behind; -- into @must_wait
-  -- for each of entries, with @id, @key, @former_key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at, @first_queued_at, @due_at, @failed_at, @first_strike_at, @scheduled_for, @error, @origin, @was_in_flight, @format, @start:
+  -- for each of entries, with @id, @key, @former_key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @earlier_attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at, @first_queued_at, @due_at, @failed_at, @first_strike_at, @scheduled_for, @error, @origin, @was_in_flight, @format, @start:
     SELECT CASE WHEN @must_wait IS NULL THEN 0 END;
     -- if 0:
       SELECT CASE WHEN EXISTS (SELECT 1 FROM recloser_arrivals WHERE id = @id AND origin = @origin AND backlog = @backlog) THEN 0
@@ -2073,8 +2131,8 @@
             SELECT CASE WHEN @must_wait IS NULL THEN 0 END;
             -- if 0:
               SELECT least(@queued_at, @time); -- into @queued_at
-              INSERT INTO recloser_entries (backlog, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, streak, strikes, kind, cause, status, answer, queued_at, first_queued_at, due_at, failed_at, first_strike_at, last_error, blocked, revision, owner, claimed_until)
-                VALUES (@backlog, @id, @key, @former_key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at + @skew, @first_queued_at + @skew, @due_at + @skew, @failed_at + @skew, @first_strike_at + @skew, @error, @blocked, @revision,
+              INSERT INTO recloser_entries (backlog, id, key, former_key, partition, place, payload_kind, bytes, dead, attempts, earlier_attempts, streak, strikes, kind, cause, status, answer, queued_at, first_queued_at, due_at, failed_at, first_strike_at, last_error, blocked, revision, owner, claimed_until)
+                VALUES (@backlog, @id, @key, @former_key, @partition, @place, @payload_kind, @bytes, @dead, @attempts, @earlier_attempts, @streak, @strikes, @kind, @cause, @status, @answer, @queued_at + @skew, @first_queued_at + @skew, @due_at + @skew, @failed_at + @skew, @first_strike_at + @skew, @error, @blocked, @revision,
                 CASE WHEN @was_in_flight = 1 THEN 'stopped' END, CASE WHEN @was_in_flight = 1 THEN @now END); -- into @seq
               INSERT INTO recloser_payloads VALUES (@seq, @format, @body);
               SELECT CASE WHEN @was_in_flight = 1 THEN 0 END;
@@ -2267,7 +2325,7 @@
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @after_number + 1; -- into @results_from
-  SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT number, id, key, key_digest, partition, attempts, status, result, queued_at, delivered_at - @skew AS result_at, kept_until - @skew AS kept_until,
+  SELECT * FROM (SELECT *, sum(bytes) OVER (ROWS UNBOUNDED PRECEDING) - bytes AS bytes_before FROM (SELECT number, id, key, attempts, key_digest, partition, status, result, queued_at, delivered_at - @skew AS result_at, kept_until - @skew AS kept_until,
     coalesce(length(result), 0) AS bytes
     FROM recloser_results INDEXED BY recloser_results_number
     WHERE backlog = @backlog AND number > 0 AND number BETWEEN @results_from AND @results_to AND kept_until > @now ORDER BY number LIMIT 1000) AS listed)
@@ -2292,12 +2350,12 @@
       FROM recloser_backlogs WHERE name = @name; -- into @backlog, @total_entries, @total_dead, @total_bytes, @delivered_at, @clock, @skew, @last_revision, @pending_from, @claims_from, @inbox_from, @results_from, @results_to, @prune_at, @paused_until, @total_scheduled, @schedule_from, @is_paused, @pause_revision
     SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
     SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
-  -- for each of results, with @id, @key, @key_digest, @partition, @attempts, @status, @result, @queued_at, @result_at, @kept_until:
+  -- for each of results, with @id, @key, @attempts, @key_digest, @partition, @status, @result, @queued_at, @result_at, @kept_until:
     SELECT CASE WHEN NOT EXISTS (SELECT 1 FROM recloser_results WHERE id = @id AND backlog = @backlog) THEN 0 END;
     -- if 0:
       SELECT @results_to + 1, least(@prune_at, @kept_until + @skew + 60000); -- into @results_to, @prune_at
-      INSERT INTO recloser_results (backlog, number, id, key, key_digest, partition, attempts, status, result, queued_at, delivered_at, kept_until)
-        VALUES (@backlog, @results_to, @id, @key, @key_digest, @partition, @attempts, @status, @result, @queued_at, @result_at + @skew, @kept_until + @skew);
+      INSERT INTO recloser_results (backlog, number, id, key, attempts, key_digest, partition, status, result, queued_at, delivered_at, kept_until)
+        VALUES (@backlog, @results_to, @id, @key, @attempts, @key_digest, @partition, @status, @result, @queued_at, @result_at + @skew, @kept_until + @skew);
   SELECT CASE WHEN @last_revision = @revision THEN 0 END;
   -- if 0:
     UPDATE recloser_partitions INDEXED BY recloser_partitions_revision 

@@ -57,7 +57,7 @@ test("show finds an entry by its 202's Location in any backlog, and follows it t
   );
   expect(await recloser('show', 'b')).toMatchObject({
     code: 1,
-    stderr: expect.stringContaining('may have been dropped'),
+    stderr: expect.stringContaining('does not mean that it was delivered'),
   });
 });
 
