@@ -36,7 +36,7 @@ async function moduleText() {
 
 async function bundleScript() {
   const { output } = await build({
-    input: `${PAGE}/main.ts`,
+    input: `${PAGE}/main.tsx`,
     transform: { target: 'es2022', jsx: { runtime: 'automatic', importSource: 'preact' } },
     output: { minify: true, comments: false },
     write: false,

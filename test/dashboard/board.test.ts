@@ -52,6 +52,7 @@ test("a hold is extended with its reason, and a colleague's newer hold is left a
   const page = await open((await adminOver([circuit])).url);
 
   await press(page, 'Hold…');
+  await page.getByLabel('For how long').selectOption('15 min');
   await press(page, 'Hold');
   await textOf(page.getByRole('article')).toMatch(/^Held closed .* a sale .* Hold ends In 1[45] min/);
 
@@ -122,8 +123,8 @@ test('a closed circuit with an ejected host needs a look, and lists its hosts', 
     await circuit.run(({ host }) => new Response(null, { status: host === 'south' ? 500 : 200 }));
   }
 
-  await textOf(page.getByRole('navigation')).toMatch(/^orders .*1 host ejected$/);
-  await textOf(page.getByRole('region', { name: 'Hosts' })).toMatch(/2 serving, 1 ejected .* Ejected south/);
+  await textOf(page.getByRole('navigation')).toMatch(/^orders south: ejected/);
+  await textOf(page.getByRole('region', { name: 'Hosts' })).toMatch(/2 in use, 1 ejected .* Ejected south/);
 });
 
 test('on a touch screen each control is at least 44 pixels high and wide', async () => {

@@ -110,7 +110,8 @@ test.each(['light', 'dark'])(
   },
 );
 
-test("the bundle carries uPlot's licence", () => {
+test("the bundle carries uPlot's and Preact's licences", () => {
+  expect(html).toMatch(/Jason Miller\s+Permission is hereby granted/);
   expect(html).toMatch(/Leon Sorokin\s+Permission is hereby granted/);
 });
 

@@ -126,7 +126,7 @@ test('a recovery shows its probes and then its ramp, and the chart has the calls
 
   await circuit.run(() => Promise.reject(new Error('down'))).catch(() => {});
   clock.advance(5_000);
-  await textOf(card).toMatch(/^Half-open .* Probes 0 passed/);
+  await textOf(card).toMatch(/^Half-open .* Next probe Due now/);
   while (circuit.state !== 'closed') await circuit.run(async () => 'ok');
 
   await textOf(card).toMatch(/^Closed .* \d+ at once ramping up .* Closed .* Half-open .* Open /);

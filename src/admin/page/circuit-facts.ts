@@ -2,10 +2,12 @@
 
 import type { CircuitView, GroupView } from '../views.js';
 import { count, countdown, duration, explainFailure, figure, timeOfDay } from '../wording.js';
-import type { Fact } from './facts.js';
+import type { Fact } from './fact-list.js';
 
 export function circuitFacts(circuit: CircuitView): Fact[] {
-  return [outlook, pause, pace, rate, load, lastFailure, store].flatMap((fact) => fact(circuit) ?? []);
+  return [outlook, pause, pace, rate, rateLimits, load, lastFailure, store, leader].flatMap(
+    (fact) => fact(circuit) ?? [],
+  );
 }
 
 export function groupFacts({ states }: GroupView): Fact[] {
@@ -16,13 +18,17 @@ export function groupFacts({ states }: GroupView): Fact[] {
   ];
 }
 
-function outlook({ state, hold, retryAfter, probes }: CircuitView): Fact | undefined {
+function outlook({ state, hold, retryAfter, probes, hasHealthCheck }: CircuitView): Fact | undefined {
   if (hold) {
     const value = hold.timeLeft === undefined ? 'On release' : `In ${countdown(hold.timeLeft)}`;
     return { label: 'Hold ends', value, note: `${hold.overrides} without it` };
   }
-  if (state === 'open') return { label: 'Next probe', value: `In ${countdown(retryAfter)}` };
-  return probes && { label: 'Probes', value: `${probes.passed} passed`, note: `${probes.failed} failed` };
+  const note = hasHealthCheck && 'after a health check passes';
+  if (state === 'open') return { label: 'Next probe', value: `In ${countdown(retryAfter)}`, note };
+  if (!probes) return undefined;
+  if (probes.passed + probes.failed === 0)
+    return { label: 'Next probe', value: 'Due now', note: note ?? 'no result yet' };
+  return { label: 'Probes', value: `${probes.passed} passed`, note: `${probes.failed} failed` };
 }
 
 function pause({ pacer }: CircuitView): Fact | undefined {
@@ -32,6 +38,16 @@ function pause({ pacer }: CircuitView): Fact | undefined {
 
 function rate({ pacer }: CircuitView): Fact | undefined {
   return pacer?.rate ? { label: 'Learnt rate', value: `${figure(pacer.rate)} a second` } : undefined;
+}
+
+function rateLimits({ rates = [] }: CircuitView): Fact[] {
+  return rates.map(({ unit, limit, per, used, shared }) => ({
+    label: `${shared ? 'Shared rate' : 'Rate'}: ${unit} in ${per < 1_000 ? `${figure(per)} ms` : duration(per)}`,
+    value: `${figure(shared?.used ?? used)} of ${figure(limit)}`,
+    note:
+      shared &&
+      `${count(shared.processes, 'process', 'processes')}; this one used ${figure(used)} of ${figure(shared.part)}`,
+  }));
 }
 
 function pace({ pacer }: CircuitView): Fact | undefined {
@@ -69,4 +85,11 @@ function store({ fleet }: CircuitView): Fact | undefined {
   }
   const note = fleet.isApart ? 'open in this process only' : `${count(fleet.size, 'process', 'processes')} calling`;
   return { label, value: 'Connected', note };
+}
+
+function leader({ fleet }: CircuitView): Fact | undefined {
+  if (!fleet?.leader) return undefined;
+  const { id, limit } = fleet.leader;
+  const value = id === fleet.id ? 'This process' : 'Another process';
+  return { label: "Fleet's leader", value, note: `allows the fleet ${figure(limit)} at once` };
 }

@@ -1,6 +1,6 @@
 // The admin API. Its URLs are relative, so that the page works behind a path prefix. No request has a body, which a
 // user's server might read before the handler does.
-import type { CircuitChange, CircuitsView, Headline, HoldRequest, Overview, Problem } from '../views.js';
+import type { Problem } from '../views.js';
 
 export type Query = Record<string, string | number | undefined>;
 
@@ -16,28 +16,6 @@ export class ApiError extends Error {
     this.status = status;
   }
 }
-
-/** In memory only: no URL, cookie or storage ever holds it. */
-let token: string | undefined;
-
-export function useToken(given: string): void {
-  token = given;
-}
-
-export const api = {
-  overview: () => ask<Overview>('GET', 'overview', {}),
-  circuit: (name: string, find: string, after: number | undefined) =>
-    ask<CircuitsView>('GET', 'circuits', { name, find: find || undefined, history: 1, after }),
-  // Each action says what was shown, and is refused if that is no longer so.
-  hold: ({ name, holdTag = '' }: Headline, hold: HoldRequest) =>
-    ask<CircuitChange>('POST', 'circuits/hold', { name, seenHold: holdTag, ...hold }),
-  release: ({ name, holdTag = '' }: Headline) =>
-    ask<CircuitChange>('POST', 'circuits/release', { name, seenHold: holdTag }),
-  reset: ({ name, isInOutage }: Headline) =>
-    ask<CircuitChange>('POST', 'circuits/reset', { name, seenOutage: isInOutage ? 1 : 0 }),
-};
-
-export const ask: Client['ask'] = (method, path, query) => new Client(token).ask(method, path, query);
 
 export class Client {
   /** In memory only: no URL, cookie or storage ever holds it. */

@@ -13,7 +13,9 @@ export function FactList({ facts }: { readonly facts: readonly Fact[] }) {
     <dl class="facts">
       {facts.map(({ label, value, note = '', isAlarming }) => (
         <div key={label} class={isAlarming ? 'alarming' : undefined}>
-          <dt>{label}</dt>
+          <dt>
+            <UserText>{label}</UserText>
+          </dt>
           <dd class="value">
             <UserText>{value}</UserText>
           </dd>

@@ -19,4 +19,7 @@ export const CALLS: readonly Series[] = [
   { field: 'limit', label: "Pacer's limit (right)", dash: [10, 3, 2, 3], isOnRight: true },
 ];
 
+/** A group has no pacer of its own. */
+export const GROUP_CALLS = CALLS.filter(({ field }) => field !== 'limit');
+
 export const PENDING: readonly Series[] = [{ field: 'pending', label: 'Pending entries', isFilled: true }];

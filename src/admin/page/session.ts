@@ -8,7 +8,13 @@ export interface Session {
   /** With the read token, the page offers no action and asks for no entries. */
   readonly readOnly: boolean;
   /** Runs an action, shows the sentence that it resolves with or its error, and then refreshes the page. */
-  perform(action: () => Promise<string>): Promise<void>;
+  perform(action: () => Promise<string | Report>): Promise<void>;
+}
+
+export interface Report {
+  readonly text: string;
+  /** It is polled, and the text is taken away once it gives false. */
+  readonly isStillTrue?: () => Promise<boolean>;
 }
 
 export const SessionContext = createContext<Session | undefined>(undefined);

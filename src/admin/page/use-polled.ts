@@ -20,10 +20,14 @@ export function refreshAll(): void {
 document.addEventListener('visibilitychange', refreshAll);
 
 /**
- * Calls `read` about once a second, and at once when one of `inputs` changes. It does not poll while `read` is missing.
+ * Calls `read` again `pause` milliseconds after each answer, and at once when one of `inputs` changes. It does not poll while `read` is missing.
  * Only the latest read is shown, so a slow answer never undoes a newer one.
  */
-export function usePolled<Data>(read: (() => Promise<Data>) | undefined, inputs: readonly unknown[]): Polled<Data> {
+export function usePolled<Data>(
+  read: (() => Promise<Data>) | undefined,
+  inputs: readonly unknown[],
+  pause = PAUSE_MS,
+): Polled<Data> {
   const [polled, setPolled] = useState<Polled<Data>>({});
   useEffect(() => {
     setPolled((last) => (last.error ? { data: last.data } : last));
@@ -39,7 +43,7 @@ export function usePolled<Data>(read: (() => Promise<Data>) | undefined, inputs:
       );
       if (turn !== latest) return;
       setPolled(({ data }) => ({ data, ...result }));
-      timer = window.setTimeout(poll, PAUSE_MS);
+      timer = window.setTimeout(poll, pause);
     };
     refreshes.addEventListener('refresh', poll);
     void poll();

@@ -1,9 +1,7 @@
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import UPlot from 'uplot';
 import type { Sample } from '../views.js';
-import { timeOfDay } from '../wording.js';
-import { element, setText } from './dom.js';
-import type { View } from './keyed-list.js';
-import { legend } from './legend.js';
+import { figure, timeOfDay } from '../wording.js';
 import type { Series } from './series.js';
 
 const HEIGHT = 170;
@@ -11,42 +9,61 @@ const SHORTEST_SPAN_MS = 20_000;
 const COMPACT = new Intl.NumberFormat('en', { notation: 'compact' });
 const WHOLE_STEPS = [0, 1, 2, 3, 4, 5, 6, 7].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
 
+interface Props {
+  readonly title: string;
+  readonly series: readonly Series[];
+  readonly samples: readonly Sample[];
+}
+
 /** The last minutes. Its legend has the values under the pointer, or else the latest. */
-export function chart(description: string, series: readonly Series[]): View<readonly Sample[]> {
-  const frame = element('div', { class: 'plot', role: 'img', 'aria-label': description });
-  const values = legend(series);
-  const moment = element('figcaption');
-  let samples: readonly Sample[] = [];
-  let plot: UPlot | undefined;
+export function Chart({ title, series, samples }: Props) {
+  const frame = useRef<HTMLDivElement>(null);
+  const plot = useRef<UPlot>(undefined);
+  const [pointedAt, setPointedAt] = useState(-1);
 
-  const showValues = () => {
-    const sample = samples.at(plot?.cursor.idx ?? -1);
-    values.update(sample);
-    setText(moment, sample ? `at ${timeOfDay(sample.at)}` : '');
-  };
-  const draw = () => {
-    // A folded card's charts cost nothing.
-    const width = frame.clientWidth;
-    if (width === 0) return;
-    plot ??= new UPlot({ ...options(series), width, height: HEIGHT, hooks: { setCursor: [showValues] } }, [], frame);
-    if (plot.width !== width) plot.setSize({ width, height: HEIGHT });
-    plot.setData([samples.map(({ at }) => at), ...series.map(({ field }) => samples.map((sample) => sample[field]))]);
-    showValues();
-  };
-  const resizes = new ResizeObserver(draw);
-  resizes.observe(frame);
-
-  return {
-    root: element('figure', {}, moment, frame, values.root),
-    update(latest) {
-      samples = latest;
-      draw();
-    },
-    dispose() {
+  useLayoutEffect(() => {
+    const element = frame.current;
+    if (!element) return undefined;
+    const size = () => ({ width: element.clientWidth, height: HEIGHT });
+    const hooks = { setCursor: [({ cursor }: UPlot) => setPointedAt(cursor.idx ?? -1)] };
+    const made = new UPlot({ ...options(series), ...size(), hooks }, [], element);
+    const resizes = new ResizeObserver(() => made.setSize(size()));
+    resizes.observe(element);
+    plot.current = made;
+    return () => {
       resizes.disconnect();
-      plot?.destroy();
-    },
-  };
+      made.destroy();
+    };
+  }, [series]);
+  useLayoutEffect(() => {
+    const lines = series.map(({ field }) => samples.map((sample) => sample[field]));
+    plot.current?.setData([samples.map(({ at }) => at), ...lines]);
+  }, [series, samples]);
+
+  const sample = samples.at(pointedAt);
+  return (
+    <section>
+      <h3>{title}</h3>
+      <figure>
+        <figcaption>{sample && `at ${timeOfDay(sample.at)}`}</figcaption>
+        <div ref={frame} class="plot" role="img" aria-label={`${title}, over the last minutes`} />
+        <ul class="legend">
+          {series.map(({ field, label, dash }) => {
+            const amount = sample?.[field] ?? null;
+            return (
+              <li key={field}>
+                <svg aria-hidden="true" style={{ stroke: `var(--${field})` }}>
+                  <path d="M0 4h28" stroke-dasharray={dash?.join(' ')} />
+                </svg>
+                {label}
+                <b>{amount === null ? '–' : figure(amount)}</b>
+              </li>
+            );
+          })}
+        </ul>
+      </figure>
+    </section>
+  );
 }
 
 function options(series: readonly Series[]): Omit<UPlot.Options, 'width' | 'height'> {
