@@ -1,5 +1,7 @@
-import { expect, test } from 'vitest';
-import { adminOver, circuitNamed } from '../support/admin.js';
+import { createBacklog } from 'recloser';
+import { serveAdmin } from 'recloser/admin';
+import { expect, onTestFinished, test } from 'vitest';
+import { adminOver, circuitNamed, scratchStore } from '../support/admin.js';
 import { RECLOSER, runNode } from '../support/command.js';
 import { STORES, webhooks } from '../support/entries.js';
 import { abandonedBacklog, addDeadEntries, ordersGateway, press, refreshed, textOf, useBrowser } from './rig.js';
@@ -62,9 +64,9 @@ test('a retried entry is followed to its outcome, and comes first if it dies aga
   await press(followed, 'Retry');
   await press(page.getByRole('dialog'), 'Retry');
   await textOf(followed).toMatch(
-    /Delivered .* The entry a arrived at .* after 1 attempt, and the service answered 201/,
+    /Delivered .* The entry a arrived at .*, and the service answered 201. That was attempt 1 since it was stored or last retried/,
   );
-  await textOf(page.locator(':focus')).toBe('What came of it');
+  await page.locator('.followed:focus').waitFor();
 });
 
 test("an entry is found by its 202's Location, is listed while it is pending, and is then delivered", async () => {
@@ -176,4 +178,31 @@ test("only a gateway's page offers to find an entry by its 202's Location", asyn
     (await open(url)).getByRole('searchbox', { name: "An entry's id" }).getAttribute('placeholder');
   expect(await hintAt(await webhooks())).toBe("An entry's id");
   expect(await hintAt((await ordersGateway()).admin)).toContain('Location');
+});
+
+/** The page of a program that has been given one payload, which `options.deliver` does not deliver. */
+async function pageWith(payload, options) {
+  const circuit = circuitNamed('files', { trip: { consecutive: 1 }, cooldown: 200 });
+  const backlog = createBacklog({ name: 'uploads', circuit, store: scratchStore(), ...options });
+  const admin = await serveAdmin(backlog, { listen: '127.0.0.1:0', showPayload: (whole) => whole });
+  onTestFinished(async () => {
+    await admin.close();
+    await backlog.dispose();
+  });
+  await backlog.enqueue(payload);
+  return open(admin.url);
+}
+
+test('bytes are shown in short, and an answer that was cut is marked', async () => {
+  const deliver = async () => new Response('no '.repeat(1_000), { status: 422 });
+  const page = await pageWith(new Uint8Array(300), { deliver });
+  await rowsOf(page).getByText('Details').click();
+  await textOf(page.locator('details[open]')).toMatch(
+    /^Details <300 bytes.{0,80} The service .*… \(The rest was not kept/,
+  );
+});
+
+test('an entry that has expired shows its last error', async () => {
+  const page = await pageWith('paid', { deliver: async () => new Response('', { status: 503 }), expireAfter: 1_000 });
+  await textOf(rowsOf(page)).toMatch(/expired.*HTTP 503/);
 });
