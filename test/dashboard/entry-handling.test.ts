@@ -18,7 +18,7 @@ async function retry(page, id) {
 test.each([
   ['tap', 'Drop all dead', 'Drop for good', PHONE, (page, x, y) => page.touchscreen.tap(x, y)],
   ['click', 'Erase', 'Erase for good', {}, (page, x, y) => page.mouse.click(x, y)],
-])('a %s on %s is not confirmed by its repeats, however many', async (_, opener, verb, options, hit) => {
+])('a %s on %s is not confirmed by its repeats, however many', async (gesture, opener, verb, options, hit) => {
   const { url, kill, backlog } = await webhooks();
   await kill('a');
   const page = await open('about:blank', options);
@@ -26,7 +26,7 @@ test.each([
   await page.goto(url);
   await page.getByRole('button', { name: opener }).waitFor();
   await page.clock.pauseAt(Date.now() + 60_000);
-  await press(page, opener);
+  await page.getByRole('button', { name: opener })[gesture]();
   const { x, y, width, height } = await page.getByRole('button', { name: verb }).boundingBox();
   const hitAfter = async (gap) => {
     await page.clock.runFor(gap);

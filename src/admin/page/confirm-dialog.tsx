@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { spellOutControls } from './user-text.js';
 
 /** Longer than the gap in a double tap or a double click, which is at most 500 ms by default. */
@@ -26,7 +26,7 @@ export function ConfirmDialog({ title, verb, isDestructive, children, onConfirm,
   const [isArmed, setArmed] = useState(false);
   const [earlyTaps, setEarlyTaps] = useState(0);
   useLayoutEffect(() => dialog.current?.showModal(), []);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const timer = setTimeout(() => setArmed(true), ARMING_MS);
     return () => clearTimeout(timer);
   }, [earlyTaps]);
