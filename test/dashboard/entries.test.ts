@@ -64,7 +64,7 @@ test('a retried entry is followed to its outcome, and comes first if it dies aga
   await press(followed, 'Retry');
   await press(page.getByRole('dialog'), 'Retry');
   await textOf(followed).toMatch(
-    /Delivered .* The entry a arrived at .*, and the service answered 201. That was attempt 1 since it was stored or last retried/,
+    /Delivered .* The entry a arrived at .* after 3 attempts, and the service answered 201/,
   );
   await page.locator('.followed:focus').waitFor();
 });
@@ -83,7 +83,7 @@ test("an entry is found by its 202's Location, is listed while it is pending, an
   await press(page, 'Pending entries (1)');
   await textOf(rowsOf(page)).toMatch(/^POST \/events /);
   await find('nothing');
-  await textOf(result).toContain('There is no entry "nothing" here. It may have been dropped');
+  await textOf(result).toContain('There is no entry "nothing" here. That does not mean that it was delivered.');
   await find(` ${headers.location} `);
   await textOf(result).toMatch(/Pending Stored in orders at .* POST \/events/);
   gateway.circuit.release();

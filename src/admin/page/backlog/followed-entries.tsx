@@ -1,6 +1,6 @@
 import { useEffect, useRef } from 'preact/hooks';
 import type { FoundEntry, FoundView } from '../../backlog-views.js';
-import { sentence, timeOfDay } from '../../wording.js';
+import { count, sentence, timeOfDay } from '../../wording.js';
 import { useSession } from '../session.js';
 import { usePolled } from '../use-polled.js';
 import { UserText } from '../user-text.js';
@@ -71,13 +71,11 @@ function Story({ entry }: { readonly entry: FoundEntry }) {
       </>
     );
   }
-  // A retry starts the count afresh, and a result does not record whether there was one.
   const { id, deliveredAt = entry.queuedAt, attempts, status } = entry;
   return (
     <>
-      The entry <UserText>{id}</UserText> arrived at {timeOfDay(deliveredAt)}
-      {status && `, and the service answered ${status}`}. That was attempt {attempts} since it was stored or last
-      retried.
+      The entry <UserText>{id}</UserText> arrived at {timeOfDay(deliveredAt)} after {count(attempts, 'attempt')}
+      {status && `, and the service answered ${status}`}.
     </>
   );
 }
