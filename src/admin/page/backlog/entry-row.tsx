@@ -9,6 +9,9 @@ import { RetryAndDrop } from './action-buttons.js';
 import { changeEntry } from './actions.js';
 import { Link } from './link.js';
 
+/** Details change with their row, which reads them again. The poll is only for a read that failed. */
+const DETAILS_PAUSE_MS = 10_000;
+
 interface Props {
   readonly backlog: string;
   /** Whether anything replays the backlog. If nothing does, there is nothing to retry with. */
@@ -89,7 +92,7 @@ function Details({ backlog: name, entry }: Pick<Props, 'backlog' | 'entry'>) {
   const { client } = useSession();
   const { id, revision, answer, isAnswerCut } = entry;
   const read = () => client.ask<EntryView>('GET', 'backlogs/entry', { name, id });
-  const { data, error } = usePolled(read, [name, id, revision]);
+  const { data, error } = usePolled(read, [name, id, revision], DETAILS_PAUSE_MS);
   const cutMark = isAnswerCut ? '…\n(The rest was not kept.)' : '';
   return (
     <>

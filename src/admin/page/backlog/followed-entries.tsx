@@ -6,6 +6,9 @@ import { usePolled } from '../use-polled.js';
 import { UserText } from '../user-text.js';
 import { EntryRow } from './entry-row.js';
 
+/** A search of every backlog costs two queries for each, so it is repeated less often. */
+const SEARCH_PAUSE_MS = 3_000;
+
 interface Props {
   readonly title: string;
   readonly ids: readonly string[];
@@ -36,7 +39,7 @@ export function FollowedEntries({ title, ids, backlog, onClose }: Props) {
 function Followed({ id, name }: { readonly id: string; readonly name: string | undefined }) {
   const { client } = useSession();
   const read = () => client.ask<FoundView>('GET', 'backlogs/find', { name, id });
-  const { data, error } = usePolled(read, [name, id]);
+  const { data, error } = usePolled(read, [name, id], name === undefined ? SEARCH_PAUSE_MS : undefined);
   const note = error?.message ?? (data ? data.note : 'Looking…');
   return (
     <div>

@@ -13,6 +13,8 @@ import type { Choice, Source } from './use-listing.js';
 const SHOWN = { atFirst: 5, onRequest: 100 };
 /** The most that the admin port lists. */
 const MOST_PAUSED = 1_000;
+/** Ranking goes through many rows, so it is done less often than the entries are read. */
+const PAUSE_MS = 3_000;
 
 interface Props {
   readonly source: Source;
@@ -34,7 +36,7 @@ export function PartitionList({ source, chosen, choose }: Props) {
   const read = () =>
     Promise.all([list({ limit: limit + 1 }), hasPaused ? list({ limit: MOST_PAUSED, paused: 1 }) : []]);
   const isRead = source.isOnScreen && (source.isPartitioned || source.circuit === undefined || hasPaused);
-  const { data = [], error } = usePolled(isRead ? read : undefined, [name, limit, hasPaused]);
+  const { data = [], error } = usePolled(isRead ? read : undefined, [name, limit, hasPaused], PAUSE_MS);
 
   const known = new Map<string, Row>(data.flat().map((row) => [row.partition, row]));
   const ranked = [...known.values()].filter((row) => row.waiting || row.dead || row.scheduled || row.paused);
