@@ -100,6 +100,7 @@ test('entries are filtered by a partition, a key and a cause, and it all fits 32
   const page = await open(url, { viewport: { width: 320, height: 640 } });
   const behind = page.getByRole('region', { name: 'Partitions furthest behind' });
 
+  await page.locator('.facts', { hasText: 'Dead' }).scrollIntoViewIfNeeded();
   await textOf(behind).toMatch(/behind zenith 1 pending, oldest .* acme 2 dead/);
   await idsOn(page).toEqual(['c', 'b', 'a']);
   expect(await page.locator('html').evaluate((node) => node.scrollWidth - node.clientWidth)).toBe(0);
