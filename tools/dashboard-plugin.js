@@ -37,7 +37,7 @@ async function moduleText() {
 async function bundleScript() {
   const { output } = await build({
     input: `${PAGE}/main.tsx`,
-    transform: { target: 'es2022', jsx: { runtime: 'automatic', importSource: 'preact' } },
+    transform: { target: 'es2022' },
     output: { minify: true, comments: false },
     write: false,
   });

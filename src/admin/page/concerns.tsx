@@ -77,7 +77,7 @@ export function Shortcuts({ situations, isComplete, onFollow }: ShortcutsProps) 
           </b>
           <span>
             {worst && <ConcernText concern={worst} under={name} />}
-            {others.length > 0 && `, and ${figure(others.length)} more`}
+            {others.length > 0 && ` (+${others.length})`}
           </span>
         </button>
       ))}
