@@ -124,7 +124,7 @@ test('a closed circuit with an ejected host needs a look, and lists its hosts', 
   }
 
   await textOf(page.getByRole('navigation')).toMatch(/^orders south: ejected/);
-  await textOf(page.getByRole('region', { name: 'Hosts' })).toMatch(/2 in use, 1 ejected .* Ejected south/);
+  await textOf(page.getByRole('region', { name: 'Hosts' })).toMatch(/2 in use, 1 ejected Ejected south/);
 });
 
 test('on a touch screen each control is at least 44 pixels high and wide', async () => {

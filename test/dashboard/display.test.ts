@@ -85,9 +85,8 @@ test('a store that cannot be used is shown as such, for the circuit and for the 
 
   const page = await open((await adminOver(circuits, { unused: { store, names: ['invoices'] } })).url);
 
-  await textOf(page.getByRole('main')).toMatch(
-    /State store Lost deciding alone: \S.* invoices Its store cannot be read/,
-  );
+  await textOf(page.getByRole('main')).toMatch(/State store Lost deciding alone: \S/);
+  await textOf(page.getByRole('main')).toContain('invoices Its store cannot be read');
 });
 
 test.each(['light', 'dark'])(
