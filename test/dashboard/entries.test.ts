@@ -168,7 +168,7 @@ test('dead entries and an unused backlog each raise a flag that is not green', a
   const page = await open(admin.url);
   const colourOf = (locator) => locator.evaluate((node) => getComputedStyle(node).color);
 
-  await textOf(page.getByRole('navigation')).toBe('orders 2 dead Unused backlogs 1 not replayed');
+  await textOf(page.getByRole('navigation')).toBe('orders 2 dead Unused backlogs invoices: 1 not replayed');
   const green = await colourOf(page.getByRole('article', { name: 'stock' }).locator('.badge'));
   for (const flag of await page.getByRole('navigation').locator('span').all())
     expect(await colourOf(flag)).not.toBe(green);
