@@ -44,7 +44,7 @@ test('an operator works through a whole outage using only the page', async () =>
   await expect.poll(() => rows.count()).toBe(1);
   await press(rows, 'Drop');
   await press(dialog, 'Drop for good');
-  await textOf(card).toMatch(/Pending 0 .* Dead 0 What came of it Close Delivered [^(]*$/);
+  await textOf(card).toMatch(/Pending 0 .* Dead 0 Pause backlog What came of it Close Delivered [^(]*$/);
 
   const delivered = service.got.filter(({ status }) => status === 200).map(({ text }) => text);
   expect(delivered.sort()).toEqual(['a', 'b', 'c', 'early']);
