@@ -68,16 +68,19 @@ test('a key that is held or repeated drops nothing, and the focus stays in the b
   }
 });
 
-test('on a phone, what came of a retry is on the screen', async () => {
+test.each([
+  ['Delivered', 200],
+  ['Dead', 400],
+])('on a phone, a retry that ends as %s says so on the screen', async (state, status) => {
   const { url, kill, service } = await webhooks();
   for (const id of 'abcdefgh') await kill(id);
   const page = await open(url, PHONE);
-  service.answer = () => 200;
+  service.answer = () => status;
   await page.getByRole('group', { name: 'Entry a' }).getByRole('button', { name: 'Retry' }).tap();
   await page.getByRole('dialog').getByRole('button', { name: 'Retry' }).tap();
 
   const verdict = page.locator('.verdict');
-  await textOf(verdict).toBe('Delivered');
+  await textOf(verdict).toBe(state);
   await refreshed(page);
   const isOnTop = await verdict.evaluate((node) => {
     const { x, y, width, height } = node.getBoundingClientRect();

@@ -20,7 +20,8 @@ interface Props {
 /** Follows entries by their ids, whatever becomes of them. It scrolls into view when it is given new `ids`. */
 export function FollowedEntries({ title, ids, backlog, onClose }: Props) {
   const section = useRef<HTMLElement>(null);
-  useEffect(() => section.current?.scrollIntoView({ block: 'nearest' }), [ids]);
+  const reveal = () => void section.current?.scrollIntoView({ block: 'nearest' });
+  useEffect(reveal, [ids]);
   return (
     <section ref={section} class="followed" aria-label={title} tabindex={-1}>
       <header>
@@ -30,16 +31,18 @@ export function FollowedEntries({ title, ids, backlog, onClose }: Props) {
         </button>
       </header>
       {ids.map((id) => (
-        <Followed key={id} id={id} name={backlog} />
+        <Followed key={id} id={id} name={backlog} reveal={reveal} />
       ))}
     </section>
   );
 }
 
-function Followed({ id, name }: { readonly id: string; readonly name: string | undefined }) {
+function Followed({ id, name, reveal }: { readonly id: string; readonly name: string | undefined; reveal(): void }) {
   const { client } = useSession();
   const read = () => client.ask<FoundView>('GET', 'backlogs/find', { name, id });
   const { data, error } = usePolled(read, [name, id], name === undefined ? SEARCH_PAUSE_MS : undefined);
+  // The first answer makes the section taller, which may push it off the screen again.
+  useEffect(reveal, [data === undefined]);
   const note = error?.message ?? (data ? data.note : 'Looking…');
   return (
     <div>

@@ -93,10 +93,10 @@ function countsOf({ waiting, oldestAge = 0, scheduled, dead }: Row): string {
 function Stall({ paused, stalled, cause, nextTryIn }: Row) {
   if (paused || stalled === 'paused') return <p class="paused">Paused</p>;
   if (stalled === 'behind-dead') return <p class="error">Waits behind a dead entry</p>;
-  const nextTry = nextTryIn !== undefined && <span class="quiet"> Next try in {countdown(nextTryIn)}.</span>;
+  const nextTry = nextTryIn !== undefined && <span class="quiet">Next try in {countdown(nextTryIn)}.</span>;
   return (
     <p>
-      {stalled && <span class="error">Accepts nothing{cause && <> ({<UserText>{cause}</UserText>})</>}.</span>}
+      {stalled && <span class="error">Accepts nothing{cause && <> ({<UserText>{cause}</UserText>})</>}.</span>}{' '}
       {nextTry}
     </p>
   );
