@@ -69,9 +69,10 @@ function concernsOf(views: readonly Pick<Headline, 'concernDetails'>[]): Concern
   return views.flatMap((view) => view.concernDetails ?? []).sort((one, other) => rankOf([other]) - rankOf([one]));
 }
 
-/** 0 if all is well, 1 for a warning, and 2 if something is failing. The worst of `concerns` must come first. */
+/** 0 if all is well, 1 for a warning, 2 if something is failing, and 3 in an outage. The worst of `concerns` must come first. */
 export function rankOf([worst]: readonly (Concern | undefined)[] = []): number {
   if (!worst) return 0;
+  if (worst.kind === 'outage') return 3;
   return worst.severity === 'failing' ? 2 : 1;
 }
 
