@@ -119,9 +119,10 @@ test('a SQLite file is whole after a kill in mid-migration', async () => {
     .close();
   const script = `(await import('recloser/sqlite')).sqliteStore(process.argv[1]).backlogs()`;
   const child = spawn(process.execPath, ['--input-type=module', '--eval', script, path]);
+  const exit = once(child, 'exit');
   await expect.poll(() => statSync(`${path}-wal`, { throwIfNoEntry: false })?.size, { interval: 1 }).toBeGreaterThan(0);
   child.kill('SIGKILL');
-  await once(child, 'exit');
+  expect(await exit).toEqual([null, 'SIGKILL']);
 
   const left = new Sqlite(path);
   expect(left.prepare('SELECT max(version) AS version FROM recloser_migrations').get()).toEqual({ version: 2 });
