@@ -73,6 +73,7 @@ export interface Standing {
   readonly isCutOff: boolean;
   /** Whether a call was given a `Retry-After`, and no later call has yet shown whether all would be. */
   readonly isToldToWait: boolean;
+  readonly isRamping: boolean;
   readonly isDisposed: boolean;
 }
 
@@ -100,6 +101,7 @@ export class CircuitContract {
       epoch,
       isCutOff: breaker.fleet?.status.isApart === true,
       isToldToWait: pacer.model.isToldToWait,
+      isRamping: pacer.model.isRamping,
       isDisposed: this.#core.isDisposed,
     };
   }

@@ -81,6 +81,10 @@ export class Pacer {
     return this.#limits.throttle?.isToldToWait === true;
   }
 
+  get isRamping(): boolean {
+    return this.#limits.ramp !== undefined;
+  }
+
   get isRampingOrThrottled(): boolean {
     return (this.#limits.ramp ?? this.#limits.throttle) !== undefined;
   }

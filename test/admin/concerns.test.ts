@@ -81,6 +81,42 @@ test('a high share of refusals is a concern', async () => {
   expect(await concerns()).toMatchObject([{ severity: 'failing', cause: 'the circuit is at its limit' }]);
 });
 
+async function ramping() {
+  const rig = await watched({ trip: { consecutive: 1 }, cooldown: 1_000, ramp: true });
+  await rig.answer(503);
+  rig.clock.advance(2_000);
+  while (rig.circuit.state !== 'closed') await rig.answer(200);
+  return rig;
+}
+
+test('the refusals of a ramp are a warning, which ends with the ramp', async () => {
+  const { circuit, clock, answer, concerns } = await ramping();
+  const slow = () => new Promise((resolve) => clock.setTimeout(resolve, 3_000));
+  const calls = Promise.allSettled(Array.from({ length: 100 }, () => circuit.run(slow)));
+  for (let n = 0; n < 80; n++) {
+    clock.advance(50);
+    await new Promise(setImmediate);
+  }
+  expect((await calls).filter(({ reason }) => reason?.code === 'CIRCUIT_BUSY').length).toBeGreaterThan(50);
+  expect(await concerns()).toMatchObject([
+    { kind: 'ramping', severity: 'warning', cause: expect.stringMatching(/\d\d% of calls are held back$/) },
+  ]);
+  for (let n = 0; n < 10; n++) {
+    clock.advance(2_000);
+    await answer(200);
+  }
+  expect(await concerns()).toEqual([]);
+});
+
+test("a service's own throttling is failing, also in a ramp", async () => {
+  const { answer, traffic, clock, concerns } = await ramping();
+  await traffic(3, async (n) => {
+    void answer(n % 3 ? 429 : 200);
+    await clock.advance(0);
+  });
+  expect(await concerns()).toMatchObject([{ kind: 'throttled', severity: 'failing' }]);
+});
+
 test('a quiet service whose every attempt fails is a concern until one succeeds', async () => {
   const { answer, clock, concerns } = await watched();
   await answer(200);

@@ -54,10 +54,13 @@ function ofLimits({ pacer }: CircuitSnapshot, recent: RecentCalls | undefined): 
     const summary = `${percent(recent.turnedAway)} of calls are turned away`;
     if (pacer?.rate || pacer?.pausedFor || recent.since('throttled') < recent.since('refused') + REMEMBERED_FOR)
       return failing('throttled', summary, 'the service asks for fewer calls, as with HTTP 429');
-    return failing('refusals', summary, pacer?.ramping ? 'the circuit is ramping up' : 'the circuit is at its limit');
+    return failing('refusals', summary, 'the circuit is at its limit');
   }
   if (pacer?.pausedFor) return warning('paused', 'paused', 'the service sent Retry-After');
-  if (pacer?.ramping) return warning('ramping', 'ramping', 'an outage has just ended');
+  if (pacer?.ramping) {
+    const heldBack = recent?.ramped ? `, and ${percent(recent.ramped)} of calls are held back` : '';
+    return warning('ramping', 'ramping', `an outage has just ended${heldBack}`);
+  }
   return recent && recent.since('refused') < REMEMBERED_FOR ? warning('refusals', 'at its limit') : undefined;
 }
 

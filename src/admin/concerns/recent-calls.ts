@@ -1,4 +1,4 @@
-import { settingsOf } from '../../circuit/contract.js';
+import { CircuitContract, settingsOf } from '../../circuit/contract.js';
 import type { Circuit, Verdict } from '../../index.js';
 import type { Clock } from '../../support/clock.js';
 
@@ -11,19 +11,21 @@ const HIGH = { from: 0.2, calls: 4, until: 0.1 };
 /** A share says nothing of the present once there has been no call for so many milliseconds. */
 const STALE_AFTER = 300_000;
 
-type Ending = Exclude<Verdict, 'ignore'> | 'refused';
+/** A refusal in the ramp is `ramped`. It is counted apart, since it is expected, and says nothing once the ramp has ended. */
+type Ending = Exclude<Verdict, 'ignore'> | 'refused' | 'ramped';
 
 /** What a circuit's callers have lately been getting, in a few numbers. Older calls count for less and less. */
 export class RecentCalls {
   /** The failures since the last success. Unlike the breaker's count, it includes those that are blamed on an entry. */
   streak = 0;
   readonly #clock: Clock;
-  readonly #weights: Record<Ending, number> = { success: 0, failure: 0, throttled: 0, refused: 0 };
+  readonly #weights: Record<Ending, number> = { success: 0, failure: 0, throttled: 0, refused: 0, ramped: 0 };
   readonly #lastAt: Record<Ending, number> = {
     success: -Infinity,
     failure: -Infinity,
     throttled: -Infinity,
     refused: -Infinity,
+    ramped: -Infinity,
   };
   #at = -Infinity;
   #isFailing = false;
@@ -43,6 +45,12 @@ export class RecentCalls {
     return this.#isTurningAway && this.#isFresh ? this.#turnedAway / this.#total : undefined;
   }
 
+  /** The share of calls that the ramp has no room for, if it is high. */
+  get ramped(): number | undefined {
+    const { ramped } = this.#weights;
+    return this.#isFresh && this.#isHigh(ramped, true) ? ramped / this.#total : undefined;
+  }
+
   /** The time since a call last ended so. */
   since(ending: Ending): number {
     return this.#clock.now() - this.#lastAt[ending];
@@ -56,6 +64,7 @@ export class RecentCalls {
     weights.failure *= kept;
     weights.throttled *= kept;
     weights.refused *= kept;
+    weights.ramped *= kept;
     weights[ending]++;
     this.#at = now;
     this.#lastAt[ending] = now;
@@ -74,7 +83,7 @@ export class RecentCalls {
   }
 
   get #total(): number {
-    return this.#weights.success + this.#weights.failure + this.#turnedAway;
+    return this.#weights.success + this.#weights.failure + this.#weights.ramped + this.#turnedAway;
   }
 
   #isHigh(weight: number, wasHigh: boolean): boolean {
@@ -115,7 +124,8 @@ function listen(source: Pick<Circuit, 'on'>, circuitNamed: (name: string) => Cir
     const circuit = circuitNamed(name);
     if (!circuit) return;
     if (!byCircuit.has(circuit)) byCircuit.set(circuit, new RecentCalls(settingsOf(circuit).clock));
-    byCircuit.get(circuit)?.add(ending);
+    const isRamped = ending === 'refused' && new CircuitContract(circuit).standing.isRamping;
+    byCircuit.get(circuit)?.add(isRamped ? 'ramped' : ending);
   }
   return [
     source.on('call', ({ verdict }, name) => verdict !== 'ignore' && add(name, verdict)),
