@@ -3,7 +3,10 @@ import { createHosts } from 'recloser';
 import { adminHandler } from 'recloser/admin';
 import { expect, onTestFinished, test } from 'vitest';
 import { adminOver, circuitNamed, heldBacklog, scratchStore } from '../support/admin.js';
+import { send } from '../support/clients.js';
 import { seededClock } from '../support/clock.js';
+import { configFile, gatewayFrom } from '../support/config.js';
+import { recordingService } from '../support/gateway-backlog.js';
 import { httpService } from '../support/servers.js';
 import { press, textOf, useBrowser } from './rig.js';
 
@@ -112,6 +115,23 @@ test("the fleet's leader and a host's health check are shown", async () => {
   }));
   await textOf(page.getByRole('article')).toMatch(
     /leader Another process allows the fleet 8 at once .* Not ready north fails its health check · HTTP 503/,
+  );
+});
+
+test("a gateway's page shows a refused signature, and gives the cause of a failed health check once", async () => {
+  const [ready, unready] = [await recordingService(200), await recordingService(503)];
+  const { url, adminUrl } = await gatewayFrom(
+    configFile(`admin: { listen: 0 }
+services:
+  shop: { url: ["${ready.url}", "${unready.url}"], healthCheck: { path: /health, every: 1s } }
+routes:
+  - { path: /hooks, service: shop, verify: { scheme: stripe, secret: a-long-enough-secret } }`),
+  );
+  await send(`${url}/hooks`, { method: 'POST', body: '{}' });
+  const page = await open(adminUrl);
+  await textOf(page.getByRole('main')).toContain('/hooks: refusing signatures');
+  await textOf(page.getByRole('region', { name: 'Hosts' })).toContain(
+    `Ejected ${unready.url} fails its health check · HTTP 503 · 0 served`,
   );
 });
 

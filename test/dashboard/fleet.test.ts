@@ -42,3 +42,18 @@ test.each(Object.keys(PLACES))(
     await textOf(first.page.getByRole('article')).toMatch(/^(Open|Half-open) orders 2 failures in a row/);
   },
 );
+
+test('in a ramp, one process is shown as the leader on the pages of both', { timeout: 90_000 }, async () => {
+  const settings = { place: await PLACES.Redis(), options: { trip: { consecutive: 1 }, cooldown: 500 } };
+  const members = [startMember(onTestFinished, settings), startMember(onTestFinished, settings)];
+  const pages = [];
+  for (const member of members) {
+    await member.ask('ready');
+    pages.push(await open(await member.ask('admin')));
+  }
+  for (const member of members) await member.ask('call', 'fail');
+  for (const member of members) await member.ask('replay');
+  const leaderOn = async (page) => (await page.getByRole('article').innerText()).match(/leader\s+(\w+) process/)?.[1];
+  const leaders = async () => (await Promise.all(pages.map(leaderOn))).sort();
+  await expect.poll(leaders, { timeout: 20_000 }).toEqual(['Another', 'This']);
+});

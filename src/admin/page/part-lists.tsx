@@ -53,7 +53,8 @@ function HostRow({ view }: { readonly view: HostView }) {
   const isUnready = check?.state === 'unready';
   const status = role === 'ejected' ? 'Ejected' : isUnready ? 'Not ready' : concern ? 'Failing' : sentence(role);
   const notes = [
-    role === 'ejected' && reason,
+    // The reason of a host that is not ready only repeats its check.
+    role === 'ejected' && !isUnready && reason,
     check && CHECKS[check.state],
     concern?.cause ?? check?.cause,
     status === 'Serving' && weight < 1 && `at ${Math.round(100 * weight)}% of its share`,
