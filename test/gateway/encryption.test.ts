@@ -12,6 +12,7 @@ import { configFile, gatewayFrom } from '../support/config.js';
 import { idOf, recordingService } from '../support/gateway-backlog.js';
 import { sql, uniqueName } from '../support/postgres.js';
 import { scratchFile } from '../support/scratch.js';
+import { httpService } from '../support/servers.js';
 import { postgresUrl } from '../support/stores.js';
 
 const [A, B, C] = [0, 1, 2].map(() => randomBytes(32).toString('base64'));
@@ -295,4 +296,15 @@ test('entries move without a key, and an unused backlog shows them', async () =>
   await target.put('/orders/1', 'newer');
   await target.api('resume?name=shop', 'POST');
   await expect.poll(() => bodiesAt(service)).toEqual(['moved', 'newer']);
+});
+
+test('with a key, a backlog that accepts nothing still needs a look', async () => {
+  const service = await httpService((_, response) => response.writeHead(404).end());
+  const gateway = await gatewayOn(await STORES.SQLite(), service, [A]);
+  await gateway.entries.pause();
+  for (const path of ['/a', '/b', '/c', '/d']) await gateway.put(path, 'body');
+  await gateway.entries.resume();
+
+  const concerns = async () => JSON.parse((await send(`${gateway.adminUrl}/api/backlogs`)).text).backlogs[0].concerns;
+  await expect.poll(concerns).toContain('accepts nothing');
 });

@@ -57,10 +57,7 @@ export class EncryptedCommits {
       prefetched: receipt.prefetched.map((entry) => this.#decryptEntry(entry, fields)),
       expired: receipt.expired.map((entry) => fields.decryptSummary(entry)),
       conflicting: receipt.conflicting.map((entry) => fields.decryptSummary(entry)),
-      partitions: receipt.partitions.map((view) => {
-        const state = fields.decryptText('gap', view.gap?.state, view.partition);
-        return view.gap ? { ...view, gap: state === undefined ? undefined : { ...view.gap, state } } : view;
-      }),
+      partitions: receipt.partitions.map((view) => fields.decryptGap(view)),
     };
   }
 

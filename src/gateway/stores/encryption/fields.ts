@@ -6,7 +6,15 @@
 //   sizes, times, counts, status     as they are, and so is the cause of a failure, such as `HTTP 422`
 //
 // What was stored in plain text is read as it is.
-import type { EntrySummary, FailedAttempt, KeptResult, Message, Payload, PayloadKind } from '../../../backlog/store.js';
+import type {
+  EntrySummary,
+  FailedAttempt,
+  KeptResult,
+  Message,
+  PartitionView,
+  Payload,
+  PayloadKind,
+} from '../../../backlog/store.js';
 import { keyIdOfBytes, keyIdOfText } from './ciphers.js';
 import type { Keys } from './keyring.js';
 
@@ -105,6 +113,12 @@ export class Fields {
       errorBeforeExpiry: this.decryptText('error', stored.errorBeforeExpiry, labels.id),
     };
     return { ...stored, ...labels, ...this.decryptFailure(stored, labels.id), ...earlier };
+  }
+
+  /** A gap that cannot be decrypted is left out. */
+  decryptGap<View extends Pick<PartitionView, 'partition' | 'gap'>>(view: View): View {
+    const state = this.decryptText('gap', view.gap?.state, view.partition);
+    return view.gap ? { ...view, gap: state === undefined ? undefined : { ...view.gap, state } } : view;
   }
 
   /** Why a payload that `decryptPayload` left as it was cannot be read. */

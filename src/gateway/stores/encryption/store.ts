@@ -102,7 +102,7 @@ function encryptingStorage(storage: BacklogStorage, name: string, keyring: Keyri
     }),
     announce: () => storage.announce?.(),
     partitions: storage.partitions,
-    standings: storage.standings,
+    standings: using(async (fields, query) => (await storage.standings(query)).map((each) => fields.decryptGap(each))),
     waiting: storage.waiting,
     pause: storage.pause,
     resume: storage.resume,
