@@ -10,8 +10,6 @@ import type { Pauses } from './pauses.js';
 import { isSamePayload } from './payload.js';
 import type { BacklogStorage, FailedAttempt, Message, Receipt, Settlement } from './store.js';
 
-export { labelsOf };
-
 /** What every backlog has, also one that only stores. */
 export interface StoringCore {
   readonly settings: StoringSettings;

@@ -1,8 +1,9 @@
 // One attempt of the replay, from a claimed entry and a permit to the settlement.
 import type { AttemptPermit } from '../../circuit/contract.js';
 import { randomOf } from '../../support/clock.js';
-import { announceIfDead, type BacklogCore, keepResult, labelsOf, removeLate, settle } from '../core.js';
+import { announceIfDead, type BacklogCore, keepResult, removeLate, settle } from '../core.js';
 import type { Deliverer } from '../deliverer.js';
+import { labelsOf } from '../events.js';
 import { afterFailure, failsAlone } from '../policy/failed-attempt.js';
 import { causeOfFailure } from '../policy/report.js';
 import type { DenialEvidence } from './denial-evidence.js';
