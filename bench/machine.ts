@@ -20,18 +20,3 @@ function ticks(): { stolen: number; all: number } {
   const kinds = readFileSync('/proc/stat', 'utf8').split(/\s+/).slice(1, 9).map(Number);
   return { stolen: kinds[7] as number, all: kinds.reduce((sum, count) => sum + count) };
 }
-
-const TOLERABLE_STEAL = 0.02;
-const MOST_TRIES = 4;
-
-/** Measures again if the host withheld processor time, and gives the least disturbed try, whatever it found. */
-export async function undisturbed<Result>(measure: () => Promise<Result>): Promise<Result> {
-  let best = { stolen: Infinity, result: undefined as Result };
-  for (let tries = 0; tries < MOST_TRIES && best.stolen > TOLERABLE_STEAL; tries++) {
-    const steal = watchSteal();
-    const result = await measure();
-    const stolen = steal?.() ?? 0;
-    if (stolen < best.stolen) best = { stolen, result };
-  }
-  return best.result;
-}

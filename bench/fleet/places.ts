@@ -6,7 +6,6 @@ import type { FleetStore } from 'recloser';
 import { postgresStore } from 'recloser/postgres';
 import { redisStore } from 'recloser/redis';
 import { sqliteStore } from 'recloser/sqlite';
-import { Channel } from '../../dist/stores/sqlite/channel.js';
 import { startPostgres, startRedis } from '../../tools/store-servers.js';
 import { scratchFolder } from '../scratch.js';
 
@@ -26,26 +25,8 @@ export async function onEachStore(measure: (label: string, address: string) => P
   await measure('SQLite', join(scratchFolder(), 'fleet.db'));
 }
 
-/** `onRequest` hears of each request that the store makes of its driver. */
-export function connect(address: string, onRequest = (): void => {}): FleetStore {
-  if (address.startsWith('redis:')) {
-    const client = new Redis(address);
-    spyOn(client, 'sendCommand', onRequest);
-    return redisStore(client);
-  }
-  if (address.startsWith('postgres:')) {
-    spyOn(pg.Client.prototype, 'query', onRequest);
-    return postgresStore(new pg.Pool({ connectionString: address, max: 2 }));
-  }
-  spyOn(Channel.prototype, 'ask', onRequest);
+export function connect(address: string): FleetStore {
+  if (address.startsWith('redis:')) return redisStore(new Redis(address));
+  if (address.startsWith('postgres:')) return postgresStore(new pg.Pool({ connectionString: address, max: 2 }));
   return sqliteStore(address);
-}
-
-function spyOn<Owner>(owner: Owner, method: keyof Owner, onCall: () => void): void {
-  owner[method] = new Proxy(owner[method] as () => unknown, {
-    apply(original, self, args) {
-      onCall();
-      return Reflect.apply(original, self, args);
-    },
-  }) as Owner[keyof Owner];
 }

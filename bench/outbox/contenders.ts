@@ -5,7 +5,7 @@ import type pg from 'pg';
 import PgBoss from 'pg-boss';
 import { createBacklog, createCircuit } from 'recloser';
 import { postgresStore } from 'recloser/postgres';
-import type { OrderEvent } from '../backlog/event.js';
+import type { OrderEvent } from './event.js';
 
 export interface Contender {
   /** Creates the schema, and stores events that nothing delivers yet. With a key, they must arrive in order. */

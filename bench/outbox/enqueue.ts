@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import type pg from 'pg';
-import { orderEvent } from '../backlog/event.js';
 import { CONTENDERS, type Name, type Outbox } from './contenders.js';
+import { orderEvent } from './event.js';
 import { race } from './race.js';
 import { type Rig, type Table, withPool } from './rig.js';
 import { until } from './until.js';

@@ -73,7 +73,7 @@ async function inflict(server: ThrowawayServer, harm: Harm, length: number): Pro
   else await restart(server);
 }
 
-/** A gateway or a shop does not start while its backlog's store is away, so this tries again, as a supervisor would. */
+/** A shop does not start while its backlog's store is away, so this tries again, as a supervisor would. */
 async function restart(server: ThrowawayServer): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     try {

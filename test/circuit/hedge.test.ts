@@ -1,7 +1,7 @@
 import { createHosts, protectFetch } from 'recloser';
 import { expect, test } from 'vitest';
-import { simulateTail } from '../../bench/hedging/tail.js';
 import { fail, httpError, outage, record, settled, setUp, succeed, TOUCHY } from '../support/circuit.js';
+import { simulateTail } from '../support/slow-tail.js';
 
 /** A hedging circuit that has seen 40 calls of 8 ms. So a call is late after 10 ms, and the budget has two hedges. */
 async function setUpWarm(options = {}, operation = undefined) {

@@ -6,7 +6,7 @@ const KEYS = 50;
 const EVENTS = 1_000;
 const isPoison = (n) => n < EVENTS && n % 101 === 7;
 
-// How many of the reads succeed depends on time, and so is left to the benchmark `gateway-outage`.
+// How many of the reads succeed depends on time, and so is not checked.
 test('in a mixed outage order holds, and only the entries that always fail die', async () => {
   let isDown = true;
   const service = await recordingService(({ text }) => (isDown || isPoison(Number(text)) ? 500 : 200));

@@ -1,6 +1,6 @@
 import { createCircuit } from 'recloser';
 import { manualClock } from 'recloser/testing';
-import { quantile } from '../statistics.js';
+import { quantile } from '../../bench/statistics.js';
 
 export interface Tail {
   readonly hedge: boolean;

@@ -1,8 +1,3 @@
-/** One key holds six entries in ten, and a thousand others share the rest. */
-export function skewedKey(n: number): string {
-  return n % 10 < 6 ? 'hot' : `key-${Math.floor(n / 10) % 1_000}`;
-}
-
 /** Counts the deliveries that came after a later one of their key. */
 export class OrderWatch {
   outOfOrder = 0;
