@@ -53,7 +53,10 @@ const groups = [
   { name: 'extras', test: isMainEntry },
 ];
 
-/** Each of `modules` keeps its path and its exports. Code that several of them use is written once. */
+/**
+ * Each of `modules` keeps its path and its exports. Code that several of them use is written once, so each class exists once.
+ * They are not minified, since that would save little time in loading and make stack traces unreadable.
+ */
 export const esModules = (modules, dir) =>
   bundle({
     input: inputOf([...modules, worker]),

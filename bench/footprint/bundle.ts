@@ -4,7 +4,10 @@ import { gzipSync } from 'node:zlib';
 import { build, type Plugin } from 'esbuild';
 import { format } from '../statistics.js';
 
-/** The source files of each feature. A feature comes before those whose code it uses. */
+/**
+ * The source files of each feature. A feature comes before those whose code it uses.
+ * Each is on by default, or is a method or an option of every circuit, so a user's bundler cannot drop it.
+ */
 const FEATURES = {
   'the pacer': /\/pacer[/.]/,
   coalescing: /\/coalesce\./,

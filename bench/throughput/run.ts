@@ -22,7 +22,7 @@ interface Entrant extends Contender {
 }
 
 interface Round extends Load {
-  /** The proxy's processor time for each request, in microseconds. */
+  /** The proxy's processor time for each request, in microseconds. Unlike the rate, wrk and the service do not cap it. */
   readonly cost: number;
 }
 

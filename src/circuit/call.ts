@@ -36,6 +36,7 @@ export function call(core: Core, action: Action<unknown>, options: Call): Promis
 
 function callWithLayers(core: Core, action: Action<unknown>, options: Call): Promise<unknown> {
   const last = options.coalesce ? coalesce(attempts, core, action, options) : attempts(core, action, options);
+  // A timeout comes from a timer that all calls share. This promise keeps what follows in the caller's async context.
   return Promise.resolve(last).then((result) => {
     options.stale?.settle(result);
     return needsStandIn(result) ? standIn(core, result.outcome, options) : unwrap(result.outcome);

@@ -8,7 +8,10 @@ interface TimeoutOwner {
   timedOut(error: CallTimeoutError): void;
 }
 
-/** The timeout of one attempt, or of a stream's wait for its next item. It also measures how long that has taken. */
+/**
+ * The timeout of one attempt, or of a stream's wait for its next item. It also measures how long that has taken.
+ * So the clock is read at the start and at the end of each. A cached time would be cheaper, but the timeout inexact.
+ */
 export class Timeout implements Deadline {
   /** In milliseconds. With `false` it never runs out. */
   readonly length: number | false;

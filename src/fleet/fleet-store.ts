@@ -18,6 +18,9 @@
 //    and close. If they miss the announcement, their next poll finds it within a second. Each of the three then ramps
 //    up its own share of the traffic, from what the fleet remembers of the healthy service (`recovery.ts`).
 //
+// One document for each circuit stops scaling at a few hundred processes. Steady writes do not grow with the fleet, but
+// reads do, and when all processes have news at once nearly every write loses its race.
+//
 // Read `breaker-sync.ts` next for what a process sends and when, and `reconcile.ts` for how that changes the document.
 
 import type { Clock } from '../support/clock.js';
