@@ -80,6 +80,8 @@ export const commonJs = (entries, dir) => [
     },
   }),
   // Of the declarations that tsc wrote, this keeps those that the public types need.
+  // The plugin stays at 0.23, because later versions do not support Node 20. It never loads TypeScript, so `overrides` in
+  // package.json lets it install beside TypeScript 7.
   bundle({
     input: Object.fromEntries(entries.map((name) => [name, `dist/${name}.d.ts`])),
     plugins: [dts({ dtsInput: true })],

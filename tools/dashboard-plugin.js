@@ -44,6 +44,7 @@ async function bundleScript() {
   return output[0].code;
 }
 
+/** Rolldown does not read CSS, so Lightning CSS joins the styles. */
 async function bundleStyle() {
   const resolver = { resolve: (specifier, importer) => createRequire(importer).resolve(specifier) };
   const filename = resolve(PAGE, 'styles/main.css');
