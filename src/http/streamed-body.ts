@@ -7,10 +7,17 @@ export function isStream(value: unknown): boolean {
   );
 }
 
-/** Whether an argument is a stream, or has one as a field, as a `Request` and `{ file }` may. */
+/** Whether an argument is a stream, or has one as a field, as a `Request` and `{ file }` may. Never throws. */
 export function holdsStream(argument: unknown): boolean {
   if (typeof argument !== 'object' || argument === null || ArrayBuffer.isView(argument)) return false;
-  return [argument, (argument as Request).body, ...Object.values(argument)].some(isStream);
+  try {
+    // An array is not copied, since it may be a batch of a million rows.
+    const fields = Array.isArray(argument) ? argument : Object.values(argument);
+    return isStream(argument) || isStream((argument as Request).body) || fields.some(isStream);
+  } catch {
+    // A getter threw, as on a strict proxy.
+    return false;
+  }
 }
 
 /** A copy of a `Request` whose body was given whole. There is none if the body was given as a stream. */

@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { createHosts, protectFetch } from 'recloser';
 import { expect, test } from 'vitest';
 import { fail, httpError, outage, record, settled, setUp, succeed, TOUCHY } from '../support/circuit.js';
@@ -156,4 +157,17 @@ test.each([
   void protectFetch(circuit, { fetch: (_, init) => action(init) })('http://orders/orders/1', { method });
   await pass(100);
   expect(attempts).toHaveLength(times);
+});
+
+test.each([
+  ['text', 2, 'one order'],
+  ['a stream', 1, Readable.from(['one order'])],
+])('a late protected function that was given %s makes %i attempts', async (_, count, body) => {
+  const { circuit, attempts, pass } = await setUpWarm();
+  const upload = circuit.protect((_) => new Promise((resolve) => attempts.push({ resolve })));
+  const call = upload(body);
+  await pass(10);
+  expect(attempts).toHaveLength(count);
+  attempts[0].resolve('ok');
+  expect(await call).toBe('ok');
 });

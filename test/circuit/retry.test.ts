@@ -1,3 +1,4 @@
+import { Readable } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { fail, httpError, outage, record, settled, setUp, start, TOUCHY } from '../support/circuit.js';
 
@@ -155,4 +156,29 @@ test('a thrown Response is freed when its attempt is retried', async () => {
   const failed = new Response('down', { status: 503 });
   const call = circuit.run(({ attempt }) => (attempt === 1 ? Promise.reject(failed) : 'ok'));
   expect([await finish(clock, call), failed.bodyUsed]).toEqual([{ value: 'ok' }, true]);
+});
+
+test.each([
+  ['text', 3, { file: 'one order' }],
+  [
+    'a field that throws when it is read',
+    3,
+    {
+      get file() {
+        throw new Error('not loaded');
+      },
+    },
+  ],
+  ['a stream', 1, Readable.from(['one order'])],
+  ['a stream in a field', 1, { file: new Response('one order').body }],
+  ['a stream in a list', 1, ['name', Readable.from(['one order'])]],
+])('a failing protected function that was given %s makes %i attempts', async (_, count, argument) => {
+  const { circuit, clock } = setUp({ ...PATIENT, retry: { attempts: 3, backoff: FIXED } });
+  let attempts = 0;
+  const upload = circuit.protect((_) => {
+    attempts++;
+    return Promise.reject(outage);
+  });
+  expect(await finish(clock, upload(argument))).toEqual({ error: outage });
+  expect(attempts).toBe(count);
 });

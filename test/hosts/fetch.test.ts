@@ -173,3 +173,17 @@ test.each(posts)('%s takes text to another host, but not a stream that it has re
   await expect(sendOnce(Readable.from([Buffer.from('another')]))).rejects.toMatchObject({ code: 'ECONNREFUSED' });
   expect(up.requests).toMatchObject([{ body: 'one order' }]);
 });
+
+test('a protected function takes text to another host, but not a stream', async () => {
+  const [down, up] = [await startHost(), await startHost()];
+  down.stop();
+  const post = (url, body) => fetch(url, { method: 'POST', body, duplex: 'half' });
+  const sendOnce = (body) =>
+    createCircuit({ name: 'orders', hosts: createHosts([down.url], { standby: [up.url] }) }).protect(post, {
+      args: ([, body], { host }) => [host, body],
+    })('', body);
+  await sendOnce('one order');
+  const streamed = sendOnce(Readable.from([Buffer.from('another')]));
+  await expect(streamed).rejects.toMatchObject({ cause: { code: 'ECONNREFUSED' } });
+  expect(up.requests).toMatchObject([{ body: 'one order' }]);
+});

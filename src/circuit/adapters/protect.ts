@@ -53,8 +53,14 @@ export function protect(core: Core, method: Method, options: Options): Method {
   const functionScope = newScope();
 
   return function (this: unknown, ...args: unknown[]): Promise<unknown> {
-    const action = (context: CallContext): unknown =>
-      Reflect.apply(method, this, rewrite ? rewrite([...args], context) : args);
+    const { settings } = core;
+    const mayRepeat = wait || settings.retry || settings.hedge || settings.hosts;
+    // The first run uses a stream up, even if it cannot connect. Any other would send an empty or partial body.
+    const runsOnce = mayRepeat && args.some(holdsStream);
+    const action = (context: CallContext): unknown => {
+      if (runsOnce) context.recordSent(true);
+      return Reflect.apply(method, this, rewrite ? rewrite([...args], context) : args);
+    };
     try {
       // The fields are spelt out, since on Node 20 a spread with more fields after it costs five times as much as the call.
       const callOptions: Call = {
@@ -64,10 +70,9 @@ export function protect(core: Core, method: Method, options: Options): Method {
         operation,
         cost:
           typeof cost === 'function'
-            ? checkCost(cost.apply(this, args), 'cost()', core.settings)
-            : cost && checkCost(cost, 'cost', core.settings),
-        // The first attempt uses a stream up, so a throttled call could not send it again.
-        retry: wait && args.some(holdsStream) ? false : retry,
+            ? checkCost(cost.apply(this, args), 'cost()', settings)
+            : cost && checkCost(cost, 'cost', settings),
+        retry: runsOnce ? false : retry,
         hedge,
         fallback: fallback && ((error) => fallback.call(this, error, ...args)),
         coalesce: coalesce && {
