@@ -13,7 +13,7 @@ test('--version gives the version of the package', async () => {
 test('the help and the manual list the same flags', async () => {
   const { stdout } = await runNode([RECLOSER, 'serve', '--help']).ended;
 
-  const documented = readFileSync('docs/gateway.md', 'utf8').match(/(?<=^\| `)--[\w-]+/gm);
+  const documented = readFileSync('docs/config.md', 'utf8').match(/(?<=^\| `)--[\w-]+/gm);
   expect(stdout.match(/(?<=^ {2})--[\w-]+/gm)).toEqual(documented);
 });
 

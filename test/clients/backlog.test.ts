@@ -36,7 +36,7 @@ describe.each(clientsBut())('%s', (_, post) => {
   });
 });
 
-// These two leave no trace of a redirect. docs/failures.md gives the setting that makes each safe.
+// These two leave no trace of a redirect. docs/options.md gives the setting that makes each safe.
 test.each(clientsBut('axios on fetch', 'OpenAI'))('%s: a redirect to a page is no delivery', async (_, post) => {
   const { result } = await sendThrough(post, await redirecting(200));
   expect(result).not.toBe('delivered');

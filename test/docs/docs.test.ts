@@ -1,23 +1,36 @@
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startPostgres, startRedis } from '../../tools/store-servers.js';
+import { examplesIn, PUBLIC_ONLY, pages } from './pages.js';
 
 const run = promisify(execFile);
-const manual = readdirSync('docs').map((name) => `docs/${name}`);
-const pages = ['README.md', 'CHANGELOG.md', ...manual].filter((page) => page.endsWith('.md'));
 
-const examples = pages.flatMap((page) =>
-  [...readFileSync(page, 'utf8').matchAll(/^```ts\n(.*?)^```$/gms)].map(([, code], index) => ({
+const allExamples = pages.flatMap((page) =>
+  examplesIn(page, 'ts').map((example, index) => ({
+    ...example,
     title: `example ${index + 1} of ${page}`,
     file: `${page.replace(/\W/g, '-')}-${index + 1}`,
-    code,
   })),
 );
+const examples = allExamples.filter(({ name }) => !name);
+/** These make up programs that keep running, so they are only compiled here. guides.test.ts runs them. */
+const programFiles = [...allExamples.filter(({ name }) => name), PUBLIC_ONLY];
+
+const COMPILER_OPTIONS = {
+  strict: true,
+  target: 'es2023',
+  module: 'nodenext',
+  types: ['node'],
+  rootDir: '.',
+  // NestJS needs the first. Drizzle's own declarations do not compile without the second.
+  experimentalDecorators: true,
+  skipLibCheck: true,
+};
 
 // Inside the package, so that the examples can import it by name.
 const folder = resolve('.recloser/docs');
@@ -33,8 +46,8 @@ beforeAll(async () => {
     const local = code.replaceAll('127.0.0.1:4000', `127.0.0.1:${service.address().port}`);
     writeFileSync(join(folder, `${file}.ts`), `import './surroundings.js';\n${local}`);
   }
-  const compilerOptions = { strict: true, target: 'es2023', module: 'nodenext', types: ['node'], rootDir: '.' };
-  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  for (const { name, code } of programFiles) writeFileSync(join(folder, name), code);
+  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions: COMPILER_OPTIONS }));
   compilerOutput = (await run('npx', ['--no-install', 'tsc', '-p', folder]).catch((error) => error)).stdout;
 });
 
@@ -84,6 +97,20 @@ test('every link leads to a file, and to a heading in it', () => {
       .map(([link]) => `${page}: ${link}`),
   );
   expect(broken).toEqual([]);
+});
+
+test('every page that a comment or a config names exists', async () => {
+  const { stdout } = await run('grep', [
+    '-rIohE',
+    'docs/[a-z-]+[.]md',
+    'src',
+    'test',
+    'bench',
+    'tools',
+    'deploy',
+    'examples',
+  ]);
+  expect(stdout.match(/.+/g).filter((page) => !pages.includes(page))).toEqual([]);
 });
 
 function anchorsOf(page) {

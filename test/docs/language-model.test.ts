@@ -1,9 +1,10 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { httpService } from '../support/servers.js';
+import { exampleWith } from './pages.js';
 
-const [, example] = /^```ts\n(.*?)^```$/ms.exec(readFileSync('docs/rate-limits-and-streams.md', 'utf8'));
+const example = exampleWith('docs/rate-limits.md', 'ts', 'OpenAI');
 
 const chunk = (content) => `data: ${JSON.stringify({ choices: [{ delta: { content } }] })}\n\n`;
 const begin = (response, content) =>
@@ -49,6 +50,9 @@ test('a long Retry-After goes to the second provider at once', async () => {
 
 test('in an outage the second provider answers, and the first is soon left alone', async () => {
   const { text, toMain } = await load((response) => response.writeHead(500).end());
+  // Time stands still, or a slow machine would outlast the first cooldown and send a probe.
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => vi.useRealTimers());
   for (let n = 0; n < 10; n++) expect(await text()).toBe('from the spare');
   expect(toMain).toHaveLength(5);
 });

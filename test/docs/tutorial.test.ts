@@ -1,12 +1,13 @@
 // Follows docs/tutorial.md step by step, with the page's own files, as real processes.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { examplesIn } from './pages.js';
 
-const page = readFileSync('docs/tutorial.md', 'utf8');
+const page = 'docs/tutorial.md';
 // Inside the package, so that the files can import it by name.
 const folder = resolve('.recloser/tutorial');
 
@@ -18,7 +19,7 @@ beforeAll(async () => {
 
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
-  for (const [, code, name] of page.matchAll(/^```js\n(\/\/ (\S+)\n.*?)^```$/gms)) {
+  for (const { code, name } of examplesIn(page, 'js')) {
     writeFileSync(join(folder, name), code.replaceAll('4000', port));
   }
 });
@@ -73,7 +74,7 @@ test('every order outlasts the outage and a restart of the shop, which prints wh
   for (const order of queuedIn(beforeRestart)) await restartedService.prints(`received ${order}`);
 
   const linesOf = (output) => output.replace(/\d\d:[\d:.]+/g, 'TIME').match(/.+/g);
-  const shown = [...page.matchAll(/^```text\n(.*?)^```$/gms)].flatMap(([, text]) => linesOf(text));
+  const shown = examplesIn(page, 'text').flatMap(({ code }) => linesOf(code));
   const printed = linesOf(beforeRestart + (await restartedShop.stop()));
   expect(shown.filter((line) => !printed.includes(line))).toEqual([]);
 }, 120_000);

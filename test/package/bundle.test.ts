@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
-/** What it takes today, with a little room. docs/installing.md gives the figure. */
+/** What it takes today, with a little room. docs/performance.md gives the figure. */
 const MOST_GZIPPED_BYTES = 42_500;
 
 async function bundle(contents, platform = 'neutral') {

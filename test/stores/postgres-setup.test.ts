@@ -164,7 +164,7 @@ describe('a role without the right to create schemas', () => {
     await sql(`GRANT USAGE ON SCHEMA ${schema} TO ${role}`);
     await expect(commit(store)).rejects.toThrow('permission denied for procedure');
 
-    const page = readFileSync(new URL('../../docs/backlog-stores.md', import.meta.url), 'utf8');
+    const page = readFileSync(new URL('../../docs/outbox.md', import.meta.url), 'utf8');
     const grants = page.match(/^GRANT .*/gm).join('');
     await asOwner.query(grants.replaceAll('recloser TO app', `${schema} TO ${role}`));
     const app = scratchPool({ options: `-c role=${role}` });

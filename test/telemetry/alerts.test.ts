@@ -24,5 +24,5 @@ test('the rules use only metrics that exist, and the manual lists them all', () 
   const names = registry.getMetricsAsArray().map(({ name }) => name);
   const namedIn = (file) => new Set(readFileSync(file, 'utf8').match(/recloser_\w+/g));
   expect(names).toEqual(expect.arrayContaining([...namedIn(RULES)]));
-  expect(namedIn('docs/metrics.md')).toEqual(new Set(names));
+  expect(namedIn('docs/admin-api.md')).toEqual(new Set(names));
 });

@@ -1,6 +1,6 @@
 // Reads a PostgreSQL URL and the PG* variables into libpq's parameters, as psql does.
 //
-// pg's own parser cannot read all the URLs of docs/store-urls.md. It takes only one host, makes a space of a + in
+// pg's own parser cannot read all the URLs that psql takes. It takes only one host, makes a space of a + in
 // `password=`, and leaves the %40 in a database's name. It ignores the parameters that it does not know, even those
 // that ask for security. It reads a certificate's file as it parses, and would block on one that is a pipe.
 import type { Environment } from '../../service/proxy.js';
