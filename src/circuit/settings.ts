@@ -129,6 +129,10 @@ function backoff(standard: Backoff, forNumber: (ms: number) => Partial<Backoff>)
   };
 }
 
+/**
+ * Growing by a tenth keeps the cooldown near a tenth of the outage so far. So the end of a short outage is noticed quickly,
+ * and a long outage is probed rarely.
+ */
 const DEFAULT_COOLDOWN: Backoff = { initial: 200, factor: 1.1, max: 30_000, jitter: 0.1 };
 
 const readCooldown = backoff(DEFAULT_COOLDOWN, (ms) => ({ initial: ms, max: ms, jitter: 0 }));

@@ -7,7 +7,7 @@ import { LogOutput } from './log-output.js';
 /**
  * A log on standard output: sentences on a terminal, and a line of JSON for each event anywhere else.
  * Access lines are JSON everywhere. A full pipe, a closed one, a paused terminal or a full disk neither holds up
- * requests nor keeps the process alive.
+ * requests nor keeps the process alive. A write to a file does block, so a disk that hangs stops the gateway.
  */
 export function createLog(): GatewayLog {
   // Reading `process.stdout` also puts a pipe into non-blocking mode.

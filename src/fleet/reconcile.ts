@@ -110,7 +110,11 @@ function afterTransition(document: Document, transition: Transition, id: string,
   return transition.isFailure ? { ...next, queue: without(next.queue, id) } : next;
 }
 
-/** Adds a tally to the log, and checks the trip rules against the calls of the whole fleet. */
+/**
+ * Adds a tally to the log, and checks the trip rules against the calls of the whole fleet. The log does not say whose
+ * failures it holds. So processes that are cut off together can nearly fill a `trip.count`, and a failure elsewhere then
+ * opens the fleet.
+ */
 function afterTally(document: Document, tally: Tally, update: Update, now: number): Document {
   const { member, trip, cooldown, random } = update;
   const { state } = document;

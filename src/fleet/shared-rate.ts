@@ -7,6 +7,9 @@
 // So a process whose part is steady uses it again and again, with no request for any call. A claim is a lease. If it is
 // not renewed, it counts for one more period, since its process may have used all of it at the last moment.
 // `rate-parts.ts` says how much each process should have.
+//
+// A process that has lost the store keeps to the rate divided by the processes that it last knew of. One that has never
+// reached the store knows of no others, and takes the whole rate. Meanwhile the fleet can be over the rate by what these use.
 import { Alarm } from '../support/alarm.js';
 import { randomOf } from '../support/clock.js';
 import { within } from '../support/within.js';

@@ -6,6 +6,9 @@
 //   { data, error, status, statusText }   Supabase
 //   [response, body]                      SendGrid
 //   { data, error }, [error, data]        Resend, and wrappers that return what a client threw
+//
+// Some clients keep too little. Supabase drops `Retry-After`, and with `throwOnError()` the status too. It reports a 404
+// with an empty body as a 204. Stripe drops the status of an answer that is not JSON, which is then a failure.
 import { statusOfAwsError } from './aws.js';
 import { type ErrorFacts, isCausedBy, isError, matches } from './causes.js';
 import { databaseErrorOf } from './database-errors.js';

@@ -1,5 +1,6 @@
 import { FIRST_LIMIT } from './search.js';
 
+/** The time in which a ceiling doubles: after a first fall, and at the slowest. */
 const FIRST_DOUBLING_TIME = 5_000;
 const LONGEST_DOUBLING_TIME = 320_000;
 /** A fall at about the load of the last one, between these multiples of it, is a repeat. */

@@ -119,6 +119,7 @@ export class Pacer {
     if (isOutage && ramp && !share && concurrency?.isSuspect(ceilingAt(this.#ceiling, now))) {
       const inUse = concurrency.servedLevel(now - LATELY - this.rules.timeout);
       this.#ceiling = ceilingAfter(inUse, this.#ceiling, now);
+      // A ramp resumes at half of the peak, which is then at most a quarter of these calls.
       this.#memory.lowerPeak(Math.floor(inUse / 2));
     }
     concurrency?.leaveFleet(now);

@@ -1,5 +1,6 @@
 // NTLM and Negotiate sign in a whole connection, so that its later requests need no credentials (RFC 4559).
 // That is safe only while the connection has one user, and a proxy sends many users' requests over one.
+// A proxy is known only by its headers. One that sets none of them would let its users share a sign-in.
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { isNamed, type RawHeaders } from '../headers.js';

@@ -5,7 +5,10 @@ import type { Database } from './database.js';
 import { versioned } from './functions/index.js';
 import type { Listener } from './listener.js';
 
-/** A reply has to cross the network well within the life of the claims that it brings. The next batch takes more. */
+/**
+ * A reply has to cross the network well within the life of the claims that it brings. The next batch takes more.
+ * A larger entry comes by itself, and has no more time. So on a link that is too slow for it, it is never replayed.
+ */
 const MOST_CLAIMED_BYTES = 4 * 2 ** 20;
 
 const RECEIVE = versioned('recloser_receive');

@@ -9,7 +9,10 @@ const TEND_EVERY = 1_000;
 /** A connection that only listens would never notice that its server is gone. */
 const PING_EVERY = 10_000;
 
-/** Hears the channel for as long as anyone watches. What it misses while it has no connection, the poll finds. */
+/**
+ * Hears the channel for as long as anyone watches. What it misses while it has no connection, the poll finds.
+ * Behind PgBouncer in transaction mode, `LISTEN` does not work, and the poll finds everything.
+ */
 export class Listener {
   readonly #pool: Pool;
   readonly #watchers = new Set<{ hear(payload: string): void }>();

@@ -14,6 +14,7 @@ export const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry:
 /**
  * A file that holds disk space for a database, so that no other program can take it. Its content means nothing.
  * Every process that uses the database shares it, and it outlasts them, since opening the database takes space too.
+ * A file system that copies on write, such as ZFS or Btrfs, may give none of it back while a snapshot holds it.
  */
 export class Reserve {
   readonly #path: string;
