@@ -1,5 +1,4 @@
-import type { RefObject } from 'preact';
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { figure } from '../wording.js';
 import { BacklogPanel } from './backlog/backlog-panel.js';
 import { CardBody } from './card-body.js';
@@ -7,6 +6,7 @@ import { ConcernList } from './concerns.js';
 import { FactList } from './fact-list.js';
 import { CircuitHeading, GroupHeading } from './heading.js';
 import { type CircuitSituation, type OtherSituation, rankOf } from './situation.js';
+import { useSight } from './use-sight.js';
 import { spellOutControls, UserText } from './user-text.js';
 
 interface Props<Shown> {
@@ -23,7 +23,7 @@ export function CircuitCard({
 }: Props<CircuitSituation> & { startsUnfolded: boolean }) {
   const { name, headline, concerns } = situation;
   const card = useRef<HTMLElement>(null);
-  const sight = useSight(card);
+  const sight = useSight(card, 0.5);
   const rank = rankOf(concerns);
   const [isUnfolded, setUnfolded] = useState(startsUnfolded || rank > 0);
 
@@ -83,18 +83,4 @@ export function OtherCard({ situation: { name, note, concerns, backlogs, routes 
 function goTo(card: HTMLElement | null): void {
   (card?.querySelector<HTMLElement>('.toggle') ?? card)?.focus({ preventScroll: true });
   card?.scrollIntoView();
-}
-
-/** It looks half a screen ahead, so that a body is filled by the time that it is scrolled to. */
-function useSight(element: RefObject<HTMLElement | null>): 'never' | 'in' | 'out' {
-  const [sight, setSight] = useState<'never' | 'in' | 'out'>('never');
-  useEffect(() => {
-    const observer = new IntersectionObserver(
-      (entries) => setSight((last) => (entries.at(-1)?.isIntersecting ? 'in' : last === 'never' ? last : 'out')),
-      { rootMargin: '50%' },
-    );
-    if (element.current) observer.observe(element.current);
-    return () => observer.disconnect();
-  }, [element]);
-  return sight;
 }

@@ -1,7 +1,8 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { BacklogFigures, BacklogView } from '../../backlog-views.js';
 import { countdown, duration, figure, size } from '../../wording.js';
 import { type Fact, FactList } from '../fact-list.js';
+import { useSight } from '../use-sight.js';
 import { UserText } from '../user-text.js';
 import { ActionButton, Confirming } from './action-buttons.js';
 import { changePause } from './actions.js';
@@ -16,7 +17,8 @@ export function BacklogPanel({ backlog }: { readonly backlog: BacklogView }) {
   const isUsed = circuit !== undefined || onlyStores === true;
   const [followed, setFollowed] = useState<readonly string[]>([]);
   const follow = (id: string) => setFollowed((ids) => [...new Set([id, ...ids])].slice(0, MOST_FOLLOWED));
-  const [section, isOnScreen] = useOnScreen();
+  const section = useRef<HTMLElement>(null);
+  const isOnScreen = useSight(section, 1) === 'in';
   // A read that fails must not take away the operator's place in the list.
   const lastStats = useRef(stats);
   lastStats.current = stats ?? lastStats.current;
@@ -50,20 +52,6 @@ export function BacklogPanel({ backlog }: { readonly backlog: BacklogView }) {
       </Confirming>
     </section>
   );
-}
-
-function useOnScreen() {
-  const element = useRef<HTMLElement>(null);
-  const [isOnScreen, setOnScreen] = useState(false);
-  useEffect(() => {
-    const observer = new IntersectionObserver((changes) => setOnScreen(changes.at(-1)?.isIntersecting ?? false), {
-      // What is within a screen's height is read too, so that it is ready when the operator scrolls to it.
-      rootMargin: '100%',
-    });
-    if (element.current) observer.observe(element.current);
-    return () => observer.disconnect();
-  }, []);
-  return [element, isOnScreen] as const;
 }
 
 /** Writes that only pass through the store leave every figure as it is. */
