@@ -12,7 +12,8 @@ import { requestIn, tryDecodeRequest } from './stored-request.js';
 /** The ids that a gateway makes are UUIDs and digests. The store is not asked about anything else. */
 const ID = /^[\da-f-]{32,36}$/;
 
-const SENDERS_REMEMBERED = 10_000;
+/** With `max`, the cache would take its whole room at once, which is 220 kB for each backlog that nobody polls. */
+const SENDERS_REMEMBERED = { maxSize: 10_000, sizeCalculation: () => 1 };
 
 const WORST_FIRST = ['dead', 'pending', 'delivered'];
 
@@ -49,7 +50,7 @@ export async function findOutcome(all: readonly Outcomes[], id: string, headers:
 export class Outcomes {
   readonly #entries: Pick<Backlog, 'get' | 'result'>;
   /** The senders of stored requests, by id. Reading a request brings its body along, so that is done only once. */
-  readonly #senders = new LRUCache<string, string>({ max: SENDERS_REMEMBERED });
+  readonly #senders = new LRUCache<string, string>(SENDERS_REMEMBERED);
   #lastRead: Promise<unknown> = Promise.resolve();
 
   constructor(entries: Pick<Backlog, 'get' | 'result'>) {
