@@ -46,18 +46,21 @@ export async function findOutcome(all: readonly Outcomes[], id: string, headers:
   return worst;
 }
 
+type Entries = Pick<Backlog, 'get' | 'result' | 'storage'>;
+
 /** The outcomes of one backlog's requests. */
 export class Outcomes {
-  readonly #entries: Pick<Backlog, 'get' | 'result'>;
+  readonly #entries: Entries;
   /** The senders of stored requests, by id. Reading a request brings its body along, so that is done only once. */
   readonly #senders = new LRUCache<string, string>(SENDERS_REMEMBERED);
   #lastRead: Promise<unknown> = Promise.resolve();
 
-  constructor(entries: Pick<Backlog, 'get' | 'result'>) {
+  constructor(entries: Entries) {
     this.#entries = entries;
   }
 
   async find(id: string, sender: string): Promise<EntryResult | undefined> {
+    if (await this.#lacks(id)) return undefined;
     let result = await this.#entries.result(id);
     if (result && result.state !== 'delivered') {
       const storedBy = this.#senders.get(id) ?? (await this.#readInTurn(id));
@@ -66,6 +69,17 @@ export class Outcomes {
       result = await this.#entries.result(id);
     }
     return result && keptIn(result).sender === sender ? result : undefined;
+  }
+
+  /**
+   * A poll asks every backlog, and `result` costs each a commit. A request is on disk before its 202, so a plain read
+   * shows which backlogs to leave alone. If that read fails, `result` reports the trouble.
+   */
+  #lacks(id: string): Promise<boolean> {
+    return this.#entries.storage.result(id).then(
+      (result) => result === undefined,
+      () => false,
+    );
   }
 
   /** Requests are read one at a time, so that a crowd of polls holds only one body in memory. */
