@@ -158,6 +158,17 @@ test('a hanging host is named when its first call times out, and still when it i
   expect(await concerns()).toMatchObject([{ part: 'b', cause: 'CALL_TIMEOUT, no answer in time' }]);
 });
 
+test.each(['ETIMEDOUT', 'ECONNABORTED'])("a host is named at once after its client's own timeout, %s", async (code) => {
+  const { circuit, clock, concerns } = await watched({ hosts: createHosts(['a'], { standby: ['b'] }) });
+  await circuit.run(({ host }) => host);
+  const timeOut = ({ host }) => {
+    clock.advance(500);
+    throw Object.assign(new Error(`${host} gave no answer`), { code });
+  };
+  await expect(circuit.run(timeOut)).rejects.toMatchObject({ code });
+  expect(await concerns()).toMatchObject([{ kind: 'host-failing', part: 'a' }]);
+});
+
 test('an outage reads the same through its probes, which push nothing out of the changes', async () => {
   const { circuit, answer, clock, view, concerns } = await watched({ trip: { consecutive: 1 }, cooldown: 1_000 });
   circuit.hold('closed', { reason: 'a test' });

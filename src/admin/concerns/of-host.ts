@@ -1,14 +1,15 @@
 // Calls turn away from a host at its first failure, so at low traffic the failures that eject it take a minute to come.
 // A host is therefore judged by what its latest failure shows, and not only by how many there were.
 import type { HostSnapshot } from '../../index.js';
+import { isAnyTimeout } from '../../support/abort.js';
 import { failureInWords } from '../wording.js';
 import { type Finding, failing, warning } from './concern.js';
 
 /** So many failures in a row are a concern, whatever they were. */
 const STREAK = 3;
 
+/** These show that the host is out of reach. `http/unreached.ts` asks something else: whether a request was never sent. */
 const UNREACHABLE = /^(ECONNREFUSED|ENOTFOUND|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
-const TIMED_OUT = /^(CALL_TIMEOUT|UND_ERR_HEADERS_TIMEOUT|ETIMEDOUT)$/;
 
 /** A healthy host drops a connection now and then. That counts once it has served nothing for so many milliseconds. */
 const UNSERVED_FOR = 2_000;
@@ -27,5 +28,5 @@ function isFailing({ streak, last, lastDuration, sinceServed }: NonNullable<Host
   if (last.status !== undefined || last.code === undefined) return false;
   if (UNREACHABLE.test(last.code)) return true;
   // A host that served other calls while one timed out is not hanging.
-  return sinceServed >= (TIMED_OUT.test(last.code) ? lastDuration : UNSERVED_FOR);
+  return sinceServed >= (isAnyTimeout(last) ? lastDuration : UNSERVED_FOR);
 }
