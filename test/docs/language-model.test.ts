@@ -1,10 +1,11 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { httpService } from '../support/servers.js';
 import { exampleWith } from './pages.js';
 
-const example = exampleWith('docs/rate-limits.md', 'ts', 'OpenAI');
+// The cooldown is long, or a slow machine would outlast it and send a probe that the tests do not count on.
+const example = exampleWith('docs/rate-limits.md', 'ts', 'OpenAI').replace('createCircuit({', '$& cooldown: 60_000,');
 
 const chunk = (content) => `data: ${JSON.stringify({ choices: [{ delta: { content } }] })}\n\n`;
 const begin = (response, content) =>
@@ -50,9 +51,6 @@ test('a long Retry-After goes to the second provider at once', async () => {
 
 test('in an outage the second provider answers, and the first is soon left alone', async () => {
   const { text, toMain } = await load((response) => response.writeHead(500).end());
-  // Time stands still, or a slow machine would outlast the first cooldown and send a probe.
-  vi.useFakeTimers({ toFake: ['performance'] });
-  onTestFinished(() => vi.useRealTimers());
   for (let n = 0; n < 10; n++) expect(await text()).toBe('from the spare');
   expect(toMain).toHaveLength(5);
 });
