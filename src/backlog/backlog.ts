@@ -268,7 +268,7 @@ export class Backlog<T = unknown, R = unknown> {
     do await this.stats();
     while (this.#sync.hasMore);
     const count = await eraseEntries(this.storage, selector, this.#sync.core.settings);
-    this.#delivery?.sync.replay.releasePrefetched();
+    await this.#delivery?.sync.forgetPrefetched();
     this.#tellOfChange();
     return count;
   }

@@ -140,6 +140,14 @@ export class StoreSync implements Polled {
     await new Promise<void>((resolve, reject) => this.#drainWaiters.push({ resolve, reject }));
   }
 
+  /** Call it after entries were removed from the store. Once it resolves, none of them will start from memory. */
+  async forgetPrefetched(): Promise<void> {
+    this.replay.releasePrefetched();
+    // A commit that is under way may have claimed some before they were removed. If it fails, it brings none.
+    await this.core.writer.sync().catch(() => {});
+    this.replay.releasePrefetched();
+  }
+
   /** `sends` resolves once the sends that are under way have ended. An aborted send ends by storing its entry. */
   async dispose(sends: Promise<void>): Promise<void> {
     const { writer, settings } = this.core;

@@ -140,6 +140,31 @@ test.each([
   expect(service.attempts).toHaveLength(started);
 });
 
+test('entries that a commit was bringing during an erase do not start after it has resolved', async () => {
+  const { clock, service, sleep, pass, join } = world();
+  const circuit = createCircuitGroup({ name: 'tenants', clock, limit: { concurrency: PLACES } });
+  const { backlog, link } = join({ circuit, partition: () => 'acme' });
+  service.answer = () => sleep(5).then(() => 'ok');
+  await Promise.all(range(400).map((n) => backlog.enqueue(n)));
+  let onPrefetch = () => {};
+  link.through = async (ask, operation) => {
+    // The erase reaches the store just after a commit has prefetched, and its answer overtakes that commit's.
+    if (operation === 'erase') await new Promise<void>((resolve) => (onPrefetch = resolve));
+    const receipt = await ask();
+    if (receipt?.prefetched?.length > 0) onPrefetch();
+    if (operation === 'commit') await sleep(COMMIT_TIME);
+    return receipt;
+  };
+  await pass(10 * SECOND, { until: () => service.received.length >= 100 });
+  let started = Infinity;
+  void backlog.erase({ partition: 'acme' }).then(() => (started = service.attempts.length));
+  await pass(SECOND);
+  link.through = (ask) => ask();
+  await pass(COMMIT_TIME);
+  expect(started).toBeLessThan(400);
+  expect(service.attempts).toHaveLength(started);
+});
+
 test('a prefetched entry is not delivered in the async context of the call that freed its place', async () => {
   const user = new AsyncLocalStorage();
   const { circuit, service, sleep, passUntil, finish } = await replaying();

@@ -79,7 +79,6 @@ export class Replay {
     };
   }
 
-  /** Call it after entries were removed from the store, so that none of them is delivered from memory. */
   releasePrefetched(): void {
     for (const replayer of this.#replayers.values()) replayer.releasePrefetched();
   }
