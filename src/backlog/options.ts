@@ -23,6 +23,7 @@ import {
   refuse,
 } from '../support/readers.js';
 import { readAnswer } from './answer-text.js';
+import { afterMicrotasks } from './event-loop.js';
 import { decodePayload, encodePayload } from './payload.js';
 import { ReplayRoom } from './replay/room.js';
 import type { BacklogStore, Message, Payload, PayloadKind, Query } from './store.js';
@@ -323,14 +324,4 @@ export function readBacklogSettings(options: unknown): BacklogSettings {
     operationOf: () => settings.name,
     discard: ({ error, value }) => discardResponse(error ?? value),
   };
-}
-
-/**
- * Resolves once the queue of microtasks is empty, and before any timer or I/O. Node runs a `nextTick` that a microtask
- * has asked for only after all other microtasks, those that they queue included.
- */
-function afterMicrotasks(): Promise<void> | undefined {
-  const nextTick = globalThis.process?.nextTick;
-  // Jest's fake timers replace `nextTick` with one that has a `clock`, and that waits for the test to advance it.
-  return nextTick && !('clock' in nextTick) ? new Promise((resolve) => nextTick(resolve)) : undefined;
 }

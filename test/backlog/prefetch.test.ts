@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { createCircuitGroup } from 'recloser';
 import { expect, test } from 'vitest';
 import { cutOff, range, SECOND, world } from '../support/backlog.js';
+import { settled } from '../support/circuit.js';
 
 const COMMIT_TIME = 20;
 const PLACES = 2;
@@ -177,4 +178,44 @@ test('a prefetched entry is not delivered in the async context of the call that 
   await passUntil(400);
   await finish();
   expect([...contexts]).toEqual([undefined]);
+});
+
+test('the answers of one turn of the event loop are all read before the next prefetched entries start', async () => {
+  const { service, pass, passUntil, finish } = await replaying();
+  await passUntil(60);
+  const answers = [];
+  service.answer = () => new Promise((resolve) => answers.push(resolve));
+  await pass(COMMIT_TIME, { until: () => answers.length === PLACES });
+  const started = service.attempts.length;
+
+  // Like answers from sockets, each has a callback of its own, and microtasks run between them.
+  const startedAtAnswer = [];
+  for (const answer of answers.splice(0)) {
+    setImmediate(() => {
+      startedAtAnswer.push(service.attempts.length);
+      answer('ok');
+    });
+  }
+  await settled();
+  expect(startedAtAnswer).toEqual([started, started]);
+  await settled();
+  expect(service.attempts).toHaveLength(started + PLACES);
+
+  service.answer = () => 'ok';
+  for (const answer of answers) answer('ok');
+  await finish();
+});
+
+test('prefetched entries whose delivery does no I/O wait for no turn of the event loop', async () => {
+  const { service, passUntil, finish } = await replaying();
+  await passUntil(60);
+  let ranInOneTurn: number | undefined;
+  let delivered = 0;
+  service.answer = () => {
+    if (delivered++ === 0) setImmediate(() => (ranInOneTurn = delivered));
+    return 'ok';
+  };
+  await passUntil(400);
+  await finish();
+  expect(ranInOneTurn).toBeGreaterThan(10 * PLACES);
 });

@@ -37,6 +37,8 @@ export function world({ seed = undefined, open = undefined } = {}) {
   /** Waits, with the clock still, until the stores have answered and nothing more is asked of them. */
   async function quiet() {
     for (let rounds = 0; rounds < 20_000; rounds++) {
+      // The replay itself waits for a turn of the event loop before it starts prefetched entries.
+      await settled();
       await settled();
       if (requests.size === 0) return;
       await Promise.allSettled(requests);

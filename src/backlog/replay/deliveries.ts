@@ -2,6 +2,7 @@ import type { AttemptPermit } from '../../circuit/contract.js';
 import { type BacklogCore, isReadable, settle } from '../core.js';
 import type { Deliverer } from '../deliverer.js';
 import { BacklogError } from '../errors.js';
+import { afterIo, afterMicrotasks } from '../event-loop.js';
 import { type ReplayState, yieldLease } from '../policy/schedule.js';
 import type { Claimed, Message } from '../store.js';
 import { type HeldEntry, replayEntry } from './attempt.js';
@@ -75,7 +76,7 @@ export class Deliveries {
         const { entry, claim } = prefetch.take() as HeldClaim;
         void this.#deliver({ entry, claim, round: this.#deliverer.gaps.rounds, isPrefetched: true }, permit);
       }
-      await (permit || prefetch.size === 0 ? undefined : new Promise<void>((resolve) => (this.#wake = resolve)));
+      await (permit || prefetch.size === 0 ? undefined : this.#nextPermit());
     }
     this.#isStartingPrefetched = false;
   }
@@ -83,6 +84,18 @@ export class Deliveries {
   /** A permit has come for the prefetched entries, or they have been released. */
   wake(): void {
     this.#wake();
+  }
+
+  /**
+   * A permit that an answer has freed waits until the other answers of that turn have been read. The next deliveries then
+   * start together, which takes less processor time, and their start does not count in the latency of those answers.
+   * A delivery that does no I/O frees its permit within the same turn, and then there is nothing to wait for.
+   */
+  async #nextPermit(): Promise<void> {
+    let isLaterTurn = false;
+    void afterMicrotasks()?.then(() => (isLaterTurn = true));
+    await new Promise<void>((resolve) => (this.#wake = resolve));
+    if (isLaterTurn) await afterIo();
   }
 
   /**
@@ -150,10 +163,4 @@ function whyUnreadable({ whyUndecrypted: reason }: Claimed): Record<'cause' | 'r
     problem:
       'holds entries that it cannot read, and leaves them pending. If a gateway and a program share this name, give each its own',
   };
-}
-
-/** Resolves after the I/O that is under way has had a turn. Fake timers would hold it up, so then it does not wait. */
-function afterIo(): Promise<void> | undefined {
-  const { setImmediate } = globalThis;
-  return setImmediate && !('clock' in setImmediate) ? new Promise((resolve) => setImmediate(resolve)) : undefined;
 }
