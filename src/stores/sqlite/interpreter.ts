@@ -123,9 +123,12 @@ function compileStep(step: Step): Compiled<void> {
   }
 }
 
-/** Binding by position is much quicker than by name. */
+/**
+ * Binding by position is much quicker than by name. The unary plus hides a value from the planner. SQLite would otherwise
+ * compile the statement again at each run, in case the value suits a partial index or a limit.
+ */
 function statement<Result>(text: string, method: 'run' | 'values' | 'all'): Compiled<Result> {
-  const sql = text.replace(PARAMETERS, '?');
+  const sql = text.replace(PARAMETERS, '+?');
   const parameters = (text.match(PARAMETERS) ?? []).map(parameter);
   return (run) => run.db[method](sql, ...parameters.map((value) => value(run))) as Result;
 }
