@@ -2526,18 +2526,22 @@ BEGIN
     j_clock := array_append(j_clock, row_to_json(found_row));
   END LOOP;
   FOR found_row IN SELECT name, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(paused) AS paused,
-    min(oldest) AS oldest
-    FROM (SELECT name, pending, dead, 0 AS scheduled, 0 AS paused, (
+    min(oldest) AS oldest FROM (
+    SELECT name, pending, dead, 0 AS scheduled, 0 AS paused,
+    CASE WHEN pending > 0 THEN CASE WHEN recloser_partitions.name = '' THEN (
+    SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND queued_at >= v_pending_from AND partition = '' AND TRUE
+    ORDER BY queued_at, seq LIMIT 1
+    ) ELSE (
     SELECT queued_at FROM recloser_entries  WHERE backlog = v_backlog AND dead = 0 AND partition <> ''
-    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name
-    ORDER BY partition, queued_at, seq LIMIT 1
-    ) AS oldest
+    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name AND TRUE ORDER BY partition, queued_at, seq LIMIT 1
+    ) END END AS oldest,
+    0 AS held_up
     FROM recloser_partitions
-    WHERE backlog = v_backlog AND revision > 0 AND pending + dead > 0
-    UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL FROM recloser_scheduled_counts WHERE backlog = v_backlog
-    UNION ALL SELECT partition, 0, 0, 0, 1, NULL FROM recloser_pauses  WHERE backlog = v_backlog AND revision > 0 AND paused = 1
-    ) AS parts WHERE name <> '' GROUP BY name HAVING max(paused) >= v_only_paused
-    ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT v_most
+    WHERE backlog = v_backlog AND revision > 0 AND pending + dead > 0 AND name <> ''
+    UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL, 0 FROM recloser_scheduled_counts
+    WHERE backlog = v_backlog AND partition <> '' AND TRUE
+    UNION ALL SELECT partition, 0, 0, 0, 1, NULL, 0 FROM recloser_pauses  WHERE backlog = v_backlog AND revision > 0 AND paused = 1
+    ) AS parts GROUP BY name HAVING max(paused) >= v_only_paused AND name <> '' ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT v_most
   LOOP
     n_partitions := n_partitions + 1;
     j_partitions := array_append(j_partitions, row_to_json(found_row));
@@ -2605,8 +2609,8 @@ BEGIN
     n_clock := n_clock + 1;
     j_clock := array_append(j_clock, row_to_json(found_row));
   END LOOP;
-  FOR found_row IN SELECT name AS partition, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled,
-    max(paused) AS paused, min(oldest) AS oldest,
+  FOR found_row IN SELECT name AS partition, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(paused) AS paused,
+    min(oldest) AS oldest,
     CASE WHEN sum(pending) > 0 AND max(held_up) + max(paused) + v_is_paused > 0 THEN 1 ELSE 0 END AS held_up
     FROM (
     SELECT name, pending, dead, 0 AS scheduled, 0 AS paused,
@@ -2631,8 +2635,8 @@ BEGIN
     UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL, 0 FROM recloser_scheduled_counts
     WHERE backlog = v_backlog AND partition <> '' AND v_only_stalled = 0
     UNION ALL SELECT partition, 0, 0, 0, 1, NULL, 0 FROM recloser_pauses  WHERE backlog = v_backlog AND revision > 0 AND paused = 1
-    ) AS parts GROUP BY name
-    HAVING max(paused) >= v_only_paused AND max(held_up) + max(paused) + v_is_paused + sum(dead) + sum(scheduled) > 0
+    ) AS parts GROUP BY name HAVING max(paused) >= v_only_paused
+    AND max(held_up) + max(paused) + v_is_paused + sum(dead) + sum(scheduled) > 0
     ORDER BY CASE WHEN max(paused) = 0 AND max(held_up) + v_is_paused > 0 THEN sum(pending) ELSE 0 END DESC,
     oldest NULLS LAST, dead DESC, paused DESC, name LIMIT v_most
   LOOP

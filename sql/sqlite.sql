@@ -890,18 +890,22 @@
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now AS now, @skew AS skew; -- append to clock
   SELECT name, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(paused) AS paused,
-    min(oldest) AS oldest
-    FROM (SELECT name, pending, dead, 0 AS scheduled, 0 AS paused, (
+    min(oldest) AS oldest FROM (
+    SELECT name, pending, dead, 0 AS scheduled, 0 AS paused,
+    CASE WHEN pending > 0 THEN CASE WHEN recloser_partitions.name = '' THEN (
+    SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_age WHERE backlog = @backlog AND dead = 0 AND queued_at >= @pending_from AND partition = '' AND TRUE
+    ORDER BY queued_at, seq LIMIT 1
+    ) ELSE (
     SELECT queued_at FROM recloser_entries INDEXED BY recloser_entries_partition WHERE backlog = @backlog AND dead = 0 AND partition <> ''
-    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name
-    ORDER BY partition, queued_at, seq LIMIT 1
-    ) AS oldest
+    AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name AND TRUE ORDER BY partition, queued_at, seq LIMIT 1
+    ) END END AS oldest,
+    0 AS held_up
     FROM recloser_partitions INDEXED BY recloser_partitions_revision
-    WHERE backlog = @backlog AND revision > 0 AND pending + dead > 0
-    UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL FROM recloser_scheduled_counts WHERE backlog = @backlog
-    UNION ALL SELECT partition, 0, 0, 0, 1, NULL FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 1
-    ) AS parts WHERE name <> '' GROUP BY name HAVING max(paused) >= @only_paused
-    ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most; -- append to partitions
+    WHERE backlog = @backlog AND revision > 0 AND pending + dead > 0 AND name <> ''
+    UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL, 0 FROM recloser_scheduled_counts
+    WHERE backlog = @backlog AND partition <> '' AND TRUE
+    UNION ALL SELECT partition, 0, 0, 0, 1, NULL, 0 FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 1
+    ) AS parts GROUP BY name HAVING max(paused) >= @only_paused AND name <> '' ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most; -- append to partitions
 
 -- ROUTINE standings, which reads
 -- takes: name, most, grace, only_paused, only_stalled
@@ -913,8 +917,8 @@
   SELECT greatest(@time + coalesce(@skew, 0), @clock); -- into @now
   SELECT @now - @time, greatest(@last_revision + 1, (@now) * 1000), CASE WHEN @paused_until > @now THEN @paused_until END; -- into @skew, @revision, @paused_until
   SELECT @now AS now, @skew AS skew, @is_paused AS is_paused; -- append to clock
-  SELECT name AS partition, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled,
-    max(paused) AS paused, min(oldest) AS oldest,
+  SELECT name AS partition, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(paused) AS paused,
+    min(oldest) AS oldest,
     CASE WHEN sum(pending) > 0 AND max(held_up) + max(paused) + @is_paused > 0 THEN 1 ELSE 0 END AS held_up
     FROM (
     SELECT name, pending, dead, 0 AS scheduled, 0 AS paused,
@@ -939,8 +943,8 @@
     UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL, 0 FROM recloser_scheduled_counts
     WHERE backlog = @backlog AND partition <> '' AND @only_stalled = 0
     UNION ALL SELECT partition, 0, 0, 0, 1, NULL, 0 FROM recloser_pauses INDEXED BY recloser_pauses_revision WHERE backlog = @backlog AND revision > 0 AND paused = 1
-    ) AS parts GROUP BY name
-    HAVING max(paused) >= @only_paused AND max(held_up) + max(paused) + @is_paused + sum(dead) + sum(scheduled) > 0
+    ) AS parts GROUP BY name HAVING max(paused) >= @only_paused
+    AND max(held_up) + max(paused) + @is_paused + sum(dead) + sum(scheduled) > 0
     ORDER BY CASE WHEN max(paused) = 0 AND max(held_up) + @is_paused > 0 THEN sum(pending) ELSE 0 END DESC,
     oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most; -- append to ranked
   -- for each of ranked, with @partition:

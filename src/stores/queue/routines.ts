@@ -6,19 +6,10 @@ import { INBOX, TAKE_IN } from './inbox-steps.js';
 import { KEY_ROUTINES } from './key-routines.js';
 import { MOVE_ROUTINES } from './move-routines.js';
 import { PAUSE_ROUTINES } from './pause-routines.js';
-import { fromPauses } from './pause-steps.js';
 import { BY_DUE, fromScheduled, MAKE_DUE, matchingScheduled, SCHEDULED, unschedule } from './schedule-steps.js';
-import { IS_HELD_UP, STANDINGS } from './standing-routines.js';
+import { IS_HELD_UP, PARTITIONS, STANDINGS } from './standing-routines.js';
 import { assign, attach, collect, each, read, refill, routine, run, type Steps, when } from './steps.js';
-import {
-  APPLY_CHANGES,
-  FIND_PARTITIONS_OF_KEY,
-  fromPartitions,
-  LOAD,
-  LOAD_OR_CREATE,
-  RECALL_TERMS,
-  SAVE,
-} from './summary-steps.js';
+import { APPLY_CHANGES, FIND_PARTITIONS_OF_KEY, LOAD, LOAD_OR_CREATE, RECALL_TERMS, SAVE } from './summary-steps.js';
 
 /** Dead entries are counted this many at a time, so that a commit never waits long behind the count. */
 const COUNTED_AT_ONCE = 2_500;
@@ -183,27 +174,6 @@ const waiting = routine(
   ),
 );
 
-const partitions = routine(
-  { writes: false, takes: 'name, most, only_paused', gives: 'clock, partitions' },
-  LOAD,
-  TELL_TIME,
-  collect(
-    'partitions',
-    `SELECT name, sum(pending) AS pending, sum(dead) AS dead, sum(scheduled) AS scheduled, max(paused) AS paused,
-       min(oldest) AS oldest
-     FROM (SELECT name, pending, dead, 0 AS scheduled, 0 AS paused, (
-       SELECT queued_at ${from('partition', `dead = 0 AND partition <> ''`)}
-       AND partition BETWEEN recloser_partitions.name AND recloser_partitions.name
-       ORDER BY partition, queued_at, seq LIMIT 1
-     ) AS oldest
-     ${fromPartitions('pending + dead > 0')}
-     UNION ALL SELECT partition, 0, 0, scheduled, 0, NULL FROM recloser_scheduled_counts WHERE backlog = @backlog
-     UNION ALL SELECT partition, 0, 0, 0, 1, NULL ${fromPauses(1)}
-     ) AS parts WHERE name <> '' GROUP BY name HAVING max(paused) >= @only_paused
-     ORDER BY oldest NULLS LAST, dead DESC, paused DESC, name LIMIT @most`,
-  ),
-);
-
 const inInbox = (id: string): string =>
   `FROM ${INBOX} WHERE id = ${id} AND backlog IS NOT DISTINCT FROM @name ORDER BY id, ticket LIMIT 1`;
 
@@ -356,7 +326,7 @@ export const ROUTINES = {
   listScheduled,
   latestDead,
   causes,
-  partitions,
+  partitions: PARTITIONS,
   standings: STANDINGS,
   waiting,
   retry,
