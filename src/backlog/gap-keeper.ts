@@ -1,15 +1,13 @@
 import { type Clock, randomOf } from '../support/clock.js';
-import {
-  endOf,
-  type Failure,
-  type Gap,
-  gapAfter,
-  gapAfterRecovery,
-  gapWhenEmpty,
-  type Trouble,
-  wakesEntries,
-} from './policy/gap.js';
+import { endOf, type Failure, type Gap, gapAfter, gapAfterRecovery, gapWhenEmpty, wakesEntries } from './policy/gap.js';
 import type { PartitionView, ReplayRequest } from './store.js';
+
+type StoredGap = NonNullable<PartitionView['gap']>;
+
+/** The gap that a store has described at `now`, without any jitter. */
+export function readGap({ state, age, hasNewEntry }: StoredGap, now: number): Gap {
+  return { trouble: JSON.parse(state), triedAt: now - age, hasNewEntry, random: 0 };
+}
 
 /**
  * Holds a partition's gap, which `policy/gap.ts` explains, and keeps it in step with the store. The store's gap applies,
@@ -67,15 +65,17 @@ export class GapKeeper {
 
   hear({ gap: stored, pending }: PartitionView): void {
     if (this.#hasChanged) return;
-    this.gap = stored && this.#adopted(JSON.parse(stored.state), stored);
+    this.gap = stored && this.#adopted(stored);
     if (pending === 0) this.#change(gapWhenEmpty(this.gap));
   }
 
-  #adopted(trouble: Trouble, { age, hasNewEntry }: NonNullable<PartitionView['gap']>): Gap {
+  #adopted(stored: StoredGap): Gap {
     const known = this.gap;
+    const gap = readGap(stored, this.#clock.now());
+    const { trouble } = gap;
     const isKnown = known?.trouble.rounds === trouble.rounds && known.trouble.lasted === trouble.lasted;
-    if (isKnown) return { ...known, trouble, hasNewEntry };
-    return { trouble, hasNewEntry, triedAt: this.#clock.now() - age, random: randomOf(this.#clock) };
+    if (isKnown) return { ...gap, triedAt: known.triedAt, random: known.random };
+    return { ...gap, random: randomOf(this.#clock) };
   }
 
   #change(gap: Gap | undefined): void {
