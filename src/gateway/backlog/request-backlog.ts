@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
-import { setImmediate } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { Backlog } from '../../backlog/backlog.js';
+import { afterIo } from '../../backlog/event-loop.js';
 import { readBacklogSettings } from '../../backlog/options.js';
 import { isSafe } from '../../http/methods.js';
 import {
@@ -149,7 +149,7 @@ export class RequestBacklog {
       encode: (request) => request as RequestPayload,
       decode: requestIn,
       // Each request comes in a callback of its own. Those of one turn of the event loop go to the store together.
-      gather: setImmediate,
+      gather: afterIo,
       room: bodies.replayRoom,
       canRead: isReadableRequest,
       operationOf: deliveryOperation,
