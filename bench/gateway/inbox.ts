@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { createHmac, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { sqliteStore } from '../../dist/stores/sqlite/index.js';
 import { freePort } from '../../tools/throwaway-server.js';
 import { withSpread } from '../statistics.js';
@@ -13,6 +14,7 @@ import { requestsServed, SERVICE, startService } from '../throughput/service.js'
 import { type Load, wrk } from '../throughput/wrk.js';
 
 const ROUNDS = 5;
+const CATCHES_UP_WITHIN = 60_000;
 const SECRET = `whsec_${randomBytes(24).toString('base64')}`;
 const BODY = JSON.stringify({ type: 'invoice.paid', data: 'x'.repeat(2_000) });
 
@@ -64,28 +66,39 @@ async function measure({ route, lua }: Sender, application: string): Promise<Rec
     return result;
   };
   const rounds: Load[] = [];
+  const store = sqliteStore(file);
+  const pending = async (): Promise<number> => (await store.backlogs())[0]?.pending ?? 0;
+  let deliveredShare: number;
   let alone: Load;
+  let caughtUp: Load | undefined;
   try {
     await gateway.ready();
     await gateway.onBothCores(() => load(64, 3));
     for (let round = 0; round < ROUNDS; round++) rounds.push(await load(64, 1));
     alone = await load(1, 1);
+    deliveredShare = 1 - (await pending()) / acknowledged;
+    // Until now, the one sender has shared the core with the replay of what the 64 left behind.
+    if (application === SERVICE) {
+      const deadline = performance.now() + CATCHES_UP_WITHIN;
+      for (; (await pending()) > 0; await sleep(100)) assert.ok(performance.now() < deadline, 'the replay is stuck');
+      caughtUp = await load(1, 1);
+    }
   } finally {
     await gateway.stop();
   }
 
   const delivered = (await requestsServed()) - servedBefore - 1;
-  const store = sqliteStore(file);
-  const [{ pending } = { pending: 0 }] = await store.backlogs();
+  const stored = await pending();
   await store.close();
-  assert.ok(pending + delivered >= acknowledged, 'an acknowledged webhook is neither stored nor delivered');
+  assert.ok(stored + delivered >= acknowledged, 'an acknowledged webhook is neither stored nor delivered');
   const milliseconds = (key: 'median' | 'p99'): number[] => rounds.map((round) => round[key] / 1_000);
   return {
     'a second': withSpread(rounds.map(({ perSecond }) => perSecond)),
     'median ms': withSpread(milliseconds('median'), 1),
     'p99 ms': withSpread(milliseconds('p99'), 1),
     'one sender, median ms': (alone.median / 1_000).toFixed(1),
-    'delivered by the end': `${Math.round((100 * delivered) / acknowledged)}%`,
+    'delivered by then': `${Math.max(Math.round(100 * deliveredShare), 0)}%`,
+    'one sender once caught up, median ms': caughtUp ? (caughtUp.median / 1_000).toFixed(1) : '',
   };
 }
 

@@ -22,8 +22,9 @@ export function replayWithoutKeys(rig: Rig): Promise<Table> {
   return replay(rig, ['graphile-worker', 'pg-boss'], { entries: 20_000, atMost: Infinity });
 }
 
-export async function replayByFetch(rig: Rig): Promise<Table> {
-  const receiver = fork(new URL('./receiver.ts', import.meta.url));
+/** The server waits for `answerTime` milliseconds before each answer. */
+export async function replayByFetch(rig: Rig, answerTime: number): Promise<Table> {
+  const receiver = fork(new URL('./receiver.ts', import.meta.url), [String(answerTime)]);
   try {
     const [url] = await once(receiver, 'message');
     const send = async (event: OrderEvent): Promise<Response> => {
