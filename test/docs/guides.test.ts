@@ -43,8 +43,7 @@ const filesOf = (page) => examplesIn(page, 'ts').filter(({ name }) => name);
 const tsx = (cwd, file, env) => runNode(['--import', 'tsx', file], { cwd, env: { ...process.env, ...env } });
 
 function serveExample(page, mark, service) {
-  const config = exampleWith(page, 'yaml', mark);
-  const code = config.includes('listen:') ? config : `listen: 0\n${config}`;
+  const code = exampleWith(page, 'yaml', mark);
   return serveConfig(join(save([{ name: 'recloser.yaml', code }], service), 'recloser.yaml'));
 }
 

@@ -81,7 +81,7 @@ export function headerSource(given: HeaderConfig, at: Path, context: Context): H
     const value = context.env[given.env]?.trim() ?? '';
     if (isHeaderValue(value)) return value;
     const state = value === '' ? 'is empty or not set' : 'does not hold one line of ASCII text';
-    return context.refuse([...at, 'env'], `names a variable that ${state}; set it to the header's value`);
+    return context.refuse([...at, 'env'], `names a variable that ${state}; set it before the gateway starts`);
   }
   if (given.file === undefined || given.env !== undefined) return context.refuse(at, 'needs env or file, and not both');
 
