@@ -17,7 +17,8 @@ export function isPublic(address: string): boolean {
 
 /** A dispatcher for undici that connects only to addresses that are allowed. */
 export function publicOnly(isAllowed = isPublic): Agent {
-  const refusal = (host: string) => new Error(`${host} leads to a private address`);
+  const refusal = (host: string) =>
+    Object.assign(new Error(`${host} leads to a private address`), { code: 'PRIVATE_ADDRESS' });
   const lookup: LookupFunction = (host, options, done) =>
     dns.lookup(host, { ...options, all: true }, (error, found) => {
       if (error || !found.every(({ address }) => isAllowed(address))) done(error ?? refusal(host), []);

@@ -117,6 +117,11 @@ const FAMILIES: readonly Family[] = [
     has: (error) => isFromOrm(error) && matches(classNameOf(error), MISSING_OR_CHANGED),
     code: classNameOf,
   },
+  // Drizzle's `tx.rollback()` throws this, and the server has carried the rollback out.
+  {
+    has: ({ name, message }) => name === 'DrizzleError' && message === 'Rollback',
+    code: ({ message }) => message,
+  },
   // Input that an ORM will not send
   {
     has: (error) =>

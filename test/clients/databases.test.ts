@@ -53,6 +53,11 @@ test.each([
   });
 });
 
+test("Drizzle's rollback is a success", async () => {
+  const database = drizzle(await poolWithUsers());
+  expect(await verdictOf(() => database.transaction(async (tx) => tx.rollback()))).toBe('success');
+});
+
 test("Kysely's missing record is a success", async () => {
   const database = new Kysely({ dialect: new PostgresDialect({ pool: await poolWithUsers() }) });
   const query = database.selectFrom('users').selectAll().where('id', '=', 2);

@@ -48,7 +48,7 @@ function serveExample(page, mark, service) {
 }
 
 test.each([
-  ['Next.js', 'listOrders', (recipe) => recipe.listOrders()],
+  ['Next.js', 'GET()', async (recipe) => (await recipe.GET()).json()],
   ['Workers', 'export default', async (recipe) => (await recipe.default.fetch()).json()],
 ])('the recipe for %s gives the answer, and the fallback in an outage', async (_, mark, call) => {
   const service = await startService(200);
@@ -92,8 +92,8 @@ test('a webhook is kept from a private address unless that is allowed, and then 
   let output = '';
   guarded.child.stdout.on('data', (chunk) => (output += chunk));
   await expect.poll(() => output, SLOW).toContain('leads to a private address');
-  guarded.child.kill();
-  await guarded.ended;
+  guarded.child.kill('SIGTERM');
+  expect(await guarded.ended).toMatchObject({ code: 0, stderr: '' });
   expect(service.seen).toEqual([]);
 
   const allowed = tsx(folder, program.name, { ALLOW_PRIVATE: '1' });

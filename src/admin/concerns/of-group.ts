@@ -22,7 +22,7 @@ export function groupConcerns(
   const ofClosed = worstOf(true);
   const closed = ofClosed.some(({ severity }) => severity === 'failing') ? failing : warning;
   return concernsAbout(name, [
-    open > 0 && failing('members', `${figure(open)} open`, examples(worstOf(false))),
+    open > 0 && failing('members', `${figure(open)} open or half-open`, examples(worstOf(false))),
     troubled > open && closed('members', `${figure(troubled - open)} closed with trouble`, examples(ofClosed)),
   ]);
 }

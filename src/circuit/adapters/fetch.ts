@@ -40,7 +40,7 @@ export interface ProtectFetchOptions
 }
 
 const readGuard = reader<Circuit | CircuitGroup>(
-  'a circuit, or a group for one circuit for each origin',
+  'a circuit or a group that this same copy of Recloser has made',
   (value) => value instanceof Circuit || value instanceof CircuitGroup,
 );
 
