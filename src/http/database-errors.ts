@@ -87,9 +87,11 @@ const FAMILIES: readonly Family[] = [
   // Prisma passes on the database's code for a raw query, and for an error that it has no code for.
   {
     has: ({ name, code }) =>
-      name === 'PrismaClientUnknownRequestError' || (name === 'PrismaClientKnownRequestError' && code === 'P2010'),
+      name === 'PrismaClientUnknownRequestError' ||
+      (name === 'PrismaClientKnownRequestError' && matches(code, /^P20(10|39)$/)),
+    // The message may begin with the caller's source, so only the code that stands before the database's message is read.
     code: ({ message, meta }) =>
-      (meta as ErrorFacts | undefined)?.code ?? /\bcode: [`"]?(\w{4,5})\b/i.exec(String(message))?.[1],
+      (meta as ErrorFacts | undefined)?.code ?? /\bcode: [`"]?(\w{4,5})\W+message: /i.exec(String(message))?.[1],
     declined: anyOf(POSTGRES.source, MYSQL.source),
   },
   {

@@ -130,8 +130,14 @@ test("Prisma's error classes", async () => {
   const clientVersion = '6';
   const known = (code, meta) => new prisma.PrismaClientKnownRequestError('No', { code, meta, clientVersion });
   const unknown = (message) => new prisma.PrismaClientUnknownRequestError(message, { clientVersion });
+  const fromVersion7 = (code) => {
+    const message = `→ 3 prisma.coupon.create({ data: { code: "SAVE5" } })\nDatabase error. Code: \`${code}\`. Message: \`No\``;
+    return new prisma.PrismaClientKnownRequestError(message, { code: 'P2039', clientVersion });
+  };
   await expectVerdicts(reject, {
     success: [
+      ...['23514', '22021'].map(fromVersion7),
+      unknown('QueryError(Server(MysqlError { code: 3819, message: "Check constraint is violated", state: "HY000" }))'),
       ...['P2002', 'P2003', 'P2025', 'P2034'].map((code) => known(code)),
       ...['23505', '1062'].map((code) => known('P2010', { code })),
       unknown('QueryError(PostgresError { code: "23514", message: "new row violates a check" })'),
@@ -139,6 +145,7 @@ test("Prisma's error classes", async () => {
     failure: [
       ...['P1001', 'P2021', 'P2024'].map((code) => known(code)),
       known('P2010', { code: '42P01' }),
+      fromVersion7('53100'),
       unknown('No'),
     ],
     ignore: [new prisma.PrismaClientValidationError('Argument `id` is missing', { clientVersion })],

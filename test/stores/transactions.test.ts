@@ -1,5 +1,5 @@
-// The adapters for ORMs' transactions, each with the real package. Prisma's client cannot be generated without a
-// download, so a stand-in runs its one method on pg, and throws Prisma's real error class.
+// The adapters for ORMs' transactions, each with the real package. Generating Prisma's client takes 300 MB of
+// tools, so a stand-in runs its one method on pg, and throws Prisma's real error class.
 import { PrismaClientKnownRequestError } from '@prisma/client/runtime/library';
 import { sql as drizzleSql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';

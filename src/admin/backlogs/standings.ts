@@ -1,4 +1,5 @@
 // Says whether a partition's entries are moving, and if not, why, and when its destination is tried next.
+import { readGap } from '../../backlog/gap-keeper.js';
 import { endOf, failingFor, type Gap } from '../../backlog/policy/gap.js';
 import type { PartitionStanding } from '../../backlog/store.js';
 import { memberOf } from '../../circuit/contract.js';
@@ -26,12 +27,7 @@ export function standingOf(stored: PartitionStanding, delivery: Delivery): Stand
   if (paused || stored.isBacklogPaused) return { ...counts, stalled: 'paused' };
   if (stored.cause === 'CANNOT_DECRYPT') return { ...counts, cause: stored.cause, isUndecryptable: true };
   // The present is time 0.
-  const gap = stored.gap && {
-    trouble: JSON.parse(stored.gap.state),
-    triedAt: -stored.gap.age,
-    hasNewEntry: stored.gap.hasNewEntry,
-    random: 0,
-  };
+  const gap = stored.gap && readGap(stored.gap, 0);
   const nextTryIn = nextTry(stored, gap, delivery);
   if (isBehindDead) return { ...counts, stalled: 'behind-dead', cause: stored.cause, nextTryIn };
   const stalled = gap && acceptsNothing(gap) ? 'accepts-nothing' : undefined;
