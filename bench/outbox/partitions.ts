@@ -57,7 +57,7 @@ async function measure(store: BacklogStore): Promise<Table[string]> {
   const enqueues: Promise<unknown>[] = [];
   for (const [index, webhook] of webhooksFor(HANGING + 1, HEALTHY, 1).entries()) {
     const due = start + (index * 1_000) / EVENTS_A_SECOND;
-    while (due > performance.now()) await sleep(due - performance.now());
+    for (let now = performance.now(); now < due; now = performance.now()) await sleep(due - now);
     dueAt.set(webhook.customer, due);
     enqueues.push(backlog.enqueue(webhook));
   }

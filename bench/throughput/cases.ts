@@ -44,7 +44,7 @@ export const LINEUPS: readonly Lineup[] = [
     cases: [{ title: 'small POSTs', traffic: POSTS, rounds: 5 }],
   },
   {
-    contenders: [RECLOSER, ...PEERS],
+    contenders: [RECLOSER, contender.WITH_V8_FLAGS, ...PEERS],
     cases: [
       { title: 'downloads of 100 kB', traffic: downloads('100kB'), rounds: 3 },
       { title: 'downloads of 10 MB', traffic: downloads('10MB'), rounds: 3 },

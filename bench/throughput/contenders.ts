@@ -73,6 +73,17 @@ async function standIn({ url }: Server, { method, path, body }: Traffic): Promis
 
 export const RECLOSER = recloser('Recloser');
 
+/** The flags that docs/deploying.md gives for large bodies. A Node before 24 neither needs nor knows the second. */
+const V8_FLAGS = ['--initial-old-space-size=128', '--external-memory-accounted-in-global-limit'];
+
+export const WITH_V8_FLAGS: Contender = {
+  name: 'with V8 flags',
+  command(place) {
+    const [node, ...args] = RECLOSER.command(place);
+    return [node as string, ...(Number.parseInt(process.versions.node, 10) >= 24 ? V8_FLAGS : []), ...args];
+  },
+};
+
 export const STALE: Contender = {
   ...recloser('with a stale route', { routes: [route({ stale: '10m' })] }),
   proves: async (server) => (await standIn(server, BARE)) === 'stale',
